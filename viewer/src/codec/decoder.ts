@@ -1,0 +1,83 @@
+import { type Bytes, FormatError, Reader } from "../wire/bytes.ts";
+import { Damage } from "./damage.ts";
+import { FLAG_KEYFRAME, FLAG_NEW_STREAM, MAX_AREA, MAX_SIDE, MAX_SLOTS, maxUpdateBytes } from "./format.ts";
+import { LossyAttachments, type LossyDecoders, type VideoChunk } from "./lossy.ts";
+import type { Pixels } from "./picture.ts";
+import { Surface } from "./surface.ts";
+import { ZstdStream } from "./zstd.ts";
+
+/** Turns updates into a picture. It knows nothing of the DOM or the network. */
+export class UpdateDecoder {
+  /** Grows with each update, until whoever paints clears it. */
+  readonly damage = new Damage();
+  private readonly scripts: ZstdStream;
+  private photos: ZstdStream | undefined;
+  private surface: Surface | null = null;
+  private lastVideo: VideoChunk | null = null;
+
+  /** `zstd` comes from `loadZstd`. */
+  constructor(
+    private readonly zstd: WebAssembly.Module,
+    private readonly decoders: LossyDecoders,
+  ) {
+    this.scripts = new ZstdStream(zstd);
+  }
+
+  /**
+   * Applies one update and gives the picture, which later updates change in place. Wait for each before the next. After
+   * an error, only a keyframe decodes.
+   */
+  async decode(update: Bytes): Promise<Pixels> {
+    try {
+      const reader = new Reader(update);
+      const surface = this.readHeader(reader);
+      const script = this.readScript(reader, surface.picture);
+      const attachments = reader.take(reader.remaining);
+      let lossy: Pixels[] = [];
+      if (attachments.length > 0) {
+        const found = new LossyAttachments(this.lastVideo);
+        surface.reader.run(script, attachments, found);
+        this.lastVideo = found.chunk ?? this.lastVideo;
+        lossy = await found.decode(this.decoders);
+      }
+      surface.apply(script, attachments, lossy);
+      return surface.picture;
+    } catch (error) {
+      this.surface = null;
+      throw error;
+    }
+  }
+
+  private readHeader(reader: Reader): Surface {
+    const flags = reader.byte();
+    if (flags === (FLAG_KEYFRAME | FLAG_NEW_STREAM)) this.readKeyframe(reader);
+    else if (flags !== 0 && flags !== FLAG_NEW_STREAM) throw new FormatError(`an update has the flags ${flags}`);
+    if (!this.surface) throw new FormatError("an update came before any keyframe");
+    if (flags & FLAG_NEW_STREAM) this.scripts.restart();
+    return this.surface;
+  }
+
+  private readKeyframe(reader: Reader): void {
+    const width = reader.uint();
+    const height = reader.uint();
+    const slots = reader.uint();
+    if (Math.min(width, height) < 1 || Math.max(width, height) > MAX_SIDE || width * height > MAX_AREA) {
+      throw new FormatError(`a picture cannot be ${width}x${height}`);
+    }
+    if (slots > MAX_SLOTS) throw new FormatError(`a cache cannot have ${slots} slots`);
+    this.surface = new Surface(width | 0, height | 0, slots, this.damage, (frame, size) => {
+      this.photos ??= new ZstdStream(this.zstd);
+      return this.photos.frame(frame, size);
+    });
+    this.lastVideo = null;
+  }
+
+  private readScript(reader: Reader, picture: Pixels): Bytes {
+    const size = reader.uint();
+    const piece = reader.bytes();
+    if (size > maxUpdateBytes(picture.words.length)) throw new FormatError(`a script of ${size} bytes is too large`);
+    if (size > 0) return this.scripts.piece(piece, size);
+    if (piece.length > 0) throw new FormatError("an empty script has bytes");
+    return piece;
+  }
+}

@@ -1,0 +1,41 @@
+/** The constants of the update format, as `docs/protocol.md` gives them. */
+
+export const FLAG_KEYFRAME = 1;
+export const FLAG_NEW_STREAM = 2;
+
+export const TILE = 64;
+export const MAX_SIDE = 16_384;
+export const MAX_AREA = 2 ** 26;
+export const MAX_SLOTS = 8192;
+export const MAX_MOVE_RECTS = 1024;
+export const MAX_WINDOW = 8 * 2 ** 20;
+/** How many times over one script may cover the picture's tiles. */
+export const MAX_COVERAGE = 8;
+/** A video frame exceeds its area by less than this. */
+export const VIDEO_PADDING = 64;
+
+export const Op = { fill: 1, pixels: 2, move: 3, save: 4, restore: 5, jpeg: 6, photo: 7, video: 8 } as const;
+
+/** Each is also the codec's bit in Watch. */
+export const Codec = { h264: 1, vp8: 2, vp9: 4 } as const;
+export type Codec = (typeof Codec)[keyof typeof Codec];
+
+export interface Rect {
+  x: number;
+  y: number;
+  width: number;
+  height: number;
+}
+
+export function emptyRect(): Rect {
+  return { x: 0, y: 0, width: 0, height: 0 };
+}
+
+/** The cap on an update, and on its script, for a picture of `area` pixels. */
+export function maxUpdateBytes(area: number): number {
+  return 4 * area + 2 ** 20;
+}
+
+export function isKeyframe(update: Uint8Array): boolean {
+  return update.length > 0 && (update[0] & FLAG_KEYFRAME) !== 0;
+}

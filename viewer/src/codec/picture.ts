@@ -1,0 +1,73 @@
+import { type Rect, TILE } from "./format.ts";
+
+/** Pixels are RGBA bytes, read as little-endian words. As a signed number, this is opaque black. */
+export const BLACK = 0xff << 24;
+
+/** From this width on, a row is copied faster by the engine, even though that takes a view. */
+const WIDE_ROW = 128;
+
+/** Rows of opaque RGBA pixels. */
+export interface Pixels {
+  readonly width: number;
+  readonly height: number;
+  readonly words: Int32Array<ArrayBuffer>;
+}
+
+export function blackPixels(width: number, height: number): Pixels {
+  return { width, height, words: new Int32Array(width * height).fill(BLACK) };
+}
+
+/** The caller has checked every coordinate given to the functions below. */
+export function fill(picture: Pixels, rect: Rect, colour: number): void {
+  const { words, width: stride } = picture;
+  let start = rect.y * stride + rect.x;
+  for (let row = 0; row < rect.height; row++, start += stride) words.fill(colour, start, start + rect.width);
+}
+
+/** Reads each R, G, B as one word, so `source` must reach one byte past the last pixel. */
+export function writeRgb(picture: Pixels, rect: Rect, source: DataView, offset: number): void {
+  const { words, width: stride } = picture;
+  const { width, height } = rect;
+  let from = offset;
+  for (let row = 0, start = rect.y * stride + rect.x; row < height; row++, start += stride) {
+    for (let to = start, end = start + width; to < end; to++, from += 3) {
+      words[to] = source.getInt32(from, true) | BLACK;
+    }
+  }
+}
+
+/** Copies from (`x`, `y`) in `source` to `rect` in `target`. */
+export function copy(target: Pixels, rect: Rect, source: Pixels, x: number, y: number): void {
+  const { width, height } = rect;
+  const into = target.words;
+  const outOf = source.words;
+  let to = rect.y * target.width + rect.x;
+  let from = y * source.width + x;
+  for (let row = 0; row < height; row++, to += target.width, from += source.width) {
+    if (width >= WIDE_ROW) into.set(outOf.subarray(from, from + width), to);
+    else for (let column = 0; column < width; column++) into[to + column] = outOf[from + column];
+  }
+}
+
+/** The numbered slots. One that was never saved to is black, and takes no memory. */
+export class Cache {
+  private readonly slots: (Pixels | null)[];
+  private readonly corner: Rect = { x: 0, y: 0, width: 0, height: 0 };
+
+  constructor(count: number) {
+    this.slots = new Array(count).fill(null);
+  }
+
+  save(slot: number, picture: Pixels, tile: Rect): void {
+    this.slots[slot] ??= blackPixels(TILE, TILE);
+    this.corner.width = tile.width;
+    this.corner.height = tile.height;
+    copy(this.slots[slot], this.corner, picture, tile.x, tile.y);
+  }
+
+  restore(slot: number, x: number, y: number, picture: Pixels, rect: Rect): void {
+    const saved = this.slots[slot];
+    if (saved) copy(picture, rect, saved, x, y);
+    else fill(picture, rect, BLACK);
+  }
+}

@@ -1,0 +1,35 @@
+/** What the element and its worker say to each other. */
+
+import type { Link } from "./link.ts";
+import type { PointerPosition, PointerShape, Stats, ViewState } from "./state.ts";
+
+/** What the element wants to see. Empty names mean the defaults. */
+export interface Wish {
+  readonly monitor: string;
+  readonly preset: string;
+  readonly visible: boolean;
+}
+
+/** The questions that the worker answers, and what with. */
+export interface Answers {
+  fence: undefined;
+  snapshot: ImageData;
+  stats: Stats;
+}
+
+export type Command =
+  | { type: "start"; link: Link; wish: Wish; canvas: OffscreenCanvas }
+  | { type: "wish"; wish: Wish }
+  | { type: "retry" }
+  | { type: "stop" }
+  | { type: "ask"; id: number; question: keyof Answers };
+
+export type Notice =
+  | { type: "state"; state: ViewState }
+  | { type: "pointerMove"; position: PointerPosition }
+  | { type: "pointerShape"; shape: PointerShape };
+
+export type Report =
+  | Notice
+  | { type: "answer"; id: number; value: Answers[keyof Answers] }
+  | { type: "refusal"; id: number; reason: string };

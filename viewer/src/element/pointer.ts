@@ -1,0 +1,77 @@
+import type { Monitor, PointerPosition, PointerShape } from "../state.ts";
+
+/** On a phone the picture is tiny. The pointer stops shrinking at this many CSS pixels for each of its own. */
+const SMALLEST_SCALE = 0.5;
+const ARROW = { path: "M1.5 1.5v16l4-3.6 2.8 6.4 2.6-1.1-2.8-6.2h5.4z", width: 16, height: 22, hotX: 1, hotY: 1 };
+
+/** The node's pointer, on a canvas of its own above the picture. */
+export class Pointer {
+  readonly canvas = document.createElement("canvas");
+  private hotX = 0;
+  private hotY = 0;
+  private position: PointerPosition | null = null;
+  private monitor: Monitor | null = null;
+  private shownWidth = 0;
+
+  constructor() {
+    this.canvas.id = "pointer";
+    this.reset();
+  }
+
+  /** Back to a plain arrow that is nowhere. */
+  reset(): void {
+    this.position = null;
+    const context = this.resize(ARROW);
+    if (!context) return;
+    const arrow = new Path2D(ARROW.path);
+    context.strokeStyle = "#fff";
+    context.lineJoin = "round";
+    context.lineWidth = 2;
+    context.stroke(arrow);
+    context.fill(arrow);
+  }
+
+  setShape(shape: PointerShape): void {
+    const context = this.resize(shape);
+    if (shape.pixels.length === 0) return;
+    context?.putImageData(new ImageData(new Uint8ClampedArray(shape.pixels), shape.width), 0, 0);
+  }
+
+  move(position: PointerPosition): void {
+    this.position = position;
+    this.render();
+  }
+
+  /** The picture shows `monitor`, `shownWidth` device pixels wide. */
+  setPicture(monitor: Monitor | null, shownWidth: number): void {
+    this.monitor = monitor;
+    this.shownWidth = shownWidth;
+    this.render();
+  }
+
+  private resize(shape: Omit<PointerShape, "pixels">): CanvasRenderingContext2D | null {
+    this.canvas.width = shape.width;
+    this.canvas.height = shape.height;
+    this.hotX = shape.hotX;
+    this.hotY = shape.hotY;
+    this.render();
+    return this.canvas.getContext("2d");
+  }
+
+  private render(): void {
+    const { canvas, monitor, position } = this;
+    if (!monitor || !position?.visible) {
+      canvas.hidden = true;
+      return;
+    }
+    const x = position.x - monitor.x;
+    const y = position.y - monitor.y;
+    canvas.hidden = x < 0 || y < 0 || x >= monitor.width || y >= monitor.height;
+    const scale = this.shownWidth / monitor.width;
+    const size = scale >= 1 ? scale : Math.max(scale, SMALLEST_SCALE * devicePixelRatio);
+    const offset = (at: number, hot: number) => Math.round(at * scale - hot * size) / devicePixelRatio;
+    const place = `translate(${offset(x, this.hotX)}px, ${offset(y, this.hotY)}px)`;
+    canvas.style.transform = `${place} scale(${size / devicePixelRatio})`;
+    canvas.classList.toggle("crisp", Number.isInteger(size));
+  }
+}

@@ -1,0 +1,54 @@
+import type { Answers, Command, Notice, Report, Wish } from "../commands.ts";
+import type { Link } from "../link.ts";
+
+/** The element's handle on its worker. */
+export class Remote {
+  private readonly worker = new Worker(new URL("worker.js", import.meta.url), { name: "framewire" });
+  private readonly asked = new Map<number, { resolve(value: never): void; reject(error: Error): void }>();
+  private lastId = 0;
+
+  constructor(
+    link: Link,
+    wish: Wish,
+    canvas: OffscreenCanvas,
+    notify: (notice: Notice) => void,
+    crashed: (cause: string) => void,
+  ) {
+    this.worker.onmessage = ({ data: report }: MessageEvent<Report>) => {
+      if (report.type !== "answer" && report.type !== "refusal") {
+        notify(report);
+        return;
+      }
+      const asker = this.asked.get(report.id);
+      this.asked.delete(report.id);
+      if (report.type === "answer") asker?.resolve(report.value as never);
+      else asker?.reject(new Error(report.reason));
+    };
+    this.worker.onerror = (event) => crashed(event.message || "its worker did not load");
+    this.worker.postMessage({ type: "start", link, wish, canvas } satisfies Command, [canvas]);
+  }
+
+  tell(command: Command): void {
+    this.worker.postMessage(command);
+  }
+
+  ask<Question extends keyof Answers>(question: Question): Promise<Answers[Question]> {
+    const id = ++this.lastId;
+    this.tell({ type: "ask", id, question });
+    return new Promise((resolve, reject) => this.asked.set(id, { resolve, reject }));
+  }
+
+  /** Rejects every question that is still open. */
+  giveUp(reason: string): void {
+    for (const asker of this.asked.values()) asker.reject(new Error(reason));
+    this.asked.clear();
+  }
+
+  /** The worker ends itself, so that the relay sees a proper close. */
+  stop(): void {
+    this.worker.onmessage = null;
+    this.worker.onerror = null;
+    this.tell({ type: "stop" });
+    this.giveUp("The view was removed, or its link changed.");
+  }
+}

@@ -1,0 +1,28 @@
+/** Adopted rather than put in a style tag, which the relay's content security policy forbids. */
+export const STYLES = `
+:host { display: block; position: relative; min-height: 9rem; overflow: hidden; }
+:host([hidden]), [hidden] { display: none !important; }
+#scroller { position: absolute; inset: 0; overflow: hidden; outline-offset: -2px; direction: ltr; }
+#scroller.scrolls { overflow: auto; }
+#frame { position: absolute; overflow: hidden; background: #000; box-shadow: var(--framewire-shadow, none); }
+#picture { display: block; width: 100%; height: 100%; }
+#frame.stale #picture { opacity: 0.4; }
+#pointer { position: absolute; left: 0; top: 0; transform-origin: 0 0; will-change: transform; pointer-events: none; }
+.crisp { image-rendering: pixelated; }
+#notice {
+  position: absolute; left: 50%; top: 50%; translate: -50% -50%;
+  box-sizing: border-box; width: max-content; max-width: min(28rem, 100% - 2rem); max-height: calc(100% - 1rem);
+  padding: 1.25rem 1.5rem; overflow: auto; overflow-wrap: anywhere; text-align: center;
+  color: var(--framewire-text, CanvasText); background: var(--framewire-surface, Canvas);
+  border: 1px solid var(--framewire-line, GrayText); border-radius: 12px; box-shadow: 0 8px 30px #0002;
+}
+#notice p { margin: 0; text-wrap: balance; }
+#message { font-size: 1.1em; font-weight: 600; }
+#notice #hint { margin-top: 0.4rem; color: var(--framewire-muted, inherit); }
+#retry {
+  margin-top: 1rem; padding: 0.6rem 1.1rem; border: 1px solid transparent; border-radius: 8px;
+  font: inherit; font-weight: 600; cursor: pointer;
+  color: var(--framewire-surface, Canvas); background: var(--framewire-accent, CanvasText);
+}
+#retry:focus-visible { outline: 2px solid var(--framewire-accent, CanvasText); outline-offset: 2px; }
+`;

@@ -1,0 +1,150 @@
+import type { Answers, Notice, Wish } from "../commands.ts";
+import { type Link, parseLink } from "../link.ts";
+import { problem } from "../problems.ts";
+import { INITIAL_STATE, type Problem, type Stats, type ViewState } from "../state.ts";
+import { Remote } from "./remote.ts";
+import { Stage } from "./stage.ts";
+
+/**
+ * `<framewire-view>` shows a node's monitor, live. Give it a size as you would a `div`.
+ *
+ * Attributes: `link`; `monitor` and `preset`, which override the link's; and `scaling`, `fit` (the default) or
+ * `actual`. It fires `statechange`, whose `detail` is the new `state`.
+ */
+export class FramewireView extends HTMLElement {
+  static readonly observedAttributes = ["link", "monitor", "preset", "scaling"];
+
+  readonly #stage = new Stage(this.attachShadow({ mode: "open" }), () => this.retry());
+  #state = INITIAL_STATE;
+  #link: Link | undefined;
+  #remote: Remote | undefined;
+  #attached: AbortController | undefined;
+
+  get state(): ViewState {
+    return this.#state;
+  }
+
+  /**
+   * Resolves when the canvas holds, bit for bit, the monitor at some moment after this call. It waits through
+   * reconnections and while the tab is hidden, and rejects if the view fails, is removed or gets another link.
+   */
+  fence(): Promise<void> {
+    return this.#state.phase === "failed" ? this.#refuse() : this.#ask("fence");
+  }
+
+  /** What the canvas holds, at the picture's own size and without the pointer. Rejects before the first picture. */
+  snapshot(): Promise<ImageData> {
+    return this.#state.phase === "failed" && !this.#state.picture ? this.#refuse() : this.#ask("snapshot");
+  }
+
+  /** Each call costs one small exchange with the relay. */
+  stats(): Promise<Stats> {
+    return this.#state.phase === "failed" ? this.#refuse() : this.#ask("stats");
+  }
+
+  /** While reconnecting, tries now instead of after the back-off. */
+  retry(): void {
+    this.#remote?.tell({ type: "retry" });
+  }
+
+  connectedCallback(): void {
+    this.#attached = new AbortController();
+    const { signal } = this.#attached;
+    this.#stage.observe(this, signal);
+    document.addEventListener("visibilitychange", () => this.#sendWish(), { signal });
+    window.addEventListener("online", () => this.retry(), { signal });
+    this.#start();
+  }
+
+  disconnectedCallback(): void {
+    this.#attached?.abort();
+    this.#attached = undefined;
+    this.#stop();
+  }
+
+  attributeChangedCallback(name: string, before: string | null, after: string | null): void {
+    if (!this.#attached || before === after) return;
+    if (name === "link") this.#start();
+    else if (name === "scaling") this.#render();
+    else this.#sendWish();
+  }
+
+  #start(): void {
+    this.#stop();
+    const parsed = parseLink(this.getAttribute("link") ?? "");
+    this.#link = parsed.link;
+    this.#state = { ...INITIAL_STATE, node: parsed.link?.node ?? "" };
+    if (!parsed.link) {
+      this.#fail(parsed.problem);
+      return;
+    }
+    const crashed = (cause: unknown) => {
+      this.#stop();
+      this.#fail(problem("viewer_failed", cause));
+    };
+    try {
+      const canvas = this.#stage.newCanvas();
+      this.#remote = new Remote(parsed.link, this.#wish(), canvas, (notice) => this.#receive(notice), crashed);
+      this.#setState(this.#state);
+    } catch (error) {
+      crashed(error);
+    }
+  }
+
+  #stop(): void {
+    this.#remote?.stop();
+    this.#remote = undefined;
+  }
+
+  #wish(): Wish {
+    return {
+      monitor: this.getAttribute("monitor") ?? this.#link?.monitor ?? "",
+      preset: this.getAttribute("preset") ?? this.#link?.preset ?? "",
+      visible: !document.hidden,
+    };
+  }
+
+  #sendWish(): void {
+    this.#remote?.tell({ type: "wish", wish: this.#wish() });
+    if (!document.hidden) this.retry();
+  }
+
+  #ask<Question extends keyof Answers>(question: Question): Promise<Answers[Question]> {
+    return this.#remote?.ask(question) ?? this.#refuse();
+  }
+
+  #refuse(): Promise<never> {
+    return Promise.reject(new Error(this.#state.problem?.message ?? "The view is not in a document."));
+  }
+
+  #receive(notice: Notice): void {
+    if (notice.type === "state") this.#setState(notice.state);
+    else if (notice.type === "pointerMove") this.#stage.pointer.move(notice.position);
+    else this.#stage.pointer.setShape(notice.shape);
+  }
+
+  #fail(why: Problem): void {
+    this.#setState({ ...this.#state, phase: "failed", problem: why });
+  }
+
+  #setState(state: ViewState): void {
+    this.#state = state;
+    if (state.phase === "failed") this.#remote?.giveUp(state.problem?.message ?? "The view has failed.");
+    this.#render();
+    this.dispatchEvent(new CustomEvent("statechange", { detail: state }));
+  }
+
+  #render(): void {
+    const bare = this.#link?.bare ?? false;
+    const fitting = bare ? "fill" : "fit";
+    this.#stage.show(this.#state, this.getAttribute("scaling") === "actual" ? "actual" : fitting, bare);
+  }
+}
+
+customElements.define("framewire-view", FramewireView);
+
+declare global {
+  interface HTMLElementTagNameMap {
+    "framewire-view": FramewireView;
+  }
+}

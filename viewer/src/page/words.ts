@@ -1,0 +1,41 @@
+import type { ViewState } from "../state.ts";
+
+export const UNKNOWN = "–";
+
+/** What is being watched and how, or why nothing is. */
+export function statusSentence(state: ViewState): string {
+  const { node, monitor, problem } = state;
+  switch (state.phase) {
+    case "connecting":
+      return `Connecting to ${node}…`;
+    case "waiting":
+      return problem?.message || `Waiting for a picture from ${node}…`;
+    case "reconnecting":
+      return `${problem?.message ?? ""} Trying again…`.trimStart();
+    case "failed":
+      return problem?.message || "This link does not work.";
+    case "live": {
+      const what = monitor && state.monitors.length > 1 ? `${monitor.name} of ${node}` : node;
+      const size = monitor ? ` (${monitor.width} × ${monitor.height})` : "";
+      const missing = state.missingMonitor ? ` It has no monitor named ${state.missingMonitor}.` : "";
+      return `Watching ${what}${size} over ${state.transport}.${missing}`;
+    }
+  }
+}
+
+function figure(value: number): string {
+  return value > 0 && value < 9.95 ? value.toFixed(1) : value.toFixed(0);
+}
+
+export function frameRate(perSecond: number): string {
+  return `${figure(perSecond)} fps`;
+}
+
+export function bandwidth(bytesPerSecond: number): string {
+  const kilobits = (bytesPerSecond * 8) / 1000;
+  return kilobits < 999.5 ? `${figure(kilobits)} kbit/s` : `${figure(kilobits / 1000)} Mbit/s`;
+}
+
+export function duration(milliseconds: number | null): string {
+  return milliseconds === null ? UNKNOWN : `${figure(milliseconds)} ms`;
+}

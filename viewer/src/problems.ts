@@ -1,0 +1,38 @@
+import type { Problem } from "./state.ts";
+
+const ASK_AGAIN = "Ask whoever shares this desktop for a new link.";
+const COPY_WHOLE = "Copy the whole link again, including everything after the #.";
+const SAME_RELEASE = "Reload the page. If that does not help, update the relay and the node.";
+const COMES_BACK = "The picture returns by itself when it is back.";
+
+/** The viewer's own problems, and words for the relay's when only a close's reason arrived. */
+const WORDS = {
+  link_invalid: ["This is not a framewire link.", "A link looks like https://relay.example:7420/n/NODE#token=…"],
+  link_without_token: ["This link has no token.", COPY_WHOLE],
+  token_invalid: ["The relay does not accept this link.", `${COPY_WHOLE} If it still fails, ask for a new one.`],
+  token_expired: ["This link has expired.", ASK_AGAIN],
+  token_missing: ["The relay gave up waiting for this viewer.", "Check your network."],
+  protocol_violation: ["The relay and this viewer do not understand each other.", SAME_RELEASE],
+  version_unsupported: ["The relay speaks another version of framewire.", SAME_RELEASE],
+  relay_stopping: ["The relay has stopped.", COMES_BACK],
+  share_ended: ["Sharing has ended.", "The picture returns by itself if it starts again."],
+  relay_full: ["The relay has no room for another viewer.", "The picture appears by itself when there is."],
+  too_slow: ["This viewer fell too far behind.", "Check your network."],
+  relay_unreachable: ["The relay does not answer.", "Check your network, and that the desktop is still shared."],
+  connection_lost: ["The connection to the relay was lost.", COMES_BACK],
+  no_monitors: ["The node has no monitor.", "The picture appears by itself when one is plugged in."],
+  update_damaged: ["The picture cannot be decoded.", `A fresh one has been asked for. ${SAME_RELEASE}`],
+  viewer_failed: ["The viewer cannot run in this browser.", "Reload the page, or use a current Chromium or Firefox."],
+} as const;
+
+export type ProblemCode = keyof typeof WORDS;
+
+export function isProblemCode(code: string): code is ProblemCode {
+  return Object.hasOwn(WORDS, code);
+}
+
+export function problem(code: ProblemCode, cause?: unknown): Problem {
+  const [message, hint] = WORDS[code];
+  const detail = cause instanceof Error ? cause.message : cause;
+  return { code, message: detail ? `${message.slice(0, -1)}: ${detail}.` : message, hint };
+}

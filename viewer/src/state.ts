@@ -1,0 +1,87 @@
+/** What the element tells its host. The worker makes these values, so they are all plain data. */
+
+export interface Size {
+  readonly width: number;
+  readonly height: number;
+}
+
+export interface Monitor extends Size {
+  readonly id: number;
+  readonly name: string;
+  readonly x: number;
+  readonly y: number;
+  /** In percent. */
+  readonly scale: number;
+  readonly primary: boolean;
+}
+
+export interface Problem {
+  readonly code: string;
+  readonly message: string;
+  readonly hint: string;
+}
+
+export interface PointerPosition {
+  readonly x: number;
+  readonly y: number;
+  readonly visible: boolean;
+}
+
+export interface PointerShape extends Size {
+  readonly hotX: number;
+  readonly hotY: number;
+  readonly pixels: Uint8Array<ArrayBuffer>;
+}
+
+/** `waiting` is admitted, but without a current picture. `failed` is final until the link changes. */
+export type Phase = "connecting" | "live" | "waiting" | "reconnecting" | "failed";
+
+export type Transport = "WebTransport" | "WebSocket";
+
+export interface ViewState {
+  readonly phase: Phase;
+  readonly node: string;
+  readonly source: string;
+  readonly monitors: readonly Monitor[];
+  /** The one being watched. */
+  readonly monitor: Monitor | null;
+  /** The name that was asked for, if the node has no such monitor and another stands in. */
+  readonly missingMonitor: string | null;
+  /** The size of the last picture painted, which a preset can make smaller than the monitor. */
+  readonly picture: Size | null;
+  readonly transport: Transport | null;
+  /** Why the transport is not WebTransport. */
+  readonly fallback: string | null;
+  /** Empty if motion goes as still pictures; null until the lane has said. */
+  readonly encoder: string | null;
+  readonly preset: string | null;
+  readonly problem: Problem | null;
+}
+
+export interface Stats {
+  /** Paints a second, over the last two seconds. */
+  readonly framesPerSecond: number;
+  readonly bytesPerSecond: number;
+  /** Totals since the link was set. Bytes are those of updates. */
+  readonly frames: number;
+  readonly bytes: number;
+  /** From capture to paint. This and the next two are the relay's figures, and null where it has none. */
+  readonly delayMs: number | null;
+  readonly roundTripMs: number | null;
+  readonly viewers: number | null;
+}
+
+export const INITIAL_STATE: ViewState = {
+  phase: "connecting",
+  node: "",
+  source: "",
+  monitors: [],
+  monitor: null,
+  missingMonitor: null,
+  picture: null,
+  transport: null,
+  fallback: null,
+  encoder: null,
+  preset: null,
+  problem: null,
+};

@@ -1,0 +1,48 @@
+import { isKeyframe, MAX_AREA, maxUpdateBytes } from "../codec/format.ts";
+import { type Bytes, FormatError, Reader } from "./bytes.ts";
+
+const MAX_UNFINISHED = 64;
+
+/** Joins the parts of updates that span several messages. */
+export class Joiner {
+  private readonly unfinished = new Map<number, { parts: Bytes[]; length: number }>();
+  private largestArea = 0;
+
+  /** Makes room for the updates of a monitor of this size. */
+  allow(width: number, height: number): void {
+    this.largestArea = Math.max(this.largestArea, Math.min(width * height, MAX_AREA));
+  }
+
+  /** Returns the update once its last part has come. */
+  push(monitor: number, data: Bytes, more: boolean): Bytes | null {
+    let update = this.unfinished.get(monitor);
+    if (!update) {
+      if (!more) return data;
+      if (this.unfinished.size === MAX_UNFINISHED) throw new FormatError("too many updates are unfinished");
+      this.allowKeyframe(data);
+      update = { parts: [], length: 0 };
+      this.unfinished.set(monitor, update);
+    }
+    if (data.length > 0) update.parts.push(data);
+    update.length += data.length;
+    if (update.length > maxUpdateBytes(this.largestArea)) throw new FormatError("an update is too large");
+    if (more) return null;
+
+    this.unfinished.delete(monitor);
+    const joined = new Uint8Array(update.length);
+    let at = 0;
+    for (const part of update.parts) {
+      joined.set(part, at);
+      at += part.length;
+    }
+    return joined;
+  }
+
+  /** A grown monitor's keyframe can overtake Monitors, which travels on the other stream. */
+  private allowKeyframe(data: Bytes): void {
+    // The flags, then two sides of at most three bytes each.
+    if (!isKeyframe(data) || data.length < 7) return;
+    const header = new Reader(data.subarray(1));
+    this.allow(header.uint(), header.uint());
+  }
+}

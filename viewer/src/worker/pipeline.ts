@@ -1,0 +1,100 @@
+import type { UpdateDecoder } from "../codec/decoder.ts";
+import { isKeyframe, MAX_AREA, maxUpdateBytes } from "../codec/format.ts";
+import type { Pixels } from "../codec/picture.ts";
+import { type Bytes, FormatError } from "../wire/bytes.ts";
+import type { Painter } from "./painter.ts";
+
+/** The relay's ack window keeps the queue short. These only stop one that ignores it. */
+const MAX_QUEUED = 65_536;
+const MAX_QUEUED_BYTES = 2 * maxUpdateBytes(MAX_AREA);
+
+export interface PipelineEvents {
+  /** `count` more updates have been painted or discarded. Also called after `close`. */
+  finished(count: number): void;
+  painted(picture: Pixels): void;
+  /** The pipeline has closed itself. */
+  failed(error: unknown): void;
+}
+
+/** Takes the updates that follow one Watch through decoding to the canvas, in order. */
+export class Pipeline {
+  private queue: (Bytes | (() => void))[] = [];
+  private queuedBytes = 0;
+  private unacked = 0;
+  private hadKeyframe = false;
+  private running = false;
+  private closed = false;
+
+  constructor(
+    private readonly decoder: UpdateDecoder,
+    private readonly painter: Painter,
+    private readonly events: PipelineEvents,
+  ) {}
+
+  push(update: Bytes): void {
+    this.unacked++;
+    // What comes before the keyframe was on its way before the Watch.
+    this.hadKeyframe ||= isKeyframe(update);
+    if (!this.hadKeyframe) return;
+    this.queuedBytes += update.length;
+    this.enqueue(update);
+  }
+
+  /** Calls `reached` once everything pushed so far is on the canvas. */
+  mark(reached: () => void): void {
+    this.enqueue(reached);
+  }
+
+  /** Decodes all that is queued, with whatever arrives meanwhile, and paints once. */
+  async run(): Promise<void> {
+    if (this.running) return;
+    this.running = true;
+    try {
+      let picture: Pixels | null = null;
+      for (let item = this.queue.shift(); item; item = this.queue.shift()) {
+        if (typeof item === "function") {
+          // A later update could spoil an exact picture, so the mark does not wait for it.
+          this.paint(picture);
+          picture = null;
+          item();
+        } else {
+          this.queuedBytes -= item.length;
+          picture = await this.decoder.decode(item);
+        }
+      }
+      this.paint(picture);
+      this.acknowledge();
+    } catch (error) {
+      if (this.closed) return;
+      this.close();
+      this.events.failed(error);
+    } finally {
+      this.running = false;
+    }
+  }
+
+  /** Discards what is not painted yet. */
+  close(): void {
+    this.closed = true;
+    this.queue = [];
+    this.acknowledge();
+  }
+
+  private enqueue(item: Bytes | (() => void)): void {
+    if (this.queue.push(item) > MAX_QUEUED || this.queuedBytes > MAX_QUEUED_BYTES) {
+      throw new FormatError("the relay sends updates without waiting for acks");
+    }
+  }
+
+  private paint(picture: Pixels | null): void {
+    if (!picture || this.closed) return;
+    this.painter.paint(picture, this.decoder.damage);
+    this.decoder.damage.clear();
+    this.events.painted(picture);
+  }
+
+  private acknowledge(): void {
+    if (this.unacked > 0) this.events.finished(this.unacked);
+    this.unacked = 0;
+  }
+}

@@ -1,0 +1,54 @@
+import { Codec } from "../codec/format.ts";
+import type { VideoChunk } from "../codec/lossy.ts";
+
+const NAMES: Record<Codec, string> = { [Codec.h264]: "avc1.640028", [Codec.vp8]: "vp8", [Codec.vp9]: "vp09.00.41.08" };
+/** Firefox 153 reports this back, but has already converted its frames to RGB as if their range were limited. */
+const COLOUR: VideoColorSpaceInit = {
+  matrix: "smpte170m",
+  fullRange: true,
+  primaries: "bt709",
+  transfer: "iec61966-2-1",
+};
+const NAL_SPS = 7;
+
+/** The codecs that this browser decodes, and how. */
+export type VideoSupport = ReadonlyMap<Codec, HardwareAcceleration>;
+
+export async function probeVideo(): Promise<VideoSupport> {
+  const support = new Map<Codec, HardwareAcceleration>();
+  if (typeof VideoDecoder === "undefined") return support;
+  const probe = async (codec: Codec) => {
+    // Software first: the pixels are wanted in memory, and hardware decoders tend to hold frames back.
+    for (const hardwareAcceleration of ["prefer-software", "no-preference"] as const) {
+      const config = { codec: NAMES[codec], hardwareAcceleration, optimizeForLatency: true };
+      const answer = await VideoDecoder.isConfigSupported(config).catch(() => null);
+      if (!answer?.supported) continue;
+      support.set(codec, hardwareAcceleration);
+      return;
+    }
+  };
+  await Promise.all(Object.values(Codec).map(probe));
+  return support;
+}
+
+/** The configuration for the video that starts at this key frame. */
+export function videoConfig(key: VideoChunk, support: VideoSupport): VideoDecoderConfig {
+  return {
+    codec: (key.codec === Codec.h264 ? h264Name(key.data) : null) ?? NAMES[key.codec],
+    codedWidth: key.width,
+    codedHeight: key.height,
+    colorSpace: COLOUR,
+    hardwareAcceleration: support.get(key.codec),
+    optimizeForLatency: true,
+  };
+}
+
+/** Names the profile and level that the SPS gives, since a hardware decoder is set up for those. */
+function h264Name(data: Uint8Array): string | null {
+  for (let at = 0; at + 7 <= data.length; at++) {
+    if (data[at] === 0 && data[at + 1] === 0 && data[at + 2] === 1 && (data[at + 3] & 0x1f) === NAL_SPS) {
+      return `avc1.${Array.from(data.subarray(at + 4, at + 7), (byte) => byte.toString(16).padStart(2, "0")).join("")}`;
+    }
+  }
+  return null;
+}

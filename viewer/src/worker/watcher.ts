@@ -1,0 +1,132 @@
+import { UpdateDecoder } from "../codec/decoder.ts";
+import type { Codec } from "../codec/format.ts";
+import type { LossyDecoders } from "../codec/lossy.ts";
+import type { Pixels } from "../codec/picture.ts";
+import { problem } from "../problems.ts";
+import type { Problem } from "../state.ts";
+import type { Bytes } from "../wire/bytes.ts";
+import { encode } from "../wire/messages.ts";
+import { Backoff } from "./backoff.ts";
+import { Fences } from "./fences.ts";
+import type { Painter } from "./painter.ts";
+import { Pipeline } from "./pipeline.ts";
+import { CodecError } from "./video.ts";
+
+/** What it takes to turn updates into a picture on this platform. */
+export interface Media {
+  readonly zstd: WebAssembly.Module;
+  readonly codecs: readonly Codec[];
+  readonly painter: Painter;
+  decoders(): LossyDecoders & { close(): void };
+}
+
+export interface Target {
+  readonly monitor: number;
+  readonly preset: string;
+}
+
+export interface WatcherEvents {
+  send(bytes: Bytes): void;
+  painted(picture: Pixels): void;
+  /** Updates keep failing. This stands until the next paint. */
+  troubled(problem: Problem): void;
+}
+
+/** Keeps one monitor watched: sends Watch, acks and fences, and starts again when an update will not decode. */
+export class Watcher {
+  private target: Target | null = null;
+  private active: { pipeline: Pipeline; release(): void; painted: boolean } | null = null;
+  private codecs: number;
+  private readonly fences = new Fences();
+  private readonly backoff = new Backoff();
+  private retry: ReturnType<typeof setTimeout> | undefined;
+
+  constructor(
+    private readonly media: Media,
+    private readonly events: WatcherEvents,
+  ) {
+    this.codecs = media.codecs.reduce((sum, codec) => sum | codec, 0);
+  }
+
+  /** With null, watches nothing. */
+  watch(target: Target | null): void {
+    const before = this.target;
+    if (before?.monitor === target?.monitor && before?.preset === target?.preset) return;
+    this.stop();
+    this.target = target;
+    if (before && before.monitor !== target?.monitor) this.events.send(encode.unwatch(before.monitor));
+    if (target) this.start(target);
+  }
+
+  update(monitor: number, update: Bytes): void {
+    if (this.active && monitor === this.target?.monitor) this.active.pipeline.push(update);
+    else this.events.send(encode.ack(monitor, 1));
+  }
+
+  /** Resolves when the canvas holds, bit for bit, a moment after this call. */
+  fence(): Promise<void> {
+    const reached = this.fences.wait();
+    this.sendFence();
+    return reached;
+  }
+
+  fenceReached(id: number): void {
+    this.active?.pipeline.mark(() => this.fences.reached(id));
+  }
+
+  /** Works through what `update` and `fenceReached` have queued. */
+  run(): void {
+    void this.active?.pipeline.run();
+  }
+
+  private start(target: Target): void {
+    this.events.send(encode.watch(target.monitor, target.preset, this.codecs));
+    const decoders = this.media.decoders();
+    const pipeline = new Pipeline(new UpdateDecoder(this.media.zstd, decoders), this.media.painter, {
+      finished: (count) => this.events.send(encode.ack(target.monitor, count)),
+      painted: (picture) => this.painted(picture),
+      failed: (error) => this.recover(target, error),
+    });
+    this.active = { pipeline, release: () => decoders.close(), painted: false };
+  }
+
+  private stop(): void {
+    clearTimeout(this.retry);
+    this.active?.pipeline.close();
+    this.active?.release();
+    this.active = null;
+    this.fences.restart();
+  }
+
+  private painted(picture: Pixels): void {
+    if (this.active && !this.active.painted) {
+      this.active.painted = true;
+      this.backoff.succeeded(performance.now());
+      this.sendFence();
+    }
+    this.events.painted(picture);
+  }
+
+  private sendFence(): void {
+    if (!this.target || !this.active?.painted) return;
+    const id = this.fences.unsent();
+    if (id !== null) this.events.send(encode.fence(this.target.monitor, id));
+  }
+
+  private recover(target: Target, error: unknown): void {
+    console.warn("framewire: asking for a keyframe after", error);
+    this.stop();
+    if (error instanceof CodecError && this.codecs & error.codec) {
+      this.codecs &= ~error.codec;
+      this.start(target);
+      return;
+    }
+    const delay = this.backoff.failed(performance.now());
+    if (this.backoff.failures === 1) {
+      this.start(target);
+      return;
+    }
+    this.events.troubled(problem("update_damaged", error));
+    this.retry = setTimeout(() => this.start(target), delay);
+  }
+}

@@ -1,0 +1,71 @@
+import type { Link } from "../link.ts";
+import type { Bytes } from "../wire/bytes.ts";
+import { type Channel, type ChannelEvents, CONTROL, PICTURES, type Stream } from "./channel.ts";
+
+const LOOKUP_MS = 3000;
+/** Streams end just before the close that says why, so wait a moment for it. */
+const CLOSE_GRACE_MS = 250;
+
+/** A failed write or close also shows as the end of the transport, which is handled there. */
+const ignore = () => undefined;
+
+export async function prepareWebTransport(link: Link): Promise<(events: ChannelEvents) => Channel> {
+  if (typeof WebTransport === "undefined") {
+    throw new Error(isSecureContext ? "this browser has no WebTransport" : "WebTransport needs an https link");
+  }
+  try {
+    const response = await fetch(`${link.base}/connect.json`, {
+      cache: "no-store",
+      signal: AbortSignal.timeout(LOOKUP_MS),
+    });
+    const { port, hashes } = (await response.json()) as { port: number; hashes: string[] };
+    const url = new URL(`https://${new URL(link.base).hostname}:${Number(port)}/connect`);
+    const serverCertificateHashes = hashes.map((hash) => ({ algorithm: "sha-256", value: fromBase64Url(hash) }));
+    return (events) => open(new WebTransport(url, { serverCertificateHashes }), events);
+  } catch {
+    throw new Error("the relay did not offer WebTransport");
+  }
+}
+
+function fromBase64Url(text: string): Bytes {
+  return Uint8Array.from(atob(text.replaceAll("-", "+").replaceAll("_", "/")), (char) => char.charCodeAt(0));
+}
+
+function open(transport: WebTransport, events: ChannelEvents): Channel {
+  let control: WritableStreamDefaultWriter<Bytes> | undefined;
+  const lost = () => events.closed(0, "");
+  const lostSoon = () => setTimeout(lost, CLOSE_GRACE_MS);
+
+  async function read(stream: Stream, readable: ReadableStream<Bytes>): Promise<void> {
+    const reader = readable.getReader();
+    for (let next = await reader.read(); !next.done; next = await reader.read()) events.data(stream, next.value);
+  }
+
+  async function openStream(stream: Stream): Promise<WritableStreamDefaultWriter<Bytes>> {
+    const { readable, writable } = await transport.createBidirectionalStream();
+    const writer = writable.getWriter();
+    writer.write(Uint8Array.of(stream)).catch(ignore);
+    read(stream, readable).then(lostSoon, lostSoon);
+    return writer;
+  }
+
+  transport.closed.then(({ closeCode, reason }) => events.closed(closeCode ?? 0, reason ?? ""), lost);
+  transport.ready
+    .then(async () => {
+      [control] = await Promise.all([openStream(CONTROL), openStream(PICTURES)]);
+      events.opened();
+    })
+    .catch(lostSoon);
+
+  return {
+    send: (bytes) => void control?.write(bytes).catch(ignore),
+    close: () => {
+      try {
+        transport.close();
+      } catch {
+        // Firefox throws while the handshake is still under way.
+        transport.ready.then(() => transport.close(), ignore);
+      }
+    },
+  };
+}

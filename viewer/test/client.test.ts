@@ -1,0 +1,217 @@
+import assert from "node:assert/strict";
+import { type TestContext, test } from "node:test";
+import { Codec } from "../src/codec/format.ts";
+import { parseLink } from "../src/link.ts";
+import { INITIAL_STATE, type Transport } from "../src/state.ts";
+import { type Bytes, Writer } from "../src/wire/bytes.ts";
+import { encode } from "../src/wire/messages.ts";
+import { type ChannelEvents, CONTROL } from "../src/worker/channel.ts";
+import { Client } from "../src/worker/client.ts";
+import { CodecError } from "../src/worker/video.ts";
+import { lossyDecoders, message, record, rect, Script, zstd } from "./support.ts";
+
+const DOT = rect(0, 0, 1, 1);
+const WISH = { monitor: "", preset: "", visible: true };
+const WELCOME = message(2, "box", 0);
+const MONITORS = message(4, "x11", 2, record(6, "left", 0, 0, 8, 8, 100, 0), record(7, "right", 16, 0, 8, 8, 100, 1));
+const WATCH = encode.watch(7, "", 3);
+
+const update = (data: Bytes, monitor = 7) => message(8, 0, monitor, 0, 0, data);
+const keyframe = (red: number) => update(new Script().fill(DOT, [red, 0, 0]).keyframe(8, 8));
+const delta = (red: number) => update(new Script().fill(DOT, [red, 0, 0]).update());
+const settle = () => new Promise(setImmediate);
+
+/** A client whose transports, clock and canvas are in the test's hands. */
+class Rig {
+  readonly client: Client;
+  readonly dialled: Transport[] = [];
+  /** The red of the first pixel, at each paint. */
+  readonly paints: number[] = [];
+  state = INITIAL_STATE;
+  channel!: ChannelEvents;
+  private outbox: Bytes[] = [];
+
+  constructor(private readonly context: TestContext) {
+    context.mock.timers.enable({ apis: ["setTimeout"] });
+    context.mock.method(console, "warn", () => undefined);
+    const open = (transport: Transport, events: ChannelEvents) => {
+      this.dialled.push(transport);
+      this.channel = events;
+      return { send: (bytes: Bytes) => this.outbox.push(bytes), close: () => undefined };
+    };
+    this.client = new Client(
+      parseLink("https://relay.example/n/box#token=t").link ?? assert.fail(),
+      WISH,
+      {
+        webSocket: (_, events) => open("WebSocket", events),
+        webTransport: async () => (events) => open("WebTransport", events),
+      },
+      {
+        zstd,
+        codecs: [Codec.h264, Codec.vp8],
+        painter: { paint: (picture) => this.paints.push(picture.words[0] & 0xff) },
+        decoders: () => ({
+          ...lossyDecoders,
+          video: (chunk) => Promise.reject(new CodecError(chunk.codec, "broken")),
+          close: () => undefined,
+        }),
+      },
+      (notice) => {
+        if (notice.type === "state") this.state = notice.state;
+      },
+    );
+    this.client.connect();
+  }
+
+  static async live(context: TestContext): Promise<Rig> {
+    const rig = new Rig(context);
+    await rig.receive(WELCOME, MONITORS, keyframe(1));
+    rig.assertSent(WATCH, encode.ack(7, 1));
+    assert.equal(rig.state.phase, "live");
+    return rig;
+  }
+
+  /** Delivers the messages as one chunk. */
+  async receive(...messages: Bytes[]): Promise<void> {
+    await settle();
+    this.channel.data(CONTROL, messages.reduce((out, each) => out.raw(each), new Writer()).finish());
+    await settle();
+  }
+
+  async wait(milliseconds: number): Promise<void> {
+    await settle();
+    this.context.mock.timers.tick(milliseconds);
+    await settle();
+  }
+
+  assertSent(...expected: Bytes[]): void {
+    assert.deepEqual(this.outbox.splice(0), expected);
+  }
+}
+
+test("queued updates are painted and acked once, and a still screen sends nothing", async (context) => {
+  const rig = await Rig.live(context);
+  await rig.receive(delta(2), delta(3), delta(4));
+  await rig.wait(3_600_000);
+  assert.deepEqual(rig.paints, [1, 4]);
+  rig.assertSent(encode.ack(7, 3));
+});
+
+test("silent WebTransport gives way to WebSocket, which the next attempt starts with", async (context) => {
+  const rig = new Rig(context);
+  await rig.wait(1499);
+  const silent = rig.channel;
+  assert.deepEqual(rig.dialled, ["WebTransport"]);
+  await rig.wait(1);
+  silent.closed(0, "");
+  rig.channel.opened();
+  rig.assertSent(encode.hello("box", "t"));
+  await rig.receive(WELCOME);
+  assert.equal(rig.state.transport, "WebSocket");
+  assert.match(rig.state.fallback ?? "", /UDP may be blocked/);
+  for (let attempt = 0; attempt < 2; attempt++) {
+    rig.channel.closed(1006, "");
+    await rig.wait(1000);
+  }
+  assert.deepEqual(rig.dialled, ["WebTransport", "WebSocket", "WebSocket", "WebTransport"]);
+});
+
+for (const [code, reason, phase, problem] of [
+  [4001, "token_expired", "failed", "token_expired"],
+  [4001, "", "failed", "token_invalid"],
+  [4001, "token_missing", "reconnecting", "token_missing"],
+  [4002, "", "failed", "protocol_violation"],
+  [4003, "relay_full", "reconnecting", "relay_full"],
+  [4000, "", "reconnecting", "connection_lost"],
+] as const) {
+  test(`close ${code} "${reason}" leaves the viewer ${phase}`, async (context) => {
+    const rig = await Rig.live(context);
+    rig.channel.closed(code, reason);
+    await rig.wait(500);
+    assert.deepEqual([rig.state.phase, rig.state.problem?.code], [phase, problem]);
+    assert.equal(rig.dialled.length, phase === "failed" ? 1 : 2);
+  });
+}
+
+test("a refused token is shown in the relay's words and not tried again", async (context) => {
+  const rig = new Rig(context);
+  await rig.receive(message(3, "token_expired", "Too late.", "Ask again.", 1));
+  await rig.wait(60_000);
+  rig.client.connect();
+  assert.deepEqual(rig.state.problem, { code: "token_expired", message: "Too late.", hint: "Ask again." });
+  assert.deepEqual(rig.dialled, ["WebTransport"]);
+});
+
+test("a problem stands until the next Monitors, and so does the Watch", async (context) => {
+  const rig = await Rig.live(context);
+  await rig.receive(message(3, "node_offline", "Gone.", "", 0));
+  assert.equal(rig.state.phase, "waiting");
+  await rig.receive(MONITORS);
+  assert.deepEqual([rig.state.phase, rig.state.problem], ["live", null]);
+  rig.assertSent();
+});
+
+test("a hidden viewer stops watching, and still acks what was on its way", async (context) => {
+  const rig = await Rig.live(context);
+  rig.client.setWish({ ...WISH, visible: false });
+  await rig.receive(delta(2));
+  rig.client.setWish(WISH);
+  await rig.receive(delta(3), keyframe(4));
+  rig.assertSent(encode.unwatch(7), encode.ack(7, 1), WATCH, encode.ack(7, 2));
+  assert.deepEqual(rig.paints, [1, 4]);
+});
+
+test("a monitor is chosen by name, and the primary stands in for a missing one", async (context) => {
+  const rig = await Rig.live(context);
+  rig.client.setWish({ ...WISH, monitor: "gone" });
+  assert.deepEqual([rig.state.monitor?.name, rig.state.missingMonitor], ["right", "gone"]);
+  rig.client.setWish({ ...WISH, monitor: "left", preset: "sharp" });
+  rig.assertSent(encode.unwatch(7), encode.watch(6, "sharp", 3));
+  assert.equal(rig.state.phase, "waiting");
+});
+
+test("a damaged update starts again from a keyframe, at once and then with back-off", async (context) => {
+  const rig = await Rig.live(context);
+  const damaged = update(new Script().fill(DOT, [9, 0, 0]).op(99).update());
+  await rig.receive(damaged, delta(2));
+  rig.assertSent(encode.ack(7, 2), WATCH);
+  await rig.receive(keyframe(3), damaged);
+  rig.assertSent(encode.ack(7, 2));
+  assert.equal(rig.state.problem?.code, "update_damaged");
+  await rig.wait(1000);
+  rig.assertSent(WATCH);
+  await rig.receive(keyframe(4));
+  assert.deepEqual([rig.state.phase, rig.paints], ["live", [1, 4]]);
+});
+
+test("a codec that fails is dropped", async (context) => {
+  const rig = await Rig.live(context);
+  await rig.receive(update(new Script().video(Codec.h264, true, DOT, Uint8Array.of(0), [DOT]).update()));
+  rig.assertSent(encode.ack(7, 1), encode.watch(7, "", Codec.vp8));
+});
+
+test("a fence outlives a reconnection, and resolves once the exact picture is painted", async (context) => {
+  const rig = await Rig.live(context);
+  let reached = false;
+  void rig.client.fence().then(() => {
+    reached = true;
+  });
+  rig.assertSent(encode.fence(7, 1));
+  rig.channel.closed(4000, "");
+  await rig.wait(500);
+  await rig.receive(WELCOME, MONITORS, keyframe(2));
+  rig.assertSent(WATCH, encode.fence(7, 2), encode.ack(7, 1));
+  await rig.receive(message(11, 7, 2, 0));
+  assert.equal(reached, false);
+  await rig.receive(delta(3), message(11, 7, 2, 1));
+  assert.deepEqual([reached, rig.paints], [true, [1, 2, 3]]);
+});
+
+test("stats join the relay's figures with the viewer's", async (context) => {
+  const rig = await Rig.live(context);
+  const asked = rig.client.stats();
+  rig.assertSent(encode.statsRequest(7));
+  await rig.receive(message(15, 7, 0, 2500, 3));
+  const { frames, delayMs, roundTripMs, viewers } = await asked;
+  assert.deepEqual([frames, delayMs, roundTripMs, viewers], [1, null, 2.5, 3]);
+});

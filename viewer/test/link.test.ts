@@ -1,0 +1,28 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { parseLink } from "../src/link.ts";
+
+test("a link gives its relay, node and options", () => {
+  const text = "https://[::1]:7420/a/n/b/n/my%20box#pin=x&token=a.b=c&ui=none&monitor=A+B%261&transport=websocket&odd";
+  assert.deepEqual(parseLink(text).link, {
+    base: "https://[::1]:7420/a/n/b",
+    node: "my box",
+    token: "a.b=c",
+    monitor: "A+B&1",
+    preset: "",
+    bare: true,
+    webSocketOnly: true,
+  });
+});
+
+for (const [text, code] of [
+  ["", "link_invalid"],
+  ["ftp://relay/n/box#token=t", "link_invalid"],
+  ["https://relay/n/#token=t", "link_invalid"],
+  ["https://relay/n/box#token=%zz", "link_invalid"],
+  ["https://relay/n/box", "link_without_token"],
+  ["https://relay/n/box?token=t#mytoken=t&token=", "link_without_token"],
+  [`https://relay/n/box#token=${"t".repeat(4097)}`, "token_invalid"],
+]) {
+  test(`"${text.slice(0, 50)}" is ${code}`, () => assert.equal(parseLink(text).problem?.code, code));
+}
