@@ -54,8 +54,8 @@ const CASES: Record<string, [Bytes, RegExp]> = {
   "an unsorted Move": [key((s) => s.move(0, 0, [rect(5, 5, 1, 1), DOT])), /not sorted/],
   "an overlapping Move": [key((s) => s.move(0, 0, [rect(0, 0, 9, 2), rect(1, 5, 1, 1), rect(8, 1, 1, 1)])), /overlap/],
   "a Move of 1,025 rects": [key((s) => s.move(0, 0, new Array(1025).fill(DOT))), /more than 1024/],
-  "a slot too many": [key((s) => s.save(4, 0)), /slot 4/],
-  "a tile too many": [key((s) => s.save(0, 2)), /tile 2/],
+  "a slot too many": [key((s) => s.save(4, DOT)), /slot 4/],
+  "a save too large": [key((s) => s.save(0, ALL)), /larger than its slot/],
   "a Restore past its slot": [key((s) => s.restore(0, 64, 0, DOT)), /outside its slot/],
   "too much work": [fills(9), /too much work/],
   "a JPEG of another size": [key((s) => s.jpeg(DOT, JPEG)), /not the size/],
@@ -85,7 +85,7 @@ test("randomly damaged updates decode or give a FormatError", async () => {
   const good = key((script) =>
     script
       .pixels(rect(3, 3, 2, 2), noise(random, 12))
-      .save(1, 0)
+      .save(1, rect(0, 0, 9, 2))
       .move(2, -1, [rect(4, 0, 9, 9), rect(20, 4, 30, 30)])
       .restore(1, 2, 2, rect(70, 9, 20, 20))
       .photo(rect(9, 9, 2, 2), photoOf(noise(random, 12), 2)),

@@ -41,7 +41,7 @@ function randomOperation(random: (below: number) => number, script: Script, mode
   };
   const kind = random(7);
   const slot = random(SLOTS);
-  const where = within(WIDTH, HEIGHT, kind === 4 ? 64 : 999);
+  const where = within(WIDTH, HEIGHT, kind === 3 || kind === 4 ? 64 : 999);
   const source = new Model(where.width, where.height, noise(random, 3 * where.width * where.height));
   if (kind === 0) {
     script.fill(where, source.at(0, 0));
@@ -51,11 +51,8 @@ function randomOperation(random: (below: number) => number, script: Script, mode
     else script.photo(where, photoOf(source.rgb, where.width));
     model.paint(where, (x, y) => source.at(x, y));
   } else if (kind === 3) {
-    const tile = random(6);
-    const [left, top] = [64 * (tile % 3), 64 * Math.floor(tile / 3)];
-    script.save(slot, tile);
-    const corner = rect(0, 0, Math.min(64, WIDTH - left), Math.min(64, HEIGHT - top));
-    slots[slot].paint(corner, (x, y) => model.at(left + x, top + y));
+    script.save(slot, where);
+    slots[slot].paint(rect(0, 0, where.width, where.height), (x, y) => model.at(where.x + x, where.y + y));
   } else if (kind === 4) {
     const [left, top] = [random(65 - where.width), random(65 - where.height)];
     script.restore(slot, left, top, where);

@@ -60,7 +60,7 @@ export class Script {
   readonly out = new Writer();
   readonly attachments = new Writer();
   private last = rect(0, 0, 0, 0);
-  private readonly next = { slot: 0, tile: 0 };
+  private nextSlot = 0;
 
   fill(where: Rect, rgb: Iterable<number>): this {
     this.op(Op.fill).rect(where).out.raw(rgb);
@@ -77,12 +77,12 @@ export class Script {
     return this.rects(rects);
   }
 
-  save(slot: number, tile: number): this {
-    return this.op(Op.save).counted("slot", slot).counted("tile", tile);
+  save(slot: number, where: Rect): this {
+    return this.op(Op.save).slot(slot).rect(where);
   }
 
   restore(slot: number, x: number, y: number, where: Rect): this {
-    this.op(Op.restore).counted("slot", slot).out.uint(x).uint(y);
+    this.op(Op.restore).slot(slot).out.uint(x).uint(y);
     return this.rect(where);
   }
 
@@ -132,9 +132,9 @@ export class Script {
     return this;
   }
 
-  private counted(what: "slot" | "tile", value: number): this {
-    this.out.uint(zigzag(value - this.next[what]));
-    this.next[what] = value + 1;
+  private slot(slot: number): this {
+    this.out.uint(zigzag(slot - this.nextSlot));
+    this.nextSlot = slot + 1;
     return this;
   }
 

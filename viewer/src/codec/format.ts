@@ -39,3 +39,7 @@ export function maxUpdateBytes(area: number): number {
 export function isKeyframe(update: Uint8Array): boolean {
   return update.length > 0 && (update[0] & FLAG_KEYFRAME) !== 0;
 }
+
+/** The flags of a Video. */
+export const VIDEO_KEY = 1;
+export const VIDEO_LIMITED = 2;

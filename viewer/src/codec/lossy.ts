@@ -1,5 +1,5 @@
 import { type Bytes, FormatError } from "../wire/bytes.ts";
-import { type Codec, type Rect, VIDEO_PADDING } from "./format.ts";
+import { type Codec, type Rect, VIDEO_KEY, VIDEO_LIMITED, VIDEO_PADDING } from "./format.ts";
 import { jpegSize } from "./jpeg-size.ts";
 import type { Pixels } from "./picture.ts";
 import type { Operations } from "./script.ts";
@@ -7,6 +7,7 @@ import type { Operations } from "./script.ts";
 export interface VideoChunk {
   readonly codec: Codec;
   readonly key: boolean;
+  readonly fullRange: boolean;
   /** The area's size. The frame may be a little larger. */
   readonly width: number;
   readonly height: number;
@@ -28,7 +29,8 @@ export function frameFitsArea(width: number, height: number, area: VideoChunk): 
 
 /** A first pass over a script, which finds the attachments that must be decoded before it can be applied. */
 export class LossyAttachments implements Operations {
-  private readonly found: (({ codec?: undefined } & Omit<VideoChunk, "codec" | "key">) | VideoChunk)[] = [];
+  private readonly found: (({ codec?: undefined } & Omit<VideoChunk, "codec" | "key" | "fullRange">) | VideoChunk)[] =
+    [];
   chunk: VideoChunk | null = null;
 
   /** `previous` is the last video frame since the keyframe. */
@@ -40,12 +42,13 @@ export class LossyAttachments implements Operations {
     this.found.push({ width, height, data });
   }
 
-  video(codec: Codec, key: boolean, { width, height }: Rect, data: Bytes): void {
+  video(codec: Codec, flags: number, { width, height }: Rect, data: Bytes): void {
+    const key = (flags & VIDEO_KEY) !== 0;
     const { previous } = this;
     if (!key && (previous?.codec !== codec || previous.width !== width || previous.height !== height)) {
       throw new FormatError("a video starts or changes without a key frame");
     }
-    this.chunk = { codec, key, width, height, data };
+    this.chunk = { codec, key, fullRange: (flags & VIDEO_LIMITED) === 0, width, height, data };
     this.found.push(this.chunk);
   }
 

@@ -1,5 +1,15 @@
 import { type Bytes, FormatError, Reader } from "../wire/bytes.ts";
-import { Codec, emptyRect, MAX_COVERAGE, MAX_MOVE_RECTS, Op, type Rect, TILE } from "./format.ts";
+import {
+  Codec,
+  emptyRect,
+  MAX_COVERAGE,
+  MAX_MOVE_RECTS,
+  Op,
+  type Rect,
+  TILE,
+  VIDEO_KEY,
+  VIDEO_LIMITED,
+} from "./format.ts";
 
 /** Receives a script's operations, each already checked. The rects are reused, so copy any that you keep. */
 export interface Operations {
@@ -7,11 +17,11 @@ export interface Operations {
   /** `offset` is where the pixels start in the script. */
   pixels(rect: Rect, offset: number): void;
   move(dx: number, dy: number, rects: readonly Rect[], count: number): void;
-  save(slot: number, tile: Rect): void;
+  save(slot: number, rect: Rect): void;
   restore(slot: number, x: number, y: number, rect: Rect): void;
   jpeg(rect: Rect, data: Bytes): void;
   photo(rect: Rect, data: Bytes): void;
-  video(codec: Codec, key: boolean, area: Rect, data: Bytes): void;
+  video(codec: Codec, flags: number, area: Rect, data: Bytes): void;
   /** One rect to paint from (`x`, `y`) in the video frame. */
   videoRect(rect: Rect, x: number, y: number): void;
 }
@@ -20,7 +30,6 @@ const NOTHING = new Reader(new Uint8Array());
 
 /** Reads and checks the scripts of one picture. All of the format's rules about operations live here. */
 export class ScriptReader {
-  private readonly columns: number;
   private readonly tiles: number;
   private readonly rect = emptyRect();
   private readonly area = emptyRect();
@@ -33,7 +42,6 @@ export class ScriptReader {
   private lastRight = 0;
   private lastTop = 0;
   private nextSlot = 0;
-  private nextTile = 0;
   private work = 0;
   private hadVideo = false;
 
@@ -42,15 +50,14 @@ export class ScriptReader {
     private readonly height: number,
     private readonly slots: number,
   ) {
-    this.columns = Math.ceil(width / TILE);
-    this.tiles = this.columns * Math.ceil(height / TILE);
+    this.tiles = Math.ceil(width / TILE) * Math.ceil(height / TILE);
     this.reach = new Int32Array(height);
   }
 
   run(script: Bytes, attachments: Bytes, operations: Operations): void {
     this.script = new Reader(script);
     this.attachments = new Reader(attachments);
-    this.lastRight = this.lastTop = this.nextSlot = this.nextTile = this.work = 0;
+    this.lastRight = this.lastTop = this.nextSlot = this.work = 0;
     this.hadVideo = false;
     while (this.script.remaining > 0) this.operation(operations);
     if (this.attachments.remaining > 0) throw new FormatError("attachment bytes are left over");
@@ -72,7 +79,7 @@ export class ScriptReader {
         this.move(operations);
         break;
       case Op.save:
-        operations.save(this.slot(), this.tile());
+        operations.save(this.slot(), this.savedRect());
         break;
       case Op.restore:
         this.restore(operations);
@@ -127,9 +134,10 @@ export class ScriptReader {
     if (codec !== Codec.h264 && codec !== Codec.vp8 && codec !== Codec.vp9) {
       throw new FormatError(`video codec ${codec} is unknown`);
     }
-    const key = this.script.bool();
+    const flags = this.script.uint();
+    if (flags > (VIDEO_KEY | VIDEO_LIMITED)) throw new FormatError(`a Video has the flags ${flags}`);
     const area = this.readRect(this.area);
-    operations.video(codec, key, area, this.attachment());
+    operations.video(codec, flags, area, this.attachment());
     for (let count = this.script.uint(); count > 0; count--) {
       const rect = this.paintedRect();
       const x = rect.x - area.x;
@@ -155,16 +163,10 @@ export class ScriptReader {
     return slot | 0;
   }
 
-  private tile(): Rect {
-    const tile = this.nextTile + this.script.sint();
-    if (tile < 0 || tile >= this.tiles) throw new FormatError(`tile ${tile} does not exist`);
-    this.nextTile = (tile | 0) + 1;
+  private savedRect(): Rect {
+    const rect = this.readRect(this.rect);
+    if (rect.width > TILE || rect.height > TILE) throw new FormatError("a Save is larger than its slot");
     this.spend(TILE * TILE);
-    const { rect } = this;
-    rect.x = ((tile | 0) % this.columns) * TILE;
-    rect.y = ((tile / this.columns) | 0) * TILE;
-    rect.width = Math.min(TILE, this.width - rect.x);
-    rect.height = Math.min(TILE, this.height - rect.y);
     return rect;
   }
 

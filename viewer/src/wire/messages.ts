@@ -116,7 +116,8 @@ export const encode = {
   hello: (node: string, token: string) => framed(begin(1).uint(VERSION).uint(ROLE_VIEWER).text(node).text(token)),
   watch: (monitor: number, preset: string, codecs: number) => framed(begin(5).uint(monitor).text(preset).uint(codecs)),
   unwatch: (monitor: number) => framed(begin(6).uint(monitor)),
-  ack: (monitor: number, count: number) => framed(begin(7).uint(monitor).uint(count)),
+  ack: (monitor: number, count: number, heldMicros: number) =>
+    framed(begin(7).uint(monitor).uint(count).uint(heldMicros)),
   fence: (monitor: number, id: number) => framed(begin(10).uint(monitor).uint(id)),
   statsRequest: (monitor: number) => framed(begin(14).uint(monitor)),
 };

@@ -8,7 +8,7 @@ import { Client } from "./client.ts";
 import { decodeJpeg } from "./images.ts";
 import { CanvasPainter } from "./painter.ts";
 import { VideoStream } from "./video.ts";
-import { probeVideo } from "./video-config.ts";
+import { decodesFullRange, probeVideo } from "./video-config.ts";
 import { openWebSocket } from "./websocket.ts";
 import { prepareWebTransport } from "./webtransport.ts";
 
@@ -27,7 +27,13 @@ async function start({ link, wish, canvas }: Extract<Command, { type: "start" }>
     return { jpeg: decodeJpeg, video: video.decode.bind(video), close: () => video.close() };
   };
   const dialer = { webSocket: openWebSocket, webTransport: prepareWebTransport };
-  const client = new Client(link, wish, dialer, { zstd, codecs: [...support.keys()], painter, decoders }, report);
+  const client = new Client(
+    link,
+    wish,
+    dialer,
+    { zstd, codecs: [...support.keys()], fullRange: decodesFullRange(), painter, decoders },
+    report,
+  );
   client.connect();
   return { client, painter };
 }

@@ -9,8 +9,8 @@ const MAX_QUEUED = 65_536;
 const MAX_QUEUED_BYTES = 2 * maxUpdateBytes(MAX_AREA);
 
 export interface PipelineEvents {
-  /** `count` more updates have been painted or discarded. Also called after `close`. */
-  finished(count: number): void;
+  /** `count` more updates have been painted or discarded, the last `heldMs` after it came. Also called after `close`. */
+  finished(count: number, heldMs: number): void;
   painted(picture: Pixels): void;
   /** The pipeline has closed itself. */
   failed(error: unknown): void;
@@ -21,6 +21,7 @@ export class Pipeline {
   private queue: (Bytes | (() => void))[] = [];
   private queuedBytes = 0;
   private unacked = 0;
+  private arrivedAt = 0;
   private hadKeyframe = false;
   private running = false;
   private closed = false;
@@ -33,6 +34,7 @@ export class Pipeline {
 
   push(update: Bytes): void {
     this.unacked++;
+    this.arrivedAt = performance.now();
     // What comes before the keyframe was on its way before the Watch.
     this.hadKeyframe ||= isKeyframe(update);
     if (!this.hadKeyframe) return;
@@ -94,7 +96,7 @@ export class Pipeline {
   }
 
   private acknowledge(): void {
-    if (this.unacked > 0) this.events.finished(this.unacked);
+    if (this.unacked > 0) this.events.finished(this.unacked, performance.now() - this.arrivedAt);
     this.unacked = 0;
   }
 }

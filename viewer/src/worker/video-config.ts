@@ -2,14 +2,17 @@ import { Codec } from "../codec/format.ts";
 import type { VideoChunk } from "../codec/lossy.ts";
 
 const NAMES: Record<Codec, string> = { [Codec.h264]: "avc1.640028", [Codec.vp8]: "vp8", [Codec.vp9]: "vp09.00.41.08" };
-/** Firefox 153 reports this back, but has already converted its frames to RGB as if their range were limited. */
 const COLOUR: VideoColorSpaceInit = {
   matrix: "smpte170m",
-  fullRange: true,
   primaries: "bt709",
   transfer: "iec61966-2-1",
 };
 const NAL_SPS = 7;
+
+/** Firefox converts every frame to RGB as if its range were limited, and no question to it reveals that. */
+export function decodesFullRange(): boolean {
+  return !/\bGecko\/\d/.test(navigator.userAgent);
+}
 
 /** The codecs that this browser decodes, and how. */
 export type VideoSupport = ReadonlyMap<Codec, HardwareAcceleration>;
@@ -37,7 +40,7 @@ export function videoConfig(key: VideoChunk, support: VideoSupport): VideoDecode
     codec: (key.codec === Codec.h264 ? h264Name(key.data) : null) ?? NAMES[key.codec],
     codedWidth: key.width,
     codedHeight: key.height,
-    colorSpace: COLOUR,
+    colorSpace: { ...COLOUR, fullRange: key.fullRange },
     hardwareAcceleration: support.get(key.codec),
     optimizeForLatency: true,
   };

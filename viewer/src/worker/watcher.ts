@@ -12,10 +12,15 @@ import type { Painter } from "./painter.ts";
 import { Pipeline } from "./pipeline.ts";
 import { CodecError } from "./video.ts";
 
+/** The bit of `codecs` that asks for video in limited range. */
+const LIMITED_RANGE = 8;
+
 /** What it takes to turn updates into a picture on this platform. */
 export interface Media {
   readonly zstd: WebAssembly.Module;
   readonly codecs: readonly Codec[];
+  /** Whether video in full range comes out right. */
+  readonly fullRange: boolean;
   readonly painter: Painter;
   decoders(): LossyDecoders & { close(): void };
 }
@@ -45,7 +50,7 @@ export class Watcher {
     private readonly media: Media,
     private readonly events: WatcherEvents,
   ) {
-    this.codecs = media.codecs.reduce((sum, codec) => sum | codec, 0);
+    this.codecs = media.codecs.reduce((sum, codec) => sum | codec, media.fullRange ? 0 : LIMITED_RANGE);
   }
 
   /** With null, watches nothing. */
@@ -60,7 +65,7 @@ export class Watcher {
 
   update(monitor: number, update: Bytes): void {
     if (this.active && monitor === this.target?.monitor) this.active.pipeline.push(update);
-    else this.events.send(encode.ack(monitor, 1));
+    else this.events.send(encode.ack(monitor, 1, 0));
   }
 
   /** Resolves when the canvas holds, bit for bit, a moment after this call. */
@@ -83,7 +88,7 @@ export class Watcher {
     this.events.send(encode.watch(target.monitor, target.preset, this.codecs));
     const decoders = this.media.decoders();
     const pipeline = new Pipeline(new UpdateDecoder(this.media.zstd, decoders), this.media.painter, {
-      finished: (count) => this.events.send(encode.ack(target.monitor, count)),
+      finished: (count, heldMs) => this.events.send(encode.ack(target.monitor, count, Math.round(heldMs * 1000))),
       painted: (picture) => this.painted(picture),
       failed: (error) => this.recover(target, error),
     });

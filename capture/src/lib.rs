@@ -1,0 +1,94 @@
+//! Screen capture, a module for each backend. Not for direct use: it changes without notice.
+//!
+//! Nothing here starts a thread to capture: the engine calls these blocking methods from its own.
+
+#[cfg(all(target_os = "linux", feature = "x11"))]
+pub mod x11;
+
+use std::{task::Waker, time::Duration};
+
+use framewire_codec::{Rect, Size, View};
+
+/// Why a desktop cannot be captured.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    pub message: String,
+    pub hint: String,
+}
+
+impl Error {
+    pub fn new(message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self { message: message.into(), hint: hint.into() }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Monitor {
+    pub name: String,
+    pub x: i32,
+    pub y: i32,
+    pub size: Size,
+    /// Pixels a point, in percent.
+    pub scale: u32,
+    pub primary: bool,
+}
+
+/// A change to the desktop, other than to its pixels.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Change {
+    Monitors(Vec<Monitor>),
+    /// In the monitors' coordinates.
+    PointerMoved {
+        x: i32,
+        y: i32,
+        visible: bool,
+    },
+    /// `rgba` is not premultiplied.
+    PointerShape {
+        size: Size,
+        hot_x: u32,
+        hot_y: u32,
+        rgba: Vec<u8>,
+    },
+}
+
+/// A desktop. After an error from anything that it returned, the same calls may be tried again.
+pub trait Source: Send + Sync {
+    /// What it is, for people: "X11 display :0".
+    fn description(&self) -> String;
+
+    fn observe(&self) -> Result<Box<dyn Observer>, Error>;
+
+    fn capture(&self, monitor: &Monitor) -> Result<Box<dyn Capture>, Error>;
+}
+
+/// Follows the monitors and the pointer.
+pub trait Observer: Send {
+    /// Ends the current or next `next`, from any thread.
+    fn waker(&self) -> Waker;
+
+    /// The pointer is reported only while this is on, starting with its present place and shape.
+    fn follow_pointer(&mut self, on: bool) -> Result<(), Error>;
+
+    /// Waits for a change; `None` if woken. The first is the list of monitors.
+    fn next(&mut self) -> Result<Option<Change>, Error>;
+}
+
+/// Follows one monitor's pixels.
+pub trait Capture: Send {
+    /// Ends the current or next `wait`, from any thread.
+    fn waker(&self) -> Waker;
+
+    /// Waits for damage, a wake or the timeout, and returns whether there is damage. At first, everything is damaged.
+    fn wait(&mut self, timeout: Option<Duration>) -> Result<bool, Error>;
+
+    /// Makes sure that the next `grab` sees everything painted before this call.
+    fn catch_up(&mut self) -> Result<(), Error>;
+
+    /// Brings `picture` up to date, and appends what may have changed in it to `damage`.
+    fn grab(&mut self, damage: &mut Vec<Rect>) -> Result<(), Error>;
+
+    /// The monitor as of the last `grab`, without the pointer.
+    fn picture(&self) -> View<'_>;
+}

@@ -1,0 +1,101 @@
+//! The window's pixels: which of them are out of date, and putting those on the glass.
+
+use std::{num::NonZeroU32, sync::Arc};
+
+use framewire_engine::{Rect, Size, Viewer};
+use softbuffer::{Context, SoftBufferError, Surface};
+use winit::window::Window;
+
+use super::compose::{Composer, Layout};
+
+/// With more rectangles than this, or little between them, the one around them is painted instead.
+const MOST_RECTS: usize = 8;
+
+pub(super) struct Stage {
+    surface: Surface<Arc<Window>, Arc<Window>>,
+    composer: Composer,
+    stale: Vec<Rect>,
+    /// What the last `present` painted, which a window with two buffers lacks in the other.
+    painted: Vec<Rect>,
+    damage: Vec<softbuffer::Rect>,
+}
+
+impl Stage {
+    pub(super) fn new(window: Arc<Window>) -> Result<Self, SoftBufferError> {
+        let surface = Surface::new(&Context::new(window.clone())?, window)?;
+        Ok(Self { surface, composer: Composer::default(), stale: Vec::new(), painted: Vec::new(), damage: Vec::new() })
+    }
+
+    pub(super) fn repaint(&mut self) {
+        self.stale.push(self.composer.layout.window.rect());
+    }
+
+    /// A sentence over the dimmed picture, until the next picture comes. Returns whether it is a new one.
+    pub(super) fn set_notice(&mut self, notice: Option<String>) -> bool {
+        let is_new = self.composer.notice != notice;
+        if is_new {
+            self.composer.notice = notice;
+            self.repaint();
+        }
+        is_new
+    }
+
+    pub(super) fn picture_changed(&mut self, viewer: &Viewer) {
+        self.set_notice(None);
+        self.stale.extend(viewer.changed().iter().map(|&rect| self.composer.layout.affected_by(rect)));
+    }
+
+    pub(super) fn pointer_changed(&mut self, viewer: &Viewer) {
+        self.stale.push(self.composer.pointer_rect());
+        self.composer.follow_pointer(viewer);
+        self.stale.push(self.composer.pointer_rect());
+    }
+
+    pub(super) fn present(&mut self, viewer: &Viewer, window: Size) -> Result<(), SoftBufferError> {
+        let (Some(width), Some(height)) = (NonZeroU32::new(window.width), NonZeroU32::new(window.height)) else {
+            self.stale.clear();
+            return Ok(());
+        };
+        let layout = Layout::fit(viewer.picture().size(), window);
+        if std::mem::replace(&mut self.composer.layout, layout) != layout {
+            self.surface.resize(width, height)?;
+            self.composer.follow_pointer(viewer);
+            self.repaint();
+        }
+        simplify(&mut self.stale, window.rect());
+        if self.stale.is_empty() {
+            return Ok(());
+        }
+        let mut buffer = self.surface.buffer_mut()?;
+        let behind = match buffer.age() {
+            1 => &[][..],
+            2 => &self.painted,
+            _ => &[window.rect()],
+        };
+        for &rect in self.stale.iter().chain(behind) {
+            self.composer.draw(viewer.picture(), &mut buffer, rect.intersection(window.rect()));
+        }
+        self.damage.clear();
+        self.damage.extend(self.stale.iter().filter_map(|rect| {
+            Some(softbuffer::Rect {
+                x: rect.x,
+                y: rect.y,
+                width: NonZeroU32::new(rect.width)?,
+                height: NonZeroU32::new(rect.height)?,
+            })
+        }));
+        std::mem::swap(&mut self.painted, &mut self.stale);
+        self.stale.clear();
+        buffer.present_with_damage(&self.damage)
+    }
+}
+
+fn simplify(rects: &mut Vec<Rect>, window: Rect) {
+    rects.iter_mut().for_each(|rect| *rect = rect.intersection(window));
+    rects.retain(|rect| !rect.is_empty());
+    let Some(bounds) = rects.iter().copied().reduce(Rect::union) else { return };
+    if rects.len() > MOST_RECTS || 2 * rects.iter().map(|rect| rect.area()).sum::<usize>() >= bounds.area() {
+        rects.clear();
+        rects.push(bounds);
+    }
+}

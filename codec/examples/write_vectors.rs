@@ -1,0 +1,61 @@
+//! Writes the test vectors that hold every decoder to the same pixels: `cargo run --example write_vectors DIR`.
+//! Those in `vectors/` pin the format, so add new ones beside them and never replace one.
+
+use std::{path::PathBuf, time::Duration};
+
+use framewire_codec::{Decoder, Encoder, Size};
+use framewire_scenes::{Replay, Scene, art::Theme};
+
+fn put_bytes(out: &mut Vec<u8>, bytes: &[u8]) {
+    let mut length = bytes.len();
+    while length >= 0x80 {
+        out.push(length as u8 | 0x80);
+        length >>= 7;
+    }
+    out.push(length as u8);
+    out.extend_from_slice(bytes);
+}
+
+fn record(scene: &Scene, exact_pixels: usize) -> Vec<u8> {
+    let mut replay = Replay::new(scene.pictures[0].clone(), None);
+    replay.quality.exact_pixels = exact_pixels;
+    replay.send(scene.size().rect());
+    let (last, steps) = scene.steps.split_last().unwrap();
+    for step in steps {
+        replay.now += Duration::from_secs(1) / scene.rate;
+        let damage = scene.paint(step, &mut replay.screen);
+        replay.send(damage);
+    }
+    // A merge, for the update that starts a new zstd frame.
+    replay.encoder.absorb(&Encoder::new(scene.size()).unwrap()).unwrap();
+    let damage = scene.paint(last, &mut replay.screen);
+    replay.send(damage);
+    replay.rest();
+
+    let (mut decoder, mut out) = (Decoder::new(None).unwrap(), Vec::new());
+    let is_lossy = replay.updates.iter().any(|(summary, _)| summary.jpeg > 0);
+    for (index, (_, update)) in replay.updates.iter().enumerate() {
+        decoder.decode(update).unwrap();
+        let rgb = decoder.picture().to_rgb();
+        let mut packed = Vec::with_capacity(zstd_safe::compress_bound(rgb.len()));
+        zstd_safe::compress(&mut packed, &rgb, 19).unwrap();
+        put_bytes(&mut out, update);
+        out.push(if is_lossy && index + 1 < replay.updates.len() { 2 } else { 0 });
+        put_bytes(&mut out, &packed);
+    }
+    out
+}
+
+fn main() {
+    let folder = PathBuf::from(std::env::args().nth(1).expect("a folder to write to"));
+    let size = Size::new(201, 139);
+    let scenes = [
+        ("typing", Scene::typing(Size::new(97, 71), Theme::BITMAP, 4), usize::MAX),
+        ("scroll", Scene::scroll(size, Theme::LIGHT, &[(0, 30), (5, 40), (-5, -40), (0, -30), (0, 9)]), usize::MAX),
+        ("switch", Scene::switch(size, 5), usize::MAX),
+        ("photo", Scene::pan(Size::new(171, 121), 3), 0),
+    ];
+    for (name, scene, exact_pixels) in scenes {
+        std::fs::write(folder.join(format!("{name}.bin")), record(&scene, exact_pixels)).unwrap();
+    }
+}

@@ -1,0 +1,112 @@
+//! Runs of pixels chosen by their content alone, so that the same ones are chosen wherever the content lies.
+//! Finding an anchor in two places suggests a shift. Hashes only ever suggest: pixels are compared before any is reused.
+
+use framewire_sys::{HASH_WINDOW, Simd};
+
+use super::changes::Changes;
+use crate::{
+    geometry::{Rect, TILE},
+    picture::View,
+};
+
+/// One window in 64 is an anchor.
+const RARE: u32 = u32::MAX / 64;
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Anchor {
+    pub(super) hash: u32,
+    pub(super) x: u32,
+    pub(super) y: u32,
+}
+
+pub(super) struct Scanner {
+    simd: Simd,
+    hashes: Vec<u32>,
+    scratch: Vec<u32>,
+}
+
+impl Scanner {
+    pub(super) fn new(simd: Simd, width: u32) -> Self {
+        Self { simd, hashes: vec![0; width as usize], scratch: vec![0; width as usize] }
+    }
+
+    /// Visits the anchors that start in every `step`th row of `area`.
+    pub(super) fn scan(&mut self, picture: View<'_>, area: Rect, step: u32, mut visit: impl FnMut(Anchor)) {
+        let end = (area.right() as usize + HASH_WINDOW).min(picture.size().width as usize);
+        for y in (area.y.next_multiple_of(step)..area.bottom()).step_by(step as usize) {
+            let row = &picture.row(y)[area.x as usize..end];
+            let count = self.simd.window_hashes(row, &mut self.hashes, &mut self.scratch);
+            for start in (0..count.saturating_sub(1)).step_by(64) {
+                let mut rare = self.simd.rare_hashes(&self.hashes[start..count], RARE);
+                while rare != 0 {
+                    let at = start + rare.trailing_zeros() as usize;
+                    visit(Anchor { hash: self.hashes[at], x: area.x + at as u32, y });
+                    rare &= rare - 1;
+                }
+            }
+        }
+    }
+
+    /// Visits the anchors in `areas` that cover a changed pixel.
+    pub(super) fn scan_changed(
+        &mut self,
+        screen: View<'_>,
+        changes: &Changes,
+        areas: &[Rect],
+        step: u32,
+        mut visit: impl FnMut(Anchor),
+    ) {
+        for &area in areas {
+            self.scan(screen, area, step, |anchor| {
+                if changes.word(anchor.x, anchor.y, HASH_WINDOW as u32) != 0 {
+                    visit(anchor);
+                }
+            });
+        }
+    }
+}
+
+/// Where in a table of `length`, a power of two, a hash belongs.
+pub(super) fn bucket(hash: u32, length: usize) -> usize {
+    (hash ^ hash >> 13) as usize & (length - 1)
+}
+
+/// Appends `rect` to a list in tile order, joining it to the last one if they lie in neighbouring tiles of one band.
+pub(super) fn push_joined(areas: &mut Vec<Rect>, rect: Rect) {
+    match areas.last_mut() {
+        Some(last) if last.y / TILE == rect.y / TILE && last.right().div_ceil(TILE) == rect.x / TILE => {
+            *last = last.union(rect);
+        }
+        _ => areas.push(rect),
+    }
+}
+
+/// Counts votes, of which it takes a bounded number.
+pub(super) struct Ballot<T> {
+    votes: Vec<T>,
+    ranking: Vec<(u32, T)>,
+}
+
+impl<T: Copy + Ord> Ballot<T> {
+    const MOST_VOTES: usize = 4096;
+
+    pub(super) fn new() -> Self {
+        Self { votes: Vec::with_capacity(Self::MOST_VOTES), ranking: Vec::with_capacity(Self::MOST_VOTES) }
+    }
+
+    pub(super) fn vote(&mut self, candidate: T) {
+        if self.votes.len() < Self::MOST_VOTES {
+            self.votes.push(candidate);
+        }
+    }
+
+    /// Ends the ballot. Of votes that are `alike`, which sort together, one stands for all.
+    pub(super) fn ranking(&mut self, alike: impl FnMut(&T, &T) -> bool) -> &[(u32, T)] {
+        self.votes.sort_unstable();
+        self.ranking.clear();
+        self.ranking.extend(self.votes.chunk_by(alike).map(|group| (group.len() as u32, group[group.len() / 2])));
+        self.ranking.sort_unstable_by(|a, b| b.cmp(a));
+        self.votes.clear();
+        &self.ranking
+    }
+}

@@ -1,0 +1,139 @@
+//! A bit for each pixel of an area no larger than a tile.
+
+use framewire_sys::Simd;
+
+use crate::{
+    geometry::{Rect, TILE},
+    picture::View,
+};
+
+/// The bits of `width` columns from `x`.
+pub(super) fn columns(x: u32, width: u32) -> u64 {
+    if width == 0 { 0 } else { !0 >> (64 - width) << x }
+}
+
+/// The bits of the pixels of two rows, of at most 64, that differ.
+pub(super) fn differing(simd: Simd, a: &[u32], b: &[u32]) -> u64 {
+    let mut bits = [0];
+    simd.diff(a, b, &mut bits);
+    bits[0]
+}
+
+/// Rectangles going in and out are in the picture's coordinates.
+#[derive(Clone)]
+pub(super) struct Block {
+    pub(super) area: Rect,
+    pub(super) rows: [u64; TILE as usize],
+}
+
+impl Block {
+    pub(super) fn from_rows(area: Rect, rows: impl Iterator<Item = u64>) -> Self {
+        let mut block = Self { area, rows: [0; TILE as usize] };
+        block.rows.iter_mut().zip(rows).for_each(|(row, bits)| *row = bits);
+        block
+    }
+
+    /// Where `a` and `b`, each of `area`'s size, have the same colour.
+    pub(super) fn matching(simd: Simd, area: Rect, a: View<'_>, b: View<'_>) -> Self {
+        let all = columns(0, area.width);
+        Self::from_rows(area, a.rows().zip(b.rows()).map(|(a, b)| all & !differing(simd, a, b)))
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.rows.iter().all(|&row| row == 0)
+    }
+
+    pub(super) fn is_full(&self) -> bool {
+        self.rows[..self.area.height as usize].iter().all(|&row| row == columns(0, self.area.width))
+    }
+
+    pub(super) fn count(&self) -> u32 {
+        self.rows.iter().filter(|&&row| row != 0).map(|row| row.count_ones()).sum()
+    }
+
+    /// The rows that have a bit set, counted from the block's top.
+    pub(super) fn used_rows(&self) -> impl DoubleEndedIterator<Item = (u32, u64)> + Clone {
+        (0..self.area.height).map(|y| (y, self.rows[y as usize])).filter(|&(_, bits)| bits != 0)
+    }
+
+    pub(super) fn bounds(&self) -> Rect {
+        let (Some((top, _)), Some((last, _))) = (self.used_rows().next(), self.used_rows().next_back()) else {
+            return Rect::EMPTY;
+        };
+        let any = self.rows.iter().fold(0, |any, row| any | row);
+        let (left, right) = (any.trailing_zeros(), 64 - any.leading_zeros());
+        Rect::new(self.area.x + left, self.area.y + top, right - left, last + 1 - top)
+    }
+
+    /// Clears `rect`, and returns how many of its bits were set.
+    pub(super) fn take(&mut self, rect: Rect) -> u32 {
+        let rect = rect.intersection(self.area);
+        if rect.is_empty() {
+            return 0;
+        }
+        let rect = rect.within(self.area);
+        let mask = columns(rect.x, rect.width);
+        let rows = &mut self.rows[rect.y as usize..rect.bottom() as usize];
+        rows.iter_mut().map(|row| (std::mem::replace(row, *row & !mask) & mask).count_ones()).sum()
+    }
+
+    /// Removes and returns the largest rectangle whose bits are all set.
+    pub(super) fn take_largest(&mut self) -> Rect {
+        let rows = &self.rows[..self.area.height as usize];
+        let mut best = Rect::EMPTY;
+        for top in 0..rows.len() {
+            // A rectangle that could grow upwards is not the largest.
+            if top > 0 && rows[top] & !rows[top - 1] == 0 {
+                continue;
+            }
+            let mut common = rows[top];
+            for last in top..rows.len() {
+                let next = rows.get(last + 1).map_or(0, |row| row & common);
+                if next == common {
+                    continue;
+                }
+                let (widest, height) = (common.count_ones() as usize, last + 1 - top);
+                if widest * (rows.len() - top) <= best.area() {
+                    break;
+                }
+                if widest * height > best.area() {
+                    let (x, width) = longest_run(common);
+                    let rect = Rect::new(self.area.x + x, self.area.y + top as u32, width, height as u32);
+                    best = if rect.area() > best.area() { rect } else { best };
+                }
+                if next == 0 {
+                    break;
+                }
+                common = next;
+            }
+        }
+        self.take(best);
+        best
+    }
+}
+
+/// The start and length of the longest run of set bits.
+fn longest_run(mut bits: u64) -> (u32, u32) {
+    let mut best = (0, 0);
+    while bits != 0 {
+        let start = bits.trailing_zeros();
+        let length = (bits >> start).trailing_ones();
+        best = if length > best.1 { (start, length) } else { best };
+        bits &= !columns(start, length);
+    }
+    best
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_largest_rectangle_ignores_chance_matches_beside_it() {
+        let area = Rect::new(128, 64, 64, 64);
+        let rows = (0..64).map(|y| if y < 10 { 0b101 << y } else { columns(30, 34) | u64::from(y == 10) << 29 });
+        let mut block = Block::from_rows(area, rows);
+        assert_eq!(block.take_largest(), Rect::new(158, 74, 34, 54));
+        assert_eq!(block.count(), 21);
+    }
+}

@@ -1,0 +1,124 @@
+//! Tells text from photographs, and joins the regions of neighbouring tiles that are coded alike.
+
+use framewire_sys::Simd;
+
+use crate::{
+    geometry::{Rect, TILE},
+    picture::View,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Content {
+    Flat(u32),
+    Text,
+    Photo,
+}
+
+impl Content {
+    /// Text and interface repeat a neighbour or jump; a photograph drifts, and noise never repeats.
+    pub(super) fn of(simd: Simd, view: View<'_>) -> Self {
+        if let Some(colour) = view.flat_colour(simd) {
+            return Self::Flat(colour);
+        }
+        let (width, height) = (view.size().width, view.size().height);
+        let (mut samples, mut busy, mut soft) = (0, 0, 0);
+        // About 500 pixels are enough. A single row has none above it, and is compared with itself, one pixel along.
+        for y in (height.min(2) - 1..height).step_by((width * height / 512).max(1) as usize) {
+            let (row, above) = if y == 0 { (&view.row(0)[1..], view.row(0)) } else { (view.row(y), view.row(y - 1)) };
+            let counts = simd.count_texture(row, above);
+            (samples, busy, soft) = (samples + row.len() as u32 - 1, busy + counts.0, soft + counts.1);
+        }
+        if samples >= 16 && (soft * 5 > samples || busy * 5 > samples * 4) { Self::Photo } else { Self::Text }
+    }
+}
+
+/// How a region is sent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Coding {
+    Video,
+    Jpeg,
+    Photo,
+    Pixels,
+    Fill(u32),
+}
+
+impl Coding {
+    pub(super) fn exact(content: Content) -> Self {
+        match content {
+            Content::Flat(colour) => Self::Fill(colour),
+            Content::Text => Self::Pixels,
+            Content::Photo => Self::Photo,
+        }
+    }
+}
+
+/// What is left to send of one tile.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Region {
+    pub(super) tile: usize,
+    pub(super) rect: Rect,
+    pub(super) content: Content,
+    pub(super) coding: Coding,
+}
+
+impl Region {
+    pub(super) fn new(simd: Simd, picture: View<'_>, tile: usize, rect: Rect) -> Self {
+        let content = Content::of(simd, picture.crop(rect));
+        Self { tile, rect, content, coding: Coding::exact(content) }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Patch {
+    pub(super) rect: Rect,
+    pub(super) coding: Coding,
+    /// The pixels of `rect` that had to be sent.
+    needed: usize,
+}
+
+/// A photograph is cut into jobs of at most this many pixels, so that several threads can share it.
+const LARGEST_JOB: usize = 1 << 17;
+
+impl Patch {
+    /// The patch around both, unless it would send too much besides.
+    fn joined(self, other: Self, across: bool) -> Option<Self> {
+        let (rect, needed) = (self.rect.union(other.rect), self.needed + other.needed);
+        let most = match self.coding {
+            Coding::Fill(_) => needed,
+            // The blank around a line of text costs less than another operation, and words stay whole for zstd.
+            Coding::Pixels if across => 2 * needed + 256,
+            Coding::Pixels | Coding::Video => needed + needed / 8 + 128,
+            Coding::Jpeg | Coding::Photo => (needed + needed / 16).min(LARGEST_JOB),
+        };
+        (self.coding == other.coding && rect.area() <= most).then_some(Self { rect, needed, ..self })
+    }
+}
+
+/// Joins `regions`, which are in tile order, into `patches`: first along each band of tiles, then down.
+pub(super) fn join(regions: &[Region], patches: &mut Vec<Patch>) {
+    patches.clear();
+    let mut open: Option<(usize, Patch)> = None;
+    for region in regions {
+        let patch = Patch { rect: region.rect, coding: region.coding, needed: region.rect.area() };
+        let beside = open.filter(|&(tile, _)| tile + 1 == region.tile && region.rect.x >= TILE);
+        let joined = beside.and_then(|(_, left)| left.joined(patch, true));
+        if let (None, Some((_, done))) = (joined, open) {
+            join_down(patches, done);
+        }
+        open = Some((region.tile, joined.unwrap_or(patch)));
+    }
+    if let Some((_, done)) = open {
+        join_down(patches, done);
+    }
+}
+
+fn join_down(patches: &mut Vec<Patch>, mut patch: Patch) {
+    patch.needed = patch.rect.area();
+    for above in patches.iter_mut().rev().take(64).filter(|above| above.rect.bottom() == patch.rect.y) {
+        if let Some(joined) = above.joined(patch, false) {
+            *above = joined;
+            return;
+        }
+    }
+    patches.push(patch);
+}

@@ -1,0 +1,26 @@
+use crate::Size;
+
+/// Why an update could not be made or read.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("a picture of {0} is outside the limits (1 to 16384 a side, 2^26 pixels)")]
+    Size(Size),
+    #[error("damaged update: {0}")]
+    Damaged(&'static str),
+    #[error("zstd: {0}")]
+    Zstd(&'static str),
+    #[error("JPEG: {0}")]
+    Jpeg(#[from] turbojpeg::Error),
+    #[error("video: {0}")]
+    Video(String),
+}
+
+impl Error {
+    pub(crate) fn zstd(code: zstd_safe::ErrorCode) -> Self {
+        Self::Zstd(zstd_safe::get_error_name(code))
+    }
+}
+
+pub(crate) fn ensure(holds: bool, otherwise: &'static str) -> Result<(), Error> {
+    if holds { Ok(()) } else { Err(Error::Damaged(otherwise)) }
+}

@@ -1,0 +1,176 @@
+//! Rectangles, and the grid of tiles over a picture.
+
+use std::{fmt, ops::Range};
+
+/// The side of a tile: a row of one is a word of change bits.
+pub(crate) const TILE: u32 = 64;
+
+/// A width and a height in pixels.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Size {
+    /// Pixels across.
+    pub width: u32,
+    /// Pixels down.
+    pub height: u32,
+}
+
+impl Size {
+    /// A size of `width` by `height`.
+    pub const fn new(width: u32, height: u32) -> Self {
+        Self { width, height }
+    }
+
+    /// The number of pixels.
+    pub const fn area(self) -> usize {
+        self.width as usize * self.height as usize
+    }
+
+    /// The rectangle of this size at the origin.
+    pub const fn rect(self) -> Rect {
+        Rect::new(0, 0, self.width, self.height)
+    }
+}
+
+impl fmt::Display for Size {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}x{}", self.width, self.height)
+    }
+}
+
+/// A rectangle of a picture's pixels.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Rect {
+    /// Its first column.
+    pub x: u32,
+    /// Its first row.
+    pub y: u32,
+    /// Pixels across.
+    pub width: u32,
+    /// Pixels down.
+    pub height: u32,
+}
+
+impl Rect {
+    pub(crate) const EMPTY: Self = Self::new(0, 0, 0, 0);
+
+    /// A rectangle from its top left and its size.
+    pub const fn new(x: u32, y: u32, width: u32, height: u32) -> Self {
+        Self { x, y, width, height }
+    }
+
+    pub(crate) fn between(left: u32, top: u32, right: u32, bottom: u32) -> Self {
+        if left < right && top < bottom { Self::new(left, top, right - left, bottom - top) } else { Self::EMPTY }
+    }
+
+    /// One past its last column.
+    pub const fn right(self) -> u32 {
+        self.x.saturating_add(self.width)
+    }
+
+    /// One past its last row.
+    pub const fn bottom(self) -> u32 {
+        self.y.saturating_add(self.height)
+    }
+
+    /// Its width and height.
+    pub const fn size(self) -> Size {
+        Size::new(self.width, self.height)
+    }
+
+    /// The number of pixels.
+    pub const fn area(self) -> usize {
+        self.size().area()
+    }
+
+    /// Whether it has no pixel.
+    pub const fn is_empty(self) -> bool {
+        self.width == 0 || self.height == 0
+    }
+
+    /// The rows that it covers.
+    pub const fn rows(self) -> Range<u32> {
+        self.y..self.bottom()
+    }
+
+    /// Whether all of `other` lies inside it.
+    pub fn contains(self, other: Self) -> bool {
+        self.x <= other.x && self.y <= other.y && self.right() >= other.right() && self.bottom() >= other.bottom()
+    }
+
+    /// What both cover.
+    pub fn intersection(self, other: Self) -> Self {
+        let (right, bottom) = (self.right().min(other.right()), self.bottom().min(other.bottom()));
+        Self::between(self.x.max(other.x), self.y.max(other.y), right, bottom)
+    }
+
+    /// The smallest rectangle around both.
+    pub fn union(self, other: Self) -> Self {
+        if self.is_empty() || other.is_empty() {
+            return if self.is_empty() { other } else { self };
+        }
+        let (right, bottom) = (self.right().max(other.right()), self.bottom().max(other.bottom()));
+        Self::between(self.x.min(other.x), self.y.min(other.y), right, bottom)
+    }
+
+    /// The same rectangle moved, less what passes the top or left edge.
+    pub fn shifted(self, dx: i32, dy: i32) -> Self {
+        let (x, y) = (|x: u32| x.saturating_add_signed(dx), |y: u32| y.saturating_add_signed(dy));
+        Self::between(x(self.x), y(self.y), x(self.right()), y(self.bottom()))
+    }
+
+    /// The same rectangle, counted from the top left of `outer`, which contains it.
+    pub(crate) fn within(self, outer: Self) -> Self {
+        Self { x: self.x - outer.x, y: self.y - outer.y, ..self }
+    }
+}
+
+/// How far pixels moved.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Shift {
+    pub(crate) dx: i32,
+    pub(crate) dy: i32,
+}
+
+impl Shift {
+    pub(crate) fn between(from: (u32, u32), to: (u32, u32)) -> Self {
+        Self { dx: to.0 as i32 - from.0 as i32, dy: to.1 as i32 - from.1 as i32 }
+    }
+
+    pub(crate) fn target(self, source: Rect) -> Rect {
+        source.shifted(self.dx, self.dy)
+    }
+
+    pub(crate) fn source(self, target: Rect) -> Rect {
+        target.shifted(-self.dx, -self.dy)
+    }
+}
+
+/// A picture's tiles, numbered by rows.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Grid {
+    pub(crate) size: Size,
+    pub(crate) columns: usize,
+}
+
+impl Grid {
+    pub(crate) fn new(size: Size) -> Self {
+        Self { size, columns: size.width.div_ceil(TILE) as usize }
+    }
+
+    pub(crate) fn count(self) -> usize {
+        self.columns * self.size.height.div_ceil(TILE) as usize
+    }
+
+    pub(crate) fn rect(self, tile: usize) -> Rect {
+        let (x, y) = ((tile % self.columns) as u32 * TILE, (tile / self.columns) as u32 * TILE);
+        Rect::new(x, y, TILE.min(self.size.width - x), TILE.min(self.size.height - y))
+    }
+
+    /// The tiles that `rect` touches, in order.
+    pub(crate) fn under(self, rect: Rect) -> impl Iterator<Item = usize> {
+        let rect = rect.intersection(self.size.rect());
+        let span = |from: u32, to: u32| (from / TILE) as usize..to.div_ceil(TILE) as usize;
+        span(rect.y, rect.bottom())
+            .flat_map(move |row| span(rect.x, rect.right()).map(move |column| row * self.columns + column))
+    }
+}

@@ -1,0 +1,149 @@
+//! Any sequence of screens decodes exactly.
+
+use std::{sync::LazyLock, time::Duration};
+
+use framewire_codec::{Picture, Quality, Rect, Size};
+use framewire_scenes::{
+    Replay,
+    art::{Theme, page, photograph},
+    differing_pixels,
+};
+use proptest::{collection::vec, prelude::*};
+
+use crate::{rough_video, seeded};
+
+const LARGEST: Size = Size::new(420, 300);
+const SHEET: Size = Size::new(520, 400);
+
+static SHEETS: LazyLock<Vec<Picture>> = LazyLock::new(|| {
+    let mut noise = Picture::new(SHEET);
+    let mut state = 1u32;
+    for pixel in noise.rows_mut(SHEET.rect()).flatten() {
+        state = state.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
+        *pixel = state.rotate_left(12);
+    }
+    let pages = [Theme::LIGHT, Theme::DARK, Theme::BITMAP].map(|theme| page(SHEET, theme, 1));
+    (0..5).map(|frame| photograph(SHEET, 1, frame as f32)).chain(pages).chain([noise]).collect()
+});
+
+#[derive(Clone, Debug)]
+enum Act {
+    Fill(Rect, u32),
+    Show(Rect, usize, u32, u32),
+    Slide(Rect, i32, i32),
+    Film(Rect),
+    /// Brings back an earlier screen.
+    Recall(usize),
+    Wait(u64),
+    Refine(usize),
+}
+
+fn acts() -> impl Strategy<Value = Vec<(Act, bool)>> {
+    let rect = || {
+        let large = (0..80u32, 0..80u32, 170..420u32, 100..300u32);
+        prop_oneof![(0..400u32, 0..280u32, 1..90u32, 1..90u32), large].prop_map(|(x, y, w, h)| Rect::new(x, y, w, h))
+    };
+    let act = prop_oneof![
+        1 => (rect(), any::<u32>()).prop_map(|(rect, colour)| Act::Fill(rect, colour)),
+        4 => (rect(), 0..9usize, 0..100u32, 0..100u32).prop_map(|(rect, sheet, x, y)| Act::Show(rect, sheet, x, y)),
+        3 => (rect(), prop_oneof![Just(0), -70..70], prop_oneof![Just(0), -70..70]).prop_map(|(r, x, y)| Act::Slide(r, x, y)),
+        1 => rect().prop_map(Act::Film),
+        2 => any::<usize>().prop_map(Act::Recall),
+        1 => (0..600u64).prop_map(Act::Wait),
+        1 => (1..50_000usize).prop_map(Act::Refine),
+    ];
+    vec((act, any::<bool>()), 1..30)
+}
+
+fn sizes() -> impl Strategy<Value = Size> {
+    prop_oneof![1 => (1..70u32, 1..70u32), 5 => (200..=LARGEST.width, 130..=LARGEST.height)]
+        .prop_map(|(w, h)| Size::new(w, h))
+}
+
+/// Acts on the screen, and calls `send` with the damage of each change.
+fn perform(replay: &mut Replay, acts: &[(Act, bool)], mut send: impl FnMut(&mut Replay, Rect)) {
+    let whole = replay.screen.size().rect();
+    let mut history = vec![replay.screen.clone()];
+    for (act, damages_all) in acts {
+        let mut show = |replay: &mut Replay, from: &Picture, source: Rect, rect: Rect| {
+            if !rect.is_empty() {
+                replay.screen.paste(from.view().crop(Rect { x: source.x, y: source.y, ..rect }), rect.x, rect.y);
+            }
+            replay.now += Duration::from_millis(30);
+            send(replay, if *damages_all { whole } else { rect });
+        };
+        match *act {
+            Act::Fill(rect, colour) => {
+                let mut flat = Picture::new(whole.size());
+                flat.fill(whole, colour);
+                show(replay, &flat, whole, rect.intersection(whole));
+            }
+            Act::Show(rect, sheet, x, y) => {
+                show(replay, &SHEETS[sheet], Rect::new(x, y, 0, 0), rect.intersection(whole))
+            }
+            Act::Slide(rect, dx, dy) => {
+                let target = rect.intersection(whole).shifted(dx, dy).intersection(whole);
+                show(replay, &replay.screen.clone(), target.shifted(-dx, -dy), target);
+            }
+            Act::Film(rect) => {
+                SHEETS[..5].iter().for_each(|frame| show(replay, frame, whole, rect.intersection(whole)))
+            }
+            Act::Recall(index) => show(replay, &history[index % history.len()], whole, whole),
+            Act::Wait(milliseconds) => replay.now += Duration::from_millis(milliseconds),
+            Act::Refine(pixels) => _ = replay.refine(pixels),
+        }
+        history.push(replay.screen.clone());
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded(150))]
+
+    #[test]
+    fn lossless_updates_are_exact_after_each(size in sizes(), acts in acts()) {
+        let mut replay = Replay::new(Picture::new(size), None);
+        replay.quality = Quality::EXACT;
+        perform(&mut replay, &acts, |replay, damage| {
+            replay.send(damage);
+            assert_eq!(replay.wrong_pixels(), 0);
+        });
+    }
+
+    #[test]
+    fn lossy_updates_are_exact_whenever_the_encoder_says_so(
+        size in sizes(),
+        acts in acts(),
+        video_frames in prop_oneof![0..4usize, Just(1000)],
+        exact_pixels in prop_oneof![Just(0), Just(20_000)],
+    ) {
+        let mut replay = Replay::new(Picture::new(size), rough_video::pair(video_frames));
+        replay.quality = Quality { jpeg: 60, exact_pixels };
+        replay.send(size.rect());
+        perform(&mut replay, &acts, |replay, damage| {
+            replay.send(damage);
+            assert!(replay.encoder.refine_at().is_some() || replay.wrong_pixels() == 0);
+        });
+        replay.rest();
+        prop_assert_eq!(replay.wrong_pixels(), 0);
+    }
+
+    #[test]
+    fn after_a_merge_the_viewers_of_both_lanes_end_exact(size in sizes(), before in acts(), after in acts()) {
+        let mut main = Replay::new(Picture::new(size), rough_video::pair(1000));
+        main.send(size.rect());
+        perform(&mut main, &before, |main, damage| _ = main.send(damage));
+        let mut joined = Replay::new(main.screen.clone(), rough_video::pair(1000));
+        joined.quality.exact_pixels = 0;
+        joined.send(size.rect());
+
+        main.encoder.absorb(&joined.encoder).unwrap();
+        main.updates.clear();
+        perform(&mut main, &after, |main, damage| _ = main.send(damage));
+        main.rest();
+        for (_, update) in &main.updates {
+            joined.decoder.decode(update).unwrap();
+        }
+        prop_assert_eq!(main.wrong_pixels(), 0);
+        prop_assert_eq!(differing_pixels(joined.decoder.picture(), main.screen.view()), 0);
+    }
+}

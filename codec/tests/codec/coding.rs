@@ -1,0 +1,159 @@
+//! Each kind of work takes the coding meant for it.
+
+use std::time::Duration;
+
+use framewire_codec::{Picture, Rect, Size, Summary};
+use framewire_scenes::{
+    Replay, Scene,
+    art::{Theme, page, photograph},
+    differing_pixels, psnr,
+};
+
+use crate::rough_video;
+
+const SIZE: Size = Size::new(1001, 701);
+
+fn played(scene: &Scene) -> Replay {
+    let mut replay = Replay::opening(scene, rough_video::pair(1000));
+    replay.play(scene);
+    assert_eq!(replay.wrong_pixels(), 0);
+    replay
+}
+
+fn total(replay: &Replay, field: impl Fn(&Summary) -> usize) -> usize {
+    replay.updates.iter().map(|(summary, _)| field(summary)).sum()
+}
+
+#[test]
+fn damage_without_change_sends_nothing() {
+    let mut replay = Replay::opening(&Scene::switch(SIZE, 0), None);
+    replay.screen.rows_mut(SIZE.rect()).flatten().for_each(|pixel| *pixel |= 0xFF00_0000);
+    assert!(replay.send(SIZE.rect()).is_none());
+}
+
+#[test]
+fn scrolls_are_moves_in_any_direction_and_at_any_speed() {
+    for theme in [Theme::LIGHT, Theme::DARK, Theme::BITMAP] {
+        let shifts = [(0, 1), (0, 300), (0, -7), (3, 0), (250, 0), (-41, 0), (17, 29), (-100, -150), (0, 2)];
+        let scene = Scene::scroll(SIZE, theme, &shifts);
+        let (replay, pane) = (played(&scene), scene.steps[0][0].to);
+        assert_eq!(replay.updates.len(), shifts.len());
+        for ((summary, _), (dx, dy)) in replay.updates.iter().zip(shifts) {
+            let uncovered = pane.area() - pane.intersection(pane.shifted(dx, dy)).area();
+            assert!(summary.exact <= uncovered + pane.area() / 10, "{theme:?} by ({dx}, {dy}): {summary:?}");
+        }
+    }
+}
+
+#[test]
+fn two_panes_scroll_apart_in_one_update() {
+    let sheet = page(Size::new(1000, 900), Theme::LIGHT, 1);
+    let show = |screen: &mut Picture, left: u32, right: u32| {
+        screen.paste(sheet.view().crop(Rect::new(0, left, 500, 701)), 0, 0);
+        screen.paste(sheet.view().crop(Rect::new(500, right, 500, 701)), 500, 0);
+    };
+    let mut replay = Replay::new(Picture::new(SIZE), None);
+    show(&mut replay.screen, 100, 100);
+    replay.send(SIZE.rect());
+    show(&mut replay.screen, 120, 67);
+    let summary = replay.send(SIZE.rect()).unwrap();
+    assert!(summary.exact < SIZE.area() / 8, "{summary:?}");
+    assert_eq!(replay.wrong_pixels(), 0);
+}
+
+#[test]
+fn no_scroll_pan_or_drag_is_taken_for_a_film() {
+    for scene in [Scene::pan(SIZE, 40), Scene::drag(SIZE, 60), Scene::scroll(SIZE, Theme::DARK, &[(0, 700); 8])] {
+        assert_eq!(total(&played(&scene), |summary| summary.video), 0);
+    }
+}
+
+#[test]
+fn a_window_brought_back_costs_next_to_nothing() {
+    let replay = played(&Scene::switch(SIZE, 9));
+    let unseen = replay.updates[0].1.len();
+    for (summary, update) in &replay.updates[2..] {
+        assert!(update.len() * 20 < unseen, "{} of {unseen} bytes: {summary:?}", update.len());
+    }
+}
+
+#[test]
+fn a_window_brought_back_elsewhere_comes_from_the_cache() {
+    let window = page(Size::new(600, 400), Theme::LIGHT, 1);
+    let mut replay = Replay::new(Picture::new(SIZE), None);
+    for place in [Some((30, 20)), None, Some((371, 283))] {
+        replay.screen.fill(SIZE.rect(), 0x33_4455);
+        place.inspect(|&(x, y)| replay.screen.paste(window.view(), x, y));
+        replay.now += Duration::from_secs(1);
+        replay.send(SIZE.rect());
+    }
+    let summary = replay.updates[2].0;
+    assert!(summary.restored > window.size().area() * 3 / 4, "{summary:?}");
+    assert_eq!(replay.wrong_pixels(), 0);
+}
+
+#[test]
+fn a_page_scrolled_back_comes_from_the_cache() {
+    let replay = played(&Scene::scroll(SIZE, Theme::LIGHT, &[[(0, 53); 40], [(0, -53); 40]].concat()));
+    let bytes = |updates: &[(Summary, Vec<u8>)]| updates.iter().map(|(_, update)| update.len()).sum::<usize>();
+    let (down, back) = (bytes(&replay.updates[..40]), bytes(&replay.updates[40..]));
+    assert!(back * 6 < down, "{back} bytes back, {down} down");
+}
+
+#[test]
+fn wallpaper_is_sent_only_the_first_time_that_it_is_uncovered() {
+    let scene = Scene::drag(SIZE, 240);
+    let (sent, window) =
+        (total(&played(&scene), |summary| summary.exact + summary.jpeg), scene.pictures[2].size().area());
+    assert!(sent < window * 3 / 2, "{sent} pixels sent for the {window} that the window hid");
+}
+
+#[test]
+fn a_glyph_typed_before_costs_a_few_bytes() {
+    let replay = played(&Scene::typing(SIZE, Theme::DARK, 200));
+    let mut sizes: Vec<_> = replay.updates[100..].iter().map(|(_, update)| update.len()).collect();
+    sizes.sort();
+    assert!(sizes[50] <= 32, "{sizes:?}");
+}
+
+#[test]
+fn a_photograph_is_lossy_first_and_then_exact_in_slices() {
+    let mut replay = Replay::new(photograph(SIZE, 1, 0.0), None);
+    assert!(replay.send(SIZE.rect()).unwrap().jpeg > SIZE.area() * 9 / 10);
+    assert!((38.0..60.0).contains(&psnr(replay.screen.view(), replay.decoder.picture())));
+    assert!(replay.refine(50_000).is_none(), "it has not rested");
+    replay.now = replay.encoder.refine_at().unwrap();
+    while let Some(slice) = replay.refine(50_000) {
+        assert!(slice.exact < 60_000);
+    }
+    assert_eq!(replay.wrong_pixels(), 0);
+}
+
+#[test]
+fn a_film_is_video_by_its_third_frame_and_the_text_around_it_stays_exact() {
+    let scene = Scene::film(SIZE, Size::new(481, 271), 12);
+    let (mut replay, place) = (Replay::opening(&scene, rough_video::pair(1000)), scene.steps[0][0].to);
+    for (index, step) in scene.steps.iter().enumerate() {
+        replay.now += Duration::from_millis(40);
+        scene.paint(step, &mut replay.screen);
+        // Typing, in a tile that the film also touches.
+        replay.screen.paste(framewire_scenes::art::glyph(Theme::LIGHT, index as u8, 2).view(), 20, place.y);
+        let summary = replay.send(SIZE.rect()).unwrap();
+        assert_eq!(summary.video, if index < 2 { 0 } else { place.area() }, "frame {index}");
+        let inside = differing_pixels(replay.screen.view().crop(place), replay.decoder.picture().crop(place));
+        assert_eq!(replay.wrong_pixels(), inside, "frame {index}");
+    }
+    replay.rest();
+    assert_eq!(replay.wrong_pixels(), 0);
+}
+
+#[test]
+fn when_the_video_encoder_fails_motion_goes_on_as_still_pictures() {
+    let scene = Scene::film(SIZE, Size::new(481, 271), 10);
+    let mut replay = Replay::opening(&scene, rough_video::pair(3));
+    replay.play(&scene);
+    let kinds: String =
+        replay.updates[..10].iter().map(|(summary, _)| if summary.video > 0 { 'v' } else { 's' }).collect();
+    assert_eq!(kinds, "ssvvvsssss");
+    assert_eq!(replay.wrong_pixels(), 0);
+}

@@ -1,0 +1,11 @@
+mod any_screens;
+mod coding;
+mod damaged;
+mod rough_video;
+mod vectors;
+
+use proptest::test_runner::{Config, RngSeed};
+
+fn seeded(cases: u32) -> Config {
+    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}

@@ -1,0 +1,37 @@
+//! An embeddable desktop streaming engine.
+//!
+//! A [`Node`] shares a [`Source`] through a relay, and a [`Viewer`] receives a node's picture. Both run on the caller's
+//! tokio runtime, and both come back by themselves after a lost connection.
+//!
+//! ```no_run
+//! use framewire_engine::{Node, NodeEvent, NodeOptions, Problem, Source};
+//!
+//! async fn share(node_link: &str) -> Result<(), Problem> {
+//!     let mut node = Node::start(Source::x11(":0")?, node_link.parse()?, NodeOptions::default()).await?;
+//!     loop {
+//!         if let NodeEvent::WatchLink { link, .. } = node.next_event().await? {
+//!             println!("{link}");
+//!         }
+//!     }
+//! }
+//! ```
+
+#![warn(missing_docs)]
+
+mod backoff;
+mod node;
+mod source;
+mod video;
+mod viewer;
+
+pub use framewire_codec::{Picture, Rect, Size, View};
+pub use framewire_transport::{Link, Monitor, PointerShape, Problem, code};
+pub use node::{Node, NodeEvent, NodeOptions};
+pub use source::Source;
+pub use video::{EncoderChoice, EncoderTrial, try_encoders};
+pub use viewer::{Viewer, ViewerEvent, ViewerOptions};
+
+fn system_error(what: &str, cause: impl std::fmt::Display) -> Problem {
+    let hint = "Check the limits on this process's memory, threads and open files.";
+    Problem::new(code::SYSTEM_ERROR, format!("framewire could not {what}: {cause}."), hint)
+}

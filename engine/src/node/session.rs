@@ -1,0 +1,224 @@
+//! A node's side of its connection to the relay: it hands each message to the thread that it concerns.
+
+use std::{
+    collections::HashMap,
+    sync::Arc,
+    thread::JoinHandle,
+    time::{Duration, SystemTime},
+};
+
+use framewire_capture::Monitor;
+use framewire_transport::{Connection, Message, Role, Sender};
+use tokio::{sync::mpsc, time::Instant};
+
+use super::{
+    NodeEvent, Shared,
+    desktop::DesktopThread,
+    monitor::{Command, MonitorThread},
+    pacer::Credit,
+};
+use crate::{Link, Problem, source::listed};
+
+/// Each lane holds a copy of its monitor and a cache, so a relay may not open them without end.
+const MOST_LANES: usize = 64;
+
+/// From the node's threads.
+pub(super) enum Report {
+    Monitors(Vec<Monitor>),
+    Lost(Problem),
+    /// A monitor that could not be captured now can.
+    Recovered,
+}
+
+pub(super) struct Session {
+    shared: Arc<Shared>,
+    link: Link,
+    link_lifetime: Duration,
+    /// When to ask for the next watch link.
+    renew_at: Option<Instant>,
+    /// Every monitor's name so far. Its place here is its id.
+    names: Vec<String>,
+    monitors: Vec<(u32, Monitor)>,
+    interruption: Option<Problem>,
+    viewers: u32,
+    desktop: Option<DesktopThread>,
+    threads: HashMap<u32, MonitorThread>,
+    /// Each open lane's monitor.
+    lanes: HashMap<u32, u32>,
+    ending: Vec<JoinHandle<()>>,
+}
+
+impl Session {
+    pub(super) fn new(shared: Arc<Shared>, link: Link, link_lifetime: Duration) -> Self {
+        Self {
+            shared,
+            link,
+            link_lifetime,
+            renew_at: Some(Instant::now()),
+            names: Vec::new(),
+            monitors: Vec::new(),
+            interruption: None,
+            viewers: 0,
+            desktop: None,
+            threads: HashMap::new(),
+            lanes: HashMap::new(),
+            ending: Vec::new(),
+        }
+    }
+
+    /// Serves one connection until it is lost.
+    pub(super) async fn serve(&mut self, connection: &mut Connection) -> Problem {
+        let ((reports, mut inbox), out) = (mpsc::channel(16), connection.sender().clone());
+        match DesktopThread::spawn(self.shared.source.backend.clone(), out.clone(), reports.clone()) {
+            Ok(desktop) => self.desktop = Some(desktop),
+            Err(problem) => return problem,
+        }
+        // A link is handed out only once the relay can tell its first viewer about the desktop.
+        let (mut has_reported, mut has_asked) = (false, false);
+        loop {
+            let renew_at = self.renew_at.filter(|_| has_reported && !has_asked);
+            let outcome = tokio::select! {
+                message = connection.receive() => message.and_then(|message| {
+                    has_asked &= !matches!(message, Message::LinkGrant { .. });
+                    self.on_message(message, &out, &reports)
+                }),
+                Some(report) = inbox.recv() => {
+                    has_reported = true;
+                    self.on_report(report, &out)
+                }
+                () = async { tokio::time::sleep_until(renew_at.unwrap_or_else(Instant::now)).await }, if renew_at.is_some() => {
+                    has_asked = true;
+                    out.send(Message::LinkRequest { role: Role::Viewer, seconds: self.link_lifetime.as_secs() });
+                    Ok(())
+                }
+            };
+            if let Err(problem) = outcome {
+                return problem;
+            }
+        }
+    }
+
+    /// Ends the threads of the last connection, and waits for them.
+    pub(super) async fn disconnect(&mut self) {
+        self.lanes.clear();
+        self.interruption = None;
+        self.count_viewers(0);
+        self.stop_unused_threads();
+        self.ending.extend(self.desktop.take().map(DesktopThread::stop));
+        let threads = std::mem::take(&mut self.ending);
+        _ = tokio::task::spawn_blocking(|| threads.into_iter().for_each(|thread| _ = thread.join())).await;
+    }
+
+    fn on_message(&mut self, message: Message, out: &Sender, reports: &mpsc::Sender<Report>) -> Result<(), Problem> {
+        match message {
+            Message::OpenLane { lane, monitor: id, preset, codecs } => {
+                if self.lanes.len() >= MOST_LANES || self.lanes.contains_key(&lane) {
+                    return Err(Problem::violation("the relay opened too many lanes, or one twice"));
+                }
+                // A monitor that has just gone is closed by the relay once it hears.
+                let Some((_, monitor)) = self.monitors.iter().find(|(known, _)| *known == id) else { return Ok(()) };
+                if !self.threads.contains_key(&id) {
+                    let thread =
+                        MonitorThread::spawn(id, monitor.clone(), self.shared.clone(), out.clone(), reports.clone())?;
+                    self.threads.insert(id, thread);
+                }
+                self.lanes.insert(lane, id);
+                self.desktop.iter().for_each(|desktop| desktop.follow_pointer(true));
+                self.command(lane, Command::Open { lane, preset, codecs })
+            }
+            Message::CloseLane { lane } => {
+                self.command(lane, Command::Close { lane })?;
+                self.lanes.remove(&lane);
+                self.stop_unused_threads();
+                Ok(())
+            }
+            Message::Credit { lane, updates, bytes, rate } => {
+                self.command(lane, Command::Credit { lane, credit: Credit { updates, bytes, rate } })
+            }
+            Message::LaneFence { lane, id } => self.command(lane, Command::Fence { lane, id }),
+            Message::Merge { lane, into } => self.command(lane, Command::Merge { lane, into }),
+            Message::Audience { viewers } => {
+                self.count_viewers(viewers);
+                Ok(())
+            }
+            Message::LinkGrant { token, expires, .. } => {
+                self.on_link(token, expires);
+                Ok(())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn on_report(&mut self, report: Report, out: &Sender) -> Result<(), Problem> {
+        match report {
+            Report::Lost(problem) => {
+                if self.interruption.is_none() {
+                    self.shared.report(NodeEvent::Interrupted(problem.clone()));
+                    out.send(Message::Problem { problem: self.interruption.insert(problem).clone(), fatal: false });
+                }
+                return Ok(());
+            }
+            Report::Monitors(monitors) => {
+                let monitors: Vec<_> =
+                    monitors.into_iter().map(|monitor| (self.id_of(&monitor.name), monitor)).collect();
+                for entry @ (id, monitor) in &monitors {
+                    if let Some(thread) = self.threads.get(id).filter(|_| !self.monitors.contains(entry)) {
+                        thread.send(Command::Recapture(monitor.clone()))?;
+                    }
+                }
+                self.monitors = monitors;
+            }
+            Report::Recovered => {}
+        }
+        if self.interruption.take().is_some() {
+            self.shared.report(NodeEvent::Resumed);
+        }
+        let monitors = self.monitors.iter().map(|(id, monitor)| listed(*id, monitor)).collect();
+        out.send(Message::Monitors { source: self.shared.source.description(), monitors });
+        Ok(())
+    }
+
+    fn id_of(&mut self, name: &str) -> u32 {
+        let known = self.names.iter().position(|known| known == name);
+        known.unwrap_or_else(|| {
+            self.names.push(name.into());
+            self.names.len() - 1
+        }) as u32
+    }
+
+    fn on_link(&mut self, token: String, expires: u64) {
+        let expires = SystemTime::UNIX_EPOCH + Duration::from_secs(expires.min(1 << 40));
+        // By this machine's clock alone, which may disagree with the relay's.
+        self.renew_at = Instant::now().checked_add(self.link_lifetime.mul_f32(0.9).max(Duration::from_secs(60)));
+        self.shared.report(NodeEvent::WatchLink { link: self.link.with_token(token), expires });
+    }
+
+    fn count_viewers(&mut self, viewers: u32) {
+        if std::mem::replace(&mut self.viewers, viewers) != viewers {
+            self.shared.report(NodeEvent::Viewers(viewers));
+        }
+    }
+
+    fn command(&self, lane: u32, command: Command) -> Result<(), Problem> {
+        self.lanes
+            .get(&lane)
+            .and_then(|monitor| self.threads.get(monitor))
+            .map_or(Ok(()), |thread| thread.send(command))
+    }
+
+    fn stop_unused_threads(&mut self) {
+        self.ending.retain(|thread| !thread.is_finished());
+        let unused = self.threads.extract_if(|id, _| !self.lanes.values().any(|monitor| monitor == id));
+        self.ending.extend(unused.map(|(_, thread)| thread.stop()));
+        self.desktop.iter().for_each(|desktop| desktop.follow_pointer(!self.lanes.is_empty()));
+    }
+}
+
+impl Drop for Session {
+    /// For a runtime that shuts down under a running node.
+    fn drop(&mut self) {
+        self.lanes.clear();
+        self.stop_unused_threads();
+        self.desktop.take().map(DesktopThread::stop);
+    }
+}

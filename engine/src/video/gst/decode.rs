@@ -1,0 +1,83 @@
+//! Video for the engine's own viewer.
+
+use framewire_codec::{Error, Picture, Range, Rect, Size, VideoCodec, VideoDecoder, VideoFrame};
+use gstreamer as gst;
+use gstreamer_video::{VideoFrameRef, VideoInfo};
+
+use super::{
+    pipeline::{self, Pipeline},
+    table::coded_caps,
+    yuv::Converter,
+};
+
+/// Threads that each take a frame would hold frames back; those that share one do not.
+const SETTINGS: &str = "thread-type=slice";
+/// A frame is less than this much wider or taller than its area.
+const MOST_PADDING: u32 = 64;
+
+fn element_for(codec: VideoCodec) -> Option<&'static str> {
+    let names: &[_] = match codec {
+        VideoCodec::H264 => &["avdec_h264", "openh264dec"],
+        VideoCodec::Vp8 => &["vp8dec"],
+        VideoCodec::Vp9 => &["vp9dec"],
+    };
+    names.iter().copied().find(|name| gst::ElementFactory::find(name).is_some())
+}
+
+/// The codecs that this machine decodes, and a decoder for them.
+pub(crate) fn decoder() -> Option<(u32, Box<dyn VideoDecoder + Send>)> {
+    super::init().ok()?;
+    let usable = VideoCodec::ALL.into_iter().filter(|&codec| {
+        // Loading a plugin takes a tenth of a second, which is better spent now than at a film's start.
+        element_for(codec).is_some_and(|name| pipeline::element(name, "").is_ok())
+    });
+    Some((usable.map(|codec| codec as u32).sum(), Box::<Decoding>::default()))
+}
+
+#[derive(Default)]
+struct Decoding {
+    running: Option<(VideoCodec, Size, Pipeline)>,
+    last: Option<(gst::Buffer, VideoInfo, Range)>,
+    converter: Converter,
+}
+
+impl Decoding {
+    fn try_decode(&mut self, frame: VideoFrame, size: Size, data: &[u8]) -> Result<(), String> {
+        self.last = None;
+        let mut pipeline = match self.running.take() {
+            Some((codec, running_size, pipeline)) if (codec, running_size) == (frame.codec, size) => pipeline,
+            _ if !frame.key => return Err("a frame follows no key frame".into()),
+            _ => {
+                let element = pipeline::element(element_for(frame.codec).ok_or("no decoder")?, SETTINGS)?;
+                let side = |least: u32| gst::IntRange::new(least as i32, (least + MOST_PADDING - 1) as i32);
+                let raw = gst::Caps::builder("video/x-raw").field("format", "I420");
+                let raw = raw.field("width", side(size.width)).field("height", side(size.height)).build();
+                Pipeline::start(&coded_caps(frame.codec), &[element], &raw)?
+            }
+        };
+        let mut buffer = gst::Buffer::from_slice(data.to_vec());
+        if !frame.key {
+            buffer.make_mut().set_flags(gst::BufferFlags::DELTA_UNIT);
+        }
+        let sample = pipeline.process(buffer)?;
+        let info = sample.caps().and_then(|caps| VideoInfo::from_caps(caps).ok());
+        let info = info.filter(|info| info.width() >= size.width && info.height() >= size.height);
+        self.last = Some((sample.buffer_owned().ok_or("no frame")?, info.ok_or("a frame is too small")?, frame.range));
+        self.running = Some((frame.codec, size, pipeline));
+        Ok(())
+    }
+}
+
+impl VideoDecoder for Decoding {
+    fn decode(&mut self, frame: VideoFrame, size: Size, data: &[u8]) -> Result<(), Error> {
+        self.try_decode(frame, size, data).map_err(Error::Video)
+    }
+
+    fn paint(&mut self, part: Rect, picture: &mut Picture, target: Rect) {
+        if let Some((buffer, info, range)) = &self.last
+            && let Ok(frame) = VideoFrameRef::from_buffer_ref_readable(buffer, info)
+        {
+            self.converter.read(&frame, *range, part, picture, target);
+        }
+    }
+}

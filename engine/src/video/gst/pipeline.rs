@@ -1,0 +1,120 @@
+//! A GStreamer pipeline that gives one buffer out for each buffer in, and that cannot hang its caller.
+
+use std::{
+    sync::mpsc,
+    thread,
+    time::{Duration, Instant},
+};
+
+use gstreamer::{self as gst, glib, prelude::*};
+use gstreamer_app::{AppSink, AppSrc};
+
+/// The rate that elements are told. Frames really come when the screen changes.
+pub(super) const NOMINAL_FPS: u32 = 30;
+/// A driver may take this long to set up a session.
+const FIRST_FRAME_PATIENCE: Duration = Duration::from_secs(3);
+const PATIENCE: Duration = Duration::from_secs(1);
+/// An error does not end a wait for output, so the bus is looked at this often.
+const BUS_PERIOD: gst::ClockTime = gst::ClockTime::from_mseconds(25);
+
+/// Makes an element, with those of `settings` that it has and accepts.
+pub(super) fn element(name: &str, settings: &str) -> Result<gst::Element, String> {
+    let element = gst::ElementFactory::make(name).build().map_err(|error| error.to_string())?;
+    for (property, value) in settings.split_whitespace().filter_map(|setting| setting.split_once('=')) {
+        set(&element, property, value);
+    }
+    Ok(element)
+}
+
+/// Returns whether the element has the property and accepts the value. Setting it blindly would panic.
+pub(super) fn set(element: &gst::Element, property: &str, value: &str) -> bool {
+    let is_settable = |spec: &glib::ParamSpec| {
+        spec.flags().contains(glib::ParamFlags::WRITABLE) && !spec.flags().contains(glib::ParamFlags::CONSTRUCT_ONLY)
+    };
+    let Some(spec) = element.find_property(property).filter(is_settable) else { return false };
+    let Ok(value) = glib::Value::deserialize_with_pspec(value, &spec) else { return false };
+    let in_range = match (spec.downcast_ref::<glib::ParamSpecUInt>(), spec.downcast_ref::<glib::ParamSpecInt>()) {
+        (Some(spec), _) => value.get().is_ok_and(|value: u32| (spec.minimum()..=spec.maximum()).contains(&value)),
+        (_, Some(spec)) => value.get().is_ok_and(|value: i32| (spec.minimum()..=spec.maximum()).contains(&value)),
+        _ => true,
+    };
+    if in_range {
+        element.set_property_from_value(property, &value);
+    }
+    in_range
+}
+
+/// Runs `task` on a thread of its own, which is abandoned if it takes too long.
+fn within<T: Send + 'static>(patience: Duration, task: impl FnOnce() -> T + Send + 'static) -> Option<T> {
+    let (done, result) = mpsc::channel();
+    thread::Builder::new().name("fw-video".into()).spawn(move || done.send(task())).ok()?;
+    result.recv_timeout(patience).ok()
+}
+
+pub(super) struct Pipeline {
+    pipeline: gst::Pipeline,
+    source: AppSrc,
+    sink: AppSink,
+    frames: u64,
+    has_failed: bool,
+}
+
+impl Pipeline {
+    pub(super) fn start(input: &gst::Caps, elements: &[gst::Element], output: &gst::Caps) -> Result<Self, String> {
+        let source = AppSrc::builder().caps(input).is_live(true).format(gst::Format::Time).build();
+        let sink = AppSink::builder().caps(output).sync(false).async_(false).enable_last_sample(false).build();
+        let chain = || [source.upcast_ref()].into_iter().chain(elements).chain([sink.upcast_ref()]);
+        let pipeline = gst::Pipeline::new();
+        pipeline
+            .add_many(chain())
+            .and_then(|()| gst::Element::link_many(chain()))
+            .map_err(|error| error.to_string())?;
+        let mut this = Self { pipeline: pipeline.clone(), source, sink, frames: 0, has_failed: true };
+        match within(FIRST_FRAME_PATIENCE, move || pipeline.set_state(gst::State::Playing)) {
+            Some(Ok(_)) => this.has_failed = false,
+            Some(Err(error)) => return Err(this.error().unwrap_or_else(|| error.to_string())),
+            None => return Err("it hung while starting".into()),
+        }
+        Ok(this)
+    }
+
+    pub(super) fn process(&mut self, mut buffer: gst::Buffer) -> Result<gst::Sample, String> {
+        let patience = if self.frames == 0 { FIRST_FRAME_PATIENCE } else { PATIENCE };
+        let (period, start) = (gst::ClockTime::SECOND / u64::from(NOMINAL_FPS), Instant::now());
+        buffer.make_mut().set_pts(period * self.frames);
+        buffer.make_mut().set_duration(period);
+        self.frames += 1;
+        self.has_failed = true;
+        self.source.push_buffer(buffer).map_err(|error| self.error().unwrap_or_else(|| error.to_string()))?;
+        while start.elapsed() < patience {
+            let sample = self.sink.try_pull_sample(BUS_PERIOD);
+            if let Some(error) = self.error() {
+                return Err(error);
+            }
+            if let Some(sample) = sample {
+                self.has_failed = false;
+                return Ok(sample);
+            }
+            if self.sink.is_eos() {
+                return Err("it ended the stream".into());
+            }
+        }
+        Err(format!("it gave no frame in {} s", patience.as_secs()))
+    }
+
+    /// Also empties the bus, which would otherwise grow for as long as the pipeline runs.
+    fn error(&self) -> Option<String> {
+        match self.pipeline.bus()?.pop_filtered(&[gst::MessageType::Error])?.view() {
+            gst::MessageView::Error(error) => Some(error.error().to_string()),
+            _ => None,
+        }
+    }
+}
+
+impl Drop for Pipeline {
+    fn drop(&mut self) {
+        // Stopping waits for the element's thread, which may be the very thing that hung.
+        let pipeline = self.pipeline.clone();
+        within(if self.has_failed { Duration::ZERO } else { PATIENCE }, move || pipeline.set_state(gst::State::Null));
+    }
+}

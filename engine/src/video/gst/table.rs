@@ -1,0 +1,141 @@
+//! The known encoders in order of preference, and the settings that make each give a frame out for each frame in.
+//!
+//! A setting is applied only if this version of the element has it and takes the value, so old and new spellings can
+//! stand side by side. The later one wins.
+
+use std::borrow::Cow;
+
+use framewire_codec::VideoCodec;
+use gstreamer::{Caps, ElementFactory};
+
+use super::unavailable;
+use crate::Problem;
+
+#[derive(Clone, Debug)]
+pub(super) struct Recipe {
+    pub(super) element: Cow<'static, str>,
+    pub(super) family: &'static str,
+    pub(super) codec: VideoCodec,
+    /// `name=value`, separated by spaces.
+    pub(super) settings: &'static str,
+    /// The property that sets the bitrate, and its unit in bits a second.
+    pub(super) bitrate: (&'static str, u32),
+    /// Its bitrate is only a ceiling over a constant quality, and may therefore be generous.
+    pub(super) holds_quality: bool,
+    /// What makes it available.
+    pub(super) needs: &'static str,
+}
+
+const fn h264(element: &'static str, family: &'static str, settings: &'static str, needs: &'static str) -> Recipe {
+    let (element, bitrate) = (Cow::Borrowed(element), ("bitrate", 1000));
+    Recipe { element, family, codec: VideoCodec::H264, settings, bitrate, holds_quality: false, needs }
+}
+
+const fn tuned(mut recipe: Recipe, codec: VideoCodec, bitrate: (&'static str, u32), holds_quality: bool) -> Recipe {
+    (recipe.codec, recipe.bitrate, recipe.holds_quality) = (codec, bitrate, holds_quality);
+    recipe
+}
+
+const NVIDIA: &str = "It needs an NVIDIA card, its driver, and gstreamer1.0-plugins-bad.";
+const NVENC: &str = "preset=low-latency-hq preset=p1 tune=ultra-low-latency zerolatency=true zero-reorder-delay=true \
+    bframes=0 b-frames=0 gop-size=-1 rc-mode=cbr rate-control=cbr";
+const VA_DRIVER: &str =
+    "It needs an Intel or AMD GPU, its VA driver, access to /dev/dri, and gstreamer1.0-plugins-bad.";
+const VA: &str = "b-frames=0 ref-frames=1 target-usage=7 key-int-max=1024 rate-control=cbr";
+const VPX: &str = "deadline=1 lag-in-frames=0 end-usage=cbr cpu-used=8 threads=2 row-mt=true keyframe-mode=disabled \
+    keyframe-max-dist=100000 min-quantizer=8 max-quantizer=56 buffer-size=300 buffer-initial-size=200 \
+    buffer-optimal-size=200 static-threshold=0";
+const GOOD_PLUGINS: &str = "Install gstreamer1.0-plugins-good.";
+
+pub(super) static TABLE: [Recipe; 14] = [
+    h264("nvh264enc", "NVENC", NVENC, NVIDIA),
+    h264("nvcudah264enc", "NVENC", NVENC, NVIDIA),
+    h264("nvd3d11h264enc", "NVENC", NVENC, NVIDIA),
+    h264("vah264lpenc", "VA", VA, VA_DRIVER),
+    h264("vah264enc", "VA", VA, VA_DRIVER),
+    h264(
+        "qsvh264enc",
+        "QSV",
+        "low-latency=true b-frames=0 ref-frames=1 target-usage=7 gop-size=1024 rate-control=cbr",
+        "It needs an Intel GPU, its media driver, and gstreamer1.0-plugins-bad.",
+    ),
+    h264(
+        "amfh264enc",
+        "AMF",
+        "usage=ultra-low-latency preset=speed rate-control=cbr",
+        "It needs an AMD card and its driver.",
+    ),
+    h264("mfh264enc", "Media Foundation", "low-latency=true bframes=0 rc-mode=cbr", "It needs Windows."),
+    h264("vtenc_h264_hw", "VideoToolbox", "realtime=true allow-frame-reordering=false", "It needs macOS."),
+    tuned(
+        h264("v4l2h264enc", "V4L2", "", "It needs a board with a V4L2 encoder, and gstreamer1.0-plugins-good."),
+        VideoCodec::H264,
+        ("extra-controls", 1),
+        false,
+    ),
+    tuned(
+        h264(
+            "x264enc",
+            "software",
+            "tune=zerolatency speed-preset=superfast pass=qual quantizer=25 vbv-buf-capacity=120 key-int-max=100000 aud=false",
+            "Install gstreamer1.0-plugins-ugly.",
+        ),
+        VideoCodec::H264,
+        ("bitrate", 1000),
+        true,
+    ),
+    tuned(
+        h264(
+            "openh264enc",
+            "software",
+            "rate-control=bitrate complexity=low gop-size=100000 enable-frame-skip=false qp-min=16",
+            "Install gstreamer1.0-plugins-bad.",
+        ),
+        VideoCodec::H264,
+        ("bitrate", 1),
+        false,
+    ),
+    tuned(h264("vp9enc", "software", VPX, GOOD_PLUGINS), VideoCodec::Vp9, ("target-bitrate", 1), false),
+    tuned(h264("vp8enc", "software", VPX, GOOD_PLUGINS), VideoCodec::Vp8, ("target-bitrate", 1), false),
+];
+
+/// What goes between an encoder and a decoder.
+pub(super) fn coded_caps(codec: VideoCodec) -> Caps {
+    match codec {
+        VideoCodec::H264 => {
+            Caps::builder("video/x-h264").field("stream-format", "byte-stream").field("alignment", "au").build()
+        }
+        VideoCodec::Vp8 => Caps::new_empty_simple("video/x-vp8"),
+        VideoCodec::Vp9 => Caps::new_empty_simple("video/x-vp9"),
+    }
+}
+
+impl Recipe {
+    /// An element outside the table is used with its own defaults.
+    pub(super) fn named(name: &str) -> Result<Self, Problem> {
+        if let Some(known) = TABLE.iter().find(|recipe| recipe.element == name) {
+            return Ok(known.clone());
+        }
+        let hint = "`framewire doctor` lists the encoders that work here.";
+        let factory = ElementFactory::find(name)
+            .ok_or_else(|| unavailable(format!("GStreamer has no element {name:?}."), hint))?;
+        let makes = |codec: &VideoCodec| {
+            let kind = coded_caps(*codec).structure(0).map(|structure| Caps::new_empty_simple(structure.name()));
+            factory.has_type(gstreamer::ElementFactoryType::ENCODER)
+                && kind.is_some_and(|kind| factory.can_src_any_caps(&kind))
+        };
+        let codec = VideoCodec::ALL.into_iter().find(makes);
+        let codec =
+            codec.ok_or_else(|| unavailable(format!("{name:?} is not an encoder of H.264, VP8 or VP9."), hint))?;
+        Ok(Self { element: name.to_owned().into(), codec, ..h264("", "unknown", "", hint) })
+    }
+
+    pub(super) fn is_installed(&self) -> bool {
+        ElementFactory::find(&self.element).is_some()
+    }
+
+    pub(super) fn failure(&self, cause: &str) -> Problem {
+        let hint = if self.family == "software" { "Choose another with --encoder." } else { self.needs };
+        unavailable(format!("The video encoder {} failed: {}.", self.element, cause.trim_end_matches('.')), hint)
+    }
+}

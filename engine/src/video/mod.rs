@@ -1,0 +1,51 @@
+//! Video for areas in motion. Without the `gstreamer` feature there is none, and motion goes as still pictures.
+
+#[cfg(not(feature = "gstreamer"))]
+mod absent;
+#[cfg(feature = "gstreamer")]
+mod gst;
+
+use std::time::Duration;
+
+#[cfg(not(feature = "gstreamer"))]
+use absent as backend;
+pub(crate) use backend::{Encoders, LaneVideo, decoder};
+#[cfg(feature = "gstreamer")]
+use gst as backend;
+
+use crate::{Problem, Size, code};
+
+/// Which video encoder a node uses.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum EncoderChoice {
+    /// The first that passes a test, hardware before software.
+    Best,
+    /// This GStreamer element, such as `vah264enc`. Others stand in only if it fails or a viewer cannot decode it.
+    Named(String),
+    /// Motion goes as still pictures.
+    None,
+}
+
+/// How one video encoder did.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct EncoderTrial {
+    /// Its GStreamer element.
+    pub name: String,
+    /// What it runs on, such as "NVENC" or "software".
+    pub family: &'static str,
+    /// Whether GStreamer has it on this machine.
+    pub installed: bool,
+    /// Its median time for a frame, or why it does not work.
+    pub outcome: Result<Duration, Problem>,
+}
+
+/// Encodes frames of `size` with each known encoder, in order of preference. It blocks for some seconds.
+pub fn try_encoders(size: Size) -> Result<Vec<EncoderTrial>, Problem> {
+    backend::try_encoders(size)
+}
+
+fn unavailable(message: String, hint: &str) -> Problem {
+    Problem::new(code::ENCODER_UNAVAILABLE, message, hint)
+}

@@ -1,0 +1,274 @@
+//! The viewer: it holds one monitor's decoded picture, and keeps it current.
+
+use std::{
+    pin::Pin,
+    time::{Duration, Instant},
+};
+
+use framewire_codec::Decoder;
+use framewire_transport::{Connection, Message, Role, Update, quic};
+
+use crate::{Link, Monitor, PointerShape, Problem, Rect, Size, View, backoff::Backoff, code, system_error, video};
+
+type Joining = Pin<Box<dyn Future<Output = Result<Connection, Problem>> + Send>>;
+
+/// How a viewer watches.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ViewerOptions {
+    /// The monitor's name. By default the link's `monitor=`, or else the main one.
+    pub monitor: Option<String>,
+    /// The preset's name. By default the link's `preset=`, or else the relay's choice.
+    pub preset: Option<String>,
+    /// Whether to take motion as video, where GStreamer can decode it. On by default.
+    pub video: bool,
+}
+
+impl Default for ViewerOptions {
+    fn default() -> Self {
+        Self { monitor: None, preset: None, video: true }
+    }
+}
+
+/// What a viewer has received.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ViewerEvent {
+    /// [`Viewer::changed`] of the picture is new.
+    Picture,
+    /// The pointer has moved or changed its shape.
+    Pointer,
+    /// The picture is now one moment of the monitor, bit for bit, from after the last [`Viewer::request_exact`].
+    Exact,
+    /// The picture is not current, for this reason. The viewer keeps trying.
+    Interrupted(Problem),
+    /// The monitor is known, or back after an interruption.
+    Watching(Monitor),
+}
+
+enum State {
+    Connected(Connection),
+    Joining(Joining),
+}
+
+/// Watches a node.
+pub struct Viewer {
+    link: Link,
+    options: ViewerOptions,
+    state: State,
+    backoff: Backoff,
+    codecs: u32,
+    monitor: Option<Monitor>,
+    decoder: Decoder,
+    /// The parts of a large update so far.
+    parts: Vec<u8>,
+    /// After an update that would not decode, the others are dropped until a keyframe.
+    awaits_keyframe: bool,
+    /// The monitor and arrival of the update last returned. It is acked once the caller has painted it and asks for more.
+    unacked: Option<(u32, Instant)>,
+    last_fence: u32,
+    awaits_exact: bool,
+    pointer: Option<(i32, i32)>,
+    shape: Option<PointerShape>,
+}
+
+async fn join(link: Link, after: Duration) -> Result<Connection, Problem> {
+    tokio::time::sleep(after).await;
+    quic::dial(&link).await?.join(&link, Role::Viewer).await
+}
+
+impl Viewer {
+    /// Joins the link's relay.
+    pub async fn connect(link: Link, mut options: ViewerOptions) -> Result<Self, Problem> {
+        options.monitor = options.monitor.or_else(|| link.option("monitor").map(Into::into));
+        options.preset = options.preset.or_else(|| link.option("preset").map(Into::into));
+        let wants_video = options.video;
+        let video = tokio::task::spawn_blocking(move || wants_video.then(video::decoder).flatten());
+        let (codecs, video) = video.await.map_err(|error| system_error("look for video decoders", error))?.unzip();
+        Ok(Self {
+            state: State::Connected(join(link.clone(), Duration::ZERO).await?),
+            link,
+            options,
+            backoff: Backoff::default(),
+            codecs: codecs.unwrap_or(0),
+            monitor: None,
+            decoder: Decoder::new(video).map_err(|error| system_error("start a decoder", error))?,
+            parts: Vec::new(),
+            awaits_keyframe: true,
+            unacked: None,
+            last_fence: 0,
+            awaits_exact: false,
+            pointer: None,
+            shape: None,
+        })
+    }
+
+    /// The monitor's pixels, without the pointer. Empty until the first [`ViewerEvent::Picture`].
+    pub fn picture(&self) -> View<'_> {
+        self.decoder.picture()
+    }
+
+    /// What the last [`ViewerEvent::Picture`] painted.
+    pub fn changed(&self) -> &[Rect] {
+        self.decoder.changed()
+    }
+
+    /// Where the pointer is, in the monitor's pixels; `None` if it is hidden or on another monitor.
+    pub fn pointer(&self) -> Option<(u32, u32)> {
+        let ((x, y), monitor) = self.pointer.zip(self.monitor.as_ref())?;
+        let along =
+            |at: i32, edge: i32, length: u32| u32::try_from(at.checked_sub(edge)?).ok().filter(|&at| at < length);
+        along(x, monitor.x, monitor.width).zip(along(y, monitor.y, monitor.height))
+    }
+
+    /// What the pointer looks like, if the node can tell.
+    pub fn pointer_shape(&self) -> Option<&PointerShape> {
+        self.shape.as_ref()
+    }
+
+    /// Asks for a [`ViewerEvent::Exact`]. It comes even if the screen never rests.
+    pub fn request_exact(&mut self) {
+        self.awaits_exact = true;
+        self.last_fence = self.last_fence.wrapping_add(1);
+        if let Some(monitor) = &self.monitor {
+            self.send(Message::Fence { monitor: monitor.id, id: self.last_fence });
+        }
+    }
+
+    /// Waits for the next event, decoding on the calling task. The node sends only as fast as this is called.
+    /// Nothing is lost if it is cancelled. An error is why watching has ended for good, such as an expired link.
+    pub async fn next_event(&mut self) -> Result<ViewerEvent, Problem> {
+        loop {
+            if let Some((monitor, arrived)) = self.unacked.take() {
+                self.send(Message::Ack { monitor, count: 1, held: arrived.elapsed().as_micros() as u64 });
+            }
+            let received = match &mut self.state {
+                State::Connected(connection) => connection.receive().await,
+                State::Joining(joining) => match joining.await {
+                    Ok(connection) => {
+                        self.state = State::Connected(connection);
+                        continue;
+                    }
+                    Err(problem) => Err(problem),
+                },
+            };
+            match received.and_then(|message| self.on_message(message)) {
+                Ok(Some(event)) => return Ok(event),
+                Ok(None) => {}
+                Err(problem) => {
+                    self.state = State::Joining(Box::pin(join(self.link.clone(), self.backoff.next())));
+                    (self.monitor, self.unacked, self.parts) = (None, None, Vec::new());
+                    return if problem.is_permanent() { Err(problem) } else { Ok(ViewerEvent::Interrupted(problem)) };
+                }
+            }
+        }
+    }
+
+    /// Leaves the relay, and waits until it has been told.
+    pub async fn close(self) {
+        if let State::Connected(connection) = self.state {
+            let sender = connection.sender().clone();
+            drop(connection);
+            sender.finished().await;
+        }
+    }
+
+    fn send(&self, message: Message) {
+        if let State::Connected(connection) = &self.state {
+            connection.sender().send(message);
+        }
+    }
+
+    fn on_message(&mut self, message: Message) -> Result<Option<ViewerEvent>, Problem> {
+        Ok(match message {
+            Message::Monitors { monitors, .. } => Some(self.on_monitors(&monitors)),
+            Message::Problem { problem, .. } => Some(ViewerEvent::Interrupted(problem)),
+            Message::Update { update } => self.on_update(&update)?,
+            Message::FenceReached { id, exact: true, .. } if id == self.last_fence && !self.awaits_keyframe => {
+                std::mem::take(&mut self.awaits_exact).then_some(ViewerEvent::Exact)
+            }
+            Message::PointerMove { x, y, visible } => {
+                self.pointer = visible.then_some((x, y));
+                Some(ViewerEvent::Pointer)
+            }
+            Message::PointerShape { shape } => {
+                self.shape = Some(shape);
+                Some(ViewerEvent::Pointer)
+            }
+            _ => None,
+        })
+    }
+
+    fn on_monitors(&mut self, monitors: &[Monitor]) -> ViewerEvent {
+        let chosen = match &self.options.monitor {
+            Some(name) => monitors.iter().find(|monitor| monitor.name == *name),
+            None => monitors.iter().find(|monitor| monitor.primary).or(monitors.first()),
+        };
+        let before = std::mem::replace(&mut self.monitor, chosen.cloned()).map(|monitor| monitor.id);
+        if before != chosen.map(|monitor| monitor.id) {
+            before.into_iter().for_each(|monitor| self.send(Message::Unwatch { monitor }));
+            self.watch();
+        }
+        chosen.cloned().map_or_else(
+            || {
+                let names: Vec<_> = monitors.iter().map(|monitor| format!("{:?}", monitor.name)).collect();
+                let (message, hint) = match &self.options.monitor {
+                    Some(name) if !names.is_empty() => {
+                        (format!("The node has no monitor {name:?}."), format!("It has {}.", names.join(", ")))
+                    }
+                    _ => ("The node has no monitor.".into(), "Plug one in, or share a virtual desktop.".into()),
+                };
+                ViewerEvent::Interrupted(Problem::new(code::MONITOR_UNKNOWN, message, hint))
+            },
+            ViewerEvent::Watching,
+        )
+    }
+
+    fn watch(&mut self) {
+        let Some(monitor) = &self.monitor else { return };
+        let preset = self.options.preset.clone().unwrap_or_default();
+        self.send(Message::Watch { monitor: monitor.id, preset, codecs: self.codecs });
+        self.awaits_keyframe = true;
+        if self.awaits_exact {
+            self.request_exact();
+        }
+    }
+
+    fn on_update(&mut self, update: &Update) -> Result<Option<ViewerEvent>, Problem> {
+        if !update.is_last_part() || !self.parts.is_empty() {
+            // News of a larger monitor may come after its first keyframe, so the limit is that of any monitor.
+            if self.parts.len() + update.data.len() > framewire_codec::longest_update(Size::new(u32::MAX, 1)) {
+                return Err(Problem::violation("an update is too long"));
+            }
+            self.parts.extend_from_slice(&update.data);
+        }
+        if !update.is_last_part() {
+            return Ok(None);
+        }
+        let parts = std::mem::take(&mut self.parts);
+        self.unacked = Some((update.monitor, Instant::now()));
+        if self.monitor.as_ref().is_none_or(|monitor| monitor.id != update.monitor)
+            || self.awaits_keyframe && !update.is_key()
+        {
+            return Ok(None);
+        }
+        self.awaits_keyframe = false;
+        match self.decoder.decode(if parts.is_empty() { &update.data } else { &parts }) {
+            Ok(()) => {
+                self.backoff.reset();
+                Ok(Some(ViewerEvent::Picture))
+            }
+            Err(framewire_codec::Error::Video(cause)) if self.codecs != 0 => {
+                // Codecs are listed best first, and the node uses the best one that it can.
+                tracing::warn!("giving up a video codec: {cause}");
+                self.codecs &= self.codecs - 1;
+                self.watch();
+                Ok(None)
+            }
+            Err(error) => {
+                let hint = "Run the same version of framewire at both ends.";
+                Err(Problem::new(code::DECODE_FAILED, format!("The picture could not be decoded: {error}."), hint))
+            }
+        }
+    }
+}

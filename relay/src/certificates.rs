@@ -1,0 +1,138 @@
+//! Which certificate answers whom.
+//!
+//! The page and native clients get the long-lived one. Browsers accept a WebTransport certificate by its hash only if it
+//! is valid for at most 14 days, so those are made in memory and rotated. The next one's hash is handed out with the
+//! current one's, which covers a browser that connects across a rotation.
+
+use std::{
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
+
+use framewire_transport::{Fingerprint, crypto, quic::WEBTRANSPORT_ALPN};
+use parking_lot::Mutex;
+use rcgen::{CertificateParams, DnType, KeyPair};
+use rustls::{
+    ServerConfig,
+    pki_types::{CertificateDer, PrivateKeyDer},
+    server::{ClientHello, ResolvesServerCert},
+    sign::CertifiedKey,
+};
+
+use crate::{Keys, Problem, code};
+
+const DAY: Duration = Duration::from_secs(24 * 3600);
+/// Each is valid for 13 days, which leaves days on both sides for a viewer's wrong clock.
+const IN_USE: Duration = DAY.saturating_mul(5);
+const MARGIN: Duration = DAY.saturating_mul(4);
+
+fn self_signed(from: SystemTime, until: SystemTime) -> Result<(rcgen::Certificate, KeyPair), rcgen::Error> {
+    let (key, mut params) =
+        (KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?, CertificateParams::new(["localhost".into()])?);
+    params.distinguished_name.push(DnType::CommonName, "framewire relay");
+    (params.not_before, params.not_after) = (from.into(), until.into());
+    Ok((params.self_signed(&key)?, key))
+}
+
+pub(crate) fn long_lived_pem() -> Result<String, rcgen::Error> {
+    let (certificate, key) = self_signed(SystemTime::now() - MARGIN, SystemTime::now() + DAY * 365 * 20)?;
+    Ok(certificate.pem() + &key.serialize_pem())
+}
+
+fn failed(cause: impl std::fmt::Display) -> Problem {
+    let hint = "Check tls.pem in the state folder, and this machine's clock.";
+    Problem::new(code::FILE_ERROR, format!("The relay's certificate cannot be used: {cause}."), hint)
+}
+
+fn certified(certificate: CertificateDer<'static>, key: PrivateKeyDer<'static>) -> Result<Arc<CertifiedKey>, Problem> {
+    CertifiedKey::from_der(vec![certificate], key, &crypto()).map(Arc::new).map_err(failed)
+}
+
+fn short_lived(used_from: SystemTime) -> Result<Arc<CertifiedKey>, Problem> {
+    let (certificate, key) = self_signed(used_from - MARGIN, used_from + IN_USE + MARGIN).map_err(failed)?;
+    certified(certificate.der().clone(), PrivateKeyDer::Pkcs8(key.serialize_der().into()))
+}
+
+#[derive(Debug)]
+struct Rotation {
+    since: SystemTime,
+    current: Arc<CertifiedKey>,
+    next: Arc<CertifiedKey>,
+}
+
+impl Rotation {
+    fn new(now: SystemTime) -> Result<Self, Problem> {
+        Ok(Self { since: now, current: short_lived(now)?, next: short_lived(now + IN_USE)? })
+    }
+
+    fn advance(&mut self, now: SystemTime) -> Result<(), Problem> {
+        let due = self.since + IN_USE;
+        if now + DAY < self.since || now >= due + IN_USE {
+            // The clock has jumped, or the machine has slept.
+            *self = Self::new(now)?;
+        } else if now >= due {
+            *self = Self { since: due, current: self.next.clone(), next: short_lived(due + IN_USE)? };
+        }
+        Ok(())
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Certificates {
+    long_lived: Arc<CertifiedKey>,
+    rotation: Mutex<Rotation>,
+}
+
+impl Certificates {
+    pub(crate) fn new(keys: &Keys) -> Result<Self, Problem> {
+        let long_lived = certified(keys.certificate.clone(), keys.certificate_key.clone_key())?;
+        Ok(Self { long_lived, rotation: Mutex::new(Rotation::new(SystemTime::now())?) })
+    }
+
+    /// The current WebTransport certificate and the next.
+    fn short_lived(&self, now: SystemTime) -> [Arc<CertifiedKey>; 2] {
+        let mut rotation = self.rotation.lock();
+        if let Err(problem) = rotation.advance(now) {
+            tracing::warn!("{problem}");
+        }
+        [rotation.current.clone(), rotation.next.clone()]
+    }
+
+    pub(crate) fn webtransport_hashes(&self, now: SystemTime) -> [String; 2] {
+        self.short_lived(now).map(|key| Fingerprint::of(&key.cert[0]).to_string())
+    }
+
+    pub(crate) fn server_config(self: &Arc<Self>, protocols: &[&[u8]]) -> Result<ServerConfig, Problem> {
+        let builder =
+            ServerConfig::builder_with_provider(crypto()).with_safe_default_protocol_versions().map_err(failed)?;
+        let mut config = builder.with_no_client_auth().with_cert_resolver(self.clone());
+        config.alpn_protocols = protocols.iter().map(|protocol| protocol.to_vec()).collect();
+        Ok(config)
+    }
+}
+
+impl ResolvesServerCert for Certificates {
+    fn resolve(&self, hello: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
+        if hello.alpn().is_some_and(|mut protocols| protocols.any(|protocol| protocol == WEBTRANSPORT_ALPN)) {
+            self.short_lived(SystemTime::now()).into_iter().next()
+        } else {
+            Some(self.long_lived.clone())
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_certificate_is_announced_before_it_is_used() {
+        let folder = tempfile::tempdir().unwrap();
+        let (certificates, start) =
+            (Certificates::new(&Keys::open(folder.path()).unwrap()).unwrap(), SystemTime::now());
+        let hashes: Vec<_> = (0..16).map(|day| certificates.webtransport_hashes(start + DAY * day)).collect();
+        assert!(hashes.windows(2).all(|days| days[0].contains(&days[1][0])));
+        assert_eq!(hashes.windows(2).filter(|days| days[0] != days[1]).count(), 3);
+        assert!(!hashes[15].contains(&certificates.webtransport_hashes(start + DAY * 100)[0]));
+    }
+}

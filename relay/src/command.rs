@@ -1,0 +1,106 @@
+//! What the `framewire` and `framewire-relay` commands do alike. No part of the library's API.
+
+use std::{
+    fmt::Display,
+    io::{self, Write},
+    process::ExitCode,
+    time::Duration,
+};
+
+use serde_json::{Value, json};
+use tokio::runtime::{Builder, Runtime};
+use tracing::Level;
+
+use crate::{Problem, code};
+
+#[derive(clap::Args)]
+pub struct Verbosity {
+    /// Log to stderr; repeat for more
+    #[arg(short, long, global = true, action = clap::ArgAction::Count)]
+    verbose: u8,
+}
+
+impl Verbosity {
+    pub fn start_logging(&self) {
+        use tracing_subscriber::{filter::Targets, prelude::*};
+        let level =
+            [Level::WARN, Level::INFO, Level::DEBUG].get(usize::from(self.verbose)).copied().unwrap_or(Level::TRACE);
+        let ours = Targets::new().with_target("framewire", level).with_default(Level::ERROR);
+        tracing_subscriber::registry().with(tracing_subscriber::fmt::layer().with_writer(io::stderr)).with(ours).init();
+    }
+}
+
+/// Prints a line. A closed pipe is no reason to stop sharing, or to panic.
+pub fn print(line: impl Display) {
+    _ = writeln!(io::stdout(), "{line}");
+}
+
+/// Prints a line to stderr.
+pub fn note(line: impl Display) {
+    _ = writeln!(io::stderr(), "{line}");
+}
+
+/// Text from the network, made harmless to a terminal.
+pub fn printable(text: &str) -> String {
+    text.replace(char::is_control, " ")
+}
+
+pub fn problem_json(event: &str, problem: &Problem) -> Value {
+    json!({ "event": event, "code": problem.code(), "message": problem.message(), "hint": problem.hint() })
+}
+
+pub fn problem_text(label: &str, problem: &Problem) -> String {
+    format!(
+        "{label}: {} [{}]\n  {}",
+        printable(problem.message()),
+        printable(problem.code()),
+        printable(problem.hint())
+    )
+}
+
+pub fn exit(result: Result<(), Problem>, json: bool) -> ExitCode {
+    let Err(problem) = result else { return ExitCode::SUCCESS };
+    if json {
+        print(problem_json("error", &problem));
+    }
+    note(problem_text("error", &problem));
+    ExitCode::FAILURE
+}
+
+pub fn system_error(what: &str, cause: impl Display) -> Problem {
+    Problem::new(code::SYSTEM_ERROR, format!("framewire could not {what}: {cause}."), "Check this process's limits.")
+}
+
+pub fn runtime(mut builder: Builder) -> Result<Runtime, Problem> {
+    builder.enable_all().build().map_err(|error| system_error("start", error))
+}
+
+/// Waits for Ctrl-C or SIGTERM. They are caught from the moment of this call.
+pub fn stop_signal() -> Result<impl Future<Output = ()>, Problem> {
+    let failed = |error| system_error("catch signals", error);
+    #[cfg(unix)]
+    {
+        use tokio::signal::unix::{SignalKind, signal};
+        let (mut interrupt, mut terminate) =
+            (signal(SignalKind::interrupt()).map_err(failed)?, signal(SignalKind::terminate()).map_err(failed)?);
+        Ok(async move {
+            tokio::select! {
+                _ = interrupt.recv() => {}
+                _ = terminate.recv() => {}
+            }
+        })
+    }
+    #[cfg(windows)]
+    {
+        let mut interrupt = tokio::signal::windows::ctrl_c().map_err(failed)?;
+        Ok(async move { _ = interrupt.recv().await })
+    }
+}
+
+pub fn parse_lifetime(text: &str) -> Result<Duration, String> {
+    match humantime::parse_duration(text.trim()) {
+        Ok(lifetime) if lifetime >= Duration::from_secs(1) => Ok(lifetime),
+        Ok(_) => Err("it must be at least a second".into()),
+        Err(_) => Err("give a number and its unit, such as 90m, 12h or 30d".into()),
+    }
+}

@@ -1,0 +1,102 @@
+//! The keys that outlive a restart, in files that only their owner reads.
+
+use std::{
+    fs,
+    io::{self, Write},
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use framewire_transport::{Claims, Fingerprint, TokenKey};
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
+
+use crate::{Link, Problem, Role, certificates, code};
+
+const TOKEN_KEY_FILE: &str = "token-key.pem";
+/// The certificate and its key share a file, so that they are made in one step.
+const TLS_FILE: &str = "tls.pem";
+
+/// The user's folder for a program's state, with `name` inside it.
+pub fn default_state_dir(name: &str) -> Result<PathBuf, Problem> {
+    let base = dirs::state_dir().or_else(dirs::data_local_dir);
+    let missing =
+        || Problem::new(code::FILE_ERROR, "This user has no home folder to keep keys in.", "Give --state-dir.");
+    base.map(|base| base.join(name)).ok_or_else(missing)
+}
+
+/// A relay's key for tokens, and its long-lived certificate.
+pub struct Keys {
+    pub(crate) token: TokenKey,
+    pub(crate) certificate: CertificateDer<'static>,
+    pub(crate) certificate_key: PrivateKeyDer<'static>,
+}
+
+impl Keys {
+    /// Reads them from `folder`, making those that are missing.
+    pub fn open(folder: &Path) -> Result<Self, Problem> {
+        let (path, pem) = read_or_make(folder, TOKEN_KEY_FILE, || {
+            Ok(rcgen::KeyPair::generate_for(&rcgen::PKCS_ED25519)?.serialize_pem())
+        })?;
+        let token = PrivateKeyDer::from_pem_slice(&pem).ok().and_then(|key| TokenKey::from_pkcs8(key.secret_der()));
+        let token = token.ok_or_else(|| damaged(&path, "an Ed25519 key"))?;
+
+        let (path, pem) = read_or_make(folder, TLS_FILE, certificates::long_lived_pem)?;
+        let pair = CertificateDer::from_pem_slice(&pem).ok().zip(PrivateKeyDer::from_pem_slice(&pem).ok());
+        let (certificate, certificate_key) = pair.ok_or_else(|| damaged(&path, "a certificate and its key"))?;
+        Ok(Self { token, certificate, certificate_key })
+    }
+
+    /// The certificate's SHA-256, as a browser shows it.
+    pub fn fingerprint(&self) -> String {
+        Fingerprint::of(&self.certificate).to_hex()
+    }
+
+    /// A link that lets `holder` be `role` of `node`. `url` is where the relay is reached, such as [`Relay::url`](crate::Relay::url).
+    pub fn link(&self, url: &str, node: &str, role: Role, holder: &str, lifetime: Duration) -> Result<Link, Problem> {
+        let token = self.token.sign(&Claims::new(node, role, holder, lifetime))?;
+        Link::new(url, node, &token, Some(Fingerprint::of(&self.certificate)))
+    }
+}
+
+fn damaged(path: &Path, contents: &str) -> Problem {
+    let hint = "Restore it from a backup. If you delete it, a new one is made and every old link stops working.";
+    Problem::new(code::FILE_ERROR, format!("{} does not hold {contents} in PEM.", path.display()), hint)
+}
+
+fn read_or_make(
+    folder: &Path,
+    name: &str,
+    make: impl FnOnce() -> Result<String, rcgen::Error>,
+) -> Result<(PathBuf, Vec<u8>), Problem> {
+    let path = folder.join(name);
+    let contents = match fs::read(&path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => {
+            make().map_err(io::Error::other).and_then(|pem| create(folder, &path, &pem)).and_then(|()| fs::read(&path))
+        }
+        other => other,
+    };
+    let mut contents = contents.map_err(|error| {
+        let hint = "Check the folder's owner and permissions, or give another with --state-dir.";
+        Problem::new(code::FILE_ERROR, format!("{} cannot be read or made: {error}.", path.display()), hint)
+    })?;
+    // Windows editors add a byte order mark.
+    if contents.starts_with("\u{FEFF}".as_bytes()) {
+        contents.drain(..3);
+    }
+    Ok((path, contents))
+}
+
+/// The file appears whole or not at all. If another process makes it first, that one stands.
+fn create(folder: &Path, path: &Path, contents: &str) -> io::Result<()> {
+    let mut builder = fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(folder)?;
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    file.write_all(contents.as_bytes())?;
+    file.as_file().sync_all()?;
+    match file.persist_noclobber(path) {
+        Err(failure) if failure.error.kind() != io::ErrorKind::AlreadyExists => Err(failure.error),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,129 @@
+//! One port number, TCP and UDP, and the loops that accept on it.
+
+use std::{
+    io,
+    net::{SocketAddr, TcpListener, UdpSocket},
+    sync::Arc,
+    time::Duration,
+};
+
+use framewire_transport::quic;
+use quinn::crypto::rustls::QuicServerConfig;
+use tokio::{task::JoinSet, time::timeout_at};
+use tokio_rustls::TlsAcceptor;
+
+use crate::{
+    Problem, address,
+    admission::{self, Admission},
+    certificates::Certificates,
+    code, http,
+};
+
+/// For port 0: how many free TCP ports are tried for one whose UDP twin is free too.
+const ATTEMPTS: usize = 20;
+
+pub(crate) struct Sockets {
+    pub(crate) address: SocketAddr,
+    tcp: TcpListener,
+    udp: UdpSocket,
+}
+
+fn refused(protocol: &str, address: SocketAddr, error: &io::Error) -> Problem {
+    let hint = match error.kind() {
+        io::ErrorKind::AddrInUse => {
+            let message = format!("{protocol} port {} on {} is already in use.", address.port(), address.ip());
+            let hint = format!(
+                "Stop the program that has it, or take any free port with --listen {}.",
+                SocketAddr::new(address.ip(), 0)
+            );
+            return Problem::new(code::PORT_IN_USE, message, hint);
+        }
+        io::ErrorKind::PermissionDenied => "Ports below 1024 need root or CAP_NET_BIND_SERVICE. Choose a higher one.",
+        _ => "Give an address that this machine has, or 0.0.0.0 for all of them.",
+    };
+    Problem::new(code::LISTEN_FAILED, format!("framewire cannot listen on {address} ({protocol}): {error}."), hint)
+}
+
+impl Sockets {
+    pub(crate) fn bind(wanted: SocketAddr) -> Result<Self, Problem> {
+        let attempt = || {
+            let tcp = TcpListener::bind(wanted).map_err(|error| refused("TCP", wanted, &error))?;
+            let address = tcp.local_addr().map_err(|error| refused("TCP", wanted, &error))?;
+            Ok(Self { address, tcp, udp: UdpSocket::bind(address).map_err(|error| refused("UDP", address, &error))? })
+        };
+        let retries = if wanted.port() == 0 { ATTEMPTS } else { 0 };
+        (0..retries).fold(attempt(), |result, _| result.or_else(|_| attempt()))
+    }
+
+    pub(crate) fn serve(
+        self,
+        admission: &Arc<Admission>,
+        certificates: &Arc<Certificates>,
+    ) -> Result<(quinn::Endpoint, JoinSet<()>), Problem> {
+        let failed = |protocol| move |error: io::Error| refused(protocol, self.address, &error);
+        let crypto = certificates.server_config(&[quic::ALPN, quic::WEBTRANSPORT_ALPN])?;
+        let crypto = QuicServerConfig::try_from(crypto).map_err(io::Error::other).map_err(failed("UDP"))?;
+        let mut config = quinn::ServerConfig::with_crypto(Arc::new(crypto));
+        config.transport_config(quic::transport_config());
+        let endpoint =
+            quic::endpoint(self.udp, quinn::EndpointConfig::default(), Some(config)).map_err(failed("UDP"))?;
+
+        self.tcp.set_nonblocking(true).map_err(failed("TCP"))?;
+        let tcp = tokio::net::TcpListener::from_std(self.tcp).map_err(failed("TCP"))?;
+        let tls = address::needs_tls(self.address).then(|| certificates.server_config(&[b"http/1.1"])).transpose()?;
+        let site = http::Site::new(
+            admission.clone(),
+            certificates.clone(),
+            self.address.port(),
+            tls.map(|tls| TlsAcceptor::from(Arc::new(tls))),
+        );
+
+        let mut listeners = JoinSet::new();
+        listeners.spawn(accept_quic(endpoint.clone(), admission.clone()));
+        listeners.spawn(accept_tcp(tcp, site));
+        Ok((endpoint, listeners))
+    }
+}
+
+async fn accept_quic(endpoint: quinn::Endpoint, admission: Arc<Admission>) {
+    while let Some(incoming) = endpoint.accept().await {
+        if endpoint.open_connections() >= admission::MOST_CONNECTIONS {
+            incoming.refuse();
+            continue;
+        }
+        let (admission, deadline) = (admission.clone(), admission::deadline());
+        tokio::spawn(async move {
+            let connection = timeout_at(deadline, incoming).await.ok()?.ok()?;
+            let Ok(accepted) = timeout_at(deadline, quic::accept_session(connection.clone())).await else {
+                connection.close(4001u16.into(), code::TOKEN_MISSING.as_bytes());
+                return None;
+            };
+            let accepted = accepted.ok()?;
+            match timeout_at(deadline, accepted.streams()).await.unwrap_or_else(|_| Err(admission::silent())) {
+                Ok(connection) => admission.serve(connection, deadline).await,
+                Err(problem) => accepted.refuse(&problem).await,
+            }
+            Some(())
+        });
+    }
+}
+
+async fn accept_tcp(listener: tokio::net::TcpListener, site: http::Site) {
+    // Dropped with this task, which ends the requests in progress.
+    let mut requests = JoinSet::new();
+    loop {
+        let accepted = listener.accept().await;
+        while requests.try_join_next().is_some() {}
+        match accepted {
+            Ok((stream, _)) if requests.len() < admission::MOST_CONNECTIONS => {
+                _ = requests.spawn(site.clone().serve(stream))
+            }
+            Ok(_) => {}
+            Err(error) => {
+                // Out of descriptors, most likely. Trying again at once would spin.
+                tracing::warn!("cannot accept a connection: {error}");
+                tokio::time::sleep(Duration::from_millis(100)).await;
+            }
+        }
+    }
+}

@@ -1,0 +1,38 @@
+//! All of framewire's `unsafe`, behind safe functions. Not for direct use: it changes without notice.
+//!
+//! A pixel is a `u32` holding `0x??RRGGBB`. No kernel looks at its top byte.
+
+#![allow(unsafe_code)]
+
+mod colour;
+mod diff;
+#[cfg(target_os = "linux")]
+mod process;
+mod rows;
+#[cfg(target_os = "linux")]
+mod shared_memory;
+mod simd;
+
+#[cfg(target_os = "linux")]
+pub use process::end_with_this_thread;
+#[cfg(target_os = "linux")]
+pub use shared_memory::SharedPixels;
+pub use {colour::Range, rows::HASH_WINDOW, simd::Simd};
+
+/// The bits of a pixel that hold its colour.
+pub const RGB: u32 = 0x00FF_FFFF;
+
+/// The memory of `pixels`: B, G, R and the top byte of each.
+pub fn as_bytes(pixels: &[u32]) -> &[u8] {
+    // SAFETY: the same memory, and every byte of a `u32` is a valid `u8`.
+    unsafe { std::slice::from_raw_parts(pixels.as_ptr().cast(), size_of_val(pixels)) }
+}
+
+/// See [`as_bytes`].
+pub fn as_bytes_mut(pixels: &mut [u32]) -> &mut [u8] {
+    // SAFETY: the same memory, borrowed exclusively, and any four bytes are a valid `u32`.
+    unsafe { std::slice::from_raw_parts_mut(pixels.as_mut_ptr().cast(), size_of_val(pixels)) }
+}
+
+#[cfg(target_endian = "big")]
+compile_error!("framewire's pixel layout needs a little-endian processor");

@@ -1,0 +1,153 @@
+//! How each type of field is written and read.
+
+use bytes::{Buf, BufMut, Bytes, BytesMut};
+
+const LONGEST_TEXT: usize = 8192;
+const LONGEST_LIST: usize = 64;
+
+/// What was wrong with the bytes.
+pub(crate) type Malformed = &'static str;
+
+/// Reading from nothing gives zero or empty, which is how a field added later looks in an older peer's message.
+pub(crate) trait Field: Sized {
+    fn put(&self, out: &mut BytesMut);
+    fn get(input: &mut Bytes) -> Result<Self, Malformed>;
+}
+
+/// The number at the start of `input` and its length in bytes, or `None` if it is not all there.
+pub(crate) fn peek_uint(input: &[u8]) -> Result<Option<(u64, usize)>, Malformed> {
+    let mut value = 0;
+    for (index, &byte) in input.iter().enumerate() {
+        if index == 9 && byte > 1 {
+            return Err("a number is too large");
+        }
+        value |= u64::from(byte & 0x7F) << (7 * index);
+        if byte < 0x80 {
+            return Ok(Some((value, index + 1)));
+        }
+    }
+    Ok(None)
+}
+
+impl Field for u64 {
+    fn put(&self, out: &mut BytesMut) {
+        let mut rest = *self;
+        while rest >= 0x80 {
+            out.put_u8(rest as u8 | 0x80);
+            rest >>= 7;
+        }
+        out.put_u8(rest as u8);
+    }
+
+    fn get(input: &mut Bytes) -> Result<Self, Malformed> {
+        if input.is_empty() {
+            return Ok(0);
+        }
+        let (value, length) = peek_uint(input)?.ok_or("a number is cut off")?;
+        input.advance(length);
+        Ok(value)
+    }
+}
+
+impl Field for u32 {
+    fn put(&self, out: &mut BytesMut) {
+        u64::from(*self).put(out);
+    }
+
+    fn get(input: &mut Bytes) -> Result<Self, Malformed> {
+        u64::get(input)?.try_into().map_err(|_| "a number is too large")
+    }
+}
+
+impl Field for i32 {
+    fn put(&self, out: &mut BytesMut) {
+        (((self << 1) ^ (self >> 31)) as u32).put(out);
+    }
+
+    fn get(input: &mut Bytes) -> Result<Self, Malformed> {
+        u32::get(input).map(|value| (value >> 1) as i32 ^ -((value & 1) as i32))
+    }
+}
+
+impl Field for bool {
+    fn put(&self, out: &mut BytesMut) {
+        out.put_u8((*self).into());
+    }
+
+    fn get(input: &mut Bytes) -> Result<Self, Malformed> {
+        Ok(u64::get(input)? != 0)
+    }
+}
+
+pub(crate) fn put_bytes(bytes: &[u8], out: &mut BytesMut) {
+    (bytes.len() as u64).put(out);
+    out.put_slice(bytes);
+}
+
+impl Field for Bytes {
+    fn put(&self, out: &mut BytesMut) {
+        put_bytes(self, out);
+    }
+
+    fn get(input: &mut Bytes) -> Result<Self, Malformed> {
+        let length = u32::get(input)? as usize;
+        if length > input.len() { Err("a field is longer than its message") } else { Ok(input.split_to(length)) }
+    }
+}
+
+impl Field for String {
+    fn put(&self, out: &mut BytesMut) {
+        put_bytes(&self.as_bytes()[..self.floor_char_boundary(LONGEST_TEXT)], out);
+    }
+
+    fn get(input: &mut Bytes) -> Result<Self, Malformed> {
+        match Bytes::get(input)? {
+            text if text.len() > LONGEST_TEXT => Err("a text is too long"),
+            text => String::from_utf8(text.to_vec()).map_err(|_| "a text is not UTF-8"),
+        }
+    }
+}
+
+impl<T: Field> Field for Vec<T> {
+    fn put(&self, out: &mut BytesMut) {
+        (self.len().min(LONGEST_LIST) as u64).put(out);
+        self.iter().take(LONGEST_LIST).for_each(|item| item.put(out));
+    }
+
+    fn get(input: &mut Bytes) -> Result<Self, Malformed> {
+        match u32::get(input)? as usize {
+            count if count > LONGEST_LIST => Err("a list is too long"),
+            count => (0..count).map(|_| T::get(input)).collect(),
+        }
+    }
+}
+
+/// Makes a struct a field: `inline`, its fields stand among the message's own; as a `record`, they are wrapped as bytes.
+macro_rules! fields {
+    (inline $type:ty { $($field:ident),* }) => {
+        impl $crate::field::Field for $type {
+            fn put(&self, out: &mut bytes::BytesMut) {
+                $(self.$field.put(out);)*
+            }
+
+            fn get(input: &mut bytes::Bytes) -> Result<Self, $crate::field::Malformed> {
+                Ok(Self { $($field: $crate::field::Field::get(input)?),* })
+            }
+        }
+    };
+    (record $type:ty { $($field:ident),* }) => {
+        impl $crate::field::Field for $type {
+            fn put(&self, out: &mut bytes::BytesMut) {
+                let record = &mut bytes::BytesMut::new();
+                $(self.$field.put(record);)*
+                $crate::field::put_bytes(record, out);
+            }
+
+            fn get(input: &mut bytes::Bytes) -> Result<Self, $crate::field::Malformed> {
+                let record = &mut <bytes::Bytes as $crate::field::Field>::get(input)?;
+                Ok(Self { $($field: $crate::field::Field::get(record)?),* })
+            }
+        }
+    };
+}
+pub(crate) use fields;

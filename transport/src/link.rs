@@ -1,0 +1,118 @@
+//! A link: where a relay is, which node, and the right to it.
+
+use std::{fmt, str::FromStr};
+
+use url::{Url, form_urlencoded};
+
+use crate::{Fingerprint, Problem, code};
+
+const LONGEST_NAME: usize = 64;
+
+/// Whether a node may be called `name`. Names stand in links as they are.
+pub fn check_node_name(name: &str) -> Result<(), Problem> {
+    let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte));
+    if is_plain && name.len() <= LONGEST_NAME && name.starts_with(|first: char| first.is_ascii_alphanumeric()) {
+        return Ok(());
+    }
+    let hint = format!("Use up to {LONGEST_NAME} letters, digits, '-', '_' and '.', starting with a letter or digit.");
+    Err(Problem::new(code::INVALID_ARGUMENT, format!("{name:?} cannot be a node's name."), hint))
+}
+
+/// The address of a node at a relay, with a token. Whoever has it has what the token allows, so `Debug` hides the token.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Link {
+    /// Without the fragment.
+    url: Url,
+    node: String,
+    token: String,
+    pin: Option<Fingerprint>,
+    options: Vec<(String, String)>,
+}
+
+impl Link {
+    /// `base` is the relay's address, such as `https://relay.example:7420`.
+    #[doc(hidden)]
+    pub fn new(base: &str, node: &str, token: &str, pin: Option<Fingerprint>) -> Result<Self, Problem> {
+        check_node_name(node)?;
+        Ok(Self { pin, ..format!("{}/n/{node}#token={token}", base.trim_end_matches('/')).parse()? })
+    }
+
+    /// The same node at the same relay, under another token.
+    #[doc(hidden)]
+    pub fn with_token(&self, token: String) -> Self {
+        Self { token, options: Vec::new(), ..self.clone() }
+    }
+
+    /// The node's name.
+    pub fn node(&self) -> &str {
+        &self.node
+    }
+
+    /// The value of a further key of the fragment, such as `monitor`.
+    pub fn option(&self, key: &str) -> Option<&str> {
+        self.options.iter().rfind(|(name, _)| name == key).map(|(_, value)| value.as_str())
+    }
+
+    pub(crate) fn token(&self) -> &str {
+        &self.token
+    }
+
+    pub(crate) fn pin(&self) -> Option<Fingerprint> {
+        self.pin
+    }
+
+    pub(crate) fn host(&self) -> &str {
+        self.url.host_str().unwrap_or_default().trim_matches(['[', ']'])
+    }
+
+    pub(crate) fn port(&self) -> u16 {
+        self.url.port_or_known_default().unwrap_or_default()
+    }
+
+    pub(crate) fn authority(&self) -> String {
+        format!("{}:{}", self.url.host_str().unwrap_or_default(), self.port())
+    }
+}
+
+impl FromStr for Link {
+    type Err = Problem;
+
+    /// Errors never repeat the text, which may hold a token.
+    fn from_str(text: &str) -> Result<Self, Problem> {
+        let malformed = |cause: &str| {
+            let hint = "Paste the whole link in quotes, as in 'https://HOST:PORT/n/NODE#token=…&pin=…'.";
+            Problem::new(code::LINK_MALFORMED, format!("This is not a framewire link: {cause}."), hint)
+        };
+        // Mail and chat wrap a link in brackets or quotes, and a terminal breaks it across lines.
+        let text: String = text.split_whitespace().collect();
+        let text = text.trim_matches(['<', '>', '"', '\'', '`', '“', '”', '\u{FEFF}']);
+        if !["http://", "https://"].iter().any(|scheme| text.to_ascii_lowercase().starts_with(scheme)) {
+            return Err(malformed("it does not start with http:// or https://"));
+        }
+        let mut url = Url::parse(text).map_err(|error| malformed(&error.to_string()))?;
+        let node = url.path().trim_end_matches('/').rsplit_once("/n/").map(|(_, node)| node.to_owned());
+        let node = node.filter(|node| check_node_name(node).is_ok()).ok_or_else(|| malformed("it names no node"))?;
+        let mut options: Vec<_> =
+            form_urlencoded::parse(url.fragment().unwrap_or("").as_bytes()).into_owned().collect();
+        let mut take = |key: &str| options.extract_if(.., |(name, _)| name == key).last().map(|(_, value)| value);
+        let token = take("token").filter(|token| !token.is_empty()).ok_or_else(|| malformed("it has no #token="))?;
+        let pin =
+            take("pin").map(|pin| pin.parse()).transpose().map_err(|()| malformed("its pin is cut off or damaged"))?;
+        url.set_fragment(None);
+        Ok(Self { url, node, token, pin, options })
+    }
+}
+
+impl fmt::Display for Link {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fragment = form_urlencoded::Serializer::new(String::new());
+        fragment.append_pair("token", &self.token).extend_pairs(self.pin.map(|pin| ("pin", pin.to_string())));
+        write!(f, "{}#{}", self.url, fragment.extend_pairs(&self.options).finish())
+    }
+}
+
+impl fmt::Debug for Link {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Link").field("url", &self.url.as_str()).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,225 @@
+//! Every kind of message: its number, who may send it, its stream and its fields.
+
+use bytes::{BufMut, Bytes, BytesMut};
+
+use crate::{
+    LONGEST_MESSAGE, Problem, Role,
+    field::{Field, Malformed, fields},
+};
+
+pub const VERSION: u32 = 1;
+
+/// The sender of a message.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Party {
+    Viewer,
+    Node,
+    /// The relay, to a viewer.
+    ToViewer,
+    /// The relay, to a node.
+    ToNode,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Stream {
+    Control = 0,
+    Pictures = 1,
+}
+
+macro_rules! messages {
+    ($($(#[$doc:meta])* $kind:literal $name:ident, $stream:ident, $($party:ident)|+, { $($field:ident: $type:ty),* })*) => {
+        #[derive(Clone, Debug, PartialEq, Eq)]
+        pub enum Message {
+            $($(#[$doc])* $name { $($field: $type),* },)*
+        }
+
+        impl Message {
+            pub fn name(&self) -> &'static str {
+                match self { $(Self::$name { .. } => stringify!($name),)* }
+            }
+
+            pub fn may_come_from(&self, party: Party) -> bool {
+                match self { $(Self::$name { .. } => matches!(party, $(Party::$party)|+),)* }
+            }
+
+            pub(crate) fn stream(&self) -> Stream {
+                match self { $(Self::$name { .. } => Stream::$stream,)* }
+            }
+
+            pub(crate) fn put(&self, out: &mut BytesMut) {
+                match self {
+                    $(Self::$name { $($field),* } => {
+                        out.put_u8($kind);
+                        $($field.put(out);)*
+                    })*
+                }
+            }
+
+            /// `None` for a kind from a later release.
+            fn get_fields(kind: u8, body: &mut Bytes) -> Result<Option<Self>, Malformed> {
+                Ok(match kind {
+                    $($kind => Some(Self::$name { $($field: Field::get(body)?),* }),)*
+                    _ => None,
+                })
+            }
+        }
+    };
+}
+
+messages! {
+    1 Hello, Control, Viewer | Node, { version: u32, role: Role, node: String, token: String }
+    2 Welcome, Control, ToViewer | ToNode, { node: String, expires: u64 }
+    3 Problem, Control, Node | ToViewer | ToNode, { problem: Problem, fatal: bool }
+    4 Monitors, Control, Node | ToViewer, { source: String, monitors: Vec<Monitor> }
+    5 Watch, Control, Viewer, { monitor: u32, preset: String, codecs: u32 }
+    6 Unwatch, Control, Viewer, { monitor: u32 }
+    /// `held` is how long ago the last of them arrived, in microseconds.
+    7 Ack, Control, Viewer, { monitor: u32, count: u32, held: u64 }
+    8 Update, Pictures, Node | ToViewer, { update: Update }
+    9 LaneInfo, Pictures, Node | ToViewer, { lane: u32, monitor: u32, preset: String, encoder: String }
+    10 Fence, Control, Viewer, { monitor: u32, id: u32 }
+    11 FenceReached, Pictures, ToViewer, { monitor: u32, id: u32, exact: bool }
+    12 PointerMove, Control, Node | ToViewer, { x: i32, y: i32, visible: bool }
+    13 PointerShape, Control, Node | ToViewer, { shape: PointerShape }
+    14 StatsRequest, Control, Viewer, { monitor: u32 }
+    /// Times are in microseconds.
+    15 Stats, Control, ToViewer, { monitor: u32, delay: u64, round_trip: u64, viewers: u32 }
+    32 OpenLane, Control, ToNode, { lane: u32, monitor: u32, preset: Preset, codecs: u32 }
+    33 CloseLane, Control, ToNode, { lane: u32 }
+    /// An update may begin while the lane has sent fewer than `updates` and fewer than `bytes`.
+    34 Credit, Control, ToNode, { lane: u32, updates: u64, bytes: u64, rate: u64 }
+    35 LaneFence, Control, ToNode, { lane: u32, id: u32 }
+    36 LaneFenceReached, Pictures, Node, { lane: u32, id: u32, exact: bool }
+    37 Merge, Control, ToNode, { lane: u32, into: u32 }
+    38 Merged, Pictures, Node, { lane: u32, into: u32 }
+    39 LinkRequest, Control, Node, { role: Role, seconds: u64 }
+    40 LinkGrant, Control, ToNode, { role: Role, token: String, expires: u64 }
+    41 Audience, Control, ToNode, { viewers: u32 }
+}
+
+impl Message {
+    pub(crate) fn get(kind: u8, body: &mut Bytes) -> Result<Option<Self>, Malformed> {
+        match Self::get_fields(kind, body)? {
+            Some(Self::PointerShape { shape }) if !shape.is_valid() => Err("a pointer shape is not of its stated size"),
+            message => Ok(message),
+        }
+    }
+
+    /// Whether `older`, if it has not left yet, need not.
+    pub(crate) fn supersedes(&self, older: &Self) -> bool {
+        match (self, older) {
+            (Self::Credit { lane, .. }, Self::Credit { lane: other, .. }) => lane == other,
+            (Self::PointerMove { .. }, Self::PointerMove { .. })
+            | (Self::PointerShape { .. }, Self::PointerShape { .. })
+            | (Self::Audience { .. }, Self::Audience { .. }) => true,
+            _ => false,
+        }
+    }
+}
+
+/// One screen of a node.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Monitor {
+    /// Its number, which stays the same while it is plugged in.
+    pub id: u32,
+    /// The operating system's name for it.
+    pub name: String,
+    /// Its left edge on the desktop.
+    pub x: i32,
+    /// Its top edge on the desktop.
+    pub y: i32,
+    /// Pixels across.
+    pub width: u32,
+    /// Pixels down.
+    pub height: u32,
+    /// Pixels a point, in percent.
+    pub scale: u32,
+    /// Whether it is the main one.
+    pub primary: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Preset {
+    pub name: String,
+    /// 0 for the monitor's own width.
+    pub widest: u32,
+    pub fps: u32,
+    /// 100 for exact at rest.
+    pub quality: u32,
+}
+
+/// What the pointer looks like.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct PointerShape {
+    /// Pixels across, at most [`Self::LONGEST_SIDE`].
+    pub width: u32,
+    /// Pixels down, at most [`Self::LONGEST_SIDE`].
+    pub height: u32,
+    /// The column that points.
+    pub hot_x: u32,
+    /// The row that points.
+    pub hot_y: u32,
+    /// R, G, B and alpha of each pixel, not premultiplied.
+    pub pixels: Bytes,
+}
+
+impl PointerShape {
+    /// The most pixels across or down.
+    pub const LONGEST_SIDE: u32 = 256;
+
+    fn is_valid(&self) -> bool {
+        self.width.max(self.height) <= Self::LONGEST_SIDE
+            && self.pixels.len() == (4 * self.width * self.height) as usize
+    }
+}
+
+/// An update, or one part of a large one.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Update {
+    pub lane: u32,
+    pub monitor: u32,
+    pub flags: u32,
+    /// From capture until encoded, in tenths of a millisecond.
+    pub age: u32,
+    pub data: Bytes,
+}
+
+impl Update {
+    pub const KEY: u32 = 1;
+    pub const MORE: u32 = 2;
+    /// Leaves room in a message for the other fields.
+    const LONGEST_PART: usize = LONGEST_MESSAGE - 64;
+
+    pub fn is_key(&self) -> bool {
+        self.flags & Self::KEY != 0
+    }
+
+    pub fn is_last_part(&self) -> bool {
+        self.flags & Self::MORE == 0
+    }
+
+    /// Cuts it into messages, without copying.
+    pub fn into_parts(mut self) -> impl Iterator<Item = Message> {
+        std::iter::from_fn(move || {
+            let data = self.data.split_to(self.data.len().min(Self::LONGEST_PART));
+            let flags = self.flags | if self.data.is_empty() { 0 } else { Self::MORE };
+            (!data.is_empty()).then_some(Message::Update { update: Self { flags, data, ..self } })
+        })
+    }
+}
+
+fields!(inline Problem { code, message, hint });
+fields!(inline PointerShape { width, height, hot_x, hot_y, pixels });
+fields!(inline Update { lane, monitor, flags, age, data });
+fields!(record Monitor { id, name, x, y, width, height, scale, primary });
+fields!(record Preset { name, widest, fps, quality });
+
+impl Field for Role {
+    fn put(&self, out: &mut BytesMut) {
+        (*self as u32).put(out);
+    }
+
+    fn get(input: &mut Bytes) -> Result<Self, Malformed> {
+        Self::ALL.get(u32::get(input)? as usize).copied().ok_or("unknown role")
+    }
+}

@@ -1,0 +1,121 @@
+//! Messages waiting to be written. Sending never blocks, from any thread.
+
+use std::{collections::VecDeque, sync::Arc, time::Duration};
+
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+
+use crate::{Message, Problem, code, message::Stream};
+
+/// How long a closing connection may take to deliver its reason.
+pub(crate) const FAREWELL: Duration = Duration::from_secs(1);
+/// Updates are bounded by credit and acks before they get here, so only a peer that does not read reaches this.
+const MOST_WAITING: usize = 4096;
+
+#[derive(Debug, Default)]
+struct State {
+    queues: [VecDeque<Message>; 2],
+    closed: Option<Problem>,
+}
+
+#[derive(Debug, Default)]
+struct Outbox {
+    state: Mutex<State>,
+    ready: [Notify; 2],
+    closed: Notify,
+    one_stream: bool,
+    /// Held by the task that writes to the network, for as long as it runs.
+    writer: Arc<tokio::sync::Mutex<()>>,
+}
+
+/// The sending side of a connection.
+#[derive(Clone, Debug)]
+pub struct Sender(Arc<Outbox>);
+
+impl Sender {
+    pub(crate) fn new(one_stream: bool) -> Self {
+        Self(Arc::new(Outbox { one_stream, ..Outbox::default() }))
+    }
+
+    /// After the connection has closed, this does nothing.
+    pub fn send(&self, message: Message) {
+        let stream = if self.0.one_stream { Stream::Control } else { message.stream() } as usize;
+        let mut state = self.0.state.lock();
+        if state.closed.is_some() {
+            return;
+        }
+        let queue = &mut state.queues[stream];
+        if let Some(older) = queue.iter_mut().rev().find(|older| message.supersedes(older)) {
+            *older = message;
+        } else if queue.len() < MOST_WAITING {
+            queue.push_back(message);
+        } else {
+            drop(state);
+            let message = "The connection did not take what was sent to it.";
+            return self.close(Problem::new(code::TOO_SLOW, message, "Check the network, and connect again."));
+        }
+        drop(state);
+        self.0.ready[stream].notify_one();
+    }
+
+    /// Tells the peer why, and closes. What has not left yet is dropped.
+    pub fn close(&self, problem: Problem) {
+        self.shut(problem, true);
+    }
+
+    /// Waits until a closed connection has delivered its last words, or given up.
+    pub async fn finished(&self) {
+        drop(self.0.writer.lock().await);
+    }
+
+    /// Runs the task that writes this outbox to the network.
+    pub(crate) fn spawn_writer(&self, writer: impl Future<Output = ()> + Send + 'static) {
+        let running = self.0.writer.clone().try_lock_owned();
+        tokio::spawn(async move {
+            writer.await;
+            drop(running);
+        });
+    }
+
+    pub(crate) fn shut(&self, problem: Problem, tell: bool) {
+        let mut state = self.0.state.lock();
+        if state.closed.is_none() {
+            state.queues = Default::default();
+            state.queues[0].extend(tell.then(|| Message::Problem { problem: problem.clone(), fatal: true }));
+            state.closed = Some(problem);
+            self.0.ready.iter().for_each(Notify::notify_one);
+            self.0.closed.notify_waiters();
+        }
+    }
+
+    /// Waits until this side has closed the connection, and says why it did.
+    pub(crate) async fn closed(&self) -> Problem {
+        loop {
+            let notified = self.0.closed.notified();
+            if let Some(problem) = self.0.state.lock().closed.clone() {
+                return problem;
+            }
+            notified.await;
+        }
+    }
+
+    /// Waits until the connection has been closing for too long.
+    pub(crate) async fn overdue(&self) {
+        self.closed().await;
+        tokio::time::sleep(FAREWELL).await;
+    }
+
+    /// The next message for a stream; `None` once the connection has closed and none is left.
+    pub(crate) async fn next(&self, stream: Stream) -> Option<Message> {
+        loop {
+            {
+                let mut state = self.0.state.lock();
+                let message = state.queues[stream as usize].pop_front();
+                if message.is_some() || state.closed.is_some() {
+                    return message;
+                }
+            }
+            self.0.ready[stream as usize].notified().await;
+        }
+    }
+}

@@ -1,0 +1,115 @@
+//! The one error type of the library, the commands and the wire.
+
+/// What went wrong, and what to do about it.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct Problem {
+    pub(crate) code: String,
+    pub(crate) message: String,
+    pub(crate) hint: String,
+}
+
+impl Problem {
+    /// `message` names the cause and `hint` the fix, each as a sentence.
+    pub fn new(code: &str, message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self { code: code.into(), message: message.into(), hint: hint.into() }
+    }
+
+    /// A name for this kind of problem, which stays the same in every release.
+    pub fn code(&self) -> &str {
+        &self.code
+    }
+
+    /// The cause.
+    pub fn message(&self) -> &str {
+        &self.message
+    }
+
+    /// The fix.
+    pub fn hint(&self) -> &str {
+        &self.hint
+    }
+
+    /// Whether the same connection, tried again, would end the same way.
+    pub fn is_permanent(&self) -> bool {
+        use code::*;
+        [TOKEN_INVALID, TOKEN_EXPIRED, VERSION_UNSUPPORTED, PROTOCOL_VIOLATION, CERTIFICATE_REJECTED, LINK_MALFORMED]
+            .contains(&self.code())
+    }
+
+    #[doc(hidden)]
+    pub fn violation(what: impl std::fmt::Display) -> Self {
+        let message = format!("The framewire protocol was broken: {what}.");
+        Self::new(code::PROTOCOL_VIOLATION, message, "Run the same version of framewire at both ends.")
+    }
+
+    pub(crate) fn lost(cause: impl std::fmt::Display) -> Self {
+        let message = format!("The connection was lost: {cause}.");
+        Self::new(code::CONNECTION_LOST, message, "Check the network, and that the relay is still running.")
+    }
+
+    pub(crate) fn close_code(&self) -> u16 {
+        match self.code() {
+            code::TOKEN_INVALID | code::TOKEN_EXPIRED | code::TOKEN_MISSING => 4001,
+            code::PROTOCOL_VIOLATION | code::VERSION_UNSUPPORTED => 4002,
+            code::NAME_IN_USE | code::RELAY_FULL | code::TOO_SLOW => 4003,
+            _ => 4000,
+        }
+    }
+}
+
+/// The values of [`Problem::code`].
+pub mod code {
+    /// The relay's certificate matches neither the link's pin nor a trusted authority.
+    pub const CERTIFICATE_REJECTED: &str = "certificate_rejected";
+    /// A connection ended without a reason.
+    pub const CONNECTION_LOST: &str = "connection_lost";
+    /// An update could not be decoded.
+    pub const DECODE_FAILED: &str = "decode_failed";
+    /// A video encoder is missing or does not work.
+    pub const ENCODER_UNAVAILABLE: &str = "encoder_unavailable";
+    /// A file could not be read or written.
+    pub const FILE_ERROR: &str = "file_error";
+    /// A value given to a command or a function is not valid.
+    pub const INVALID_ARGUMENT: &str = "invalid_argument";
+    /// The text is not a framewire link.
+    pub const LINK_MALFORMED: &str = "link_malformed";
+    /// An address could not be listened on, for another reason than being in use.
+    pub const LISTEN_FAILED: &str = "listen_failed";
+    /// The node has no such monitor.
+    pub const MONITOR_UNKNOWN: &str = "monitor_unknown";
+    /// Another node is connected under this name.
+    pub const NAME_IN_USE: &str = "name_in_use";
+    /// The node is not connected to the relay.
+    pub const NODE_OFFLINE: &str = "node_offline";
+    /// Another program listens on the port.
+    pub const PORT_IN_USE: &str = "port_in_use";
+    /// A peer sent what the protocol forbids.
+    pub const PROTOCOL_VIOLATION: &str = "protocol_violation";
+    /// The relay is at one of its limits.
+    pub const RELAY_FULL: &str = "relay_full";
+    /// The relay is shutting down.
+    pub const RELAY_STOPPING: &str = "relay_stopping";
+    /// The relay did not answer.
+    pub const RELAY_UNREACHABLE: &str = "relay_unreachable";
+    /// The node stopped sharing.
+    pub const SHARE_ENDED: &str = "share_ended";
+    /// The desktop could be captured, and no longer can.
+    pub const SOURCE_LOST: &str = "source_lost";
+    /// The desktop cannot be captured.
+    pub const SOURCE_UNAVAILABLE: &str = "source_unavailable";
+    /// The operating system refused something, such as a thread or a window.
+    pub const SYSTEM_ERROR: &str = "system_error";
+    /// What was waited for did not come in time.
+    pub const TIMED_OUT: &str = "timed_out";
+    /// The token has expired.
+    pub const TOKEN_EXPIRED: &str = "token_expired";
+    /// The token is not one that this relay accepts for this node and role.
+    pub const TOKEN_INVALID: &str = "token_invalid";
+    /// No token was shown in time.
+    pub const TOKEN_MISSING: &str = "token_missing";
+    /// A peer does not read what it is sent.
+    pub const TOO_SLOW: &str = "too_slow";
+    /// The peers share no version of the protocol.
+    pub const VERSION_UNSUPPORTED: &str = "version_unsupported";
+}

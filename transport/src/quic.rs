@@ -1,0 +1,222 @@
+//! A connection over QUIC, bare or as WebTransport.
+
+use std::{
+    io,
+    net::{Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket},
+    sync::Arc,
+    time::Duration,
+};
+
+use bytes::BytesMut;
+use futures_util::future::select_ok;
+use quinn::{Endpoint, EndpointConfig, TransportConfig, crypto::rustls::QuicClientConfig};
+use tokio::time::timeout;
+use web_transport_quinn::{RecvStream, SendStream, Session};
+
+use crate::{
+    Connection, Deframer, Link, Message, Problem, Sender, Transport, code, connection, framing::append_head,
+    message::Stream, outbox::FAREWELL, tls,
+};
+
+pub const ALPN: &[u8] = b"framewire/1";
+pub const WEBTRANSPORT_ALPN: &[u8] = b"h3";
+
+const DIAL_TIMEOUT: Duration = Duration::from_secs(5);
+const KEEP_ALIVE: Duration = Duration::from_secs(4);
+const IDLE_TIMEOUT_MS: u32 = 12_000;
+/// A keyframe arrives in one burst. The system may grant less.
+const SOCKET_BUFFER: usize = 4 << 20;
+
+pub fn transport_config() -> Arc<TransportConfig> {
+    let mut config = TransportConfig::default();
+    config
+        // Ours, and those that HTTP/3 needs.
+        .max_concurrent_bidi_streams(8u8.into())
+        .max_concurrent_uni_streams(8u8.into())
+        .stream_receive_window((4u32 << 20).into())
+        .receive_window((8u32 << 20).into())
+        .datagram_receive_buffer_size(Some(4096))
+        .initial_rtt(Duration::from_millis(100))
+        .keep_alive_interval(Some(KEEP_ALIVE))
+        .max_idle_timeout(Some(quinn::VarInt::from_u32(IDLE_TIMEOUT_MS).into()))
+        .congestion_controller_factory(Arc::new(quinn::congestion::BbrConfig::default()));
+    Arc::new(config)
+}
+
+/// An endpoint on a bound socket.
+pub fn endpoint(
+    socket: UdpSocket,
+    config: EndpointConfig,
+    server: Option<quinn::ServerConfig>,
+) -> io::Result<Endpoint> {
+    let options = socket2::SockRef::from(&socket);
+    // Smaller buffers only lose packets sooner.
+    _ = (options.set_recv_buffer_size(SOCKET_BUFFER), options.set_send_buffer_size(SOCKET_BUFFER));
+    Endpoint::new(config, server, socket, Arc::new(quinn::TokioRuntime))
+}
+
+/// Connects to the link's relay, and verifies its certificate.
+pub async fn dial(link: &Link) -> Result<Connection, Problem> {
+    let (host, port) = (link.host(), link.port());
+    let unreachable = |cause: &dyn std::fmt::Display| {
+        let hint =
+            format!("Check the address, that the relay is running, and that no firewall blocks UDP port {port}.");
+        Problem::new(
+            code::RELAY_UNREACHABLE,
+            format!("The relay at {} cannot be reached: {cause}.", link.authority()),
+            hint,
+        )
+    };
+    let addresses: Vec<_> = tokio::net::lookup_host((host, port)).await.map_err(|error| unreachable(&error))?.collect();
+    if addresses.is_empty() {
+        return Err(unreachable(&"its name has no address"));
+    }
+    let crypto = QuicClientConfig::try_from(tls::client_config(link.pin())?).map_err(|error| unreachable(&error))?;
+    let mut config = quinn::ClientConfig::new(Arc::new(crypto));
+    config.transport_config(transport_config());
+
+    // `localhost` may be ::1 first, with the relay on 127.0.0.1.
+    let attempts = addresses.iter().take(4).map(|&address| {
+        let config = config.clone();
+        Box::pin(async move {
+            let endpoint = client_endpoint(address).map_err(|error| unreachable(&error))?;
+            match endpoint.connect_with(config, address, host).map_err(|error| unreachable(&error))?.await {
+                // Codes 0x100 to 0x1FF are TLS alerts. This answer settles it, whatever the other addresses do.
+                Err(quinn::ConnectionError::TransportError(error)) if u64::from(error.code) >> 8 == 1 => {
+                    Ok(Err(tls::rejected(link, &error.reason)))
+                }
+                other => other.map(Ok).map_err(|error| unreachable(&error)),
+            }
+        })
+    });
+    let first = timeout(DIAL_TIMEOUT, select_ok(attempts)).await.map_err(|_| unreachable(&"no answer in 5 s"))?;
+    let session = Session::raw(first?.0?);
+    let open = async |stream: Stream| {
+        let (mut send, receive) = session.open_bi().await.map_err(Problem::lost)?;
+        send.write_all(&[stream as u8]).await.map_err(Problem::lost)?;
+        Ok::<_, Problem>((send, receive))
+    };
+    let streams = [open(Stream::Control).await?, open(Stream::Pictures).await?];
+    Ok(connection(session, streams, Transport::Quic))
+}
+
+fn client_endpoint(remote: SocketAddr) -> io::Result<Endpoint> {
+    let any: SocketAddr =
+        if remote.is_ipv4() { (Ipv4Addr::UNSPECIFIED, 0).into() } else { (Ipv6Addr::UNSPECIFIED, 0).into() };
+    endpoint(UdpSocket::bind(any)?, EndpointConfig::default(), None)
+}
+
+/// Finishes the WebTransport handshake if that is what the client speaks. Its streams are still to come.
+pub async fn accept_session(connection: quinn::Connection) -> Result<Accepted, Problem> {
+    let handshake =
+        connection.handshake_data().and_then(|data| data.downcast::<quinn::crypto::rustls::HandshakeData>().ok());
+    if handshake.is_some_and(|data| data.protocol.as_deref() == Some(ALPN)) {
+        return Ok(Accepted { session: Session::raw(connection), transport: Transport::Quic });
+    }
+    let request = web_transport_quinn::Request::accept(connection).await.map_err(Problem::lost)?;
+    Ok(Accepted { session: request.ok().await.map_err(Problem::lost)?, transport: Transport::WebTransport })
+}
+
+/// A client that has connected, but not yet opened its streams.
+pub struct Accepted {
+    session: Session,
+    transport: Transport,
+}
+
+impl Accepted {
+    pub async fn streams(&self) -> Result<Connection, Problem> {
+        let accept = async || {
+            let ((send, mut receive), mut purpose) = (self.session.accept_bi().await.map_err(Problem::lost)?, [0]);
+            receive.read_exact(&mut purpose).await.map_err(Problem::lost)?;
+            Ok::<_, Problem>((purpose[0], (send, receive)))
+        };
+        match (accept().await?, accept().await?) {
+            ((0, control), (1, pictures)) | ((1, pictures), (0, control)) => {
+                Ok(connection(self.session.clone(), [control, pictures], self.transport))
+            }
+            _ => Err(Problem::violation("the streams are not one for control and one for pictures")),
+        }
+    }
+
+    pub async fn refuse(self, problem: &Problem) {
+        close(&self.session, problem).await;
+    }
+}
+
+async fn close(session: &Session, problem: &Problem) {
+    session.close(problem.close_code().into(), problem.code().as_bytes());
+    _ = timeout(FAREWELL, session.closed()).await;
+    // The packet that says so leaves from another task, and the process may be about to exit.
+    tokio::time::sleep(Duration::from_millis(2)).await;
+}
+
+fn connection(session: Session, streams: [(SendStream, RecvStream); 2], transport: Transport) -> Connection {
+    let [(control, control_in), (pictures, pictures_in)] = streams;
+    _ = control.set_priority(1);
+    let sender = Sender::new(false);
+    let outbox = sender.clone();
+    sender.spawn_writer(async move {
+        let pictures = async {
+            write(pictures, &outbox, Stream::Pictures).await;
+            std::future::pending::<()>().await;
+        };
+        let control = async {
+            let mut stream = write(control, &outbox, Stream::Control).await?;
+            stream.finish().ok()?;
+            stream.stopped().await.ok()
+        };
+        tokio::select! {
+            biased;
+            _ = control => {}
+            () = pictures => {}
+            () = outbox.overdue() => {}
+        }
+        outbox.shut(Problem::lost("it was closed"), false);
+        close(&session, &outbox.closed().await).await;
+    });
+    let inbox =
+        Inbox { streams: [control_in, pictures_in].map(|stream| (stream, Deframer::default())), pictures_ended: false };
+    Connection::new(sender, connection::Inbox::Quic(Box::new(inbox)), transport)
+}
+
+/// Gives the stream back once the outbox has closed, unless it broke.
+async fn write(mut stream: SendStream, outbox: &Sender, which: Stream) -> Option<SendStream> {
+    let mut head = BytesMut::new();
+    while let Some(message) = outbox.next(which).await {
+        let data = append_head(&message, &mut head);
+        stream.write_all_chunks(&mut [head.split().freeze(), data]).await.ok()?;
+    }
+    Some(stream)
+}
+
+pub(crate) struct Inbox {
+    streams: [(RecvStream, Deframer); 2],
+    pictures_ended: bool,
+}
+
+impl Inbox {
+    pub(crate) async fn receive(&mut self) -> Result<Message, Problem> {
+        let [control, pictures] = &mut self.streams;
+        loop {
+            tokio::select! {
+                biased;
+                message = read(control) => return message,
+                message = read(pictures), if !self.pictures_ended => match message {
+                    // The reason comes on the control stream.
+                    Err(problem) if problem.code() == code::CONNECTION_LOST => self.pictures_ended = true,
+                    message => return message,
+                },
+            }
+        }
+    }
+}
+
+async fn read((stream, deframer): &mut (RecvStream, Deframer)) -> Result<Message, Problem> {
+    loop {
+        if let Some(message) = deframer.pop()? {
+            return Ok(message);
+        }
+        let chunk = stream.read_chunk(usize::MAX, true).await.map_err(Problem::lost)?;
+        deframer.push(&chunk.ok_or_else(|| Problem::lost("it was closed"))?.bytes);
+    }
+}
