@@ -7,6 +7,11 @@ fn channels(pixel: u32) -> [f32; 3] {
     [16, 8, 0].map(|shift| (pixel >> shift & 255) as f32)
 }
 
+#[test]
+fn this_processor_has_a_vector_kernel() {
+    assert_ne!(Simd::best(), Simd::SCALAR);
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
 

@@ -16,6 +16,11 @@ pub struct Blit {
 }
 
 impl Blit {
+    /// What a step paints.
+    pub fn bounds(step: &[Self]) -> Rect {
+        step.iter().fold(Rect::default(), |bounds, blit| bounds.union(blit.to))
+    }
+
     fn new(picture: usize, x: u32, y: u32, to: Rect) -> Self {
         Self { picture, from: Rect { x, y, ..to }, to }
     }
@@ -55,7 +60,7 @@ impl Scene {
         for blit in step {
             screen.paste(self.pictures[blit.picture].view().crop(blit.from), blit.to.x, blit.to.y);
         }
-        step.iter().fold(Rect::default(), |bounds, blit| bounds.union(blit.to))
+        Blit::bounds(step)
     }
 
     /// A terminal in which a letter appears each step, behind a block cursor.

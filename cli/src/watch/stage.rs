@@ -86,7 +86,10 @@ impl Stage {
         }));
         std::mem::swap(&mut self.painted, &mut self.stale);
         self.stale.clear();
-        buffer.present_with_damage(&self.damage)
+        buffer.present_with_damage(&self.damage)?;
+        // On X11 the request would lie unsent until the next event. Asking for the buffer sends it, and waits until the
+        // server has painted, so that the ack is true.
+        self.surface.buffer_mut().map(drop)
     }
 }
 

@@ -139,6 +139,7 @@ impl Lane {
         if let (Some(ours), Some(theirs)) = (&mut self.encoder, &other.encoder) {
             ours.absorb(theirs)?;
         }
+        tracing::debug!(lane = other.id, into = self.id, "merged");
         self.out.send(Message::Merged { lane: other.id, into: self.id });
         Ok(())
     }

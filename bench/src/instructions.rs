@@ -1,0 +1,54 @@
+//! Counts instructions with callgrind, which gives the same figure however busy the machine is.
+
+use std::process::Command;
+
+use framewire_codec::Size;
+use framewire_scenes::{Replay, Scene};
+
+const SIZE: Size = Size::new(1280, 720);
+/// Compilers differ by a few percent.
+const TOLERANCE: f64 = 1.15;
+
+/// Thousands of instructions for a step, encoded and decoded, on x86-64 with AVX2. Lower one when the codec improves.
+const BUDGETS: [(&str, u64); 7] =
+    [("typing", 1), ("scroll", 1), ("back", 1), ("pan", 1), ("drag", 1), ("switch", 1), ("film", 1)];
+
+/// Callgrind counts inside this function only.
+#[inline(never)]
+fn counted_steps(replay: &mut Replay, scene: &Scene) {
+    replay.play(scene);
+}
+
+/// Prints the number of steps, and returns whether the picture ended exact.
+pub(crate) fn replay(name: &str) -> bool {
+    let scene = Scene::named(name, SIZE).expect("a known scene");
+    let mut replay = Replay::opening(&scene, None);
+    counted_steps(&mut replay, &scene);
+    println!("{}", scene.steps.len());
+    replay.wrong_pixels() == 0
+}
+
+fn count(scene: &str) -> u64 {
+    let mut valgrind = Command::new("valgrind");
+    valgrind.args(["--tool=callgrind", "--callgrind-out-file=/dev/null", "--toggle-collect=*counted_steps*"]);
+    let output = valgrind.arg(std::env::current_exe().unwrap()).args(["replay", scene]).output().expect("valgrind");
+    let report = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.success(), "{report}");
+    let total = report.lines().find_map(|line| line.split("Collected :").nth(1)?.trim().parse::<u64>().ok());
+    total.filter(|&total| total > 0).expect("a count")
+        / String::from_utf8_lossy(&output.stdout).trim().parse::<u64>().unwrap()
+        / 1000
+}
+
+pub(crate) fn check() -> bool {
+    let over = BUDGETS.into_iter().filter(|&(scene, budget)| {
+        let counted = count(scene);
+        let is_over = counted as f64 > budget as f64 * TOLERANCE;
+        println!(
+            "{scene:8} {counted:>7} thousand instructions a step; on record {budget:>7}{}",
+            if is_over { "  OVER" } else { "" }
+        );
+        is_over
+    });
+    over.count() == 0
+}

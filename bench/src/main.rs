@@ -1,0 +1,79 @@
+//! Measures framewire end to end beside TigerVNC, and counts the codec's instructions. `scripts/bench` runs it.
+
+mod bout;
+mod chart;
+mod glass;
+mod instructions;
+
+use std::{path::PathBuf, process::ExitCode};
+
+use clap::{Parser, Subcommand};
+use framewire_codec::Size;
+use framewire_scenes::Scene;
+
+use self::bout::{Contender, Row};
+
+#[derive(Parser)]
+#[command(args_conflicts_with_subcommands = true)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[arg(long, value_enum, value_delimiter = ',', default_value = "framewire,tigervnc,tigervnc-lossless")]
+    contenders: Vec<Contender>,
+    #[arg(long, value_delimiter = ',', default_values = Scene::NAMES, value_parser = Scene::NAMES)]
+    scenes: Vec<String>,
+    /// The shared screen's
+    #[arg(long, default_value = "1920x1080", value_parser = parse_size)]
+    size: Size,
+    /// Steps a second, in place of each scene's own
+    #[arg(long, value_parser = clap::value_parser!(u32).range(1..))]
+    rate: Option<u32>,
+    /// Repaint the whole screen at each step, as some compositors do
+    #[arg(long)]
+    whole_screen_damage: bool,
+    /// Also draw the figures, as SVG
+    #[arg(long, value_name = "FILE")]
+    chart: Option<PathBuf>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Count the codec's instructions under callgrind, and fail if they have grown
+    Instructions,
+    #[command(hide = true)]
+    Replay { scene: String },
+}
+
+fn parse_size(text: &str) -> Result<Size, &'static str> {
+    let size =
+        text.split_once('x').and_then(|(width, height)| Some(Size::new(width.parse().ok()?, height.parse().ok()?)));
+    size.filter(|size| size.width >= 640 && size.height >= 480).ok_or("give WIDTHxHEIGHT, at least 640x480")
+}
+
+fn measure(arguments: &Arguments) -> bool {
+    println!("{}", Row::HEADING);
+    let mut rows = Vec::new();
+    for name in &arguments.scenes {
+        let Some(mut scene) = Scene::named(name, arguments.size) else { continue };
+        scene.rate = arguments.rate.unwrap_or(scene.rate);
+        for &contender in &arguments.contenders {
+            let row = bout::run(contender, name, &scene, arguments.whole_screen_damage);
+            println!("{row}");
+            rows.push(row);
+        }
+    }
+    if let Some(file) = &arguments.chart {
+        std::fs::write(file, chart::svg(&rows)).unwrap_or_else(|error| panic!("{}: {error}", file.display()));
+    }
+    rows.iter().all(|row| row.wrong_pixels == 0 || row.contender == Contender::Tigervnc)
+}
+
+fn main() -> ExitCode {
+    let arguments = Arguments::parse();
+    let passed = match &arguments.command {
+        Some(Command::Instructions) => instructions::check(),
+        Some(Command::Replay { scene }) => instructions::replay(scene),
+        None => measure(&arguments),
+    };
+    if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}

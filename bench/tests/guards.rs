@@ -1,0 +1,58 @@
+//! Guards the hot path with figures that do not depend on the clock.
+
+use std::time::Duration;
+
+use framewire_codec::{OneThread, Size, Tools};
+use framewire_scenes::{Replay, Scene};
+
+const SIZE: Size = Size::new(1920, 1080);
+
+/// Bytes of updates for each scene, refinement included and without video. Lower one when the codec improves.
+const BYTES: [(&str, usize); 7] =
+    [("typing", 1), ("scroll", 1), ("back", 1), ("pan", 1), ("drag", 1), ("switch", 1), ("film", 1)];
+
+#[test]
+fn no_scene_takes_more_bytes_than_it_did() {
+    let taken = BYTES.map(|(name, _)| {
+        let scene = Scene::named(name, SIZE).unwrap();
+        let mut replay = Replay::opening(&scene, None);
+        replay.play(&scene);
+        assert_eq!(replay.wrong_pixels(), 0, "{name}");
+        (name, replay.bytes())
+    });
+    // Versions of zstd and libjpeg differ a little.
+    let holds = |((_, taken), (_, known)): (&(_, usize), (_, usize))| taken.abs_diff(known) * 20 <= known;
+    assert!(taken.iter().zip(BYTES).all(holds), "more than 5% from the figures on record: {taken:?}");
+}
+
+/// Counts what Rust allocates. Buffers grow to fit on the first two passes, so the third is the steady state.
+#[test]
+fn a_steady_stream_allocates_nothing() {
+    for name in Scene::NAMES {
+        let scene = Scene::named(name, Size::new(1280, 720)).unwrap();
+        let Replay { mut screen, mut encoder, mut decoder, mut now, quality, .. } = Replay::opening(&scene, None);
+        let mut update = Vec::new();
+        let mut pass = || {
+            screen.paste(scene.pictures[0].view(), 0, 0);
+            encoder.damage(scene.size().rect());
+            for step in &scene.steps {
+                now += Duration::from_secs(1) / scene.rate;
+                encoder.damage(scene.paint(step, &mut screen));
+                update.clear();
+                let tools = Tools { now, quality, workers: &OneThread, video: None };
+                encoder
+                    .encode(screen.view(), tools, &mut update)
+                    .unwrap()
+                    .inspect(|_| decoder.decode(&update).unwrap());
+                update.clear();
+                encoder
+                    .refine(now, 1 << 17, &OneThread, &mut update)
+                    .unwrap()
+                    .inspect(|_| decoder.decode(&update).unwrap());
+            }
+        };
+        assert!(allocation_counter::measure(&mut pass).count_total > 0, "the count works");
+        pass();
+        assert_eq!(allocation_counter::measure(pass).count_total, 0, "{name}");
+    }
+}

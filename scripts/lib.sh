@@ -1,0 +1,74 @@
+# shellcheck shell=bash
+# What the other scripts share. They source it from the project's root.
+
+# Debian's names. Node.js and Rust are looked for on the PATH instead, since many have them from elsewhere.
+BUILD_PACKAGES=(build-essential pkg-config cmake nasm libgstreamer1.0-dev libgstreamer-plugins-base1.0-dev)
+RUN_PACKAGES=(
+  gstreamer1.0-plugins-good gstreamer1.0-plugins-bad gstreamer1.0-plugins-ugly gstreamer1.0-libav
+  xvfb openbox xterm fonts-dejavu-core libxkbcommon-x11-0 libxcursor1 libxi6 libx11-xcb1
+)
+
+say() { printf '%s\n' "$*" >&2; }
+
+step() { printf '\n== %s\n' "$*"; }
+
+fail() {
+  say "error: $*"
+  exit 1
+}
+
+as_root() {
+  if [ "$(id -u)" = 0 ]; then
+    "$@"
+  elif command -v sudo >/dev/null; then
+    sudo "$@"
+  else
+    fail "run this as root, then try again: $*"
+  fi
+}
+
+# Installs those of the packages that are missing. Without apt, it names them.
+install_packages() {
+  local missing=() package
+  if ! command -v apt-get >/dev/null; then
+    say "There is no apt here. If a step below fails, install your system's equivalents of: $*"
+    return
+  fi
+  for package; do
+    dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null | grep -qx installed || missing+=("$package")
+  done
+  [ ${#missing[@]} -gt 0 ] || return 0
+  say "Installing ${missing[*]}"
+  local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300)
+  as_root "${apt[@]}" update >&2 || say "Some package lists could not be updated; going on with the rest."
+  as_root "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# Whether version $1 is at least $2.
+is_at_least() { [ "$(printf '%s\n' "$1" "$2" | sort -V | head -n 1)" = "$2" ]; }
+
+need_rust() {
+  local least
+  least=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)
+  has_rust() { command -v cargo >/dev/null && is_at_least "$(rustc --version | cut -d ' ' -f 2)" "$least"; }
+  [ ! -d "$HOME/.cargo/bin" ] || has_rust || PATH=$HOME/.cargo/bin:$PATH
+  has_rust && return
+  # Debian keeps a recent Rust under these names, beside its old one.
+  if ! command -v rustc >/dev/null && command -v apt-get >/dev/null; then
+    local offered
+    offered=$(apt-cache policy rustc-web 2>/dev/null | sed -n 's/^ *Candidate: \([0-9]\)/\1/p')
+    if is_at_least "${offered:-0}" "$least"; then install_packages rustc-web cargo-web; fi
+  fi
+  has_rust || fail "framewire needs Rust $least or later. Install it from https://rustup.rs, or run: rustup update"
+}
+
+# Everything that building and running take, and the further packages given.
+prepare() {
+  local node=()
+  command -v npm >/dev/null || node=(nodejs npm)
+  install_packages ca-certificates "${BUILD_PACKAGES[@]}" "${RUN_PACKAGES[@]}" "${node[@]}" "$@"
+  need_rust
+}
+
+# Where cargo puts what it builds.
+target_dir() { cargo metadata --no-deps --format-version 1 | sed 's/.*"target_directory":"\([^"]*\)".*/\1/'; }

@@ -1,0 +1,78 @@
+//! What a relay refuses, and how it says so.
+
+use std::os::unix::fs::PermissionsExt;
+
+use framewire_transport::{Connection, Link, Message, Problem, Role, code, quic};
+
+use crate::support::{RelayProcess, runtime};
+
+async fn join(link: &str, role: Role) -> Result<Connection, Problem> {
+    let link: Link = link.parse()?;
+    quic::dial(&link).await?.join(&link, role).await
+}
+
+async fn ending(mut connection: Connection) -> Problem {
+    loop {
+        if let Err(problem) = connection.receive().await {
+            return problem;
+        }
+    }
+}
+
+#[test]
+fn a_token_opens_only_its_own_node_role_and_relay() {
+    let (relay, other) = (RelayProcess::start(), RelayProcess::start());
+    let (viewer, node) = (relay.token(&["--node", "a"]), relay.token(&["--node", "a", "--role", "node"]));
+    let foreign = other.token(&["--node", "a", "--url", &relay.address]);
+    let pin = |link: &str| link.rsplit("&pin=").next().unwrap().to_owned();
+    let refusals = [
+        (viewer.replace("/n/a", "/n/b"), Role::Viewer, code::TOKEN_INVALID),
+        (viewer.clone(), Role::Node, code::TOKEN_INVALID),
+        (viewer.clone(), Role::Controller, code::TOKEN_INVALID),
+        (foreign.replace(&pin(&foreign), &pin(&viewer)), Role::Viewer, code::TOKEN_INVALID),
+        (foreign, Role::Viewer, code::CERTIFICATE_REJECTED),
+        (viewer.replace("&pin=", "&other="), Role::Viewer, code::CERTIFICATE_REJECTED),
+    ];
+    runtime().block_on(async {
+        for (link, role, code) in refusals {
+            assert_eq!(join(&link, role).await.unwrap_err().code(), code, "{link} as {role:?}");
+        }
+        join(&node, Role::Viewer).await.unwrap();
+        let _first = join(&node, Role::Node).await.unwrap();
+        assert_eq!(join(&node, Role::Node).await.unwrap_err().code(), code::NAME_IN_USE);
+    });
+}
+
+#[test]
+fn a_connection_that_shows_no_token_is_closed() {
+    let relay = RelayProcess::start();
+    let link = relay.token(&["--node", "a"]).parse().unwrap();
+    let problem = runtime().block_on(async { ending(quic::dial(&link).await.unwrap()).await });
+    assert_eq!(problem.code(), code::TOKEN_MISSING);
+}
+
+#[test]
+fn a_viewer_that_breaks_the_protocol_is_told_how() {
+    let relay = RelayProcess::start();
+    let faults = [
+        (Message::Ack { monitor: 0, count: 1, held: 0 }, "never sent"),
+        (Message::LinkRequest { role: Role::Controller, seconds: 60 }, "wrong way"),
+        (Message::PointerMove { x: 0, y: 0, visible: true }, "wrong way"),
+    ];
+    for (message, cause) in faults {
+        let problem = runtime().block_on(async {
+            let connection = join(&relay.token(&["--node", "a"]), Role::Viewer).await.unwrap();
+            connection.sender().send(message);
+            ending(connection).await
+        });
+        assert!(problem.code() == code::PROTOCOL_VIOLATION && problem.message().contains(cause), "{problem:?}");
+    }
+}
+
+#[test]
+fn only_their_owner_reads_the_keys() {
+    let relay = RelayProcess::start();
+    for name in ["token-key.pem", "tls.pem"] {
+        assert_eq!(relay.state.path().join(name).metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    }
+}

@@ -1,0 +1,209 @@
+//! Real programs on a real X server, through the relay, into real browsers.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use framewire_engine::{Picture, Rect, Size};
+use framewire_rig::{Host, Share, Stage, XServer, wait_for, wait_until};
+use framewire_scenes::{Scene, differing_pixels, psnr};
+
+use crate::support::{Browser, Desktop, RelayProcess, SIZE, Tab, assert_exact, play};
+
+/// Works the desktop in every way that the codec knows. After each, the canvas must become exact by itself.
+fn follow(desktop: &Desktop, tab: &Tab<'_>, transport: &str) {
+    assert_eq!(tab.in_phase("live")["transport"], transport);
+    assert!(tab.text("status").contains(transport));
+    let becomes_exact = |what: &str| {
+        wait_until(what, || differing_pixels(tab.canvas().view(), desktop.server.pixels().view()) == 0);
+    };
+    becomes_exact("the opening picture");
+    desktop.type_command("ls -l --color=always /usr/bin | head -n 300");
+    becomes_exact("typing and scrolling");
+    for x in (50..400).step_by(35) {
+        desktop
+            .server
+            .run("xdotool", &["search", "--class", "xterm", "windowmove", &x.to_string(), &(x / 3).to_string()]);
+    }
+    becomes_exact("a moved window");
+    let film = Scene::film(Size::new(700, 500), Size::new(401, 301), 15);
+    let stage = Stage::open(&desktop.server, &film);
+    play(&stage, &film);
+    becomes_exact("the end of a film");
+    drop(stage);
+    assert_exact(&desktop.server, || tab.exact());
+    let state = tab.in_phase("live");
+    assert!(state["transport"] == transport && state["encoder"] != "", "{state}");
+}
+
+fn follow_on_loopback(browser: &str) {
+    let (desktop, relay, browser) = (Desktop::start(), RelayProcess::start(), Browser::start(browser));
+    let share =
+        Share::start(&desktop.server.display, &["--relay", &relay.token(&["--role", "node", "--node", "desk"])]);
+    follow(&desktop, &browser.open(&share.link), "WebTransport");
+    desktop.server.run("xdotool", &["search", "--class", "xterm", "windowmove", "--sync", "40", "30"]);
+    follow(&desktop, &browser.open(&format!("{}&transport=websocket", share.link)), "WebSocket");
+}
+
+/// Off loopback the page is a secure context only over HTTPS.
+fn follow_across_a_lan(browser: &str) {
+    let ([node, viewer], desktop) = (Host::pair(), Desktop::start());
+    let (share, browser) = (Share::on(&node, &desktop.server.display, &["--lan"]), Browser::on(&viewer, browser));
+    assert!(share.link.starts_with(&format!("https://{}:7420/", Host::ADDRESSES[0])), "{}", share.link);
+    follow(&desktop, &browser.open(&share.link), "WebTransport");
+
+    node.block_udp();
+    let tab = browser.open(&share.link.replace("https:", "http:"));
+    let state = tab.in_phase("live");
+    assert!(state["transport"] == "WebSocket" && state["fallback"].is_string(), "{state}");
+    assert_exact(&desktop.server, || tab.exact());
+}
+
+#[test]
+fn chromium_is_exact_over_both_transports() {
+    follow_on_loopback("chromium");
+}
+
+#[test]
+fn firefox_is_exact_over_both_transports() {
+    follow_on_loopback("firefox");
+}
+
+#[test]
+fn chromium_is_exact_from_another_host_and_falls_back_when_udp_is_blocked() {
+    follow_across_a_lan("chromium");
+}
+
+#[test]
+fn firefox_is_exact_from_another_host_and_falls_back_when_udp_is_blocked() {
+    follow_across_a_lan("firefox");
+}
+
+/// Black, white and the primaries stand still in a film, where a wrong range or matrix would show.
+fn video_keeps_its_colours(browser: &str) {
+    const COLOURS: [u32; 6] = [0x00_0000, 0xFF_FFFF, 0xC0_2020, 0x20_C020, 0x20_20C0, 0x30_3030];
+    let mut film = Scene::film(Size::new(1400, 800), Size::new(1281, 721), 8);
+    let place = film.steps[0][0].to;
+    let swatch = |index: usize| Rect::new(100 + 131 * index as u32, 200, 40, 40);
+    for frame in &mut film.pictures[1..] {
+        COLOURS.iter().enumerate().for_each(|(index, &colour)| frame.fill(swatch(index), colour));
+    }
+    let worst_error = |seen: &Picture| {
+        let errors = COLOURS.iter().enumerate().map(|(index, colour)| {
+            let pixel = seen.view().row(place.y + swatch(index).y + 20)[(place.x + swatch(index).x + 20) as usize];
+            pixel.to_be_bytes().into_iter().zip(colour.to_be_bytes()).map(|(a, b)| a.abs_diff(b)).max().unwrap()
+        });
+        errors.max().unwrap()
+    };
+    let (server, browser) = (XServer::start(film.size()), Browser::start(browser));
+    let stage = Stage::open(&server, &film);
+    for encoder in ["x264enc", "openh264enc", "vp9enc", "vp8enc"] {
+        let (share, has_looked) = (Share::start(&server.display, &["--encoder", encoder]), AtomicBool::new(false));
+        let tab = browser.open(&share.link);
+        tab.in_phase("live");
+        let seen = std::thread::scope(|scope| {
+            // Long enough for any test, and not for good if this one fails.
+            scope.spawn(|| {
+                (0..200).take_while(|_| !has_looked.load(Ordering::Relaxed)).for_each(|_| play(&stage, &film))
+            });
+            let frames = || tab.evaluate("document.getElementById('view').stats()")["frames"].as_u64().unwrap();
+            let first = frames();
+            wait_until("the film to play", || frames() > first + 30);
+            let seen = tab.canvas();
+            has_looked.store(true, Ordering::Relaxed);
+            seen
+        });
+        let quality =
+            film.pictures[1..].iter().map(|frame| psnr(frame.view(), seen.view().crop(place))).fold(0.0, f64::max);
+        assert_eq!(tab.in_phase("live")["encoder"], encoder);
+        assert!(worst_error(&seen) <= 7 && quality > 30.0, "{encoder}: off by {}, {quality:.1} dB", worst_error(&seen));
+        assert_exact(&server, || tab.exact());
+    }
+}
+
+#[test]
+fn chromium_paints_each_encoder_in_its_true_colours() {
+    video_keeps_its_colours("chromium");
+}
+
+#[test]
+fn firefox_paints_each_encoder_in_its_true_colours() {
+    video_keeps_its_colours("firefox");
+}
+
+#[test]
+fn the_bare_page_is_pixel_for_pixel_on_a_hidpi_screen_with_the_pointer_on_top() {
+    let (size, browser) = (Size::new(1000, 700), Browser::start("chromium"));
+    let server = XServer::start(size);
+    let (_stage, share) = (Stage::open(&server, &Scene::switch(size, 0)), Share::start(&server.display, &[]));
+    let tab = browser.open_sized(&format!("{}&ui=none", share.link), Size::new(500, 350), 2.0);
+    tab.exact();
+    for (x, y) in [(300, 200), (801, 555)] {
+        server.move_pointer(x, y);
+        let around = Rect::new(x as u32 - 24, y as u32 - 24, 48, 48);
+        wait_until("the pointer, and nothing else, over the picture", || {
+            let (seen, truth) = (tab.screenshot(), server.pixels());
+            let in_pointer = differing_pixels(seen.view().crop(around), truth.view().crop(around));
+            in_pointer > 20 && differing_pixels(seen.view(), truth.view()) == in_pointer
+        });
+    }
+}
+
+#[test]
+fn the_page_returns_after_a_reload_a_hidden_spell_and_a_restart() {
+    let (desktop, browser) = (Desktop::start(), Browser::start("chromium"));
+    let mut share = Share::start(&desktop.server.display, &[]);
+    let tab = browser.open(&share.link);
+    assert_eq!(share.event("viewers")["count"], 1);
+
+    let _in_front = browser.open("about:blank");
+    assert_eq!(share.event("viewers")["count"], 0);
+    desktop.type_command("echo while hidden");
+    tab.tell("front");
+    assert_exact(&desktop.server, || tab.exact());
+    tab.tell("reload");
+    assert_exact(&desktop.server, || tab.exact());
+
+    assert!(share.process.interrupt().success());
+    wait_until("the page to say why", || ["ended", "stopped"].iter().any(|word| tab.text("status").contains(word)));
+    desktop.type_command("echo while stopped");
+    let _again = Share::start(
+        &desktop.server.display,
+        &["--listen", share.address(), "--state-dir", share.state.path().to_str().unwrap()],
+    );
+    assert_exact(&desktop.server, || tab.exact());
+}
+
+#[test]
+fn the_page_explains_a_link_that_shows_nothing() {
+    let (relay, browser) = (RelayProcess::start(), Browser::start("chromium"));
+    let (brief, good) = (relay.token(&["--node", "desk", "--expires", "1s"]), relay.token(&["--node", "desk"]));
+    let forged = good.replace("/n/desk", "/n/other");
+    for (link, code) in [(&*forged, "token_invalid"), (good.split('#').next().unwrap(), "link_without_token")] {
+        for transport in ["", "&transport=websocket"] {
+            let tab = browser.open(&format!("{link}{}", if link.contains('#') { transport } else { "" }));
+            let problem = &tab.in_phase("failed")["problem"];
+            assert!(problem["code"] == code && tab.text("status") == problem["message"], "{problem}");
+        }
+    }
+    let tab = browser.open(&brief);
+    wait_for("the link to expire", || {
+        tab.tell("reload");
+        let state = wait_for("an answer", || {
+            Some(tab.evaluate("document.getElementById('view').state")).filter(|state| !state["problem"].is_null())
+        });
+        (state["problem"]["code"] == "token_expired").then_some(())
+    });
+    assert!(tab.text("status").contains("expired"));
+
+    let (tab, server) = (browser.open(&good), XServer::start(SIZE));
+    wait_until("the page to say that the node is away", || tab.text("status") == "desk is not connected.");
+    let _share = Share::start(&server.display, &["--relay", &relay.token(&["--role", "node", "--node", "desk"])]);
+    tab.in_phase("live");
+}
+
+#[test]
+fn a_websocket_that_shows_no_token_is_closed_with_4001() {
+    let (relay, browser) = (RelayProcess::start(), Browser::start("chromium"));
+    let tab = browser.open(&format!("http://{}/", relay.address));
+    let script = "new Promise((done) => { new WebSocket(`ws://${location.host}/connect`).onclose = (close) => done([close.code, close.reason]) })";
+    assert_eq!(tab.evaluate(script), serde_json::json!([4001, "token_missing"]));
+}

@@ -1,0 +1,114 @@
+//! Every kind of X server, and what can happen to one.
+
+use framewire_engine::{Size, ViewerEvent, code};
+use framewire_rig::{Host, Share, Stage, XServer, wait_for, wait_until};
+use framewire_scenes::Scene;
+
+use crate::support::{Desktop, SIZE, Watcher, assert_exact, play, snapshot};
+
+fn xvfb(depth: u32, arguments: &[&str]) -> XServer {
+    XServer::with(&Host::default(), "Xvfb", &[&["-screen", "0", &format!("{SIZE}x{depth}")], arguments].concat())
+}
+
+fn follows_a_scroll(server: &XServer, display: &str) {
+    let scene = Scene::scroll(SIZE, framewire_scenes::art::Theme::LIGHT, &[(0, 31); 5]);
+    let (stage, share) = (Stage::open(server, &scene), Share::start(display, &[]));
+    let mut watcher = Watcher::connect(&share.link);
+    watcher.until_equal(server);
+    play(&stage, &scene);
+    watcher.until_equal(server);
+    server.move_pointer(123, 45);
+    server.run("xdotool", &["mousemove_relative", "2", "3"]);
+    watcher.until(|viewer, _| viewer.pointer() == Some((125, 48)));
+}
+
+#[test]
+fn a_server_without_an_extension_is_still_followed() {
+    for missing in [&["DAMAGE"][..], &["MIT-SHM"], &["XFIXES", "DAMAGE", "MIT-SHM", "Composite"]] {
+        let server = xvfb(24, &missing.iter().flat_map(|name| ["-extension", name]).collect::<Vec<_>>());
+        let extensions = server.run("xdpyinfo", &[]);
+        assert!(missing.iter().all(|name| !extensions.contains(name)), "{missing:?} could not be switched off");
+        follows_a_scroll(&server, &server.display);
+    }
+}
+
+#[test]
+fn a_server_reached_over_tcp_is_followed() {
+    let ([host, _], scene) = (Host::pair(), Scene::switch(SIZE, 0));
+    let server = XServer::with(&host, "Xvfb", &["-screen", "0", &format!("{SIZE}x24"), "-listen", "tcp"]);
+    let (_stage, share) =
+        (Stage::open(&server, &scene), Share::on(&host, &format!("127.0.0.1{}", server.display), &[]));
+    let file = share.state.path().join("seen.png");
+    let status = host.command(framewire_rig::binary("framewire")).args(["snapshot", &share.link]).arg(&file).status();
+    assert!(status.unwrap().success());
+    assert_exact(&server, || crate::support::from_png(&std::fs::read(&file).unwrap()));
+}
+
+#[test]
+fn depths_16_and_30_keep_their_colours() {
+    for depth in [16, 30] {
+        let server = xvfb(depth, &[]);
+        let share = Share::start(&server.display, &[]);
+        let _logo = server.launch("xlogo", &["-fg", "#e07020", "-bg", "#2060c0", "-geometry", "333x301+51+27"]);
+        let truth = wait_for("the logo", || {
+            Some(server.pixels())
+                .filter(|truth| truth.view().row(177)[217] >> 16 > 0xD0 || truth.view().row(60)[100] >> 16 > 0xD0)
+        });
+        let (truth, seen) = (truth.view().to_rgb(), snapshot(&share.link).view().to_rgb());
+        assert!(truth.len() == seen.len() && truth.iter().zip(seen).all(|(a, b)| a.abs_diff(b) <= 1), "depth {depth}");
+    }
+}
+
+#[test]
+fn the_pointer_comes_apart_from_the_picture() {
+    let desktop = Desktop::start();
+    let share = Share::start(&desktop.server.display, &[]);
+    let mut watcher = Watcher::connect(&share.link);
+    watcher.until(|viewer, _| viewer.pointer() == Some((100, 100)) && viewer.pointer_shape().is_some());
+    let over_text = watcher.viewer.pointer_shape().cloned();
+    desktop.server.move_pointer(900, 650);
+    watcher.until(|viewer, _| viewer.pointer() == Some((900, 650)) && viewer.pointer_shape() != over_text.as_ref());
+    assert_exact(&desktop.server, || watcher.exact());
+}
+
+#[test]
+fn a_resized_screen_shows_without_a_reconnect() {
+    let server = XServer::start(SIZE);
+    let (_stage, share) = (Stage::open(&server, &Scene::switch(SIZE, 0)), Share::start(&server.display, &[]));
+    let mut watcher = Watcher::connect(&share.link);
+    watcher.until_equal(&server);
+    server.run("xrandr", &["--output", "screen", "--off", "--fb", "640x481"]);
+    watcher.until(|viewer, event| {
+        assert!(!matches!(event, ViewerEvent::Interrupted(_)), "{event:?}");
+        viewer.picture().size() == Size::new(640, 481)
+    });
+    watcher.until_equal(&server);
+}
+
+#[test]
+fn a_lost_server_is_explained_and_found_again() {
+    let server = XServer::start(SIZE);
+    let (display, share) = (server.display.clone(), Share::start(&server.display, &[]));
+    let mut watcher = Watcher::connect(&share.link);
+    watcher.until_equal(&server);
+    drop(server);
+    watcher.until_interrupted(code::SOURCE_LOST);
+    assert_eq!(share.event("interrupted")["code"], code::SOURCE_LOST);
+
+    let server =
+        XServer::on_display(&display, std::process::Command::new("Xvfb").args(["-screen", "0", "800x600x24"])).unwrap();
+    let _stage = Stage::open(&server, &Scene::switch(Size::new(800, 600), 0));
+    watcher.until_equal(&server);
+    share.event("resumed");
+}
+
+#[test]
+fn nothing_is_captured_until_someone_watches_or_long_after() {
+    let server = XServer::start(SIZE);
+    let share = Share::start(&server.display, &[]);
+    let is_capturing = || share.process.thread_names().contains(&"fw-monitor".into());
+    assert!(!is_capturing());
+    snapshot(&share.link);
+    assert!(is_capturing());
+    wait_until("capture to stop", || !is_capturing());
+}

@@ -1,0 +1,196 @@
+//! The choice of encoder and its replacement. No test machine has a hardware encoder, so elements registered here stand
+//! in under their names: each is x264 with a fault.
+
+use std::sync::{
+    LazyLock, Mutex,
+    atomic::{AtomicI32, Ordering},
+};
+
+use framewire_engine::{EncoderChoice, Node, NodeEvent, NodeOptions, Size, Source, ViewerEvent, try_encoders};
+use framewire_rig::{PATIENCE, Stage, XServer};
+use framewire_scenes::{Scene, psnr};
+use gstreamer::{self as gst, glib, prelude::*, subclass::prelude::*};
+use tokio::runtime::Runtime;
+
+use crate::support::{RelayProcess, SIZE, Watcher, runtime};
+
+#[derive(Clone, Copy)]
+enum Fault {
+    Error,
+    Hang,
+}
+
+/// The tests share the elements, so they take turns.
+static TURN: Mutex<()> = Mutex::new(());
+/// Frames that "nvh264enc" and "vah264enc" will still encode.
+static FRAMES_LEFT: [AtomicI32; 2] = [const { AtomicI32::new(0) }; 2];
+
+macro_rules! stand_in {
+    ($module:ident, $name:literal, $index:literal, $fault:expr, $format:literal) => {
+        mod $module {
+            use super::*;
+
+            #[derive(Default)]
+            pub(super) struct Inner;
+
+            #[glib::object_subclass]
+            impl ObjectSubclass for Inner {
+                const NAME: &'static str = concat!("StandIn_", $name);
+                type Type = Element;
+                type ParentType = gst::Bin;
+            }
+
+            impl ObjectImpl for Inner {
+                fn constructed(&self) {
+                    self.parent_constructed();
+                    build(self.obj().upcast_ref(), &FRAMES_LEFT[$index], $fault, $format);
+                }
+            }
+            impl GstObjectImpl for Inner {}
+            impl BinImpl for Inner {}
+            impl ElementImpl for Inner {
+                fn metadata() -> Option<&'static gst::subclass::ElementMetadata> {
+                    Some(&METADATA)
+                }
+            }
+
+            glib::wrapper! {
+                pub(super) struct Element(ObjectSubclass<Inner>) @extends gst::Bin, gst::Element, gst::Object;
+            }
+
+            pub(super) fn register() {
+                gst::Element::register(None, $name, gst::Rank::NONE, Element::static_type()).unwrap();
+            }
+        }
+    };
+}
+stand_in!(failing, "nvh264enc", 0, Fault::Error, "I420");
+stand_in!(hanging, "vah264enc", 1, Fault::Hang, "NV12");
+
+static METADATA: LazyLock<gst::subclass::ElementMetadata> = LazyLock::new(|| {
+    gst::subclass::ElementMetadata::new("Stand-in", "Codec/Encoder/Video", "x264 with a fault", "framewire")
+});
+
+/// Like real hardware, it may take only NV12, and gives length-prefixed H.264.
+fn build(bin: &gst::Bin, frames_left: &'static AtomicI32, fault: Fault, format: &str) {
+    let inner =
+        "x264enc tune=zerolatency speed-preset=ultrafast pass=quant ! capsfilter caps=video/x-h264,stream-format=avc";
+    let inner = gst::parse::bin_from_description(inner, true).unwrap();
+    bin.add(&inner).unwrap();
+    let caps = gst::Caps::builder("video/x-raw").field("format", format).build();
+    let template = gst::PadTemplate::new("sink", gst::PadDirection::Sink, gst::PadPresence::Always, &caps).unwrap();
+    let sink = gst::GhostPad::from_template_with_target(&template, &inner.static_pad("sink").unwrap()).unwrap();
+    sink.add_probe(gst::PadProbeType::BUFFER, move |pad, _| {
+        if frames_left.fetch_sub(1, Ordering::SeqCst) > 0 {
+            return gst::PadProbeReturn::Ok;
+        }
+        match fault {
+            Fault::Error => {
+                gst::element_error!(pad.parent_element().unwrap(), gst::LibraryError::Encode, ("out of sessions"))
+            }
+            Fault::Hang => std::thread::sleep(PATIENCE * 2),
+        }
+        gst::PadProbeReturn::Drop
+    });
+    bin.add_pad(&sink).unwrap();
+    bin.add_pad(&gst::GhostPad::with_target(&inner.static_pad("src").unwrap()).unwrap()).unwrap();
+}
+
+fn with_stand_ins(frames: [i32; 2], test: impl FnOnce()) {
+    let _turn = TURN.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+    gst::init().unwrap();
+    failing::register();
+    hanging::register();
+    FRAMES_LEFT.iter().zip(frames).for_each(|(left, frames)| left.store(frames, Ordering::SeqCst));
+    test();
+}
+
+struct Rig {
+    watcher: Watcher,
+    node: Node,
+    runtime: Runtime,
+    film: Scene,
+    stage: Stage,
+    server: XServer,
+    _relay: RelayProcess,
+}
+
+impl Rig {
+    fn start(encoder: EncoderChoice) -> Self {
+        let (server, film, relay, runtime) =
+            (XServer::start(SIZE), Scene::film(SIZE, Size::new(501, 301), 12), RelayProcess::start(), runtime());
+        let mut options = NodeOptions::default();
+        options.encoder = encoder;
+        let (source, link) = (Source::x11(&server.display).unwrap(), relay.token(&["--role", "node", "--node", "a"]));
+        let node = runtime.block_on(Node::start(source, link.parse().unwrap(), options)).unwrap();
+        let (stage, mut watcher) = (Stage::open(&server, &film), Watcher::connect(&relay.token(&["--node", "a"])));
+        watcher.until_equal(&server);
+        Self { watcher, node, runtime, film, stage, server, _relay: relay }
+    }
+
+    /// Every frame must reach the viewer and look right, with no interruption.
+    fn play(&mut self, frames: usize) {
+        for step in self.film.steps.iter().cycle().take(frames) {
+            self.stage.paint(step, false);
+            self.watcher.until(|viewer, event| {
+                assert!(!matches!(event, ViewerEvent::Interrupted(_)), "{event:?}");
+                psnr(viewer.picture().crop(step[0].to), self.film.pictures[step[0].picture].view()) > 30.0
+            });
+        }
+    }
+
+    fn failures(&mut self) -> Vec<String> {
+        let mut next = || {
+            self.runtime.block_on(async { tokio::time::timeout(Default::default(), self.node.next_event()).await.ok() })
+        };
+        let failure = |event| {
+            if let Ok(NodeEvent::EncoderFailed(problem)) = event { Some(problem.message().into()) } else { None }
+        };
+        std::iter::from_fn(&mut next).filter_map(failure).collect()
+    }
+}
+
+#[test]
+fn an_encoder_is_chosen_by_encoding_and_not_by_being_there() {
+    with_stand_ins([0, i32::MAX], || {
+        let trials = try_encoders(Size::new(321, 241)).unwrap();
+        assert!(
+            trials[0].installed
+                && trials[0].outcome.as_ref().is_err_and(|problem| problem.message().contains("out of sessions"))
+        );
+        let mut rig = Rig::start(EncoderChoice::Best);
+        assert_eq!(rig.node.encoder(), Some("vah264enc"));
+        let before = FRAMES_LEFT[1].load(Ordering::SeqCst);
+        rig.play(20);
+        assert!(FRAMES_LEFT[1].load(Ordering::SeqCst) < before && rig.failures().is_empty());
+    });
+    with_stand_ins([0, 0], || assert_eq!(Rig::start(EncoderChoice::Best).node.encoder(), Some("x264enc")));
+}
+
+#[test]
+fn encoders_that_fail_or_hang_are_replaced_without_ending_the_stream() {
+    with_stand_ins([3 + 5, 3 + 5], || {
+        let mut rig = Rig::start(EncoderChoice::Best);
+        assert_eq!(rig.node.encoder(), Some("nvh264enc"));
+        rig.play(60);
+        let failures = [
+            "The video encoder nvh264enc failed: out of sessions.",
+            "The video encoder vah264enc failed: it gave no frame in 1 s.",
+        ];
+        assert_eq!(rig.failures(), failures);
+        rig.watcher.until_equal(&rig.server);
+    });
+}
+
+#[test]
+fn each_software_encoder_and_none_at_all_reach_the_engines_viewer() {
+    with_stand_ins([0, 0], || {
+        for name in [Some("x264enc"), Some("openh264enc"), Some("vp9enc"), Some("vp8enc"), None] {
+            let mut rig = Rig::start(name.map_or(EncoderChoice::None, |name| EncoderChoice::Named(name.into())));
+            assert_eq!(rig.node.encoder(), name);
+            rig.play(12);
+            rig.watcher.until_equal(&rig.server);
+            assert_eq!(rig.failures(), [""; 0]);
+        }
+    });
+}

@@ -1,0 +1,10 @@
+//! The built binaries and the engine, against real X servers, GStreamer, QUIC and browsers.
+
+mod admission;
+mod browsers;
+mod capture;
+mod commands;
+mod encoders;
+mod lanes;
+mod support;
+mod window;

@@ -1,0 +1,90 @@
+use std::cell::RefCell;
+
+use base64::prelude::*;
+use framewire_engine::{Picture, Size};
+use framewire_rig::{Host, Process, wait_for};
+use serde_json::{Value, json};
+
+use super::from_png;
+
+pub(crate) struct Browser {
+    driver: RefCell<Process>,
+    _home: tempfile::TempDir,
+}
+
+impl Browser {
+    pub(crate) fn start(name: &str) -> Self {
+        Self::on(&Host::default(), name)
+    }
+
+    pub(crate) fn on(host: &Host, name: &str) -> Self {
+        let (script, home) =
+            (concat!(env!("CARGO_MANIFEST_DIR"), "/../viewer/test/browser/driver.mjs"), tempfile::tempdir().unwrap());
+        Self {
+            driver: Process::start(host.command("node").args([script, name]).env("HOME", home.path())).into(),
+            _home: home,
+        }
+    }
+
+    fn ask(&self, command: Value) -> Value {
+        let driver = &mut *self.driver.borrow_mut();
+        driver.write_line(&command.to_string());
+        let mut answer: Value = serde_json::from_str(&driver.line()).unwrap();
+        assert!(answer["error"].is_null(), "{}: {}", command[0], answer["error"]);
+        answer["value"].take()
+    }
+
+    pub(crate) fn open(&self, link: &str) -> Tab<'_> {
+        self.open_sized(link, Size::new(1280, 800), 1.0)
+    }
+
+    /// `size` is in CSS pixels.
+    pub(crate) fn open_sized(&self, link: &str, size: Size, pixel_ratio: f64) -> Tab<'_> {
+        let viewport = json!({ "width": size.width, "height": size.height, "deviceScaleFactor": pixel_ratio });
+        Tab { browser: self, id: self.ask(json!(["open", link, viewport])) }
+    }
+}
+
+pub(crate) struct Tab<'a> {
+    browser: &'a Browser,
+    id: Value,
+}
+
+impl Tab<'_> {
+    /// `command` is one of the driver's that take nothing more.
+    pub(crate) fn tell(&self, command: &str) -> Value {
+        self.browser.ask(json!([command, self.id]))
+    }
+
+    pub(crate) fn evaluate(&self, script: &str) -> Value {
+        self.browser.ask(json!(["evaluate", self.id, script]))
+    }
+
+    /// The element's state, once it is in a phase.
+    #[track_caller]
+    pub(crate) fn in_phase(&self, phase: &str) -> Value {
+        let state = || self.evaluate("document.getElementById('view').state");
+        wait_for(&format!("the page to be {phase}"), || Some(state()).filter(|state| state["phase"] == phase))
+    }
+
+    pub(crate) fn text(&self, id: &str) -> String {
+        self.evaluate(&format!("document.getElementById('{id}').textContent")).as_str().unwrap().into()
+    }
+
+    pub(crate) fn canvas(&self) -> Picture {
+        self.picture("canvas")
+    }
+
+    pub(crate) fn screenshot(&self) -> Picture {
+        self.picture("screenshot")
+    }
+
+    pub(crate) fn exact(&self) -> Picture {
+        self.evaluate("document.getElementById('view').fence()");
+        self.canvas()
+    }
+
+    fn picture(&self, command: &str) -> Picture {
+        from_png(&BASE64_STANDARD.decode(self.tell(command).as_str().unwrap()).unwrap())
+    }
+}

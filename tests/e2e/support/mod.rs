@@ -1,0 +1,182 @@
+mod browser;
+
+use std::{
+    process::{Command, Output},
+    time::{Duration, Instant},
+};
+
+pub(crate) use browser::{Browser, Tab};
+use framewire_engine::{Picture, Size, View, Viewer, ViewerEvent, ViewerOptions};
+use framewire_rig::{PATIENCE, Process, Stage, XServer, binary, wait_for, wait_until};
+use framewire_scenes::{Scene, differing_pixels};
+use tempfile::TempDir;
+use tokio::runtime::Runtime;
+
+/// Odd both ways, and off the grid of tiles.
+pub(crate) const SIZE: Size = Size::new(1001, 701);
+
+pub(crate) fn runtime() -> Runtime {
+    tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap()
+}
+
+pub(crate) fn from_png(bytes: &[u8]) -> Picture {
+    let mut reader = png::Decoder::new(std::io::Cursor::new(bytes)).read_info().unwrap();
+    let mut samples = vec![0; reader.output_buffer_size().unwrap()];
+    let frame = reader.next_frame(&mut samples).unwrap();
+    let mut picture = Picture::new(Size::new(frame.width, frame.height));
+    for (pixel, rgb) in
+        picture.rows_mut(picture.size().rect()).flatten().zip(samples.chunks(frame.color_type.samples()))
+    {
+        *pixel = u32::from_be_bytes([0, rgb[0], rgb[1], rgb[2]]);
+    }
+    picture
+}
+
+/// Runs `framewire` to its end, with no display and no keys but those that `setup` gives it.
+pub(crate) fn framewire(arguments: &[&str], setup: impl FnOnce(&mut Command) -> &mut Command) -> Output {
+    let (state, mut command) = (TempDir::new().unwrap(), Command::new(binary("framewire")));
+    command
+        .args(arguments)
+        .env_remove("DISPLAY")
+        .env_remove("WAYLAND_DISPLAY")
+        .env("FRAMEWIRE_STATE_DIR", state.path());
+    setup(&mut command).output().unwrap()
+}
+
+pub(crate) fn snapshot(link: &str) -> Picture {
+    let folder = TempDir::new().unwrap();
+    let output = framewire(&["snapshot", link, "a picture.png"], |command| command.current_dir(&folder));
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    from_png(&std::fs::read(folder.path().join("a picture.png")).unwrap())
+}
+
+/// Takes an exact picture while the screen is at rest, and holds it to the server's own pixels.
+#[track_caller]
+pub(crate) fn assert_exact(server: &XServer, mut exact_picture: impl FnMut() -> Picture) {
+    let (truth, seen) = wait_for("the screen to rest", || {
+        let (before, seen) = (server.pixels(), exact_picture());
+        (differing_pixels(before.view(), server.pixels().view()) == 0).then_some((before, seen))
+    });
+    assert_eq!(differing_pixels(truth.view(), seen.view()), 0);
+}
+
+/// Paints a scene at its own pace.
+pub(crate) fn play(stage: &Stage, scene: &Scene) {
+    for step in &scene.steps {
+        std::thread::sleep(Duration::from_secs(1) / scene.rate.max(25));
+        stage.paint(step, false);
+    }
+}
+
+/// A terminal over a photograph.
+pub(crate) struct Desktop {
+    _terminal: Process,
+    _wallpaper: Stage,
+    pub(crate) server: XServer,
+}
+
+impl Desktop {
+    pub(crate) fn start() -> Self {
+        let server = XServer::start(SIZE);
+        let wallpaper = Stage::open(&server, &Scene::pan(SIZE, 1));
+        let terminal =
+            server.launch("xterm", &["-fa", "Monospace", "-fs", "11", "-geometry", "70x24+40+30", "-e", "sh"]);
+        server.run("xdotool", &["search", "--sync", "--onlyvisible", "--class", "xterm", "mousemove", "100", "100"]);
+        Self { _terminal: terminal, _wallpaper: wallpaper, server }
+    }
+
+    /// Types a command into the terminal, and waits until it has run.
+    pub(crate) fn type_command(&self, line: &str) {
+        let folder = TempDir::new().unwrap();
+        let done = folder.path().join("done");
+        self.server.run("xdotool", &["type", "--delay", "3", &format!("{line}; touch {}\n", done.display())]);
+        wait_until("the typed command to run", || done.exists());
+    }
+}
+
+/// The engine's own viewer, for tests that are not async.
+pub(crate) struct Watcher {
+    pub(crate) viewer: Viewer,
+    runtime: Runtime,
+}
+
+impl Watcher {
+    pub(crate) fn connect(link: &str) -> Self {
+        let runtime = runtime();
+        Self {
+            viewer: runtime.block_on(Viewer::connect(link.parse().unwrap(), ViewerOptions::default())).unwrap(),
+            runtime,
+        }
+    }
+
+    /// Takes events until `wanted` picks one.
+    #[track_caller]
+    pub(crate) fn until(&mut self, mut wanted: impl FnMut(&Viewer, &ViewerEvent) -> bool) -> ViewerEvent {
+        let deadline = Instant::now() + PATIENCE;
+        loop {
+            let next = async { tokio::time::timeout_at(deadline.into(), self.viewer.next_event()).await };
+            let event = self.runtime.block_on(next).expect("the awaited event").unwrap();
+            if wanted(&self.viewer, &event) {
+                return event;
+            }
+        }
+    }
+
+    #[track_caller]
+    pub(crate) fn until_interrupted(&mut self, code: &str) {
+        self.until(|_, event| matches!(event, ViewerEvent::Interrupted(problem) if problem.code() == code));
+    }
+
+    /// Waits, without asking for anything, until its picture is the server's.
+    #[track_caller]
+    pub(crate) fn until_equal(&mut self, server: &XServer) {
+        let truth = server.pixels();
+        let is_equal = |viewer: &Viewer| {
+            viewer.picture().size() == truth.size() && differing_pixels(viewer.picture(), truth.view()) == 0
+        };
+        if !is_equal(&self.viewer) {
+            self.until(|viewer, _| is_equal(viewer));
+        }
+    }
+
+    #[track_caller]
+    pub(crate) fn exact(&mut self) -> Picture {
+        self.viewer.request_exact();
+        self.until(|_, event| *event == ViewerEvent::Exact);
+        owned(self.viewer.picture())
+    }
+}
+
+pub(crate) fn owned(view: View<'_>) -> Picture {
+    let mut picture = Picture::new(view.size());
+    picture.paste(view, 0, 0);
+    picture
+}
+
+/// `framewire-relay serve`, with its keys in a folder that outlives it.
+pub(crate) struct RelayProcess {
+    pub(crate) process: Process,
+    pub(crate) address: String,
+    pub(crate) state: TempDir,
+}
+
+impl RelayProcess {
+    pub(crate) fn start() -> Self {
+        Self::with("127.0.0.1:0", TempDir::new().unwrap())
+    }
+
+    pub(crate) fn with(listen: &str, state: TempDir) -> Self {
+        let mut command = Command::new(binary("framewire-relay"));
+        let process =
+            Process::start(command.args(["serve", "--json", "--listen", listen, "--state-dir"]).arg(state.path()));
+        let ready: serde_json::Value = serde_json::from_str(&process.line()).unwrap();
+        Self { address: ready["url"].as_str().unwrap().trim_start_matches("http://").into(), process, state }
+    }
+
+    pub(crate) fn token(&self, arguments: &[&str]) -> String {
+        let mut command = Command::new(binary("framewire-relay"));
+        let output = command.arg("token").args(arguments).arg("--state-dir").arg(self.state.path()).output().unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8(output.stdout).unwrap().trim().into()
+    }
+}

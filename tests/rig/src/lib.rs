@@ -1,0 +1,34 @@
+//! Real X servers, hosts and processes for tests and benchmarks. Anything amiss is a panic that names it.
+
+mod host;
+mod process;
+mod share;
+mod x_server;
+
+use std::time::{Duration, Instant};
+
+pub use host::Host;
+pub use process::{Process, is_running};
+pub use share::{Share, binary};
+pub use x_server::{Stage, XServer};
+
+/// Long enough for a browser to start on a busy machine. No test waits this long unless it fails.
+pub const PATIENCE: Duration = Duration::from_secs(60);
+
+/// Asks until there is an answer.
+#[track_caller]
+pub fn wait_for<T>(what: &str, mut ask: impl FnMut() -> Option<T>) -> T {
+    let start = Instant::now();
+    loop {
+        if let Some(answer) = ask() {
+            return answer;
+        }
+        assert!(start.elapsed() < PATIENCE, "gave up waiting for {what}");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}
+
+#[track_caller]
+pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
+    wait_for(what, || holds().then_some(()));
+}

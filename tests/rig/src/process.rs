@@ -1,0 +1,134 @@
+//! A child process that ends with its owner.
+
+use std::{
+    fs,
+    io::{BufRead, BufReader, Write},
+    os::unix::process::CommandExt,
+    process::{Child, Command, ExitStatus, Stdio},
+    sync::{Mutex, mpsc::{self, Receiver}},
+    time::{Duration, Instant},
+};
+
+use nix::{
+    sys::signal::{Signal, kill, killpg},
+    unistd::Pid,
+};
+use tempfile::NamedTempFile;
+
+use crate::{PATIENCE, wait_for};
+
+/// Whether a process exists and has not ended.
+pub fn is_running(pid: u32) -> bool {
+    fs::read_to_string(format!("/proc/{pid}/stat"))
+        .is_ok_and(|stat| !stat.rsplit(") ").next().unwrap().starts_with('Z'))
+}
+
+pub struct Process {
+    child: Child,
+    name: String,
+    lines: Mutex<Receiver<String>>,
+    stderr: NamedTempFile,
+}
+
+impl Process {
+    pub fn start(command: &mut Command) -> Self {
+        let (name, stderr) = (command.get_program().to_string_lossy().into_owned(), NamedTempFile::new().unwrap());
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(stderr.reopen().unwrap()).process_group(0);
+        let spawned = framewire_sys::end_with_this_thread(command).spawn();
+        let mut child =
+            spawned.unwrap_or_else(|error| panic!("{name} does not start ({error}); scripts/test installs it"));
+        let ((sender, lines), stdout) = (mpsc::channel(), BufReader::new(child.stdout.take().unwrap()));
+        std::thread::spawn(move || stdout.lines().map_while(Result::ok).try_for_each(|line| sender.send(line)));
+        Self { child, name, lines: lines.into(), stderr }
+    }
+
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
+    fn pid(&self) -> Pid {
+        Pid::from_raw(self.id() as i32)
+    }
+
+    /// The next line on its stdout; `None` if it has closed that.
+    pub fn try_line(&self) -> Option<String> {
+        match self.lines.lock().unwrap().recv_timeout(PATIENCE) {
+            Err(mpsc::RecvTimeoutError::Timeout) => panic!("{} printed no further line", self.name),
+            line => line.ok(),
+        }
+    }
+
+    pub fn line(&self) -> String {
+        self.try_line().unwrap_or_else(|| panic!("{} has ended", self.name))
+    }
+
+    pub fn write_line(&mut self, line: &str) {
+        writeln!(self.child.stdin.as_mut().unwrap(), "{line}").unwrap();
+    }
+
+    pub fn stderr(&self) -> String {
+        String::from_utf8_lossy(&fs::read(&self.stderr).unwrap()).into()
+    }
+
+    fn signal(&mut self, signal: Signal) -> ExitStatus {
+        kill(self.pid(), signal).unwrap();
+        self.wait()
+    }
+
+    /// As Ctrl-C does.
+    pub fn interrupt(&mut self) -> ExitStatus {
+        self.signal(Signal::SIGINT)
+    }
+
+    pub fn kill(&mut self) -> ExitStatus {
+        self.signal(Signal::SIGKILL)
+    }
+
+    pub fn wait(&mut self) -> ExitStatus {
+        wait_for(&format!("{} to end", self.name), || self.child.try_wait().unwrap())
+    }
+
+    /// Its children, theirs, and so on.
+    pub fn descendants(&self) -> Vec<u32> {
+        let parent_of = |pid: u32| -> Option<u32> {
+            fs::read_to_string(format!("/proc/{pid}/stat")).ok()?.rsplit(") ").next()?.split(' ').nth(1)?.parse().ok()
+        };
+        let all = fs::read_dir("/proc").unwrap().flatten().filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+        all.filter(|&pid| {
+            std::iter::successors(parent_of(pid), |&pid| parent_of(pid)).any(|ancestor| ancestor == self.id())
+        })
+        .collect()
+    }
+
+    /// Of all its threads, living or ended.
+    pub fn cpu_time(&self) -> Duration {
+        let clock = nix::time::clock_getcpuclockid(self.pid());
+        clock.and_then(nix::time::clock_gettime).unwrap().into()
+    }
+
+    pub fn thread_names(&self) -> Vec<String> {
+        let threads = fs::read_dir(format!("/proc/{}/task", self.id())).unwrap().flatten();
+        threads.filter_map(|thread| Some(fs::read_to_string(thread.path().join("comm")).ok()?.trim().into())).collect()
+    }
+
+    /// The most bytes that it has had resident.
+    pub fn peak_memory(&self) -> u64 {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.id())).unwrap();
+        let line = status.lines().find(|line| line.starts_with("VmHWM:")).unwrap();
+        1024 * line.split_whitespace().nth(1).unwrap().parse::<u64>().unwrap()
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        let (group, start) = (self.pid(), Instant::now());
+        // Asked first, so that an X server removes its socket and a browser its profile.
+        while matches!(self.child.try_wait(), Ok(None)) {
+            _ = killpg(group, if start.elapsed().as_secs() < 5 { Signal::SIGTERM } else { Signal::SIGKILL });
+            std::thread::sleep(Duration::from_millis(20));
+        }
+        if std::thread::panicking() && !self.stderr().is_empty() {
+            eprintln!("--- stderr of {}\n{}", self.name, self.stderr());
+        }
+    }
+}

@@ -1,0 +1,53 @@
+//! The built binaries, and a running `framewire share`.
+
+use std::path::PathBuf;
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+use crate::{Host, Process};
+
+/// One of the workspace's binaries, built with the same profile as the caller.
+pub fn binary(name: &str) -> PathBuf {
+    let this = std::env::current_exe().unwrap();
+    let found = this.ancestors().skip(1).take(2).map(|folder| folder.join(name)).find(|path| path.is_file());
+    found.unwrap_or_else(|| panic!("{name} is not built; run `cargo build --workspace` with this profile first"))
+}
+
+pub struct Share {
+    pub process: Process,
+    /// Its first line.
+    pub ready: Value,
+    pub link: String,
+    pub state: TempDir,
+}
+
+impl Share {
+    /// On any free port of loopback, unless `arguments` say where.
+    pub fn start(display: &str, arguments: &[&str]) -> Self {
+        Self::on(&Host::default(), display, arguments)
+    }
+
+    pub fn on(host: &Host, display: &str, arguments: &[&str]) -> Self {
+        let (state, mut command) = (TempDir::new().unwrap(), host.command(binary("framewire")));
+        command.args(["share", "--json"]).args(arguments).env("DISPLAY", display).env_remove("WAYLAND_DISPLAY");
+        if !arguments.iter().any(|argument| ["--listen", "--lan", "--relay"].contains(argument)) {
+            command.args(["--listen", "127.0.0.1:0"]);
+        }
+        let process = Process::start(command.env("FRAMEWIRE_STATE_DIR", state.path()));
+        let ready: Value = serde_json::from_str(&process.line()).unwrap();
+        assert_eq!(ready["event"], "ready", "{ready}");
+        Self { link: ready["watch_url"].as_str().unwrap().into(), process, ready, state }
+    }
+
+    /// Skips to the next event of a kind.
+    pub fn event(&self, kind: &str) -> Value {
+        let mut events = std::iter::repeat_with(|| serde_json::from_str::<Value>(&self.process.line()).unwrap());
+        events.find(|event| event["event"] == kind).unwrap()
+    }
+
+    /// Its `HOST:PORT`.
+    pub fn address(&self) -> &str {
+        self.link.split('/').nth(2).unwrap()
+    }
+}

@@ -1,0 +1,184 @@
+//! A real X server, its pixels, and a window that scenes are painted in.
+
+use std::{
+    ffi::OsStr,
+    path::Path,
+    process::Command,
+    sync::atomic::{AtomicU32, Ordering},
+};
+
+use framewire_codec::{Picture, Rect, Size};
+use framewire_scenes::{Blit, Scene};
+use x11rb::{
+    COPY_DEPTH_FROM_PARENT, COPY_FROM_PARENT,
+    connection::Connection,
+    protocol::xproto::{ConnectionExt, CreateGCAux, CreateWindowAux, ImageFormat, WindowClass},
+    rust_connection::RustConnection,
+    wrapper::ConnectionExt as _,
+};
+
+use crate::{Host, Process};
+
+/// Each server of a run has a number of its own, so that one can be stopped and started again.
+static NEXT_DISPLAY: AtomicU32 = AtomicU32::new(400);
+
+pub struct XServer {
+    pub x: RustConnection,
+    pub display: String,
+    pub process: Process,
+}
+
+impl XServer {
+    /// Xvfb at depth 24.
+    pub fn start(size: Size) -> Self {
+        Self::with(&Host::default(), "Xvfb", &["-screen", "0", &format!("{size}x24")])
+    }
+
+    pub fn with(host: &Host, program: &str, arguments: &[&str]) -> Self {
+        let numbers = std::iter::repeat_with(|| NEXT_DISPLAY.fetch_add(1, Ordering::Relaxed));
+        let free = numbers.filter(|number| !Path::new(&format!("/tmp/.X11-unix/X{number}")).exists());
+        let started = free
+            .take(3)
+            .find_map(|number| Self::on_display(&format!(":{number}"), host.command(program).args(arguments)));
+        started.unwrap_or_else(|| panic!("{program} {arguments:?} does not start"))
+    }
+
+    pub fn on_display(display: &str, server: &mut Command) -> Option<Self> {
+        let process = Process::start(server.args([display, "-noreset", "-displayfd", "1"]));
+        process.try_line()?;
+        Some(Self { x: x11rb::connect(Some(display)).unwrap().0, display: display.into(), process })
+    }
+
+    pub fn root(&self) -> u32 {
+        self.x.setup().roots[0].root
+    }
+
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(program);
+        command.env("DISPLAY", &self.display).env_remove("WAYLAND_DISPLAY");
+        command
+    }
+
+    pub fn launch(&self, program: impl AsRef<OsStr>, arguments: &[&str]) -> Process {
+        Process::start(self.command(program).args(arguments))
+    }
+
+    /// Runs a program on it to the end, and returns what it printed.
+    pub fn run(&self, program: &str, arguments: &[&str]) -> String {
+        let output =
+            self.command(program).args(arguments).output().unwrap_or_else(|error| panic!("{program}: {error}"));
+        assert!(output.status.success(), "{program} {arguments:?}: {}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8(output.stdout).unwrap()
+    }
+
+    /// The whole screen, read plainly. A channel of other than 8 bits is scaled.
+    pub fn pixels(&self) -> Picture {
+        let (screen, root) = (&self.x.setup().roots[0], self.x.get_geometry(self.root()).unwrap().reply().unwrap());
+        let visual = screen
+            .allowed_depths
+            .iter()
+            .flat_map(|depth| &depth.visuals)
+            .find(|visual| visual.visual_id == screen.root_visual);
+        let masks = visual.map(|visual| [visual.red_mask, visual.green_mask, visual.blue_mask]).unwrap();
+        let image = self
+            .x
+            .get_image(ImageFormat::Z_PIXMAP, self.root(), 0, 0, root.width, root.height, !0)
+            .unwrap()
+            .reply()
+            .unwrap();
+        let mut picture = Picture::new(Size::new(root.width.into(), root.height.into()));
+        let rows = image.data.chunks(image.data.len() / usize::from(root.height));
+        for (row, bytes) in picture.rows_mut(picture.size().rect()).zip(rows) {
+            for (pixel, bytes) in row.iter_mut().zip(bytes.chunks(if root.depth == 16 { 2 } else { 4 })) {
+                let value = bytes.iter().rev().fold(0, |value, &byte| value << 8 | u32::from(byte));
+                let channel = |mask: u32| (u64::from(value & mask) * 255 / u64::from(mask)) as u32;
+                *pixel = if root.depth == 24 {
+                    value & 0xFF_FFFF
+                } else {
+                    masks.into_iter().fold(0, |pixel, mask| pixel << 8 | channel(mask))
+                };
+            }
+        }
+        picture
+    }
+
+    pub fn move_pointer(&self, x: i16, y: i16) {
+        self.x.warp_pointer(0u32, self.root(), 0, 0, 0, 0, x, y).unwrap().check().unwrap();
+    }
+}
+
+/// A window at the screen's origin, painted from a back buffer as toolkits do.
+pub struct Stage {
+    x: RustConnection,
+    window: u32,
+    back: u32,
+    gc: u32,
+    pixmaps: Vec<u32>,
+    size: Size,
+}
+
+impl Stage {
+    /// Shows the scene's opening screen.
+    pub fn open(server: &XServer, scene: &Scene) -> Self {
+        let (x, size, root) = (x11rb::connect(Some(&server.display)).unwrap().0, scene.size(), server.root());
+        let [window, back, gc] = [(); 3].map(|()| x.generate_id().unwrap());
+        let (width, height, options) =
+            (size.width as u16, size.height as u16, CreateWindowAux::new().override_redirect(1));
+        x.create_window(
+            COPY_DEPTH_FROM_PARENT,
+            window,
+            root,
+            0,
+            0,
+            width,
+            height,
+            0,
+            WindowClass::INPUT_OUTPUT,
+            COPY_FROM_PARENT,
+            &options,
+        )
+        .unwrap();
+        x.create_pixmap(24, back, root, width, height).unwrap();
+        x.create_gc(gc, root, &CreateGCAux::new().graphics_exposures(0)).unwrap();
+        x.map_window(window).unwrap();
+        let mut stage = Self { x, window, back, gc, pixmaps: Vec::new(), size };
+        stage.pixmaps = scene.pictures.iter().map(|picture| stage.upload(picture)).collect();
+        stage.paint(&[Blit { picture: 0, from: size.rect(), to: size.rect() }], false);
+        stage
+    }
+
+    fn upload(&self, picture: &Picture) -> u32 {
+        let (pixmap, width) = (self.x.generate_id().unwrap(), picture.size().width as u16);
+        self.x.create_pixmap(24, pixmap, self.window, width, picture.size().height as u16).unwrap();
+        for (band, y) in picture.view().raw().0.chunks(64 * usize::from(width)).zip((0..).step_by(64)) {
+            let rows = (band.len() / usize::from(width)) as u16;
+            self.x
+                .put_image(
+                    ImageFormat::Z_PIXMAP,
+                    pixmap,
+                    self.gc,
+                    width,
+                    rows,
+                    0,
+                    y,
+                    0,
+                    24,
+                    framewire_sys::as_bytes(band),
+                )
+                .unwrap();
+        }
+        pixmap
+    }
+
+    /// With `whole_screen`, all of it is repainted, as under some compositors.
+    pub fn paint(&self, step: &[Blit], whole_screen: bool) {
+        let copy = |source, target, from: Rect, to: Rect| {
+            let [from_x, from_y, x, y] = [from.x, from.y, to.x, to.y].map(|at| at as i16);
+            self.x.copy_area(source, target, self.gc, from_x, from_y, x, y, to.width as u16, to.height as u16).unwrap();
+        };
+        step.iter().for_each(|blit| copy(self.pixmaps[blit.picture], self.back, blit.from, blit.to));
+        let damage = if whole_screen { self.size.rect() } else { Blit::bounds(step) };
+        copy(self.back, self.window, damage, damage);
+        self.x.sync().unwrap();
+    }
+}

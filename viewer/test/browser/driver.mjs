@@ -1,0 +1,53 @@
+// Drives a real browser for the end-to-end tests: `node driver.mjs chromium|firefox`.
+// Each line on stdin is a JSON array of a command's name and its arguments; each line on stdout is its answer.
+
+import { execFileSync } from "node:child_process";
+import { createInterface } from "node:readline";
+import puppeteer from "puppeteer-core";
+
+const onPath = (...names) =>
+  execFileSync("sh", ["-c", names.map((name) => `command -v ${name}`).join(" || ")], { encoding: "utf8" }).trim();
+
+const QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-first-run"];
+const LAUNCHERS = {
+  chromium: () => ({
+    executablePath: process.env.CHROMIUM ?? onPath("chromium", "chromium-browser"),
+    args: process.getuid?.() === 0 ? [...QUIET, "--no-sandbox"] : QUIET,
+  }),
+  firefox: () => ({ browser: "firefox", executablePath: process.env.FIREFOX ?? onPath("firefox-esr", "firefox") }),
+};
+
+// Accepting the relay's own certificate is what a person does at the browser's warning.
+const browser = await puppeteer.launch({ ...LAUNCHERS[process.argv[2]](), acceptInsecureCerts: true });
+const pages = [];
+
+async function canvasPng() {
+  const image = await document.getElementById("view").snapshot();
+  const canvas = Object.assign(document.createElement("canvas"), { width: image.width, height: image.height });
+  canvas.getContext("2d").putImageData(image, 0, 0);
+  return canvas.toDataURL().split(",")[1];
+}
+
+const commands = {
+  async open(url, viewport) {
+    const page = await browser.newPage();
+    await page.setViewport(viewport);
+    await page.goto(url);
+    return pages.push(page) - 1;
+  },
+  reload: async (tab) => void (await pages[tab].reload()),
+  front: (tab) => pages[tab].bringToFront(),
+  evaluate: (tab, script) => pages[tab].evaluate(script),
+  canvas: (tab) => pages[tab].evaluate(canvasPng),
+  screenshot: (tab) => pages[tab].screenshot({ encoding: "base64" }),
+};
+
+for await (const line of createInterface({ input: process.stdin })) {
+  const [name, ...values] = JSON.parse(line);
+  const answer = await commands[name](...values).then(
+    (value) => ({ value }),
+    (error) => ({ error: String(error) }),
+  );
+  console.log(JSON.stringify(answer));
+}
+await browser.close();
