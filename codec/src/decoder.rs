@@ -102,6 +102,8 @@ impl Canvas {
         format::check_size(size)?;
         ensure(slots <= MOST_SLOTS, "too many cache slots")?;
         (self.picture, self.slots) = (Picture::new(size), Slots::new(slots));
+        // A damaged JPEG leaves its decompressor unusable.
+        self.photos = PhotoDecoder::new()?;
         self.changed.push(size.rect());
         Ok(())
     }

@@ -118,6 +118,20 @@ impl Rect {
         Self::between(x(self.x), y(self.y), x(self.right()), y(self.bottom()))
     }
 
+    pub(crate) fn grown(self, by: u32) -> Self {
+        Self::between(self.x.saturating_sub(by), self.y.saturating_sub(by), self.right() + by, self.bottom() + by)
+    }
+
+    /// One of its rows in every `step`. Which one varies with `seed`, and unevenly: a fixed stride could fall between
+    /// all the lines of a text.
+    pub(crate) fn sampled_rows(self, step: u32, seed: u32) -> impl Iterator<Item = u32> {
+        let scatter =
+            move |y: u32| (y ^ seed << 16).wrapping_mul(0x9E37_79B1).rotate_left(15).wrapping_mul(0x85EB_CA6B) >> 16;
+        self.rows()
+            .step_by(step as usize)
+            .map(move |y| if step == 1 { y } else { y + scatter(y) % step.min(self.bottom() - y) })
+    }
+
     /// The same rectangle, counted from the top left of `outer`, which contains it.
     pub(crate) fn within(self, outer: Self) -> Self {
         Self { x: self.x - outer.x, y: self.y - outer.y, ..self }

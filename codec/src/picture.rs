@@ -88,7 +88,7 @@ pub struct Picture {
 impl Picture {
     /// A black picture.
     pub fn new(size: Size) -> Self {
-        Self { pixels: vec![0; size.area()], size }
+        Self { pixels: framewire_sys::zeroed_pixels(size.area()), size }
     }
 
     /// Its width and height.

@@ -6,6 +6,7 @@
 
 mod colour;
 mod diff;
+mod pages;
 #[cfg(target_os = "linux")]
 mod process;
 mod rows;
@@ -17,7 +18,7 @@ mod simd;
 pub use process::end_with_this_thread;
 #[cfg(target_os = "linux")]
 pub use shared_memory::SharedPixels;
-pub use {colour::Range, rows::HASH_WINDOW, simd::Simd};
+pub use {colour::Range, pages::zeroed_pixels, rows::HASH_WINDOW, simd::Simd};
 
 /// The bits of a pixel that hold its colour.
 pub const RGB: u32 = 0x00FF_FFFF;

@@ -55,7 +55,7 @@ fn a_connection_that_shows_no_token_is_closed() {
 fn a_viewer_that_breaks_the_protocol_is_told_how() {
     let relay = RelayProcess::start();
     let faults = [
-        (Message::Ack { monitor: 0, count: 1, held: 0 }, "never sent"),
+        (Message::Ack { monitor: 0, count: 1, held: 0, deferred: 0 }, "never sent"),
         (Message::LinkRequest { role: Role::Controller, seconds: 60 }, "wrong way"),
         (Message::PointerMove { x: 0, y: 0, visible: true }, "wrong way"),
     ];

@@ -9,6 +9,11 @@ use crate::{
 
 pub const VERSION: u32 = 1;
 
+/// A viewer may put off acking up to this many updates in a row that are each at most [`SMALL_UPDATE`] bytes long.
+/// Waking the relay for an ack costs as much as the keystroke that it answers.
+pub const MOST_DEFERRED: usize = 3;
+pub const SMALL_UPDATE: usize = 512;
+
 /// The sender of a message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Party {
@@ -73,8 +78,8 @@ messages! {
     4 Monitors, Control, Node | ToViewer, { source: String, monitors: Vec<Monitor> }
     5 Watch, Control, Viewer, { monitor: u32, preset: String, codecs: u32 }
     6 Unwatch, Control, Viewer, { monitor: u32 }
-    /// `held` is how long ago the last of them arrived, in microseconds.
-    7 Ack, Control, Viewer, { monitor: u32, count: u32, held: u64 }
+    /// The last of them arrived `held` microseconds before it was painted, and that was `deferred` microseconds ago.
+    7 Ack, Control, Viewer, { monitor: u32, count: u32, held: u64, deferred: u64 }
     8 Update, Pictures, Node | ToViewer, { update: Update }
     9 LaneInfo, Pictures, Node | ToViewer, { lane: u32, monitor: u32, preset: String, encoder: String }
     10 Fence, Control, Viewer, { monitor: u32, id: u32 }

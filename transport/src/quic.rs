@@ -10,12 +10,13 @@ use std::{
 use bytes::BytesMut;
 use futures_util::future::select_ok;
 use quinn::{Endpoint, EndpointConfig, TransportConfig, crypto::rustls::QuicClientConfig};
+use quinn_proto::RandomConnectionIdGenerator;
 use tokio::time::timeout;
 use web_transport_quinn::{RecvStream, SendStream, Session};
 
 use crate::{
     Connection, Deframer, Link, Message, Problem, Sender, Transport, code, connection, framing::append_head,
-    message::Stream, outbox::FAREWELL, tls,
+    message::Stream, outbox::FAREWELL, runtime::Runtime, tls,
 };
 
 pub const ALPN: &[u8] = b"framewire/1";
@@ -52,7 +53,7 @@ pub fn endpoint(
     let options = socket2::SockRef::from(&socket);
     // Smaller buffers only lose packets sooner.
     _ = (options.set_recv_buffer_size(SOCKET_BUFFER), options.set_send_buffer_size(SOCKET_BUFFER));
-    Endpoint::new(config, server, socket, Arc::new(quinn::TokioRuntime))
+    Endpoint::new(config, server, socket, Arc::new(Runtime))
 }
 
 /// Connects to the link's relay, and verifies its certificate.
@@ -103,7 +104,10 @@ pub async fn dial(link: &Link) -> Result<Connection, Problem> {
 fn client_endpoint(remote: SocketAddr) -> io::Result<Endpoint> {
     let any: SocketAddr =
         if remote.is_ipv4() { (Ipv4Addr::UNSPECIFIED, 0).into() } else { (Ipv6Addr::UNSPECIFIED, 0).into() };
-    endpoint(UdpSocket::bind(any)?, EndpointConfig::default(), None)
+    // The socket has one connection, so the relay's packets need no id to find it.
+    let mut config = EndpointConfig::default();
+    config.cid_generator(|| Box::new(RandomConnectionIdGenerator::new(0)));
+    endpoint(UdpSocket::bind(any)?, config, None)
 }
 
 /// Finishes the WebTransport handshake if that is what the client speaks. Its streams are still to come.

@@ -29,7 +29,7 @@ fn parse(bytes: &[u8], piece: usize) -> Result<Vec<Message>, Problem> {
 fn the_bytes_are_those_of_the_specification() {
     let monitor = Monitor { id: 1, name: "é".into(), x: -2, y: 3, width: 300, height: 4, scale: 100, primary: true };
     let cases: [(Message, &[u8]); 3] = [
-        (Message::Ack { monitor: 2, count: 300, held: 9 }, &[5, 7, 2, 0xAC, 2, 9]),
+        (Message::Ack { monitor: 2, count: 300, held: 9, deferred: 1 }, &[6, 7, 2, 0xAC, 2, 9, 1]),
         (
             Message::Hello { version: 1, role: Role::Node, node: "a".into(), token: "t".into() },
             &[7, 1, 1, 3, 1, b'a', 1, b't'],
@@ -49,7 +49,10 @@ fn the_bytes_are_those_of_the_specification() {
 fn kinds_and_fields_from_other_releases_are_tolerated() {
     let (unknown_kind, extra_fields, missing_field) = ([3, 200, 1, 2], [5, 6, 9, 1, 2, 3], [3, 7, 2, 1]);
     let messages = parse(&[&unknown_kind[..], &extra_fields, &missing_field].concat(), 99).unwrap();
-    assert_eq!(messages, [Message::Unwatch { monitor: 9 }, Message::Ack { monitor: 2, count: 1, held: 0 }]);
+    assert_eq!(
+        messages,
+        [Message::Unwatch { monitor: 9 }, Message::Ack { monitor: 2, count: 1, held: 0, deferred: 0 }]
+    );
 }
 
 #[test]

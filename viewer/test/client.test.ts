@@ -68,7 +68,7 @@ class Rig {
   static async live(context: TestContext): Promise<Rig> {
     const rig = new Rig(context);
     await rig.receive(WELCOME, MONITORS, keyframe(1));
-    rig.assertSent(WATCH, encode.ack(7, 1, 0));
+    rig.assertSent(WATCH, encode.ack(7, 1));
     assert.equal(rig.state.phase, "live");
     return rig;
   }
@@ -96,7 +96,7 @@ test("queued updates are painted and acked once, and a still screen sends nothin
   await rig.receive(delta(2), delta(3), delta(4));
   await rig.wait(3_600_000);
   assert.deepEqual(rig.paints, [1, 4]);
-  rig.assertSent(encode.ack(7, 3, 0));
+  rig.assertSent(encode.ack(7, 3));
 });
 
 test("silent WebTransport gives way to WebSocket, which the next attempt starts with", async (context) => {
@@ -159,7 +159,7 @@ test("a hidden viewer stops watching, and still acks what was on its way", async
   await rig.receive(delta(2));
   rig.client.setWish(WISH);
   await rig.receive(delta(3), keyframe(4));
-  rig.assertSent(encode.unwatch(7), encode.ack(7, 1, 0), WATCH, encode.ack(7, 2, 0));
+  rig.assertSent(encode.unwatch(7), encode.ack(7, 1), WATCH, encode.ack(7, 2));
   assert.deepEqual(rig.paints, [1, 4]);
 });
 
@@ -176,9 +176,9 @@ test("a damaged update starts again from a keyframe, at once and then with back-
   const rig = await Rig.live(context);
   const damaged = update(new Script().fill(DOT, [9, 0, 0]).op(99).update());
   await rig.receive(damaged, delta(2));
-  rig.assertSent(encode.ack(7, 2, 0), WATCH);
+  rig.assertSent(encode.ack(7, 2), WATCH);
   await rig.receive(keyframe(3), damaged);
-  rig.assertSent(encode.ack(7, 2, 0));
+  rig.assertSent(encode.ack(7, 2));
   assert.equal(rig.state.problem?.code, "update_damaged");
   await rig.wait(1000);
   rig.assertSent(WATCH);
@@ -189,7 +189,7 @@ test("a damaged update starts again from a keyframe, at once and then with back-
 test("a codec that fails is dropped", async (context) => {
   const rig = await Rig.live(context);
   await rig.receive(update(new Script().video(Codec.h264, true, DOT, Uint8Array.of(0), [DOT]).update()));
-  rig.assertSent(encode.ack(7, 1, 0), encode.watch(7, "", Codec.vp8));
+  rig.assertSent(encode.ack(7, 1), encode.watch(7, "", Codec.vp8));
 });
 
 test("a fence outlives a reconnection, and resolves once the exact picture is painted", async (context) => {
@@ -202,7 +202,7 @@ test("a fence outlives a reconnection, and resolves once the exact picture is pa
   rig.channel.closed(4000, "");
   await rig.wait(500);
   await rig.receive(WELCOME, MONITORS, keyframe(2));
-  rig.assertSent(WATCH, encode.fence(7, 2), encode.ack(7, 1, 0));
+  rig.assertSent(WATCH, encode.fence(7, 2), encode.ack(7, 1));
   await rig.receive(message(11, 7, 2, 0));
   assert.equal(reached, false);
   await rig.receive(delta(3), message(11, 7, 2, 1));

@@ -77,7 +77,7 @@ for (const [name, body, error] of [
 test("what a viewer sends matches the specification", () => {
   assert.deepEqual([...encode.hello("n", "tk")], [8, 1, 1, 0, 1, 110, 2, 116, 107]);
   assert.deepEqual([...encode.watch(2, "", 7)], [4, 5, 2, 0, 7]);
-  assert.deepEqual([...encode.ack(2, 300, 9)], [5, 7, 2, 0xac, 2, 9]);
+  assert.deepEqual([...encode.ack(2, 300, 0.009, 0.001)], [6, 7, 2, 0xac, 2, 9, 1]);
 });
 
 test("parts are joined for each monitor apart", () => {

@@ -3,7 +3,6 @@
 
 use framewire_sys::{HASH_WINDOW, Simd};
 
-use super::changes::Changes;
 use crate::{
     geometry::{Rect, TILE},
     picture::View,
@@ -30,10 +29,17 @@ impl Scanner {
         Self { simd, hashes: vec![0; width as usize], scratch: vec![0; width as usize] }
     }
 
-    /// Visits the anchors that start in every `step`th row of `area`.
-    pub(super) fn scan(&mut self, picture: View<'_>, area: Rect, step: u32, mut visit: impl FnMut(Anchor)) {
+    /// Visits the anchors that start in `area`, in one row of every `step`. Scans with different seeds take different
+    /// rows, some of which meet at any vertical shift.
+    pub(super) fn scan(
+        &mut self,
+        picture: View<'_>,
+        area: Rect,
+        (step, seed): (u32, u32),
+        mut visit: impl FnMut(Anchor),
+    ) {
         let end = (area.right() as usize + HASH_WINDOW).min(picture.size().width as usize);
-        for y in (area.y.next_multiple_of(step)..area.bottom()).step_by(step as usize) {
+        for y in area.sampled_rows(step, seed) {
             let row = &picture.row(y)[area.x as usize..end];
             let count = self.simd.window_hashes(row, &mut self.hashes, &mut self.scratch);
             for start in (0..count.saturating_sub(1)).step_by(64) {
@@ -44,24 +50,6 @@ impl Scanner {
                     rare &= rare - 1;
                 }
             }
-        }
-    }
-
-    /// Visits the anchors in `areas` that cover a changed pixel.
-    pub(super) fn scan_changed(
-        &mut self,
-        screen: View<'_>,
-        changes: &Changes,
-        areas: &[Rect],
-        step: u32,
-        mut visit: impl FnMut(Anchor),
-    ) {
-        for &area in areas {
-            self.scan(screen, area, step, |anchor| {
-                if changes.word(anchor.x, anchor.y, HASH_WINDOW as u32) != 0 {
-                    visit(anchor);
-                }
-            });
         }
     }
 }

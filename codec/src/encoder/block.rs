@@ -27,10 +27,21 @@ pub(super) struct Block {
 }
 
 impl Block {
+    #[inline]
     pub(super) fn from_rows(area: Rect, rows: impl Iterator<Item = u64>) -> Self {
         let mut block = Self { area, rows: [0; TILE as usize] };
         block.rows.iter_mut().zip(rows).for_each(|(row, bits)| *row = bits);
         block
+    }
+
+    pub(super) fn full(area: Rect) -> Self {
+        Self::from_rows(area, area.rows().map(|_| columns(0, area.width)))
+    }
+
+    /// From rows of `stride` words, a word a tile, the first of which is `area`'s. The area lies in one tile.
+    pub(super) fn in_words(area: Rect, words: &[u64], stride: usize) -> Self {
+        let (column, mask) = (words[(area.x / TILE) as usize..].iter().step_by(stride), columns(0, area.width));
+        Self::from_rows(area, column.take(area.height as usize).map(|word| word >> (area.x % TILE) & mask))
     }
 
     /// Where `a` and `b`, each of `area`'s size, have the same colour.

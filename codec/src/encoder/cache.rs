@@ -5,10 +5,10 @@
 
 use std::time::Duration;
 
-use framewire_sys::Simd;
+use framewire_sys::{HASH_WINDOW, Simd};
 
 use super::{
-    anchors::{Ballot, Scanner, bucket, push_joined},
+    anchors::{Anchor, Ballot, Scanner, bucket, push_joined},
     block::{Block, differing},
     changes::Changes,
     glyphs::GLYPH_SLOTS,
@@ -25,7 +25,7 @@ use crate::{
 const SCREENS: usize = 5;
 /// How many earlier contents of one tile are tried.
 const HISTORY: usize = 8;
-/// Anchors are kept for every fourth row, so any four rows that return are found.
+/// Anchors are kept for one row in this many.
 const INDEX_STEP: u32 = 4;
 const MOST_SHEETS_TRIED: usize = 32;
 /// Changed pixels that a restore must cover to be worth its bytes.
@@ -69,6 +69,8 @@ pub(super) struct Cache {
     entries: Vec<Entry>,
     /// The saves that the viewer holds.
     held: std::ops::Range<Serial>,
+    /// The first save of the sheet being made.
+    sheet: Serial,
     /// For each tile, the latest saves made from it, newest first.
     history: Vec<[Serial; HISTORY]>,
     index: Vec<Indexed>,
@@ -87,6 +89,7 @@ impl Cache {
             slots: Slots::new(count),
             entries: vec![Entry::default(); count],
             held: 1..1,
+            sheet: 1,
             history: vec![[0; HISTORY]; grid.count()],
             index: vec![Indexed::default(); (16 * count).next_power_of_two()],
             areas: Vec::new(),
@@ -115,51 +118,46 @@ impl Cache {
         (self.held.end * STAMPS_A_TURN / self.entries.len() as u64 % 127) as u32 + 1
     }
 
-    /// Whether the pixels about to be `lost` are not in the cache, or will not be for much longer.
-    pub(super) fn lacks(&self, reference: View<'_>, lost: &Block) -> bool {
-        let (tile, now) = (reference.crop(lost.area), self.stamp());
-        lost.used_rows().any(|(y, bits)| {
-            let stamp = stamp_of(tile.row(y)[bits.trailing_zeros() as usize]);
+    /// Whether the pixels that a tile is about to lose are worth saving, and are not in the cache or not for much longer.
+    pub(super) fn lacks(&self, reference: View<'_>, tile: usize, lost: &Block) -> bool {
+        let (old, now) = (reference.crop(lost.area), self.stamp());
+        let is_stale = |(y, bits): (u32, u64)| {
+            let stamp = stamp_of(old.row(y)[bits.trailing_zeros() as usize]);
             stamp == 0 || u64::from((now + 127 - stamp) % 127) >= STAMPS_A_TURN - 2
-        })
+        };
+        lost.used_rows().any(is_stale) && reference.crop(self.grid.rect(tile)).flat_colour(self.simd).is_none()
     }
 
-    /// Saves `tiles`, which are in order, as one sheet.
-    pub(super) fn save(
-        &mut self,
-        tiles: &[usize],
-        reference: &mut Reference,
-        scanner: &mut Scanner,
-        script: &mut Script,
-    ) {
-        let sheet = self.held.end;
-        for &tile in tiles {
-            let (serial, rect) = (self.held.end, self.grid.rect(tile));
-            let slot = self.slot(serial);
-            reference.stamp(rect, self.stamp());
-            self.slots.save(slot, reference.view().crop(rect));
-            script.byte(op::SAVE).slot(GLYPH_SLOTS + slot).rect(rect);
+    pub(super) fn begin_sheet(&mut self) {
+        self.sheet = self.held.end;
+    }
 
-            self.entries[slot] = Entry { sheet, tile, inexact: reference.may_be_inexact(tile) };
-            self.held = self.held.start.max((serial + 1).saturating_sub(self.entries.len() as u64))..serial + 1;
-            self.history[tile].rotate_right(1);
-            self.history[tile][0] = serial;
-            scanner.scan(reference.view(), rect, INDEX_STEP, |anchor| {
-                let at = bucket(anchor.hash, self.index.len());
-                self.index[at] = Indexed { hash: anchor.hash, x: anchor.x as u16, y: anchor.y as u16, serial };
-            });
-        }
+    pub(super) fn save(&mut self, tile: usize, reference: &mut Reference, scanner: &mut Scanner, script: &mut Script) {
+        let (serial, rect) = (self.held.end, self.grid.rect(tile));
+        let slot = self.slot(serial);
+        reference.stamp(rect, self.stamp());
+        self.slots.save(slot, reference.view().crop(rect));
+        script.byte(op::SAVE).slot(GLYPH_SLOTS + slot).rect(rect);
+
+        self.entries[slot] = Entry { sheet: self.sheet, tile, inexact: reference.may_be_inexact(tile) };
+        self.held = self.held.start.max((serial + 1).saturating_sub(self.entries.len() as u64))..serial + 1;
+        self.history[tile].rotate_right(1);
+        self.history[tile][0] = serial;
+        scanner.scan(reference.view(), rect, (INDEX_STEP, 3), |anchor| {
+            let at = bucket(anchor.hash, self.index.len());
+            self.index[at] = Indexed { hash: anchor.hash, x: anchor.x as u16, y: anchor.y as u16, serial };
+        });
     }
 
     /// Restores what has come back to where it was saved from.
     pub(super) fn restore_in_place(&mut self, scene: &mut Scene<'_>, consider: impl Fn(usize) -> bool) {
         self.restored = 0;
         for i in 0..scene.changes.tiles().len() {
-            let tile = scene.changes.tiles()[i];
+            let (tile, _) = scene.changes.tiles()[i];
             if !self.held.contains(&self.history[tile][0]) || !consider(tile) {
                 continue;
             }
-            let mut changed = scene.changes.of_tile(tile);
+            let mut changed = scene.changes.block(self.grid.rect(tile));
             for serial in self.history[tile] {
                 if self.held.contains(&serial) && !changed.is_empty() {
                     self.restore(scene, serial, Shift::default(), &mut changed);
@@ -180,19 +178,20 @@ impl Cache {
             return;
         }
         self.areas.clear();
-        for &tile in scene.changes.tiles().iter().filter(|&&tile| consider(tile)) {
-            push_joined(&mut self.areas, scene.changes.of_tile(tile).bounds());
+        for &(_, bounds) in scene.changes.tiles().iter().filter(|&&(tile, _)| consider(tile)) {
+            push_joined(&mut self.areas, bounds);
         }
-        // An odd step meets the indexed rows at any shift.
-        let step = (self.areas.iter().map(|area| area.area()).sum::<usize>() as u32 >> 17).min(7) | 1;
-        scanner.scan_changed(scene.screen, scene.changes, &self.areas, step, |anchor| {
+        let step = (self.areas.iter().map(|area| area.area()).sum::<usize>() as u32 >> 17).clamp(1, 8);
+        let mut vote = |anchor: Anchor| {
             let found = self.index[bucket(anchor.hash, self.index.len())];
-            if found.hash == anchor.hash && self.held.contains(&found.serial) {
+            let is_changed = || scene.changes.word(anchor.x, anchor.y, HASH_WINDOW as u32) != 0;
+            if found.hash == anchor.hash && self.held.contains(&found.serial) && is_changed() {
                 let sheet = self.entries[(found.serial % self.entries.len() as u64) as usize].sheet;
                 let shift = Shift::between((found.x.into(), found.y.into()), (anchor.x, anchor.y));
                 self.ballot.vote((sheet, shift, found.serial));
             }
-        });
+        };
+        self.areas.iter().for_each(|&area| scanner.scan(scene.screen, area, (step, 4), &mut vote));
         let ranking = self.ballot.ranking(|a, b| (a.0, a.1) == (b.0, b.1));
         let candidates: [_; MOST_SHEETS_TRIED] = std::array::from_fn(|place| ranking.get(place).copied());
         for (_, (sheet, shift, witness)) in candidates.into_iter().flatten() {

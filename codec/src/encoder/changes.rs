@@ -1,5 +1,7 @@
 //! From damage, which is a hint, to the pixels that really changed and are still to be sent.
 
+use std::ops::Range;
+
 use framewire_sys::Simd;
 
 use super::block::{Block, columns};
@@ -12,63 +14,98 @@ pub(super) struct Changes {
     grid: Grid,
     /// For each tile, the bounds of its damage.
     damage: Vec<Rect>,
-    damaged: bool,
-    /// A bit a pixel, a word a tile's row.
+    /// The bounds of all damage.
+    damaged: Rect,
+    /// A bit a pixel, a word a tile's row. It is clear outside `tiles`.
     bits: Vec<u64>,
-    /// The tiles that have a bit set, in order, as of the last `find` or `prune`.
-    tiles: Vec<usize>,
+    /// The tiles that have a bit set, with the bounds of their bits as of the last `prune`.
+    tiles: Vec<(usize, Rect)>,
 }
 
 impl Changes {
     pub(super) fn new(grid: Grid) -> Self {
         let bits = vec![0; grid.columns * grid.size.height as usize];
-        Self { grid, damage: vec![Rect::EMPTY; grid.count()], damaged: false, bits, tiles: Vec::new() }
+        Self { grid, damage: vec![Rect::EMPTY; grid.count()], damaged: Rect::EMPTY, bits, tiles: Vec::new() }
     }
 
     pub(super) fn damage(&mut self, rect: Rect) {
+        let rect = rect.intersection(self.grid.size.rect());
+        self.damaged = self.damaged.union(rect);
         for tile in self.grid.under(rect) {
             self.damage[tile] = self.damage[tile].union(rect.intersection(self.grid.rect(tile)));
-            self.damaged = true;
         }
     }
 
-    pub(super) fn has_damage(&self) -> bool {
+    /// The bounds of all damage.
+    pub(super) fn damaged(&self) -> Rect {
         self.damaged
     }
 
-    /// Forgets the last changes, and compares what has been damaged since.
-    pub(super) fn find(&mut self, simd: Simd, screen: View<'_>, reference: View<'_>) {
-        while let Some(tile) = self.tiles.pop() {
-            self.clear(self.grid.rect(tile));
-        }
-        self.damaged = false;
-        let columns = self.grid.columns;
-        for (band, damage) in self.damage.chunks_mut(columns).enumerate() {
-            // Neighbouring tiles are compared a whole row at a time, which is what memory is fastest at.
-            for run in damage.split_mut(|rect| rect.is_empty()).filter(|run| !run.is_empty()) {
-                let bounds = run.iter_mut().map(std::mem::take).fold(Rect::EMPTY, Rect::union);
-                let span = Rect::between(bounds.x / TILE * TILE, bounds.y, bounds.right(), bounds.bottom());
-                let first = (span.x / TILE) as usize;
-                let mut any = false;
-                for (y, (new, old)) in span.rows().zip(screen.crop(span).rows().zip(reference.crop(span).rows())) {
-                    any |= simd.diff(new, old, &mut self.bits[y as usize * columns + first..][..run.len()]);
-                }
-                if any {
-                    self.tiles.extend((first..first + run.len()).map(|column| band * columns + column));
-                }
+    pub(super) fn damage_of(&self, tile: usize) -> Rect {
+        self.damage[tile]
+    }
+
+    /// Notes that a tile needs no comparing.
+    pub(super) fn excuse(&mut self, tile: usize) {
+        self.damage[tile] = Rect::EMPTY;
+    }
+
+    /// Forgets the bits, and with `as_damage`, turns them into damage to be compared again.
+    pub(super) fn reset(&mut self, as_damage: bool) {
+        while let Some((_, bounds)) = self.tiles.pop() {
+            self.clear(bounds);
+            if as_damage {
+                self.damage(bounds);
             }
         }
+    }
+
+    /// Compares one row in every `step` of the damage among `tiles`, which are one band's.
+    pub(super) fn compare(
+        &mut self,
+        simd: Simd,
+        screen: View<'_>,
+        reference: View<'_>,
+        tiles: Range<usize>,
+        step: u32,
+    ) {
+        let (columns, mut first) = (self.grid.columns, tiles.start);
+        // Neighbouring tiles are compared a whole row at a time, which is what memory is fastest at.
+        for run in self.damage[tiles].split(|rect| rect.is_empty()) {
+            let bounds = run.iter().copied().fold(Rect::EMPTY, Rect::union);
+            let span = Rect::between(bounds.x / TILE * TILE, bounds.y, bounds.right(), bounds.bottom());
+            let (across, mut any) = (span.x as usize..span.right() as usize, false);
+            for y in span.sampled_rows(step, 0) {
+                let bits = &mut self.bits[y as usize * columns + first % columns..][..run.len()];
+                any |= simd.diff(&screen.row(y)[across.clone()], &reference.row(y)[across.clone()], bits);
+            }
+            if any {
+                self.tiles
+                    .extend((first..first + run.len()).map(|tile| (tile, span.intersection(self.grid.rect(tile)))));
+            }
+            first += run.len() + 1;
+        }
+    }
+
+    /// Notes that all damage has been compared.
+    pub(super) fn settle(&mut self) {
+        let damaged = std::mem::take(&mut self.damaged);
+        self.grid.under(damaged).for_each(|tile| self.damage[tile] = Rect::EMPTY);
+        self.tiles.sort_unstable_by_key(|&(tile, _)| tile);
         self.prune();
     }
 
-    /// Drops the tiles with nothing left to send.
+    /// Tightens each tile's bounds, and drops those with nothing left to send.
     pub(super) fn prune(&mut self) {
-        let (grid, bits) = (self.grid, &self.bits);
-        self.tiles
-            .retain(|&tile| grid.rect(tile).rows().any(|y| bits[y as usize * grid.columns + tile % grid.columns] != 0));
+        let mut tiles = std::mem::take(&mut self.tiles);
+        tiles.retain_mut(|(_, bounds)| {
+            *bounds = self.block(*bounds).bounds();
+            !bounds.is_empty()
+        });
+        self.tiles = tiles;
     }
 
-    pub(super) fn tiles(&self) -> &[usize] {
+    pub(super) fn tiles(&self) -> &[(usize, Rect)] {
         &self.tiles
     }
 
@@ -81,11 +118,10 @@ impl Changes {
 
     /// The bits of an area no larger than a tile.
     pub(super) fn block(&self, area: Rect) -> Block {
-        Block::from_rows(area, area.rows().map(|y| self.word(area.x, y, area.width)))
-    }
-
-    pub(super) fn of_tile(&self, tile: usize) -> Block {
-        self.block(self.grid.rect(tile))
+        if area.x % TILE + area.width > TILE {
+            return Block::from_rows(area, area.rows().map(|y| self.word(area.x, y, area.width)));
+        }
+        Block::in_words(area, &self.bits[area.y as usize * self.grid.columns..], self.grid.columns)
     }
 
     /// Notes that the viewer now has `rect`.

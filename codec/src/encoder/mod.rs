@@ -12,7 +12,9 @@ mod motion;
 mod moves;
 mod reference;
 mod regions;
+mod reuse;
 pub(crate) mod stream;
+mod sweep;
 
 use std::time::Duration;
 
@@ -23,20 +25,18 @@ pub use {
 };
 
 use self::{
-    anchors::Scanner,
-    cache::{Cache, Scene},
     changes::Changes,
     draft::Draft,
     jobs::Batch,
     motion::Motion,
-    moves::{Moves, Pictures},
     reference::Reference,
     regions::{Coding, Content, Patch, Region},
+    reuse::{Frame, Reuse},
 };
 use crate::{
     Error,
     format::{self, op},
-    geometry::{Grid, Rect, Shift, Size},
+    geometry::{Grid, Rect, Size},
     picture::View,
     video::VideoEncoder,
 };
@@ -45,12 +45,8 @@ use crate::{
 const PHOTO_REST: Duration = Duration::from_millis(150);
 /// The same for what has been in motion: longer than the gap between two frames of any film.
 const MOTION_REST: Duration = Duration::from_millis(300);
-/// Separate things that one update can move.
-const MOST_MOVES: usize = 3;
-/// Changes that touch less than this, such as typing, are not looked for on screen or in the cache.
-const LEAST_SEARCHED_AREA: usize = 1024;
-/// A film's tiles are searched for moves in only one update of this many, in case it has become a pan.
-const FILM_SEARCH_PERIOD: u64 = 16;
+/// The most quality that can be seen in motion.
+const MOTION_JPEG: u8 = 75;
 /// JPEG works in squares of up to 16 pixels, which makes it wasteful on anything thinner.
 const THINNEST_JPEG: u32 = 16;
 
@@ -84,15 +80,11 @@ pub struct Encoder {
     grid: Grid,
     changes: Changes,
     reference: Reference,
-    scanner: Scanner,
-    moves: Moves,
-    cache: Cache,
+    reuse: Reuse,
     motion: Motion,
     draft: Draft,
     needs_video_key: bool,
-    updates: u64,
     // Kept between updates, so that a steady stream allocates nothing.
-    tiles: Vec<usize>,
     rects: Vec<Rect>,
     regions: Vec<Region>,
     patches: Vec<Patch>,
@@ -103,21 +95,17 @@ impl Encoder {
     pub fn new(size: Size) -> Result<Self, Error> {
         format::check_size(size)?;
         let (simd, grid) = (Simd::best(), Grid::new(size));
-        let (mut changes, cache) = (Changes::new(grid), Cache::new(simd, grid));
+        let (mut changes, reuse) = (Changes::new(grid), Reuse::new(simd, grid));
         changes.damage(size.rect());
         Ok(Self {
             simd,
             grid,
             changes,
             reference: Reference::new(simd, grid),
-            scanner: Scanner::new(simd, size.width),
-            moves: Moves::new(simd, grid),
             motion: Motion::new(grid),
-            draft: Draft::new(size, cache.slot_count())?,
-            cache,
+            draft: Draft::new(size, reuse.cache.slot_count())?,
+            reuse,
             needs_video_key: true,
-            updates: 0,
-            tiles: Vec::new(),
             rects: Vec::new(),
             regions: Vec::new(),
             patches: Vec::new(),
@@ -134,7 +122,7 @@ impl Encoder {
     }
 
     pub fn has_damage(&self) -> bool {
-        self.changes.has_damage()
+        !self.changes.damaged().is_empty()
     }
 
     /// When `refine` next has work; `None` if the viewer's picture is exact.
@@ -149,25 +137,22 @@ impl Encoder {
     pub fn encode(&mut self, screen: View<'_>, tools: Tools<'_>, out: &mut Vec<u8>) -> Result<Option<Summary>, Error> {
         assert_eq!(screen.size(), self.grid.size);
         self.draft.begin();
-        self.rects.clear();
-        self.updates += 1;
-        self.changes.find(self.simd, screen, self.reference.view());
-        if !self.draft.summary.keyframe {
-            self.reuse(screen, tools.now);
-        }
+        let (changes, reference) = (&mut self.changes, &mut self.reference);
+        self.reuse.run(Frame { screen, now: tools.now, changes, reference, motion: &self.motion }, &mut self.draft);
         self.regions.clear();
-        for &tile in self.changes.tiles() {
-            self.regions.push(Region::new(self.simd, screen, tile, self.changes.of_tile(tile).bounds()));
-        }
-        self.motion.observe(&self.regions, &self.rects, tools.now);
+        self.regions
+            .extend(self.changes.tiles().iter().map(|&(tile, rect)| Region::new(self.simd, screen, tile, rect)));
+        self.motion.observe(&self.regions, &self.reuse.sources, tools.now);
         let Tools { now, quality, workers, video } = tools;
-        let in_motion = self.regions.iter().any(|region| self.motion.is_film(region.tile, now));
+        let in_motion =
+            self.regions.iter().filter(|region| self.motion.is_repeating(region.tile)).count() * 2 > self.regions.len();
         if let Some(video) = video {
             self.send_video(screen, now, video);
         }
         self.choose_stills(quality, now);
         regions::join(&self.regions, &mut self.patches);
-        let batch = Batch { simd: self.simd, picture: screen, patches: &self.patches, jpeg_quality: quality.jpeg };
+        let jpeg_quality = if in_motion { quality.jpeg.min(MOTION_JPEG) } else { quality.jpeg };
+        let batch = Batch { simd: self.simd, picture: screen, patches: &self.patches, jpeg_quality };
         self.draft.write(&batch, workers)?;
 
         let due = now + if in_motion { MOTION_REST } else { PHOTO_REST };
@@ -215,60 +200,9 @@ impl Encoder {
         assert_eq!(self.grid.size, other.grid.size);
         self.reference.unite(&other.reference);
         self.reference.forget_stamps();
-        self.cache.forget();
+        self.reuse.cache.forget();
         self.needs_video_key = true;
         self.draft.restart()
-    }
-
-    /// Sends what the viewer already has, on screen or in the cache. Leaves in `rects` the bounds of each move.
-    fn reuse(&mut self, screen: View<'_>, now: Duration) {
-        let changed = self.changes.tiles().iter().map(|&tile| self.changes.of_tile(tile).bounds().area());
-        if changed.take(16).sum::<usize>() < LEAST_SEARCHED_AREA && self.changes.tiles().len() <= 16 {
-            return;
-        }
-        let search_films = self.updates.is_multiple_of(FILM_SEARCH_PERIOD);
-        for round in 0..MOST_MOVES {
-            let pictures = Pictures { screen, reference: self.reference.view(), changes: &self.changes };
-            let shift =
-                self.moves.find(pictures, &mut self.scanner, |tile| search_films || !self.motion.is_film(tile, now));
-            if round == 0 {
-                self.save_what_leaves(shift.unwrap_or_default(), now);
-            }
-            let Some(shift) = shift else { break };
-            let targets = &self.moves.targets;
-            self.draft.script.byte(op::MOVE).sint(shift.dx.into()).sint(shift.dy.into()).rects(targets);
-            self.reference.shift(shift, targets);
-            targets.iter().for_each(|&target| self.changes.clear(target));
-            self.changes.prune();
-            self.draft.summary.moved += targets.iter().map(|target| target.area()).sum::<usize>();
-            self.rects.extend(targets.iter().map(|&target| shift.source(target)));
-        }
-
-        let (changes, reference, script) = (&mut self.changes, &mut self.reference, &mut self.draft.script);
-        let mut scene = Scene { screen, changes, reference, script, due: now + PHOTO_REST };
-        let consider = |tile| !self.motion.is_film(tile, now);
-        self.cache.restore_in_place(&mut scene, consider);
-        self.cache.restore_shifted(&mut scene, &mut self.scanner, consider);
-        self.draft.summary.restored = self.cache.restored();
-    }
-
-    /// Saves the tiles about to lose pixels that the move by `shift` does not carry elsewhere.
-    fn save_what_leaves(&mut self, shift: Shift, now: Duration) {
-        self.tiles.clear();
-        for &tile in self.changes.tiles().iter().filter(|&&tile| !self.motion.is_hot(tile, now)) {
-            let area = self.grid.rect(tile);
-            let sources = self.moves.targets.iter().map(|&target| shift.source(target));
-            if sources.clone().any(|source| source.contains(area)) {
-                continue;
-            }
-            let mut lost = self.changes.of_tile(tile);
-            sources.for_each(|source| _ = lost.take(source));
-            let old = self.reference.view();
-            if self.cache.lacks(old, &lost) && old.crop(area).flat_colour(self.simd).is_none() {
-                self.tiles.push(tile);
-            }
-        }
-        self.cache.save(&self.tiles, &mut self.reference, &mut self.scanner, &mut self.draft.script);
     }
 
     /// Sends the regions in lasting motion as a video frame, and takes them off the list.

@@ -24,6 +24,8 @@ struct Tile {
     at: Duration,
     heat: u8,
     photo: bool,
+    /// It has gone as video since the film last paused.
+    was_video: bool,
 }
 
 struct Area {
@@ -50,9 +52,23 @@ impl Motion {
         self.tiles[tile].heat >= HOT && now.saturating_sub(self.tiles[tile].at) <= LONGEST_GAP
     }
 
-    /// Whether this tile is showing something like a film.
+    /// Whether the change just observed in this tile came soon after another.
+    pub(super) fn is_repeating(&self, tile: usize) -> bool {
+        self.tiles[tile].heat > 1
+    }
+
+    /// Whether this tile is showing something like a film. Its flat and still parts count once they have gone as video.
     pub(super) fn is_film(&self, tile: usize, now: Duration) -> bool {
+        self.is_moving_photo(tile, now) || self.tiles[tile].was_video && self.area(now).is_some()
+    }
+
+    fn is_moving_photo(&self, tile: usize, now: Duration) -> bool {
         self.is_hot(tile, now) && self.tiles[tile].photo
+    }
+
+    /// Where video is playing.
+    pub(super) fn area(&self, now: Duration) -> Option<Rect> {
+        self.area.as_ref().filter(|area| now.saturating_sub(area.used_at) <= LONGEST_GAP).map(|area| area.rect)
     }
 
     /// Notes this update's regions. Those that touch `moved` are what a scroll or drag uncovered.
@@ -70,56 +86,66 @@ impl Motion {
                 (false, true) => tile.heat.saturating_add(large.into()),
                 (false, false) => large.into(),
             };
-            *tile = Tile { rect: region.rect, at: now, heat, photo: region.content == Content::Photo };
+            *tile = Tile { rect: region.rect, at: now, heat, photo: region.content == Content::Photo, ..*tile };
         }
     }
 
     /// Marks the regions that go as video, and returns the area that holds them.
     pub(super) fn choose(&mut self, regions: &mut [Region], now: Duration) -> Option<Rect> {
-        let films = || regions.iter().filter(|region| self.is_film(region.tile, now));
-        let (moving, film_pixels) = films().fold((Rect::EMPTY, 0), |(bounds, pixels), region| {
-            (bounds.union(region.rect), pixels + region.rect.area())
-        });
+        if self.area(now).is_none() && self.area.is_some() {
+            self.tiles.iter_mut().for_each(|tile| tile.was_video = false);
+        }
         self.area.take_if(|area| now.saturating_sub(area.used_at) > AREA_LIFE);
-        // Two spinners at opposite corners are not a film that fills the screen.
-        let is_film = moving.width >= SMALLEST_VIDEO.width
-            && moving.height >= SMALLEST_VIDEO.height
-            && film_pixels * 8 >= moving.area();
-        let area = match &mut self.area {
-            Some(area) => {
-                if is_film {
-                    area.follow(moving, self.grid.size.rect(), now);
-                }
-                area.rect
-            }
-            None if is_film => {
-                // Flat parts of the film are hot too, and may lie at its edge.
-                let near = grown(moving, TILE);
-                let hot = regions.iter().filter(|region| self.is_hot(region.tile, now) && near.contains(region.rect));
-                let rect = hot
-                    .filter(|region| continues(moving, region.rect))
-                    .fold(moving, |rect, region| rect.union(region.rect));
-                self.area.insert(Area { rect, used_at: now, seen: rect, fitted_at: now }).rect
-            }
-            None => return None,
-        };
+        if let Some(film) = self.find_film(regions, now) {
+            let area = self.area.get_or_insert(Area { rect: film, used_at: now, seen: film, fitted_at: now });
+            area.follow(film, self.grid.size.rect(), now);
+        }
+        let area = self.area.as_ref()?.rect;
 
         // A film that has given way to text, such as a page scrolled over it, has ended.
         let inside = || regions.iter().filter(|region| area.contains(region.rect));
-        let pixels = |photo: bool| -> usize {
-            let kind = if photo { Content::Photo } else { Content::Text };
-            inside().filter(|region| region.content == kind).map(|region| region.rect.area()).sum()
+        let pixels = |content| -> usize {
+            inside().filter(|region| region.content == content).map(|region| region.rect.area()).sum()
         };
-        if !inside().any(|region| self.is_film(region.tile, now)) || pixels(true) * 8 < pixels(false) {
+        if !inside().any(|region| self.is_film(region.tile, now)) || pixels(Content::Photo) * 8 < pixels(Content::Text)
+        {
             return None;
         }
         for region in regions.iter_mut().filter(|region| area.contains(region.rect)) {
-            if region.content == Content::Photo || self.is_hot(region.tile, now) {
-                region.coding = Coding::Video;
+            if region.content == Content::Photo || self.is_hot(region.tile, now) || self.tiles[region.tile].was_video {
+                (region.coding, self.tiles[region.tile].was_video) = (Coding::Video, true);
             }
         }
         self.area.as_mut()?.used_at = now;
         Some(area)
+    }
+
+    /// The bounds of what is moving like a film.
+    fn find_film(&self, regions: &[Region], now: Duration) -> Option<Rect> {
+        let moving = regions.iter().filter(|region| self.is_moving_photo(region.tile, now));
+        let (core, pixels) = moving.fold((Rect::EMPTY, 0), |(bounds, pixels), region| {
+            (bounds.union(region.rect), pixels + region.rect.area())
+        });
+        // Two spinners at opposite corners are not a film that fills the screen.
+        if core.width < SMALLEST_VIDEO.width || core.height < SMALLEST_VIDEO.height || pixels * 8 < core.area() {
+            return None;
+        }
+        // The quieter parts of a film take longer to heat, and waiting for each would cost a key frame.
+        let stirring =
+            self.tiles.iter().filter(|tile| tile.photo && tile.heat > 0 && now.saturating_sub(tile.at) <= LONGEST_GAP);
+        let mut film = core;
+        loop {
+            let near = stirring.clone().filter(|tile| !film.grown(TILE).intersection(tile.rect).is_empty());
+            let wider = near.fold(film, |bounds, tile| bounds.union(tile.rect));
+            if std::mem::replace(&mut film, wider) == wider {
+                break;
+            }
+        }
+        // Its edge may be flat, or reach too little into a tile to look like a photograph.
+        let edge =
+            regions.iter().filter(|region| self.is_hot(region.tile, now) && film.grown(TILE).contains(region.rect));
+        let edge = edge.filter(|region| self.area.is_none() && !film.grown(1).intersection(region.rect).is_empty());
+        Some(edge.fold(film, |bounds, region| bounds.union(region.rect)))
     }
 }
 
@@ -130,7 +156,7 @@ impl Area {
             *self = Self { rect: moving, used_at: now, seen: moving, fitted_at: now };
         } else if !self.rect.contains(moving) {
             // Growing by a margin saves growing again. Only what changes is painted, so the margin blurs nothing.
-            let (old, wide) = (self.rect, grown(moving, TILE / 2));
+            let (old, wide) = (self.rect, moving.grown(TILE / 2));
             self.rect = Rect::between(
                 if moving.x < old.x { wide.x } else { old.x },
                 if moving.y < old.y { wide.y } else { old.y },
@@ -145,13 +171,4 @@ impl Area {
             (self.seen, self.fitted_at) = (moving, now);
         }
     }
-}
-
-fn grown(rect: Rect, by: u32) -> Rect {
-    Rect::between(rect.x.saturating_sub(by), rect.y.saturating_sub(by), rect.right() + by, rect.bottom() + by)
-}
-
-/// Whether `rect` overlaps or abuts `film`.
-fn continues(film: Rect, rect: Rect) -> bool {
-    !grown(film, 1).intersection(rect).is_empty()
 }

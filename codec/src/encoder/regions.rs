@@ -85,6 +85,8 @@ impl Patch {
         let (rect, needed) = (self.rect.union(other.rect), self.needed + other.needed);
         let most = match self.coding {
             Coding::Fill(_) => needed,
+            // Each JPEG has 600 bytes of tables, and what lies between photographs is photograph.
+            Coding::Jpeg | Coding::Video if across => 2 * needed + 2048,
             // The blank around a line of text costs less than another operation, and words stay whole for zstd.
             Coding::Pixels if across => 2 * needed + 256,
             Coding::Pixels | Coding::Video => needed + needed / 8 + 128,

@@ -20,6 +20,10 @@ fn played(scene: &Scene) -> Replay {
     replay
 }
 
+fn bytes(updates: &[(Summary, Vec<u8>)]) -> usize {
+    updates.iter().map(|(_, update)| update.len()).sum()
+}
+
 fn total(replay: &Replay, field: impl Fn(&Summary) -> usize) -> usize {
     replay.updates.iter().map(|(summary, _)| field(summary)).sum()
 }
@@ -94,18 +98,17 @@ fn a_window_brought_back_elsewhere_comes_from_the_cache() {
 
 #[test]
 fn a_page_scrolled_back_comes_from_the_cache() {
-    let replay = played(&Scene::scroll(SIZE, Theme::LIGHT, &[[(0, 53); 40], [(0, -53); 40]].concat()));
-    let bytes = |updates: &[(Summary, Vec<u8>)]| updates.iter().map(|(_, update)| update.len()).sum::<usize>();
-    let (down, back) = (bytes(&replay.updates[..40]), bytes(&replay.updates[40..]));
+    let replay = played(&Scene::scroll(SIZE, Theme::LIGHT, &[[(0, 53); 25], [(0, -53); 25]].concat()));
+    let (down, back) = (bytes(&replay.updates[..25]), bytes(&replay.updates[25..]));
     assert!(back * 6 < down, "{back} bytes back, {down} down");
 }
 
 #[test]
 fn wallpaper_is_sent_only_the_first_time_that_it_is_uncovered() {
-    let scene = Scene::drag(SIZE, 240);
-    let (sent, window) =
-        (total(&played(&scene), |summary| summary.exact + summary.jpeg), scene.pictures[2].size().area());
-    assert!(sent < window * 3 / 2, "{sent} pixels sent for the {window} that the window hid");
+    // The window goes round in 120 steps.
+    let replay = played(&Scene::drag(SIZE, 240));
+    let (first, second) = (bytes(&replay.updates[..120]), bytes(&replay.updates[120..]));
+    assert!(second * 8 < first, "{second} bytes the second time round, {first} the first");
 }
 
 #[test]

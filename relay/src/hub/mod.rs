@@ -155,8 +155,14 @@ impl Hub {
                 self.count_audience();
             }
             Message::Ack { count: 0, .. } => {}
-            Message::Ack { monitor, count, held } => {
-                let acked = viewer.window.acked(monitor, count, Duration::from_micros(held), now);
+            Message::Ack { monitor, count, held, deferred } => {
+                let acked = viewer.window.acked(
+                    monitor,
+                    count,
+                    Duration::from_micros(held),
+                    Duration::from_micros(deferred),
+                    now,
+                );
                 acked.ok_or_else(|| Problem::violation("it acked what was never sent"))?;
             }
             Message::Fence { monitor, id: fence } => {
@@ -216,6 +222,8 @@ impl Hub {
         }
         if let Some(whole) = lane.receive(part, now) {
             self.fan_out(id, now, |_| Some(Waiting::Update { whole: whole.clone(), replayed: false }));
+            // An update whose ack may be deferred takes up no room.
+            self.grant(id);
         }
         Ok(())
     }

@@ -144,7 +144,9 @@ impl World {
                 self.clients.iter_mut().filter(|(_, client)| !client.frozen && !client.unacked.is_empty())
             {
                 let count = client.unacked.drain(..).count() as u32;
-                self.hub.on_viewer_message(id, Message::Ack { monitor: 0, count, held: 0 }, self.now).unwrap();
+                self.hub
+                    .on_viewer_message(id, Message::Ack { monitor: 0, count, held: 0, deferred: 0 }, self.now)
+                    .unwrap();
                 is_busy = true;
             }
             if !is_busy {
@@ -189,9 +191,9 @@ fn a_lone_viewer_that_stops_acking_stops_the_node_and_then_gets_only_the_newest(
     world.join(1, 7);
     world.freeze(1, true);
     world.play(ms(60_000));
-    assert!(world.uploads <= 4, "{}", world.uploads);
+    assert!(world.uploads <= 7, "{}", world.uploads);
     world.freeze(1, false);
-    assert!(world.is_current(1) && world.uploads <= 5 && world.clients[&1].keyframes == 1);
+    assert!(world.is_current(1) && world.uploads <= 8 && world.clients[&1].keyframes == 1);
 }
 
 #[test]
@@ -311,7 +313,7 @@ fn the_estimate_follows_the_link_and_not_the_viewers_decoding() {
             window.observe_round_trip(ms(60), now);
             window.sent(0, 100_000, ms(0), now);
             now += ms(60) + Duration::from_secs(100_000) / rate + held;
-            window.acked(0, 1, held, now).unwrap();
+            window.acked(0, 1, held, ms(0), now).unwrap();
         }
         assert!(window.rate().abs_diff(rate.into()) * 10 < rate.into(), "{} for {rate}", window.rate());
     }

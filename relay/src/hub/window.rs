@@ -2,6 +2,8 @@
 
 use std::{collections::VecDeque, time::Duration};
 
+use framewire_transport::{MOST_DEFERRED, SMALL_UPDATE};
+
 /// Updates in flight beyond those that the round trip explains: one being painted, and one on its way.
 const SPARE_UPDATES: u64 = 2;
 const MOST_UPDATES: u64 = 48;
@@ -84,7 +86,9 @@ impl Window {
         let updates =
             (SPARE_UPDATES + self.round_trip().div_duration_f32(FRAME_PERIOD).ceil() as u64).min(MOST_UPDATES);
         let bytes = ((self.rate() as f64 * (self.round_trip() + QUEUE).as_secs_f64()) as u64).max(LEAST_BYTES);
-        Room { updates, bytes }.less(self.in_flight.len(), self.in_flight.iter().map(|sent| sent.bytes).sum())
+        let deferrable = self.in_flight.iter().take(MOST_DEFERRED).take_while(|sent| sent.bytes <= SMALL_UPDATE as u64);
+        Room { updates, bytes }
+            .less(self.in_flight.len() - deferrable.count(), self.in_flight.iter().map(|sent| sent.bytes).sum())
     }
 
     pub(super) fn sent(&mut self, monitor: u32, bytes: u64, age: Duration, now: Duration) {
@@ -101,7 +105,15 @@ impl Window {
 
     /// `held` is the viewer's time for decoding and painting, which says nothing of its link.
     /// Returns `None` if fewer than `count` are in flight.
-    pub(super) fn acked(&mut self, monitor: u32, count: u32, held: Duration, now: Duration) -> Option<()> {
+    pub(super) fn acked(
+        &mut self,
+        monitor: u32,
+        count: u32,
+        held: Duration,
+        deferred: Duration,
+        now: Duration,
+    ) -> Option<()> {
+        let now = now.saturating_sub(deferred);
         let mut take =
             || self.in_flight.iter().position(|sent| sent.monitor == monitor).and_then(|at| self.in_flight.remove(at));
         let mut last = take()?;
@@ -121,7 +133,7 @@ impl Window {
         if bytes >= LEAST_SAMPLE {
             self.carried = (self.carried.0 * 0.9 + bytes as f64, self.carried.1 * 0.9 + busy.as_secs_f64());
         }
-        let delay = last.age + (now - last.at).saturating_sub(self.round_trip() / 2);
+        let delay = last.age + now.saturating_sub(last.at).saturating_sub(self.round_trip() / 2);
         self.delay = if self.delay.is_zero() { delay } else { (self.delay * 3 + delay) / 4 };
         Some(())
     }

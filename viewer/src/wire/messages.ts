@@ -116,8 +116,14 @@ export const encode = {
   hello: (node: string, token: string) => framed(begin(1).uint(VERSION).uint(ROLE_VIEWER).text(node).text(token)),
   watch: (monitor: number, preset: string, codecs: number) => framed(begin(5).uint(monitor).text(preset).uint(codecs)),
   unwatch: (monitor: number) => framed(begin(6).uint(monitor)),
-  ack: (monitor: number, count: number, heldMicros: number) =>
-    framed(begin(7).uint(monitor).uint(count).uint(heldMicros)),
+  ack: (monitor: number, count: number, heldMs = 0, deferredMs = 0) =>
+    framed(
+      begin(7)
+        .uint(monitor)
+        .uint(count)
+        .uint(Math.round(heldMs * 1000))
+        .uint(Math.round(deferredMs * 1000)),
+    ),
   fence: (monitor: number, id: number) => framed(begin(10).uint(monitor).uint(id)),
   statsRequest: (monitor: number) => framed(begin(14).uint(monitor)),
 };

@@ -2,6 +2,7 @@ import type { UpdateDecoder } from "../codec/decoder.ts";
 import { isKeyframe, MAX_AREA, maxUpdateBytes } from "../codec/format.ts";
 import type { Pixels } from "../codec/picture.ts";
 import { type Bytes, FormatError } from "../wire/bytes.ts";
+import { Acks, type SendAck } from "./acks.ts";
 import type { Painter } from "./painter.ts";
 
 /** The relay's ack window keeps the queue short. These only stop one that ignores it. */
@@ -9,8 +10,8 @@ const MAX_QUEUED = 65_536;
 const MAX_QUEUED_BYTES = 2 * maxUpdateBytes(MAX_AREA);
 
 export interface PipelineEvents {
-  /** `count` more updates have been painted or discarded, the last `heldMs` after it came. Also called after `close`. */
-  finished(count: number, heldMs: number): void;
+  /** Acks updates that have been painted or discarded. Also called by `close`. */
+  finished: SendAck;
   painted(picture: Pixels): void;
   /** The pipeline has closed itself. */
   failed(error: unknown): void;
@@ -20,8 +21,7 @@ export interface PipelineEvents {
 export class Pipeline {
   private queue: (Bytes | (() => void))[] = [];
   private queuedBytes = 0;
-  private unacked = 0;
-  private arrivedAt = 0;
+  private readonly acks: Acks;
   private hadKeyframe = false;
   private running = false;
   private closed = false;
@@ -30,11 +30,12 @@ export class Pipeline {
     private readonly decoder: UpdateDecoder,
     private readonly painter: Painter,
     private readonly events: PipelineEvents,
-  ) {}
+  ) {
+    this.acks = new Acks(events.finished);
+  }
 
   push(update: Bytes): void {
-    this.unacked++;
-    this.arrivedAt = performance.now();
+    this.acks.arrived(update.length);
     // What comes before the keyframe was on its way before the Watch.
     this.hadKeyframe ||= isKeyframe(update);
     if (!this.hadKeyframe) return;
@@ -65,7 +66,7 @@ export class Pipeline {
         }
       }
       this.paint(picture);
-      this.acknowledge();
+      this.acks.painted();
     } catch (error) {
       if (this.closed) return;
       this.close();
@@ -79,7 +80,7 @@ export class Pipeline {
   close(): void {
     this.closed = true;
     this.queue = [];
-    this.acknowledge();
+    this.acks.flush();
   }
 
   private enqueue(item: Bytes | (() => void)): void {
@@ -93,10 +94,5 @@ export class Pipeline {
     this.painter.paint(picture, this.decoder.damage);
     this.decoder.damage.clear();
     this.events.painted(picture);
-  }
-
-  private acknowledge(): void {
-    if (this.unacked > 0) this.events.finished(this.unacked, performance.now() - this.arrivedAt);
-    this.unacked = 0;
   }
 }

@@ -65,7 +65,7 @@ export class Watcher {
 
   update(monitor: number, update: Bytes): void {
     if (this.active && monitor === this.target?.monitor) this.active.pipeline.push(update);
-    else this.events.send(encode.ack(monitor, 1, 0));
+    else this.events.send(encode.ack(monitor, 1));
   }
 
   /** Resolves when the canvas holds, bit for bit, a moment after this call. */
@@ -88,7 +88,7 @@ export class Watcher {
     this.events.send(encode.watch(target.monitor, target.preset, this.codecs));
     const decoders = this.media.decoders();
     const pipeline = new Pipeline(new UpdateDecoder(this.media.zstd, decoders), this.media.painter, {
-      finished: (count, heldMs) => this.events.send(encode.ack(target.monitor, count, Math.round(heldMs * 1000))),
+      finished: (...ack) => this.events.send(encode.ack(target.monitor, ...ack)),
       painted: (picture) => this.painted(picture),
       failed: (error) => this.recover(target, error),
     });

@@ -16,6 +16,8 @@ use super::{
 /// Bits for each pixel of a frame, beyond which more is not seen in motion.
 const ENOUGH_BITS: f64 = 0.14;
 const CEILING_BITS: f64 = 0.6;
+/// Sharing a smaller frame among threads costs a quarter more CPU and saves little time.
+const PIXELS_A_THREAD: usize = 1_000_000;
 const LEAST_BITRATE: u32 = 40_000;
 
 pub(super) struct Encoding {
@@ -34,6 +36,8 @@ impl Encoding {
     /// `bitrate` is what the link can carry, in bits a second at the nominal frame rate.
     pub(super) fn start(recipe: &Recipe, size: Size, range: Range, bitrate: u32) -> Result<Self, String> {
         let element = pipeline::element(&recipe.element, recipe.settings)?;
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        pipeline::set(&element, "threads", &size.area().div_ceil(PIXELS_A_THREAD).min(cores).to_string());
         let bitrate = useful_bitrate(recipe, size, bitrate);
         set_bitrate(recipe, &element, bitrate);
         let info = frame_info(&element, size, range).map_err(|error| error.to_string())?;

@@ -42,7 +42,7 @@ const NVENC: &str = "preset=low-latency-hq preset=p1 tune=ultra-low-latency zero
 const VA_DRIVER: &str =
     "It needs an Intel or AMD GPU, its VA driver, access to /dev/dri, and gstreamer1.0-plugins-bad.";
 const VA: &str = "b-frames=0 ref-frames=1 target-usage=7 key-int-max=1024 rate-control=cbr";
-const VPX: &str = "deadline=1 lag-in-frames=0 end-usage=cbr cpu-used=8 threads=2 row-mt=true keyframe-mode=disabled \
+const VPX: &str = "deadline=1 lag-in-frames=0 end-usage=cbr cpu-used=8 row-mt=true keyframe-mode=disabled \
     keyframe-max-dist=100000 min-quantizer=8 max-quantizer=56 buffer-size=300 buffer-initial-size=200 \
     buffer-optimal-size=200 static-threshold=0";
 const GOOD_PLUGINS: &str = "Install gstreamer1.0-plugins-good.";
@@ -73,11 +73,13 @@ pub(super) static TABLE: [Recipe; 14] = [
         ("extra-controls", 1),
         false,
     ),
+    // Sub-pixel motion and CABAC bring ultrafast to within a decibel of superfast, at the same size.
     tuned(
         h264(
             "x264enc",
             "software",
-            "tune=zerolatency speed-preset=superfast pass=qual quantizer=25 vbv-buf-capacity=120 key-int-max=100000 aud=false",
+            "tune=zerolatency speed-preset=ultrafast pass=qual quantizer=27 vbv-buf-capacity=120 key-int-max=100000 \
+                aud=false option-string=subme=1:cabac=1",
             "Install gstreamer1.0-plugins-ugly.",
         ),
         VideoCodec::H264,

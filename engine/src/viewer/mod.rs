@@ -1,13 +1,15 @@
 //! The viewer: it holds one monitor's decoded picture, and keeps it current.
 
-use std::{
-    pin::Pin,
-    time::{Duration, Instant},
-};
+mod acks;
+
+use std::{pin::Pin, time::Duration};
 
 use framewire_codec::Decoder;
 use framewire_transport::{Connection, Message, Role, Update, quic};
 
+use tokio::time::Instant;
+
+use self::acks::Acks;
 use crate::{Link, Monitor, PointerShape, Problem, Rect, Size, View, backoff::Backoff, code, system_error, video};
 
 type Joining = Pin<Box<dyn Future<Output = Result<Connection, Problem>> + Send>>;
@@ -64,8 +66,7 @@ pub struct Viewer {
     parts: Vec<u8>,
     /// After an update that would not decode, the others are dropped until a keyframe.
     awaits_keyframe: bool,
-    /// The monitor and arrival of the update last returned. It is acked once the caller has painted it and asks for more.
-    unacked: Option<(u32, Instant)>,
+    acks: Acks,
     last_fence: u32,
     awaits_exact: bool,
     pointer: Option<(i32, i32)>,
@@ -95,7 +96,7 @@ impl Viewer {
             decoder: Decoder::new(video).map_err(|error| system_error("start a decoder", error))?,
             parts: Vec::new(),
             awaits_keyframe: true,
-            unacked: None,
+            acks: Acks::default(),
             last_fence: 0,
             awaits_exact: false,
             pointer: None,
@@ -139,11 +140,21 @@ impl Viewer {
     /// Nothing is lost if it is cancelled. An error is why watching has ended for good, such as an expired link.
     pub async fn next_event(&mut self) -> Result<ViewerEvent, Problem> {
         loop {
-            if let Some((monitor, arrived)) = self.unacked.take() {
-                self.send(Message::Ack { monitor, count: 1, held: arrived.elapsed().as_micros() as u64 });
+            // The caller asks for more once it has painted.
+            let now = Instant::now();
+            let ack_at = self.acks.painted(now);
+            if ack_at.is_some_and(|due| due <= now) {
+                self.acks.take(now).into_iter().for_each(|ack| self.send(ack));
+                continue;
             }
             let received = match &mut self.state {
-                State::Connected(connection) => connection.receive().await,
+                State::Connected(connection) => match ack_at {
+                    None => connection.receive().await,
+                    Some(due) => match tokio::time::timeout_at(due, connection.receive()).await {
+                        Ok(received) => received,
+                        Err(_) => continue,
+                    },
+                },
                 State::Joining(joining) => match joining.await {
                     Ok(connection) => {
                         self.state = State::Connected(connection);
@@ -157,7 +168,7 @@ impl Viewer {
                 Ok(None) => {}
                 Err(problem) => {
                     self.state = State::Joining(Box::pin(join(self.link.clone(), self.backoff.next())));
-                    (self.monitor, self.unacked, self.parts) = (None, None, Vec::new());
+                    (self.monitor, self.acks, self.parts) = (None, Acks::default(), Vec::new());
                     return if problem.is_permanent() { Err(problem) } else { Ok(ViewerEvent::Interrupted(problem)) };
                 }
             }
@@ -246,14 +257,15 @@ impl Viewer {
             return Ok(None);
         }
         let parts = std::mem::take(&mut self.parts);
-        self.unacked = Some((update.monitor, Instant::now()));
+        let data = if parts.is_empty() { &update.data[..] } else { &parts };
+        self.acks.arrived(update.monitor, data.len(), Instant::now()).into_iter().for_each(|ack| self.send(ack));
         if self.monitor.as_ref().is_none_or(|monitor| monitor.id != update.monitor)
             || self.awaits_keyframe && !update.is_key()
         {
             return Ok(None);
         }
         self.awaits_keyframe = false;
-        match self.decoder.decode(if parts.is_empty() { &update.data } else { &parts }) {
+        match self.decoder.decode(data) {
             Ok(()) => {
                 self.backoff.reset();
                 Ok(Some(ViewerEvent::Picture))

@@ -1,0 +1,198 @@
+//! The one pass over the damage.
+//!
+//! A scroll is limited by memory, not by arithmetic. So each band of tiles is compared, saved and moved while it is in
+//! the processor's cache, before the next is touched. Bands go against the shift, so none is overwritten before it is read.
+
+use framewire_sys::Simd;
+
+use super::{
+    block::{Block, columns, differing},
+    changes::Changes,
+    reference::Reference,
+};
+use crate::{
+    format::MOST_MOVED_RECTS,
+    geometry::{Grid, Rect, Shift, TILE},
+    picture::View,
+};
+
+/// Changed pixels that a rectangle must cover to be worth its bytes.
+const LEAST_GAIN: u32 = 32;
+
+/// A shift to try, and where.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Move {
+    pub(super) shift: Shift,
+    /// It lies inside the picture, and so does its source.
+    pub(super) clip: Rect,
+}
+
+#[derive(Clone, Copy)]
+struct Piece {
+    rect: Rect,
+    /// It covers damage. Pieces that do not are kept only to join their neighbours into one rectangle.
+    useful: bool,
+}
+
+pub(super) struct Sweep {
+    simd: Simd,
+    grid: Grid,
+    /// What the move fills, sorted by `x` once the sweep is over.
+    pub(super) targets: Vec<Rect>,
+    // The rest describes the current band.
+    /// The pixels that differ from their source: a word a tile's row.
+    mismatches: Vec<u64>,
+    /// For each tile, all its rows' mismatches in one.
+    any_mismatch: Vec<u64>,
+    /// For each tile, its damage if the move covers all of that.
+    covered: Vec<Rect>,
+    pieces: Vec<Piece>,
+    rects: Vec<Rect>,
+}
+
+impl Sweep {
+    pub(super) fn new(simd: Simd, grid: Grid) -> Self {
+        let (mismatches, any_mismatch) = (vec![0; grid.columns * TILE as usize], vec![0; grid.columns]);
+        let covered = vec![Rect::EMPTY; grid.columns];
+        Self {
+            simd,
+            grid,
+            targets: Vec::new(),
+            mismatches,
+            any_mismatch,
+            covered,
+            pieces: Vec::new(),
+            rects: Vec::new(),
+        }
+    }
+
+    /// Turns damage into changes, less what `attempt` explains, which it applies to the reference. Before that,
+    /// `on_loss` is told of each tile whose old pixels are about to go without being moved elsewhere.
+    pub(super) fn run(
+        &mut self,
+        attempt: Move,
+        screen: View<'_>,
+        changes: &mut Changes,
+        reference: &mut Reference,
+        mut on_loss: impl FnMut(usize, &Block, &mut Reference),
+    ) {
+        let (bounds, columns) = (changes.damaged().union(attempt.clip), self.grid.columns);
+        let (first, end) = (bounds.y / TILE, bounds.bottom().div_ceil(TILE));
+        self.targets.clear();
+        for step in first..end {
+            let band = if attempt.shift.dy > 0 { end - 1 - (step - first) } else { step };
+            let tiles = band as usize * columns..(band as usize + 1) * columns;
+            let clip = attempt.clip.intersection(Rect::new(0, band * TILE, self.grid.size.width, TILE));
+            // A band adds at most three rectangles a tile.
+            let clip = if self.targets.len() + 3 * columns <= MOST_MOVED_RECTS { clip } else { Rect::EMPTY };
+            self.match_sources(attempt.shift, clip, screen, reference.view());
+            self.excuse_covered(clip, changes);
+            let changed_before = changes.tiles().len();
+            changes.compare(self.simd, screen, reference.view(), tiles.clone(), 1);
+            self.cover(clip, changes);
+
+            let covered = tiles.zip(&self.covered).filter(|(_, damage)| !damage.is_empty());
+            let changed = changes.tiles()[changed_before..].iter().map(|&(tile, bounds)| (tile, bounds, false));
+            for (tile, area, is_covered) in covered.map(|(tile, &damage)| (tile, damage, true)).chain(changed) {
+                let sources = self.targets.iter().rev().map(|&target| attempt.shift.source(target));
+                if !sources.clone().any(|source| source.contains(area)) {
+                    let mut lost = if is_covered { Block::full(area) } else { changes.block(area) };
+                    sources.for_each(|source| _ = lost.take(source));
+                    if !lost.is_empty() {
+                        on_loss(tile, &lost, reference);
+                    }
+                }
+            }
+            reference.shift(attempt.shift, &self.rects);
+            for i in changed_before..changes.tiles().len() {
+                let area = changes.tiles()[i].1;
+                self.rects.iter().for_each(|rect| changes.clear(rect.intersection(area)));
+            }
+        }
+        self.targets.sort_unstable_by_key(|rect| (rect.x, rect.y));
+        changes.settle();
+    }
+
+    fn match_sources(&mut self, shift: Shift, clip: Rect, screen: View<'_>, reference: View<'_>) {
+        self.any_mismatch.fill(0);
+        if clip.is_empty() {
+            return;
+        }
+        let (new, old) = (screen.crop(clip), reference.crop(shift.source(clip)));
+        // Words line up with tiles, so the pixels before the first tile's edge are compared apart.
+        let (span, head) =
+            ((clip.x / TILE) as usize..clip.right().div_ceil(TILE) as usize, clip.x.next_multiple_of(TILE) - clip.x);
+        let head = head.min(clip.width) as usize;
+        for ((new, old), words) in new.rows().zip(old.rows()).zip(self.mismatches.chunks_mut(self.grid.columns)) {
+            let words = &mut words[span.clone()];
+            if head > 0 {
+                words[0] = differing(self.simd, &new[..head], &old[..head]) << (clip.x % TILE);
+            }
+            self.simd.diff(&new[head..], &old[head..], &mut words[usize::from(head > 0)..]);
+            self.any_mismatch[span.clone()].iter_mut().zip(words).for_each(|(any, word)| *any |= *word);
+        }
+    }
+
+    /// A tile that the move covers whole need not be compared with what was in its place.
+    fn excuse_covered(&mut self, clip: Rect, changes: &mut Changes) {
+        self.covered.fill(Rect::EMPTY);
+        for tile in self.grid.under(clip) {
+            let (column, damage) = (tile % self.grid.columns, changes.damage_of(tile));
+            if self.any_mismatch[column] == 0 && clip.contains(damage) {
+                self.covered[column] = damage;
+                changes.excuse(tile);
+            }
+        }
+    }
+
+    /// Gathers what matches into few rectangles.
+    fn cover(&mut self, clip: Rect, changes: &Changes) {
+        for tile in self.grid.under(clip) {
+            let (column, area) = (tile % self.grid.columns, self.grid.rect(tile).intersection(clip));
+            if !self.covered[column].is_empty() {
+                self.join_across(Piece { rect: area, useful: true });
+                continue;
+            }
+            let mut changed = changes.block(area);
+            if self.any_mismatch[column] == 0 {
+                self.join_across(Piece { rect: area, useful: !changed.is_empty() });
+            } else if !changed.is_empty() {
+                let mut matching = Block::in_words(area, &self.mismatches, self.grid.columns);
+                matching.rows[..area.height as usize].iter_mut().for_each(|row| *row ^= columns(0, area.width));
+                // Three, for the sides of something that stays still in front of what moves.
+                for _ in 0..3 {
+                    let rect = matching.take_largest();
+                    if changed.take(rect) >= LEAST_GAIN {
+                        self.join_across(Piece { rect, useful: true });
+                    }
+                }
+            }
+        }
+        self.rects.clear();
+        self.rects.extend(self.pieces.drain(..).filter(|piece| piece.useful).map(|piece| piece.rect));
+        self.rects.sort_unstable_by_key(|rect| rect.x);
+        for &rect in &self.rects {
+            let abuts = |other: &&mut Rect| {
+                (other.x, other.width) == (rect.x, rect.width) && other.union(rect).height == other.height + rect.height
+            };
+            match self.targets.iter_mut().rev().take(64).find(abuts) {
+                Some(other) => *other = other.union(rect),
+                None => self.targets.push(rect),
+            }
+        }
+    }
+
+    fn join_across(&mut self, piece: Piece) {
+        let Rect { x, y, height, .. } = piece.rect;
+        match self
+            .pieces
+            .iter_mut()
+            .rev()
+            .take(6)
+            .find(|left| (left.rect.right(), left.rect.y, left.rect.height) == (x, y, height))
+        {
+            Some(left) => *left = Piece { rect: left.rect.union(piece.rect), useful: left.useful || piece.useful },
+            None => self.pieces.push(piece),
+        }
+    }
+}

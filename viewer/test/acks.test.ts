@@ -1,0 +1,24 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { Acks } from "../src/worker/acks.ts";
+
+test("only small updates that come alone wait for their ack, and not for long", (context) => {
+  context.mock.timers.enable({ apis: ["setTimeout", "Date"] });
+  context.mock.method(performance, "now", () => Date.now());
+  const sent: number[][] = [];
+  const acks = new Acks((...ack) => sent.push(ack));
+  const play = (gapMs: number, ...sizes: number[]) => {
+    for (const bytes of sizes) {
+      context.mock.timers.tick(gapMs);
+      acks.arrived(bytes);
+      context.mock.timers.tick(2);
+      acks.painted();
+    }
+    return sent.splice(0).map(([count]) => count);
+  };
+  assert.deepEqual(play(90, 20, 20, 20, 20, 20, 20, 5000), [1, 4, 2]);
+  assert.deepEqual(play(10, 20, 20), [1, 1]);
+  assert.deepEqual(play(90, 20), []);
+  context.mock.timers.tick(400);
+  assert.deepEqual(sent, [[1, 2, 400]]);
+});
