@@ -86,8 +86,9 @@ proptest! {
             simd.widen_chroma(&cb, &cb, &mut wide_cb);
             simd.widen_chroma(&cr, &cr, &mut wide_cr);
             simd.from_ycbcr(&luma, &wide_cb, &wide_cr, &mut back, range);
+            let tolerance = if full { 1.0 } else { 2.0 };
             for back in back {
-                prop_assert!(channels(back).into_iter().zip([r, g, b]).all(|(a, b)| (a - b).abs() <= if full { 1.0 } else { 2.0 }));
+                prop_assert!(channels(back).into_iter().zip([r, g, b]).all(|(a, b)| (a - b).abs() <= tolerance));
             }
         }
     }
