@@ -8,8 +8,15 @@ use framewire_scenes::{Replay, Scene};
 const SIZE: Size = Size::new(1920, 1080);
 
 /// Bytes of updates for each scene, refinement included and without video. Lower one when the codec improves.
-const BYTES: [(&str, usize); 7] =
-    [("typing", 1), ("scroll", 1), ("back", 1), ("pan", 1), ("drag", 1), ("switch", 1), ("film", 1)];
+const BYTES: [(&str, usize); 7] = [
+    ("typing", 7066),
+    ("scroll", 289_479),
+    ("back", 228_264),
+    ("pan", 625_895),
+    ("drag", 397_418),
+    ("switch", 229_591),
+    ("film", 3_695_900),
+];
 
 #[test]
 fn no_scene_takes_more_bytes_than_it_did() {

@@ -78,7 +78,7 @@ fn firefox_is_exact_from_another_host_and_falls_back_when_udp_is_blocked() {
 }
 
 /// Black, white and the primaries stand still in a film, where a wrong range or matrix would show.
-fn video_keeps_its_colours(browser: &str) {
+fn video_keeps_its_colours(browser: &str, encoders: &[&str]) {
     const COLOURS: [u32; 6] = [0x00_0000, 0xFF_FFFF, 0xC0_2020, 0x20_C020, 0x20_20C0, 0x30_3030];
     let mut film = Scene::film(Size::new(1400, 800), Size::new(1281, 721), 8);
     let place = film.steps[0][0].to;
@@ -95,7 +95,7 @@ fn video_keeps_its_colours(browser: &str) {
     };
     let (server, browser) = (XServer::start(film.size()), Browser::start(browser));
     let stage = Stage::open(&server, &film);
-    for encoder in ["x264enc", "openh264enc", "vp9enc", "vp8enc"] {
+    for &encoder in encoders {
         let (share, has_looked) = (Share::start(&server.display, &["--encoder", encoder]), AtomicBool::new(false));
         let tab = browser.open(&share.link);
         tab.in_phase("live");
@@ -121,12 +121,19 @@ fn video_keeps_its_colours(browser: &str) {
 
 #[test]
 fn chromium_paints_each_encoder_in_its_true_colours() {
-    video_keeps_its_colours("chromium");
+    video_keeps_its_colours("chromium", &["x264enc", "openh264enc", "vp9enc", "vp8enc"]);
 }
 
 #[test]
 fn firefox_paints_each_encoder_in_its_true_colours() {
-    video_keeps_its_colours("firefox");
+    video_keeps_its_colours("firefox", &["x264enc", "vp9enc", "vp8enc"]);
+}
+
+#[test]
+fn firefox_is_spared_the_encoder_whose_colours_it_would_guess() {
+    let (server, browser) = (XServer::start(SIZE), Browser::start("firefox"));
+    let share = Share::start(&server.display, &["--encoder", "openh264enc"]);
+    assert_eq!(browser.open(&share.link).in_phase("live")["encoder"], "x264enc");
 }
 
 #[test]

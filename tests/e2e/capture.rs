@@ -1,6 +1,12 @@
 //! Every kind of X server, and what can happen to one.
 
-use framewire_engine::{Size, ViewerEvent, code};
+use std::{
+    io::{Read, Write},
+    os::unix::net::{UnixListener, UnixStream},
+    thread,
+};
+
+use framewire_engine::{Size, Source, ViewerEvent, code};
 use framewire_rig::{Host, Share, Stage, XServer, wait_for, wait_until};
 use framewire_scenes::Scene;
 
@@ -24,12 +30,44 @@ fn follows_a_scroll(server: &XServer, display: &str) {
 
 #[test]
 fn a_server_without_an_extension_is_still_followed() {
-    for missing in [&["DAMAGE"][..], &["MIT-SHM"], &["XFIXES", "DAMAGE", "MIT-SHM", "Composite"]] {
+    for missing in [&["DAMAGE"][..], &["MIT-SHM"]] {
         let server = xvfb(24, &missing.iter().flat_map(|name| ["-extension", name]).collect::<Vec<_>>());
         let extensions = server.run("xdpyinfo", &[]);
         assert!(missing.iter().all(|name| !extensions.contains(name)), "{missing:?} could not be switched off");
         follows_a_scroll(&server, &server.display);
     }
+}
+
+/// Xvfb cannot run without XFIXES or XInput, so a proxy misspells each extension that is asked for.
+#[test]
+fn a_server_with_no_extension_at_all_is_still_followed() {
+    let (server, folder) = (xvfb(24, &[]), tempfile::tempdir().unwrap());
+    let (socket, real) = (folder.path().join("bare"), format!("/tmp/.X11-unix/X{}", &server.display[1..]));
+    let listener = UnixListener::bind(&socket).unwrap();
+    thread::spawn(move || {
+        for mut client in listener.incoming().flatten() {
+            let mut server = UnixStream::connect(&real).unwrap();
+            let (mut replies, mut back) = (server.try_clone().unwrap(), client.try_clone().unwrap());
+            thread::spawn(move || std::io::copy(&mut replies, &mut back));
+            thread::spawn(move || {
+                let mut requests = [0; 4096];
+                while let Ok(length @ 1..) = client.read(&mut requests) {
+                    for at in 0..length {
+                        if ["XFIXES", "DAMAGE", "MIT-SHM", "XInput"]
+                            .iter()
+                            .any(|name| requests[at..length].starts_with(name.as_bytes()))
+                        {
+                            requests[at] = b'_';
+                        }
+                    }
+                    _ = server.write_all(&requests[..length]);
+                }
+            });
+        }
+    });
+    let display = format!("unix:{}", socket.display());
+    assert_eq!(Source::x11(&display).unwrap().shortcomings().len(), 3);
+    follows_a_scroll(&server, &display);
 }
 
 #[test]

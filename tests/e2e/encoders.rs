@@ -90,7 +90,7 @@ fn build(bin: &gst::Bin, frames_left: &'static AtomicI32, fault: Fault, format: 
             }
             Fault::Hang => std::thread::sleep(PATIENCE * 2),
         }
-        gst::PadProbeReturn::Drop
+        gst::PadProbeReturn::Handled
     });
     bin.add_pad(&sink).unwrap();
     bin.add_pad(&gst::GhostPad::with_target(&inner.static_pad("src").unwrap()).unwrap()).unwrap();

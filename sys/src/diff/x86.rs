@@ -5,9 +5,6 @@ use std::{arch::x86_64::*, array};
 use super::by_words;
 use crate::RGB;
 
-/// How many pixels ahead to prefetch.
-const AHEAD: usize = 512;
-
 #[target_feature(enable = "avx2")]
 pub(super) fn avx2(a: &[u32], b: &[u32], changed: &mut [u64]) -> bool {
     let rgb = _mm256_set1_epi32(RGB as i32);
@@ -24,11 +21,6 @@ pub(super) fn avx2(a: &[u32], b: &[u32], changed: &mut [u64]) -> bool {
         u64::from(_mm256_movemask_epi8(_mm256_permutevar8x32_epi32(_mm256_packs_epi16(low, high), order)) as u32)
     };
     let word = |a: &[u32; 64], b: &[u32; 64]| {
-        // The processor's own prefetching stops at each page's end, and a row spans several.
-        for line in (0..64).step_by(16) {
-            _mm_prefetch::<_MM_HINT_T0>(a.as_ptr().wrapping_add(AHEAD + line).cast());
-            _mm_prefetch::<_MM_HINT_T0>(b.as_ptr().wrapping_add(AHEAD + line).cast());
-        }
         let (a, b) = (a.as_chunks().0, b.as_chunks().0);
         let xors: [__m256i; 8] = array::from_fn(|i| xor(&a[i], &b[i]));
         let any = xors.iter().fold(_mm256_setzero_si256(), |any, &xor| _mm256_or_si256(any, xor));

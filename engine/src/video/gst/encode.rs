@@ -30,15 +30,26 @@ pub(super) struct Encoding {
     pub(super) size: Size,
     range: Range,
     bitrate: u32,
+    /// For an encoder without rate control, the bitrate that its last frame would add up to.
+    free_running: Option<u32>,
 }
 
 impl Encoding {
-    /// `bitrate` is what the link can carry, in bits a second at the nominal frame rate.
-    pub(super) fn start(recipe: &Recipe, size: Size, range: Range, bitrate: u32) -> Result<Self, String> {
+    /// `link` is what the link can carry, in bits a second at the nominal frame rate. Unless `must_control`, an encoder
+    /// that holds its quality runs without rate control on an ample link, which saves a sixth of its CPU.
+    pub(super) fn start(
+        recipe: &Recipe,
+        size: Size,
+        range: Range,
+        link: u32,
+        must_control: bool,
+    ) -> Result<Self, String> {
         let element = pipeline::element(&recipe.element, recipe.settings)?;
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         pipeline::set(&element, "threads", &size.area().div_ceil(PIXELS_A_THREAD).min(cores).to_string());
-        let bitrate = useful_bitrate(recipe, size, bitrate);
+        let bitrate = useful_bitrate(recipe, size, link);
+        let runs_free =
+            recipe.holds_quality && !must_control && bitrate < link && pipeline::set(&element, "pass", "quant");
         set_bitrate(recipe, &element, bitrate);
         let info = frame_info(&element, size, range).map_err(|error| error.to_string())?;
         let input = info.to_caps().map_err(|error| error.to_string())?;
@@ -63,11 +74,15 @@ impl Encoding {
             size,
             range,
             bitrate,
+            free_running: runs_free.then_some(0),
         })
     }
 
     /// Follows the link. Returns `false` if it is far off and can be changed only by starting again.
     pub(super) fn follow_bitrate(&mut self, bitrate: u32) -> bool {
+        if let Some(needed) = self.free_running {
+            return needed <= bitrate;
+        }
         let wanted = useful_bitrate(&self.recipe, self.size, bitrate);
         let change = f64::from(wanted.max(self.bitrate)) / f64::from(wanted.min(self.bitrate));
         let spec = self.element.find_property(self.recipe.bitrate.0);
@@ -88,11 +103,12 @@ impl Encoding {
         let sample = self.pipeline.process(buffer)?;
         let coded = sample.buffer().filter(|buffer| buffer.size() > 0).ok_or("it gave an empty frame")?;
         out.extend_from_slice(&coded.map_readable().map_err(|error| error.to_string())?);
-        Ok(VideoFrame {
-            codec: self.recipe.codec,
-            key: !coded.flags().contains(gst::BufferFlags::DELTA_UNIT),
-            range: self.range,
-        })
+        let key = !coded.flags().contains(gst::BufferFlags::DELTA_UNIT);
+        if let Some(needed) = self.free_running.as_mut().filter(|_| !key) {
+            // Smoothed, since one cut between scenes is no reason to start again.
+            *needed = (*needed / 4 * 3).saturating_add((coded.size() as u32).saturating_mul(8 * NOMINAL_FPS) / 4);
+        }
+        Ok(VideoFrame { codec: self.recipe.codec, key, range: self.range })
     }
 }
 

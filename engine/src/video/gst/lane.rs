@@ -7,7 +7,7 @@ use framewire_codec::{Range, VideoEncoder, VideoFrame, View};
 use super::{Encoders, encode::Encoding, pipeline::NOMINAL_FPS, table::Recipe};
 use crate::Problem;
 
-/// In a viewer's `codecs`: its decoder mistakes full range.
+/// In a viewer's `codecs`: its decoder mistakes full range, and guesses the colours of a stream that does not state them.
 const LIMITED_RANGE: u32 = 8;
 /// Video leaves the rest of the link to text, headers and error in the estimate.
 const SHARE_OF_LINK: f64 = 0.7;
@@ -22,6 +22,8 @@ pub(crate) struct LaneVideo {
     failed: Vec<Recipe>,
     failure: Option<Problem>,
     encoding: Option<Encoding>,
+    /// This film has outrun the link before.
+    must_control: bool,
     /// Bytes a second.
     rate: u64,
     now: Duration,
@@ -40,6 +42,7 @@ impl LaneVideo {
             failed: Vec::new(),
             failure: None,
             encoding: None,
+            must_control: false,
             rate: 0,
             now,
             last_frame_at: now,
@@ -68,13 +71,16 @@ impl LaneVideo {
     }
 
     pub(crate) fn release_if_idle(&mut self, now: Duration) {
-        self.encoding.take_if(|_| now >= self.last_frame_at + IDLE_LIFE);
+        self.must_control &= self.encoding.take_if(|_| now >= self.last_frame_at + IDLE_LIFE).is_none();
     }
 
     fn choose(&mut self) {
+        let is_understood = |recipe: &Recipe| self.codecs & LIMITED_RANGE == 0 || recipe.states_its_colours();
         let has_failed = |recipe: &Recipe| self.failed.iter().any(|failed| failed.element == recipe.element);
-        self.recipe =
-            self.encoders.first(|recipe| self.codecs & recipe.codec as u32 != 0 && !has_failed(recipe)).cloned();
+        self.recipe = self
+            .encoders
+            .first(|recipe| self.codecs & recipe.codec as u32 != 0 && is_understood(recipe) && !has_failed(recipe))
+            .cloned();
     }
 
     /// The encoder believes that frames come at the nominal rate. Faster ones must each be smaller; slower ones are
@@ -91,10 +97,13 @@ impl LaneVideo {
         out: &mut Vec<u8>,
     ) -> Result<VideoFrame, String> {
         let bitrate = self.bitrate();
-        self.encoding.take_if(|encoding| key || encoding.size != picture.size() || !encoding.follow_bitrate(bitrate));
+        self.must_control |= self.encoding.take_if(|encoding| !encoding.follow_bitrate(bitrate)).is_some();
+        self.encoding.take_if(|encoding| key || encoding.size != picture.size());
         let range = if self.codecs & LIMITED_RANGE == 0 { Range::Full } else { Range::Limited };
-        let mut encoding =
-            self.encoding.take().map_or_else(|| Encoding::start(recipe, picture.size(), range, bitrate), Ok)?;
+        let mut encoding = self
+            .encoding
+            .take()
+            .map_or_else(|| Encoding::start(recipe, picture.size(), range, bitrate, self.must_control), Ok)?;
         let frame = encoding.encode(picture, out)?;
         self.encoding = Some(encoding);
         Ok(frame)

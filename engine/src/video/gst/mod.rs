@@ -37,7 +37,7 @@ fn test_encode(recipe: &Recipe, size: Size, frames: u32) -> Result<Duration, Pro
             .for_each(|(pixel, x)| *pixel = ((x / 5 + y / 3) % 256 * 0x01_0100 + (x ^ y) / 2 % 256) as u32);
     }
     let run = || {
-        let (mut encoding, mut times) = (Encoding::start(recipe, size, Range::Full, u32::MAX)?, Vec::new());
+        let (mut encoding, mut times) = (Encoding::start(recipe, size, Range::Full, u32::MAX, false)?, Vec::new());
         for frame in 0..frames {
             let start = Instant::now();
             encoding.encode(picture.view().crop(Rect { x: 3 * frame, y: frame, ..size.rect() }), &mut Vec::new())?;

@@ -132,6 +132,10 @@ impl Recipe {
         Ok(Self { element: name.to_owned().into(), codec, ..h264("", "unknown", "", hint) })
     }
 
+    pub(super) fn states_its_colours(&self) -> bool {
+        self.element != "openh264enc"
+    }
+
     pub(super) fn is_installed(&self) -> bool {
         ElementFactory::find(&self.element).is_some()
     }
