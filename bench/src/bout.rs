@@ -120,7 +120,10 @@ impl Bout<'_> {
 
     fn in_a_window(&self, glass: &Glass) -> ([f64; 3], usize) {
         let opening = self.scene.pictures[0].view().crop(self.compared());
-        wait_until("the opening screen", || psnr(glass.server.pixels().view().crop(self.compared()), opening) > 25.0);
+        wait_until("the opening screen", || {
+            glass.align_windows();
+            psnr(glass.server.pixels().view().crop(self.compared()), opening) > 35.0
+        });
         let cost = scope(|scope| {
             scope.spawn(|| glass.watch(&self.sightings));
             let cost = self.play();

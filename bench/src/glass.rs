@@ -17,7 +17,7 @@ use x11rb::{
     protocol::{
         Event,
         damage::{ConnectionExt as _, ReportLevel},
-        xproto::{ClientMessageEvent, ConnectionExt as _, CreateWindowAux, EventMask, WindowClass},
+        xproto::{ClientMessageEvent, ConfigureWindowAux, ConnectionExt as _, CreateWindowAux, EventMask, WindowClass},
     },
     wrapper::ConnectionExt as _,
 };
@@ -150,6 +150,15 @@ impl Glass {
             .unwrap();
         let first_pixel = file.metadata().unwrap().len() - 4 * size.area() as u64;
         Self { server, file, first_pixel, width: size.width.into(), doorbell, _folder: folder }
+    }
+
+    /// Puts the viewer's window at the origin, where a window manager is missing to honour its request.
+    pub(crate) fn align_windows(&self) {
+        let (x11, origin) = (&self.server.x, ConfigureWindowAux::new().x(0).y(0));
+        for window in x11.query_tree(self.server.root()).unwrap().reply().unwrap().children {
+            // The window may have gone.
+            _ = x11.configure_window(window, &origin).unwrap().check();
+        }
     }
 
     /// Looks after each change, until `stop`.

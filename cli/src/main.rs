@@ -49,7 +49,7 @@ fn run(command: Command, json: bool) -> Result<(), Problem> {
 }
 
 fn main() -> ExitCode {
-    let Arguments { command, json, verbosity } = Arguments::parse();
+    let Arguments { command, json, verbosity } = command::parse_arguments();
     verbosity.start_logging();
     command::exit(run(command, json), json)
 }

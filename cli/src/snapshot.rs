@@ -26,6 +26,10 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) async fn run(arguments: Arguments, json: bool) -> Result<(), Problem> {
+    if arguments.file.extension().is_some_and(|extension| !extension.eq_ignore_ascii_case("png")) {
+        let message = format!("A snapshot is a PNG, which {} would hide.", arguments.file.display());
+        return Err(Problem::new(code::INVALID_ARGUMENT, message, "Give a name that ends in .png."));
+    }
     let mut options = ViewerOptions::default();
     (options.monitor, options.preset, options.video) = (arguments.monitor, Some("native".into()), false);
     let mut viewer = Viewer::connect(arguments.link.parse()?, options).await?;

@@ -58,6 +58,18 @@ pub fn problem_text(label: &str, problem: &Problem) -> String {
     )
 }
 
+/// Like `Parser::parse`, but under `--json` a mistake is also an `error` event.
+pub fn parse_arguments<T: clap::Parser>() -> T {
+    T::try_parse().unwrap_or_else(|error| {
+        if error.use_stderr() && std::env::args_os().any(|argument| argument == "--json") {
+            let text = error.to_string();
+            let cause = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
+            print(problem_json("error", &Problem::new(code::INVALID_ARGUMENT, cause, "See --help.")));
+        }
+        error.exit()
+    })
+}
+
 pub fn exit(result: Result<(), Problem>, json: bool) -> ExitCode {
     let Err(problem) = result else { return ExitCode::SUCCESS };
     if json {

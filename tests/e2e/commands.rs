@@ -33,7 +33,7 @@ fn each_refusal_names_its_cause() {
     let (viewer, silent) =
         (relay.token(&["--node", "a"]), relay.token(&["--node", "a", "--role", "node", "--url", &udp]));
     let share = Share::start(&server.display, &[]);
-    let cases: [(&[&str], _, _); 14] = [
+    let cases: [(&[&str], _, _); 15] = [
         (&["share", "--listen", &tcp], code::PORT_IN_USE, "TCP port"),
         (&["share", "--listen", &udp], code::PORT_IN_USE, "UDP port"),
         (&["share", "--listen", "127.0.0.1:99999"], code::INVALID_ARGUMENT, "99999"),
@@ -47,6 +47,7 @@ fn each_refusal_names_its_cause() {
         (&["snapshot", viewer.split('#').next().unwrap(), "/dev/null"], code::LINK_MALFORMED, "token"),
         (&["snapshot", &viewer, "/dev/null"], code::NODE_OFFLINE, "a is not connected"),
         (&["snapshot", &share.link, "/dev/null", "--monitor", "DP-9"], code::MONITOR_UNKNOWN, "DP-9"),
+        (&["snapshot", &share.link, "a.jpg"], code::INVALID_ARGUMENT, "a.jpg"),
         (&["snapshot", &share.link, "/no/such/folder.png"], code::FILE_ERROR, "/no/such/folder.png"),
     ];
     for (arguments, code, cause) in cases {
@@ -55,6 +56,17 @@ fn each_refusal_names_its_cause() {
     assert_refused(&["share", "--listen", "0", "--source", "x11"], "", code::SOURCE_UNAVAILABLE, "DISPLAY");
     assert_refused(&["share", "--listen", "0"], "unix:/no/such/server", code::SOURCE_UNAVAILABLE, "/no/such/server");
     assert_refused(&["watch", &share.link], "", code::SYSTEM_ERROR, "window");
+    let mistyped = framewire(&["share", "--json", "--expires", "10"], |command| command);
+    assert_eq!(json_lines(&mistyped)[0]["code"], code::INVALID_ARGUMENT);
+}
+
+#[test]
+fn a_new_link_is_printed_before_the_old_one_expires() {
+    let server = XServer::start(SIZE);
+    let share = Share::start(&server.display, &["--expires", "5s"]);
+    let renewed = share.event("link");
+    assert!(renewed["expires"].as_str() > share.ready["expires"].as_str());
+    assert_eq!(snapshot(renewed["watch_url"].as_str().unwrap()).size(), SIZE);
 }
 
 #[test]

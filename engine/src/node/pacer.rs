@@ -12,6 +12,9 @@ const SLICE: Duration = Duration::from_millis(12);
 /// Coding more than this in one slice would hold up the next change, however fast the link.
 const LARGEST_SLICE: usize = 1 << 17;
 
+/// The rate may be a faster viewer's than the credit is, so this stays below the smallest window.
+const ROOM_FOR_A_SLICE: u64 = 8 << 10;
+
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Credit {
     pub(super) updates: u64,
@@ -49,7 +52,7 @@ impl Pacer {
 
     /// When refinement may take a slice: on an idle link, and leaving credit for a change.
     pub(super) fn slice_at(&self) -> Option<Duration> {
-        self.has_room(2, self.slice_pixels() as u64).then_some(self.drained_at)
+        self.has_room(2, (self.slice_pixels() as u64).min(ROOM_FOR_A_SLICE)).then_some(self.drained_at)
     }
 
     fn has_room(&self, updates: u64, bytes: u64) -> bool {
@@ -124,6 +127,13 @@ mod tests {
             times.push(now.as_millis());
         }
         assert_eq!(times, [1000, 1000, 1000, 1020, 1040, 1060]);
+    }
+
+    #[test]
+    fn refinement_goes_on_with_a_slow_viewers_credit_and_a_fast_ones_rate() {
+        let mut pacer = Pacer::new(60);
+        pacer.grant(Credit { updates: 4, bytes: 16 << 10, rate: 125_000_000 });
+        assert!(pacer.slice_at().is_some());
     }
 
     #[test]

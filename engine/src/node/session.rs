@@ -189,7 +189,7 @@ impl Session {
     fn on_link(&mut self, token: String, expires: u64) {
         let expires = SystemTime::UNIX_EPOCH + Duration::from_secs(expires.min(1 << 40));
         // By this machine's clock alone, which may disagree with the relay's.
-        self.renew_at = Instant::now().checked_add(self.link_lifetime.mul_f32(0.9).max(Duration::from_secs(60)));
+        self.renew_at = Instant::now().checked_add(self.link_lifetime.mul_f32(0.9).max(Duration::from_millis(900)));
         self.shared.report(NodeEvent::WatchLink { link: self.link.with_token(token), expires });
     }
 

@@ -141,7 +141,7 @@ fn run(arguments: Arguments) -> Result<(), Problem> {
 }
 
 fn main() -> ExitCode {
-    let arguments = Arguments::parse();
+    let arguments: Arguments = command::parse_arguments();
     let json = arguments.json;
     arguments.verbosity.start_logging();
     command::exit(run(arguments), json)

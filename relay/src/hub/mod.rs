@@ -265,7 +265,8 @@ impl Hub {
     fn grant(&mut self, id: u32) {
         let Some(lane) = self.lanes.get_mut(&id) else { return };
         let members = || lane.members.iter().filter_map(|id| self.viewers.get(id));
-        let room = members().map(|viewer| viewer.room(lane.wish.monitor)).max().unwrap_or_default();
+        let room =
+            members().map(|viewer| viewer.room(lane.wish.monitor)).max_by_key(|room| room.bytes).unwrap_or_default();
         let rate = members().map(|viewer| viewer.window.rate()).max().unwrap_or_default();
         self.mail.extend(lane.grant(id, room, rate).map(|credit| (Peer::Node, credit)));
     }

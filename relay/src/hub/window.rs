@@ -31,7 +31,7 @@ struct Sent {
 }
 
 /// Room for more.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct Room {
     pub(super) updates: u64,
     pub(super) bytes: u64,

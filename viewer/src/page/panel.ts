@@ -50,7 +50,8 @@ export function setUpPanel(view: FramewireView): void {
 function showStats(stats: Stats | null): void {
   setText("stat-fps", stats ? frameRate(stats.framesPerSecond) : UNKNOWN);
   setText("stat-bandwidth", stats ? bandwidth(stats.bytesPerSecond) : UNKNOWN);
-  setText("stat-delay", duration(stats?.delayMs ?? null));
+  // On a still screen, the last delay is that of an old frame.
+  setText("stat-delay", duration(stats?.framesPerSecond ? stats.delayMs : null));
   setText("stat-round-trip", duration(stats?.roundTripMs ?? null));
   setText("stat-viewers", String(stats?.viewers ?? UNKNOWN));
 }
