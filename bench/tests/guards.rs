@@ -8,9 +8,10 @@ use framewire_scenes::{Replay, Scene};
 const SIZE: Size = Size::new(1920, 1080);
 
 /// Bytes of updates for each scene, refinement included and without video. Lower one when the codec improves.
-const BYTES: [(&str, usize); 7] = [
+const BYTES: [(&str, usize); 8] = [
     ("typing", 7066),
     ("scroll", 289_479),
+    ("page", 1),
     ("back", 228_264),
     ("pan", 625_895),
     ("drag", 397_418),

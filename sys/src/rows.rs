@@ -87,11 +87,18 @@ vectorised! {
 
     /// Of the first 64 hashes, marks those below `limit` that differ from the next. A flat run marks none.
     pub fn rare_hashes(hashes: &[u32], limit: u32) -> u64 {
-        let rare = |i: usize, hash: u32, next: u32| u32::from((hash < limit) & (hash != next)) << i;
-        let half = |hashes: &[u32]| match hashes.first_chunk::<33>() {
-            Some(hashes) => (0..32).fold(0, |bits, i| bits | rare(i, hashes[i], hashes[i + 1])),
-            None => hashes.windows(2).enumerate().fold(0, |bits, (i, pair)| bits | rare(i, pair[0], pair[1])),
-        };
-        u64::from(half(hashes)) | u64::from(half(hashes.get(32..).unwrap_or(&[]))) << 32
+        #[inline(always)]
+        fn half(hashes: &[u32], limit: u32) -> u32 {
+            let rare = |i: usize, hash: u32, next: u32| u32::from((hash < limit) & (hash != next)) << i;
+            let mut bits = 0;
+            match hashes.first_chunk::<33>() {
+                Some(hashes) => for i in 0..32 {
+                    bits |= rare(i, hashes[i], hashes[i + 1]);
+                },
+                None => hashes.windows(2).enumerate().for_each(|(i, pair)| bits |= rare(i, pair[0], pair[1])),
+            }
+            bits
+        }
+        u64::from(half(hashes, limit)) | u64::from(half(hashes.get(32..).unwrap_or(&[]), limit)) << 32
     }
 }

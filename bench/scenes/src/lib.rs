@@ -35,13 +35,16 @@ pub struct Scene {
 }
 
 impl Scene {
-    pub const NAMES: [&str; 7] = ["typing", "scroll", "back", "pan", "drag", "switch", "film"];
+    pub const NAMES: [&str; 8] = ["typing", "scroll", "page", "back", "pan", "drag", "switch", "film"];
 
     /// One of [`Self::NAMES`].
     pub fn named(name: &str, size: Size) -> Option<Self> {
         Some(match name {
             "typing" => Self::typing(size, Theme::DARK, 80),
             "scroll" => Self::scroll(size, Theme::LIGHT, &[(0, 23); 120]),
+            "page" => {
+                Self::sliding(&Picture::new(size), size.rect(), &[(0, 31); 120], |size| page(size, Theme::BITMAP, 15))
+            }
             "back" => Self::scroll(size, Theme::DARK, &[[(0, 37); 60], [(0, -37); 60]].concat()),
             "pan" => Self::pan(size, 90),
             "drag" => Self::drag(size, 120),

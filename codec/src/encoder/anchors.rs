@@ -41,6 +41,9 @@ impl Scanner {
         let end = (area.right() as usize + HASH_WINDOW).min(picture.size().width as usize);
         for y in area.sampled_rows(step, seed) {
             let row = &picture.row(y)[area.x as usize..end];
+            if self.simd.is_flat(row, row[0]) {
+                continue;
+            }
             let count = self.simd.window_hashes(row, &mut self.hashes, &mut self.scratch);
             for start in (0..count.saturating_sub(1)).step_by(64) {
                 let mut rare = self.simd.rare_hashes(&self.hashes[start..count], RARE);

@@ -128,6 +128,18 @@ impl Cache {
         lost.used_rows().any(is_stale) && reference.crop(self.grid.rect(tile)).flat_colour(self.simd).is_none()
     }
 
+    /// Whether a run of pixels was saved from where it now is, as far as its first tile goes.
+    pub(super) fn has_in_place(&self, screen: View<'_>, run: Rect) -> bool {
+        self.grid.under(run).take(1).any(|tile| {
+            let (area, history) = (self.grid.rect(tile), self.history[tile].into_iter());
+            let run = run.intersection(area);
+            let saved = history
+                .filter(|serial| self.held.contains(serial))
+                .map(|serial| self.slots.view(self.slot(serial)).crop(run.within(area)));
+            saved.into_iter().any(|saved| differing(self.simd, screen.crop(run).row(0), saved.row(0)) == 0)
+        })
+    }
+
     pub(super) fn begin_sheet(&mut self) {
         self.sheet = self.held.end;
     }

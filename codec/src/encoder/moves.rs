@@ -5,6 +5,7 @@ use framewire_sys::{HASH_WINDOW, Simd};
 use super::{
     anchors::{Anchor, Ballot, Scanner, bucket, push_joined},
     block::{Block, differing},
+    cache::Cache,
     changes::Changes,
     sweep::Move,
 };
@@ -22,12 +23,13 @@ const CANDIDATES: usize = 4;
 const SCANNED_PIXELS: usize = 1 << 16;
 const TABLE: usize = 1 << 13;
 
-/// The two pictures, and what differs between them.
+/// The two pictures, what differs between them, and what else the viewer has.
 #[derive(Clone, Copy)]
 pub(super) struct Pictures<'a> {
     pub(super) screen: View<'a>,
     pub(super) reference: View<'a>,
     pub(super) changes: &'a Changes,
+    pub(super) cache: &'a Cache,
 }
 
 pub(super) struct Moves {
@@ -68,7 +70,10 @@ impl Moves {
         let bounds = self.survey(pictures, unread, consider)?;
         let recent = self.recent.map(|shift| (self.score(pictures, shift), shift));
         let mut best = recent[0].max(recent[1]);
-        if best.0 * 3 < self.probes.len() * 2 {
+        let explains_most = |count: usize| count * 3 >= self.probes.len() * 2;
+        // A window brought back has not moved.
+        let returned = self.probes.iter().filter(|&&probe| pictures.cache.has_in_place(pictures.screen, probe));
+        if !explains_most(best.0) && !explains_most(returned.count()) {
             for shift in self.search(pictures, scanner) {
                 best = best.max((self.score(pictures, shift), shift));
             }

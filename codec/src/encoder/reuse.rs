@@ -106,7 +106,12 @@ impl Reuse {
             // What a move has uncovered is new, and has not moved in some other way.
             let uncovered = self.sources.iter().copied().fold(Rect::EMPTY, Rect::union);
             let consider = |tile, bounds| (search_films || !motion.is_film(tile, now)) && !uncovered.contains(bounds);
-            let pictures = Pictures { screen: frame.screen, reference: frame.reference.view(), changes: frame.changes };
+            let pictures = Pictures {
+                screen: frame.screen,
+                reference: frame.reference.view(),
+                changes: frame.changes,
+                cache: &self.cache,
+            };
             // A film's sky matches itself at many shifts.
             let leniency = if motion.area(now).is_some() { 2 } else { 8 };
             let attempt = self.moves.find(
