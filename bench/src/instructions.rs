@@ -10,8 +10,16 @@ const SIZE: Size = Size::new(1280, 720);
 const TOLERANCE: f64 = 1.15;
 
 /// Thousands of instructions for a step, encoded and decoded, on x86-64 with AVX2. Lower one when the codec improves.
-const BUDGETS: [(&str, u64); 8] =
-    [("typing", 1), ("scroll", 1), ("page", 1), ("back", 1), ("pan", 1), ("drag", 1), ("switch", 1), ("film", 1)];
+const BUDGETS: [(&str, u64); 8] = [
+    ("typing", 75),
+    ("scroll", 3941),
+    ("page", 5856),
+    ("back", 4386),
+    ("pan", 6283),
+    ("drag", 3788),
+    ("switch", 13_970),
+    ("film", 15_381),
+];
 
 /// Callgrind counts inside this function only.
 #[inline(never)]

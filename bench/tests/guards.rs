@@ -11,7 +11,7 @@ const SIZE: Size = Size::new(1920, 1080);
 const BYTES: [(&str, usize); 8] = [
     ("typing", 7066),
     ("scroll", 289_479),
-    ("page", 1),
+    ("page", 519_884),
     ("back", 228_264),
     ("pan", 625_895),
     ("drag", 397_418),
