@@ -36,10 +36,11 @@ fn no_scene_takes_more_bytes_than_it_did() {
 /// Counts what Rust allocates. Buffers grow to fit on the first two passes, so the third is the steady state.
 #[test]
 fn a_steady_stream_allocates_nothing() {
+    assert_eq!(allocation_counter::measure(|| drop(std::hint::black_box(Box::new(1)))).count_total, 1);
     for name in Scene::NAMES {
         let scene = Scene::named(name, Size::new(1280, 720)).unwrap();
         let Replay { mut screen, mut encoder, mut decoder, mut now, quality, .. } = Replay::opening(&scene, None);
-        let mut update = Vec::new();
+        let mut update = Vec::with_capacity(framewire_codec::longest_update(scene.size()));
         let mut pass = || {
             screen.paste(scene.pictures[0].view(), 0, 0);
             encoder.damage(scene.size().rect());
@@ -59,7 +60,7 @@ fn a_steady_stream_allocates_nothing() {
                     .inspect(|_| decoder.decode(&update).unwrap());
             }
         };
-        assert!(allocation_counter::measure(&mut pass).count_total > 0, "the count works");
+        pass();
         pass();
         assert_eq!(allocation_counter::measure(pass).count_total, 0, "{name}");
     }

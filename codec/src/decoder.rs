@@ -33,7 +33,7 @@ impl Decoder {
             slots: Slots::new(0),
             photos: PhotoDecoder::new()?,
             video,
-            changed: Vec::new(),
+            changed: Vec::with_capacity(Canvas::MOST_CHANGED),
             work_left: 0,
         };
         Ok(Self { stream, script: Vec::new(), canvas, in_step: false })

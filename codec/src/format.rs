@@ -58,13 +58,17 @@ struct Previous {
     next_slot: i64,
 }
 
-#[derive(Default)]
 pub(crate) struct Script {
     pub(crate) bytes: Vec<u8>,
     previous: Previous,
 }
 
 impl Script {
+    /// With room for a whole screen, which takes no memory until it is written.
+    pub(crate) fn new(size: Size) -> Self {
+        Self { bytes: Vec::with_capacity(longest_update(size)), previous: Previous::default() }
+    }
+
     pub(crate) fn clear(&mut self) {
         self.bytes.clear();
         self.previous = Previous::default();

@@ -113,7 +113,7 @@ fn add_channels(a: u32, b: u32) -> u32 {
 pub(crate) fn at_least<T: Clone + Default>(buffer: &mut Vec<T>, length: usize) -> &mut [T] {
     if buffer.len() < length {
         // Fresh zeroed pages cost nothing until they are written, and the worst case rarely is.
-        *buffer = vec![T::default(); length];
+        *buffer = vec![T::default(); length + length / 2];
     }
     &mut buffer[..length]
 }

@@ -126,14 +126,16 @@ fn chromium_paints_each_encoder_in_its_true_colours() {
 
 #[test]
 fn firefox_paints_each_encoder_in_its_true_colours() {
-    video_keeps_its_colours("firefox", &["x264enc", "vp9enc", "vp8enc"]);
+    video_keeps_its_colours("firefox", &["x264enc", "vp8enc"]);
 }
 
 #[test]
-fn firefox_is_spared_the_encoder_whose_colours_it_would_guess() {
+fn firefox_is_spared_the_encoders_whose_colours_it_would_guess() {
     let (server, browser) = (XServer::start(SIZE), Browser::start("firefox"));
-    let share = Share::start(&server.display, &["--encoder", "openh264enc"]);
-    assert_eq!(browser.open(&share.link).in_phase("live")["encoder"], "x264enc");
+    for encoder in ["openh264enc", "vp9enc"] {
+        let share = Share::start(&server.display, &["--encoder", encoder]);
+        assert_eq!(browser.open(&share.link).in_phase("live")["encoder"], "x264enc");
+    }
 }
 
 #[test]

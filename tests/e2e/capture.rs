@@ -41,8 +41,10 @@ fn a_server_without_an_extension_is_still_followed() {
 /// Xvfb cannot run without XFIXES or XInput, so a proxy misspells each extension that is asked for.
 #[test]
 fn a_server_with_no_extension_at_all_is_still_followed() {
-    let (server, folder) = (xvfb(24, &[]), tempfile::tempdir().unwrap());
-    let (socket, real) = (folder.path().join("bare"), format!("/tmp/.X11-unix/X{}", &server.display[1..]));
+    let server = xvfb(24, &[]);
+    let number = &server.display[1..];
+    let (display, real) = (format!("unix/:1{number}"), format!("/tmp/.X11-unix/X{number}"));
+    let socket = tempfile::TempPath::try_from_path(format!("/tmp/.X11-unix/X1{number}")).unwrap();
     let listener = UnixListener::bind(&socket).unwrap();
     thread::spawn(move || {
         for mut client in listener.incoming().flatten() {
@@ -65,7 +67,6 @@ fn a_server_with_no_extension_at_all_is_still_followed() {
             });
         }
     });
-    let display = format!("unix:{}", socket.display());
     assert_eq!(Source::x11(&display).unwrap().shortcomings().len(), 3);
     follows_a_scroll(&server, &display);
 }

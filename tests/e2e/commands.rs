@@ -54,7 +54,7 @@ fn each_refusal_names_its_cause() {
         assert_refused(arguments, &server.display, code, cause);
     }
     assert_refused(&["share", "--listen", "0", "--source", "x11"], "", code::SOURCE_UNAVAILABLE, "DISPLAY");
-    assert_refused(&["share", "--listen", "0"], "unix:/no/such/server", code::SOURCE_UNAVAILABLE, "/no/such/server");
+    assert_refused(&["share", "--listen", "0"], "unix/:29999", code::SOURCE_UNAVAILABLE, ":29999");
     assert_refused(&["watch", &share.link], "", code::SYSTEM_ERROR, "window");
     let mistyped = framewire(&["share", "--json", "--expires", "10"], |command| command);
     assert_eq!(json_lines(&mistyped)[0]["code"], code::INVALID_ARGUMENT);

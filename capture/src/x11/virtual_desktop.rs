@@ -112,17 +112,23 @@ impl Programs {
             .change_window_attributes(server.root(), &ChangeWindowAttributesAux::new().background_pixel(BACKGROUND))?;
         server.x.clear_area(false, server.root(), 0, 0, 0, 0)?.check()?;
 
-        let terminal =
-            ["-fa", "Monospace", "-fs", "12", "-bg", "#1d2129", "-fg", "#e6e6e6", "-geometry", "100x30+60+50"];
-        for (program, arguments) in [("openbox", &["--sm-disable"][..]), ("xterm", &terminal)] {
+        let client = |program: &str| {
             let mut command = Command::new(program);
             command
-                .args(arguments)
                 .env("DISPLAY", &x11.display)
                 .env("XAUTHORITY", authority)
-                .env_remove("WAYLAND_DISPLAY");
-            self.spawn(command.stdout(Stdio::null()).stderr(Stdio::null())).map_err(|error| failed(program, error))?;
+                .env_remove("WAYLAND_DISPLAY")
+                .stderr(Stdio::null());
+            command
+        };
+        // A window that opens while the manager is starting may never be shown.
+        let mut manager = client("openbox");
+        manager.args(["--sm-disable", "--startup", "echo"]);
+        if !self.spawn_until_ready(manager).map_err(|error| failed("openbox", error))? {
+            return Err(failed("openbox", "it ended at once"));
         }
+        let looks = ["-fa", "Monospace", "-fs", "12", "-bg", "#1d2129", "-fg", "#e6e6e6", "-geometry", "100x30+60+50"];
+        self.spawn(client("xterm").args(looks).stdout(Stdio::null())).map_err(|error| failed("xterm", error))?;
         Ok(x11)
     }
 
@@ -146,7 +152,7 @@ impl Programs {
 
     /// The inner error is what the server printed before it gave up.
     fn try_server(&mut self, display: &str, size: Size, authority: &Path) -> io::Result<Result<(), String>> {
-        let (mut log, (ready, announce)) = (tempfile::tempfile()?, io::pipe()?);
+        let mut log = tempfile::tempfile()?;
         let mut command = Command::new("Xvfb");
         command.args([
             display,
@@ -159,15 +165,25 @@ impl Programs {
             "-displayfd",
             "1",
         ]);
-        self.spawn(command.arg("-auth").arg(authority).stdout(announce).stderr(log.try_clone()?))?;
-        drop(command);
-        if BufReader::new(ready).read_line(&mut String::new())? > 0 {
+        command.arg("-auth").arg(authority).stderr(log.try_clone()?);
+        if self.spawn_until_ready(command)? {
             return Ok(Ok(()));
         }
         let mut complaint = String::new();
         log.rewind()?;
         log.take(2000).read_to_string(&mut complaint)?;
         Ok(Err(complaint))
+    }
+
+    /// Waits for its first line, and returns whether one came.
+    fn spawn_until_ready(&mut self, mut command: Command) -> io::Result<bool> {
+        let (mut output, announce) = io::pipe().map(|(reader, writer)| (BufReader::new(reader), writer))?;
+        self.spawn(command.stdout(announce))?;
+        drop(command);
+        let is_ready = output.read_line(&mut String::new())? > 0;
+        // The programs that it starts share the pipe, and would die writing to a closed one.
+        thread::Builder::new().name("fw-desktop".into()).spawn(move || io::copy(&mut output, &mut io::sink()))?;
+        Ok(is_ready)
     }
 
     fn spawn(&mut self, command: &mut Command) -> io::Result<()> {

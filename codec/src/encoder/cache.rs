@@ -92,7 +92,7 @@ impl Cache {
             sheet: 1,
             history: vec![[0; HISTORY]; grid.count()],
             index: vec![Indexed::default(); (16 * count).next_power_of_two()],
-            areas: Vec::new(),
+            areas: Vec::with_capacity(grid.count()),
             ballot: Ballot::new(),
             restored: 0,
         }

@@ -25,7 +25,13 @@ pub(super) struct Changes {
 impl Changes {
     pub(super) fn new(grid: Grid) -> Self {
         let bits = vec![0; grid.columns * grid.size.height as usize];
-        Self { grid, damage: vec![Rect::EMPTY; grid.count()], damaged: Rect::EMPTY, bits, tiles: Vec::new() }
+        Self {
+            grid,
+            damage: vec![Rect::EMPTY; grid.count()],
+            damaged: Rect::EMPTY,
+            bits,
+            tiles: Vec::with_capacity(grid.count()),
+        }
     }
 
     pub(super) fn damage(&mut self, rect: Rect) {

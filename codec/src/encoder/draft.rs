@@ -38,13 +38,13 @@ impl Draft {
     pub(super) fn new(size: Size, slots: usize) -> Result<Self, Error> {
         Ok(Self {
             summary: Summary::default(),
-            script: Script::default(),
+            script: Script::new(size),
             attachments: Vec::new(),
             flags: KEYFRAME | NEW_STREAM,
             keyframe_fields: [size.width as usize, size.height as usize, slots],
             glyphs: Glyphs::new(),
             jobs: Jobs::default(),
-            stream: Stream::new()?,
+            stream: Stream::new(size)?,
         })
     }
 

@@ -106,9 +106,9 @@ impl Encoder {
             draft: Draft::new(size, reuse.cache.slot_count())?,
             reuse,
             needs_video_key: true,
-            rects: Vec::new(),
-            regions: Vec::new(),
-            patches: Vec::new(),
+            rects: Vec::with_capacity(grid.count()),
+            regions: Vec::with_capacity(grid.count()),
+            patches: Vec::with_capacity(grid.count()),
         })
     }
 

@@ -50,8 +50,8 @@ impl Moves {
             simd,
             grid,
             recent: Default::default(),
-            areas: Vec::new(),
-            probes: Vec::new(),
+            areas: Vec::with_capacity(grid.count()),
+            probes: Vec::with_capacity(2 * MOST_PROBES),
             table: vec![Anchor::default(); TABLE],
             ballot: Ballot::new(),
         }

@@ -17,7 +17,7 @@ use super::{
     sweep::{Move, Sweep},
 };
 use crate::{
-    format::op,
+    format::{MOST_MOVED_RECTS, op},
     geometry::{Grid, Rect, TILE},
     picture::View,
 };
@@ -56,7 +56,16 @@ impl Reuse {
     pub(super) fn new(simd: Simd, grid: Grid) -> Self {
         let (scanner, moves, sweep) =
             (Scanner::new(simd, grid.size.width), Moves::new(simd, grid), Sweep::new(simd, grid));
-        Self { simd, grid, scanner, moves, sweep, cache: Cache::new(simd, grid), sources: Vec::new(), updates: 0 }
+        Self {
+            simd,
+            grid,
+            scanner,
+            moves,
+            sweep,
+            cache: Cache::new(simd, grid),
+            sources: Vec::with_capacity(MOST_MOVED_RECTS),
+            updates: 0,
+        }
     }
 
     pub(super) fn run(&mut self, mut frame: Frame<'_>, draft: &mut Draft) {

@@ -3,7 +3,7 @@
 use zstd_safe::{CCtx, CParameter, InBuffer, OutBuffer, ResetDirective, zstd_sys::ZSTD_EndDirective};
 
 use crate::{
-    Error,
+    Error, Size,
     format::{WINDOW_LOG, put_uint},
 };
 
@@ -13,13 +13,13 @@ pub(super) struct Stream {
 }
 
 impl Stream {
-    pub(super) fn new() -> Result<Self, Error> {
+    pub(super) fn new(size: Size) -> Result<Self, Error> {
         let mut zstd = CCtx::create();
         // On rendered text, level 3 is as fast as level 1; level 5 saves a tenth and takes three times as long.
         for parameter in [CParameter::CompressionLevel(3), CParameter::WindowLog(WINDOW_LOG)] {
             zstd.set_parameter(parameter).map_err(Error::zstd)?;
         }
-        Ok(Self { zstd, piece: Vec::new() })
+        Ok(Self { zstd, piece: Vec::with_capacity(size.area()) })
     }
 
     pub(super) fn restart(&mut self) -> Result<(), Error> {

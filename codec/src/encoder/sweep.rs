@@ -57,12 +57,12 @@ impl Sweep {
         Self {
             simd,
             grid,
-            targets: Vec::new(),
+            targets: Vec::with_capacity(MOST_MOVED_RECTS),
             mismatches,
             any_mismatch,
             covered,
-            pieces: Vec::new(),
-            rects: Vec::new(),
+            pieces: Vec::with_capacity(3 * grid.columns),
+            rects: Vec::with_capacity(3 * grid.columns),
         }
     }
 

@@ -133,7 +133,7 @@ impl Recipe {
     }
 
     pub(super) fn states_its_colours(&self) -> bool {
-        self.element != "openh264enc"
+        !matches!(&*self.element, "openh264enc" | "vp9enc")
     }
 
     pub(super) fn is_installed(&self) -> bool {
