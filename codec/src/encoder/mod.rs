@@ -112,10 +112,6 @@ impl Encoder {
         })
     }
 
-    pub fn size(&self) -> Size {
-        self.grid.size
-    }
-
     /// Notes that `rect` may have changed. Damage piles up until the next `encode`.
     pub fn damage(&mut self, rect: Rect) {
         self.changes.damage(rect);

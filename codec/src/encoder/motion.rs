@@ -59,16 +59,16 @@ impl Motion {
 
     /// Whether this tile is showing something like a film. Its flat and still parts count once they have gone as video.
     pub(super) fn is_film(&self, tile: usize, now: Duration) -> bool {
-        self.is_moving_photo(tile, now) || self.tiles[tile].was_video && self.area(now).is_some()
+        self.is_moving_photo(tile, now) || self.tiles[tile].was_video && self.is_playing(now)
     }
 
     fn is_moving_photo(&self, tile: usize, now: Duration) -> bool {
         self.is_hot(tile, now) && self.tiles[tile].photo
     }
 
-    /// Where video is playing.
-    pub(super) fn area(&self, now: Duration) -> Option<Rect> {
-        self.area.as_ref().filter(|area| now.saturating_sub(area.used_at) <= LONGEST_GAP).map(|area| area.rect)
+    /// Whether video is playing anywhere.
+    pub(super) fn is_playing(&self, now: Duration) -> bool {
+        self.area.as_ref().is_some_and(|area| now.saturating_sub(area.used_at) <= LONGEST_GAP)
     }
 
     /// Notes this update's regions. Those that touch `moved` are what a scroll or drag uncovered.
@@ -92,7 +92,7 @@ impl Motion {
 
     /// Marks the regions that go as video, and returns the area that holds them.
     pub(super) fn choose(&mut self, regions: &mut [Region], now: Duration) -> Option<Rect> {
-        if self.area(now).is_none() && self.area.is_some() {
+        if !self.is_playing(now) && self.area.is_some() {
             self.tiles.iter_mut().for_each(|tile| tile.was_video = false);
         }
         self.area.take_if(|area| now.saturating_sub(area.used_at) > AREA_LIFE);

@@ -122,7 +122,7 @@ impl Reuse {
                 cache: &self.cache,
             };
             // A film's sky matches itself at many shifts.
-            let leniency = if motion.area(now).is_some() { 2 } else { 8 };
+            let leniency = if motion.is_playing(now) { 2 } else { 8 };
             let attempt = self.moves.find(
                 pictures,
                 &mut self.scanner,
