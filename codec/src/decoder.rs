@@ -49,6 +49,11 @@ impl Decoder {
         &self.canvas.changed
     }
 
+    /// Does now what would slow the next update. Call it once the last one is painted.
+    pub fn prepare(&mut self) {
+        self.canvas.slots.warm(Grid::new(self.canvas.picture.size()).count());
+    }
+
     /// After an error, only a keyframe decodes.
     pub fn decode(&mut self, update: &[u8]) -> Result<(), Error> {
         let mut update = Reader::new(update);

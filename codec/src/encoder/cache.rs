@@ -106,6 +106,10 @@ impl Cache {
         self.restored
     }
 
+    pub(super) fn warm(&mut self) {
+        self.slots.warm(self.grid.count());
+    }
+
     pub(super) fn forget(&mut self) {
         self.held.start = self.held.end;
     }

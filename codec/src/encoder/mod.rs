@@ -121,6 +121,11 @@ impl Encoder {
         !self.changes.damaged().is_empty()
     }
 
+    /// Does now what would slow the next update. Call it once the last one has left.
+    pub fn prepare(&mut self) {
+        self.reuse.cache.warm();
+    }
+
     /// When `refine` next has work; `None` if the viewer's picture is exact.
     pub fn refine_at(&self) -> Option<Duration> {
         self.reference.next_due()

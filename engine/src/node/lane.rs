@@ -177,5 +177,6 @@ impl Lane {
         let update = Update { lane, monitor, flags, age, data: Bytes::copy_from_slice(&self.buffer) };
         update.into_parts().for_each(|part| self.out.send(part));
         self.buffer.clear();
+        self.encoder.iter_mut().for_each(Encoder::prepare);
     }
 }

@@ -147,6 +147,7 @@ impl Viewer {
                 self.acks.take(now).into_iter().for_each(|ack| self.send(ack));
                 continue;
             }
+            self.decoder.prepare();
             let received = match &mut self.state {
                 State::Connected(connection) => match ack_at {
                     None => connection.receive().await,
