@@ -44,6 +44,18 @@ install_packages() {
   as_root "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >/dev/null
 }
 
+# Unpacks a server's package under the target folder, if it has no program there yet. Installing it would start it.
+unpack_package() {
+  local tools folder
+  tools=$(target_dir)/tools
+  [ ! -x "$tools/usr/sbin/$1" ] && command -v apt-get >/dev/null || return 0
+  folder=$(mktemp -d)
+  (cd "$folder" && { apt-get -qq download "$1" 2>/dev/null || { as_root apt-get -qq update && apt-get -qq download "$1"; }; })
+  mkdir -p "$tools"
+  dpkg-deb -x "$folder"/*.deb "$tools"
+  rm -r "$folder"
+}
+
 # Whether version $1 is at least $2.
 is_at_least() { [ "$(printf '%s\n' "$1" "$2" | sort -V | head -n 1)" = "$2" ]; }
 

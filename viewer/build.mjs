@@ -1,4 +1,4 @@
-// Usage: node build.mjs [OUTDIR]. Writes the five files that the relay serves.
+// Usage: node build.mjs [OUTDIR]. Writes the files that the relay serves.
 import { copyFile, mkdir, readFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -12,8 +12,8 @@ const banner = { js: `/*!\n${await readFile(join(root, "node_modules/zstddec/LIC
 
 await mkdir(outdir, { recursive: true });
 await Promise.all([
-  build({ ...options, entryPoints: { page: "src/page/main.ts" }, format: "esm" }),
+  build({ ...options, entryPoints: { page: "src/page/main.ts", group: "src/page/group.ts" }, format: "esm" }),
   build({ ...options, entryPoints: { page: "src/page/page.css" } }),
   build({ ...options, entryPoints: { worker: "src/worker/main.ts" }, format: "iife", banner }),
-  ...["index.html", "icon.svg"].map((name) => copyFile(join(root, "src/page", name), join(outdir, name))),
+  ...["index.html", "group.html", "icon.svg"].map((name) => copyFile(join(root, "src/page", name), join(outdir, name))),
 ]);

@@ -46,10 +46,12 @@ fn time_scene(scene: &Scene) -> [Duration; 2] {
         update.clear();
         let start = Instant::now();
         let summary = match step {
-            Some(_) => {
-                encoder.encode(screen.view(), Tools { now, quality, workers: &OneThread, video: None }, &mut update)
-            }
-            None => encoder.refine(Duration::MAX, usize::MAX, &OneThread, &mut update),
+            Some(_) => encoder.encode(
+                screen.view(),
+                Tools { now, waited: Duration::ZERO, quality, workers: &OneThread, video: None },
+                &mut update,
+            ),
+            None => encoder.refine(Duration::MAX, usize::MAX, 100, &OneThread, &mut update),
         };
         let encoded = Instant::now();
         summary.unwrap().inspect(|_| decoder.decode(&update).unwrap());
@@ -79,13 +81,19 @@ fn keyframes(criterion: &mut Criterion) {
         let screen = Scene::drag(size, 0).pictures.swap_remove(0);
         let encode = || {
             let (mut encoder, mut lossy) = (Encoder::new(size).unwrap(), Vec::new());
-            let tools = Tools { now: Duration::ZERO, quality: Replay::QUALITY, workers: &OneThread, video: None };
+            let tools = Tools {
+                now: Duration::ZERO,
+                waited: Duration::ZERO,
+                quality: Replay::QUALITY,
+                workers: &OneThread,
+                video: None,
+            };
             encoder.encode(screen.view(), tools, &mut lossy).unwrap();
             (encoder, lossy)
         };
         let refine = |(mut encoder, _): (Encoder, _)| {
             let mut exact = Vec::new();
-            encoder.refine(Duration::MAX, usize::MAX, &OneThread, &mut exact).unwrap();
+            encoder.refine(Duration::MAX, usize::MAX, 100, &OneThread, &mut exact).unwrap();
             exact
         };
         let (lossy, exact, mut decoder) = (encode().1, refine(encode()), Decoder::new(None).unwrap());

@@ -3,16 +3,19 @@
 use std::{
     fmt,
     thread::{scope, sleep},
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use clap::ValueEnum;
 use framewire_codec::{Rect, View};
-use framewire_engine::{Viewer, ViewerEvent, ViewerOptions};
+use framewire_engine::Viewer;
 use framewire_rig::{Host, Process, Share, Stage, XServer, binary, wait_until};
 use framewire_scenes::{Scene, differing_pixels, psnr};
 
-use crate::glass::{Glass, Sightings};
+use crate::{
+    client::{Client, percentile_ms, play},
+    glass::{Glass, Sightings},
+};
 
 /// After the last step. Its bytes and CPU count, so that refinement is paid for.
 const REST: Duration = Duration::from_secs(2);
@@ -104,15 +107,11 @@ impl Bout<'_> {
             sleep(Duration::from_millis(700));
             self.counters()[1..].iter().zip(&before[1..]).all(|(after, before)| after - before < 2.0)
         });
-        let (before, start) = (self.counters(), Instant::now());
-        for (step, index) in self.scene.steps.iter().zip(0..) {
-            // Uneven, to stay out of phase with any frame clock.
-            let due = Duration::from_secs(1) * index / self.scene.rate
-                + Duration::from_micros(u64::from(index) * 7919 % 8000);
-            sleep(due.saturating_sub(start.elapsed()));
+        let before = self.counters();
+        play(self.scene, |step| {
             self.sightings.painting();
             self.stage.paint(step, self.whole_screen_damage);
-        }
+        });
         sleep(REST);
         let after = self.counters();
         std::array::from_fn(|index| after[index] - before[index])
@@ -134,28 +133,13 @@ impl Bout<'_> {
     }
 
     fn in_this_process(&self, link: &str) -> ([f64; 3], usize) {
-        let ((stop, mut stopped), sightings) = (tokio::sync::oneshot::channel::<()>(), &self.sightings);
-        let follow = async move {
-            let mut viewer = Viewer::connect(link.parse().unwrap(), ViewerOptions::default()).await.unwrap();
-            loop {
-                tokio::select! {
-                    event = viewer.next_event() => if event.unwrap() == ViewerEvent::Picture {
-                        sightings.look(|x, y| viewer.picture().row(y)[x as usize]);
-                    },
-                    _ = &mut stopped => return viewer,
-                }
-            }
-        };
-        scope(|scope| {
-            let viewer = scope
-                .spawn(|| tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(follow));
-            wait_until("the viewer", || {
-                self.node.as_ref().is_some_and(|node| node.thread_names().contains(&"fw-monitor".into()))
-            });
-            let cost = self.play();
-            drop(stop);
-            (cost, self.wrong_pixels(viewer.join().unwrap().picture()))
-        })
+        let sightings = &self.sightings;
+        let look = |viewer: &Viewer| sightings.look(|x, y| viewer.picture().row(y)[x as usize]);
+        let (cost, viewer) = Client::follow(link, look, |client| {
+            client.await_picture();
+            self.play()
+        });
+        (cost, self.wrong_pixels(viewer.picture.view()))
     }
 }
 
@@ -203,15 +187,14 @@ pub(crate) fn run(contender: Contender, name: &str, scene: &Scene, whole_screen_
     };
 
     let (delays, shown) = bout.sightings.delays();
-    let percentile = |share: usize| delays[(delays.len() - 1) * share / 100].as_secs_f64() * 1000.0;
     Row {
         contender,
         scene: name.into(),
         kilobytes: bytes / 1000.0,
         cpu_ms: x_ms + node_ms,
         node_cpu_ms: if bout.node.is_some() { node_ms } else { f64::NAN },
-        median_ms: percentile(50),
-        p95_ms: percentile(95),
+        median_ms: percentile_ms(&delays, 50),
+        p95_ms: percentile_ms(&delays, 95),
         fps: shown as f64 / (bout.sightings.playing_time() + Duration::from_secs(1) / scene.rate).as_secs_f64(),
         wrong_pixels,
         node_megabytes: bout.node.as_ref().map_or(f64::NAN, |node| node.peak_memory() as f64 / 1e6),

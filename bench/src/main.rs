@@ -2,8 +2,14 @@
 
 mod bout;
 mod chart;
+mod client;
+mod congestion;
+mod counter;
+mod fan_out;
+mod fleet;
 mod glass;
 mod instructions;
+mod links;
 
 use std::{path::PathBuf, process::ExitCode};
 
@@ -40,6 +46,16 @@ struct Arguments {
 enum Command {
     /// Count the codec's instructions under callgrind, and fail if they have grown
     Instructions,
+    /// Many viewers of one scrolling desktop, some of them troublesome, and a cap on them
+    FanOut(fan_out::Arguments),
+    /// 100 nodes and 1,000 viewers of typing on one relay
+    Fleet,
+    /// The bandwidth that each preset takes on each scene
+    Presets,
+    /// A link that falls from 50 Mbit/s to 300 kbit/s and returns; fails if the viewer does not recover in time
+    FallingLink,
+    /// quinn's congestion controllers on links that lose packets
+    Congestion,
     #[command(hide = true)]
     Replay { scene: String },
 }
@@ -73,6 +89,11 @@ fn main() -> ExitCode {
     let passed = match &arguments.command {
         Some(Command::Instructions) => instructions::check(),
         Some(Command::Replay { scene }) => instructions::replay(scene),
+        Some(Command::FanOut(arguments)) => fan_out::run(arguments),
+        Some(Command::Fleet) => fleet::run(),
+        Some(Command::Presets) => links::presets(),
+        Some(Command::FallingLink) => links::falling(),
+        Some(Command::Congestion) => congestion::run(),
         None => measure(&arguments),
     };
     if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE }

@@ -48,14 +48,14 @@ fn a_steady_stream_allocates_nothing() {
                 now += Duration::from_secs(1) / scene.rate;
                 encoder.damage(scene.paint(step, &mut screen));
                 update.clear();
-                let tools = Tools { now, quality, workers: &OneThread, video: None };
+                let tools = Tools { now, waited: Duration::ZERO, quality, workers: &OneThread, video: None };
                 encoder
                     .encode(screen.view(), tools, &mut update)
                     .unwrap()
                     .inspect(|_| decoder.decode(&update).unwrap());
                 update.clear();
                 encoder
-                    .refine(now, 1 << 17, &OneThread, &mut update)
+                    .refine(now, 1 << 17, 100, &OneThread, &mut update)
                     .unwrap()
                     .inspect(|_| decoder.decode(&update).unwrap());
             }

@@ -86,6 +86,9 @@ pub trait Capture: Send {
     /// Makes sure that the next `grab` sees everything painted before this call.
     fn catch_up(&mut self) -> Result<(), Error>;
 
+    /// Takes everything for damaged, in case the system missed a change.
+    fn refresh(&mut self);
+
     /// Brings `picture` up to date, and appends what may have changed in it to `damage`.
     fn grab(&mut self, damage: &mut Vec<Rect>) -> Result<(), Error>;
 

@@ -1,16 +1,17 @@
 //! The `framewire` command.
 
 mod doctor;
+mod joined;
 mod share;
 mod snapshot;
 mod source;
 mod watch;
 
-use std::process::ExitCode;
+use std::{path::PathBuf, process::ExitCode};
 
 use clap::{Parser, Subcommand};
 use framewire_engine::Problem;
-use framewire_relay::command::{self, Verbosity};
+use framewire_relay::command::{self, Output};
 
 /// Shares a desktop with browsers and programs, sending only what changed.
 #[derive(Parser)]
@@ -18,18 +19,18 @@ use framewire_relay::command::{self, Verbosity};
 struct Arguments {
     #[command(subcommand)]
     command: Command,
-    /// Print JSON objects, one a line
-    #[arg(long, global = true)]
-    json: bool,
+    /// Authorities to trust for the relay, in PEM, besides the link's pin and the system's
+    #[arg(long, global = true, env = "FRAMEWIRE_CA_FILE", value_name = "FILE")]
+    ca_file: Option<PathBuf>,
     #[command(flatten)]
-    verbosity: Verbosity,
+    output: Output,
 }
 
 #[derive(Subcommand)]
 enum Command {
     /// Share this desktop, and print a link to it
     Share(share::Arguments),
-    /// Watch a link in a window of its own. F11 or F switches to full screen
+    /// Watch a link in a window of its own. F11 or F switches to full screen, and R refreshes
     Watch(watch::Arguments),
     /// Save a link's picture as a PNG: exact, at its own size, without the pointer
     Snapshot(snapshot::Arguments),
@@ -37,19 +38,19 @@ enum Command {
     Doctor(doctor::Arguments),
 }
 
-fn run(command: Command, json: bool) -> Result<(), Problem> {
+fn run(command: Command, ca_file: Option<PathBuf>, json: bool) -> Result<(), Problem> {
     // One thread carries every connection: a second would only add a wake-up to each frame.
     let runtime = command::runtime(tokio::runtime::Builder::new_current_thread())?;
     match command {
-        Command::Share(arguments) => runtime.block_on(share::run(arguments, json)),
-        Command::Watch(arguments) => watch::run(arguments, runtime),
-        Command::Snapshot(arguments) => runtime.block_on(snapshot::run(arguments, json)),
+        Command::Share(arguments) => runtime.block_on(share::run(arguments, ca_file, json)),
+        Command::Watch(arguments) => watch::run(arguments, ca_file, runtime),
+        Command::Snapshot(arguments) => runtime.block_on(snapshot::run(arguments, ca_file, json)),
         Command::Doctor(arguments) => runtime.block_on(doctor::run(arguments, json)),
     }
 }
 
 fn main() -> ExitCode {
-    let Arguments { command, json, verbosity } = command::parse_arguments();
-    verbosity.start_logging();
-    command::exit(run(command, json), json)
+    let Arguments { command, ca_file, output } = command::parse_arguments();
+    output.start_logging();
+    command::exit(run(command, ca_file, output.json), output.json)
 }

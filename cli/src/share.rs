@@ -6,7 +6,7 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use framewire_engine::{EncoderChoice, Link, Node, NodeEvent, NodeOptions, Problem, Source};
+use framewire_engine::{EncoderChoice, Link, Node, NodeEvent, NodeOptions, PresetName, Problem, Source, code};
 use framewire_relay::{
     DEFAULT_PORT, Relay, RelayOptions, Role,
     command::{self, note, print, printable, problem_json, problem_text},
@@ -15,7 +15,7 @@ use framewire_relay::{
 use qrcode::{EcLevel, QrCode, render::unicode::Dense1x2};
 use serde_json::json;
 
-use crate::source::Kind;
+use crate::{joined::Joined, source::Kind};
 
 /// The node's own token never leaves this process.
 const FOR_GOOD: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
@@ -34,6 +34,9 @@ pub(crate) struct Arguments {
     /// What to share
     #[arg(long, value_enum, value_name = "KIND", default_value_t = Kind::Auto)]
     source: Kind,
+    /// The highest preset that viewers get: native, sharp, smooth or steady
+    #[arg(long, value_name = "NAME", default_value = "auto")]
+    preset: String,
     /// The video encoder: auto, none, or a GStreamer element such as x264enc
     #[arg(long, value_name = "NAME", default_value = "auto")]
     encoder: String,
@@ -43,9 +46,15 @@ pub(crate) struct Arguments {
     /// How long a printed link lets viewers in. A new one is printed before then
     #[arg(long, value_name = "TIME", default_value = "24h", value_parser = command::parse_lifetime)]
     expires: Duration,
-    /// The folder of the keys [default: framewire in the user's state folder]
+    /// The folder of the keys, or of the renewed token [default: framewire in the user's state folder]
     #[arg(long, env = "FRAMEWIRE_STATE_DIR", value_name = "DIR")]
     state_dir: Option<PathBuf>,
+}
+
+impl Arguments {
+    fn state_dir(&self) -> Result<PathBuf, Problem> {
+        self.state_dir.clone().map_or_else(|| default_state_dir("framewire"), Ok)
+    }
 }
 
 /// The host name, as far as a link can hold it. A virtual desktop has its own, so that its links open no other.
@@ -60,15 +69,15 @@ fn default_name(is_virtual: bool) -> String {
 async fn embedded_relay(arguments: &Arguments) -> Result<(Relay, Link), Problem> {
     let ip = if arguments.lan { Ipv4Addr::UNSPECIFIED } else { Ipv4Addr::LOCALHOST };
     let listen = arguments.listen.as_deref().map_or(Ok(SocketAddr::from((ip, DEFAULT_PORT))), parse_listen)?;
-    let state_dir = arguments.state_dir.clone().map_or_else(|| default_state_dir("framewire"), Ok)?;
-    let relay = Relay::start(&RelayOptions::new(listen, state_dir)).await?;
+    let relay = Relay::start(&RelayOptions::new(listen, arguments.state_dir()?)).await?;
     let name = arguments.name.clone().unwrap_or_else(|| default_name(arguments.source.is_virtual()));
     let link = relay.keys().link(&relay.url(), &name, Role::Node, "", FOR_GOOD)?;
     Ok((relay, link))
 }
 
-pub(crate) async fn run(arguments: Arguments, json: bool) -> Result<(), Problem> {
+pub(crate) async fn run(arguments: Arguments, ca_file: Option<PathBuf>, json: bool) -> Result<(), Problem> {
     let mut stop_signal = std::pin::pin!(command::stop_signal()?);
+    let highest_preset = PresetName::pinned(&arguments.preset)?.unwrap_or_default();
     let (relay, link) = match &arguments.relay {
         Some(link) => (None, link.parse()?),
         None => embedded_relay(&arguments).await.map(|(relay, link)| (Some(relay), link))?,
@@ -81,16 +90,29 @@ pub(crate) async fn run(arguments: Arguments, json: bool) -> Result<(), Problem>
         note(format_args!("  {} PROGRAM", environment.join(" ")));
     }
 
-    let mut options = NodeOptions::default();
-    options.link_lifetime = arguments.expires;
-    options.local_relay = relay.as_ref().map(|relay| Box::new(relay.local()) as _);
-    options.encoder = match arguments.encoder.trim() {
-        "auto" => EncoderChoice::Best,
-        "none" => EncoderChoice::None,
-        name => EncoderChoice::Named(name.into()),
+    let start = |link: Link| {
+        let mut options = NodeOptions::default();
+        (options.link_lifetime, options.highest_preset, options.ca_file) =
+            (arguments.expires, highest_preset, ca_file.clone());
+        options.local_relay = relay.as_ref().map(|relay| Box::new(relay.local()) as _);
+        options.encoder = match arguments.encoder.trim() {
+            "auto" => EncoderChoice::Best,
+            "none" => EncoderChoice::None,
+            name => EncoderChoice::Named(name.into()),
+        };
+        Node::start(source.clone(), link, options)
+    };
+    let joined = arguments.state_dir().ok().filter(|_| relay.is_none()).map(|folder| Joined::new(&folder, &link));
+    let starting = async {
+        let Some(renewed) = joined.as_ref().and_then(|joined| joined.renewed(&link)) else { return start(link).await };
+        match start(renewed).await {
+            // The saved one is damaged.
+            Err(problem) if problem.code() == code::TOKEN_INVALID => start(link).await,
+            started => started,
+        }
     };
     let mut node = tokio::select! {
-        node = Node::start(source.clone(), link, options) => node?,
+        node = starting => node?,
         () = &mut stop_signal => return Ok(()),
     };
     let mut reporter = Reporter {
@@ -103,6 +125,10 @@ pub(crate) async fn run(arguments: Arguments, json: bool) -> Result<(), Problem>
     let outcome = loop {
         tokio::select! {
             event = node.next_event() => match event {
+                Ok(NodeEvent::Renewed(link)) => {
+                    let failure = joined.iter().find_map(|joined| joined.keep(&link).err());
+                    failure.into_iter().for_each(|problem| note(problem_text("warning", &problem)));
+                }
                 Ok(event) => reporter.report(event),
                 Err(problem) => break Err(problem),
             },

@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use framewire_engine::{Problem, View, Viewer, ViewerEvent, ViewerOptions, code};
+use framewire_engine::{PresetName, Problem, View, Viewer, ViewerEvent, ViewerOptions, code};
 use framewire_relay::command::{self, print};
 use serde_json::json;
 
@@ -25,13 +25,14 @@ pub(crate) struct Arguments {
     timeout: Duration,
 }
 
-pub(crate) async fn run(arguments: Arguments, json: bool) -> Result<(), Problem> {
+pub(crate) async fn run(arguments: Arguments, ca_file: Option<PathBuf>, json: bool) -> Result<(), Problem> {
     if arguments.file.extension().is_some_and(|extension| !extension.eq_ignore_ascii_case("png")) {
         let message = format!("A snapshot is a PNG, which {} would hide.", arguments.file.display());
         return Err(Problem::new(code::INVALID_ARGUMENT, message, "Give a name that ends in .png."));
     }
     let mut options = ViewerOptions::default();
-    (options.monitor, options.preset, options.video) = (arguments.monitor, Some("native".into()), false);
+    (options.monitor, options.preset, options.video) = (arguments.monitor, Some(PresetName::Native), false);
+    options.ca_file = ca_file;
     let mut viewer = Viewer::connect(arguments.link.parse()?, options).await?;
     let outcome = tokio::time::timeout(arguments.timeout, await_exact(&mut viewer)).await.unwrap_or_else(|_| {
         let message = format!("No exact picture came in {}.", humantime::format_duration(arguments.timeout));
@@ -61,6 +62,13 @@ async fn await_exact(viewer: &mut Viewer) -> Result<(), Problem> {
     loop {
         match viewer.next_event().await? {
             ViewerEvent::Exact => return Ok(()),
+            ViewerEvent::Refused(problem) => {
+                return Err(Problem::new(
+                    problem.code(),
+                    format!("No exact picture can be had. {problem}"),
+                    problem.hint(),
+                ));
+            }
             ViewerEvent::Interrupted(problem) if problem.code() != code::CONNECTION_LOST => return Err(problem),
             _ => {}
         }

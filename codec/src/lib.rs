@@ -14,7 +14,7 @@ mod slots;
 mod video;
 
 pub use decoder::Decoder;
-pub use encoder::{Encoder, OneThread, Quality, Summary, Tools, Workers};
+pub use encoder::{Encoder, OneThread, Quality, Shrinker, Summary, Tools, Workers};
 pub use error::Error;
 pub use format::{check_size, longest_update};
 pub use framewire_sys::Range;

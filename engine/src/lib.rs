@@ -25,13 +25,9 @@ mod video;
 mod viewer;
 
 pub use framewire_codec::{Picture, Rect, Size, View};
-pub use framewire_transport::{Link, Monitor, PointerShape, Problem, code};
+use framewire_transport::system_error;
+pub use framewire_transport::{Link, Monitor, PointerShape, PresetName, Problem, code};
 pub use node::{Node, NodeEvent, NodeOptions};
 pub use source::Source;
 pub use video::{EncoderChoice, EncoderTrial, try_encoders};
 pub use viewer::{Viewer, ViewerEvent, ViewerOptions};
-
-fn system_error(what: &str, cause: impl std::fmt::Display) -> Problem {
-    let hint = "Check the limits on this process's memory, threads and open files.";
-    Problem::new(code::SYSTEM_ERROR, format!("framewire could not {what}: {cause}."), hint)
-}

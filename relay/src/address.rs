@@ -27,6 +27,25 @@ pub fn parse_listen(text: &str) -> Result<SocketAddr, Problem> {
     })
 }
 
+/// Reads where a relay is reached. A host alone is on HTTPS, at the relay's own port.
+pub(crate) fn base_url(text: &str) -> Result<String, Problem> {
+    let text = text.trim().trim_end_matches('/');
+    let url = match text.contains("://") {
+        true => text.into(),
+        false if text.contains('/') || text.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok()) => {
+            format!("https://{text}")
+        }
+        false => format!("https://{text}:{DEFAULT_PORT}"),
+    };
+    let is_plain =
+        |url: &url::Url| matches!(url.scheme(), "http" | "https") && url.query().or(url.fragment()).is_none();
+    let url = url::Url::parse(&url).ok().filter(is_plain).ok_or_else(|| {
+        let hint = "Give one such as https://relay.example:7420.";
+        Problem::new(code::INVALID_ARGUMENT, format!("{text:?} is not a relay's address."), hint)
+    })?;
+    Ok(url.as_str().trim_end_matches('/').into())
+}
+
 /// This machine's addresses that other machines may reach, the likeliest first.
 pub fn lan_addresses() -> Vec<IpAddr> {
     let mut interfaces = if_addrs::get_if_addrs().unwrap_or_default();
@@ -39,8 +58,16 @@ pub fn lan_addresses() -> Vec<IpAddr> {
 }
 
 /// Browsers treat loopback as secure, so there the page needs no certificate and raises no warning.
-pub(crate) fn needs_tls(address: SocketAddr) -> bool {
+fn needs_tls(address: SocketAddr) -> bool {
     !address.ip().is_loopback()
+}
+
+/// Whether a reverse proxy could be there: on this machine, in a container beside it, or on its private network.
+pub(crate) fn is_private(address: IpAddr) -> bool {
+    match address {
+        IpAddr::V4(address) => address.is_loopback() || address.is_private(),
+        IpAddr::V6(address) => address.is_loopback() || address.is_unique_local(),
+    }
 }
 
 pub(crate) fn url(listen: SocketAddr) -> String {

@@ -1,26 +1,44 @@
-//! Who is let in, and to which node's room.
+//! A connection's life at the relay: its token is checked, it gets a place in its node's room, and is told why it ends.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, Weak},
-    time::Duration,
-};
+use std::{convert::Infallible, net::IpAddr, sync::Arc, time::Duration};
 
-use framewire_transport::{Claims, Connection, Message, Party, VERSION, unix_now};
+use framewire_transport::{Claims, Connection, Message, Party, PresetName, VERSION, check_name, unix_now};
 use parking_lot::Mutex;
 use tokio::{
     sync::watch,
     time::{Instant, timeout_at},
 };
 
-use crate::{Keys, Problem, Role, code, room::Room};
+use crate::{
+    Keys, Problem, Role, code,
+    gate::Gate,
+    registry::{Guest, Registry},
+    room::Room,
+    settings::Settings,
+};
 
-pub(crate) const MOST_CONNECTIONS: usize = 4096;
+pub(crate) const MOST_CONNECTIONS: usize = 8192;
 const TIME_TO_SHOW_TOKEN: Duration = Duration::from_secs(5);
 
-/// By when a connection that begins now must have shown its token.
-pub(crate) fn deadline() -> Instant {
-    Instant::now() + TIME_TO_SHOW_TOKEN
+/// A connection that has not shown its token yet.
+#[derive(Clone, Debug)]
+pub(crate) struct Caller {
+    /// `None` within this process.
+    pub(crate) address: Option<IpAddr>,
+    /// By when it must have.
+    pub(crate) deadline: Instant,
+    /// Why it is refused whatever its token.
+    pub(crate) refusal: Option<Problem>,
+}
+
+impl Caller {
+    pub(crate) fn new(address: Option<IpAddr>) -> Self {
+        Self {
+            address: address.map(|address| address.to_canonical()),
+            deadline: Instant::now() + TIME_TO_SHOW_TOKEN,
+            refusal: None,
+        }
+    }
 }
 
 pub(crate) fn silent() -> Problem {
@@ -29,28 +47,45 @@ pub(crate) fn silent() -> Problem {
 
 pub(crate) struct Admission {
     pub(crate) keys: Keys,
-    /// A room lasts as long as someone is in it.
-    rooms: Mutex<HashMap<String, Weak<Room>>>,
+    pub(crate) settings: Arc<Settings>,
+    pub(crate) gate: Gate,
+    pub(crate) registry: Mutex<Registry>,
     /// Every connection holds a receiver, which is how they are counted and waited for.
     stopping: watch::Sender<bool>,
 }
 
+/// A place in a room, which is given up however its task ends.
+struct Seat<'a> {
+    registry: &'a Mutex<Registry>,
+    id: u64,
+    reason: Problem,
+}
+
+impl Drop for Seat<'_> {
+    fn drop(&mut self) {
+        self.registry.lock().leave(self.id, &self.reason);
+    }
+}
+
+fn stopping() -> Problem {
+    Problem::new(code::RELAY_STOPPING, "The relay has stopped.", "The picture returns when it is started again.")
+}
+
 impl Admission {
-    pub(crate) fn new(keys: Keys) -> Self {
-        Self { keys, rooms: Mutex::default(), stopping: watch::Sender::new(false) }
+    pub(crate) fn new(keys: Keys, registry: Registry) -> Self {
+        let (settings, stopping) = (registry.settings.clone(), watch::Sender::new(false));
+        Self { keys, gate: Gate::new(&settings), settings, registry: Mutex::new(registry), stopping }
     }
 
-    pub(crate) async fn serve(self: Arc<Self>, mut connection: Connection, deadline: Instant) {
-        let mut stopping = self.stopping.subscribe();
+    pub(crate) async fn serve(self: Arc<Self>, mut connection: Connection, caller: Caller) {
+        let mut is_stopping = self.stopping.subscribe();
         let problem = tokio::select! {
             // What a node said last reaches its viewers before the relay's own farewell.
             biased;
-            Err(problem) = self.admit(&mut connection, deadline) => problem,
-            _ = stopping.wait_for(|&stopping| stopping) => {
-                Problem::new(code::RELAY_STOPPING, "The relay has stopped.", "The picture returns when it is started again.")
-            }
+            problem = self.host(&mut connection, caller) => problem,
+            _ = is_stopping.wait_for(|&is_stopping| is_stopping) => stopping(),
         };
-        tracing::debug!(transport = ?connection.transport(), code = problem.code(), "closed: {problem}");
+        tracing::debug!(transport = ?connection.transport(), code = problem.code(), "closed: {:?}", problem.message());
         connection.sender().close(problem);
         connection.sender().finished().await;
     }
@@ -65,45 +100,126 @@ impl Admission {
     }
 
     /// Serves the connection until it ends.
-    async fn admit(&self, connection: &mut Connection, deadline: Instant) -> Result<std::convert::Infallible, Problem> {
+    async fn host(&self, connection: &mut Connection, caller: Caller) -> Problem {
+        let (id, room, claims, role) = match self.admit(connection, caller).await {
+            Ok(admitted) => admitted,
+            Err(problem) => {
+                // A client's own fatal Problem could have any code, so only the relay's are counted.
+                if problem.close_code() != 4000 {
+                    *self.registry.lock().refusals.entry(problem.code().into()).or_default() += 1;
+                }
+                return problem;
+            }
+        };
+        let mut seat = Seat { registry: &self.registry, id, reason: stopping() };
+        seat.reason = if role == Role::Node {
+            connection.expect(Party::Node);
+            tokio::select! {
+                biased;
+                Err(problem) = self.listen_to_node(connection, &room, claims) => problem,
+                problem = room.keep_time() => problem,
+            }
+        } else {
+            connection.expect(Party::Viewer);
+            tokio::select! {
+                biased;
+                Err(problem) = listen_to_viewer(connection, &room, id) => problem,
+                problem = self.time_viewing() => problem,
+            }
+        };
+        seat.reason.clone()
+    }
+
+    async fn admit(
+        &self,
+        connection: &mut Connection,
+        caller: Caller,
+    ) -> Result<(u64, Arc<Room>, Claims, Role), Problem> {
+        caller.refusal.map_or(Ok(()), Err)?;
         if self.stopping.receiver_count() > MOST_CONNECTIONS {
             return Err(Problem::new(code::RELAY_FULL, "The relay has too many connections.", "Try again later."));
         }
-        let (claims, role) = self.check(timeout_at(deadline, connection.receive()).await.map_err(|_| silent())??)?;
-        tracing::info!(node = claims.node, ?role, holder = ?claims.holder, transport = ?connection.transport(), "admitted");
-        let room = self.room(&claims.node);
+        let (role, node, token, preset) =
+            match timeout_at(caller.deadline, connection.receive()).await.map_err(|_| silent())?? {
+                Message::Hello { version: VERSION, role, node, token, preset } => (role, node, token, preset),
+                Message::Hello { version, .. } => {
+                    let message = format!("This relay speaks framewire/{VERSION}, not framewire/{version}.");
+                    return Err(Problem::new(code::VERSION_UNSUPPORTED, message, "Update the older of the two."));
+                }
+                other => {
+                    let message = format!("{} came before any token.", other.name());
+                    return Err(Problem::new(code::TOKEN_INVALID, message, "Send Hello first."));
+                }
+            };
+        let opens = |claims: &Claims| {
+            check_name(&node).is_ok() && claims.opens(&node, self.registry.lock().directory.group_of(&node))
+        };
+        let claims = self.keys.token.admit(&token, opens, role, unix_now())?;
+        self.registry.lock().rules.check(&claims)?;
+        let room = self.registry.lock().room(&node);
         if role == Role::Node {
-            connection.expect(Party::Node);
-            room.serve_node(connection, &claims, &self.keys.token).await
-        } else {
-            connection.expect(Party::Viewer);
-            room.serve_viewer(connection, &claims).await
+            room.claim_name().await?;
+        }
+        let id = self.registry.lock().enter(Guest {
+            claims: claims.clone(),
+            is_node: role == Role::Node,
+            highest: PresetName::pinned(&preset)?.unwrap_or_default(),
+            room: room.clone(),
+            sender: connection.sender().clone(),
+            transport: connection.transport(),
+            address: caller.address,
+            since: unix_now(),
+            counted: Default::default(),
+            rate: 0.0,
+        })?;
+        tracing::info!(node, ?role, token = ?claims.id, holder = ?claims.holder, transport = ?connection.transport(), "admitted");
+        Ok((id, room, claims, role))
+    }
+
+    async fn listen_to_node(
+        &self,
+        connection: &mut Connection,
+        room: &Room,
+        mut claims: Claims,
+    ) -> Result<Infallible, Problem> {
+        loop {
+            match connection.receive().await? {
+                Message::LinkRequest { role, seconds } => {
+                    let now = unix_now();
+                    let granted = if role == Role::Node {
+                        claims = claims.renewed(now);
+                        claims.clone()
+                    } else {
+                        claims.derived(role, Duration::from_secs(seconds))
+                    };
+                    let (token, expires) = (self.keys.token.sign(&granted)?, granted.expires);
+                    connection.sender().send(Message::LinkGrant {
+                        role,
+                        token,
+                        expires,
+                        seconds: expires.saturating_sub(now),
+                    });
+                }
+                message => room.with(|hub, now| hub.on_node_message(message, now))?,
+            }
         }
     }
 
-    fn check(&self, first: Message) -> Result<(Claims, Role), Problem> {
-        match first {
-            Message::Hello { version: VERSION, role, node, token } => {
-                Ok((self.keys.token.admit(&token, &node, role, unix_now())?, role))
-            }
-            Message::Hello { version, .. } => {
-                let message = format!("This relay speaks framewire/{VERSION}, not framewire/{version}.");
-                Err(Problem::new(code::VERSION_UNSUPPORTED, message, "Update the older of the two."))
-            }
-            other => {
-                let message = format!("{} came before any token.", other.name());
-                Err(Problem::new(code::TOKEN_INVALID, message, "Send Hello first."))
-            }
-        }
+    /// Ends when a viewing has lasted as long as it may.
+    async fn time_viewing(&self) -> Problem {
+        let Some(longest) = self.settings.viewing_time else { return std::future::pending().await };
+        tokio::time::sleep(longest).await;
+        let message = format!(
+            "This viewing has lasted {}, which is all that the relay allows.",
+            humantime::format_duration(longest)
+        );
+        Problem::new(code::VIEWING_ENDED, message, "Open the link again to go on watching.")
     }
+}
 
-    fn room(&self, node: &str) -> Arc<Room> {
-        let mut rooms = self.rooms.lock();
-        rooms.get(node).and_then(Weak::upgrade).unwrap_or_else(|| {
-            let room = Arc::new(Room::new(node));
-            rooms.retain(|_, room| room.strong_count() > 0);
-            rooms.insert(node.into(), Arc::downgrade(&room));
-            room
-        })
+async fn listen_to_viewer(connection: &mut Connection, room: &Room, id: u64) -> Result<Infallible, Problem> {
+    loop {
+        let message = connection.receive().await?;
+        room.with(|hub, now| hub.on_viewer_message(id, message, now))?;
     }
 }

@@ -1,20 +1,22 @@
 //! Which certificate answers whom.
 //!
-//! The page and native clients get the long-lived one. Browsers accept a WebTransport certificate by its hash only if it
+//! The page and native clients get an authority's if the operator has one, and otherwise the long-lived self-made one,
+//! which a client with a pin always gets. Browsers accept a WebTransport certificate by its hash only if it
 //! is valid for at most 14 days, so those are made in memory and rotated. The next one's hash is handed out with the
 //! current one's, which covers a browser that connects across a rotation.
 
 use std::{
+    path::PathBuf,
     sync::Arc,
     time::{Duration, SystemTime},
 };
 
-use framewire_transport::{Fingerprint, crypto, quic::WEBTRANSPORT_ALPN};
+use framewire_transport::{Fingerprint, PINNED_ALPN, crypto, quic::WEBTRANSPORT_ALPN, without_bom};
 use parking_lot::Mutex;
 use rcgen::{CertificateParams, DnType, KeyPair};
 use rustls::{
     ServerConfig,
-    pki_types::{CertificateDer, PrivateKeyDer},
+    pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
     server::{ClientHello, ResolvesServerCert},
     sign::CertifiedKey,
 };
@@ -46,6 +48,27 @@ fn failed(cause: impl std::fmt::Display) -> Problem {
 
 fn certified(certificate: CertificateDer<'static>, key: PrivateKeyDer<'static>) -> Result<Arc<CertifiedKey>, Problem> {
     CertifiedKey::from_der(vec![certificate], key, &crypto()).map(Arc::new).map_err(failed)
+}
+
+/// From the files of a chain and of its key.
+pub(crate) fn read_signed([chain, key]: &[PathBuf; 2]) -> Result<Arc<CertifiedKey>, Problem> {
+    let failed = |path: &PathBuf, cause: &dyn std::fmt::Display| {
+        let hint =
+            "certificate is the chain and certificate_key its key, both in PEM and readable by the relay's user.";
+        Problem::new(code::FILE_ERROR, format!("{} cannot be used: {cause}.", path.display()), hint)
+    };
+    let read = |path| std::fs::read(path).map_err(|error| failed(path, &error));
+    let certificates = CertificateDer::pem_slice_iter(without_bom(&read(chain)?)).collect::<Result<Vec<_>, _>>();
+    let certificates = certificates
+        .ok()
+        .filter(|all| !all.is_empty())
+        .ok_or_else(|| failed(chain, &"it holds no whole certificate"))?;
+    let secret = PrivateKeyDer::from_pem_slice(without_bom(&read(key)?))
+        .map_err(|_| failed(key, &"it holds no unencrypted private key"))?;
+    CertifiedKey::from_der(certificates, secret, &crypto()).map(Arc::new).map_err(|error| match error {
+        rustls::Error::InconsistentKeys(_) => failed(key, &format_args!("it is not the key of {}", chain.display())),
+        other => failed(chain, &other),
+    })
 }
 
 fn short_lived(used_from: SystemTime) -> Result<Arc<CertifiedKey>, Problem> {
@@ -80,13 +103,26 @@ impl Rotation {
 #[derive(Debug)]
 pub(crate) struct Certificates {
     long_lived: Arc<CertifiedKey>,
+    /// An authority's, and its files.
+    signed: Option<(Mutex<Arc<CertifiedKey>>, [PathBuf; 2])>,
     rotation: Mutex<Rotation>,
 }
 
 impl Certificates {
-    pub(crate) fn new(keys: &Keys) -> Result<Self, Problem> {
+    pub(crate) fn new(keys: &Keys, files: Option<[PathBuf; 2]>) -> Result<Self, Problem> {
         let long_lived = certified(keys.certificate.clone(), keys.certificate_key.clone_key())?;
-        Ok(Self { long_lived, rotation: Mutex::new(Rotation::new(SystemTime::now())?) })
+        let signed = files.map(|files| read_signed(&files).map(|signed| (Mutex::new(signed), files))).transpose()?;
+        Ok(Self { long_lived, signed, rotation: Mutex::new(Rotation::new(SystemTime::now())?) })
+    }
+
+    /// Takes up a renewed certificate. While its files are half written, the old one stays.
+    pub(crate) fn reload(&self) -> Result<(), Problem> {
+        let Some((signed, files)) = &self.signed else { return Ok(()) };
+        let fresh = read_signed(files)?;
+        if std::mem::replace(&mut *signed.lock(), fresh.clone()).cert != fresh.cert {
+            tracing::info!("the certificate was renewed");
+        }
+        Ok(())
     }
 
     /// The current WebTransport certificate and the next.
@@ -113,10 +149,12 @@ impl Certificates {
 
 impl ResolvesServerCert for Certificates {
     fn resolve(&self, hello: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
-        if hello.alpn().is_some_and(|mut protocols| protocols.any(|protocol| protocol == WEBTRANSPORT_ALPN)) {
-            self.short_lived(SystemTime::now()).into_iter().next()
-        } else {
-            Some(self.long_lived.clone())
+        let offers =
+            |wanted: &[u8]| hello.alpn().is_some_and(|mut protocols| protocols.any(|protocol| protocol == wanted));
+        match &self.signed {
+            _ if offers(WEBTRANSPORT_ALPN) => self.short_lived(SystemTime::now()).into_iter().next(),
+            Some((signed, _)) if !offers(PINNED_ALPN) => Some(signed.lock().clone()),
+            _ => Some(self.long_lived.clone()),
         }
     }
 }
@@ -129,7 +167,7 @@ mod tests {
     fn each_certificate_is_announced_before_it_is_used() {
         let folder = tempfile::tempdir().unwrap();
         let (certificates, start) =
-            (Certificates::new(&Keys::open(folder.path()).unwrap()).unwrap(), SystemTime::now());
+            (Certificates::new(&Keys::open(folder.path()).unwrap(), None).unwrap(), SystemTime::now());
         let hashes: Vec<_> = (0..16).map(|day| certificates.webtransport_hashes(start + DAY * day)).collect();
         assert!(hashes.windows(2).all(|days| days[0].contains(&days[1][0])));
         assert_eq!(hashes.windows(2).filter(|days| days[0] != days[1]).count(), 3);

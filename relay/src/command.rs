@@ -7,26 +7,34 @@ use std::{
     time::Duration,
 };
 
+pub use framewire_transport::system_error;
 use serde_json::{Value, json};
 use tokio::runtime::{Builder, Runtime};
 use tracing::Level;
 
+pub use crate::keys::replace as write_privately;
 use crate::{Problem, code};
 
 #[derive(clap::Args)]
-pub struct Verbosity {
+pub struct Output {
+    /// Print JSON objects, one a line
+    #[arg(long, global = true)]
+    pub json: bool,
     /// Log to stderr; repeat for more
     #[arg(short, long, global = true, action = clap::ArgAction::Count)]
     verbose: u8,
 }
 
-impl Verbosity {
+impl Output {
     pub fn start_logging(&self) {
         use tracing_subscriber::{filter::Targets, prelude::*};
         let level =
             [Level::WARN, Level::INFO, Level::DEBUG].get(usize::from(self.verbose)).copied().unwrap_or(Level::TRACE);
         let ours = Targets::new().with_target("framewire", level).with_default(Level::ERROR);
-        tracing_subscriber::registry().with(tracing_subscriber::fmt::layer().with_writer(io::stderr)).with(ours).init();
+        tracing_subscriber::registry()
+            .with(tracing_subscriber::fmt::layer().with_writer(io::stderr).log_internal_errors(false))
+            .with(ours)
+            .init();
     }
 }
 
@@ -77,10 +85,6 @@ pub fn exit(result: Result<(), Problem>, json: bool) -> ExitCode {
     }
     note(problem_text("error", &problem));
     ExitCode::FAILURE
-}
-
-pub fn system_error(what: &str, cause: impl Display) -> Problem {
-    Problem::new(code::SYSTEM_ERROR, format!("framewire could not {what}: {cause}."), "Check this process's limits.")
 }
 
 pub fn runtime(mut builder: Builder) -> Result<Runtime, Problem> {

@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use framewire_transport::{Claims, Fingerprint, TokenKey};
+use framewire_transport::{Claims, Fingerprint, TokenKey, without_bom};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
 
 use crate::{Link, Problem, Role, certificates, code};
@@ -15,6 +15,7 @@ use crate::{Link, Problem, Role, certificates, code};
 const TOKEN_KEY_FILE: &str = "token-key.pem";
 /// The certificate and its key share a file, so that they are made in one step.
 const TLS_FILE: &str = "tls.pem";
+const METRICS_FILE: &str = "metrics-secret";
 
 /// The user's folder for a program's state, with `name` inside it.
 pub fn default_state_dir(name: &str) -> Result<PathBuf, Problem> {
@@ -48,14 +49,35 @@ impl Keys {
 
     /// The certificate's SHA-256, as a browser shows it.
     pub fn fingerprint(&self) -> String {
-        Fingerprint::of(&self.certificate).to_hex()
+        self.pin().to_hex()
+    }
+
+    pub(crate) fn pin(&self) -> Fingerprint {
+        Fingerprint::of(&self.certificate)
     }
 
     /// A link that lets `holder` be `role` of `node`. `url` is where the relay is reached, such as [`Relay::url`](crate::Relay::url).
     pub fn link(&self, url: &str, node: &str, role: Role, holder: &str, lifetime: Duration) -> Result<Link, Problem> {
         let token = self.token.sign(&Claims::new(node, role, holder, lifetime))?;
-        Link::new(url, node, &token, Some(Fingerprint::of(&self.certificate)))
+        Link::new(url, node, &token, Some(self.pin()))
     }
+}
+
+pub(crate) fn new_secret() -> String {
+    let mut bytes = [0; 32];
+    // AWS-LC aborts rather than return without randomness.
+    _ = framewire_transport::crypto().secure_random.fill(&mut bytes);
+    Fingerprint::of(&bytes).to_string()
+}
+
+/// Compares hashes, so that the time it takes tells nothing of the secret.
+pub(crate) fn is_same(shown: &str, secret: &str) -> bool {
+    !secret.is_empty() && Fingerprint::of(shown.as_bytes()) == Fingerprint::of(secret.as_bytes())
+}
+
+pub(crate) fn metrics_secret(folder: &Path) -> Result<String, Problem> {
+    read_or_make(folder, METRICS_FILE, || Ok(new_secret()))
+        .map(|(_, secret)| String::from_utf8_lossy(&secret).trim().into())
 }
 
 fn damaged(path: &Path, contents: &str) -> Problem {
@@ -71,32 +93,46 @@ fn read_or_make(
     let path = folder.join(name);
     let contents = match fs::read(&path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => {
-            make().map_err(io::Error::other).and_then(|pem| create(folder, &path, &pem)).and_then(|()| fs::read(&path))
+            make().map_err(io::Error::other).and_then(|pem| create(&path, &pem)).and_then(|()| fs::read(&path))
         }
         other => other,
     };
-    let mut contents = contents.map_err(|error| {
+    let contents = contents.map_err(|error| {
         let hint = "Check the folder's owner and permissions, or give another with --state-dir.";
         Problem::new(code::FILE_ERROR, format!("{} cannot be read or made: {error}.", path.display()), hint)
     })?;
-    // Windows editors add a byte order mark.
-    if contents.starts_with("\u{FEFF}".as_bytes()) {
-        contents.drain(..3);
-    }
-    Ok((path, contents))
+    Ok((path, without_bom(&contents).into()))
 }
 
-/// The file appears whole or not at all. If another process makes it first, that one stands.
-fn create(folder: &Path, path: &Path, contents: &str) -> io::Result<()> {
-    let mut builder = fs::DirBuilder::new();
+/// Options that make a missing file for its owner alone.
+pub(crate) fn private_file() -> fs::OpenOptions {
+    let mut options = fs::OpenOptions::new();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options.create(true);
+    options
+}
+
+/// A file beside `path`, for its owner alone, that can take its place whole.
+fn draft(path: &Path, contents: &str) -> io::Result<tempfile::NamedTempFile> {
+    let (folder, mut builder) = (path.parent().unwrap_or(path), fs::DirBuilder::new());
     #[cfg(unix)]
     std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
     builder.recursive(true).create(folder)?;
     let mut file = tempfile::NamedTempFile::new_in(folder)?;
     file.write_all(contents.as_bytes())?;
-    file.as_file().sync_all()?;
-    match file.persist_noclobber(path) {
+    file.as_file().sync_all().map(|()| file)
+}
+
+/// If another process makes it first, that one stands.
+fn create(path: &Path, contents: &str) -> io::Result<()> {
+    match draft(path, contents)?.persist_noclobber(path) {
         Err(failure) if failure.error.kind() != io::ErrorKind::AlreadyExists => Err(failure.error),
         _ => Ok(()),
     }
+}
+
+/// Writes a file for its owner alone, whole or not at all.
+pub fn replace(path: &Path, contents: &str) -> io::Result<()> {
+    draft(path, contents)?.persist(path).map(drop).map_err(|failure| failure.error)
 }

@@ -8,13 +8,32 @@ mod admission;
 mod certificates;
 #[doc(hidden)]
 pub mod command;
+mod directory;
+mod fairness;
+mod gate;
 mod http;
 mod hub;
 mod keys;
+mod ledger;
 mod listen;
+mod metrics;
+#[doc(hidden)]
+pub mod operator;
+mod registry;
 mod room;
+mod rules;
+mod serving;
+mod settings;
+mod status;
+mod steward;
+mod store;
 
-use std::{net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    net::SocketAddr,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
 
 pub use address::{DEFAULT_PORT, lan_addresses, parse_listen};
 use framewire_transport::Connection;
@@ -22,7 +41,14 @@ pub use framewire_transport::{Link, Problem, Role, code};
 pub use keys::{Keys, default_state_dir};
 use tokio::task::JoinSet;
 
-use self::{admission::Admission, certificates::Certificates, listen::Sockets};
+use self::{
+    admission::{Admission, Caller},
+    certificates::Certificates,
+    listen::Sockets,
+    registry::Registry,
+    settings::{Layer, Settings},
+    steward::Steward,
+};
 
 /// How long a stopping relay waits for its last words to be delivered.
 const DRAIN: Duration = Duration::from_secs(2);
@@ -49,18 +75,33 @@ pub struct Relay {
     address: SocketAddr,
     admission: Arc<Admission>,
     endpoint: quinn::Endpoint,
-    listeners: JoinSet<()>,
+    steward: Option<Arc<Steward>>,
+    tasks: JoinSet<()>,
 }
 
 impl Relay {
-    /// Binds its ports, and serves on the caller's tokio runtime.
+    /// Binds its ports, and serves on the caller's tokio runtime. It keeps no database, and limits no viewing's length.
     pub async fn start(options: &RelayOptions) -> Result<Self, Problem> {
-        let sockets = Sockets::bind(options.listen)?;
-        let keys = Keys::open(&options.state_dir)?;
-        let (address, certificates) = (sockets.address, Arc::new(Certificates::new(&keys)?));
-        let admission = Arc::new(Admission::new(keys));
-        let (endpoint, listeners) = sockets.serve(&admission, &certificates)?;
-        Ok(Self { address, admission, endpoint, listeners })
+        let settings = Settings { listen: options.listen, viewing_time: None, ..Layer::default().into() };
+        Self::launch(settings, &options.state_dir, false).await
+    }
+
+    /// One that `is_operated` has the folder to itself, and takes the operator's commands.
+    async fn launch(settings: Settings, folder: &Path, is_operated: bool) -> Result<Self, Problem> {
+        let (sockets, keys, settings) = (Sockets::bind(settings.listen)?, Keys::open(folder)?, Arc::new(settings));
+        let certificates = Arc::new(Certificates::new(&keys, settings.certificate.clone())?);
+        let metrics_secret = is_operated.then(|| keys::metrics_secret(folder)).transpose()?;
+        let (steward, registry) = match is_operated {
+            true => Steward::open(folder, settings).map(|(steward, registry)| (Some(steward), registry))?,
+            false => (None, Registry::new(settings, Default::default(), Default::default(), Default::default())),
+        };
+        let (address, admission) = (sockets.address, Arc::new(Admission::new(keys, registry)));
+        let (endpoint, tasks) = sockets.serve(&admission, &certificates, metrics_secret)?;
+        let mut relay = Self { address, admission, endpoint, steward, tasks };
+        if let Some(steward) = &relay.steward {
+            steward.start(folder, relay.url(), (&relay.admission, &certificates), &mut relay.tasks).await?;
+        }
+        Ok(relay)
     }
 
     /// Where it listens.
@@ -70,7 +111,7 @@ impl Relay {
 
     /// The start of its links. If it listens on every address, this has the one that a LAN is likeliest to reach.
     pub fn url(&self) -> String {
-        address::url(self.address)
+        self.admission.settings.url.clone().unwrap_or_else(|| address::url(self.address))
     }
 
     /// What makes its links.
@@ -84,20 +125,23 @@ impl Relay {
         let admission = self.admission.clone();
         move || {
             let (theirs, ours) = Connection::pair();
-            tokio::spawn(admission.clone().serve(ours, admission::deadline()));
+            tokio::spawn(admission.clone().serve(ours, Caller::new(None)));
             theirs
         }
     }
 
     /// Tells every node and viewer that it is stopping, and closes.
     pub async fn stop(mut self) {
-        self.listeners.abort_all();
+        self.tasks.abort_all();
         let drained = async {
             self.admission.stop().await;
             self.endpoint.close(4000u16.into(), code::RELAY_STOPPING.as_bytes());
             self.endpoint.wait_idle().await;
         };
         _ = tokio::time::timeout(DRAIN, drained).await;
+        if let Some(Err(problem)) = self.steward.as_ref().map(|steward| steward.synchronise(&self.admission)) {
+            tracing::warn!("the last seconds' bytes were not saved: {problem}");
+        }
     }
 }
 

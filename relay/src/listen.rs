@@ -4,19 +4,20 @@ use std::{
     io,
     net::{SocketAddr, TcpListener, UdpSocket},
     sync::Arc,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use framewire_transport::quic;
 use quinn::crypto::rustls::QuicServerConfig;
-use tokio::{task::JoinSet, time::timeout_at};
-use tokio_rustls::TlsAcceptor;
+use tokio::{net::TcpStream, task::JoinSet, time::timeout_at};
 
 use crate::{
-    Problem, address,
-    admission::{self, Admission},
+    Problem,
+    admission::{self, Admission, Caller},
     certificates::Certificates,
-    code, http,
+    code,
+    gate::{self, Pace},
+    http,
 };
 
 /// For port 0: how many free TCP ports are tried for one whose UDP twin is free too.
@@ -59,65 +60,76 @@ impl Sockets {
         self,
         admission: &Arc<Admission>,
         certificates: &Arc<Certificates>,
+        metrics_secret: Option<String>,
     ) -> Result<(quinn::Endpoint, JoinSet<()>), Problem> {
         let failed = |protocol| move |error: io::Error| refused(protocol, self.address, &error);
         let crypto = certificates.server_config(&[quic::ALPN, quic::WEBTRANSPORT_ALPN])?;
         let crypto = QuicServerConfig::try_from(crypto).map_err(io::Error::other).map_err(failed("UDP"))?;
         let mut config = quinn::ServerConfig::with_crypto(Arc::new(crypto));
-        config.transport_config(quic::transport_config());
-        let endpoint =
-            quic::endpoint(self.udp, quinn::EndpointConfig::default(), Some(config)).map_err(failed("UDP"))?;
+        config.transport_config(Arc::new(quic::transport_config(quic::LONG_SILENCE)));
+        let lasting = quic::lasting_endpoint_config(admission.keys.token.secret("resetting connections"));
+        let endpoint = quic::endpoint(self.udp, lasting, Some(config)).map_err(failed("UDP"))?;
 
         self.tcp.set_nonblocking(true).map_err(failed("TCP"))?;
         let tcp = tokio::net::TcpListener::from_std(self.tcp).map_err(failed("TCP"))?;
-        let tls = address::needs_tls(self.address).then(|| certificates.server_config(&[b"http/1.1"])).transpose()?;
-        let site = http::Site::new(
-            admission.clone(),
-            certificates.clone(),
-            self.address.port(),
-            tls.map(|tls| TlsAcceptor::from(Arc::new(tls))),
-        );
+        let site = http::Site::new(admission.clone(), certificates.clone(), self.address, metrics_secret)?;
 
         let mut listeners = JoinSet::new();
         listeners.spawn(accept_quic(endpoint.clone(), admission.clone()));
-        listeners.spawn(accept_tcp(tcp, site));
+        listeners
+            .spawn(accept_tcp(tcp, admission::MOST_CONNECTIONS, move |stream, from| site.clone().serve(stream, from)));
         Ok((endpoint, listeners))
     }
 }
 
 async fn accept_quic(endpoint: quinn::Endpoint, admission: Arc<Admission>) {
     while let Some(incoming) = endpoint.accept().await {
-        if endpoint.open_connections() >= admission::MOST_CONNECTIONS {
+        let (from, now) = (incoming.remote_address().ip(), Instant::now());
+        // Otherwise packets with a forged source could use up another's share of connections.
+        if incoming.may_retry() && !incoming.remote_address_validated() && admission.gate.is_busy(from, now) {
+            _ = incoming.retry();
+            continue;
+        }
+        let pace = admission.gate.count(from, now);
+        if pace == Pace::Flooding || endpoint.open_connections() >= admission::MOST_CONNECTIONS {
             incoming.refuse();
             continue;
         }
-        let (admission, deadline) = (admission.clone(), admission::deadline());
-        tokio::spawn(async move {
-            let connection = timeout_at(deadline, incoming).await.ok()?.ok()?;
-            let Ok(accepted) = timeout_at(deadline, quic::accept_session(connection.clone())).await else {
-                connection.close(4001u16.into(), code::TOKEN_MISSING.as_bytes());
-                return None;
-            };
-            let accepted = accepted.ok()?;
-            match timeout_at(deadline, accepted.streams()).await.unwrap_or_else(|_| Err(admission::silent())) {
-                Ok(connection) => admission.serve(connection, deadline).await,
-                Err(problem) => accepted.refuse(&problem).await,
-            }
-            Some(())
-        });
+        let caller = Caller { refusal: (pace == Pace::Hasty).then(gate::hasty), ..Caller::new(Some(from)) };
+        tokio::spawn(greet(incoming, admission.clone(), caller));
     }
 }
 
-async fn accept_tcp(listener: tokio::net::TcpListener, site: http::Site) {
+async fn greet(incoming: quinn::Incoming, admission: Arc<Admission>, mut caller: Caller) -> Option<()> {
+    let connection = timeout_at(caller.deadline, incoming).await.ok()?.ok()?;
+    let Ok(accepted) = timeout_at(caller.deadline, quic::accept_session(connection.clone())).await else {
+        connection.close(4001u16.into(), code::TOKEN_MISSING.as_bytes());
+        return None;
+    };
+    let accepted = accepted.ok()?;
+    if let Some((origin, authority)) = accepted.origin() {
+        caller.refusal = caller.refusal.or(admission.gate.check_origin(origin, authority).err());
+    }
+    match timeout_at(caller.deadline, accepted.streams()).await.unwrap_or_else(|_| Err(admission::silent())) {
+        Ok(connection) => admission.serve(connection, caller).await,
+        Err(problem) => accepted.refuse(&problem).await,
+    }
+    Some(())
+}
+
+/// Serves up to `most` connections at a time.
+pub(crate) async fn accept_tcp<F: Future<Output = ()> + Send + 'static>(
+    listener: tokio::net::TcpListener,
+    most: usize,
+    serve: impl Fn(TcpStream, SocketAddr) -> F,
+) {
     // Dropped with this task, which ends the requests in progress.
     let mut requests = JoinSet::new();
     loop {
         let accepted = listener.accept().await;
         while requests.try_join_next().is_some() {}
         match accepted {
-            Ok((stream, _)) if requests.len() < admission::MOST_CONNECTIONS => {
-                _ = requests.spawn(site.clone().serve(stream))
-            }
+            Ok((stream, from)) if requests.len() < most => _ = requests.spawn(serve(stream, from)),
             Ok(_) => {}
             Err(error) => {
                 // Out of descriptors, most likely. Trying again at once would spin.

@@ -7,6 +7,7 @@
 mod colour;
 mod diff;
 mod pages;
+mod priority;
 #[cfg(target_os = "linux")]
 mod process;
 mod rows;
@@ -18,7 +19,7 @@ mod simd;
 pub use process::end_with_this_thread;
 #[cfg(target_os = "linux")]
 pub use shared_memory::SharedPixels;
-pub use {colour::Range, pages::zeroed_pixels, rows::HASH_WINDOW, simd::Simd};
+pub use {colour::Range, pages::zeroed_pixels, priority::give_way, rows::HASH_WINDOW, simd::Simd};
 
 /// The bits of a pixel that hold its colour.
 pub const RGB: u32 = 0x00FF_FFFF;

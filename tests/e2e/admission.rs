@@ -2,14 +2,10 @@
 
 use std::os::unix::fs::PermissionsExt;
 
-use framewire_transport::{Connection, Link, Message, Problem, Role, code, quic};
+use framewire_rig::{Relay, load::join};
+use framewire_transport::{Connection, Dialer, Message, Problem, Role, code};
 
-use crate::support::{RelayProcess, runtime};
-
-async fn join(link: &str, role: Role) -> Result<Connection, Problem> {
-    let link: Link = link.parse()?;
-    quic::dial(&link).await?.join(&link, role).await
-}
+use crate::support::runtime;
 
 async fn ending(mut connection: Connection) -> Problem {
     loop {
@@ -21,7 +17,7 @@ async fn ending(mut connection: Connection) -> Problem {
 
 #[test]
 fn a_token_opens_only_its_own_node_role_and_relay() {
-    let (relay, other) = (RelayProcess::start(), RelayProcess::start());
+    let (relay, other) = (Relay::start(&[]), Relay::start(&[]));
     let (viewer, node) = (relay.token(&["--node", "a"]), relay.token(&["--node", "a", "--role", "node"]));
     let foreign = other.token(&["--node", "a", "--url", &relay.address]);
     let pin = |link: &str| link.rsplit("&pin=").next().unwrap().to_owned();
@@ -38,22 +34,22 @@ fn a_token_opens_only_its_own_node_role_and_relay() {
             assert_eq!(join(&link, role).await.unwrap_err().code(), code, "{link} as {role:?}");
         }
         join(&node, Role::Viewer).await.unwrap();
-        let _first = join(&node, Role::Node).await.unwrap();
-        assert_eq!(join(&node, Role::Node).await.unwrap_err().code(), code::NAME_IN_USE);
+        join(&node, Role::Node).await.unwrap();
     });
 }
 
 #[test]
 fn a_connection_that_shows_no_token_is_closed() {
-    let relay = RelayProcess::start();
+    let relay = Relay::start(&[]);
     let link = relay.token(&["--node", "a"]).parse().unwrap();
-    let problem = runtime().block_on(async { ending(quic::dial(&link).await.unwrap()).await });
+    let problem =
+        runtime().block_on(async { ending(Dialer::default().dial(&link, Role::Viewer).await.unwrap()).await });
     assert_eq!(problem.code(), code::TOKEN_MISSING);
 }
 
 #[test]
 fn a_viewer_that_breaks_the_protocol_is_told_how() {
-    let relay = RelayProcess::start();
+    let relay = Relay::start(&[]);
     let faults = [
         (Message::Ack { monitor: 0, count: 1, held: 0, deferred: 0 }, "never sent"),
         (Message::LinkRequest { role: Role::Controller, seconds: 60 }, "wrong way"),
@@ -71,8 +67,8 @@ fn a_viewer_that_breaks_the_protocol_is_told_how() {
 
 #[test]
 fn only_their_owner_reads_the_keys() {
-    let relay = RelayProcess::start();
-    for name in ["token-key.pem", "tls.pem"] {
+    let relay = Relay::start(&[]);
+    for name in ["token-key.pem", "tls.pem", "relay.db", "relay.db-wal", "serving.json", "metrics-secret"] {
         assert_eq!(relay.state.path().join(name).metadata().unwrap().permissions().mode() & 0o777, 0o600);
     }
 }

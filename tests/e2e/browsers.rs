@@ -3,10 +3,10 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use framewire_engine::{Picture, Rect, Size};
-use framewire_rig::{Host, Share, Stage, XServer, wait_for, wait_until};
+use framewire_rig::{Host, Relay, Share, Stage, XServer, wait_for, wait_until};
 use framewire_scenes::{Scene, differing_pixels, psnr};
 
-use crate::support::{Browser, Desktop, RelayProcess, SIZE, Tab, assert_exact, play};
+use crate::support::{Browser, Desktop, SIZE, Tab, assert_exact, play};
 
 /// Works the desktop in every way that the codec knows. After each, the canvas must become exact by itself.
 fn follow(desktop: &Desktop, tab: &Tab<'_>, transport: &str) {
@@ -35,7 +35,7 @@ fn follow(desktop: &Desktop, tab: &Tab<'_>, transport: &str) {
 }
 
 fn follow_on_loopback(browser: &str) {
-    let (desktop, relay, browser) = (Desktop::start(), RelayProcess::start(), Browser::start(browser));
+    let (desktop, relay, browser) = (Desktop::start(), Relay::start(&[]), Browser::start(browser));
     let share =
         Share::start(&desktop.server.display, &["--relay", &relay.token(&["--role", "node", "--node", "desk"])]);
     follow(&desktop, &browser.open(&share.link), "WebTransport");
@@ -183,7 +183,7 @@ fn the_page_returns_after_a_reload_a_hidden_spell_and_a_restart() {
 
 #[test]
 fn the_page_explains_a_link_that_shows_nothing() {
-    let (relay, browser) = (RelayProcess::start(), Browser::start("chromium"));
+    let (relay, browser) = (Relay::start(&[]), Browser::start("chromium"));
     let (brief, good) = (relay.token(&["--node", "desk", "--expires", "1s"]), relay.token(&["--node", "desk"]));
     let forged = good.replace("/n/desk", "/n/other");
     for (link, code) in [(&*forged, "token_invalid"), (good.split('#').next().unwrap(), "link_without_token")] {
@@ -211,7 +211,7 @@ fn the_page_explains_a_link_that_shows_nothing() {
 
 #[test]
 fn a_websocket_that_shows_no_token_is_closed_with_4001() {
-    let (relay, browser) = (RelayProcess::start(), Browser::start("chromium"));
+    let (relay, browser) = (Relay::start(&[]), Browser::start("chromium"));
     let tab = browser.open(&format!("http://{}/", relay.address));
     let script = "new Promise((done) => { new WebSocket(`ws://${location.host}/connect`).onclose = (close) => done([close.code, close.reason]) })";
     assert_eq!(tab.evaluate(script), serde_json::json!([4001, "token_missing"]));

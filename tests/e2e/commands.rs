@@ -6,11 +6,11 @@ use std::{
 };
 
 use framewire_engine::code;
-use framewire_rig::{Host, Process, Share, Stage, XServer, binary, is_running, wait_until};
+use framewire_rig::{Host, Process, Relay, Share, Stage, XServer, binary, is_running, wait_until};
 use framewire_scenes::Scene;
 use serde_json::Value;
 
-use crate::support::{RelayProcess, SIZE, assert_exact, framewire, snapshot};
+use crate::support::{SIZE, assert_exact, framewire, snapshot};
 
 fn json_lines(output: &Output) -> Vec<Value> {
     String::from_utf8_lossy(&output.stdout).lines().map(|line| serde_json::from_str(line).unwrap()).collect()
@@ -27,7 +27,7 @@ fn assert_refused(arguments: &[&str], display: &str, code: &str, cause: &str) {
 
 #[test]
 fn each_refusal_names_its_cause() {
-    let (server, relay) = (XServer::start(SIZE), RelayProcess::start());
+    let (server, relay) = (XServer::start(SIZE), Relay::start(&[]));
     let (tcp, udp) = (TcpListener::bind("127.0.0.1:0").unwrap(), UdpSocket::bind("127.0.0.1:0").unwrap());
     let [tcp, udp] = [tcp.local_addr(), udp.local_addr()].map(|address| address.unwrap().to_string());
     let (viewer, silent) =

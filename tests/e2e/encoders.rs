@@ -7,12 +7,12 @@ use std::sync::{
 };
 
 use framewire_engine::{EncoderChoice, Node, NodeEvent, NodeOptions, Size, Source, ViewerEvent, try_encoders};
-use framewire_rig::{PATIENCE, Stage, XServer};
+use framewire_rig::{PATIENCE, Relay, Stage, XServer};
 use framewire_scenes::{Scene, psnr};
 use gstreamer::{self as gst, glib, prelude::*, subclass::prelude::*};
 use tokio::runtime::Runtime;
 
-use crate::support::{RelayProcess, SIZE, Watcher, runtime};
+use crate::support::{SIZE, Watcher, runtime};
 
 #[derive(Clone, Copy)]
 enum Fault {
@@ -112,13 +112,13 @@ struct Rig {
     film: Scene,
     stage: Stage,
     server: XServer,
-    _relay: RelayProcess,
+    _relay: Relay,
 }
 
 impl Rig {
     fn start(encoder: EncoderChoice) -> Self {
         let (server, film, relay, runtime) =
-            (XServer::start(SIZE), Scene::film(SIZE, Size::new(501, 301), 12), RelayProcess::start(), runtime());
+            (XServer::start(SIZE), Scene::film(SIZE, Size::new(501, 301), 12), Relay::start(&[]), runtime());
         let mut options = NodeOptions::default();
         options.encoder = encoder;
         let (source, link) = (Source::x11(&server.display).unwrap(), relay.token(&["--role", "node", "--node", "a"]));

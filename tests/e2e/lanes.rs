@@ -3,10 +3,10 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use framewire_engine::{Size, ViewerEvent, code};
-use framewire_rig::{Share, Stage, XServer};
+use framewire_rig::{Relay, Share, Stage, XServer};
 use framewire_scenes::{Scene, art::Theme, differing_pixels};
 
-use crate::support::{RelayProcess, SIZE, Watcher, assert_exact, play, snapshot};
+use crate::support::{SIZE, Watcher, assert_exact, play, snapshot};
 
 #[test]
 fn early_late_and_frozen_viewers_all_end_exact() {
@@ -73,7 +73,7 @@ fn a_snapshot_of_a_screen_that_never_rests_is_one_exact_moment() {
 
 #[test]
 fn a_node_and_its_viewer_return_after_the_relay_restarts() {
-    let (server, scene, mut relay) = (XServer::start(SIZE), Scene::switch(SIZE, 1), RelayProcess::start());
+    let (server, scene, mut relay) = (XServer::start(SIZE), Scene::switch(SIZE, 1), Relay::start(&[]));
     let stage = Stage::open(&server, &scene);
     let mut share = Share::start(&server.display, &["--relay", &relay.token(&["--role", "node", "--node", "desk"])]);
     let mut watcher = Watcher::connect(&share.link);
@@ -83,7 +83,7 @@ fn a_node_and_its_viewer_return_after_the_relay_restarts() {
     watcher.until_interrupted(code::RELAY_STOPPING);
     assert_eq!(share.event("interrupted")["code"], code::RELAY_STOPPING);
     play(&stage, &scene);
-    let _relay = RelayProcess::with(&relay.address, relay.state);
+    let _relay = relay.again(&[]);
     assert_exact(&server, || watcher.exact());
 
     assert!(share.process.interrupt().success());

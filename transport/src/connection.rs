@@ -2,7 +2,7 @@
 
 use std::{fmt, time::Duration};
 
-use crate::{Link, Message, Party, Problem, Role, Sender, VERSION, code, message::Stream, quic, websocket};
+use crate::{Link, Message, Party, PresetName, Problem, Role, Sender, VERSION, code, message::Stream, quic, websocket};
 
 const WELCOME_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -12,6 +12,12 @@ pub enum Transport {
     WebTransport,
     WebSocket,
     Memory,
+}
+
+impl Transport {
+    pub fn name(self) -> &'static str {
+        ["QUIC", "WebTransport", "WebSocket", "memory"][self as usize]
+    }
 }
 
 pub(crate) enum Inbox {
@@ -55,14 +61,15 @@ impl Connection {
         self.peer = Some(peer);
     }
 
-    /// Shows the link's token to the relay, and waits to be let in.
-    pub async fn join(mut self, link: &Link, role: Role) -> Result<Self, Problem> {
+    /// Shows the link's token to the relay, and waits to be let in. `highest` asks for less than the token allows.
+    pub async fn join(mut self, link: &Link, role: Role, highest: Option<PresetName>) -> Result<Self, Problem> {
         self.expect(if role == Role::Node { Party::ToNode } else { Party::ToViewer });
         self.sender.send(Message::Hello {
             version: VERSION,
             role,
             node: link.node().into(),
             token: link.token().into(),
+            preset: highest.map_or("", PresetName::as_str).into(),
         });
         match tokio::time::timeout(WELCOME_TIMEOUT, self.receive()).await {
             Ok(Ok(Message::Welcome { .. })) => Ok(self),

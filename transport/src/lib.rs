@@ -3,23 +3,32 @@
 //! Pixels are opaque bytes here. `docs/protocol.md` specifies the wire.
 
 mod connection;
+mod dial;
 mod field;
 mod framing;
 mod link;
 mod message;
 mod outbox;
+mod preset;
 mod problem;
 pub mod quic;
 mod runtime;
+mod tcp;
 mod tls;
 mod token;
+mod traffic;
 pub mod websocket;
+mod window;
 
 pub use connection::{Connection, Transport};
+pub use dial::Dialer;
 pub use framing::{Deframer, LONGEST_MESSAGE, append_frame};
-pub use link::{Link, check_node_name};
-pub use message::{MOST_DEFERRED, Message, Monitor, Party, PointerShape, Preset, SMALL_UPDATE, Update, VERSION};
+pub use link::{Link, check_name};
+pub use message::{HEARTBEAT, MOST_DEFERRED, Message, Monitor, Party, PointerShape, SMALL_UPDATE, Update, VERSION};
 pub use outbox::Sender;
-pub use problem::{Problem, code};
-pub use tls::{Fingerprint, crypto};
+pub use preset::{Preset, PresetName};
+pub use problem::{Problem, code, system_error};
+pub use tls::{Fingerprint, PINNED_ALPN, crypto, without_bom};
 pub use token::{Claims, Role, TokenKey, unix_now};
+pub use traffic::{Traffic, with_headers};
+pub use window::{Ack, Room, Window};

@@ -8,14 +8,14 @@ use crate::{Fingerprint, Problem, code};
 
 const LONGEST_NAME: usize = 64;
 
-/// Whether a node may be called `name`. Names stand in links as they are.
-pub fn check_node_name(name: &str) -> Result<(), Problem> {
+/// Whether a node or a group may be called `name`. Names stand in links as they are.
+pub fn check_name(name: &str) -> Result<(), Problem> {
     let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte));
     if is_plain && name.len() <= LONGEST_NAME && name.starts_with(|first: char| first.is_ascii_alphanumeric()) {
         return Ok(());
     }
     let hint = format!("Use up to {LONGEST_NAME} letters, digits, '-', '_' and '.', starting with a letter or digit.");
-    Err(Problem::new(code::INVALID_ARGUMENT, format!("{name:?} cannot be a node's name."), hint))
+    Err(Problem::new(code::INVALID_ARGUMENT, format!("{name:?} cannot be the name of a node or a group."), hint))
 }
 
 /// The address of a node at a relay, with a token. Whoever has it has what the token allows, so `Debug` hides the token.
@@ -33,14 +33,28 @@ impl Link {
     /// `base` is the relay's address, such as `https://relay.example:7420`.
     #[doc(hidden)]
     pub fn new(base: &str, node: &str, token: &str, pin: Option<Fingerprint>) -> Result<Self, Problem> {
-        check_node_name(node)?;
+        check_name(node)?;
         Ok(Self { pin, ..format!("{}/n/{node}#token={token}", base.trim_end_matches('/')).parse()? })
+    }
+
+    /// The address of the page that lists a group's nodes. It is for a browser, so it is no `Link`.
+    #[doc(hidden)]
+    pub fn for_group(base: &str, group: &str, token: &str, pin: Option<Fingerprint>) -> Result<String, Problem> {
+        let mut link = Self::new(base, group, token, pin)?;
+        link.url.set_path(&format!("{}/g/{group}", link.base_path()));
+        Ok(link.to_string())
     }
 
     /// The same node at the same relay, under another token.
     #[doc(hidden)]
     pub fn with_token(&self, token: String) -> Self {
-        Self { token, options: Vec::new(), ..self.clone() }
+        Self { token, ..self.clone() }
+    }
+
+    /// Without the further keys of its fragment, which were meant for its own bearer.
+    #[doc(hidden)]
+    pub fn without_options(self) -> Self {
+        Self { options: Vec::new(), ..self }
     }
 
     /// The node's name.
@@ -53,7 +67,8 @@ impl Link {
         self.options.iter().rfind(|(name, _)| name == key).map(|(_, value)| value.as_str())
     }
 
-    pub(crate) fn token(&self) -> &str {
+    #[doc(hidden)]
+    pub fn token(&self) -> &str {
         &self.token
     }
 
@@ -67,6 +82,20 @@ impl Link {
 
     pub(crate) fn port(&self) -> u16 {
         self.url.port_or_known_default().unwrap_or_default()
+    }
+
+    pub(crate) fn is_loopback(&self) -> bool {
+        self.host() == "localhost" || self.host().parse().is_ok_and(|ip: std::net::IpAddr| ip.is_loopback())
+    }
+
+    /// What a reverse proxy puts before the relay's own paths.
+    fn base_path(&self) -> &str {
+        self.url.path().rsplit_once("/n/").map_or("", |(base, _)| base)
+    }
+
+    pub(crate) fn websocket_url(&self) -> String {
+        let host = self.authority();
+        format!("wss://{}{}/connect", host.strip_suffix(":443").unwrap_or(&host), self.base_path())
     }
 
     pub(crate) fn authority(&self) -> String {
@@ -91,7 +120,11 @@ impl FromStr for Link {
         }
         let mut url = Url::parse(text).map_err(|error| malformed(&error.to_string()))?;
         let node = url.path().trim_end_matches('/').rsplit_once("/n/").map(|(_, node)| node.to_owned());
-        let node = node.filter(|node| check_node_name(node).is_ok()).ok_or_else(|| malformed("it names no node"))?;
+        if node.is_none() && url.path().contains("/g/") {
+            let hint = "Open it in a browser, which lists the nodes, or put /n/NODE in place of /g/GROUP.";
+            return Err(Problem::new(code::LINK_MALFORMED, "This link is for a group, and names no node.", hint));
+        }
+        let node = node.filter(|node| check_name(node).is_ok()).ok_or_else(|| malformed("it names no node"))?;
         let mut options: Vec<_> =
             form_urlencoded::parse(url.fragment().unwrap_or("").as_bytes()).into_owned().collect();
         let mut take = |key: &str| options.extract_if(.., |(name, _)| name == key).last().map(|(_, value)| value);

@@ -1,9 +1,11 @@
 //! Every kind of message: its number, who may send it, its stream and its fields.
 
+use std::time::Duration;
+
 use bytes::{BufMut, Bytes, BytesMut};
 
 use crate::{
-    LONGEST_MESSAGE, Problem, Role,
+    Preset, Problem, Role,
     field::{Field, Malformed, fields},
 };
 
@@ -13,6 +15,8 @@ pub const VERSION: u32 = 1;
 /// Waking the relay for an ack costs as much as the keystroke that it answers.
 pub const MOST_DEFERRED: usize = 3;
 pub const SMALL_UPDATE: usize = 512;
+/// How often a node says that it works.
+pub const HEARTBEAT: Duration = Duration::from_secs(2);
 
 /// The sender of a message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -72,14 +76,15 @@ macro_rules! messages {
 }
 
 messages! {
-    1 Hello, Control, Viewer | Node, { version: u32, role: Role, node: String, token: String }
-    2 Welcome, Control, ToViewer | ToNode, { node: String, expires: u64 }
+    /// `preset` is the highest that this connection wants, for itself or for a node's viewers; empty for any.
+    1 Hello, Control, Viewer | Node, { version: u32, role: Role, node: String, token: String, preset: String }
+    2 Welcome, Control, ToViewer | ToNode, { node: String, expires: u64, presets: Vec<Preset> }
     3 Problem, Control, Node | ToViewer | ToNode, { problem: Problem, fatal: bool }
     4 Monitors, Control, Node | ToViewer, { source: String, monitors: Vec<Monitor> }
     5 Watch, Control, Viewer, { monitor: u32, preset: String, codecs: u32 }
     6 Unwatch, Control, Viewer, { monitor: u32 }
     /// The last of them arrived `held` microseconds before it was painted, and that was `deferred` microseconds ago.
-    7 Ack, Control, Viewer, { monitor: u32, count: u32, held: u64, deferred: u64 }
+    7 Ack, Control, Viewer | ToNode, { monitor: u32, count: u32, held: u64, deferred: u64 }
     8 Update, Pictures, Node | ToViewer, { update: Update }
     9 LaneInfo, Pictures, Node | ToViewer, { lane: u32, monitor: u32, preset: String, encoder: String }
     10 Fence, Control, Viewer, { monitor: u32, id: u32 }
@@ -89,16 +94,23 @@ messages! {
     14 StatsRequest, Control, Viewer, { monitor: u32 }
     /// Times are in microseconds.
     15 Stats, Control, ToViewer, { monitor: u32, delay: u64, round_trip: u64, viewers: u32 }
+    /// The relay answers each. A node's holds its round trip to the relay, in microseconds.
+    16 Heartbeat, Control, Viewer | Node | ToViewer | ToNode, { round_trip: u64 }
+    17 Refresh, Control, Viewer | ToNode, { monitor: u32 }
+    /// A request was not carried out. The picture goes on.
+    18 Refused, Control, ToViewer, { problem: Problem }
+    /// `reason` has no code if the viewer has what it asked for.
+    19 PresetInUse, Control, ToViewer, { monitor: u32, preset: String, highest: String, reason: Problem }
     32 OpenLane, Control, ToNode, { lane: u32, monitor: u32, preset: Preset, codecs: u32 }
     33 CloseLane, Control, ToNode, { lane: u32 }
     /// An update may begin while the lane has sent fewer than `updates` and fewer than `bytes`.
-    34 Credit, Control, ToNode, { lane: u32, updates: u64, bytes: u64, rate: u64 }
+    34 Credit, Control, ToNode, { lane: u32, updates: u64, bytes: u64, rate: u64, ceiling: u64 }
     35 LaneFence, Control, ToNode, { lane: u32, id: u32 }
     36 LaneFenceReached, Pictures, Node, { lane: u32, id: u32, exact: bool }
     37 Merge, Control, ToNode, { lane: u32, into: u32 }
     38 Merged, Pictures, Node, { lane: u32, into: u32 }
     39 LinkRequest, Control, Node, { role: Role, seconds: u64 }
-    40 LinkGrant, Control, ToNode, { role: Role, token: String, expires: u64 }
+    40 LinkGrant, Control, ToNode, { role: Role, token: String, expires: u64, seconds: u64 }
     41 Audience, Control, ToNode, { viewers: u32 }
 }
 
@@ -114,7 +126,9 @@ impl Message {
     pub(crate) fn supersedes(&self, older: &Self) -> bool {
         match (self, older) {
             (Self::Credit { lane, .. }, Self::Credit { lane: other, .. }) => lane == other,
+            (Self::PresetInUse { monitor, .. }, Self::PresetInUse { monitor: other, .. }) => monitor == other,
             (Self::PointerMove { .. }, Self::PointerMove { .. })
+            | (Self::Heartbeat { .. }, Self::Heartbeat { .. })
             | (Self::PointerShape { .. }, Self::PointerShape { .. })
             | (Self::Audience { .. }, Self::Audience { .. }) => true,
             _ => false,
@@ -141,16 +155,6 @@ pub struct Monitor {
     pub scale: u32,
     /// Whether it is the main one.
     pub primary: bool,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Preset {
-    pub name: String,
-    /// 0 for the monitor's own width.
-    pub widest: u32,
-    pub fps: u32,
-    /// 100 for exact at rest.
-    pub quality: u32,
 }
 
 /// What the pointer looks like.
@@ -192,8 +196,8 @@ pub struct Update {
 impl Update {
     pub const KEY: u32 = 1;
     pub const MORE: u32 = 2;
-    /// Leaves room in a message for the other fields.
-    const LONGEST_PART: usize = LONGEST_MESSAGE - 64;
+    /// Short enough that a slow link, in the middle of a large update, does not look like a dead one.
+    pub const LONGEST_PART: usize = 32 << 10;
 
     pub fn is_key(&self) -> bool {
         self.flags & Self::KEY != 0
@@ -217,7 +221,7 @@ fields!(inline Problem { code, message, hint });
 fields!(inline PointerShape { width, height, hot_x, hot_y, pixels });
 fields!(inline Update { lane, monitor, flags, age, data });
 fields!(record Monitor { id, name, x, y, width, height, scale, primary });
-fields!(record Preset { name, widest, fps, quality });
+fields!(record Preset { name, widest, fps, quality, rate, keyframes });
 
 impl Field for Role {
     fn put(&self, out: &mut BytesMut) {

@@ -5,12 +5,12 @@ use std::{collections::VecDeque, sync::Arc, time::Duration};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use crate::{Message, Problem, code, message::Stream};
+use crate::{Message, Problem, Traffic, code, message::Stream, traffic::Meter};
 
 /// How long a closing connection may take to deliver its reason.
 pub(crate) const FAREWELL: Duration = Duration::from_secs(1);
 /// Updates are bounded by credit and acks before they get here, so only a peer that does not read reaches this.
-const MOST_WAITING: usize = 4096;
+const MOST_WAITING: usize = 16_384;
 
 #[derive(Debug, Default)]
 struct State {
@@ -24,6 +24,7 @@ struct Outbox {
     ready: [Notify; 2],
     closed: Notify,
     one_stream: bool,
+    meter: Meter,
     /// Held by the task that writes to the network, for as long as it runs.
     writer: Arc<tokio::sync::Mutex<()>>,
 }
@@ -56,6 +57,15 @@ impl Sender {
         }
         drop(state);
         self.0.ready[stream].notify_one();
+    }
+
+    /// So far, both ways.
+    pub fn traffic(&self) -> Traffic {
+        self.0.meter.read()
+    }
+
+    pub(crate) fn meter(&self) -> &Meter {
+        &self.0.meter
     }
 
     /// Tells the peer why, and closes. What has not left yet is dropped.

@@ -33,8 +33,9 @@ impl Problem {
     /// Whether the same connection, tried again, would end the same way.
     pub fn is_permanent(&self) -> bool {
         use code::*;
-        [TOKEN_INVALID, TOKEN_EXPIRED, VERSION_UNSUPPORTED, PROTOCOL_VIOLATION, CERTIFICATE_REJECTED, LINK_MALFORMED]
-            .contains(&self.code())
+        // Not a rejected certificate: a hotel's or a train's sign-in page shows one for a while.
+        self.close_code() == 4001 && self.code() != TOKEN_MISSING
+            || [VERSION_UNSUPPORTED, PROTOCOL_VIOLATION, LINK_MALFORMED].contains(&self.code())
     }
 
     #[doc(hidden)]
@@ -43,23 +44,34 @@ impl Problem {
         Self::new(code::PROTOCOL_VIOLATION, message, "Run the same version of framewire at both ends.")
     }
 
-    pub(crate) fn lost(cause: impl std::fmt::Display) -> Self {
+    #[doc(hidden)]
+    pub fn lost(cause: impl std::fmt::Display) -> Self {
         let message = format!("The connection was lost: {cause}.");
         Self::new(code::CONNECTION_LOST, message, "Check the network, and that the relay is still running.")
     }
 
-    pub(crate) fn close_code(&self) -> u16 {
+    #[doc(hidden)]
+    pub fn close_code(&self) -> u16 {
         match self.code() {
-            code::TOKEN_INVALID | code::TOKEN_EXPIRED | code::TOKEN_MISSING => 4001,
+            code::TOKEN_INVALID | code::TOKEN_EXPIRED | code::TOKEN_MISSING | code::TOKEN_REVOKED => 4001,
+            code::ORIGIN_REFUSED | code::VIEWING_ENDED => 4001,
             code::PROTOCOL_VIOLATION | code::VERSION_UNSUPPORTED => 4002,
-            code::NAME_IN_USE | code::RELAY_FULL | code::TOO_SLOW => 4003,
+            code::NAME_IN_USE | code::RELAY_FULL | code::RATE_LIMITED | code::TOO_SLOW => 4003,
             _ => 4000,
         }
     }
 }
 
+/// The operating system refused `what`.
+pub fn system_error(what: &str, cause: impl std::fmt::Display) -> Problem {
+    let hint = "Check the limits on this process's memory, threads and open files.";
+    Problem::new(code::SYSTEM_ERROR, format!("framewire could not {what}: {cause}."), hint)
+}
+
 /// The values of [`Problem::code`].
 pub mod code {
+    /// The relay's monthly budget is nearly or wholly spent, so its presets are lowered.
+    pub const BUDGET_SPENT: &str = "budget_spent";
     /// The relay's certificate matches neither the link's pin nor a trusted authority.
     pub const CERTIFICATE_REJECTED: &str = "certificate_rejected";
     /// A connection ended without a reason.
@@ -74,6 +86,8 @@ pub mod code {
     pub const INVALID_ARGUMENT: &str = "invalid_argument";
     /// The text is not a framewire link.
     pub const LINK_MALFORMED: &str = "link_malformed";
+    /// The viewer's link does not carry a higher preset.
+    pub const LINK_SLOW: &str = "link_slow";
     /// An address could not be listened on, for another reason than being in use.
     pub const LISTEN_FAILED: &str = "listen_failed";
     /// The node has no such monitor.
@@ -82,10 +96,20 @@ pub mod code {
     pub const NAME_IN_USE: &str = "name_in_use";
     /// The node is not connected to the relay.
     pub const NODE_OFFLINE: &str = "node_offline";
+    /// The node is connected, but has fallen silent.
+    pub const NODE_STALLED: &str = "node_stalled";
+    /// The relay does not allow pages from this origin.
+    pub const ORIGIN_REFUSED: &str = "origin_refused";
+    /// The relay's operator has paused the stream.
+    pub const PAUSED: &str = "paused";
     /// Another program listens on the port.
     pub const PORT_IN_USE: &str = "port_in_use";
+    /// The token, the node or the relay allows no higher preset.
+    pub const PRESET_LIMITED: &str = "preset_limited";
     /// A peer sent what the protocol forbids.
     pub const PROTOCOL_VIOLATION: &str = "protocol_violation";
+    /// Something was asked for too often.
+    pub const RATE_LIMITED: &str = "rate_limited";
     /// The relay is at one of its limits.
     pub const RELAY_FULL: &str = "relay_full";
     /// The relay is shutting down.
@@ -108,8 +132,12 @@ pub mod code {
     pub const TOKEN_INVALID: &str = "token_invalid";
     /// No token was shown in time.
     pub const TOKEN_MISSING: &str = "token_missing";
+    /// The relay's operator has revoked the token or its holder.
+    pub const TOKEN_REVOKED: &str = "token_revoked";
     /// A peer does not read what it is sent.
     pub const TOO_SLOW: &str = "too_slow";
     /// The peers share no version of the protocol.
     pub const VERSION_UNSUPPORTED: &str = "version_unsupported";
+    /// A viewing has lasted as long as the relay allows.
+    pub const VIEWING_ENDED: &str = "viewing_ended";
 }

@@ -10,13 +10,13 @@ use std::{
 use bytes::BytesMut;
 use futures_util::future::select_ok;
 use quinn::{Endpoint, EndpointConfig, TransportConfig, crypto::rustls::QuicClientConfig};
-use quinn_proto::RandomConnectionIdGenerator;
+use quinn_proto::{HashedConnectionIdGenerator, RandomConnectionIdGenerator};
 use tokio::time::timeout;
 use web_transport_quinn::{RecvStream, SendStream, Session};
 
 use crate::{
-    Connection, Deframer, Link, Message, Problem, Sender, Transport, code, connection, framing::append_head,
-    message::Stream, outbox::FAREWELL, runtime::Runtime, tls,
+    Connection, Deframer, Link, Message, Problem, Role, Sender, Transport, code, connection, dial::Failure,
+    framing::append_head, message::Stream, outbox::FAREWELL, runtime::Runtime, tls::Trust,
 };
 
 pub const ALPN: &[u8] = b"framewire/1";
@@ -24,11 +24,14 @@ pub const WEBTRANSPORT_ALPN: &[u8] = b"h3";
 
 const DIAL_TIMEOUT: Duration = Duration::from_secs(5);
 const KEEP_ALIVE: Duration = Duration::from_secs(4);
-const IDLE_TIMEOUT_MS: u32 = 12_000;
+/// How long a viewer waits for a silent relay. In QUIC the shorter of the two ends' times holds for both.
+pub(crate) const SHORT_SILENCE: Duration = Duration::from_secs(12);
+/// A node's silence is judged by its heartbeats, which allow it nearly this long.
+pub const LONG_SILENCE: Duration = Duration::from_secs(50);
 /// A keyframe arrives in one burst. The system may grant less.
 const SOCKET_BUFFER: usize = 4 << 20;
 
-pub fn transport_config() -> Arc<TransportConfig> {
+pub fn transport_config(longest_silence: Duration) -> TransportConfig {
     let mut config = TransportConfig::default();
     config
         // Ours, and those that HTTP/3 needs.
@@ -39,9 +42,9 @@ pub fn transport_config() -> Arc<TransportConfig> {
         .datagram_receive_buffer_size(Some(4096))
         .initial_rtt(Duration::from_millis(100))
         .keep_alive_interval(Some(KEEP_ALIVE))
-        .max_idle_timeout(Some(quinn::VarInt::from_u32(IDLE_TIMEOUT_MS).into()))
+        .max_idle_timeout(longest_silence.try_into().ok())
         .congestion_controller_factory(Arc::new(quinn::congestion::BbrConfig::default()));
-    Arc::new(config)
+    config
 }
 
 /// An endpoint on a bound socket.
@@ -56,49 +59,53 @@ pub fn endpoint(
     Endpoint::new(config, server, socket, Arc::new(Runtime))
 }
 
-/// Connects to the link's relay, and verifies its certificate.
-pub async fn dial(link: &Link) -> Result<Connection, Problem> {
-    let (host, port) = (link.host(), link.port());
-    let unreachable = |cause: &dyn std::fmt::Display| {
-        let hint =
-            format!("Check the address, that the relay is running, and that no firewall blocks UDP port {port}.");
-        Problem::new(
-            code::RELAY_UNREACHABLE,
-            format!("The relay at {} cannot be reached: {cause}.", link.authority()),
-            hint,
-        )
-    };
-    let addresses: Vec<_> = tokio::net::lookup_host((host, port)).await.map_err(|error| unreachable(&error))?.collect();
+pub(crate) async fn dial(link: &Link, trust: &Trust, role: Role) -> Result<Connection, Failure> {
+    timeout(DIAL_TIMEOUT, handshake(link, trust, role)).await.map_err(|_| Failure::other("no answer in 5 s"))?
+}
+
+async fn handshake(link: &Link, trust: &Trust, role: Role) -> Result<Connection, Failure> {
+    let host = link.host();
+    let addresses: Vec<_> = tokio::net::lookup_host((host, link.port())).await.map_err(Failure::other)?.collect();
     if addresses.is_empty() {
-        return Err(unreachable(&"its name has no address"));
+        return Err(Failure::other("its name has no address"));
     }
-    let crypto = QuicClientConfig::try_from(tls::client_config(link.pin())?).map_err(|error| unreachable(&error))?;
-    let mut config = quinn::ClientConfig::new(Arc::new(crypto));
-    config.transport_config(transport_config());
+    let crypto = QuicClientConfig::try_from(trust.client_config(ALPN).map_err(Failure::other)?);
+    let mut config = quinn::ClientConfig::new(Arc::new(crypto.map_err(Failure::other)?));
+    config.transport_config(Arc::new(transport_config(if role == Role::Node { LONG_SILENCE } else { SHORT_SILENCE })));
 
     // `localhost` may be ::1 first, with the relay on 127.0.0.1.
     let attempts = addresses.iter().take(4).map(|&address| {
         let config = config.clone();
         Box::pin(async move {
-            let endpoint = client_endpoint(address).map_err(|error| unreachable(&error))?;
-            match endpoint.connect_with(config, address, host).map_err(|error| unreachable(&error))?.await {
+            let endpoint = client_endpoint(address).map_err(Failure::other)?;
+            match endpoint.connect_with(config, address, host).map_err(Failure::other)?.await {
                 // Codes 0x100 to 0x1FF are TLS alerts. This answer settles it, whatever the other addresses do.
                 Err(quinn::ConnectionError::TransportError(error)) if u64::from(error.code) >> 8 == 1 => {
-                    Ok(Err(tls::rejected(link, &error.reason)))
+                    Ok(Err(Failure::Certificate(error.reason)))
                 }
-                other => other.map(Ok).map_err(|error| unreachable(&error)),
+                other => other.map(Ok).map_err(Failure::other),
             }
         })
     });
-    let first = timeout(DIAL_TIMEOUT, select_ok(attempts)).await.map_err(|_| unreachable(&"no answer in 5 s"))?;
-    let session = Session::raw(first?.0?);
+    let session = Session::raw(select_ok(attempts).await?.0?);
     let open = async |stream: Stream| {
-        let (mut send, receive) = session.open_bi().await.map_err(Problem::lost)?;
-        send.write_all(&[stream as u8]).await.map_err(Problem::lost)?;
-        Ok::<_, Problem>((send, receive))
+        let (mut send, receive) = session.open_bi().await.map_err(Failure::other)?;
+        send.write_all(&[stream as u8]).await.map_err(Failure::other)?;
+        Ok::<_, Failure>((send, receive))
     };
     let streams = [open(Stream::Control).await?, open(Stream::Pictures).await?];
     Ok(connection(session, streams, Transport::Quic))
+}
+
+/// For a relay. With the same `secret` after a restart, it can tell the old connections at once that they are gone.
+pub fn lasting_endpoint_config(secret: [u8; 32]) -> EndpointConfig {
+    let key = aws_lc_rs::hmac::Key::new(aws_lc_rs::hmac::HMAC_SHA256, &secret);
+    let ids =
+        aws_lc_rs::hmac::sign(&key, b"connection ids").as_ref().iter().fold(0, |ids, &byte| ids << 8 | u64::from(byte));
+    let mut config = EndpointConfig::new(Arc::new(key));
+    config.cid_generator(move || Box::new(HashedConnectionIdGenerator::from_key(ids)));
+    config.min_reset_interval(Duration::from_millis(1));
+    config
 }
 
 fn client_endpoint(remote: SocketAddr) -> io::Result<Endpoint> {
@@ -128,6 +135,12 @@ pub struct Accepted {
 }
 
 impl Accepted {
+    /// For a browser: the origin of the page that connects, and the `HOST:PORT` that it connects to.
+    pub fn origin(&self) -> Option<(&str, &str)> {
+        let request = self.session.request()?;
+        Some((request.headers.get("origin")?.to_str().unwrap_or("null"), request.url.authority()))
+    }
+
     pub async fn streams(&self) -> Result<Connection, Problem> {
         let accept = async || {
             let ((send, mut receive), mut purpose) = (self.session.accept_bi().await.map_err(Problem::lost)?, [0]);
@@ -158,6 +171,7 @@ fn connection(session: Session, streams: [(SendStream, RecvStream); 2], transpor
     let [(control, control_in), (pictures, pictures_in)] = streams;
     _ = control.set_priority(1);
     let sender = Sender::new(false);
+    _ = sender.meter().quic.set(quinn::Connection::clone(&session));
     let outbox = sender.clone();
     sender.spawn_writer(async move {
         let pictures = async {

@@ -1,16 +1,23 @@
-//! Verifying a relay: by the link's pin, or else by the system's authorities. Never neither.
+//! Verifying a relay: by the link's pin, or else by the system's authorities, and by any that the user adds.
 
-use std::{fmt, str::FromStr, sync::Arc};
+use std::{fmt, path::Path, str::FromStr, sync::Arc};
 
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use rustls::{
     ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme,
-    client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
+    client::{
+        WebPkiServerVerifier,
+        danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
+    },
     crypto::{CryptoProvider, verify_tls12_signature, verify_tls13_signature},
-    pki_types::{CertificateDer, ServerName, UnixTime},
+    pki_types::{CertificateDer, ServerName, UnixTime, pem::PemObject},
 };
 
-use crate::{Link, Problem, code, quic::ALPN};
+use crate::{Link, Problem, code};
+
+/// Offered beside the real protocol by a client with a pin, so that a relay which has since been given an authority's
+/// certificate still shows it the pinned one.
+pub const PINNED_ALPN: &[u8] = b"framewire-pinned";
 
 /// Passed to every configuration, so that no process-wide default is needed or set.
 pub fn crypto() -> Arc<CryptoProvider> {
@@ -19,7 +26,7 @@ pub fn crypto() -> Arc<CryptoProvider> {
 
 /// The SHA-256 of a certificate. It prints and parses as a link's `pin`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Fingerprint([u8; 32]);
+pub struct Fingerprint(pub(crate) [u8; 32]);
 
 impl Fingerprint {
     /// Of a certificate in DER.
@@ -49,54 +56,76 @@ impl FromStr for Fingerprint {
     }
 }
 
-pub(crate) fn client_config(pin: Option<Fingerprint>) -> Result<ClientConfig, Problem> {
-    let builder =
-        ClientConfig::builder_with_provider(crypto()).with_protocol_versions(&[&rustls::version::TLS13]).map_err(
-            |error| Problem::new(code::SYSTEM_ERROR, format!("TLS cannot start: {error}."), "Build framewire again."),
-        )?;
-    let mut config = match pin {
-        Some(pin) => builder.dangerous().with_custom_certificate_verifier(Arc::new(Pinned { pin, crypto: crypto() })),
-        None => {
-            let mut roots = RootCertStore::empty();
-            roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-            builder.with_root_certificates(roots)
-        }
-    }
-    .with_no_client_auth();
-    config.alpn_protocols = vec![ALPN.into()];
-    Ok(config)
-}
-
-pub(crate) fn rejected(link: &Link, reason: &str) -> Problem {
-    let (cause, hint) = match link.pin() {
-        Some(_) => (
-            "is not the one that the link's pin names".into(),
-            "Get a new link. If the relay's keys have not changed, something else is answering at its address.",
-        ),
-        None => (format!("is not trusted ({reason})"), "Use the whole link, with its pin= part."),
-    };
-    Problem::new(code::CERTIFICATE_REJECTED, format!("The certificate of {} {cause}.", link.authority()), hint)
-}
-
-#[derive(Debug)]
-struct Pinned {
-    pin: Fingerprint,
+/// Whom a client takes for its relay.
+#[derive(Clone, Debug)]
+pub(crate) struct Trust {
+    pin: Option<Fingerprint>,
+    authorities: Option<Arc<WebPkiServerVerifier>>,
     crypto: Arc<CryptoProvider>,
 }
 
-impl ServerCertVerifier for Pinned {
+fn read_authorities(path: &Path) -> Result<RootCertStore, Problem> {
+    let failed = |cause: &dyn fmt::Display| {
+        let message = format!("The authorities in {} cannot be used: {cause}.", path.display());
+        Problem::new(code::FILE_ERROR, message, "Give a PEM file, with lines such as -----BEGIN CERTIFICATE-----.")
+    };
+    let pem = std::fs::read(path).map_err(|error| failed(&error))?;
+    let mut roots = RootCertStore::empty();
+    roots.add_parsable_certificates(CertificateDer::pem_slice_iter(without_bom(&pem)).flatten());
+    if roots.is_empty() { Err(failed(&"it holds no certificate")) } else { Ok(roots) }
+}
+
+/// Windows editors start a file with a byte order mark.
+pub fn without_bom(file: &[u8]) -> &[u8] {
+    file.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(file)
+}
+
+impl Trust {
+    pub(crate) fn new(link: &Link, ca_file: Option<&Path>) -> Result<Self, Problem> {
+        let mut roots = ca_file.map_or_else(|| Ok(RootCertStore::empty()), read_authorities)?;
+        if link.pin().is_none() {
+            roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+        }
+        let authorities = WebPkiServerVerifier::builder_with_provider(Arc::new(roots), crypto()).build().ok();
+        Ok(Self { pin: link.pin(), authorities, crypto: crypto() })
+    }
+
+    pub(crate) fn client_config(&self, protocol: &[u8]) -> Result<ClientConfig, Error> {
+        let builder = ClientConfig::builder_with_provider(crypto()).with_safe_default_protocol_versions()?;
+        let mut config =
+            builder.dangerous().with_custom_certificate_verifier(Arc::new(self.clone())).with_no_client_auth();
+        config.alpn_protocols = [protocol].into_iter().chain(self.pin.map(|_| PINNED_ALPN)).map(Vec::from).collect();
+        Ok(config)
+    }
+
+    pub(crate) fn rejected(&self, link: &Link, reason: &str) -> Problem {
+        let (cause, hint) = match self.pin {
+            Some(_) => (
+                "is not the one that the link's pin names".into(),
+                "Get a new link. If a proxy of yours answers in the relay's place, give its authority with --ca-file.",
+            ),
+            None => (
+                format!("is not trusted ({reason})"),
+                "Use the whole link, with its pin= part if it has one. Give a private authority with --ca-file.",
+            ),
+        };
+        Problem::new(code::CERTIFICATE_REJECTED, format!("The certificate of {} {cause}.", link.authority()), hint)
+    }
+}
+
+impl ServerCertVerifier for Trust {
     fn verify_server_cert(
         &self,
         certificate: &CertificateDer<'_>,
-        _: &[CertificateDer<'_>],
-        _: &ServerName<'_>,
-        _: &[u8],
-        _: UnixTime,
+        intermediates: &[CertificateDer<'_>],
+        name: &ServerName<'_>,
+        ocsp: &[u8],
+        now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
-        if Fingerprint::of(certificate) == self.pin {
-            Ok(ServerCertVerified::assertion())
-        } else {
-            Err(rustls::CertificateError::ApplicationVerificationFailure.into())
+        match &self.authorities {
+            _ if self.pin == Some(Fingerprint::of(certificate)) => Ok(ServerCertVerified::assertion()),
+            Some(authorities) => authorities.verify_server_cert(certificate, intermediates, name, ocsp, now),
+            None => Err(rustls::CertificateError::UnknownIssuer.into()),
         }
     }
 

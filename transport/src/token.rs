@@ -9,7 +9,7 @@ use aws_lc_rs::signature::{ED25519, Ed25519KeyPair, KeyPair, UnparsedPublicKey};
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use crate::{Problem, code};
+use crate::{PresetName, Problem, code};
 
 const LONGEST_TOKEN: usize = 4096;
 const HEADER: &str = r#"{"alg":"EdDSA"}"#;
@@ -37,7 +37,12 @@ impl Role {
 pub struct Claims {
     #[serde(rename = "jti")]
     pub id: String,
+    /// Empty in a token for a whole group.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
     pub node: String,
+    /// The group that a node's token puts it in, or whose nodes a token without `node` opens.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub group: String,
     pub role: Role,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub scopes: Vec<String>,
@@ -46,10 +51,24 @@ pub struct Claims {
     /// Seconds since 1970.
     #[serde(rename = "exp")]
     pub expires: u64,
+    /// A node's token is renewed for as long as there is from this to `expires`. Without it, it is not.
+    #[serde(rename = "iat", default, skip_serializing_if = "Option::is_none")]
+    pub issued: Option<u64>,
+    /// The highest allowed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub preset: Option<PresetName>,
+    /// The most bits a second, for all its connections together; in a node's token, for all the node's viewers.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bandwidth: Option<u64>,
 }
 
 pub fn unix_now() -> u64 {
     SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs()
+}
+
+/// No later than a date that every reader can hold.
+fn expiry(now: u64, lifetime: u64) -> u64 {
+    now.saturating_add(lifetime).min(u64::from(u32::MAX) << 5)
 }
 
 impl Claims {
@@ -58,14 +77,45 @@ impl Claims {
         let mut id = [0; 9];
         // AWS-LC aborts rather than return without randomness.
         _ = aws_lc_rs::rand::fill(&mut id);
-        let expires = unix_now().saturating_add(lifetime.as_secs()).min(u64::from(u32::MAX) << 8);
+        let now = unix_now();
         Self {
-            id: URL_SAFE_NO_PAD.encode(id),
+            // It is typed after a flag, where a leading dash would be taken for another.
+            id: URL_SAFE_NO_PAD.encode(id).replace('-', "0"),
             node: node.into(),
+            group: String::new(),
             role,
             scopes: Vec::new(),
             holder: holder.into(),
-            expires,
+            expires: expiry(now, lifetime.as_secs()),
+            issued: (role == Role::Node).then_some(now),
+            preset: None,
+            bandwidth: None,
+        }
+    }
+
+    /// The same token, under the same id, for as long again.
+    pub fn renewed(&self, now: u64) -> Self {
+        let Some(issued) = self.issued else { return self.clone() };
+        Self { issued: Some(now), expires: expiry(now, self.expires.saturating_sub(issued)), ..self.clone() }
+    }
+
+    /// A token for this one's node, which never outlives it and is revoked with it.
+    pub fn derived(&self, role: Role, lifetime: Duration) -> Self {
+        let new = Self::new(&self.node, role, &self.holder, lifetime);
+        Self { id: format!("{}.{}", self.id, new.id), expires: new.expires.min(self.expires), ..new }
+    }
+
+    /// Its id, and that of the token that it was derived from.
+    pub fn ids(&self) -> impl Iterator<Item = &str> {
+        [self.id.as_str()].into_iter().chain(self.id.rsplit_once('.').map(|(parent, _)| parent))
+    }
+
+    /// Whether it opens `node`, which is in `group`.
+    pub fn opens(&self, node: &str, group: &str) -> bool {
+        if self.node.is_empty() {
+            self.role != Role::Node && !group.is_empty() && self.group == group
+        } else {
+            self.node == node
         }
     }
 }
@@ -91,10 +141,16 @@ impl TokenKey {
         Ok(token)
     }
 
-    /// The claims of a token that lets its bearer be `role` of `node` at `now`, in seconds since 1970.
-    pub fn admit(&self, token: &str, node: &str, role: Role, now: u64) -> Result<Claims, Problem> {
+    /// A secret for another `purpose`, which lasts as long as this key.
+    pub fn secret(&self, purpose: &str) -> [u8; 32] {
+        // What a token signs has a dot and no space, so this signature is never shown to anyone.
+        crate::Fingerprint::of(self.0.sign(format!("secret for {purpose}").as_bytes()).as_ref()).0
+    }
+
+    /// The claims of a token that `fits`, and lets its bearer be `role` at `now`, in seconds since 1970.
+    pub fn admit(&self, token: &str, fits: impl Fn(&Claims) -> bool, role: Role, now: u64) -> Result<Claims, Problem> {
         // A token for another node is refused just as a forged one is, so it learns nothing of which nodes exist.
-        let claims = self.verify(token).filter(|claims| claims.node == node).ok_or_else(|| {
+        let claims = self.verify(token).filter(fits).ok_or_else(|| {
             let hint = "Check that you have the whole link, or ask for a new one.";
             Problem::new(code::TOKEN_INVALID, "This link is not valid for this relay.", hint)
         })?;
@@ -109,7 +165,8 @@ impl TokenKey {
         Ok(claims)
     }
 
-    fn verify(&self, token: &str) -> Option<Claims> {
+    /// The claims of a token that this key signed, whether or not it is still good.
+    pub fn verify(&self, token: &str) -> Option<Claims> {
         #[derive(Deserialize)]
         struct Header {
             alg: String,

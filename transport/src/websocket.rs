@@ -4,14 +4,17 @@ use std::{pin::pin, time::Duration};
 
 use bytes::{Bytes, BytesMut};
 use futures_util::{Sink, SinkExt, StreamExt, stream::BoxStream};
-use tokio::time::timeout;
+use tokio::time::{MissedTickBehavior, interval, timeout};
 
 use crate::{
-    Connection, Deframer, Message, Problem, Sender, Transport, connection, framing::append_head, message::Stream,
+    Connection, Deframer, LONGEST_MESSAGE, Message, Problem, Sender, Transport, connection, framing::append_head,
+    message::Stream,
 };
 
-/// Proxies drop a WebSocket that has been silent for a minute.
-const PING_AFTER: Duration = Duration::from_secs(20);
+/// The most bytes in one of the socket's own messages.
+pub const LONGEST_FRAME: usize = 2 * LONGEST_MESSAGE;
+/// TCP does not notice a peer that has vanished, and proxies drop a silent socket.
+const PING_PERIOD: Duration = Duration::from_secs(4);
 /// Data up to this long is copied behind its head, so that a keystroke is one packet.
 const JOINED: usize = 16 << 10;
 
@@ -23,35 +26,48 @@ pub enum Frame {
     Close { code: u16, reason: String },
 }
 
-/// `incoming` gives the socket's binary messages, and ends when the socket does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Side {
+    Client,
+    Relay,
+}
+
+/// `incoming` gives the socket's binary messages, an empty one for a ping or a pong, and `None` for all else.
 pub fn connection(
     outgoing: impl Sink<Frame, Error: Send> + Send + 'static,
-    incoming: BoxStream<'static, Bytes>,
+    incoming: BoxStream<'static, Option<Bytes>>,
+    side: Side,
 ) -> Connection {
     let sender = Sender::new(true);
     let outbox = sender.clone();
     sender.spawn_writer(async move {
         tokio::select! {
-            _ = write(outgoing, &outbox) => outbox.shut(Problem::lost("the WebSocket closed"), false),
+            _ = write(outgoing, &outbox, side) => outbox.shut(Problem::lost("the WebSocket closed"), false),
             () = outbox.overdue() => {}
         }
     });
-    let inbox = Inbox { incoming, deframer: Deframer::default() };
+    let patience = if side == Side::Relay { crate::quic::LONG_SILENCE } else { crate::quic::SHORT_SILENCE };
+    let inbox = Inbox { incoming, deframer: Deframer::default(), patience, sender: sender.clone() };
     Connection::new(sender, connection::Inbox::WebSocket(inbox), Transport::WebSocket)
 }
 
-async fn write<S: Sink<Frame>>(socket: S, outbox: &Sender) -> Result<(), S::Error> {
+async fn write<S: Sink<Frame>>(socket: S, outbox: &Sender, side: Side) -> Result<(), S::Error> {
     let (mut socket, mut head) = (pin!(socket), BytesMut::new());
+    let mut pings = interval(PING_PERIOD);
+    pings.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    pings.reset();
     loop {
-        let message = match timeout(PING_AFTER, outbox.next(Stream::Control)).await {
-            Ok(Some(message)) => message,
-            Ok(None) => break,
-            Err(_) => {
+        let message = tokio::select! {
+            message = outbox.next(Stream::Control) => message,
+            _ = pings.tick(), if side == Side::Relay => {
+                outbox.meter().count_sent(0);
                 socket.send(Frame::Ping).await?;
                 continue;
             }
         };
+        let Some(message) = message else { break };
         let mut data = append_head(&message, &mut head);
+        outbox.meter().count_sent(head.len() + data.len());
         if data.len() <= JOINED {
             head.extend_from_slice(&std::mem::take(&mut data));
         }
@@ -67,8 +83,10 @@ async fn write<S: Sink<Frame>>(socket: S, outbox: &Sender) -> Result<(), S::Erro
 }
 
 pub(crate) struct Inbox {
-    incoming: BoxStream<'static, Bytes>,
+    incoming: BoxStream<'static, Option<Bytes>>,
     deframer: Deframer,
+    patience: Duration,
+    sender: Sender,
 }
 
 impl Inbox {
@@ -77,7 +95,10 @@ impl Inbox {
             if let Some(message) = self.deframer.pop()? {
                 return Ok(message);
             }
-            self.deframer.push(&self.incoming.next().await.ok_or_else(|| Problem::lost("the WebSocket closed"))?);
+            let next = timeout(self.patience, self.incoming.next()).await.map_err(|_| Problem::lost("timed out"))?;
+            let bytes = next.flatten().ok_or_else(|| Problem::lost("the WebSocket closed"))?;
+            self.sender.meter().count_received(bytes.len());
+            self.deframer.push(&bytes);
         }
     }
 }

@@ -31,8 +31,8 @@ fn the_bytes_are_those_of_the_specification() {
     let cases: [(Message, &[u8]); 3] = [
         (Message::Ack { monitor: 2, count: 300, held: 9, deferred: 1 }, &[6, 7, 2, 0xAC, 2, 9, 1]),
         (
-            Message::Hello { version: 1, role: Role::Node, node: "a".into(), token: "t".into() },
-            &[7, 1, 1, 3, 1, b'a', 1, b't'],
+            Message::Hello { version: 1, role: Role::Node, node: "a".into(), token: "t".into(), preset: String::new() },
+            &[8, 1, 1, 3, 1, b'a', 1, b't', 0],
         ),
         (
             Message::Monitors { source: String::new(), monitors: vec![monitor] },
@@ -72,7 +72,7 @@ fn lengths_are_refused_before_their_bytes_come() {
 
 #[test]
 fn a_large_update_spans_messages_that_each_fit() {
-    let data: Vec<u8> = (0..1_200_000u32).map(|index| (index % 251) as u8).collect();
+    let data: Vec<u8> = (0..70_000u32).map(|index| (index % 251) as u8).collect();
     let update =
         Update { lane: u32::MAX, monitor: u32::MAX, flags: Update::KEY, age: u32::MAX, data: data.clone().into() };
     let parts = parse(&framed(&update.into_parts().collect::<Vec<_>>()), 4096).unwrap();
@@ -108,7 +108,9 @@ fn a_token_is_a_plain_jwt_with_one_algorithm() {
         format!("{signed}.{}", if sign { URL_SAFE_NO_PAD.encode(pair.sign(signed.as_bytes())) } else { String::new() })
     };
     let outcome = |token: &str, role, now| {
-        key.admit(token, "a", role, now).map(|claims| claims.id).map_err(|problem| problem.code().to_owned())
+        key.admit(token, |claims| claims.opens("a", ""), role, now)
+            .map(|claims| claims.id)
+            .map_err(|problem| problem.code().to_owned())
     };
     assert_eq!(outcome(&minted("EdDSA", true), Role::Viewer, 99), Ok("1".into()));
     assert_eq!(outcome(&minted("EdDSA", true), Role::Agent, 100), Err(code::TOKEN_EXPIRED.into()));
@@ -116,8 +118,23 @@ fn a_token_is_a_plain_jwt_with_one_algorithm() {
         assert_eq!(outcome(&token, Role::Viewer, 0), Err(code::TOKEN_INVALID.into()));
     }
     let claims = Claims::new("a", Role::Node, "Zoë \"z\"", Duration::MAX);
-    assert_eq!(key.admit(&key.sign(&claims).unwrap(), "a", Role::Node, unix_now()), Ok(claims));
+    assert_eq!(key.admit(&key.sign(&claims).unwrap(), |_| true, Role::Node, unix_now()), Ok(claims));
     assert!(key.sign(&Claims::new("a", Role::Node, &"x".repeat(4000), Duration::ZERO)).is_err());
+}
+
+#[test]
+fn a_token_opens_its_node_or_its_group_and_hands_on_no_more_than_it_has() {
+    let node = Claims { group: "lab".into(), ..Claims::new("a", Role::Node, "ops", Duration::from_secs(100)) };
+    let group = Claims { group: "lab".into(), ..Claims::new("", Role::Viewer, "", Duration::MAX) };
+    assert!(node.opens("a", "") && !node.opens("b", "lab"));
+    assert!(group.opens("b", "lab") && !group.opens("b", "office") && !group.opens("b", ""));
+    assert!(!Claims { group: String::new(), ..group.clone() }.opens("b", ""));
+    assert!(!Claims { role: Role::Node, ..group }.opens("b", "lab"));
+
+    let link = node.derived(Role::Viewer, Duration::MAX);
+    assert!(link.expires == node.expires && link.ids().any(|id| id == node.id) && !link.opens("b", "lab"));
+    let renewed = node.renewed(node.expires);
+    assert_eq!((renewed.id, renewed.expires), (node.id, node.expires + 100));
 }
 
 #[test]

@@ -1,7 +1,7 @@
 /** What the element and its worker say to each other. */
 
 import type { Link } from "./link.ts";
-import type { PointerPosition, PointerShape, Stats, ViewState } from "./state.ts";
+import type { PointerPosition, PointerShape, Problem, Stats, ViewState } from "./state.ts";
 
 /** What the element wants to see. Empty names mean the defaults. */
 export interface Wish {
@@ -21,11 +21,13 @@ export type Command =
   | { type: "start"; link: Link; wish: Wish; canvas: OffscreenCanvas }
   | { type: "wish"; wish: Wish }
   | { type: "retry" }
+  | { type: "refresh" }
   | { type: "stop" }
   | { type: "ask"; id: number; question: keyof Answers };
 
 export type Notice =
   | { type: "state"; state: ViewState }
+  | { type: "refused"; problem: Problem }
   | { type: "pointerMove"; position: PointerPosition }
   | { type: "pointerShape"; shape: PointerShape };
 

@@ -18,10 +18,11 @@ export interface Link {
 /** Either the link, or why it cannot be used. */
 export type ParsedLink = { link: Link; problem?: undefined } | { link?: undefined; problem: Problem };
 
-export function parseLink(text: string): ParsedLink {
+/** With `kind` "g" it reads a group's link, whose name then stands in `node`. */
+export function parseLink(text: string, kind: "n" | "g" = "n"): ParsedLink {
   let link: Link;
   try {
-    link = split(new URL(text));
+    link = split(new URL(text), kind);
   } catch {
     return { problem: problem("link_invalid") };
   }
@@ -30,8 +31,8 @@ export function parseLink(text: string): ParsedLink {
   return { link };
 }
 
-function split(url: URL): Link {
-  const path = /^(.*)\/n\/([^/]+)$/.exec(url.pathname);
+function split(url: URL, kind: string): Link {
+  const path = new RegExp(`^(.*)/${kind}/([^/]+)$`).exec(url.pathname);
   if (!path || !/^https?:$/.test(url.protocol)) throw new URIError("not the address of a node");
   // Not URLSearchParams, which would turn the + in a monitor's name into a space.
   const pairs = url.hash.slice(1).split("&");

@@ -21,6 +21,13 @@ export interface Problem {
   readonly hint: string;
 }
 
+export interface Preset {
+  readonly name: string;
+  /** 0 for the monitor's own width. */
+  readonly widest: number;
+  readonly fps: number;
+}
+
 export interface PointerPosition {
   readonly x: number;
   readonly y: number;
@@ -54,7 +61,13 @@ export interface ViewState {
   readonly fallback: string | null;
   /** Empty if motion goes as still pictures; null until the lane has said. */
   readonly encoder: string | null;
+  /** The one in use. */
   readonly preset: string | null;
+  /** Why that is lower than was asked for. */
+  readonly presetReason: Problem | null;
+  /** The relay's presets from the highest down, and the highest that this link may have. */
+  readonly presets: readonly Preset[];
+  readonly highestPreset: string | null;
   readonly problem: Problem | null;
 }
 
@@ -83,5 +96,8 @@ export const INITIAL_STATE: ViewState = {
   fallback: null,
   encoder: null,
   preset: null,
+  presetReason: null,
+  presets: [],
+  highestPreset: null,
   problem: null,
 };

@@ -34,7 +34,7 @@ pub struct Replay {
 
 impl Replay {
     /// What a fast link gets.
-    pub const QUALITY: Quality = Quality { jpeg: 90, exact_pixels: 40_000 };
+    pub const QUALITY: Quality = Quality { jpeg: 90, exact_pixels: 40_000, ..Quality::EXACT };
 
     pub fn new(screen: Picture, video: Option<(Box<dyn VideoEncoder>, Box<dyn VideoDecoder + Send>)>) -> Self {
         let (video, video_decoder) = video.unzip();
@@ -55,8 +55,10 @@ impl Replay {
     pub fn send(&mut self, damage: Rect) -> Option<Summary> {
         self.encoder.damage(damage);
         let video = self.video.as_mut().map(|video| &mut **video as &mut dyn VideoEncoder);
-        let (tools, mut update) =
-            (Tools { now: self.now, quality: self.quality, workers: &OneThread, video }, Vec::new());
+        let (tools, mut update) = (
+            Tools { now: self.now, waited: Duration::ZERO, quality: self.quality, workers: &OneThread, video },
+            Vec::new(),
+        );
         let summary = self.encoder.encode(self.screen.view(), tools, &mut update).unwrap();
         self.deliver(summary, update)
     }
@@ -64,7 +66,7 @@ impl Replay {
     /// Sends one slice of what is due for refinement.
     pub fn refine(&mut self, pixels: usize) -> Option<Summary> {
         let mut update = Vec::new();
-        let summary = self.encoder.refine(self.now, pixels, &OneThread, &mut update).unwrap();
+        let summary = self.encoder.refine(self.now, pixels, self.quality.at_rest, &OneThread, &mut update).unwrap();
         self.deliver(summary, update)
     }
 

@@ -67,10 +67,6 @@ impl X11Capture {
         }
         Ok(())
     }
-
-    fn damage_all(&mut self) {
-        add(&mut self.pending, self.area.size().rect());
-    }
 }
 
 /// Adds `rect` to a short list, joining it to another where one request is cheaper than two.
@@ -98,7 +94,7 @@ impl Capture for X11Capture {
             self.server.sleep(timeout.into_iter().chain(poll).min())?;
             self.take_events()?;
             if poll.is_some() && self.grabbed_at.elapsed() >= POLL_PERIOD {
-                self.damage_all();
+                self.refresh();
             }
         }
         Ok(!self.pending.is_empty())
@@ -106,10 +102,14 @@ impl Capture for X11Capture {
 
     fn catch_up(&mut self) -> Result<(), Error> {
         if self.damage.is_none() {
-            self.damage_all();
+            self.refresh();
         }
         self.server.x.sync()?;
         self.take_events()
+    }
+
+    fn refresh(&mut self) {
+        add(&mut self.pending, self.area.size().rect());
     }
 
     fn grab(&mut self, damage: &mut Vec<Rect>) -> Result<(), Error> {

@@ -7,11 +7,14 @@ mod compose;
 mod stage;
 mod text;
 
-use std::{sync::Arc, thread::JoinHandle};
+use std::{path::PathBuf, sync::Arc, thread::JoinHandle};
 
-use framewire_engine::{Link, Problem, Size, Viewer, ViewerEvent, ViewerOptions, code};
+use framewire_engine::{Link, PresetName, Problem, Size, Viewer, ViewerEvent, ViewerOptions, code};
 use framewire_relay::command::{self, note, printable, problem_text};
-use tokio::{runtime::Runtime, sync::watch};
+use tokio::{
+    runtime::Runtime,
+    sync::{Notify, watch},
+};
 use winit::{
     application::ApplicationHandler,
     dpi::{PhysicalPosition, PhysicalSize},
@@ -33,6 +36,9 @@ pub(crate) struct Arguments {
     /// The monitor's name [default: the link's, or else the main one]
     #[arg(long, value_name = "NAME")]
     monitor: Option<String>,
+    /// Pin a preset: native, sharp, smooth or steady [default: the link's, or else auto]
+    #[arg(long, value_name = "NAME")]
+    preset: Option<String>,
 }
 
 fn no_window(cause: impl std::fmt::Display) -> Problem {
@@ -40,15 +46,17 @@ fn no_window(cause: impl std::fmt::Display) -> Problem {
     Problem::new(code::SYSTEM_ERROR, format!("No window can be opened: {cause}."), hint)
 }
 
-pub(crate) fn run(arguments: Arguments, runtime: Runtime) -> Result<(), Problem> {
+pub(crate) fn run(arguments: Arguments, ca_file: Option<PathBuf>, runtime: Runtime) -> Result<(), Problem> {
     let link: Link = arguments.link.parse()?;
+    let preset = arguments.preset.as_deref().map(PresetName::pinned).transpose()?;
     // winit's own message starts with a path in its sources.
     let events = EventLoop::new()
         .map_err(|error| no_window(error.to_string().rsplit(": ").next().unwrap_or_default().trim_end_matches('.')))?;
     let mut options = ViewerOptions::default();
-    options.monitor = arguments.monitor;
+    (options.monitor, options.preset, options.ca_file) = (arguments.monitor, preset.flatten(), ca_file);
     let (viewer, first) = runtime.block_on(async {
         let mut viewer = Viewer::connect(link.clone(), options).await?;
+        preset.into_iter().for_each(|preset| viewer.set_preset(preset));
         viewer.next_event().await.map(|first| (viewer, first))
     })?;
     let session = Session { viewer, first, name: printable(link.node()), bare: link.option("ui") == Some("none") };
@@ -76,17 +84,19 @@ impl Session {
         window: Arc<Window>,
         mut stage: Stage,
         mut redraws: watch::Receiver<PhysicalSize<u32>>,
+        refresh: Arc<Notify>,
     ) -> Result<(), Problem> {
         let Self { mut viewer, first, name, bare } = self;
         let mut stop_signal = std::pin::pin!(command::stop_signal()?);
-        let mut event = Some(first);
+        let (mut event, mut title, mut lowered) = (Some(first), name.clone(), String::new());
         let outcome = loop {
             let size = *redraws.borrow();
             match event.take() {
                 Some(ViewerEvent::Picture) => stage.picture_changed(&viewer),
                 Some(ViewerEvent::Pointer) => stage.pointer_changed(&viewer),
                 Some(ViewerEvent::Watching(monitor)) => {
-                    window.set_title(&format!("{name}: {} - framewire", printable(&monitor.name)));
+                    title = format!("{name}: {}", printable(&monitor.name));
+                    window.set_title(&format!("{title}{lowered} - framewire"));
                     if bare {
                         _ = window.request_inner_size(PhysicalSize::new(monitor.width, monitor.height));
                     }
@@ -105,6 +115,12 @@ impl Session {
                         note(problem_text("interrupted, and trying again", &problem));
                     }
                 }
+                Some(ViewerEvent::Preset { preset, reason }) => {
+                    lowered = if preset == PresetName::Native { String::new() } else { format!(" ({preset})") };
+                    window.set_title(&format!("{title}{lowered} - framewire"));
+                    reason.into_iter().for_each(|reason| note(problem_text("note", &reason)));
+                }
+                Some(ViewerEvent::Refused(problem)) => note(problem_text("refused", &problem)),
                 Some(_) => {}
                 None => stage.repaint(),
             }
@@ -113,6 +129,7 @@ impl Session {
             }
             tokio::select! {
                 changed = redraws.changed() => if changed.is_err() { break Ok(()) },
+                () = refresh.notified() => viewer.refresh(),
                 () = &mut stop_signal => break Ok(()),
                 next = viewer.next_event() => match next {
                     Ok(next) => event = Some(next),
@@ -128,6 +145,7 @@ impl Session {
 struct Open {
     window: Arc<Window>,
     redraws: watch::Sender<PhysicalSize<u32>>,
+    refresh: Arc<Notify>,
     painter: JoinHandle<Result<(), Problem>>,
 }
 
@@ -161,12 +179,14 @@ impl App {
         let stage = Stage::new(window.clone()).map_err(no_window)?;
         let ((redraws, inbox), theirs, ended) =
             (watch::channel(window.inner_size()), window.clone(), self.ended.clone());
+        let refresh = Arc::new(Notify::new());
+        let asked = refresh.clone();
         let painter = std::thread::Builder::new().name("fw-paint".into()).spawn(move || {
-            let outcome = runtime.block_on(session.show(theirs, stage, inbox));
+            let outcome = runtime.block_on(session.show(theirs, stage, inbox, asked));
             _ = ended.send_event(());
             outcome
         });
-        Ok(Open { window, redraws, painter: painter.map_err(no_window)? })
+        Ok(Open { window, redraws, refresh, painter: painter.map_err(no_window)? })
     }
 }
 
@@ -187,7 +207,7 @@ impl ApplicationHandler for App {
     }
 
     fn window_event(&mut self, events: &ActiveEventLoop, _: WindowId, event: WindowEvent) {
-        let Some(Open { window, redraws, .. }) = &self.open else { return };
+        let Some(Open { window, redraws, refresh, .. }) = &self.open else { return };
         match event {
             WindowEvent::CloseRequested | WindowEvent::Destroyed => events.exit(),
             WindowEvent::Resized(_) | WindowEvent::RedrawRequested => _ = redraws.send(window.inner_size()),
@@ -201,6 +221,7 @@ impl ApplicationHandler for App {
                     Key::Named(NamedKey::F11) | Key::Character("f" | "F") => {
                         window.set_fullscreen((!is_full).then_some(Fullscreen::Borderless(None)))
                     }
+                    Key::Character("r" | "R") => refresh.notify_one(),
                     Key::Named(NamedKey::Escape) => window.set_fullscreen(None),
                     _ => {}
                 }

@@ -12,7 +12,7 @@ use super::{
     block::{Block, differing},
     changes::Changes,
     glyphs::GLYPH_SLOTS,
-    reference::{Reference, stamp_of},
+    reference::{LAST_STAMP, Reference, stamp_of},
 };
 use crate::{
     format::{MOST_SLOTS, Script, op},
@@ -119,7 +119,7 @@ impl Cache {
     }
 
     fn stamp(&self) -> u32 {
-        (self.held.end * STAMPS_A_TURN / self.entries.len() as u64 % 127) as u32 + 1
+        (self.held.end * STAMPS_A_TURN / self.entries.len() as u64 % u64::from(LAST_STAMP)) as u32 + 1
     }
 
     /// Whether the pixels that a tile is about to lose are worth saving, and are not in the cache or not for much longer.
@@ -127,7 +127,7 @@ impl Cache {
         let (old, now) = (reference.crop(lost.area), self.stamp());
         let is_stale = |(y, bits): (u32, u64)| {
             let stamp = stamp_of(old.row(y)[bits.trailing_zeros() as usize]);
-            stamp == 0 || u64::from((now + 127 - stamp) % 127) >= STAMPS_A_TURN - 2
+            stamp == 0 || u64::from((now + LAST_STAMP - stamp) % LAST_STAMP) >= STAMPS_A_TURN - 2
         };
         lost.used_rows().any(is_stale) && reference.crop(self.grid.rect(tile)).flat_colour(self.simd).is_none()
     }

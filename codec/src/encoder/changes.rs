@@ -10,6 +10,11 @@ use crate::{
     picture::View,
 };
 
+/// Changes that touch less than this, such as typing, are neither looked for nor worth a place in the cache.
+const LEAST_AREA: usize = 2048;
+/// A move is guessed from every so many rows, before all are read.
+pub(super) const SAMPLE_STEP: u32 = 16;
+
 pub(super) struct Changes {
     grid: Grid,
     /// For each tile, the bounds of its damage.
@@ -64,6 +69,24 @@ impl Changes {
                 self.damage(bounds);
             }
         }
+    }
+
+    /// Compares some rows of the damage. If they show too little change, it forgets them and returns `false`.
+    pub(super) fn sample(&mut self, simd: Simd, screen: View<'_>, reference: View<'_>) -> bool {
+        if self.damaged.area() < LEAST_AREA {
+            return false;
+        }
+        let columns = self.grid.columns;
+        for band in (self.damaged.y / TILE) as usize..self.damaged.bottom().div_ceil(TILE) as usize {
+            self.compare(simd, screen, reference, band * columns..(band + 1) * columns, SAMPLE_STEP);
+        }
+        self.prune();
+        let area = |&(_, bounds): &(_, Rect)| bounds.width as usize * (bounds.height + SAMPLE_STEP) as usize;
+        let is_large = self.tiles.iter().map(area).sum::<usize>() >= LEAST_AREA;
+        if !is_large {
+            self.reset(false);
+        }
+        is_large
     }
 
     /// Compares one row in every `step` of the damage among `tiles`, which are one band's.

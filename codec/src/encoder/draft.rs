@@ -1,6 +1,7 @@
 //! The update being written.
 
 use super::{
+    coarse::{coarsen, mosaic},
     glyphs::{Glyph, Glyphs},
     jobs::{Batch, Jobs, Workers},
     regions::Coding,
@@ -20,6 +21,7 @@ pub struct Summary {
     pub restored: usize,
     pub exact: usize,
     pub jpeg: usize,
+    pub mosaic: usize,
     pub video: usize,
 }
 
@@ -63,6 +65,14 @@ impl Draft {
 
     /// Writes the patches, the lossy ones first, so that where two overlap the exact one lands on top.
     pub(super) fn write(&mut self, batch: &Batch<'_>, workers: &dyn Workers) -> Result<(), Error> {
+        for patch in batch.patches {
+            if let Coding::Mosaic(side) = patch.coding {
+                let start = self.script.byte(op::PIXELS).rect(patch.rect).bytes.len();
+                batch.picture.crop(patch.rect).append_rgb(batch.simd, &mut self.script.bytes);
+                mosaic(&mut self.script.bytes[start..], patch.rect.width as usize, side.into());
+                self.summary.mosaic += patch.rect.area();
+            }
+        }
         self.jobs.run(batch, workers, &mut self.script, &mut self.attachments)?;
         for patch in batch.patches {
             match patch.coding {
@@ -79,10 +89,15 @@ impl Draft {
                         continue;
                     }
                     pixels.append_rgb(batch.simd, &mut self.script.byte(op::PIXELS).rect(patch.rect).bytes);
+                    if batch.text_quality < 100 {
+                        let rows = self.script.bytes.rchunks_exact_mut(3 * patch.rect.width as usize);
+                        rows.take(patch.rect.height as usize).for_each(|row| coarsen(row, batch.text_quality));
+                    }
                     if let Some(Glyph::New(slot)) = glyph {
                         self.script.byte(op::SAVE).slot(slot).rect(patch.rect);
                     }
                 }
+                Coding::Mosaic(_) => continue,
                 Coding::Jpeg | Coding::Photo | Coding::Video => {}
             }
             let tally = if patch.coding == Coding::Jpeg { &mut self.summary.jpeg } else { &mut self.summary.exact };

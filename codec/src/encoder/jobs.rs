@@ -59,6 +59,8 @@ pub(super) struct Batch<'a> {
     pub(super) picture: View<'a>,
     pub(super) patches: &'a [Patch],
     pub(super) jpeg_quality: u8,
+    /// 100 for exact.
+    pub(super) text_quality: u8,
 }
 
 impl Jobs {

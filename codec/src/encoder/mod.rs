@@ -5,6 +5,7 @@ mod anchors;
 mod block;
 mod cache;
 mod changes;
+mod coarse;
 mod draft;
 mod glyphs;
 mod jobs;
@@ -13,8 +14,10 @@ mod moves;
 mod reference;
 mod regions;
 mod reuse;
+mod shrinker;
 pub(crate) mod stream;
 mod sweep;
+mod thrift;
 
 use std::time::Duration;
 
@@ -22,6 +25,7 @@ use framewire_sys::Simd;
 pub use {
     draft::Summary,
     jobs::{OneThread, Workers},
+    shrinker::Shrinker,
 };
 
 use self::{
@@ -29,9 +33,10 @@ use self::{
     draft::Draft,
     jobs::Batch,
     motion::Motion,
-    reference::Reference,
+    reference::{Likeness, Reference},
     regions::{Coding, Content, Patch, Region},
     reuse::{Frame, Reuse},
+    thrift::{ROUGH_JPEG, Thrift},
 };
 use crate::{
     Error,
@@ -45,29 +50,40 @@ use crate::{
 const PHOTO_REST: Duration = Duration::from_millis(150);
 /// The same for what has been in motion: longer than the gap between two frames of any film.
 const MOTION_REST: Duration = Duration::from_millis(300);
+const LONGEST_WAIT: Duration = Duration::from_secs(1);
 /// The most quality that can be seen in motion.
 const MOTION_JPEG: u8 = 75;
+/// What a rough photograph becomes first, since making it exact takes ten times as long.
+const FAIR_JPEG: u8 = 60;
+/// Making what is rough fair takes about this many times fewer bytes than making a photograph exact.
+const FAIR_SAVING: usize = 8;
 /// JPEG works in squares of up to 16 pixels, which makes it wasteful on anything thinner.
 const THINNEST_JPEG: u32 = 16;
 
 /// How much may be lost at first.
 #[derive(Clone, Copy, Debug)]
 pub struct Quality {
-    /// From 1 to 100.
+    /// From 1 to 99, or 100 to send nothing lossily.
     pub jpeg: u8,
     /// Photographs go exactly at once if an update has no more than this many pixels of them.
     pub exact_pixels: usize,
+    /// What is good enough to stay: 100 for exact, or else a JPEG's quality.
+    pub at_rest: u8,
+    /// About the most bytes for the still pictures of one update. What is beyond goes roughly at first.
+    pub budget: usize,
 }
 
 impl Quality {
     /// Nothing is sent lossily.
-    pub const EXACT: Self = Self { jpeg: 100, exact_pixels: usize::MAX };
+    pub const EXACT: Self = Self { jpeg: 100, exact_pixels: 0, at_rest: 100, budget: usize::MAX };
 }
 
 /// What the caller lends for one update.
 pub struct Tools<'a> {
     /// The time since any fixed moment.
     pub now: Duration,
+    /// How long the change has had to wait for the link or the frame rate.
+    pub waited: Duration,
     pub quality: Quality,
     pub workers: &'a dyn Workers,
     /// Without one, motion goes as still pictures.
@@ -83,6 +99,7 @@ pub struct Encoder {
     reuse: Reuse,
     motion: Motion,
     draft: Draft,
+    thrift: Thrift,
     needs_video_key: bool,
     // Kept between updates, so that a steady stream allocates nothing.
     rects: Vec<Rect>,
@@ -105,6 +122,7 @@ impl Encoder {
             motion: Motion::new(grid),
             draft: Draft::new(size, reuse.cache.slot_count())?,
             reuse,
+            thrift: Thrift::new(),
             needs_video_key: true,
             rects: Vec::with_capacity(grid.count()),
             regions: Vec::with_capacity(grid.count()),
@@ -138,46 +156,109 @@ impl Encoder {
     pub fn encode(&mut self, screen: View<'_>, tools: Tools<'_>, out: &mut Vec<u8>) -> Result<Option<Summary>, Error> {
         assert_eq!(screen.size(), self.grid.size);
         self.draft.begin();
+        self.motion.skip(tools.waited);
         let (changes, reference) = (&mut self.changes, &mut self.reference);
         self.reuse.run(Frame { screen, now: tools.now, changes, reference, motion: &self.motion }, &mut self.draft);
         self.regions.clear();
         self.regions
             .extend(self.changes.tiles().iter().map(|&(tile, rect)| Region::new(self.simd, screen, tile, rect)));
         self.motion.observe(&self.regions, &self.reuse.sources, tools.now);
-        let Tools { now, quality, workers, video } = tools;
+        let Tools { now, waited, quality, workers, video } = tools;
+        // A film's first frames would fill a slow link as JPEGs, and one that turns out to be a photograph is refined
+        // in any case. Where a JPEG would stay, it is worth waiting for a second frame.
+        let is_strained =
+            video.is_some() && !self.draft.summary.keyframe && Thrift::is_strained(&self.regions, quality.budget);
+        self.motion.set_haste(u8::from(is_strained) + u8::from(is_strained && quality.at_rest == 100));
+        // The next frame is likely to wait as long.
+        let motion_ends = now + waited.min(LONGEST_WAIT) + MOTION_REST;
         let in_motion =
             self.regions.iter().filter(|region| self.motion.is_repeating(region.tile)).count() * 2 > self.regions.len();
         if let Some(video) = video {
-            self.send_video(screen, now, video);
+            self.send_video(screen, now, motion_ends, video);
         }
         self.choose_stills(quality, now);
-        regions::join(&self.regions, &mut self.patches);
         let jpeg_quality = if in_motion { quality.jpeg.min(MOTION_JPEG) } else { quality.jpeg };
-        let batch = Batch { simd: self.simd, picture: screen, patches: &self.patches, jpeg_quality };
+        let jpeg_quality = self.thrift.fit(&mut self.regions, jpeg_quality, quality.budget);
+        regions::join(&self.regions, &mut self.patches);
+        let batch = Batch {
+            simd: self.simd,
+            picture: screen,
+            patches: &self.patches,
+            jpeg_quality,
+            text_quality: quality.at_rest,
+        };
         self.draft.write(&batch, workers)?;
 
-        let due = now + if in_motion { MOTION_REST } else { PHOTO_REST };
-        for lossy in [true, false] {
-            for patch in self.patches.iter().filter(|patch| (patch.coding == Coding::Jpeg) == lossy) {
-                self.reference.draw(screen, patch.rect, lossy.then_some(due));
+        let due = if in_motion { motion_ends } else { now + PHOTO_REST };
+        let jpeg = match jpeg_quality {
+            good if good >= quality.at_rest => Likeness::Final,
+            ..ROUGH_JPEG => Likeness::Rough(due),
+            _ => Likeness::Fair(due),
+        };
+        // In the order that the viewer paints them.
+        let layer = |patch: &Patch| match patch.coding {
+            Coding::Mosaic(_) => (0, Likeness::Rough(due)),
+            Coding::Jpeg => (1, jpeg),
+            _ => (2, Likeness::Final),
+        };
+        for turn in 0..3 {
+            for patch in self.patches.iter().filter(|patch| layer(patch).0 == turn) {
+                self.reference.draw(screen, patch.rect, layer(patch).1);
             }
         }
-        self.draft.finish(out)
+        self.finish(out)
     }
 
-    /// Appends to `out` an update that makes exact about `pixels` of what has rested by `now`, if anything has.
+    fn finish(&mut self, out: &mut Vec<u8>) -> Result<Option<Summary>, Error> {
+        let (start, text) = (out.len(), self.patches.iter().filter(|patch| patch.coding == Coding::Pixels));
+        let summary = self.draft.finish(out)?;
+        if summary.is_some_and(|summary| summary.mosaic == 0) {
+            self.thrift
+                .learn(text.map(|patch| patch.rect.area()).sum(), out.len() - start - self.draft.attachments.len());
+        }
+        Ok(summary)
+    }
+
+    /// Appends to `out` an update that brings about `pixels` of what has rested by `now` to `quality`, which is 100 for
+    /// exact.
     pub fn refine(
         &mut self,
         now: Duration,
         pixels: usize,
+        quality: u8,
         workers: &dyn Workers,
         out: &mut Vec<u8>,
     ) -> Result<Option<Summary>, Error> {
         self.draft.begin();
+        // A request for everything at once has no use for a step between.
+        let is_rough = pixels < usize::MAX
+            && self.gather(pixels.saturating_mul(FAIR_SAVING), |reference, tile| reference.take_rough(tile, now));
+        if !is_rough && !self.gather(pixels, |reference, tile| reference.take_due(tile, now)) {
+            return Ok(None);
+        }
+        let jpeg_quality = if is_rough && quality == 100 { FAIR_JPEG } else { quality };
+        for region in self.regions.iter_mut().filter(|region| jpeg_quality < 100 && suits_jpeg(region)) {
+            region.coding = Coding::Jpeg;
+        }
+        regions::join(&self.regions, &mut self.patches);
+        let picture = self.reference.view();
+        self.draft.write(
+            &Batch { simd: self.simd, picture, patches: &self.patches, jpeg_quality, text_quality: quality },
+            workers,
+        )?;
+        let is_fair = |patch: &&Patch| patch.coding == Coding::Jpeg && jpeg_quality < quality;
+        let due = self.reference.next_due().unwrap_or_default();
+        self.patches.iter().filter(is_fair).for_each(|patch| self.reference.mark_fair(patch.rect, due));
+        self.patches.iter().filter(|patch| !is_fair(patch)).for_each(|patch| self.reference.mark_exact(patch.rect));
+        self.finish(out)
+    }
+
+    /// Lists about `pixels` of what `take` gives for each tile. Returns whether that is anything.
+    fn gather(&mut self, pixels: usize, take: impl Fn(&mut Reference, usize) -> Option<Rect>) -> bool {
         self.regions.clear();
         let mut taken = 0;
         for tile in 0..self.grid.count() {
-            if let Some(rect) = self.reference.take_due(tile, now) {
+            if let Some(rect) = take(&mut self.reference, tile) {
                 self.regions.push(Region::new(self.simd, self.reference.view(), tile, rect));
                 taken += rect.area();
                 if taken >= pixels {
@@ -185,14 +266,7 @@ impl Encoder {
                 }
             }
         }
-        if self.regions.is_empty() {
-            return Ok(None);
-        }
-        regions::join(&self.regions, &mut self.patches);
-        let batch = Batch { simd: self.simd, picture: self.reference.view(), patches: &self.patches, jpeg_quality: 0 };
-        self.draft.write(&batch, workers)?;
-        self.patches.iter().for_each(|patch| self.reference.mark_exact(patch.rect));
-        self.draft.finish(out)
+        taken > 0
     }
 
     /// Makes this lane's next updates decode after `other`'s as well as after its own. Both have just encoded the same
@@ -207,7 +281,7 @@ impl Encoder {
     }
 
     /// Sends the regions in lasting motion as a video frame, and takes them off the list.
-    fn send_video(&mut self, screen: View<'_>, now: Duration, video: &mut dyn VideoEncoder) {
+    fn send_video(&mut self, screen: View<'_>, now: Duration, due: Duration, video: &mut dyn VideoEncoder) {
         let Some(area) = self.motion.choose(&mut self.regions, now) else { return };
         let Some(frame) = video.encode(screen.crop(area), self.needs_video_key, &mut self.draft.attachments) else {
             return self.regions.iter_mut().for_each(|region| region.coding = Coding::exact(region.content));
@@ -220,23 +294,25 @@ impl Encoder {
         self.draft.script.byte(op::VIDEO).uint(frame.codec as usize).uint(frame.flags()).rect(area);
         self.draft.script.uint(self.draft.attachments.len()).rects(&self.rects);
         for &rect in &self.rects {
-            self.reference.draw(screen, rect, Some(now + MOTION_REST));
+            self.reference.draw(screen, rect, Likeness::Fair(due));
             self.draft.summary.video += rect.area();
         }
-        self.reference.postpone(area, now + MOTION_REST);
+        self.reference.postpone(area, due);
     }
 
     /// Decides which photographs go lossy first.
     fn choose_stills(&mut self, quality: Quality, now: Duration) {
         let photos = self.regions.iter().filter(|region| region.content == Content::Photo);
         let pixels: usize = photos.map(|region| region.rect.area()).sum();
-        let is_lossless = quality.exact_pixels == usize::MAX;
-        for region in self.regions.iter_mut().filter(|region| region.content == Content::Photo && !is_lossless) {
-            let is_thin = region.rect.width.min(region.rect.height) < THINNEST_JPEG;
+        for region in self.regions.iter_mut().filter(|region| quality.jpeg < 100 && suits_jpeg(region)) {
             // What keeps changing would not be seen exact anyway.
-            if !is_thin && (pixels > quality.exact_pixels || self.motion.is_hot(region.tile, now)) {
+            if pixels > quality.exact_pixels || self.motion.is_hot(region.tile, now) {
                 region.coding = Coding::Jpeg;
             }
         }
     }
+}
+
+fn suits_jpeg(region: &Region) -> bool {
+    region.content == Content::Photo && region.rect.width.min(region.rect.height) >= THINNEST_JPEG
 }

@@ -40,16 +40,34 @@ pub(super) struct Motion {
     grid: Grid,
     tiles: Vec<Tile>,
     area: Option<Area>,
+    /// The heat from which a photograph is hot.
+    hot_photo: u8,
 }
 
 impl Motion {
     pub(super) fn new(grid: Grid) -> Self {
-        Self { grid, tiles: vec![Tile::default(); grid.count()], area: None }
+        Self { grid, tiles: vec![Tile::default(); grid.count()], area: None, hot_photo: HOT }
+    }
+
+    /// Starts video so many frames sooner than usual.
+    pub(super) fn set_haste(&mut self, frames: u8) {
+        self.hot_photo = HOT - frames;
+    }
+
+    /// Leaves out of every gap a time for which a change had to wait. Frames that are skipped are still motion.
+    pub(super) fn skip(&mut self, time: Duration) {
+        if !time.is_zero() {
+            self.tiles.iter_mut().for_each(|tile| tile.at += time);
+            self.area
+                .iter_mut()
+                .for_each(|area| (area.used_at, area.fitted_at) = (area.used_at + time, area.fitted_at + time));
+        }
     }
 
     /// Whether the same pixels of this tile keep changing.
     pub(super) fn is_hot(&self, tile: usize, now: Duration) -> bool {
-        self.tiles[tile].heat >= HOT && now.saturating_sub(self.tiles[tile].at) <= LONGEST_GAP
+        self.tiles[tile].heat >= if self.tiles[tile].photo { self.hot_photo } else { HOT }
+            && now.saturating_sub(self.tiles[tile].at) <= LONGEST_GAP
     }
 
     /// Whether the change just observed in this tile came soon after another.

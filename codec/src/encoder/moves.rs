@@ -29,7 +29,7 @@ pub(super) struct Pictures<'a> {
     pub(super) screen: View<'a>,
     pub(super) reference: View<'a>,
     pub(super) changes: &'a Changes,
-    pub(super) cache: &'a Cache,
+    pub(super) cache: Option<&'a Cache>,
 }
 
 pub(super) struct Moves {
@@ -72,7 +72,10 @@ impl Moves {
         let mut best = recent[0].max(recent[1]);
         let explains_most = |count: usize| count * 3 >= self.probes.len() * 2;
         // A window brought back has not moved.
-        let returned = self.probes.iter().filter(|&&probe| pictures.cache.has_in_place(pictures.screen, probe));
+        let returned = self
+            .probes
+            .iter()
+            .filter(|&&probe| pictures.cache.is_some_and(|cache| cache.has_in_place(pictures.screen, probe)));
         if !explains_most(best.0) && !explains_most(returned.count()) {
             for shift in self.search(pictures, scanner) {
                 best = best.max((self.score(pictures, shift), shift));

@@ -37,6 +37,8 @@ impl Content {
 pub(super) enum Coding {
     Video,
     Jpeg,
+    /// With squares of this side.
+    Mosaic(u8),
     Photo,
     Pixels,
     Fill(u32),
@@ -88,8 +90,8 @@ impl Patch {
             // Each JPEG has 600 bytes of tables, and what lies between photographs is photograph.
             Coding::Jpeg | Coding::Video if across => 2 * needed + 2048,
             // The blank around a line of text costs less than another operation, and words stay whole for zstd.
-            Coding::Pixels if across => 2 * needed + 256,
-            Coding::Pixels | Coding::Video => needed + needed / 8 + 128,
+            Coding::Pixels | Coding::Mosaic(_) if across => 2 * needed + 256,
+            Coding::Pixels | Coding::Mosaic(_) | Coding::Video => needed + needed / 8 + 128,
             Coding::Jpeg | Coding::Photo => (needed + needed / 16).min(LARGEST_JOB),
         };
         (self.coding == other.coding && rect.area() <= most).then_some(Self { rect, needed, ..self })

@@ -9,7 +9,7 @@ use super::{
     anchors::Scanner,
     block::Block,
     cache::{Cache, Scene},
-    changes::Changes,
+    changes::{Changes, SAMPLE_STEP},
     draft::Draft,
     motion::Motion,
     moves::{Moves, Pictures},
@@ -18,22 +18,17 @@ use super::{
 };
 use crate::{
     format::{MOST_MOVED_RECTS, op},
-    geometry::{Grid, Rect, TILE},
+    geometry::{Grid, Rect},
     picture::View,
 };
 
 /// Separate things that one update can move.
 const MOST_MOVES: usize = 3;
-/// Changes that touch less than this, such as typing, are neither looked for nor worth a place in the cache.
-const LEAST_AREA: usize = 2048;
-/// A move is guessed from every so many rows, before all are read.
-const SAMPLE_STEP: u32 = 16;
 /// A film's tiles are searched for moves in only one update of this many, in case it has become a pan.
 const FILM_SEARCH_PERIOD: u64 = 16;
 
 pub(super) struct Reuse {
     simd: Simd,
-    grid: Grid,
     scanner: Scanner,
     moves: Moves,
     sweep: Sweep,
@@ -58,7 +53,6 @@ impl Reuse {
             (Scanner::new(simd, grid.size.width), Moves::new(simd, grid), Sweep::new(simd, grid));
         Self {
             simd,
-            grid,
             scanner,
             moves,
             sweep,
@@ -72,7 +66,7 @@ impl Reuse {
         self.sources.clear();
         self.updates += 1;
         frame.changes.reset(false);
-        if draft.summary.keyframe || !self.sample(&mut frame) {
+        if draft.summary.keyframe || !frame.changes.sample(self.simd, frame.screen, frame.reference.view()) {
             return self.sweep.run(Move::default(), frame.screen, frame.changes, frame.reference, |_, _, _| {});
         }
         self.move_and_save(&mut frame, draft);
@@ -82,30 +76,6 @@ impl Reuse {
         self.cache.restore_in_place(&mut scene, |tile| !motion.is_film(tile, now));
         self.cache.restore_shifted(&mut scene, &mut self.scanner, |tile| !motion.is_film(tile, now));
         draft.summary.restored = self.cache.restored();
-    }
-
-    /// Compares some rows of the damage. If they show too little change, it forgets them and returns `false`.
-    fn sample(&mut self, frame: &mut Frame<'_>) -> bool {
-        let (damaged, columns) = (frame.changes.damaged(), self.grid.columns);
-        if damaged.area() < LEAST_AREA {
-            return false;
-        }
-        for band in (damaged.y / TILE) as usize..damaged.bottom().div_ceil(TILE) as usize {
-            frame.changes.compare(
-                self.simd,
-                frame.screen,
-                frame.reference.view(),
-                band * columns..(band + 1) * columns,
-                SAMPLE_STEP,
-            );
-        }
-        frame.changes.prune();
-        let area = |&(_, bounds): &(_, Rect)| bounds.width as usize * (bounds.height + SAMPLE_STEP) as usize;
-        let is_large = frame.changes.tiles().iter().map(area).sum::<usize>() >= LEAST_AREA;
-        if !is_large {
-            frame.changes.reset(false);
-        }
-        is_large
     }
 
     fn move_and_save(&mut self, frame: &mut Frame<'_>, draft: &mut Draft) {
@@ -119,7 +89,7 @@ impl Reuse {
                 screen: frame.screen,
                 reference: frame.reference.view(),
                 changes: frame.changes,
-                cache: &self.cache,
+                cache: Some(&self.cache),
             };
             // A film's sky matches itself at many shifts.
             let leniency = if motion.is_playing(now) { 2 } else { 8 };

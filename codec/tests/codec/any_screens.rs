@@ -115,9 +115,10 @@ proptest! {
         acts in acts(),
         video_frames in prop_oneof![0..4usize, Just(1000)],
         exact_pixels in prop_oneof![Just(0), Just(20_000)],
+        budget in prop_oneof![0..3000usize, Just(usize::MAX)],
     ) {
         let mut replay = Replay::new(Picture::new(size), rough_video::pair(video_frames));
-        replay.quality = Quality { jpeg: 60, exact_pixels };
+        replay.quality = Quality { jpeg: 60, exact_pixels, budget, ..Quality::EXACT };
         replay.send(size.rect());
         perform(&mut replay, &acts, |replay, damage| {
             replay.send(damage);

@@ -2,6 +2,7 @@ mod any_screens;
 mod coding;
 mod damaged;
 mod rough_video;
+mod slow_links;
 mod vectors;
 
 use proptest::test_runner::{Config, RngSeed};

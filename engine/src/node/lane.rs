@@ -1,19 +1,33 @@
 //! One lane on the node: its encoder, its pace and its fences.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use bytes::Bytes;
-use framewire_codec::{Encoder, Error, Quality, Rect, Size, Summary, Tools, View};
-use framewire_transport::{Message, Preset, Sender, Update};
+use framewire_codec::{Encoder, Error, OneThread, Quality, Rect, Shrinker, Size, Summary, Tools, View, Workers};
+use framewire_transport::{Message, Preset, Update};
 
 use super::{
     NodeEvent, Shared,
     pacer::{Credit, Pacer},
+    uplink::Uplink,
 };
 use crate::video::LaneVideo;
 
 /// How long a fence waits for the screen to rest before one moment is made exact regardless.
 const FENCE_PATIENCE: Duration = Duration::from_millis(600);
+
+/// What all the lanes of a monitor have in common.
+#[derive(Clone)]
+pub(super) struct Site {
+    pub(super) monitor: u32,
+    pub(super) shared: Arc<Shared>,
+    pub(super) uplink: Arc<Uplink>,
+    /// Times are counted from here.
+    pub(super) start: Instant,
+}
 
 /// Fences are answered in order, and an answer covers the earlier ones, so only the latest of each stage is kept.
 #[derive(Default)]
@@ -25,42 +39,44 @@ struct Fences {
 
 pub(super) struct Lane {
     pub(super) id: u32,
-    monitor: u32,
+    site: Site,
     preset: Preset,
-    shared: Arc<Shared>,
-    out: Sender,
     /// `None` until there is a picture.
     encoder: Option<Encoder>,
+    shrinker: Option<Shrinker>,
+    is_exact_at_rest: bool,
     video: LaneVideo,
     pacer: Pacer,
     fences: Fences,
+    damaged_at: Option<Duration>,
     /// The encoder that the viewers were last told of.
     announced: Option<String>,
     buffer: Vec<u8>,
 }
 
 impl Lane {
-    pub(super) fn new(id: u32, monitor: u32, preset: Preset, codecs: u32, shared: Arc<Shared>, out: Sender) -> Self {
-        let (video, pacer) = (LaneVideo::new(shared.encoders.clone(), codecs), Pacer::new(preset.fps));
-        let fences = Fences::default();
+    pub(super) fn new(id: u32, preset: Preset, codecs: u32, site: Site) -> Self {
         Self {
             id,
-            monitor,
-            preset,
-            shared,
-            out,
             encoder: None,
-            video,
-            pacer,
-            fences,
+            shrinker: None,
+            is_exact_at_rest: false,
+            video: LaneVideo::new(site.shared.encoders.clone(), codecs, preset.fps),
+            pacer: Pacer::new(&preset),
+            fences: Fences::default(),
+            damaged_at: None,
             announced: None,
             buffer: Vec::new(),
+            site,
+            preset,
         }
     }
 
-    /// The next update is a keyframe of this size.
+    /// The next update is a keyframe of a monitor of this size.
     pub(super) fn restart(&mut self, size: Size) -> Result<(), Error> {
-        self.encoder = Some(Encoder::new(size)?);
+        self.is_exact_at_rest = self.preset.is_exact(size.width);
+        self.shrinker = Shrinker::new(size, self.preset.widest)?;
+        self.encoder = Some(Encoder::new(self.shrinker.as_ref().map_or(size, |shrinker| shrinker.picture().size()))?);
         Ok(())
     }
 
@@ -72,75 +88,113 @@ impl Lane {
         self.fences.awaiting_current = Some(id);
     }
 
-    pub(super) fn damage(&mut self, damage: &[Rect]) {
-        self.encoder.iter_mut().for_each(|encoder| damage.iter().for_each(|&rect| encoder.damage(rect)));
+    /// `since` is when the first of it was known.
+    pub(super) fn damage(&mut self, damage: &[Rect], since: Duration) {
+        self.damaged_at = self.damaged_at.or((!damage.is_empty()).then_some(since));
+        match (&mut self.shrinker, &mut self.encoder) {
+            (Some(shrinker), _) => damage.iter().for_each(|&rect| shrinker.damage(rect)),
+            (None, Some(encoder)) => damage.iter().for_each(|&rect| encoder.damage(rect)),
+            (None, None) => {}
+        }
     }
 
     /// Whether it needs a look at the screen even without new damage.
     pub(super) fn is_behind(&self) -> bool {
-        self.fences.awaiting_current.is_some() || self.encoder.as_ref().is_some_and(Encoder::has_damage)
+        self.fences.awaiting_current.is_some()
+            || self.encoder.as_ref().is_some_and(Encoder::has_damage)
+            || self.shrinker.as_ref().is_some_and(Shrinker::has_damage)
     }
 
-    /// When it may next encode a change; `None` until more credit comes.
+    /// Whether its frames are of the monitor's own size, and past the first.
+    pub(super) fn is_in_full_flow(&self) -> bool {
+        self.shrinker.is_none() && self.pacer.has_sent()
+    }
+
+    /// When it may next encode a change; `None` until there is more room.
     pub(super) fn frame_at(&self) -> Option<Duration> {
-        self.pacer.frame_at()
+        self.pacer.frame_at().filter(|_| self.site.uplink.has_room())
     }
 
-    /// When it may next refine. The inner `None` is work that waits for credit.
+    /// When it may next refine. The inner `None` is work that waits for room.
     pub(super) fn refine_at(&self) -> Option<Option<Duration>> {
         let due = self.encoder.as_ref()?.refine_at()?;
         let forced = self.fences.awaiting_exact.and_then(|(_, deadline)| self.pacer.frame_at().map(|_| deadline));
-        Some(self.pacer.slice_at().map(|spare| spare.max(due)).into_iter().chain(forced).min())
+        let at = self.pacer.slice_at().map(|spare| spare.max(due)).into_iter().chain(forced).min();
+        Some(at.filter(|_| self.site.uplink.has_room()))
     }
 
-    /// Sends what has changed on `screen`, which was captured at `captured`.
-    pub(super) fn send_changes(
-        &mut self,
-        screen: View<'_>,
-        captured: Duration,
-        clock: impl Fn() -> Duration,
-    ) -> Result<(), Error> {
+    /// Sends what has changed on a screen that was captured at some time, or without one, refines. The pool of threads
+    /// is for the monitor's leading lane alone.
+    pub(super) fn work(&mut self, screen: Option<(View<'_>, Duration)>, is_leading: bool) -> Result<(), Error> {
+        let shared = self.site.shared.clone();
+        let workers: &dyn Workers = if is_leading { &shared.pool } else { &OneThread };
+        self.pacer.narrow_to(self.site.uplink.rate());
+        let Some((screen, captured)) = screen else { return self.refine(workers) };
+        let mut shrinker = self.shrinker.take();
+        if let Some((shrinker, encoder)) = shrinker.as_mut().zip(self.encoder.as_mut()) {
+            shrinker.shrink(screen, |rect| encoder.damage(rect));
+        }
+        let outcome = self.send_changes(shrinker.as_ref().map_or(screen, Shrinker::picture), captured, workers);
+        self.shrinker = shrinker;
+        outcome
+    }
+
+    fn send_changes(&mut self, picture: View<'_>, captured: Duration, workers: &dyn Workers) -> Result<(), Error> {
         let Some(encoder) = &mut self.encoder else { return Ok(()) };
+        let waited = self.damaged_at.take().map_or(Duration::ZERO, |since| captured.saturating_sub(since));
+        let mut quality = self.pacer.quality(waited);
+        if self.pacer.is_keyframe_due(captured) {
+            // Those who are watching must not see it.
+            (*encoder, quality.budget) = (Encoder::new(picture.size())?, usize::MAX);
+        }
         self.pacer.count_frame(captured);
         self.video.steer(self.pacer.rate(), captured);
         // Lossy pixels sent now would be sent again at once.
         let is_forced = self.fences.awaiting_exact.is_some_and(|(_, deadline)| captured >= deadline);
-        let (quality, video) =
-            if is_forced { (Quality::EXACT, None) } else { (self.pacer.quality(), Some(&mut self.video as _)) };
-        let tools = Tools { now: captured, quality, workers: &self.shared.pool, video };
-        let summary = encoder.encode(screen, tools, &mut self.buffer)?;
-        let now = clock();
+        let (quality, video) = if is_forced { (Quality::EXACT, None) } else { (quality, Some(&mut self.video as _)) };
+        let summary =
+            encoder.encode(picture, Tools { now: captured, waited, quality, workers, video }, &mut self.buffer)?;
+        let now = self.site.start.elapsed();
         self.send(summary, now - captured, now);
         if let Some(id) = self.fences.awaiting_current.take() {
-            self.out.send(Message::LaneFenceReached { lane: self.id, id, exact: false });
+            self.site.uplink.send(Message::LaneFenceReached { lane: self.id, id, exact: false });
             let deadline = self.fences.awaiting_exact.map_or(now + FENCE_PATIENCE, |(_, deadline)| deadline);
-            self.fences.awaiting_exact = Some((id, deadline));
+            self.fences.awaiting_exact = Some((id, deadline)).filter(|_| self.is_exact_at_rest);
         }
         self.answer_if_exact();
-        if is_forced { self.refine(now) } else { Ok(()) }
+        if is_forced { self.refine(workers) } else { Ok(()) }
     }
 
     /// Sends a slice of refinement, or all of it for a fence that has waited long enough.
-    pub(super) fn refine(&mut self, now: Duration) -> Result<(), Error> {
-        let Some(encoder) = &mut self.encoder else { return Ok(()) };
+    fn refine(&mut self, workers: &dyn Workers) -> Result<(), Error> {
+        let (Some(encoder), now) = (&mut self.encoder, self.site.start.elapsed()) else { return Ok(()) };
         let (due_by, pixels) = match self.fences.awaiting_exact {
             Some((_, deadline)) if now >= deadline => (Duration::MAX, usize::MAX),
             Some(_) => (Duration::MAX, self.pacer.slice_pixels()),
             None => (now, self.pacer.slice_pixels()),
         };
-        let summary = encoder.refine(due_by, pixels, &self.shared.pool, &mut self.buffer)?;
+        let summary =
+            encoder.refine(due_by, pixels, self.pacer.quality(Duration::ZERO).at_rest, workers, &mut self.buffer)?;
         self.send(summary, Duration::ZERO, now);
         self.answer_if_exact();
         Ok(())
     }
 
-    /// Takes over the viewers of `other`. Both have just sent the same screen.
-    pub(super) fn absorb(&mut self, other: &Self) -> Result<(), Error> {
-        if let (Some(ours), Some(theirs)) = (&mut self.encoder, &other.encoder) {
-            ours.absorb(theirs)?;
+    /// Takes over the viewers of `other`, once it has been brought to the picture that this one has just sent.
+    pub(super) fn absorb(&mut self, other: &mut Self, screen: View<'_>, captured: Duration) -> Result<(), Error> {
+        // Two shrinkers may have slid their grids differently.
+        let picture = self.shrinker.as_ref().map_or(screen, Shrinker::picture);
+        if let Some(theirs) = &mut other.encoder
+            && self.preset == other.preset
+        {
+            theirs.damage(picture.size().rect());
+            other.send_changes(picture, captured, &OneThread)?;
+            if let Some((ours, theirs)) = self.encoder.as_mut().zip(other.encoder.as_ref()) {
+                ours.absorb(theirs)?;
+            }
         }
         tracing::debug!(lane = other.id, into = self.id, "merged");
-        self.out.send(Message::Merged { lane: other.id, into: self.id });
+        self.site.uplink.send(Message::Merged { lane: other.id, into: self.id });
         Ok(())
     }
 
@@ -156,26 +210,25 @@ impl Lane {
     fn answer_if_exact(&mut self) {
         let is_exact = self.encoder.as_ref().is_some_and(|encoder| encoder.refine_at().is_none());
         if let Some((id, _)) = self.fences.awaiting_exact.take_if(|_| is_exact) {
-            self.out.send(Message::LaneFenceReached { lane: self.id, id, exact: true });
+            self.site.uplink.send(Message::LaneFenceReached { lane: self.id, id, exact: true });
         }
     }
 
     fn send(&mut self, summary: Option<Summary>, age: Duration, now: Duration) {
         if let Some(problem) = self.video.take_failure() {
-            self.shared.report(NodeEvent::EncoderFailed(problem));
+            self.site.shared.report(NodeEvent::EncoderFailed(problem));
         }
-        let (lane, monitor) = (self.id, self.monitor);
+        let (lane, monitor) = (self.id, self.site.monitor);
         if self.announced.as_deref() != Some(self.video.name()) {
             let encoder = self.announced.insert(self.video.name().into()).clone();
-            self.out.send(Message::LaneInfo { lane, monitor, preset: self.preset.name.clone(), encoder });
+            self.site.uplink.send(Message::LaneInfo { lane, monitor, preset: self.preset.name.clone(), encoder });
         }
         let Some(summary) = summary else { return };
         tracing::trace!(lane, bytes = self.buffer.len(), ?age, ?summary, rate = self.pacer.rate(), "update");
-        self.pacer.count_update(self.buffer.len(), now);
+        self.pacer.count_update(self.buffer.len(), summary.keyframe, now);
         let (flags, age) = (if summary.keyframe { Update::KEY } else { 0 }, (age.as_micros() / 100) as u32);
         // The copy is exactly as large as the update, which the relay may keep for long.
-        let update = Update { lane, monitor, flags, age, data: Bytes::copy_from_slice(&self.buffer) };
-        update.into_parts().for_each(|part| self.out.send(part));
+        self.site.uplink.send_update(Update { lane, monitor, flags, age, data: Bytes::copy_from_slice(&self.buffer) });
         self.buffer.clear();
         self.encoder.iter_mut().for_each(Encoder::prepare);
     }

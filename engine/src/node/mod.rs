@@ -1,25 +1,30 @@
 //! The node: it dials a relay, and encodes the lanes that the relay opens.
 
+mod berth;
 mod desktop;
 mod lane;
+mod links;
 mod monitor;
 mod pacer;
+mod pipeline;
 mod session;
+mod uplink;
 mod workers;
 
 use std::{
+    path::PathBuf,
     sync::Arc,
     time::{Duration, SystemTime},
 };
 
-use framewire_transport::{Connection, Role, quic};
+use framewire_transport::{Connection, Dialer, Role};
 use tokio::{
     sync::{mpsc, oneshot},
     task::JoinHandle,
 };
 
-use self::{session::Session, workers::Pool};
-use crate::{EncoderChoice, Link, Problem, Source, backoff::Backoff, code, system_error, video::Encoders};
+use self::{links::Links, session::Session, workers::Pool};
+use crate::{EncoderChoice, Link, PresetName, Problem, Source, backoff::Backoff, code, system_error, video::Encoders};
 
 /// Events beyond this many, while nobody takes them, are dropped.
 const MOST_EVENTS: usize = 256;
@@ -34,13 +39,23 @@ pub struct NodeOptions {
     pub encoder: EncoderChoice,
     /// How long each [`NodeEvent::WatchLink`] lets viewers in; a day by default. Those already in may stay.
     pub link_lifetime: Duration,
+    /// The highest preset that its viewers get.
+    pub highest_preset: PresetName,
+    /// A PEM file of authorities to trust for the relay, besides the link's pin and the system's.
+    pub ca_file: Option<PathBuf>,
     #[doc(hidden)]
     pub local_relay: Option<LocalRelay>,
 }
 
 impl Default for NodeOptions {
     fn default() -> Self {
-        Self { encoder: EncoderChoice::Best, link_lifetime: Duration::from_secs(24 * 3600), local_relay: None }
+        Self {
+            encoder: EncoderChoice::Best,
+            link_lifetime: Duration::from_secs(24 * 3600),
+            highest_preset: PresetName::Native,
+            ca_file: None,
+            local_relay: None,
+        }
     }
 }
 
@@ -55,6 +70,8 @@ pub enum NodeEvent {
         /// When it stops letting viewers in.
         expires: SystemTime,
     },
+    /// The node's own link, with a token that lasts longer. Keep it, to start with after the first has expired.
+    Renewed(Link),
     /// How many are watching now.
     Viewers(u32),
     /// The relay or the desktop was lost. The node keeps trying.
@@ -132,9 +149,9 @@ impl Node {
 async fn join(link: &Link, options: &NodeOptions) -> Result<Connection, Problem> {
     let connection = match &options.local_relay {
         Some(connect) => connect(),
-        None => quic::dial(link).await?,
+        None => Dialer { ca_file: options.ca_file.clone() }.dial(link, Role::Node).await?,
     };
-    connection.join(link, Role::Node).await
+    connection.join(link, Role::Node, Some(options.highest_preset)).await
 }
 
 async fn run(
@@ -145,20 +162,21 @@ async fn run(
     mut stopped: oneshot::Receiver<()>,
 ) -> Problem {
     let ended = Problem::new(code::SHARE_ENDED, "Sharing has ended.", "The picture returns if it is started again.");
-    let mut session = Session::new(shared.clone(), link.clone(), options.link_lifetime);
+    let mut session =
+        Session::new(shared.clone(), Links::new(link, options.link_lifetime, options.local_relay.is_none()));
     loop {
         let lost = tokio::select! {
             problem = session.serve(&mut connection) => Some(problem),
             _ = &mut stopped => None,
         };
-        connection.sender().close(ended.clone());
+        connection.sender().close(lost.clone().unwrap_or_else(|| ended.clone()));
         session.disconnect().await;
         let Some(problem) = lost else {
             connection.sender().finished().await;
             return ended;
         };
         connection = tokio::select! {
-            rejoined = rejoin(&shared, problem, &link, &options) => match rejoined {
+            rejoined = rejoin(&shared, problem, &session.links.own, &options) => match rejoined {
                 Ok(connection) => connection,
                 Err(problem) => return problem,
             },

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use framewire_codec::Quality;
+use framewire_transport::{Preset, with_headers};
 
 /// Frames that may follow one another at once after a pause, so that a program which paints in several steps is not
 /// held back half painted.
@@ -13,7 +14,16 @@ const SLICE: Duration = Duration::from_millis(12);
 const LARGEST_SLICE: usize = 1 << 17;
 
 /// The rate may be a faster viewer's than the credit is, so this stays below the smallest window.
-const ROOM_FOR_A_SLICE: u64 = 8 << 10;
+const ROOM_FOR_A_SLICE: u64 = 4 << 10;
+/// How far a lane may run ahead of its preset's ceiling, so that one large update does not hold up the next keystroke.
+const CEILING_SLACK: Duration = Duration::from_millis(250);
+/// An update holds the link for at most about this long, or for one frame of a slow preset.
+const LONGEST_UPDATE: Duration = Duration::from_millis(400);
+const USUAL_KEYFRAME: u64 = 80_000;
+/// A keyframe also empties the cache and the compressor, so it costs about this many times its own length.
+const KEYFRAME_WEIGHT: u64 = 5;
+/// A lane's first picture, before anything is known of the link. It is refined within moments on a fast one.
+const FIRST_JPEG: u8 = 35;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Credit {
@@ -21,6 +31,8 @@ pub(super) struct Credit {
     pub(super) bytes: u64,
     /// Bytes a second.
     pub(super) rate: u64,
+    /// The most bytes a second, for the sake of the lane's slowest viewer; 0 for any.
+    pub(super) ceiling: u64,
 }
 
 #[derive(Debug)]
@@ -29,6 +41,17 @@ pub(super) struct Pacer {
     sent_updates: u64,
     sent_bytes: u64,
     period: Duration,
+    /// Bytes a second: the preset's ceiling, and the node's own link.
+    ceiling: u64,
+    uplink: u64,
+    at_rest: u8,
+    keyframe_interval: Option<Duration>,
+    /// When the last keyframe was sent, its length, and what the lane had sent with it.
+    keyframe: Option<(Duration, u64, u64)>,
+    /// When all that was sent would have passed at the ceiling.
+    ceiling_clock: Duration,
+    /// The same for keyframes after the first. It is paid off bit by bit, so that the picture does not stop for them.
+    ceiling_debt: Duration,
     /// When the next frame would be due if all so far had come a period apart.
     frame_clock: Duration,
     /// When the link will have carried all that was sent, at the estimated rate.
@@ -36,9 +59,27 @@ pub(super) struct Pacer {
 }
 
 impl Pacer {
-    pub(super) fn new(fps: u32) -> Self {
-        let (period, zero) = (Duration::from_secs(1) / fps.max(1), Duration::ZERO);
-        Self { credit: Credit::default(), sent_updates: 0, sent_bytes: 0, period, frame_clock: zero, drained_at: zero }
+    pub(super) fn new(preset: &Preset) -> Self {
+        Self {
+            credit: Credit::default(),
+            sent_updates: 0,
+            sent_bytes: 0,
+            period: Duration::from_secs(1) / preset.fps.max(1),
+            ceiling: if preset.rate == 0 { u64::MAX } else { preset.rate },
+            uplink: u64::MAX,
+            at_rest: preset.quality.clamp(1, 100) as u8,
+            keyframe_interval: (preset.keyframes > 0).then(|| Duration::from_millis(preset.keyframes.into())),
+            keyframe: None,
+            ceiling_clock: Duration::ZERO,
+            ceiling_debt: Duration::ZERO,
+            frame_clock: Duration::ZERO,
+            drained_at: Duration::ZERO,
+        }
+    }
+
+    /// Gives the bytes a second of the node's own link.
+    pub(super) fn narrow_to(&mut self, uplink: u64) {
+        self.uplink = uplink;
     }
 
     pub(super) fn grant(&mut self, credit: Credit) {
@@ -47,12 +88,14 @@ impl Pacer {
 
     /// When the next change may be encoded; `None` until more credit comes.
     pub(super) fn frame_at(&self) -> Option<Duration> {
-        self.has_room(1, 1).then(|| self.frame_clock.saturating_sub(self.period * (BURST - 1)))
+        let under_ceiling = self.ceiling_clock.saturating_sub(CEILING_SLACK);
+        self.has_room(1, 1).then(|| self.frame_clock.saturating_sub(self.period * (BURST - 1)).max(under_ceiling))
     }
 
     /// When refinement may take a slice: on an idle link, and leaving credit for a change.
     pub(super) fn slice_at(&self) -> Option<Duration> {
-        self.has_room(2, (self.slice_pixels() as u64).min(ROOM_FOR_A_SLICE)).then_some(self.drained_at)
+        self.has_room(2, (self.slice_pixels() as u64).min(ROOM_FOR_A_SLICE))
+            .then_some(self.drained_at.max(self.ceiling_clock))
     }
 
     fn has_room(&self, updates: u64, bytes: u64) -> bool {
@@ -64,25 +107,56 @@ impl Pacer {
         self.frame_clock = self.frame_clock.max(now) + self.period;
     }
 
-    pub(super) fn count_update(&mut self, bytes: usize, now: Duration) {
+    pub(super) fn count_update(&mut self, bytes: usize, is_keyframe: bool, now: Duration) {
         self.sent_updates += 1;
         self.sent_bytes += bytes as u64;
+        if is_keyframe {
+            self.keyframe = Some((now, bytes as u64, self.sent_bytes));
+        }
+        let at_ceiling = Duration::from_secs_f64(with_headers(bytes as u64) as f64 / self.ceiling() as f64);
+        if is_keyframe && self.sent_updates > 1 && self.ceiling_debt.is_zero() {
+            self.ceiling_debt = at_ceiling;
+        } else {
+            let repaid = self.ceiling_debt.min(at_ceiling);
+            (self.ceiling_clock, self.ceiling_debt) =
+                (self.ceiling_clock.max(now) + at_ceiling + repaid, self.ceiling_debt - repaid);
+        }
         // Acks hold back a link that is slower than its estimate, so the guess need not reach far.
         let carrying = Duration::from_secs_f64(bytes as f64 / self.rate() as f64);
         self.drained_at = (self.drained_at.max(now) + carrying).min(now + Duration::from_millis(250));
     }
 
+    fn ceiling(&self) -> u64 {
+        if self.credit.ceiling == 0 { self.ceiling } else { self.ceiling.min(self.credit.ceiling.max(1000)) }
+    }
+
     /// Bytes a second.
     pub(super) fn rate(&self) -> u64 {
-        self.credit.rate.clamp(1000, 1 << 32)
+        self.credit.rate.min(self.ceiling()).min(self.uplink).clamp(1000, 1 << 32)
     }
 
-    /// An exact photograph takes about a byte a pixel.
+    pub(super) fn has_sent(&self) -> bool {
+        self.sent_updates > 0
+    }
+
+    /// A keyframe lets joiners replay the lane, but must neither outweigh the updates nor hold up a slow link.
+    pub(super) fn is_keyframe_due(&self, now: Duration) -> bool {
+        let Some(((at, bytes, sent), interval)) = self.keyframe.zip(self.keyframe_interval) else { return false };
+        // The first may have been rough, and so far smaller than the next.
+        let bytes = bytes.max(USUAL_KEYFRAME);
+        let slowest = if self.credit.ceiling == 0 { self.credit.rate } else { self.credit.ceiling };
+        let link = slowest.min(self.uplink) as f64 * LONGEST_UPDATE.as_secs_f64();
+        now >= at + interval && self.sent_bytes - sent > KEYFRAME_WEIGHT * bytes && bytes as f64 <= link
+    }
+
+    /// An exact photograph takes about a byte a pixel, and a JPEG a tenth of that.
     pub(super) fn slice_pixels(&self) -> usize {
-        ((self.rate() as f64 * SLICE.as_secs_f64()) as usize).clamp(1 << 12, LARGEST_SLICE)
+        let pixels = ((self.rate() as f64 * SLICE.as_secs_f64()) as usize).max(1 << 12);
+        (pixels * if self.at_rest < 100 { 10 } else { 1 }).min(LARGEST_SLICE)
     }
 
-    pub(super) fn quality(&self) -> Quality {
+    /// For a change that has had to wait this long.
+    pub(super) fn quality(&self, waited: Duration) -> Quality {
         let jpeg = match self.rate() {
             4_000_000.. => 92,
             1_500_000.. => 86,
@@ -90,30 +164,46 @@ impl Pacer {
             80_000.. => 60,
             _ => 40,
         };
-        Quality { jpeg, exact_pixels: self.slice_pixels().min(1 << 16) }
+        let jpeg = if self.has_sent() { jpeg } else { jpeg.min(FIRST_JPEG) };
+        // In a run of large updates, each also waits for the one before it.
+        let time =
+            LONGEST_UPDATE.saturating_sub(waited.saturating_sub(self.period)).max(LONGEST_UPDATE / 2).max(self.period);
+        let budget = (self.rate() as f64 * time.as_secs_f64()) as usize;
+        match self.at_rest {
+            100 => Quality { jpeg, exact_pixels: self.slice_pixels().min(1 << 16), at_rest: 100, budget },
+            // The ceiling is what these were chosen for, so only a link below it lowers them.
+            at_rest if self.rate() >= self.ceiling => Quality { jpeg: at_rest, exact_pixels: 0, at_rest, budget },
+            at_rest => Quality { jpeg: jpeg.min(at_rest), exact_pixels: 0, at_rest, budget },
+        }
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use framewire_transport::PresetName;
+
     use super::*;
 
     const fn ms(milliseconds: u64) -> Duration {
         Duration::from_millis(milliseconds)
     }
 
+    fn native(fps: u32) -> Pacer {
+        Pacer::new(&Preset { fps, ..Preset::standard(PresetName::Native) })
+    }
+
     fn granted(updates: u64, bytes: u64) -> Pacer {
-        let mut pacer = Pacer::new(50);
-        pacer.grant(Credit { updates, bytes, rate: 1_000_000 });
+        let mut pacer = native(50);
+        pacer.grant(Credit { updates, bytes, rate: 1_000_000, ceiling: 0 });
         pacer
     }
 
     #[test]
     fn nothing_is_sent_without_credit() {
-        assert_eq!((Pacer::new(60).frame_at(), Pacer::new(60).slice_at()), (None, None));
+        assert_eq!((native(60).frame_at(), native(60).slice_at()), (None, None));
         for (mut pacer, bytes) in [(granted(1, 1 << 20), 10), (granted(9, 5000), 5000)] {
             assert!(pacer.frame_at().is_some());
-            pacer.count_update(bytes, ms(0));
+            pacer.count_update(bytes, false, ms(0));
             assert_eq!(pacer.frame_at(), None);
         }
     }
@@ -130,18 +220,48 @@ mod tests {
     }
 
     #[test]
+    fn each_preset_keeps_to_its_ceiling_and_so_sends_less_than_the_one_above() {
+        let sent = [PresetName::Sharp, PresetName::Smooth, PresetName::Steady].map(|name| {
+            let (preset, mut now) = (Preset::standard(name), ms(0));
+            let mut pacer = Pacer::new(&preset);
+            pacer.grant(Credit { updates: 1 << 20, bytes: 1 << 40, rate: 1 << 30, ceiling: 0 });
+            while now < ms(60_000) {
+                pacer.count_frame(now);
+                pacer.count_update(30_000, false, now);
+                now = now.max(pacer.frame_at().unwrap());
+            }
+            assert!((preset.rate * 55..=preset.rate * 60).contains(&pacer.sent_bytes), "{name}");
+            pacer.sent_bytes
+        });
+        assert!(sent.is_sorted_by(|above, below| above > below));
+    }
+
+    #[test]
+    fn a_keyframe_is_due_after_its_interval_once_the_updates_outweigh_the_last() {
+        let mut pacer = Pacer::new(&Preset::standard(PresetName::Sharp));
+        pacer.grant(Credit { updates: 9, bytes: 1 << 20, rate: 1_000_000, ceiling: 0 });
+        pacer.count_update(100_000, true, ms(1000));
+        pacer.count_update(500_000, false, ms(2000));
+        assert!(!pacer.is_keyframe_due(ms(99_000)));
+        pacer.count_update(1, false, ms(3000));
+        assert_eq!([ms(5999), ms(6000)].map(|now| pacer.is_keyframe_due(now)), [false, true]);
+        pacer.grant(Credit { updates: 9, bytes: 1 << 20, rate: 40_000, ceiling: 0 });
+        assert!(!pacer.is_keyframe_due(ms(99_000)));
+    }
+
+    #[test]
     fn refinement_goes_on_with_a_slow_viewers_credit_and_a_fast_ones_rate() {
-        let mut pacer = Pacer::new(60);
-        pacer.grant(Credit { updates: 4, bytes: 16 << 10, rate: 125_000_000 });
+        let mut pacer = native(60);
+        pacer.grant(Credit { updates: 4, bytes: 6 << 10, rate: 125_000_000, ceiling: 0 });
         assert!(pacer.slice_at().is_some());
     }
 
     #[test]
     fn refinement_waits_for_an_idle_link_and_never_takes_the_last_credit() {
         let mut pacer = granted(3, 1 << 20);
-        pacer.count_update(50_000, ms(100));
+        pacer.count_update(50_000, false, ms(100));
         assert_eq!(pacer.slice_at(), Some(ms(150)));
-        pacer.count_update(pacer.slice_pixels(), ms(150));
+        pacer.count_update(pacer.slice_pixels(), false, ms(150));
         assert_eq!(pacer.slice_at(), None);
         assert_eq!(pacer.frame_at(), Some(ms(0)));
     }

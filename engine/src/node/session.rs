@@ -1,26 +1,29 @@
 //! A node's side of its connection to the relay: it hands each message to the thread that it concerns.
 
-use std::{
-    collections::HashMap,
-    sync::Arc,
-    thread::JoinHandle,
-    time::{Duration, SystemTime},
-};
+use std::{collections::HashMap, sync::Arc, thread::JoinHandle, time::Instant};
 
 use framewire_capture::Monitor;
-use framewire_transport::{Connection, Message, Role, Sender};
-use tokio::{sync::mpsc, time::Instant};
+use framewire_transport::{Connection, HEARTBEAT, Message};
+use tokio::{
+    sync::mpsc,
+    time::{MissedTickBehavior, interval, sleep_until},
+};
 
 use super::{
     NodeEvent, Shared,
     desktop::DesktopThread,
+    lane::Site,
+    links::Links,
     monitor::{Command, MonitorThread},
     pacer::Credit,
+    uplink::Uplink,
 };
-use crate::{Link, Problem, source::listed};
+use crate::{Problem, source::listed};
 
 /// Each lane holds a copy of its monitor and a cache, so a relay may not open them without end.
-const MOST_LANES: usize = 64;
+const MOST_LANES: usize = 400;
+/// With this many heartbeats unanswered, the relay is taken to be gone.
+const MOST_UNANSWERED: u32 = 4;
 
 /// From the node's threads.
 pub(super) enum Report {
@@ -32,10 +35,9 @@ pub(super) enum Report {
 
 pub(super) struct Session {
     shared: Arc<Shared>,
-    link: Link,
-    link_lifetime: Duration,
-    /// When to ask for the next watch link.
-    renew_at: Option<Instant>,
+    pub(super) links: Links,
+    /// When the last heartbeat left, and how many have since the relay was last heard.
+    unanswered: (Instant, u32),
     /// Every monitor's name so far. Its place here is its id.
     names: Vec<String>,
     monitors: Vec<(u32, Monitor)>,
@@ -49,12 +51,11 @@ pub(super) struct Session {
 }
 
 impl Session {
-    pub(super) fn new(shared: Arc<Shared>, link: Link, link_lifetime: Duration) -> Self {
+    pub(super) fn new(shared: Arc<Shared>, links: Links) -> Self {
         Self {
             shared,
-            link,
-            link_lifetime,
-            renew_at: Some(Instant::now()),
+            links,
+            unanswered: (Instant::now(), 0),
             names: Vec::new(),
             monitors: Vec::new(),
             interruption: None,
@@ -73,22 +74,28 @@ impl Session {
             Ok(desktop) => self.desktop = Some(desktop),
             Err(problem) => return problem,
         }
+        let (out, mut heartbeats) = (Arc::new(Uplink::new(out, connection.transport())), interval(HEARTBEAT));
+        heartbeats.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        self.unanswered.1 = 0;
+        self.links.connected();
         // A link is handed out only once the relay can tell its first viewer about the desktop.
-        let (mut has_reported, mut has_asked) = (false, false);
+        let mut has_reported = false;
         loop {
-            let renew_at = self.renew_at.filter(|_| has_reported && !has_asked);
+            let request_at = self.links.next_request_at().filter(|_| has_reported);
             let outcome = tokio::select! {
                 message = connection.receive() => message.and_then(|message| {
-                    has_asked &= !matches!(message, Message::LinkGrant { .. });
+                    if std::mem::take(&mut self.unanswered.1) == 1 && matches!(message, Message::Heartbeat { .. }) {
+                        out.observe_round_trip(self.unanswered.0.elapsed());
+                    }
                     self.on_message(message, &out, &reports)
                 }),
                 Some(report) = inbox.recv() => {
                     has_reported = true;
                     self.on_report(report, &out)
                 }
-                () = async { tokio::time::sleep_until(renew_at.unwrap_or_else(Instant::now)).await }, if renew_at.is_some() => {
-                    has_asked = true;
-                    out.send(Message::LinkRequest { role: Role::Viewer, seconds: self.link_lifetime.as_secs() });
+                _ = heartbeats.tick() => self.beat(&out),
+                Some(()) = async { sleep_until(request_at?).await; Some(()) } => {
+                    self.links.take_request().into_iter().for_each(|request| out.send(request));
                     Ok(())
                 }
             };
@@ -96,6 +103,18 @@ impl Session {
                 return problem;
             }
         }
+    }
+
+    /// A node whose capture hangs stays silent, so that its viewers are told.
+    fn beat(&mut self, out: &Uplink) -> Result<(), Problem> {
+        if self.unanswered.1 >= MOST_UNANSWERED {
+            return Err(Problem::lost("the relay has stopped answering"));
+        }
+        if !self.threads.values().any(MonitorThread::is_stuck) {
+            self.unanswered = (Instant::now(), self.unanswered.1 + 1);
+            out.send(Message::Heartbeat { round_trip: out.round_trip().as_micros() as u64 });
+        }
+        Ok(())
     }
 
     /// Ends the threads of the last connection, and waits for them.
@@ -109,7 +128,12 @@ impl Session {
         _ = tokio::task::spawn_blocking(|| threads.into_iter().for_each(|thread| _ = thread.join())).await;
     }
 
-    fn on_message(&mut self, message: Message, out: &Sender, reports: &mpsc::Sender<Report>) -> Result<(), Problem> {
+    fn on_message(
+        &mut self,
+        message: Message,
+        out: &Arc<Uplink>,
+        reports: &mpsc::Sender<Report>,
+    ) -> Result<(), Problem> {
         match message {
             Message::OpenLane { lane, monitor: id, preset, codecs } => {
                 if self.lanes.len() >= MOST_LANES || self.lanes.contains_key(&lane) {
@@ -118,9 +142,9 @@ impl Session {
                 // A monitor that has just gone is closed by the relay once it hears.
                 let Some((_, monitor)) = self.monitors.iter().find(|(known, _)| *known == id) else { return Ok(()) };
                 if !self.threads.contains_key(&id) {
-                    let thread =
-                        MonitorThread::spawn(id, monitor.clone(), self.shared.clone(), out.clone(), reports.clone())?;
-                    self.threads.insert(id, thread);
+                    let site =
+                        Site { monitor: id, shared: self.shared.clone(), uplink: out.clone(), start: Instant::now() };
+                    self.threads.insert(id, MonitorThread::spawn(site, monitor.clone(), reports.clone())?);
                 }
                 self.lanes.insert(lane, id);
                 self.desktop.iter().for_each(|desktop| desktop.follow_pointer(true));
@@ -132,8 +156,8 @@ impl Session {
                 self.stop_unused_threads();
                 Ok(())
             }
-            Message::Credit { lane, updates, bytes, rate } => {
-                self.command(lane, Command::Credit { lane, credit: Credit { updates, bytes, rate } })
+            Message::Credit { lane, updates, bytes, rate, ceiling } => {
+                self.command(lane, Command::Credit { lane, credit: Credit { updates, bytes, rate, ceiling } })
             }
             Message::LaneFence { lane, id } => self.command(lane, Command::Fence { lane, id }),
             Message::Merge { lane, into } => self.command(lane, Command::Merge { lane, into }),
@@ -141,15 +165,21 @@ impl Session {
                 self.count_viewers(viewers);
                 Ok(())
             }
-            Message::LinkGrant { token, expires, .. } => {
-                self.on_link(token, expires);
+            Message::LinkGrant { role, token, expires, seconds } => {
+                self.shared.report(self.links.granted(role, token, expires, seconds));
                 Ok(())
+            }
+            Message::Ack { monitor, count, .. } if out.acked(monitor, count) => {
+                self.threads.values().try_for_each(|thread| thread.send(Command::Room))
+            }
+            Message::Refresh { monitor } => {
+                self.threads.get(&monitor).map_or(Ok(()), |thread| thread.send(Command::Refresh))
             }
             _ => Ok(()),
         }
     }
 
-    fn on_report(&mut self, report: Report, out: &Sender) -> Result<(), Problem> {
+    fn on_report(&mut self, report: Report, out: &Uplink) -> Result<(), Problem> {
         match report {
             Report::Lost(problem) => {
                 if self.interruption.is_none() {
@@ -184,13 +214,6 @@ impl Session {
             self.names.push(name.into());
             self.names.len() - 1
         }) as u32
-    }
-
-    fn on_link(&mut self, token: String, expires: u64) {
-        let expires = SystemTime::UNIX_EPOCH + Duration::from_secs(expires.min(1 << 40));
-        // By this machine's clock alone, which may disagree with the relay's.
-        self.renew_at = Instant::now().checked_add(self.link_lifetime.mul_f32(0.9).max(Duration::from_millis(900)));
-        self.shared.report(NodeEvent::WatchLink { link: self.link.with_token(token), expires });
     }
 
     fn count_viewers(&mut self, viewers: u32) {

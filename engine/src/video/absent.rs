@@ -34,7 +34,7 @@ impl Encoders {
 pub(crate) struct LaneVideo;
 
 impl LaneVideo {
-    pub(crate) fn new(_: Arc<Encoders>, _codecs: u32) -> Self {
+    pub(crate) fn new(_: Arc<Encoders>, _codecs: u32, _fps: u32) -> Self {
         Self
     }
 

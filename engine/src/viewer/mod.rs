@@ -2,15 +2,16 @@
 
 mod acks;
 
-use std::{pin::Pin, time::Duration};
+use std::{path::PathBuf, pin::Pin, time::Duration};
 
 use framewire_codec::Decoder;
-use framewire_transport::{Connection, Message, Role, Update, quic};
-
+use framewire_transport::{Connection, Dialer, Message, Role, Update};
 use tokio::time::Instant;
 
 use self::acks::Acks;
-use crate::{Link, Monitor, PointerShape, Problem, Rect, Size, View, backoff::Backoff, code, system_error, video};
+use crate::{
+    Link, Monitor, PointerShape, PresetName, Problem, Rect, Size, View, backoff::Backoff, code, system_error, video,
+};
 
 type Joining = Pin<Box<dyn Future<Output = Result<Connection, Problem>> + Send>>;
 
@@ -20,15 +21,17 @@ type Joining = Pin<Box<dyn Future<Output = Result<Connection, Problem>> + Send>>
 pub struct ViewerOptions {
     /// The monitor's name. By default the link's `monitor=`, or else the main one.
     pub monitor: Option<String>,
-    /// The preset's name. By default the link's `preset=`, or else the relay's choice.
-    pub preset: Option<String>,
+    /// The preset to pin. By default the link's `preset=`, or else the best that the connection carries.
+    pub preset: Option<PresetName>,
     /// Whether to take motion as video, where GStreamer can decode it. On by default.
     pub video: bool,
+    /// A PEM file of authorities to trust for the relay, besides the link's pin and the system's.
+    pub ca_file: Option<PathBuf>,
 }
 
 impl Default for ViewerOptions {
     fn default() -> Self {
-        Self { monitor: None, preset: None, video: true }
+        Self { monitor: None, preset: None, video: true, ca_file: None }
     }
 }
 
@@ -46,6 +49,15 @@ pub enum ViewerEvent {
     Interrupted(Problem),
     /// The monitor is known, or back after an interruption.
     Watching(Monitor),
+    /// The preset in use is known, or has changed.
+    Preset {
+        /// Which it is.
+        preset: PresetName,
+        /// Why it is lower than was asked for, if it is.
+        reason: Option<Problem>,
+    },
+    /// The relay did not do what was asked of it. The picture goes on.
+    Refused(Problem),
 }
 
 enum State {
@@ -73,21 +85,23 @@ pub struct Viewer {
     shape: Option<PointerShape>,
 }
 
-async fn join(link: Link, after: Duration) -> Result<Connection, Problem> {
+async fn join(link: Link, ca_file: Option<PathBuf>, after: Duration) -> Result<Connection, Problem> {
     tokio::time::sleep(after).await;
-    quic::dial(&link).await?.join(&link, Role::Viewer).await
+    Dialer { ca_file }.dial(&link, Role::Viewer).await?.join(&link, Role::Viewer, None).await
 }
 
 impl Viewer {
     /// Joins the link's relay.
     pub async fn connect(link: Link, mut options: ViewerOptions) -> Result<Self, Problem> {
         options.monitor = options.monitor.or_else(|| link.option("monitor").map(Into::into));
-        options.preset = options.preset.or_else(|| link.option("preset").map(Into::into));
+        if options.preset.is_none() {
+            options.preset = PresetName::pinned(link.option("preset").unwrap_or_default())?;
+        }
         let wants_video = options.video;
         let video = tokio::task::spawn_blocking(move || wants_video.then(video::decoder).flatten());
         let (codecs, video) = video.await.map_err(|error| system_error("look for video decoders", error))?.unzip();
         Ok(Self {
-            state: State::Connected(join(link.clone(), Duration::ZERO).await?),
+            state: State::Connected(join(link.clone(), options.ca_file.clone(), Duration::ZERO).await?),
             link,
             options,
             backoff: Backoff::default(),
@@ -104,7 +118,7 @@ impl Viewer {
         })
     }
 
-    /// The monitor's pixels, without the pointer. Empty until the first [`ViewerEvent::Picture`].
+    /// The monitor's pixels, without the pointer, and fewer of them at a lower preset. Empty until the first [`ViewerEvent::Picture`].
     pub fn picture(&self) -> View<'_> {
         self.decoder.picture()
     }
@@ -114,12 +128,20 @@ impl Viewer {
         self.decoder.changed()
     }
 
-    /// Where the pointer is, in the monitor's pixels; `None` if it is hidden or on another monitor.
+    /// Where the pointer is, in the picture's pixels; `None` if it is hidden or on another monitor.
     pub fn pointer(&self) -> Option<(u32, u32)> {
         let ((x, y), monitor) = self.pointer.zip(self.monitor.as_ref())?;
         let along =
             |at: i32, edge: i32, length: u32| u32::try_from(at.checked_sub(edge)?).ok().filter(|&at| at < length);
-        along(x, monitor.x, monitor.width).zip(along(y, monitor.y, monitor.height))
+        let (x, y) = along(x, monitor.x, monitor.width).zip(along(y, monitor.y, monitor.height))?;
+        let (size, scaled) = (self.picture().size(), |at: u32, to: u32, from: u32| {
+            (u64::from(at) * u64::from(to) / u64::from(from)) as u32
+        });
+        Some(if size.width == 0 {
+            (x, y)
+        } else {
+            (scaled(x, size.width, monitor.width), scaled(y, size.height, monitor.height))
+        })
     }
 
     /// What the pointer looks like, if the node can tell.
@@ -127,7 +149,20 @@ impl Viewer {
         self.shape.as_ref()
     }
 
-    /// Asks for a [`ViewerEvent::Exact`]. It comes even if the screen never rests.
+    /// Pins a preset, or with `None` takes the best that the connection carries.
+    pub fn set_preset(&mut self, preset: Option<PresetName>) {
+        if std::mem::replace(&mut self.options.preset, preset) != preset {
+            self.watch();
+        }
+    }
+
+    /// Asks for the whole picture anew. The relay allows that 30 times a minute.
+    pub fn refresh(&mut self) {
+        self.monitor.iter().for_each(|monitor| self.send(Message::Refresh { monitor: monitor.id }));
+    }
+
+    /// Asks for a [`ViewerEvent::Exact`]. It comes even if the screen never rests, but only at `native`: pin that, or it
+    /// waits until the connection carries it. Where `native` is not allowed, [`ViewerEvent::Refused`] says so.
     pub fn request_exact(&mut self) {
         self.awaits_exact = true;
         self.last_fence = self.last_fence.wrapping_add(1);
@@ -168,7 +203,11 @@ impl Viewer {
                 Ok(Some(event)) => return Ok(event),
                 Ok(None) => {}
                 Err(problem) => {
-                    self.state = State::Joining(Box::pin(join(self.link.clone(), self.backoff.next())));
+                    self.state = State::Joining(Box::pin(join(
+                        self.link.clone(),
+                        self.options.ca_file.clone(),
+                        self.backoff.next(),
+                    )));
                     (self.monitor, self.acks, self.parts) = (None, Acks::default(), Vec::new());
                     return if problem.is_permanent() { Err(problem) } else { Ok(ViewerEvent::Interrupted(problem)) };
                 }
@@ -195,6 +234,11 @@ impl Viewer {
         Ok(match message {
             Message::Monitors { monitors, .. } => Some(self.on_monitors(&monitors)),
             Message::Problem { problem, .. } => Some(ViewerEvent::Interrupted(problem)),
+            Message::Refused { problem } => Some(ViewerEvent::Refused(problem)),
+            Message::PresetInUse { preset, reason, .. } => {
+                let reason = Some(reason).filter(|reason| !reason.code().is_empty());
+                preset.parse().ok().map(|preset| ViewerEvent::Preset { preset, reason })
+            }
             Message::Update { update } => self.on_update(&update)?,
             Message::FenceReached { id, exact: true, .. } if id == self.last_fence && !self.awaits_keyframe => {
                 std::mem::take(&mut self.awaits_exact).then_some(ViewerEvent::Exact)
@@ -238,7 +282,7 @@ impl Viewer {
 
     fn watch(&mut self) {
         let Some(monitor) = &self.monitor else { return };
-        let preset = self.options.preset.clone().unwrap_or_default();
+        let preset = self.options.preset.map_or("", PresetName::as_str).into();
         self.send(Message::Watch { monitor: monitor.id, preset, codecs: self.codecs });
         self.awaits_keyframe = true;
         if self.awaits_exact {

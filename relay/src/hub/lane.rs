@@ -2,19 +2,21 @@
 
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
-use framewire_transport::{Message, Update};
+use framewire_transport::{Message, PresetName, Room, Update};
 
-use super::{ViewerId, window::Room};
+use super::ViewerId;
 
 /// A longer replay would take more time than a keyframe of the joiner's own.
 const MOST_RETAINED_UPDATES: usize = 96;
 const MOST_RETAINED_BYTES: u64 = 4 << 20;
 
 /// Viewers with the same wish can share a lane.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Wish {
     pub(super) monitor: u32,
+    pub(super) preset: PresetName,
     pub(super) codecs: u32,
+    pub(super) tier: usize,
 }
 
 /// All the parts of an update. Every viewer of the lane holds the same one.
@@ -25,11 +27,18 @@ pub(super) struct Whole {
     pub(super) received_at: Duration,
 }
 
+impl Whole {
+    /// From capture until encoded.
+    pub(super) fn age(&self) -> Duration {
+        Duration::from_micros(self.parts.first().map_or(0, |part| u64::from(part.age) * 100))
+    }
+}
+
 /// The last keyframe and all that followed it.
 #[derive(Debug, Default)]
 pub(super) struct Retained {
     pub(super) updates: Vec<Arc<Whole>>,
-    bytes: u64,
+    pub(super) bytes: u64,
 }
 
 #[derive(Debug)]
@@ -40,18 +49,26 @@ pub(super) struct Lane {
     pub(super) retained: Option<Retained>,
     pub(super) info: Option<Message>,
     pub(super) last_fence: u32,
+    pub(super) opened_at: Duration,
+    /// Its bytes a second at their recent highest; and when that was last worked out, at how many bytes.
+    pub(super) peak: u64,
+    measured: (Duration, u64),
     /// When its last viewer came or went.
     pub(super) changed_at: Duration,
     pub(super) merging_into: Option<u32>,
     arriving: Whole,
     received: Room,
-    granted: Option<Message>,
+    /// The last credit, with its rate and its ceiling.
+    granted: (Room, u64, u64),
 }
 
 impl Lane {
     pub(super) fn new(wish: Wish, now: Duration) -> Self {
         Self {
             wish,
+            opened_at: now,
+            peak: 0,
+            measured: (now, 0),
             members: BTreeSet::new(),
             retained: Some(Retained::default()),
             info: None,
@@ -60,8 +77,19 @@ impl Lane {
             merging_into: None,
             arriving: Whole::default(),
             received: Room::default(),
-            granted: None,
+            granted: Default::default(),
         }
+    }
+
+    pub(super) fn is_in_use(&self) -> bool {
+        !self.members.is_empty() && self.merging_into.is_none()
+    }
+
+    /// Call it about once a second.
+    pub(super) fn measure(&mut self, now: Duration) {
+        let (at, bytes) = std::mem::replace(&mut self.measured, (now, self.received.bytes));
+        let rate = (self.received.bytes - bytes) as f64 / (now - at).as_secs_f64().max(1.0);
+        self.peak = (self.peak - self.peak / 32).max(rate as u64);
     }
 
     /// The length so far of an update that is still arriving.
@@ -91,10 +119,27 @@ impl Lane {
         Some(whole)
     }
 
-    /// The credit that lets the node send `room` more, unless it has that already.
-    pub(super) fn grant(&mut self, lane: u32, room: Room, rate: u64) -> Option<Message> {
+    /// What the node may still send, as far as it has been told.
+    fn unspent(&self) -> Room {
+        self.granted.0.less(self.received.updates as usize, self.received.bytes)
+    }
+
+    /// Whether `room` is notably more than the node knows of.
+    pub(super) fn would_gain(&self, room: Room) -> bool {
+        room.updates > self.unspent().updates || room.bytes > self.unspent().bytes + room.bytes / 4
+    }
+
+    /// The credit that lets the node send `room` more, unless it has about that already.
+    pub(super) fn grant(&mut self, lane: u32, room: Room, rate: u64, ceiling: u64) -> Option<Message> {
+        let (unspent, differs) = (self.unspent(), |a: u64, b: u64, part: u64| a.abs_diff(b) > a / part);
+        let (_, told_rate, told_ceiling) = self.granted;
+        let is_news =
+            differs(room.bytes, unspent.bytes, 4) || differs(rate, told_rate, 16) || differs(ceiling, told_ceiling, 16);
+        if room.updates == unspent.updates && !is_news {
+            return None;
+        }
         let (updates, bytes) = (self.received.updates + room.updates, self.received.bytes + room.bytes);
-        let credit = Message::Credit { lane, updates, bytes, rate };
-        (self.granted.replace(credit.clone()).as_ref() != Some(&credit)).then_some(credit)
+        self.granted = (Room { updates, bytes }, rate, ceiling);
+        Some(Message::Credit { lane, updates, bytes, rate, ceiling })
     }
 }

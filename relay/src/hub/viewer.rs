@@ -1,4 +1,4 @@
-//! One viewer at the relay: what it watches, and what waits for room in its window.
+//! One viewer at the relay: what it watches, what waits for room in its window, and how it is keeping up.
 
 use std::{
     collections::{BTreeMap, VecDeque},
@@ -6,16 +6,24 @@ use std::{
     time::Duration,
 };
 
-use framewire_transport::Message;
+use framewire_transport::{Ack, Message, PresetName, Room, Window, with_headers};
 
 use super::{
+    allowance::Allowance,
+    fences::Fence,
+    ladder::{FRAMES_BEHIND, Ladder, SLOW_ACK, Trouble},
     lane::Whole,
-    window::{Room, Window},
+    presets::{Choice, Terms},
+    tiers::tier_for,
 };
 
 /// A viewer whose updates have waited this long, or are this many, leaves its lane.
 const LONGEST_WAIT: Duration = Duration::from_secs(1);
 const MOST_WAITING: usize = 512;
+/// Trouble outlasts its sign by this much, which bridges the gap to the next update or the next lane.
+pub(super) const GAP: Duration = Duration::from_secs(1);
+/// In a minute.
+pub(super) const MOST_REFRESHES: usize = 30;
 
 #[derive(Debug)]
 pub(super) enum Waiting {
@@ -28,23 +36,26 @@ pub(super) enum Waiting {
     Note(Message),
 }
 
-#[derive(Debug)]
-pub(super) struct Fence {
-    /// The viewer's number for it.
-    pub(super) id: u32,
-    /// The lane's number for it, while the node's answer is awaited.
-    pub(super) asked: Option<u32>,
-    pub(super) is_current: bool,
-}
-
 #[derive(Debug, Default)]
 pub(super) struct Watch {
     pub(super) codecs: u32,
+    /// `None` for `auto`.
+    pub(super) pinned: Option<PresetName>,
+    pub(super) told: Option<Choice>,
     pub(super) lane: Option<u32>,
     pub(super) backlog: VecDeque<Waiting>,
     pub(super) fence: Option<Fence>,
-    /// The lane that it last fell behind on, until it has another.
-    pub(super) fell_behind_on: Option<u32>,
+    /// It gets no lane until it has acked all that it has, so a frozen viewer costs nothing.
+    pub(super) must_drain: bool,
+    /// A replay will not do.
+    pub(super) needs_keyframe: bool,
+    has_failed_replay: bool,
+    /// It fell behind on its last lane, and has no other yet.
+    pub(super) has_fallen_behind: bool,
+    pub(super) tier: usize,
+    pub(super) placed_at: Duration,
+    /// When it last got a lane after falling behind.
+    pub(super) rejoined_at: Option<Duration>,
     /// How often it has fallen behind.
     pub(super) lags: u32,
 }
@@ -57,44 +68,158 @@ impl Watch {
         })
     }
 
-    pub(super) fn is_lagging(&self, now: Duration) -> bool {
+    fn is_replaying(&self) -> bool {
+        self.updates().next().is_some_and(|(_, replayed)| replayed)
+    }
+
+    /// If it has fallen too far behind, notes that it must leave its lane, and returns `true`.
+    pub(super) fn gives_up(&mut self, now: Duration) -> bool {
         let oldest = self.updates().find(|(_, replayed)| !replayed);
-        self.backlog.len() > MOST_WAITING || oldest.is_some_and(|(whole, _)| now - whole.received_at > LONGEST_WAIT)
+        if self.backlog.len() <= MOST_WAITING && oldest.is_none_or(|(whole, _)| now - whole.received_at <= LONGEST_WAIT)
+        {
+            return false;
+        }
+        // A first replay that takes too long does not show that the viewer is too slow for the lane.
+        if !self.is_replaying() || self.lags > 0 || std::mem::replace(&mut self.has_failed_replay, true) {
+            (self.has_fallen_behind, self.lags) = (true, self.lags + 1);
+        }
+        (self.must_drain, self.needs_keyframe) = (true, true);
+        true
     }
 }
 
 #[derive(Debug)]
 pub(super) struct Viewer {
     pub(super) window: Window,
+    pub(super) terms: Terms,
+    pub(super) allowance: Allowance,
+    pub(super) ladder: Ladder,
     /// By monitor.
     pub(super) watches: BTreeMap<u32, Watch>,
     /// When it was told of the monitors, until its first answer.
     pub(super) greeted_at: Option<Duration>,
+    /// When it next needs a look, if nothing else happens.
+    pub(super) due: Option<Duration>,
+    /// If its last ack was slow: when that came, or when a cap will have paid for it.
+    slow_ack_at: Option<Duration>,
+    refreshes: VecDeque<Duration>,
 }
 
 impl Viewer {
-    pub(super) fn new(now: Duration) -> Self {
-        Self { window: Window::new(), watches: BTreeMap::new(), greeted_at: Some(now) }
+    pub(super) fn new(terms: Terms, now: Duration) -> Self {
+        let mut allowance = Allowance::default();
+        allowance.set_rate(terms.rate, now);
+        Self {
+            window: Window::default(),
+            terms,
+            allowance,
+            ladder: Ladder::default(),
+            watches: BTreeMap::new(),
+            greeted_at: Some(now),
+            due: None,
+            slow_ack_at: None,
+            refreshes: VecDeque::new(),
+        }
     }
 
-    /// What it could take of a monitor now, without any of it waiting.
-    pub(super) fn room(&self, monitor: u32) -> Room {
+    /// The bytes a second that it can be sent.
+    pub(super) fn rate(&self) -> u64 {
+        self.window.rate().min(self.allowance.rate.unwrap_or(u64::MAX))
+    }
+
+    fn free_room(&self, upstream: Duration, now: Duration) -> Room {
+        let mut room = self.window.room(upstream);
+        if let Some(balance) = self.allowance.balance(now) {
+            room.bytes = room.bytes.min((balance + 1.0 + self.rate() as f64 * upstream.as_secs_f64()) as u64);
+        }
+        if self.allowance.free_at(now).is_some() { Room::default() } else { room }
+    }
+
+    /// What the node could send of a monitor now, without any of it having to wait here.
+    pub(super) fn room(&self, monitor: u32, upstream: Duration, now: Duration) -> Room {
         let waiting = self.watches.get(&monitor).into_iter().flat_map(Watch::updates);
-        self.window.room().less(waiting.clone().count(), waiting.map(|(whole, _)| whole.bytes).sum())
+        self.free_room(upstream, now).less(waiting.clone().count(), waiting.map(|(whole, _)| whole.bytes).sum())
     }
 
-    /// Sends what its window has room for, from each monitor in turn.
+    /// Returns `None` if it acks what was not sent.
+    pub(super) fn acked(&mut self, ack: Ack, now: Duration) -> Option<()> {
+        let (sent_at, bytes) = self.window.acked(ack, now)?;
+        if sent_at >= self.ladder.dropped_at {
+            // A cap lets an update through at once, and holds up the next for as long as a link would have.
+            let done_at = now.saturating_sub(ack.deferred).max(sent_at + self.allowance.time_for(bytes));
+            self.slow_ack_at = (done_at - sent_at > SLOW_ACK).then_some(done_at);
+        } else {
+            self.ladder.withhold_trust(now);
+        }
+        Some(())
+    }
+
+    pub(super) fn may_refresh(&mut self, now: Duration) -> bool {
+        self.refreshes.retain(|&at| now - at < Duration::from_secs(60));
+        let may = self.refreshes.len() < MOST_REFRESHES;
+        self.refreshes.extend(may.then_some(now));
+        may
+    }
+
+    /// Moves it on the ladder if that is due, and sets when to look again. Returns whether its step changed.
+    pub(super) fn judge(&mut self, upstream: Duration, now: Duration) -> bool {
+        let highest = self.terms.highest;
+        let before = self.ladder.step(highest);
+        let (trouble, signs_change) = self.trouble(upstream, now);
+        // What was sent before a drop is not held against the new step, but waiting for it is not health either.
+        if self.window.unacked_since(Duration::ZERO).is_some_and(|sent_at| sent_at < self.ladder.dropped_at) {
+            self.ladder.withhold_trust(now);
+        }
+        if self.ladder.judge(trouble, highest, self.rate(), now) {
+            self.slow_ack_at = None;
+            let tier = tier_for(self.rate());
+            for watch in self.watches.values_mut().filter(|watch| watch.pinned.is_none()) {
+                // When it climbs again, it is not back among those whom it could not keep up with.
+                if trouble == Some(Trouble::Behind) {
+                    (watch.tier, watch.lags) = (tier, watch.lags + 1);
+                }
+                (watch.must_drain, watch.rejoined_at) = (true, None);
+            }
+        }
+        let times = [signs_change, self.ladder.due(highest), self.allowance.free_at(now)];
+        self.due = times.into_iter().flatten().filter(|&at| at > now).min();
+        self.ladder.step(highest) != before
+    }
+
+    /// Also says when that may change without an event.
+    fn trouble(&self, upstream: Duration, now: Duration) -> (Option<Trouble>, Option<Duration>) {
+        let watches = || self.watches.values().filter(|watch| watch.pinned.is_none());
+        if watches().next().is_none() {
+            return (None, None);
+        }
+        let unacked = self.window.unacked_since(self.ladder.dropped_at);
+        let late_at = unacked.map(|sent_at| sent_at + SLOW_ACK + Duration::from_millis(1));
+        let slow_until = self.slow_ack_at.map(|at| at + GAP);
+        let behind_until = watches().filter_map(|watch| watch.rejoined_at).max().map(|at| at + GAP);
+        let waiting = watches().flat_map(Watch::updates).filter(|(_, replayed)| !replayed).count();
+
+        let is_slow =
+            late_at.is_some_and(|at| at <= now) || self.slow_ack_at.is_some_and(|at| now < at || unacked.is_some());
+        let lull = slow_until.is_some_and(|at| now < at).then_some(Trouble::Lull);
+        let is_behind = waiting > 0 && self.window.frames_behind(waiting, upstream) >= FRAMES_BEHIND
+            || watches().any(|watch| watch.has_fallen_behind)
+            || behind_until.is_some_and(|at| now < at);
+        let trouble = is_slow.then_some(Trouble::SlowAcks).or(is_behind.then_some(Trouble::Behind)).or(lull);
+        (trouble, [late_at, slow_until, behind_until].into_iter().flatten().filter(|&at| at > now).min())
+    }
+
+    /// Sends what it has room for, from each monitor in turn.
     pub(super) fn release(&mut self, now: Duration, mut send: impl FnMut(Message)) {
         let mut progress = true;
         while std::mem::take(&mut progress) {
             for (&monitor, watch) in &mut self.watches {
-                let may_go = matches!(watch.backlog.front(), Some(Waiting::Note(_))) || self.window.room().updates > 0;
+                let may_go = matches!(watch.backlog.front(), Some(Waiting::Note(_)))
+                    || self.window.room(Duration::ZERO).updates > 0 && self.allowance.free_at(now).is_none();
                 match if may_go { watch.backlog.pop_front() } else { None } {
                     Some(Waiting::Update { whole, replayed }) => {
-                        let encoding =
-                            Duration::from_micros(whole.parts.first().map_or(0, |part| u64::from(part.age) * 100));
                         let waited = if replayed { Duration::ZERO } else { now - whole.received_at };
-                        self.window.sent(monitor, whole.bytes, encoding + waited, now);
+                        self.window.sent(monitor, whole.bytes, whole.age() + waited, now);
+                        self.allowance.spend(with_headers(whole.bytes), now);
                         whole.parts.iter().for_each(|part| send(Message::Update { update: part.clone() }));
                     }
                     Some(Waiting::Note(note)) => {

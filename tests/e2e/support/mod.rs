@@ -1,3 +1,4 @@
+mod authority;
 mod browser;
 
 use std::{
@@ -5,10 +6,12 @@ use std::{
     time::{Duration, Instant},
 };
 
+pub(crate) use authority::Authority;
 pub(crate) use browser::{Browser, Tab};
-use framewire_engine::{Picture, Size, View, Viewer, ViewerEvent, ViewerOptions};
-use framewire_rig::{PATIENCE, Process, Stage, XServer, binary, wait_for, wait_until};
+use framewire_engine::{Picture, PresetName, Size, View, Viewer, ViewerEvent, ViewerOptions};
+use framewire_rig::{Host, PATIENCE, Process, Stage, XServer, binary, load, wait_for, wait_until};
 use framewire_scenes::{Scene, differing_pixels};
+use framewire_transport::Role;
 use tempfile::TempDir;
 use tokio::runtime::Runtime;
 
@@ -41,6 +44,20 @@ pub(crate) fn framewire(arguments: &[&str], setup: impl FnOnce(&mut Command) -> 
         .env_remove("WAYLAND_DISPLAY")
         .env("FRAMEWIRE_STATE_DIR", state.path());
     setup(&mut command).output().unwrap()
+}
+
+/// The code that a relay refuses a link with.
+#[track_caller]
+pub(crate) fn refusal(link: &str, role: Role) -> String {
+    runtime().block_on(load::join(link, role)).expect_err("a refusal").code().into()
+}
+
+/// The status and the body. `arguments` are curl's.
+pub(crate) fn http(host: &Host, url: &str, arguments: &[&str]) -> (u16, String) {
+    let mut curl = host.command("curl");
+    let output = curl.args(["--silent", "--noproxy", "*", "--write-out", "%{http_code}", url]).args(arguments).output();
+    let mut body = String::from_utf8(output.expect("curl, which scripts/test installs").stdout).unwrap();
+    (body.split_off(body.len() - 3).parse().unwrap(), body)
 }
 
 pub(crate) fn snapshot(link: &str) -> Picture {
@@ -127,6 +144,36 @@ impl Watcher {
         self.until(|_, event| matches!(event, ViewerEvent::Interrupted(problem) if problem.code() == code));
     }
 
+    /// Waits for a preset, and for its first picture. Returns the code of its reason.
+    #[track_caller]
+    pub(crate) fn until_preset(&mut self, wanted: PresetName, width: u32) -> String {
+        let event = self.until(|_, event| matches!(event, ViewerEvent::Preset { preset, .. } if *preset == wanted));
+        self.until(|viewer, event| *event == ViewerEvent::Picture && viewer.picture().size().width == width);
+        if let ViewerEvent::Preset { reason: Some(reason), .. } = event { reason.code().into() } else { String::new() }
+    }
+
+    /// Takes events until none comes for a moment.
+    pub(crate) fn until_quiet(&mut self) {
+        let mut next = || {
+            self.runtime
+                .block_on(async { tokio::time::timeout(Duration::from_millis(150), self.viewer.next_event()).await })
+        };
+        while next().is_ok() {}
+    }
+
+    /// The code that it ends with.
+    #[track_caller]
+    pub(crate) fn ending(&mut self) -> String {
+        let ending = async {
+            loop {
+                if let Err(problem) = self.viewer.next_event().await {
+                    return problem.code().into();
+                }
+            }
+        };
+        self.runtime.block_on(async { tokio::time::timeout(PATIENCE, ending).await }).expect("an ending")
+    }
+
     /// Waits, without asking for anything, until its picture is the server's.
     #[track_caller]
     pub(crate) fn until_equal(&mut self, server: &XServer) {
@@ -151,32 +198,4 @@ pub(crate) fn owned(view: View<'_>) -> Picture {
     let mut picture = Picture::new(view.size());
     picture.paste(view, 0, 0);
     picture
-}
-
-/// `framewire-relay serve`, with its keys in a folder that outlives it.
-pub(crate) struct RelayProcess {
-    pub(crate) process: Process,
-    pub(crate) address: String,
-    pub(crate) state: TempDir,
-}
-
-impl RelayProcess {
-    pub(crate) fn start() -> Self {
-        Self::with("127.0.0.1:0", TempDir::new().unwrap())
-    }
-
-    pub(crate) fn with(listen: &str, state: TempDir) -> Self {
-        let mut command = Command::new(binary("framewire-relay"));
-        let process =
-            Process::start(command.args(["serve", "--json", "--listen", listen, "--state-dir"]).arg(state.path()));
-        let ready: serde_json::Value = serde_json::from_str(&process.line()).unwrap();
-        Self { address: ready["url"].as_str().unwrap().trim_start_matches("http://").into(), process, state }
-    }
-
-    pub(crate) fn token(&self, arguments: &[&str]) -> String {
-        let mut command = Command::new(binary("framewire-relay"));
-        let output = command.arg("token").args(arguments).arg("--state-dir").arg(self.state.path()).output().unwrap();
-        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-        String::from_utf8(output.stdout).unwrap().trim().into()
-    }
 }

@@ -50,7 +50,8 @@ impl Host {
         command
     }
 
-    fn run(&self, line: &str) {
+    /// Its words are split at spaces.
+    pub fn run(&self, line: &str) {
         let mut words = line.split(' ');
         let output = self.command(words.next().unwrap()).args(words).output().unwrap();
         assert!(output.status.success(), "{line} on host {}: {}", self.pid(), String::from_utf8_lossy(&output.stderr));

@@ -1,7 +1,10 @@
 //! Real X servers, hosts and processes for tests and benchmarks. Anything amiss is a panic that names it.
 
 mod host;
+pub mod load;
 mod process;
+mod relay;
+mod shaper;
 mod share;
 mod x_server;
 
@@ -9,7 +12,9 @@ use std::time::{Duration, Instant};
 
 pub use host::Host;
 pub use process::{Process, is_running};
-pub use share::{Share, binary};
+pub use relay::Relay;
+pub use shaper::{Conditions, Shaper};
+pub use share::{Share, binary, unpacked};
 pub use x_server::{Stage, XServer};
 
 /// Long enough for a browser to start on a busy machine. No test waits this long unless it fails.

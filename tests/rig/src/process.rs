@@ -83,6 +83,14 @@ impl Process {
         self.signal(Signal::SIGINT)
     }
 
+    pub fn terminate(&mut self) -> ExitStatus {
+        self.signal(Signal::SIGTERM)
+    }
+
+    pub fn freeze(&self, is_frozen: bool) {
+        kill(self.pid(), if is_frozen { Signal::SIGSTOP } else { Signal::SIGCONT }).unwrap();
+    }
+
     pub fn kill(&mut self) -> ExitStatus {
         self.signal(Signal::SIGKILL)
     }

@@ -1,6 +1,6 @@
 //! The built binaries, and a running `framewire share`.
 
-use std::path::PathBuf;
+use std::{path::PathBuf, process::Command};
 
 use serde_json::Value;
 use tempfile::TempDir;
@@ -12,6 +12,15 @@ pub fn binary(name: &str) -> PathBuf {
     let this = std::env::current_exe().unwrap();
     let found = this.ancestors().skip(1).take(2).map(|folder| folder.join(name)).find(|path| path.is_file());
     found.unwrap_or_else(|| panic!("{name} is not built; run `cargo build --workspace` with this profile first"))
+}
+
+/// A server that `scripts/test` has unpacked under the target folder, or else the system's.
+pub fn unpacked(name: &str) -> PathBuf {
+    let this = std::env::current_exe().unwrap();
+    this.ancestors()
+        .map(|folder| folder.join("tools/usr/sbin").join(name))
+        .find(|path| path.is_file())
+        .unwrap_or(name.into())
 }
 
 pub struct Share {
@@ -29,7 +38,11 @@ impl Share {
     }
 
     pub fn on(host: &Host, display: &str, arguments: &[&str]) -> Self {
-        let (state, mut command) = (TempDir::new().unwrap(), host.command(binary("framewire")));
+        Self::with(host.command(binary("framewire")), TempDir::new().unwrap(), display, arguments)
+    }
+
+    /// `command` is the binary, with whatever environment it is to have.
+    pub fn with(mut command: Command, state: TempDir, display: &str, arguments: &[&str]) -> Self {
         command.args(["share", "--json"]).args(arguments).env("DISPLAY", display).env_remove("WAYLAND_DISPLAY");
         if !arguments.iter().any(|argument| ["--listen", "--lan", "--relay"].contains(argument)) {
             command.args(["--listen", "127.0.0.1:0"]);

@@ -4,7 +4,10 @@ import type { Link } from "../link.ts";
 /** The element's handle on its worker. */
 export class Remote {
   private readonly worker = new Worker(new URL("worker.js", import.meta.url), { name: "framewire" });
-  private readonly asked = new Map<number, { resolve(value: never): void; reject(error: Error): void }>();
+  private readonly asked = new Map<
+    number,
+    { question: keyof Answers; resolve(value: never): void; reject(error: Error): void }
+  >();
   private lastId = 0;
 
   constructor(
@@ -35,13 +38,16 @@ export class Remote {
   ask<Question extends keyof Answers>(question: Question): Promise<Answers[Question]> {
     const id = ++this.lastId;
     this.tell({ type: "ask", id, question });
-    return new Promise((resolve, reject) => this.asked.set(id, { resolve, reject }));
+    return new Promise((resolve, reject) => this.asked.set(id, { question, resolve, reject }));
   }
 
-  /** Rejects every question that is still open. */
-  giveUp(reason: string): void {
-    for (const asker of this.asked.values()) asker.reject(new Error(reason));
-    this.asked.clear();
+  /** Rejects every question that is still open, or every one of a kind. */
+  giveUp(reason: string, only?: keyof Answers): void {
+    for (const [id, asker] of this.asked) {
+      if (only && asker.question !== only) continue;
+      asker.reject(new Error(reason));
+      this.asked.delete(id);
+    }
   }
 
   /** The worker ends itself, so that the relay sees a proper close. */

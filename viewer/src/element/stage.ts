@@ -26,7 +26,6 @@ export class Stage {
     const sheet = new CSSStyleSheet();
     sheet.replaceSync(STYLES);
     root.adoptedStyleSheets = [sheet];
-    this.retry.textContent = "Try now";
     this.retry.addEventListener("click", retry);
     this.scroller.role = "group";
     this.scroller.ariaLabel = "Picture";
@@ -77,7 +76,9 @@ export class Stage {
     this.message.textContent = problem ? problem.message || problem.code : progress;
     this.hint.textContent = problem?.hint ?? "";
     this.hint.hidden = !problem?.hint;
-    this.retry.hidden = phase !== "reconnecting";
+    const hasEnded = problem?.code === "viewing_ended";
+    this.retry.hidden = phase !== "reconnecting" && !hasEnded;
+    this.retry.textContent = hasEnded ? "Go on watching" : "Try now";
     this.scroller.classList.toggle("scrolls", scaling === "actual");
     // Focus is what lets the arrow keys scroll.
     if (scaling === "actual") this.scroller.tabIndex = 0;

@@ -9,7 +9,8 @@ import { Stage } from "./stage.ts";
  * `<framewire-view>` shows a node's monitor, live. Give it a size as you would a `div`.
  *
  * Attributes: `link`; `monitor` and `preset`, which override the link's; and `scaling`, `fit` (the default) or
- * `actual`. It fires `statechange`, whose `detail` is the new `state`.
+ * `actual`. It fires `statechange`, whose `detail` is the new `state`, and `refused`, whose `detail` is the problem
+ * with something that the relay would not do.
  */
 export class FramewireView extends HTMLElement {
   static readonly observedAttributes = ["link", "monitor", "preset", "scaling"];
@@ -26,7 +27,8 @@ export class FramewireView extends HTMLElement {
 
   /**
    * Resolves when the canvas holds, bit for bit, the monitor at some moment after this call. It waits through
-   * reconnections and while the tab is hidden, and rejects if the view fails, is removed or gets another link.
+   * reconnections, while the tab is hidden and until the preset is `native`. It rejects if the view fails, is removed
+   * or gets another link, or if `native` is not allowed.
    */
   fence(): Promise<void> {
     return this.#state.phase === "failed" ? this.#refuse() : this.#ask("fence");
@@ -42,8 +44,18 @@ export class FramewireView extends HTMLElement {
     return this.#state.phase === "failed" ? this.#refuse() : this.#ask("stats");
   }
 
-  /** While reconnecting, tries now instead of after the back-off. */
+  /** Asks for the whole picture anew. The relay allows that 30 times a minute. */
+  refresh(): void {
+    this.#remote?.tell({ type: "refresh" });
+  }
+
+  /** While reconnecting, tries now instead of after the back-off. After a viewing's time is up, starts another. */
   retry(): void {
+    if (this.#attached && this.#state.problem?.code === "viewing_ended") this.#start();
+    else this.#reconnect();
+  }
+
+  #reconnect(): void {
     this.#remote?.tell({ type: "retry" });
   }
 
@@ -52,7 +64,7 @@ export class FramewireView extends HTMLElement {
     const { signal } = this.#attached;
     this.#stage.observe(this, signal);
     document.addEventListener("visibilitychange", () => this.#sendWish(), { signal });
-    window.addEventListener("online", () => this.retry(), { signal });
+    window.addEventListener("online", () => this.#reconnect(), { signal });
     this.#start();
   }
 
@@ -106,7 +118,7 @@ export class FramewireView extends HTMLElement {
 
   #sendWish(): void {
     this.#remote?.tell({ type: "wish", wish: this.#wish() });
-    if (!document.hidden) this.retry();
+    if (!document.hidden) this.#reconnect();
   }
 
   #ask<Question extends keyof Answers>(question: Question): Promise<Answers[Question]> {
@@ -119,8 +131,14 @@ export class FramewireView extends HTMLElement {
 
   #receive(notice: Notice): void {
     if (notice.type === "state") this.#setState(notice.state);
+    else if (notice.type === "refused") this.#refused(notice.problem);
     else if (notice.type === "pointerMove") this.#stage.pointer.move(notice.position);
     else this.#stage.pointer.setShape(notice.shape);
+  }
+
+  #refused(why: Problem): void {
+    if (why.code === "preset_limited" || why.code === "budget_spent") this.#remote?.giveUp(why.message, "fence");
+    this.dispatchEvent(new CustomEvent("refused", { detail: why }));
   }
 
   #fail(why: Problem): void {

@@ -4,6 +4,8 @@ import "../element/view.ts";
 import { parseLink } from "../link.ts";
 import { byId, setText } from "./dom.ts";
 import { setUpPanel } from "./panel.ts";
+import { setUpPresets } from "./presets.ts";
+import { setUpToast } from "./toast.ts";
 import { statusSentence } from "./words.ts";
 
 const SCALINGS = ["fit", "actual"];
@@ -34,7 +36,11 @@ for (const scaling of SCALINGS) {
 byId("fullscreen").hidden = !document.fullscreenEnabled;
 byId("fullscreen").addEventListener("click", () => view.requestFullscreen({ navigationUI: "hide" }));
 
+byId("refresh").addEventListener("click", () => view.refresh());
+
 setUpPanel(view);
+setUpPresets(view);
+setUpToast(view);
 window.addEventListener("hashchange", followLink);
 followLink();
 byId("stage").prepend(view);

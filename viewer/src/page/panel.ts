@@ -36,11 +36,12 @@ export function setUpPanel(view: FramewireView): void {
   document.addEventListener("visibilitychange", schedule);
   window.addEventListener("hashchange", () => setOpen(false));
   view.addEventListener("statechange", () => {
-    const { transport, fallback, encoder, preset, source, monitor } = view.state;
+    const { transport, fallback, encoder, preset, presetReason, source, monitor } = view.state;
     setText("stat-transport", transport ?? UNKNOWN);
     setText("stat-fallback", fallback ? `Because ${fallback}.` : "");
     setText("stat-encoder", encoder === "" ? "None (still pictures)" : (encoder ?? UNKNOWN));
     setText("stat-preset", preset || UNKNOWN);
+    setText("stat-reason", presetReason?.message ?? "");
     setText("stat-source", source || UNKNOWN);
     setText("stat-monitor", monitor ? `${monitor.name}, ${monitor.width} × ${monitor.height}` : UNKNOWN);
     schedule();

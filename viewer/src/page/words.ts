@@ -36,6 +36,16 @@ export function bandwidth(bytesPerSecond: number): string {
   return kilobits < 999.5 ? `${figure(kilobits)} kbit/s` : `${figure(kilobits / 1000)} Mbit/s`;
 }
 
+export function ago(seconds: number): string {
+  const units = [
+    ["day", 86_400],
+    ["hour", 3600],
+    ["minute", 60],
+  ] as const;
+  const [unit, length] = units.find(([, each]) => seconds >= each) ?? ["second", 1];
+  return new Intl.RelativeTimeFormat("en").format(-Math.floor(seconds / length), unit);
+}
+
 export function duration(milliseconds: number | null): string {
   return milliseconds === null ? UNKNOWN : `${figure(milliseconds)} ms`;
 }

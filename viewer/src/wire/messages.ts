@@ -1,4 +1,4 @@
-import type { Monitor, PointerPosition, PointerShape, Problem } from "../state.ts";
+import type { Monitor, PointerPosition, PointerShape, Preset, Problem } from "../state.ts";
 import { type Bytes, FormatError, Reader, Writer } from "./bytes.ts";
 
 const VERSION = 1;
@@ -9,10 +9,10 @@ const MAX_POINTER_SIDE = 256;
 const FLAG_MORE = 2;
 
 /** Kinds that exist, but that a relay never sends to a viewer. */
-const NOT_FOR_VIEWERS = new Set([1, 5, 6, 7, 10, 14, 32, 33, 34, 35, 36, 37, 38, 39, 40, 41]);
+const NOT_FOR_VIEWERS = new Set([1, 5, 6, 7, 10, 14, 17, 32, 33, 34, 35, 36, 37, 38, 39, 40, 41]);
 
 export type Message =
-  | { kind: "welcome"; node: string; expires: number }
+  | { kind: "welcome"; node: string; expires: number; presets: Preset[] }
   | { kind: "problem"; problem: Problem; fatal: boolean }
   | { kind: "monitors"; source: string; monitors: Monitor[] }
   | { kind: "update"; monitor: number; more: boolean; data: Bytes }
@@ -20,6 +20,9 @@ export type Message =
   | { kind: "fenceReached"; monitor: number; id: number; exact: boolean }
   | { kind: "pointerMove"; position: PointerPosition }
   | { kind: "pointerShape"; shape: PointerShape }
+  | { kind: "heartbeat" }
+  | { kind: "refused"; problem: Problem }
+  | { kind: "presetInUse"; monitor: number; preset: string; highest: string; reason: Problem }
   | { kind: "stats"; monitor: number; delay: number; roundTrip: number; viewers: number };
 
 const utf8 = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true });
@@ -56,9 +59,9 @@ export function parseMessage(body: Bytes): Message | null {
   const kind = f.byte();
   switch (kind) {
     case 2:
-      return { kind: "welcome", node: f.text(), expires: f.uint() };
+      return { kind: "welcome", node: f.text(), expires: f.uint(), presets: f.records(readPreset) };
     case 3:
-      return { kind: "problem", problem: { code: f.text(), message: f.text(), hint: f.text() }, fatal: f.bool() };
+      return { kind: "problem", problem: readProblem(f), fatal: f.bool() };
     case 4:
       return { kind: "monitors", source: f.text(), monitors: f.records(readMonitor) };
     case 8: {
@@ -79,11 +82,20 @@ export function parseMessage(body: Bytes): Message | null {
       return { kind: "pointerShape", shape: readShape(f) };
     case 15:
       return { kind: "stats", monitor: f.uint(), delay: f.uint(), roundTrip: f.uint(), viewers: f.uint() };
+    case 16:
+      return { kind: "heartbeat" };
+    case 18:
+      return { kind: "refused", problem: readProblem(f) };
+    case 19:
+      return { kind: "presetInUse", monitor: f.uint(), preset: f.text(), highest: f.text(), reason: readProblem(f) };
     default:
       if (NOT_FOR_VIEWERS.has(kind)) throw new FormatError(`message kind ${kind} is not for a viewer`);
       return null;
   }
 }
+
+const readProblem = (f: Fields): Problem => ({ code: f.text(), message: f.text(), hint: f.text() });
+const readPreset = (f: Fields): Preset => ({ name: f.text(), widest: f.uint(), fps: f.uint() });
 
 function readMonitor(f: Fields): Monitor {
   return {
@@ -125,5 +137,7 @@ export const encode = {
         .uint(Math.round(deferredMs * 1000)),
     ),
   fence: (monitor: number, id: number) => framed(begin(10).uint(monitor).uint(id)),
+  heartbeat: () => framed(begin(16)),
+  refresh: (monitor: number) => framed(begin(17).uint(monitor)),
   statsRequest: (monitor: number) => framed(begin(14).uint(monitor)),
 };

@@ -54,10 +54,10 @@ export class Client {
     clearTimeout(this.reconnect);
     this.joiner = new Joiner();
     this.connection = new Connection(this.link, this.dialer, {
-      welcomed: (node, transport, fallback) => {
+      welcomed: (node, transport, fallback, presets) => {
         this.admitted = true;
         this.backoff.succeeded(performance.now());
-        this.publish({ node, transport, fallback });
+        this.publish({ node, transport, fallback, presets });
       },
       message: (message) => this.receive(message),
       caughtUp: () => this.watcher.run(),
@@ -79,6 +79,10 @@ export class Client {
   setWish(wish: Wish): void {
     this.wish = wish;
     if (this.listed) this.choose({});
+  }
+
+  refresh(): void {
+    if (this.listed && this.state.monitor) this.connection?.send(encode.refresh(this.state.monitor.id));
   }
 
   fence(): Promise<void> {
@@ -111,7 +115,16 @@ export class Client {
         break;
       case "laneInfo":
         if (message.monitor !== this.state.monitor?.id) break;
-        this.publish({ preset: message.preset, encoder: message.encoder });
+        this.publish({ encoder: message.encoder });
+        break;
+      case "presetInUse": {
+        if (message.monitor !== this.state.monitor?.id) break;
+        const presetReason = message.reason.code ? message.reason : null;
+        this.publish({ preset: message.preset, highestPreset: message.highest, presetReason });
+        break;
+      }
+      case "refused":
+        this.notify({ type: "refused", problem: message.problem });
         break;
       case "fenceReached":
         if (message.exact) this.watcher.fenceReached(message.id);

@@ -1,6 +1,6 @@
 import type { Link } from "../link.ts";
 import { isProblemCode, problem } from "../problems.ts";
-import type { Problem, Transport } from "../state.ts";
+import type { Preset, Problem, Transport } from "../state.ts";
 import { type Bytes, FormatError } from "../wire/bytes.ts";
 import { Deframer } from "../wire/framing.ts";
 import { encode, type Message, parseMessage } from "../wire/messages.ts";
@@ -9,12 +9,24 @@ import type { Channel, ChannelEvents, Dialer } from "./channel.ts";
 /** How long Welcome may take. Blocked UDP gives no error, only silence, so WebTransport gets little time. */
 const PATIENCE_MS: Record<Transport, number> = { WebTransport: 1500, WebSocket: 10_000 };
 
-const FINAL_PROBLEMS = new Set(["token_invalid", "token_expired", "protocol_violation", "version_unsupported"]);
+/** After this long without a byte the relay is asked for one, and after `MOST_SILENCES` of them taken to be gone. */
+const SILENCE_MS = 3000;
+const MOST_SILENCES = 3;
+
+const FINAL_PROBLEMS = new Set([
+  "token_invalid",
+  "token_expired",
+  "token_revoked",
+  "origin_refused",
+  "viewing_ended",
+  "protocol_violation",
+  "version_unsupported",
+]);
 const CLOSE_TOKEN = 4001;
 const CLOSE_PROTOCOL = 4002;
 
 export interface ConnectionEvents {
-  welcomed(node: string, transport: Transport, fallback: string | null): void;
+  welcomed(node: string, transport: Transport, fallback: string | null, presets: Preset[]): void;
   /** May throw a FormatError, which ends the connection. */
   message(message: Message): void;
   /** Every message that has arrived so far has been delivered. */
@@ -30,6 +42,7 @@ export class Connection {
   private transport: Transport = "WebTransport";
   private fallback: string | null = null;
   private stage: "opening" | "open" | "closed" = "opening";
+  private silences = 0;
   private deadline: ReturnType<typeof setTimeout> | undefined;
 
   constructor(
@@ -85,7 +98,17 @@ export class Connection {
     }, PATIENCE_MS[transport]);
   }
 
+  /** A browser does not notice a relay that has vanished, or a network that has changed, for minutes. */
+  private listen(): void {
+    this.deadline = setTimeout(() => {
+      if (this.silences >= MOST_SILENCES) return this.end(problem("connection_lost"), true);
+      if (this.silences++ > 0) this.send(encode.heartbeat());
+      this.listen();
+    }, SILENCE_MS);
+  }
+
   private read(stream: Deframer, chunk: Bytes): void {
+    this.silences = 0;
     try {
       stream.push(chunk);
     } catch (error) {
@@ -103,7 +126,8 @@ export class Connection {
     } else if (message.kind === "welcome") {
       clearTimeout(this.deadline);
       this.stage = "open";
-      this.events.welcomed(message.node, this.transport, this.fallback);
+      this.events.welcomed(message.node, this.transport, this.fallback, message.presets);
+      this.listen();
     } else {
       throw new FormatError("a message came before Welcome");
     }

@@ -73,6 +73,9 @@ addEventListener("message", async ({ data: command }: MessageEvent<Command>) => 
     case "retry":
       viewer?.client.connect();
       break;
+    case "refresh":
+      viewer?.client.refresh();
+      break;
     case "ask":
       if (viewer) await answer(viewer, command.id, command.question);
       break;

@@ -18,7 +18,8 @@ export async function prepareWebTransport(link: Link): Promise<(events: ChannelE
       cache: "no-store",
       signal: AbortSignal.timeout(LOOKUP_MS),
     });
-    const { port, hashes } = (await response.json()) as { port: number; hashes: string[] };
+    const { port, hashes } = (await response.json()) as { port: number | null; hashes: string[] };
+    if (port === null) throw new RangeError("no port");
     const url = new URL(`https://${new URL(link.base).hostname}:${Number(port)}/connect`);
     const serverCertificateHashes = hashes.map((hash) => ({ algorithm: "sha-256", value: fromBase64Url(hash) }));
     return (events) => open(new WebTransport(url, { serverCertificateHashes }), events);

@@ -16,6 +16,10 @@ use super::{
 /// Bits for each pixel of a frame, beyond which more is not seen in motion.
 const ENOUGH_BITS: f64 = 0.14;
 const CEILING_BITS: f64 = 0.6;
+/// With fewer, a frame takes most of its own time on the link, and each lost packet holds up the next frames too. So an
+/// encoder that holds its quality aims lower there.
+const TIGHT_BITS: f64 = 0.25;
+const QUANTIZERS: [&str; 2] = ["27", "30"];
 /// Sharing a smaller frame among threads costs a quarter more CPU and saves little time.
 const PIXELS_A_THREAD: usize = 1_000_000;
 const LEAST_BITRATE: u32 = 40_000;
@@ -30,6 +34,7 @@ pub(super) struct Encoding {
     pub(super) size: Size,
     range: Range,
     bitrate: u32,
+    is_tight: bool,
     /// For an encoder without rate control, the bitrate that its last frame would add up to.
     free_running: Option<u32>,
 }
@@ -50,6 +55,10 @@ impl Encoding {
         let bitrate = useful_bitrate(recipe, size, link);
         let runs_free =
             recipe.holds_quality && !must_control && bitrate < link && pipeline::set(&element, "pass", "quant");
+        let is_tight = recipe.holds_quality && bits_a_pixel(size, bitrate) < TIGHT_BITS;
+        if recipe.holds_quality {
+            pipeline::set(&element, "quantizer", QUANTIZERS[usize::from(is_tight)]);
+        }
         set_bitrate(recipe, &element, bitrate);
         let info = frame_info(&element, size, range).map_err(|error| error.to_string())?;
         let input = info.to_caps().map_err(|error| error.to_string())?;
@@ -74,6 +83,7 @@ impl Encoding {
             size,
             range,
             bitrate,
+            is_tight,
             free_running: runs_free.then_some(0),
         })
     }
@@ -93,7 +103,7 @@ impl Encoding {
             set_bitrate(&self.recipe, &self.element, wanted);
             self.bitrate = wanted;
         }
-        is_live || change < 2.0
+        (is_live || change < 2.0) && !(self.is_tight && bits_a_pixel(self.size, wanted) > 2.0 * TIGHT_BITS)
     }
 
     pub(super) fn encode(&mut self, picture: View<'_>, out: &mut Vec<u8>) -> Result<VideoFrame, String> {
@@ -110,6 +120,10 @@ impl Encoding {
         }
         Ok(VideoFrame { codec: self.recipe.codec, key, range: self.range })
     }
+}
+
+fn bits_a_pixel(size: Size, bitrate: u32) -> f64 {
+    f64::from(bitrate) / (size.area() as f64 * f64::from(NOMINAL_FPS))
 }
 
 fn useful_bitrate(recipe: &Recipe, size: Size, link: u32) -> u32 {

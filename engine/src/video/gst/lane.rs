@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use framewire_codec::{Range, VideoEncoder, VideoFrame, View};
+use framewire_codec::{Range, Size, VideoEncoder, VideoFrame, View};
 
 use super::{Encoders, encode::Encoding, pipeline::NOMINAL_FPS, table::Recipe};
 use crate::Problem;
@@ -11,6 +11,9 @@ use crate::Problem;
 const LIMITED_RANGE: u32 = 8;
 /// Video leaves the rest of the link to text, headers and error in the estimate.
 const SHARE_OF_LINK: f64 = 0.7;
+/// With fewer bits a pixel a frame is mush, so the frame rate gives way instead, down to a frame in this many seconds.
+const LEAST_BITS: f64 = 0.025;
+const LONGEST_PERIOD: f64 = 0.125;
 /// An idle encoder holds memory, threads, and perhaps one of a card's few sessions.
 const IDLE_LIFE: Duration = Duration::from_secs(5);
 
@@ -30,10 +33,12 @@ pub(crate) struct LaneVideo {
     last_frame_at: Duration,
     /// Seconds between frames, smoothed.
     period: f64,
+    /// The least that the preset allows.
+    shortest_period: f64,
 }
 
 impl LaneVideo {
-    pub(crate) fn new(encoders: Arc<Encoders>, codecs: u32) -> Self {
+    pub(crate) fn new(encoders: Arc<Encoders>, codecs: u32, fps: u32) -> Self {
         let (now, period) = (Duration::ZERO, 1.0 / f64::from(NOMINAL_FPS));
         let mut video = Self {
             encoders,
@@ -47,6 +52,7 @@ impl LaneVideo {
             now,
             last_frame_at: now,
             period,
+            shortest_period: 1.0 / f64::from(fps.max(1)),
         };
         video.choose();
         video
@@ -85,8 +91,10 @@ impl LaneVideo {
 
     /// The encoder believes that frames come at the nominal rate. Faster ones must each be smaller; slower ones are
     /// not made larger, since they may be slow only because the link is full.
-    fn bitrate(&self) -> u32 {
-        (self.rate as f64 * 8.0 * SHARE_OF_LINK * (self.period * f64::from(NOMINAL_FPS)).min(1.2)) as u32
+    fn bitrate(&self, size: Size) -> u32 {
+        let (link, fps) = (self.rate as f64 * 8.0 * SHARE_OF_LINK, f64::from(NOMINAL_FPS));
+        let frame = link * self.period.min(1.2 / fps).max(self.shortest_period);
+        (frame.max((size.area() as f64 * LEAST_BITS).min(link * LONGEST_PERIOD)) * fps) as u32
     }
 
     fn try_encode(
@@ -96,7 +104,7 @@ impl LaneVideo {
         key: bool,
         out: &mut Vec<u8>,
     ) -> Result<VideoFrame, String> {
-        let bitrate = self.bitrate();
+        let bitrate = self.bitrate(picture.size());
         self.must_control |= self.encoding.take_if(|encoding| !encoding.follow_bitrate(bitrate)).is_some();
         self.encoding.take_if(|encoding| key || encoding.size != picture.size());
         let range = if self.codecs & LIMITED_RANGE == 0 { Range::Full } else { Range::Limited };

@@ -78,7 +78,7 @@ pub(super) static TABLE: [Recipe; 14] = [
         h264(
             "x264enc",
             "software",
-            "tune=zerolatency speed-preset=ultrafast pass=qual quantizer=27 vbv-buf-capacity=120 key-int-max=100000 \
+            "tune=zerolatency speed-preset=ultrafast pass=qual vbv-buf-capacity=120 key-int-max=100000 \
                 aud=false option-string=subme=1:cabac=1",
             "Install gstreamer1.0-plugins-ugly.",
         ),

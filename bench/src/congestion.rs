@@ -1,0 +1,91 @@
+//! quinn's congestion controllers under a stream like a film's: 25 updates a second, a few of them unacked.
+
+use std::{
+    collections::VecDeque,
+    net::UdpSocket,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use framewire_rig::{Conditions, Shaper};
+use framewire_transport::{Dialer, Fingerprint, Link, Message, Role, Update, crypto, quic};
+use quinn::congestion::{BbrConfig, ControllerFactory, CubicConfig, NewRenoConfig};
+
+use crate::client::{percentile_ms, runtime};
+
+const PERIOD: Duration = Duration::from_millis(40);
+const FRAMES: usize = 375;
+const UNACKED: usize = 6;
+
+/// Returns the sorted delays. A frame that was skipped counts until the next one arrives.
+async fn stream(
+    controller: Arc<dyn ControllerFactory + Send + Sync>,
+    conditions: Conditions,
+    bytes: usize,
+) -> (Vec<Duration>, usize) {
+    let made = rcgen::generate_simple_self_signed(["localhost".into()]).unwrap();
+    let tls = rustls::ServerConfig::builder_with_provider(crypto()).with_safe_default_protocol_versions().unwrap();
+    let mut tls =
+        tls.with_no_client_auth().with_single_cert(vec![made.cert.der().clone()], made.signing_key.into()).unwrap();
+    tls.alpn_protocols = vec![quic::ALPN.into()];
+    let mut transport = quic::transport_config(quic::LONG_SILENCE);
+    transport.congestion_controller_factory(controller);
+    let mut config =
+        quinn::ServerConfig::with_crypto(Arc::new(quinn::crypto::rustls::QuicServerConfig::try_from(tls).unwrap()));
+    config.transport_config(Arc::new(transport));
+    let endpoint = quic::endpoint(UdpSocket::bind("127.0.0.1:0").unwrap(), Default::default(), Some(config)).unwrap();
+    let shaper = Shaper::start(&endpoint.local_addr().unwrap().to_string(), conditions);
+    let link =
+        Link::new(&format!("https://{}", shaper.address), "a", "none", Some(Fingerprint::of(made.cert.der()))).unwrap();
+    let accept =
+        async { quic::accept_session(endpoint.accept().await.unwrap().await.unwrap()).await.unwrap().streams().await };
+    let dialer = Dialer::default();
+    let (sending, receiving) = tokio::join!(accept, dialer.dial(&link, Role::Viewer));
+    let (mut sending, mut receiving) = (sending.unwrap(), receiving.unwrap());
+
+    let (mut ticks, mut painted, mut delays) = (tokio::time::interval(PERIOD), Vec::new(), Vec::new());
+    let (mut in_flight, mut unacked, mut last_sent, mut shown) = (VecDeque::new(), 0, 0, 0);
+    while delays.len() < FRAMES {
+        tokio::select! {
+            _ = ticks.tick(), if painted.len() < FRAMES => painted.push(Instant::now()),
+            _ = sending.receive() => unacked -= 1,
+            message = receiving.receive() => if matches!(message.unwrap(), Message::Update { update } if update.is_last_part()) {
+                let covered = delays.len()..in_flight.pop_front().unwrap();
+                delays.extend(painted[covered].iter().map(Instant::elapsed));
+                shown += 1;
+                receiving.sender().send(Message::Ack { monitor: 0, count: 1, held: 0, deferred: 0 });
+            },
+        }
+        if last_sent < painted.len() && unacked < UNACKED {
+            (last_sent, unacked) = (painted.len(), unacked + 1);
+            in_flight.push_back(last_sent);
+            let update = Update { lane: 0, monitor: 0, flags: 0, age: 0, data: vec![0; bytes].into() };
+            update.into_parts().for_each(|part| sending.sender().send(part));
+        }
+    }
+    delays.sort();
+    (delays, shown)
+}
+
+pub(crate) fn run() -> bool {
+    println!("Mbit/s  round_trip_ms  loss%  controller   p50_ms   p95_ms   sent%");
+    for (megabits, round_trip, loss) in [(5, 60, 0.0), (5, 60, 1.0), (20, 150, 0.5), (1, 100, 3.0)] {
+        let conditions = Conditions {
+            rate: megabits * 1_000_000,
+            round_trip: Duration::from_millis(round_trip),
+            loss: loss / 100.0,
+        };
+        // The stream takes 60% of the link.
+        let bytes = (conditions.rate as f64 / 8.0 * 0.6 * PERIOD.as_secs_f64()) as usize;
+        let outcomes = runtime().block_on(async {
+            let bbr = stream(Arc::new(BbrConfig::default()), conditions, bytes);
+            let cubic = stream(Arc::new(CubicConfig::default()), conditions, bytes);
+            <[_; 3]>::from(tokio::join!(bbr, cubic, stream(Arc::new(NewRenoConfig::default()), conditions, bytes)))
+        });
+        for (name, (delays, shown)) in ["BBR", "Cubic", "New Reno"].into_iter().zip(outcomes) {
+            let [median, p95] = [50, 95].map(|percent| percentile_ms(&delays, percent));
+            println!("{megabits:6}{round_trip:15}{loss:7.1}  {name:10}{median:9.0}{p95:9.0}{:8}", 100 * shown / FRAMES);
+        }
+    }
+    true
+}

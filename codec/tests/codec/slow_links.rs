@@ -1,0 +1,84 @@
+//! Budgets, and the presets that shrink the picture.
+
+use std::time::Duration;
+
+use framewire_codec::{Picture, Quality, Rect, Shrinker, Size};
+use framewire_scenes::{Replay, Scene, art::Theme, differing_pixels, psnr};
+use proptest::prelude::*;
+
+const SIZE: Size = Size::new(1501, 901);
+
+#[test]
+fn an_update_keeps_near_its_budget_and_text_is_refined_before_photographs_are_exact() {
+    let scene = Scene::switch(SIZE, 2);
+    let mut replay = Replay::new(scene.pictures[0].clone(), None);
+    replay.quality.budget = 20_000;
+    replay.send(SIZE.rect());
+    for step in &scene.steps {
+        replay.now += Duration::from_secs(1);
+        let damage = scene.paint(step, &mut replay.screen);
+        replay.send(damage);
+    }
+    let sizes: Vec<_> = replay.updates.iter().map(|(summary, update)| (summary.mosaic > 0, update.len())).collect();
+    assert!(sizes.iter().all(|&(is_rough, bytes)| is_rough && bytes < 30_000), "{sizes:?}");
+
+    replay.now += Duration::from_secs(1);
+    while psnr(replay.screen.view(), replay.decoder.picture()) < 38.0 {
+        replay.refine(4096).unwrap();
+    }
+    let legible_after = replay.bytes();
+    replay.rest();
+    assert!(replay.wrong_pixels() == 0 && legible_after * 2 < replay.bytes(), "{legible_after} of {}", replay.bytes());
+}
+
+/// The scene at a preset: its bytes after the first picture, and how near the last picture is to the shrunken one.
+fn shrunk(scene: &Scene, widest: u32) -> (usize, f64) {
+    let (mut screen, mut shrinker) = (scene.pictures[0].clone(), Shrinker::new(SIZE, widest).unwrap().unwrap());
+    let mut replay = Replay::new(Picture::new(shrinker.picture().size()), None);
+    replay.quality = Quality { jpeg: 70, at_rest: 70, ..Quality::EXACT };
+    for step in [Vec::new()].iter().chain(&scene.steps) {
+        shrinker.damage(scene.paint(step, &mut screen));
+        shrinker.shrink(screen.view(), |rect| replay.encoder.damage(rect));
+        replay.screen.paste(shrinker.picture(), 0, 0);
+        replay.now += Duration::from_millis(125);
+        replay.send(Rect::default());
+    }
+    replay.rest();
+    (replay.bytes() - replay.updates[0].1.len(), psnr(shrinker.picture(), replay.decoder.picture()))
+}
+
+#[test]
+fn a_scroll_by_any_amount_is_still_a_move_in_a_shrunken_picture() {
+    let scene = Scene::scroll(SIZE, Theme::LIGHT, &[(0, 20), (0, 47), (0, 31), (0, 7)].repeat(6));
+    let (page, _) = shrunk(&Scene::switch(SIZE, 1), 1000);
+    let (bytes, likeness) = shrunk(&scene, 1000);
+    // It uncovers four fifths of a page.
+    assert!(bytes < 2 * page && likeness > 28.0, "{bytes} against {page}, at {likeness} dB");
+}
+
+proptest! {
+    #![proptest_config(crate::seeded(60))]
+
+    #[test]
+    fn shrinking_what_changed_gives_what_shrinking_everything_does(
+        width in 2..300u32,
+        height in 1..200u32,
+        widest in 1..300u32,
+        fills in prop::collection::vec((0..300u32, 0..200u32, 1..40u32, 1..40u32, 0..1u32 << 24), 1..9),
+    ) {
+        let mut screen = Picture::new(Size::new(width, height));
+        screen.fill(screen.size().rect(), 0xFF_8001);
+        let new = || Shrinker::new(Size::new(width, height), widest).unwrap();
+        let Some((mut stepwise, mut whole)) = new().zip(new()) else { return Ok(prop_assert!(widest >= width)) };
+        stepwise.shrink(screen.view(), |_| {});
+        prop_assert!(stepwise.picture().rows().flatten().all(|&pixel| pixel == 0xFF_8001));
+        for (x, y, width, height, colour) in fills {
+            let rect = Rect::new(x, y, width, height).intersection(screen.size().rect());
+            screen.fill(rect, colour);
+            stepwise.damage(rect);
+            stepwise.shrink(screen.view(), |_| {});
+        }
+        whole.shrink(screen.view(), |_| {});
+        prop_assert_eq!(differing_pixels(stepwise.picture(), whole.picture()), 0);
+    }
+}

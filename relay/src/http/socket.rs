@@ -1,0 +1,64 @@
+//! The WebSocket.
+
+use std::{future::ready, sync::Arc, time::Instant};
+
+use axum::{
+    Extension,
+    extract::{
+        State, WebSocketUpgrade,
+        ws::{CloseFrame, Message, WebSocket},
+    },
+    http::{HeaderMap, StatusCode, header},
+    response::{IntoResponse, Response},
+};
+use framewire_transport::{
+    Connection,
+    websocket::{self, Frame, LONGEST_FRAME, Side},
+};
+use futures_util::{SinkExt, StreamExt};
+
+use super::{Context, Peer, text_of};
+use crate::{
+    admission::Caller,
+    gate::{self, Pace},
+};
+
+pub(super) async fn upgrade(
+    State(context): State<Arc<Context>>,
+    Extension(peer): Extension<Peer>,
+    headers: HeaderMap,
+    request: WebSocketUpgrade,
+) -> Response {
+    let admission = context.admission.clone();
+    // Only the last entry is the proxy's own; the client can make up the rest.
+    let forwarded = text_of(&headers, "x-forwarded-for").and_then(|list| list.rsplit(',').next()?.trim().parse().ok());
+    let address = forwarded.filter(|_| peer.pace.is_none()).unwrap_or(peer.address);
+    // A browser hides a failed upgrade's answer from the page, so a refusal is given over the socket.
+    let refusal = match peer.pace.unwrap_or_else(|| admission.gate.count(address, Instant::now())) {
+        Pace::Flooding => return StatusCode::TOO_MANY_REQUESTS.into_response(),
+        Pace::Hasty => Some(gate::hasty()),
+        Pace::Fine => text_of(&headers, header::ORIGIN).and_then(|origin| {
+            admission.gate.check_origin(origin, text_of(&headers, header::HOST).unwrap_or("")).err()
+        }),
+    };
+    let request = request.max_message_size(LONGEST_FRAME).max_frame_size(LONGEST_FRAME).read_buffer_size(4096);
+    request
+        .on_upgrade(move |socket| admission.serve(connection(socket), Caller { refusal, ..Caller::new(Some(address)) }))
+}
+
+fn connection(socket: WebSocket) -> Connection {
+    let (outgoing, incoming) = socket.split();
+    let outgoing = outgoing.with(|frame| {
+        ready(Ok::<_, axum::Error>(match frame {
+            Frame::Data(data) => Message::Binary(data),
+            Frame::Ping => Message::Ping(Default::default()),
+            Frame::Close { code, reason } => Message::Close(Some(CloseFrame { code, reason: reason.into() })),
+        }))
+    });
+    let incoming = incoming.map(|message| match message {
+        Ok(Message::Binary(data)) => Some(data),
+        Ok(Message::Ping(_) | Message::Pong(_)) => Some(Default::default()),
+        _ => None,
+    });
+    websocket::connection(outgoing, incoming.boxed(), Side::Relay)
+}

@@ -1,0 +1,108 @@
+//! Updates from the node to each viewer, and credit from the viewers back to the node.
+
+use std::time::Duration;
+
+use framewire_transport::{Message, Room, Update};
+
+use super::{
+    Hub, Peer, ViewerId,
+    lane::Lane,
+    viewer::{Viewer, Waiting, Watch},
+};
+use crate::Problem;
+
+/// The limit on an update is never below this, since news of a larger monitor may come after its keyframe.
+const LONGEST_UPDATE: u64 = 64 << 20;
+const LARGEST_AREA: u64 = 1 << 26;
+
+impl Hub {
+    pub(super) fn on_update(&mut self, part: Update, now: Duration) -> Result<(), Problem> {
+        if part.is_last_part() {
+            self.mail.push((Peer::Node, Message::Ack { monitor: part.monitor, count: 1, held: 0, deferred: 0 }));
+        }
+        // The lane may have closed while this was on its way.
+        let id = part.lane;
+        let Some(lane) = self.lanes.get_mut(&id) else { return Ok(()) };
+        let areas = self.monitors.iter().map(|monitor| u64::from(monitor.width) * u64::from(monitor.height));
+        let longest = LONGEST_UPDATE.max(4 * areas.max().unwrap_or(0).min(LARGEST_AREA) + (1 << 20));
+        let (parts, bytes) = lane.arriving();
+        if part.monitor != lane.wish.monitor || bytes > longest || parts as u64 > longest / Update::LONGEST_PART as u64
+        {
+            return Err(Problem::violation("an update is too long, or for another monitor than its lane"));
+        }
+        if let Some(whole) = lane.receive(part, now) {
+            self.fan_out(id, now, |_| Some(Waiting::Update { whole: whole.clone(), replayed: false }));
+            self.grant(id, now);
+        }
+        Ok(())
+    }
+
+    /// Queues something for each viewer of a lane, and lets go of those that have fallen behind.
+    pub(super) fn fan_out(&mut self, lane: u32, now: Duration, mut item: impl FnMut(&mut Watch) -> Option<Waiting>) {
+        let upstream = self.upstream();
+        let Some(Lane { members, wish, .. }) = self.lanes.get(&lane) else { return };
+        let (monitor, mut laggards, mut moved, mut due) = (wish.monitor, Vec::new(), Vec::new(), None);
+        for &id in members {
+            let Some(viewer) = self.viewers.get_mut(&id) else { continue };
+            let Some(watch) = viewer.watches.get_mut(&monitor) else { continue };
+            let item = item(watch);
+            watch.backlog.extend(item);
+            if watch.gives_up(now) {
+                laggards.push(id);
+                continue;
+            }
+            viewer.release(now, |message| self.mail.push((Peer::Viewer(id), message)));
+            moved.extend(viewer.judge(upstream, now).then_some(id));
+            due = due.into_iter().chain(viewer.due).min();
+        }
+        self.wake_at(due);
+        laggards.iter().for_each(|&id| self.leave_lane(id, monitor, now));
+        laggards.into_iter().chain(moved).for_each(|id| self.serve(id, now));
+    }
+
+    pub(super) fn serve_each(&mut self, now: Duration, select: impl Fn(&Viewer) -> bool) {
+        let selected: Vec<_> = self.viewers.iter().filter(|(_, viewer)| select(viewer)).map(|(&id, _)| id).collect();
+        selected.into_iter().for_each(|id| self.serve(id, now));
+    }
+
+    /// Gives a viewer its presets, the lanes that it lacks and what it has room for, and its lanes credit for the rest.
+    pub(super) fn serve(&mut self, id: ViewerId, now: Duration) {
+        let (monitors, upstream) = (self.monitors_of(id), self.upstream());
+        loop {
+            for &monitor in &monitors {
+                self.choose_preset(id, monitor, now);
+                self.place(id, monitor, now);
+            }
+            let Some(viewer) = self.viewers.get_mut(&id) else { return };
+            viewer.release(now, |message| self.mail.push((Peer::Viewer(id), message)));
+            if !viewer.judge(upstream, now) {
+                break;
+            }
+        }
+        self.wake_at(self.viewers[&id].due);
+        for monitor in monitors {
+            let viewer = &self.viewers[&id];
+            let Some((&lane_id, lane)) = viewer.watches[&monitor].lane.and_then(|id| self.lanes.get_key_value(&id))
+            else {
+                continue;
+            };
+            // Of many viewers, only the first to ack changes the credit, and the others need not all be asked again.
+            if lane.members.len() == 1 || lane.would_gain(viewer.room(monitor, upstream, now)) {
+                self.grant(lane_id, now);
+            }
+        }
+    }
+
+    /// A lane goes at the pace of its fastest viewer.
+    pub(super) fn grant(&mut self, id: u32, now: Duration) {
+        let (upstream, ceiling) = (self.upstream(), self.lanes.get(&id).map_or(0, |lane| self.ceiling(lane)));
+        let Some(lane) = self.lanes.get_mut(&id) else { return };
+        let (mut most, mut rate) = (Room::default(), 0);
+        for viewer in lane.members.iter().filter_map(|id| self.viewers.get(id)) {
+            let room = viewer.room(lane.wish.monitor, upstream, now);
+            most = Room { updates: most.updates.max(room.updates), bytes: most.bytes.max(room.bytes) };
+            rate = rate.max(viewer.rate());
+        }
+        self.mail.extend(lane.grant(id, most, rate, ceiling).map(|credit| (Peer::Node, credit)));
+    }
+}

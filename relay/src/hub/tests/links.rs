@@ -1,0 +1,145 @@
+//! The ladder of presets and the caps, on links that change.
+
+use framewire_transport::{Message, PresetName};
+
+use super::{
+    ms, seconds,
+    world::{Link, Screen, World},
+};
+use crate::{code, hub::Terms};
+
+const SLOW: &str = code::LINK_SLOW;
+
+/// A lone viewer whose acks take so long, from the start.
+fn with_acks_taking(milliseconds: u64, preset: &str) -> World {
+    let mut world = World::new(Screen::Ticker, 1);
+    world.join_with(1, Link { one_way: ms(milliseconds / 2), ..Link::INSTANT }, preset, 7);
+    world
+}
+
+#[test]
+fn acks_that_take_over_1500_ms_for_5_s_cost_one_step_at_a_time() {
+    let mut world = with_acks_taking(1500, "auto");
+    world.play(seconds(120));
+    assert_eq!(world.presets(1), [(0, "native", "")]);
+
+    let mut world = with_acks_taking(1502, "auto");
+    world.play(seconds(120));
+    let presets = world.presets(1);
+    assert_eq!(presets[..2], [(0, "native", ""), (1501 + 5000, "sharp", SLOW)]);
+    assert_eq!(presets[2..].iter().map(|told| told.1).collect::<Vec<_>>(), ["smooth", "steady"]);
+    assert!(presets.windows(2).all(|pair| pair[1].0 - pair[0].0 > 6500));
+}
+
+#[test]
+fn trouble_that_ends_a_millisecond_short_of_5_s_costs_nothing() {
+    for (frozen_for, presets) in [(6500, 1), (6501, 2)] {
+        let mut world = World::new(Screen::Still, 1);
+        world.join(1);
+        world.play(ms(2000));
+        world.freeze(1, true);
+        world.viewer_says(1, Message::Refresh { monitor: 0 });
+        world.play(ms(frozen_for));
+        world.freeze(1, false);
+        world.play(seconds(20));
+        assert_eq!(world.presets(1).len(), presets, "{frozen_for}");
+    }
+}
+
+#[test]
+fn being_3_frames_further_behind_than_the_round_trip_explains_for_5_s_costs_a_step() {
+    for (frames, presets) in [(2, &[(0, "native", "")][..]), (3, &[(0, "native", ""), (5060, "sharp", SLOW)])] {
+        let mut world = World::new(Screen::Ticker, 1);
+        (1..=2).for_each(|id| world.join(id));
+        // It keeps the pace of the lane, but always so many frames late.
+        world.freeze(2, true);
+        for frame in 1..=400 {
+            world.play(ms(20));
+            if frame > frames && world.presets(2).len() == 1 {
+                world.viewer_says(2, Message::Ack { monitor: 0, count: 1, held: 1_000_000, deferred: 0 });
+            }
+            world.hub.tick(world.now).unwrap();
+        }
+        assert_eq!((world.presets(2), world.presets(1).len()), (presets.into(), 1), "{frames} frames");
+    }
+}
+
+#[test]
+fn after_a_drop_it_climbs_one_step_for_each_30_healthy_seconds() {
+    let mut world = with_acks_taking(1600, "");
+    world.play(seconds(40));
+    world.client(1).link = Link::INSTANT;
+    let mut healthy_at = None;
+    while world.presets(1).len() < 7 {
+        world.play(ms(1));
+        let viewer = &world.hub.viewers[&1];
+        healthy_at = healthy_at.or(viewer.ladder.due(PresetName::Native).map(|_| world.now.as_millis() as u64));
+    }
+    let at = healthy_at.unwrap();
+    assert!((40_000..43_000).contains(&at));
+    assert_eq!(
+        world.presets(1)[4..],
+        [(at + 30_000, "smooth", SLOW), (at + 60_000, "sharp", SLOW), (at + 90_000, "native", "")]
+    );
+}
+
+#[test]
+fn a_link_between_two_presets_does_not_flap() {
+    for seed in 1..=2 {
+        let mut world = World::new(Screen::Pages, seed);
+        world.join_with(1, Link::wan(300_000), "", 7);
+        world.play(seconds(900));
+        let climbs: Vec<_> =
+            world.presets(1).into_iter().filter(|told| told.1 == "native").map(|told| told.0).collect();
+        let waits: Vec<_> = climbs.windows(2).map(|pair| pair[1] - pair[0]).collect();
+        assert!((2..=4).contains(&waits.len()) && waits.windows(2).all(|pair| pair[1] * 2 > pair[0] * 3), "{waits:?}");
+    }
+}
+
+#[test]
+fn a_link_that_falls_to_300_kbit_is_live_again_within_10_s_and_ends_native_and_exact() {
+    for (seed, screen) in (1..=6).flat_map(|seed| [(seed, Screen::Film), (seed, Screen::Scroll)]) {
+        let mut world = World::new(screen, seed);
+        world.play(ms(100));
+        world.join_with(1, Link::wan(50_000_000), "", 7);
+        world.play(ms(5000 + 7 * seed));
+        assert!(world.worst_delay(1, seconds(5)) < ms(200), "seed {seed}");
+
+        world.client(1).link.rate = 300_000;
+        world.play(seconds(10));
+        let delays: Vec<_> = (0..15).map(|_| world.worst_delay(1, seconds(1)).as_millis()).collect();
+        assert!(delays.iter().all(|&delay| delay < 1000), "seed {seed}: {delays:?} {:?}", world.presets(1));
+
+        world.client(1).link.rate = 50_000_000;
+        world.play(seconds(95));
+        world.viewer_says(1, Message::Fence { monitor: 0, id: 1 });
+        assert!(world.worst_delay(1, seconds(1)) < ms(200));
+        assert!(world.presets(1).last().unwrap().1 == "native" && world.has_exact_fence(1, 1), "seed {seed}");
+    }
+}
+
+#[test]
+fn a_pinned_preset_stays_but_for_a_limit_and_the_viewer_is_told_why() {
+    let mut world = with_acks_taking(2000, "Sharp");
+    world.play(seconds(30));
+    for (highest, is_budget) in [(PresetName::Steady, false), (PresetName::Smooth, true), (PresetName::Native, false)] {
+        world.hub.set_terms(1, Terms { highest, is_budget, rate: None }, world.now);
+        world.viewer_says(1, Message::Fence { monitor: 0, id: 1 });
+    }
+    let told: Vec<_> = world.presets(1).into_iter().map(|told| (told.1, told.2)).collect();
+    assert_eq!(told, [("sharp", ""), ("steady", code::PRESET_LIMITED), ("smooth", code::BUDGET_SPENT), ("sharp", "")]);
+    assert_eq!(world.statuses(1)[1..], [(30_000, code::PRESET_LIMITED), (30_000, code::BUDGET_SPENT)]);
+}
+
+#[test]
+fn a_cap_is_held_by_skipping_frames_so_the_picture_stays_current() {
+    let mut world = World::new(Screen::Film, 1);
+    (1..=2).for_each(|id| world.join(id));
+    world.play(seconds(2));
+    world.hub.set_terms(2, Terms { rate: Some(100_000), ..Terms::default() }, world.now);
+    world.play(seconds(5));
+    let before = world.clients[&2].bytes;
+    assert!(world.worst_delay(2, seconds(10)) < ms(100));
+    assert!((900_000..1_000_000).contains(&(world.clients[&2].bytes - before)));
+    assert!(world.is_current(1) && world.clients[&1].keyframes == 1 && world.presets(2).len() == 1);
+}

@@ -1,0 +1,16 @@
+//! The hub against a model node and model viewers on simulated links, a millisecond at a time.
+
+mod lanes;
+mod links;
+mod presence;
+mod world;
+
+use std::time::Duration;
+
+const fn ms(milliseconds: u64) -> Duration {
+    Duration::from_millis(milliseconds)
+}
+
+const fn seconds(seconds: u64) -> Duration {
+    Duration::from_secs(seconds)
+}

@@ -1,0 +1,58 @@
+//! The relay's figures in Prometheus's text format. Labels are node names, presets and codes, which need no escaping.
+
+use std::fmt::{Display, Write};
+
+use framewire_transport::PresetName;
+
+use crate::registry::Registry;
+
+#[derive(Default)]
+struct Page(String);
+
+impl Page {
+    fn family<T: Display>(&mut self, name: &str, help: &str, samples: impl IntoIterator<Item = (String, T)>) {
+        let kind = if name.ends_with("_total") { "counter" } else { "gauge" };
+        _ = writeln!(self.0, "# HELP framewire_{name} {help}\n# TYPE framewire_{name} {kind}");
+        samples.into_iter().for_each(|(labels, value)| _ = writeln!(self.0, "framewire_{name}{labels} {value}"));
+    }
+
+    fn single(&mut self, name: &str, help: &str, value: Option<u64>) {
+        self.family(name, help, value.map(|value| (String::new(), value)));
+    }
+}
+
+pub(crate) fn render(registry: &Registry) -> String {
+    let (status, mut page) = (registry.status(|_| true), Page::default());
+    let label = |node: &str| format!("{{node=\"{node}\"}}");
+    let nodes = || status.nodes.iter().map(|node| (label(&node.name), node));
+    let totals = || registry.ledger.totals.iter().map(|(node, traffic)| (label(node), traffic));
+
+    page.single("nodes", "Connected nodes.", Some(registry.nodes.len() as u64));
+    page.family(
+        "node_up",
+        "Whether the node can be watched.",
+        nodes().map(|(at, node)| (at, u8::from(node.problem.is_none()))),
+    );
+    page.family("lanes", "Streams that the node encodes.", nodes().map(|(at, node)| (at, node.lanes.len())));
+    let viewers = status.nodes.iter().flat_map(|node| {
+        PresetName::ALL.map(|preset| {
+            let count = node.viewers.iter().filter(|viewer| viewer.preset == Some(preset)).count();
+            (format!("{{node=\"{}\",preset=\"{preset}\"}}", node.name), count)
+        })
+    });
+    page.family("viewers", "Viewers that are watching.", viewers);
+    let delays =
+        nodes().map(|(at, node)| (at, node.viewers.iter().map(|viewer| viewer.delay_ms).fold(0.0, f64::max) / 1000.0));
+    page.family("longest_delay_seconds", "From capture to paint, for the node's slowest viewer.", delays);
+    page.family(
+        "sent_bytes_total",
+        "Bytes sent, with packet headers.",
+        totals().map(|(at, traffic)| (at, traffic.sent)),
+    );
+    page.family("received_bytes_total", "Bytes received.", totals().map(|(at, traffic)| (at, traffic.received)));
+    let refusals = registry.refusals.iter().map(|(code, count)| (format!("{{code=\"{code}\"}}"), count));
+    page.family("refusals_total", "Connections that were not admitted.", refusals);
+    page.single("month_sent_bytes", "Bytes sent in this month.", Some(status.sent_this_month));
+    page.single("month_budget_bytes", "The monthly budget.", status.monthly_budget);
+    page.0
+}

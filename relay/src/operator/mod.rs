@@ -1,0 +1,79 @@
+//! The `framewire-relay` command. No part of the library's API.
+
+mod orders;
+mod serve;
+mod status;
+mod table;
+mod token;
+mod usage;
+
+use std::{path::PathBuf, process::ExitCode};
+
+use clap::{Parser, Subcommand};
+use serde_json::Value;
+
+use crate::{
+    Problem,
+    command::{self, Output},
+    default_state_dir,
+};
+
+/// Carries framewire streams from nodes to viewers.
+#[derive(Parser)]
+#[command(name = "framewire-relay", version)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    /// The folder of the relay's keys and database [default: framewire-relay in the user's state folder]
+    #[arg(long, global = true, env = "FRAMEWIRE_RELAY_STATE_DIR", value_name = "DIR")]
+    state_dir: Option<PathBuf>,
+    #[command(flatten)]
+    output: Output,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the relay
+    Serve(Box<serve::Arguments>),
+    /// Print a link: for `framewire share --relay`, for a viewer, or for a group's page
+    Token(token::Arguments),
+    /// Show each node and viewer, with its preset, rate and delay
+    Status,
+    /// Show the bytes of a month, and where they are heading
+    Usage(usage::Arguments),
+    /// Set the highest preset or the bandwidth of the relay, a node or a token, at once
+    Limit(orders::LimitArguments),
+    /// Stop the picture of one node or of all
+    Pause(orders::PauseArguments),
+    /// Cut off a token or a holder, for good
+    Revoke(orders::RevokeArguments),
+}
+
+/// What a command has to say, to a program and to a person.
+struct Answer {
+    json: Value,
+    text: String,
+}
+
+fn run(Arguments { command, state_dir, output }: Arguments) -> Result<(), Problem> {
+    let folder = &state_dir.map_or_else(|| default_state_dir("framewire-relay"), Ok)?;
+    let answer = match command {
+        Command::Serve(arguments) => return serve::run(*arguments, folder, output.json),
+        Command::Token(arguments) => token::run(arguments, folder, output.json),
+        Command::Status => status::run(folder),
+        Command::Usage(arguments) => usage::run(arguments, folder),
+        Command::Limit(arguments) => orders::limit(arguments, folder),
+        Command::Pause(arguments) => orders::pause(arguments, folder),
+        Command::Revoke(arguments) => orders::revoke(arguments, folder),
+    }?;
+    command::print(if output.json { answer.json.to_string() } else { answer.text });
+    Ok(())
+}
+
+/// Runs the command that the process's arguments name.
+pub fn main() -> ExitCode {
+    let arguments: Arguments = command::parse_arguments();
+    let json = arguments.output.json;
+    arguments.output.start_logging();
+    command::exit(run(arguments), json)
+}

@@ -1,0 +1,64 @@
+//! `framewire-relay serve`.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::json;
+
+use crate::{
+    DEFAULT_PORT, Problem, Relay,
+    command::{self, print},
+    settings::{Layer, Settings},
+};
+
+#[derive(clap::Args)]
+pub(super) struct Arguments {
+    /// A TOML file with the settings below, as in `relay_bandwidth = "20 Mbit/s"`, and the presets
+    #[arg(long, env = "FRAMEWIRE_RELAY_CONFIG", value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Only check the settings, and print them
+    #[arg(long)]
+    check: bool,
+    #[command(flatten)]
+    flags: Layer,
+}
+
+pub(super) fn run(arguments: Arguments, folder: &Path, json: bool) -> Result<(), Problem> {
+    let settings = Settings::load(arguments.flags, arguments.config.as_deref())?;
+    if arguments.check {
+        settings.certificate.as_ref().map(crate::certificates::read_signed).transpose()?;
+        print(if json { settings.shown().to_string() } else { format!("{:#}", settings.shown()) });
+        return Ok(());
+    }
+    command::runtime(tokio::runtime::Builder::new_multi_thread())?.block_on(async {
+        let stop_signal = command::stop_signal()?;
+        let is_pinned = settings.is_pinned();
+        let relay = Relay::launch(settings, folder, true).await?;
+        let (url, fingerprint) = (relay.url(), is_pinned.then(|| relay.keys().fingerprint()));
+        if json {
+            print(json!({ "event": "ready", "url": url, "listen": relay.address().to_string(), "fingerprint": fingerprint }));
+        } else {
+            print(introduction(&relay, folder, fingerprint));
+        }
+        stop_signal.await;
+        relay.stop().await;
+        Ok(())
+    })
+}
+
+fn introduction(relay: &Relay, folder: &Path, fingerprint: Option<String>) -> String {
+    let (url, address) = (relay.url(), relay.address());
+    let advice = match fingerprint {
+        None => String::new(),
+        Some(_) if address.ip().is_loopback() => {
+            format!("Only this machine can reach it. To let others in, add --listen 0.0.0.0:{DEFAULT_PORT}.\n")
+        }
+        Some(hash) => {
+            format!("Browsers warn about its self-made certificate, whose SHA-256 fingerprint is\n  {hash}\n")
+        }
+    };
+    format!(
+        "The relay is at {url}, listening on {address} (TCP and UDP), with its state in {}.\n{advice}\
+         Make a link for `framewire share --relay` with\n  framewire-relay token --role node --node NAME",
+        folder.display()
+    )
+}

@@ -1,0 +1,87 @@
+//! `framewire-relay status`.
+
+use std::path::Path;
+
+use serde_json::json;
+
+use super::{
+    Answer,
+    table::{counted, moment, or_empty, table},
+};
+use crate::{
+    Problem, code,
+    serving::{self, Request},
+    settings::{Rate, Volume},
+    status::{GuestStatus, NodeStatus, Status},
+};
+
+fn rate(bits: u64) -> String {
+    Rate(Some(bits / 8)).to_string()
+}
+
+fn state(node: &NodeStatus) -> String {
+    match (&node.problem, node.last_seen) {
+        (None, _) => "live".into(),
+        (Some(problem), Some(seen)) if node.connection.is_none() => {
+            format!("{}, last seen {}", problem.code, moment(seen))
+        }
+        (Some(problem), _) => problem.code.clone(),
+    }
+}
+
+fn node_row(node: &NodeStatus) -> [String; 10] {
+    let of = |cell: fn(&GuestStatus) -> String| or_empty(node.connection.as_ref().map(cell));
+    [
+        node.name.clone(),
+        node.group.clone(),
+        node.viewers.len().to_string(),
+        node.lanes.iter().map(|preset| preset.as_str()).collect::<Vec<_>>().join(","),
+        of(|guest| rate(guest.rate)),
+        of(|guest| format!("{} ms", guest.delay_ms)),
+        node.bandwidth
+            .map_or(node.highest_preset.to_string(), |bits| format!("{}, {}", node.highest_preset, rate(bits))),
+        of(|guest| guest.transport.clone()),
+        of(|guest| guest.token.clone()),
+        state(node),
+    ]
+}
+
+fn viewer_row(node: &NodeStatus, viewer: &GuestStatus) -> [String; 9] {
+    [
+        node.name.clone(),
+        viewer.holder.clone(),
+        or_empty(viewer.preset.map(|preset| format!("{preset}{}", if viewer.pinned { " (pinned)" } else { "" }))),
+        rate(viewer.rate),
+        format!("{} ms", viewer.delay_ms),
+        or_empty(viewer.allowance.map(rate)),
+        viewer.transport.clone(),
+        or_empty(viewer.address.as_ref()),
+        viewer.token.clone(),
+    ]
+}
+
+pub(super) fn run(folder: &Path) -> Result<Answer, Problem> {
+    let status: Status = serving::ask(folder, Request::Status)?.ok_or_else(|| {
+        let message = format!("The relay of {} is not running.", folder.display());
+        Problem::new(code::RELAY_UNREACHABLE, message, "Start it with `framewire-relay serve`.")
+    })?;
+    let viewers: Vec<_> =
+        status.nodes.iter().flat_map(|node| node.viewers.iter().map(|viewer| viewer_row(node, viewer))).collect();
+    let summary = format!(
+        "{}{} and {}, taking {}{}, at up to {}. {} sent this month{}.",
+        if status.paused { "Paused. " } else { "" },
+        counted(status.nodes.iter().filter(|node| node.connection.is_some()).count(), "node"),
+        counted(viewers.len(), "viewer"),
+        rate(status.rate),
+        or_empty(status.bandwidth.map(|bits| format!(" of {}", rate(bits)))),
+        status.highest_preset,
+        Volume(Some(status.sent_this_month)),
+        or_empty(status.monthly_budget.map(|bytes| format!(", of {}", Volume(Some(bytes))))),
+    );
+    let heading = ["NODE", "GROUP", "VIEWERS", "LANES", "UPLOAD", "DELAY", "LIMIT", "OVER", "TOKEN", "STATE"];
+    let nodes = (!status.nodes.is_empty()).then(|| table(heading, status.nodes.iter().map(node_row)));
+    let heading = ["VIEWER OF", "HOLDER", "PRESET", "RATE", "DELAY", "SHARE", "OVER", "FROM", "TOKEN"];
+    let viewers = (!viewers.is_empty()).then(|| table(heading, viewers));
+    let parts: Vec<_> = [Some(summary), status.warning.clone(), nodes, viewers].into_iter().flatten().collect();
+    Ok(Answer { json: json!(status), text: parts.join("\n\n") })
+}

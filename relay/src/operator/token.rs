@@ -1,0 +1,91 @@
+//! `framewire-relay token`.
+
+use std::{path::Path, time::Duration};
+
+use clap::ValueEnum;
+use framewire_transport::{Claims, Link, PresetName};
+use serde_json::json;
+
+use super::{Answer, table::moment};
+use crate::{
+    Keys, Problem, Role, code, command,
+    serving::{self, Serving},
+    settings::{BaseUrl, Name, Rate},
+    store::Store,
+};
+
+#[derive(clap::Args)]
+pub(super) struct Arguments {
+    /// The node's name
+    #[arg(long, value_name = "NAME", required_unless_present = "group", required_if_eq("role", "node"))]
+    node: Option<Name>,
+    /// For a node, the group that it joins. For a viewer, the group whose nodes it may watch
+    #[arg(long, value_name = "NAME")]
+    group: Option<Name>,
+    /// What the link lets its bearer do
+    #[arg(long, value_enum, default_value_t = Bearer::Viewer)]
+    role: Bearer,
+    /// Who it is for, as `status`, `usage` and `revoke` will know them
+    #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true)]
+    holder: String,
+    /// How long it lets its bearer in, such as 90m, 12h or 30d. A node renews its own [default: 1d, for a node 365d]
+    #[arg(long, value_name = "TIME", value_parser = command::parse_lifetime)]
+    expires: Option<Duration>,
+    /// The highest preset, for its bearer or for a node's viewers
+    #[arg(long)]
+    preset: Option<PresetName>,
+    /// The bandwidth for all who use it, or for all of a node's viewers, such as 5mbit
+    #[arg(long, value_name = "RATE")]
+    bandwidth: Option<Rate>,
+    /// Where the bearer reaches the relay, such as https://relay.example:7420 [default: as `serve` last had it]
+    #[arg(long, env = "FRAMEWIRE_RELAY_URL")]
+    url: Option<BaseUrl>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Bearer {
+    /// Watch the node
+    Viewer,
+    /// Share a desktop as the node
+    Node,
+}
+
+pub(super) fn run(arguments: Arguments, folder: &Path, json: bool) -> Result<Answer, Problem> {
+    let (role, days) = match arguments.role {
+        Bearer::Viewer => (Role::Viewer, 1),
+        Bearer::Node => (Role::Node, 365),
+    };
+    let [node, group] = [arguments.node, arguments.group].map(|name| name.map(|name| name.0).unwrap_or_default());
+    if role != Role::Node && !node.is_empty() && !group.is_empty() {
+        let hint = "Give one of them, or add --role node to put the node in the group.";
+        return Err(Problem::new(
+            code::INVALID_ARGUMENT,
+            "A viewer's link is for a node or for a group, not both.",
+            hint,
+        ));
+    }
+    let lifetime = arguments.expires.unwrap_or(Duration::from_secs(days * 24 * 3600));
+    let claims = Claims {
+        group,
+        preset: arguments.preset,
+        bandwidth: arguments.bandwidth.and_then(|rate| rate.0).map(|bytes| 8 * bytes),
+        ..Claims::new(&node, role, arguments.holder.trim(), lifetime)
+    };
+    let serving = Serving::read(folder)?;
+    if serving.is_some() && Store::open(folder)?.rules()?.check(&claims).is_err() {
+        let message = format!("The holder {:?} is revoked, so the link would not work.", claims.holder);
+        return Err(Problem::new(code::TOKEN_REVOKED, message, "Take that back with `revoke --undo --holder`."));
+    }
+    let is_pinned = serving.as_ref().is_none_or(|serving| serving.is_pinned);
+    let url = arguments.url.map(|url| url.0).or(serving.map(|serving| serving.url));
+    let (url, keys) = (url.ok_or_else(|| serving::never_ran(folder))?, Keys::open(folder)?);
+    let (token, pin) = (keys.token.sign(&claims)?, is_pinned.then(|| keys.pin()));
+    let link = match node.is_empty() {
+        true => Link::for_group(&url, &claims.group, &token, pin)?,
+        false => Link::new(&url, &node, &token, pin)?.to_string(),
+    };
+    if !json {
+        command::note(format_args!("Token {}, good until {}:", claims.id, moment(claims.expires)));
+    }
+    Ok(Answer { json: json!({ "link": link, "id": claims.id, "expires": claims.expires }), text: link })
+}

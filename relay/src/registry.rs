@@ -1,0 +1,253 @@
+//! Everyone who is connected, and the terms that each is held to.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    net::IpAddr,
+    sync::{Arc, Weak},
+    time::{Duration, Instant},
+};
+
+use framewire_transport::{Claims, Message, PresetName, Sender, Traffic, Transport, unix_now};
+
+use crate::{
+    Problem, code,
+    directory::Directory,
+    fairness::{Fairness, Use},
+    hub::{Hub, Peer, Terms},
+    ledger::{self, Ledger, Standing},
+    room::Room,
+    rules::{Rules, Scope},
+    settings::{Limit, Rate, Settings},
+};
+
+/// The rates that are shown are averaged over about this long.
+const RATE_MEMORY: f64 = 2.0;
+
+/// One admitted connection.
+pub(crate) struct Guest {
+    pub(crate) claims: Claims,
+    pub(crate) is_node: bool,
+    /// The highest preset that it asked for.
+    pub(crate) highest: PresetName,
+    pub(crate) room: Arc<Room>,
+    pub(crate) sender: Sender,
+    pub(crate) transport: Transport,
+    pub(crate) address: Option<IpAddr>,
+    /// Seconds since 1970.
+    pub(crate) since: u64,
+    /// What the ledger has of it.
+    pub(crate) counted: Traffic,
+    /// Bytes a second, to a viewer or from a node.
+    pub(crate) rate: f64,
+}
+
+impl Guest {
+    /// Returns what is new.
+    fn count(&mut self, ledger: &mut Ledger) -> Traffic {
+        let before = std::mem::replace(&mut self.counted, self.sender.traffic());
+        let new = Traffic { sent: self.counted.sent - before.sent, received: self.counted.received - before.received };
+        ledger.count(&self.room.name, &self.claims.holder, new);
+        new
+    }
+
+    fn claimed(&self) -> Limit {
+        Limit { preset: self.claims.preset, bandwidth: self.claims.bandwidth.map(|bits| Rate(Some(bits / 8))) }
+    }
+}
+
+pub(crate) struct Registry {
+    pub(crate) settings: Arc<Settings>,
+    pub(crate) rules: Rules,
+    pub(crate) ledger: Ledger,
+    pub(crate) directory: Directory,
+    pub(crate) guests: BTreeMap<u64, Guest>,
+    /// The guest that each connected node is.
+    pub(crate) nodes: HashMap<String, u64>,
+    /// How many connections were refused, by code.
+    pub(crate) refusals: BTreeMap<String, u64>,
+    pub(crate) standing: Standing,
+    /// A room lasts as long as someone is in it.
+    rooms: HashMap<String, Weak<Room>>,
+    fairness: Fairness,
+    last_id: u64,
+    surveyed_at: Instant,
+}
+
+fn full(message: String, setting: &str) -> Problem {
+    Problem::new(code::RELAY_FULL, message, format!("Try again later. The relay's operator can raise {setting}."))
+}
+
+impl Registry {
+    pub(crate) fn new(settings: Arc<Settings>, rules: Rules, ledger: Ledger, directory: Directory) -> Self {
+        let mut registry = Self {
+            settings,
+            rules,
+            ledger,
+            directory,
+            guests: BTreeMap::new(),
+            nodes: HashMap::new(),
+            refusals: BTreeMap::new(),
+            standing: Standing::default(),
+            rooms: HashMap::new(),
+            fairness: Fairness::default(),
+            last_id: 0,
+            surveyed_at: Instant::now(),
+        };
+        registry.survey();
+        registry
+    }
+
+    pub(crate) fn room(&mut self, node: &str) -> Arc<Room> {
+        self.rooms.get(node).and_then(Weak::upgrade).unwrap_or_else(|| {
+            let hub = Hub::new(node, self.settings.presets.clone(), self.directory.absence_of(node));
+            let room = Arc::new(Room::new(node, hub));
+            room.with(|hub, now| hub.set_paused(self.rules.is_paused(node), now));
+            self.rooms.retain(|_, room| room.strong_count() > 0);
+            self.rooms.insert(node.into(), Arc::downgrade(&room));
+            room
+        })
+    }
+
+    /// Welcomes a guest into its room, and returns its number.
+    pub(crate) fn enter(&mut self, guest: Guest) -> Result<u64, Problem> {
+        self.rules.check(&guest.claims)?;
+        let (room, &Settings { max_nodes, max_viewers, .. }) = (guest.room.clone(), &*self.settings);
+        let viewers = self.guests.values().filter(|other| !other.is_node && Arc::ptr_eq(&other.room, &room));
+        if guest.is_node && self.nodes.contains_key(&room.name) {
+            return Err(room.name_in_use());
+        } else if guest.is_node && self.nodes.len() >= max_nodes {
+            return Err(full(format!("The relay has as many nodes as it allows, {max_nodes}."), "max_nodes"));
+        } else if !guest.is_node && viewers.count() >= max_viewers {
+            return Err(full(
+                format!("{} has as many viewers as are allowed, {max_viewers}.", room.name),
+                "max_viewers",
+            ));
+        }
+        self.last_id += 1;
+        let (id, presets) = (self.last_id, self.settings.presets.iter().rev().cloned().collect());
+        let welcome = Message::Welcome { node: room.name.clone(), expires: guest.claims.expires, presets };
+        room.connect(if guest.is_node { Peer::Node } else { Peer::Viewer(id) }, &guest.sender, welcome);
+        if guest.is_node {
+            room.with(Hub::node_joined);
+            self.directory.arrived(&room.name, &guest.claims.group);
+            self.nodes.insert(room.name.clone(), id);
+            self.guests.insert(id, guest);
+            self.enforce_where(|other| Arc::ptr_eq(&other.room, &room));
+        } else {
+            room.with(|hub, now| hub.viewer_joined(id, self.terms(&guest), now));
+            self.guests.insert(id, guest);
+        }
+        Ok(id)
+    }
+
+    pub(crate) fn leave(&mut self, id: u64, reason: &Problem) {
+        let Some(mut guest) = self.guests.remove(&id) else { return };
+        guest.count(&mut self.ledger);
+        guest.room.disconnect(if guest.is_node { Peer::Node } else { Peer::Viewer(id) });
+        if guest.is_node {
+            let (seen, absence) = guest.room.with(|hub, now| (last_seen(hub, now), hub.node_left(reason)));
+            self.directory.saw(&guest.room.name, seen, Some(absence));
+            self.nodes.remove(&guest.room.name);
+        } else {
+            guest.room.with(|hub, now| hub.viewer_left(id, now));
+        }
+    }
+
+    /// Puts new rules into force, and returns how many connections that has cut.
+    pub(crate) fn obey(&mut self, rules: Rules) -> usize {
+        self.rules = rules;
+        for room in self.rooms.values().filter_map(Weak::upgrade) {
+            room.with(|hub, now| hub.set_paused(self.rules.is_paused(&room.name), now));
+        }
+        let revoked = self.guests.values().filter_map(|guest| Some((guest, self.rules.check(&guest.claims).err()?)));
+        let cut = revoked.map(|(guest, problem)| guest.sender.close(problem)).count();
+        self.survey();
+        cut
+    }
+
+    /// Counts everyone's bytes, and shares out the caps anew. Returns how soon to do so again.
+    pub(crate) fn survey(&mut self) -> Duration {
+        let now = Instant::now();
+        let seconds = (now - std::mem::replace(&mut self.surveyed_at, now)).as_secs_f64().max(1e-6);
+        self.ledger.turn_to(ledger::date_of(unix_now()));
+        let mut sent = Vec::new();
+        for (&id, guest) in &mut self.guests {
+            let new = guest.count(&mut self.ledger);
+            let rate = if guest.is_node { new.received } else { new.sent } as f64 / seconds;
+            guest.rate = rate + (guest.rate - rate) * (-seconds / RATE_MEMORY).exp();
+            if guest.is_node {
+                self.directory.saw(&guest.room.name, guest.room.with(last_seen), None);
+            } else {
+                sent.push((id, new.sent));
+            }
+        }
+        let capped = sent.into_iter().filter_map(|(id, sent)| {
+            let (guest, caps) = (&self.guests[&id], self.caps(&self.guests[&id]));
+            (!caps.is_empty()).then(|| Use {
+                caps,
+                sent,
+                debt: guest.room.with(|hub, now| hub.report_viewer(id, now).debt),
+            })
+        });
+        self.fairness.share(&capped.collect::<Vec<_>>(), seconds);
+
+        let standing = Standing::of(self.ledger.sent_this_month(), self.settings.monthly_budget);
+        if std::mem::replace(&mut self.standing, standing) != standing {
+            standing.warning().into_iter().for_each(|warning| tracing::warn!("{warning}"));
+        }
+        self.enforce_where(|_| true);
+        Duration::from_millis(if self.fairness.is_active() { 250 } else { 1000 })
+    }
+
+    fn enforce_where(&self, select: impl Fn(&Guest) -> bool) {
+        for (&id, guest) in self.guests.iter().filter(|(_, guest)| !guest.is_node && select(guest)) {
+            if guest.claims.opens(&guest.room.name, self.directory.group_of(&guest.room.name)) {
+                guest.room.with(|hub, now| hub.set_terms(id, self.terms(guest), now));
+            } else {
+                let message = format!("{} has left this link's group.", guest.room.name);
+                guest.sender.close(Problem::new(code::TOKEN_INVALID, message, "Ask for a new link."));
+            }
+        }
+    }
+
+    /// A scope's limit: the operator's latest order, or else the most specific setting.
+    pub(crate) fn limit(&self, scope: &Scope, claimed: Limit) -> Limit {
+        let set = match scope {
+            Scope::Token(_) => claimed.or(self.settings.each_token),
+            Scope::Node(name) => {
+                let node = self.nodes.get(name).map(|id| self.guests[id].claimed()).unwrap_or_default();
+                self.settings.named_nodes.get(name).copied().unwrap_or_default().or(node).or(self.settings.each_node)
+            }
+            Scope::Relay => self.settings.relay,
+        };
+        self.rules.limits.get(scope).copied().unwrap_or_default().or(set)
+    }
+
+    fn limits(&self, viewer: &Guest) -> [(Scope, Limit); 3] {
+        // A node's token that is used to watch is limited as its node is, not once more.
+        let claimed = if viewer.claims.role == crate::Role::Node { Limit::default() } else { viewer.claimed() };
+        [Scope::Token(viewer.claims.id.clone()), Scope::Node(viewer.room.name.clone()), Scope::Relay]
+            .map(|scope| (scope.clone(), self.limit(&scope, claimed)))
+    }
+
+    fn caps(&self, viewer: &Guest) -> Vec<(Scope, u64)> {
+        self.limits(viewer).into_iter().filter_map(|(scope, limit)| Some((scope, limit.bandwidth?.0?))).collect()
+    }
+
+    fn terms(&self, viewer: &Guest) -> Terms {
+        let node = self.nodes.get(&viewer.room.name).map(|id| self.guests[id].highest);
+        let presets = self.limits(viewer).into_iter().filter_map(|(_, limit)| limit.preset).chain(node);
+        let allowed = presets.fold(viewer.highest, PresetName::min);
+        let budget = self.standing.highest;
+        Terms {
+            highest: allowed.min(budget),
+            is_budget: budget < allowed,
+            rate: self.fairness.allowance(&self.caps(viewer)),
+        }
+    }
+}
+
+/// In seconds since 1970.
+fn last_seen(hub: &mut Hub, now: Duration) -> u64 {
+    unix_now().saturating_sub(hub.node_heard_at().map_or(0, |heard_at| (now - heard_at).as_secs()))
+}

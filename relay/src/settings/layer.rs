@@ -1,0 +1,148 @@
+//! The settings as an operator gives them. A key of the file, its flag and its variable have one name.
+
+use std::{collections::BTreeMap, num::NonZeroU32, ops::RangeInclusive, path::PathBuf, str::FromStr};
+
+use framewire_transport::{PresetName, check_name};
+use serde::{Deserialize, Deserializer, de::Error};
+
+use super::{
+    Limit,
+    units::{Rate, Time, Volume},
+};
+use crate::{Problem, address::base_url, gate::Origin, parse_listen};
+
+/// Clap shows an error without its hint.
+pub(crate) fn explained(problem: Problem) -> String {
+    format!("{} {}", problem.message(), problem.hint())
+}
+
+/// A value that is checked as it is read, so that its error has a line.
+macro_rules! checked {
+    ($($(#[$doc:meta])* $name:ident($type:ty) = $parse:expr;)*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+        #[serde(try_from = "String")]
+        pub(crate) struct $name(pub(crate) $type);
+
+        impl FromStr for $name {
+            type Err = String;
+
+            fn from_str(text: &str) -> Result<Self, String> {
+                $parse(text).map(Self).map_err(explained)
+            }
+        }
+
+        impl TryFrom<String> for $name {
+            type Error = String;
+
+            fn try_from(text: String) -> Result<Self, String> {
+                text.parse()
+            }
+        }
+    )*};
+}
+
+checked! {
+    Listen(std::net::SocketAddr) = parse_listen;
+    BaseUrl(String) = base_url;
+    /// A node's or a group's.
+    Name(String) = |name: &str| check_name(name.trim()).map(|()| name.trim().to_owned());
+}
+
+macro_rules! layer {
+    ($($(#[doc = $doc:literal])* $key:ident: $type:ty, $variable:literal, ($($flag:tt)*);)*) => {
+        #[derive(Debug, Default, clap::Args, Deserialize)]
+        #[serde(deny_unknown_fields)]
+        pub(crate) struct Layer {
+            $(
+                $(#[doc = $doc])*
+                #[arg(long, env = concat!("FRAMEWIRE_RELAY_", $variable), hide_env_values = true, $($flag)*)]
+                pub(super) $key: Option<$type>,
+            )*
+            /// Other sites whose pages may connect, such as https://app.example, or * for all
+            #[arg(long, env = "FRAMEWIRE_RELAY_ORIGINS", hide_env_values = true, value_name = "LIST", value_delimiter = ',')]
+            pub(super) origins: Option<Vec<Origin>>,
+            #[arg(skip)]
+            #[serde(default)]
+            pub(super) presets: BTreeMap<PresetName, PresetChange>,
+            #[arg(skip)]
+            #[serde(default)]
+            pub(super) nodes: BTreeMap<Name, Limit>,
+        }
+
+        impl Layer {
+            /// Takes from the file what the flags and the environment leave open.
+            pub(super) fn over(self, file: Self) -> Self {
+                Self { $($key: self.$key.or(file.$key),)* origins: self.origins.or(file.origins), ..file }
+            }
+        }
+    };
+}
+
+layer! {
+    /// The address and port, TCP and UDP. Use 0.0.0.0 to let other machines in [default: 127.0.0.1:7420]
+    listen: Listen, "LISTEN", (value_name = "ADDR:PORT");
+    /// Where nodes and viewers reach the relay, such as https://relay.example [default: where it listens]
+    url: BaseUrl, "URL", (value_name = "URL");
+    /// A reverse proxy has the certificate, and names each client in X-Forwarded-For
+    behind_proxy: bool, "BEHIND_PROXY", (num_args = 0..=1, default_missing_value = "true", value_name = "BOOL", value_parser = clap::builder::BoolishValueParser::new());
+    /// An authority's certificate, with its chain, in PEM. It is read again when it changes
+    certificate: PathBuf, "CERTIFICATE", (value_name = "FILE");
+    /// Its private key, in PEM [default: in the certificate's file]
+    certificate_key: PathBuf, "CERTIFICATE_KEY", (value_name = "FILE");
+    /// Serve /metrics to anyone, without the secret in the state folder
+    public_metrics: bool, "PUBLIC_METRICS", (num_args = 0..=1, default_missing_value = "true", value_name = "BOOL", value_parser = clap::builder::BoolishValueParser::new());
+    /// The most nodes at once [default: 1000]
+    max_nodes: NonZeroU32, "MAX_NODES", (value_name = "COUNT");
+    /// The most viewers of one node [default: 256]
+    max_viewers: NonZeroU32, "MAX_VIEWERS", (value_name = "COUNT");
+    /// The most connections a minute from one address [default: 600]
+    connections_per_minute: NonZeroU32, "CONNECTIONS_PER_MINUTE", (value_name = "COUNT");
+    /// How long one viewing may last, or none [default: 4h]
+    viewing_time: Time, "VIEWING_TIME", (value_name = "TIME");
+    /// The highest preset for each token
+    token_preset: PresetName, "TOKEN_PRESET", (value_name = "PRESET");
+    /// The bandwidth for each token's viewers together, such as 5mbit or 600kB/s
+    token_bandwidth: Rate, "TOKEN_BANDWIDTH", (value_name = "RATE");
+    /// The highest preset for each node
+    node_preset: PresetName, "NODE_PRESET", (value_name = "PRESET");
+    /// The bandwidth for each node's viewers together
+    node_bandwidth: Rate, "NODE_BANDWIDTH", (value_name = "RATE");
+    /// The highest preset for everyone
+    relay_preset: PresetName, "RELAY_PRESET", (value_name = "PRESET");
+    /// The bandwidth for all viewers together
+    relay_bandwidth: Rate, "RELAY_BANDWIDTH", (value_name = "RATE");
+    /// What the relay may send in a month, such as 500GB. It warns at 80%, and lowers the presets from 90%
+    monthly_budget: Volume, "MONTHLY_BUDGET", (value_name = "BYTES");
+}
+
+/// A `[presets.NAME]` table.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub(super) struct PresetChange {
+    #[serde(deserialize_with = "widest")]
+    pub(super) widest: Option<u32>,
+    #[serde(deserialize_with = "fps")]
+    pub(super) fps: Option<u32>,
+    #[serde(deserialize_with = "quality")]
+    pub(super) quality: Option<u32>,
+    pub(super) bandwidth: Option<Rate>,
+    pub(super) keyframe_interval: Option<Time>,
+}
+
+fn within<E: Error>(value: u32, range: RangeInclusive<u32>) -> Result<Option<u32>, E> {
+    let wrong = || E::custom(format!("{value} is not from {} to {}", range.start(), range.end()));
+    range.contains(&value).then_some(Some(value)).ok_or_else(wrong)
+}
+
+fn widest<'de, D: Deserializer<'de>>(value: D) -> Result<Option<u32>, D::Error> {
+    u32::deserialize(value).and_then(|width| if width == 0 { Ok(Some(0)) } else { within(width, 160..=16384) })
+}
+
+fn fps<'de, D: Deserializer<'de>>(value: D) -> Result<Option<u32>, D::Error> {
+    within(u32::deserialize(value)?, 1..=240)
+}
+
+fn quality<'de, D: Deserializer<'de>>(value: D) -> Result<Option<u32>, D::Error> {
+    within(u32::deserialize(value)?, 1..=100)
+}

@@ -1,0 +1,240 @@
+//! What an operator can set, from flags, the environment and a TOML file, in that order.
+
+mod layer;
+mod units;
+
+use std::{
+    collections::BTreeMap,
+    io::Read,
+    net::{Ipv4Addr, SocketAddr},
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use framewire_transport::{Preset, PresetName};
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+pub(crate) use self::{
+    layer::{BaseUrl, Layer, Name},
+    units::{Rate, Volume},
+};
+use crate::{DEFAULT_PORT, Problem, code, gate::Origin, hub::Presets};
+
+const LONGEST_FILE: u64 = 4 << 20;
+
+/// What is allowed for a token, a node or the relay. What is `None` is set elsewhere, or not at all.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Limit {
+    pub(crate) preset: Option<PresetName>,
+    pub(crate) bandwidth: Option<Rate>,
+}
+
+impl Limit {
+    pub(crate) fn or(self, other: Self) -> Self {
+        Self { preset: self.preset.or(other.preset), bandwidth: self.bandwidth.or(other.bandwidth) }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Settings {
+    pub(crate) listen: SocketAddr,
+    pub(crate) url: Option<String>,
+    pub(crate) behind_proxy: bool,
+    /// The files of an authority's certificate and of its key.
+    pub(crate) certificate: Option<[PathBuf; 2]>,
+    pub(crate) origins: Vec<Origin>,
+    pub(crate) public_metrics: bool,
+    pub(crate) max_nodes: usize,
+    pub(crate) max_viewers: usize,
+    pub(crate) connections_per_minute: u32,
+    pub(crate) viewing_time: Option<Duration>,
+    pub(crate) each_token: Limit,
+    pub(crate) each_node: Limit,
+    pub(crate) named_nodes: BTreeMap<String, Limit>,
+    pub(crate) relay: Limit,
+    pub(crate) monthly_budget: Option<u64>,
+    pub(crate) presets: Presets,
+}
+
+fn invalid(message: String, hint: &str) -> Problem {
+    Problem::new(code::INVALID_ARGUMENT, message, hint)
+}
+
+fn read(path: &Path) -> Result<Layer, Problem> {
+    let mut text = String::new();
+    let length = std::fs::File::open(path).and_then(|file| file.take(LONGEST_FILE).read_to_string(&mut text));
+    let length = length.and_then(|length| match length as u64 {
+        LONGEST_FILE => Err(std::io::Error::other("it is longer than 4 MiB")),
+        _ => Ok(length),
+    });
+    length.map_err(|error| {
+        let message = format!("{} cannot be read: {error}.", path.display());
+        Problem::new(code::FILE_ERROR, message, "Give a TOML file that is saved as UTF-8.")
+    })?;
+    let mut layer: Layer = toml::from_str(&text).map_err(|error| {
+        let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
+        let number = before.matches('\n').count();
+        let line = text.lines().nth(number).unwrap_or_default().trim_start_matches('\u{FEFF}').trim();
+        let cause = error.message().trim().trim_end_matches('.').replace("unknown field", "unknown key");
+        let message = format!("{}, line {}: {cause}.", path.display(), number + 1);
+        invalid(
+            message,
+            &format!(
+                "The line is `{line:.120}`. Text goes in straight quotes, and general keys above the first [table]."
+            ),
+        )
+    })?;
+    // A service's working folder is rarely the file's.
+    for file in [&mut layer.certificate, &mut layer.certificate_key].into_iter().flatten() {
+        *file = path.parent().unwrap_or(path).join(&file);
+    }
+    Ok(layer)
+}
+
+impl Settings {
+    pub(crate) fn load(flags: Layer, file: Option<&Path>) -> Result<Self, Problem> {
+        let layer = flags.over(file.map(read).transpose()?.unwrap_or_default());
+        if layer.certificate.is_none() && layer.certificate_key.is_some() {
+            return Err(invalid("certificate_key is set, but certificate is not.".into(), "Set both, or neither."));
+        }
+        if layer.behind_proxy == Some(true) && layer.url.is_none() {
+            return Err(invalid(
+                "behind_proxy is set, but url is not.".into(),
+                "Set url to the proxy's address, such as https://relay.example.",
+            ));
+        }
+        Ok(Self::from(layer))
+    }
+
+    /// By the file's keys, with every default filled in.
+    pub(crate) fn shown(&self) -> Value {
+        let time =
+            |time: Option<Duration>| time.map_or("none".into(), |time| humantime::format_duration(time).to_string());
+        let (preset, rate) = (
+            |limit: &Limit| limit.preset.unwrap_or_default(),
+            |limit: &Limit| limit.bandwidth.unwrap_or(Rate(None)).to_string(),
+        );
+        let presets = self.presets.iter().rev().map(|each| {
+            let interval = time((each.keyframes > 0).then(|| Duration::from_millis(each.keyframes.into())));
+            let bandwidth = Rate((each.rate > 0).then_some(each.rate)).to_string();
+            let table = json!({
+                "widest": each.widest, "fps": each.fps, "quality": each.quality, "bandwidth": bandwidth, "keyframe_interval": interval,
+            });
+            (each.name.clone(), table)
+        });
+        let nodes = self.named_nodes.iter().map(|(name, limit)| {
+            (name.clone(), json!({ "preset": limit.preset, "bandwidth": limit.bandwidth.map(|rate| rate.to_string()) }))
+        });
+        let files = self.certificate.as_ref().map(|files| files.each_ref().map(|file| file.display().to_string()));
+        json!({
+            "listen": self.listen.to_string(),
+            "url": self.url,
+            "behind_proxy": self.behind_proxy,
+            "certificate": files.as_ref().map(|files| &files[0]),
+            "certificate_key": files.as_ref().map(|files| &files[1]),
+            "origins": self.origins,
+            "public_metrics": self.public_metrics,
+            "max_nodes": self.max_nodes,
+            "max_viewers": self.max_viewers,
+            "connections_per_minute": self.connections_per_minute,
+            "viewing_time": time(self.viewing_time),
+            "token_preset": preset(&self.each_token),
+            "token_bandwidth": rate(&self.each_token),
+            "node_preset": preset(&self.each_node),
+            "node_bandwidth": rate(&self.each_node),
+            "relay_preset": preset(&self.relay),
+            "relay_bandwidth": rate(&self.relay),
+            "monthly_budget": Volume(self.monthly_budget).to_string(),
+            "presets": presets.collect::<Map<_, _>>(),
+            "nodes": nodes.collect::<Map<_, _>>(),
+        })
+    }
+
+    /// Whether clients must know the relay by the hash of its self-made certificate.
+    pub(crate) fn is_pinned(&self) -> bool {
+        self.certificate.is_none() && !self.behind_proxy
+    }
+}
+
+impl From<Layer> for Settings {
+    fn from(layer: Layer) -> Self {
+        let count = |count: Option<std::num::NonZeroU32>, usual: u32| count.map_or(usual, u32::from);
+        let presets = PresetName::ALL.map(|name| {
+            let (usual, change) = (Preset::standard(name), layer.presets.get(&name).cloned().unwrap_or_default());
+            let interval =
+                change.keyframe_interval.map(|time| time.0.unwrap_or_default().as_millis().min(1 << 30) as u32);
+            Preset {
+                widest: change.widest.unwrap_or(usual.widest),
+                fps: change.fps.unwrap_or(usual.fps),
+                quality: change.quality.unwrap_or(usual.quality),
+                rate: change.bandwidth.map_or(usual.rate, |rate| rate.0.unwrap_or(0)),
+                keyframes: interval.unwrap_or(usual.keyframes),
+                ..usual
+            }
+        });
+        Self {
+            listen: layer.listen.map_or((Ipv4Addr::LOCALHOST, DEFAULT_PORT).into(), |listen| listen.0),
+            url: layer.url.map(|url| url.0),
+            behind_proxy: layer.behind_proxy.unwrap_or(false),
+            certificate: layer.certificate.map(|chain| [chain.clone(), layer.certificate_key.unwrap_or(chain)]),
+            origins: layer.origins.unwrap_or_default(),
+            public_metrics: layer.public_metrics.unwrap_or(false),
+            max_nodes: count(layer.max_nodes, 1000) as usize,
+            max_viewers: count(layer.max_viewers, 256) as usize,
+            connections_per_minute: count(layer.connections_per_minute, 600),
+            viewing_time: layer.viewing_time.map_or(Some(Duration::from_secs(4 * 3600)), |time| time.0),
+            each_token: Limit { preset: layer.token_preset, bandwidth: layer.token_bandwidth },
+            each_node: Limit { preset: layer.node_preset, bandwidth: layer.node_bandwidth },
+            named_nodes: layer.nodes.into_iter().map(|(name, limit)| (name.0, limit)).collect(),
+            relay: Limit { preset: layer.relay_preset, bandwidth: layer.relay_bandwidth },
+            monthly_budget: layer.monthly_budget.and_then(|budget| budget.0),
+            presets,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn load(text: &str) -> Result<Settings, Problem> {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, text).unwrap();
+        Settings::load(Layer::default(), Some(file.path()))
+    }
+
+    #[test]
+    fn a_file_from_windows_is_read_whole() {
+        let text = "\u{FEFF}relay_bandwidth = '5 Mbit/s'\r\nviewing_time = \"none\"\r\n\r\n[presets.sharp]\r\nfps = 12\r\n\
+            [nodes.desk]\r\npreset = \"Smooth\"\r\n";
+        let settings = load(text).unwrap();
+        assert_eq!((settings.relay.bandwidth, settings.viewing_time), (Some(Rate(Some(625_000))), None));
+        assert_eq!(
+            settings.presets[PresetName::Sharp as usize],
+            Preset { fps: 12, ..Preset::standard(PresetName::Sharp) }
+        );
+        assert_eq!(settings.named_nodes["desk"].preset, Some(PresetName::Smooth));
+    }
+
+    #[test]
+    fn a_mistake_is_named_with_its_line() {
+        let mistakes = [
+            ("max_node = 5", "unknown key `max_node`"),
+            ("relay_bandwidth = \"5mb\"", "\"5mb\" is ambiguous"),
+            ("relay_bandwidth = 5000", "\"5000\" is ambiguous"),
+            ("relay_bandwidth = 5mbit", ""),
+            ("presets.shrap.fps = 5", "\"shrap\" is not one of the presets"),
+            ("presets.sharp.fps = 0", "not from 1 to 240"),
+            ("nodes.desk.bandwith = \"5mbit\"", "unknown key `bandwith`"),
+            ("origins = [\"ftp://app\"]", "not an origin"),
+            ("viewing_time = \"4\"", "unit"),
+        ];
+        for (line, cause) in mistakes {
+            let problem = load(&format!("\u{FEFF}# é\r\n\r\n{line}\r\n")).unwrap_err();
+            assert!(problem.message().contains("line 3: ") && problem.message().contains(cause), "{problem}");
+            assert!(problem.hint().contains(line));
+        }
+    }
+}

@@ -1,0 +1,186 @@
+//! What outlives a restart, in SQLite: the operator's rules, the bytes counted, and the nodes that were seen.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use framewire_transport::{Traffic, unix_now};
+use rusqlite::{Connection, OpenFlags, Params, Row, TransactionBehavior, params};
+
+use crate::{
+    Problem, code,
+    directory::Entry,
+    ledger::Account,
+    rules::{Revoked, Rules, Scope},
+    settings::{Limit, Rate},
+};
+
+const FILE: &str = "relay.db";
+/// Each takes the database from the version that is its place here to the next.
+const MIGRATIONS: [&str; 1] = ["
+    CREATE TABLE facts (name TEXT PRIMARY KEY, value INTEGER NOT NULL) STRICT;
+    INSERT INTO facts VALUES ('counting_since', unixepoch());
+    -- bandwidth is in bytes a second, and 0 for no limit.
+    CREATE TABLE limits (scope TEXT, name TEXT, preset TEXT, bandwidth INTEGER, PRIMARY KEY (scope, name)) STRICT;
+    CREATE TABLE pauses (scope TEXT, name TEXT, PRIMARY KEY (scope, name)) STRICT;
+    CREATE TABLE revocations (kind TEXT, name TEXT, at INTEGER NOT NULL, PRIMARY KEY (kind, name)) STRICT;
+    CREATE TABLE usage (
+        day TEXT, node TEXT, holder TEXT, sent INTEGER NOT NULL, received INTEGER NOT NULL, PRIMARY KEY (day, node, holder)
+    ) STRICT;
+    CREATE TABLE nodes (
+        name TEXT PRIMARY KEY, in_group TEXT NOT NULL, seen INTEGER NOT NULL,
+        code TEXT NOT NULL, message TEXT NOT NULL, hint TEXT NOT NULL
+    ) STRICT;
+"];
+
+pub(crate) struct Store {
+    db: Connection,
+    path: PathBuf,
+}
+
+fn failed(path: &Path, cause: impl std::fmt::Display) -> Problem {
+    let hint = "Check the disk, and that you are the user who runs the relay.";
+    Problem::new(code::FILE_ERROR, format!("{} cannot be used: {cause}.", path.display()), hint)
+}
+
+impl Store {
+    /// Makes the database if it is missing, for its owner alone.
+    pub(crate) fn create(folder: &Path) -> Result<Self, Problem> {
+        let path = folder.join(FILE);
+        crate::keys::private_file().append(true).open(&path).map_err(|error| failed(&path, error))?;
+        Self::open(folder)
+    }
+
+    pub(crate) fn open(folder: &Path) -> Result<Self, Problem> {
+        let path = folder.join(FILE);
+        if !path.try_exists().map_err(|error| failed(&path, error))? {
+            return Err(crate::serving::never_ran(folder));
+        }
+        let mut db = Connection::open_with_flags(&path, OpenFlags::SQLITE_OPEN_READ_WRITE)
+            .map_err(|error| failed(&path, error))?;
+        match migrate(&mut db).map_err(|error| failed(&path, error))? {
+            version if version > MIGRATIONS.len() => Err(failed(&path, "it is from a later release of framewire")),
+            _ => Ok(Self { db, path }),
+        }
+    }
+
+    fn write(&self, statement: &str, values: impl Params) -> Result<bool, Problem> {
+        self.db.execute(statement, values).map(|rows| rows > 0).map_err(|error| failed(&self.path, error))
+    }
+
+    fn read<T, C: FromIterator<T>>(
+        &self,
+        query: &str,
+        values: impl Params,
+        row: impl FnMut(&Row<'_>) -> rusqlite::Result<T>,
+    ) -> Result<C, Problem> {
+        let rows = self.db.prepare(query).and_then(|mut query| query.query_map(values, row)?.collect());
+        rows.map_err(|error| failed(&self.path, error))
+    }
+
+    pub(crate) fn rules(&self) -> Result<Rules, Problem> {
+        let scope = |row: &Row<'_>| Ok(Scope::from_parts(&row.get::<_, String>(0)?, row.get(1)?));
+        let limit = |row: &Row<'_>| {
+            let preset = row.get::<_, Option<String>>(2)?.and_then(|name| name.parse().ok());
+            let bandwidth = row.get::<_, Option<u64>>(3)?.map(|rate| Rate(Some(rate).filter(|&rate| rate > 0)));
+            Ok((scope(row)?, Limit { preset, bandwidth }))
+        };
+        let revoked = |row: &Row<'_>| Ok(Revoked::from_parts(&row.get::<_, String>(0)?, row.get(1)?));
+        Ok(Rules {
+            limits: self.read("SELECT scope, name, preset, bandwidth FROM limits", [], limit)?,
+            paused: self.read("SELECT scope, name FROM pauses", [], scope)?,
+            revoked: self.read("SELECT kind, name FROM revocations", [], revoked)?,
+        })
+    }
+
+    /// Changes those parts of the scope's limit that are given.
+    pub(crate) fn set_limit(&self, scope: &Scope, limit: Limit) -> Result<bool, Problem> {
+        let ((kind, name), bandwidth) = (scope.parts(), limit.bandwidth.map(|rate| rate.0.unwrap_or(0)));
+        self.write(
+            "INSERT INTO limits VALUES (?1, ?2, ?3, ?4)
+             ON CONFLICT DO UPDATE SET preset = coalesce(?3, preset), bandwidth = coalesce(?4, bandwidth)",
+            params![kind, name, limit.preset.map(|preset| preset.as_str()), bandwidth],
+        )
+    }
+
+    pub(crate) fn reset_limit(&self, scope: &Scope) -> Result<bool, Problem> {
+        self.write("DELETE FROM limits WHERE scope = ?1 AND name = ?2", scope.parts())
+    }
+
+    /// Resuming the relay resumes every node.
+    pub(crate) fn set_paused(&self, scope: &Scope, is_paused: bool) -> Result<bool, Problem> {
+        match is_paused {
+            true => self.write("INSERT OR IGNORE INTO pauses VALUES (?1, ?2)", scope.parts()),
+            false => self.write("DELETE FROM pauses WHERE ?1 = 'relay' OR name = ?2", scope.parts()),
+        }
+    }
+
+    pub(crate) fn set_revoked(&self, revoked: &Revoked, is_revoked: bool) -> Result<bool, Problem> {
+        match is_revoked {
+            true => self.write("INSERT OR IGNORE INTO revocations VALUES (?1, ?2, unixepoch())", revoked.parts()),
+            false => self.write("DELETE FROM revocations WHERE kind = ?1 AND name = ?2", revoked.parts()),
+        }
+    }
+
+    /// Of one month, given as `YYYY-MM`.
+    pub(crate) fn usage(&self, month: &str) -> Result<BTreeMap<Account, Traffic>, Problem> {
+        let query = "SELECT day, node, holder, sent, received FROM usage WHERE day BETWEEN ?1 || '-01' AND ?1 || '-31'";
+        self.read(query, [month], |row| {
+            let account = Account { day: row.get(0)?, node: row.get(1)?, holder: row.get(2)? };
+            Ok((account, Traffic { sent: row.get(3)?, received: row.get(4)? }))
+        })
+    }
+
+    /// When the database was made, in seconds since 1970.
+    pub(crate) fn counting_since(&self) -> Result<u64, Problem> {
+        let times: Vec<u64> =
+            self.read("SELECT value FROM facts WHERE name = 'counting_since'", [], |row| row.get(0))?;
+        Ok(times.first().copied().unwrap_or_else(unix_now))
+    }
+
+    /// Forgets the nodes last seen before `since`, and returns the others.
+    pub(crate) fn nodes(&self, since: u64) -> Result<HashMap<String, Entry>, Problem> {
+        self.write("DELETE FROM nodes WHERE seen < ?1", [since])?;
+        self.read("SELECT name, in_group, seen, code, message, hint FROM nodes", [], |row| {
+            let absence = Problem::new(&row.get::<_, String>(3)?, row.get::<_, String>(4)?, row.get::<_, String>(5)?);
+            Ok((row.get(0)?, Entry { group: row.get(1)?, seen: row.get(2)?, absence }))
+        })
+    }
+
+    /// Adds to the usage and replaces the nodes, all or none.
+    pub(crate) fn save(&mut self, usage: &HashMap<Account, Traffic>, nodes: &[(String, Entry)]) -> Result<(), Problem> {
+        let mut save = || {
+            let change = self.db.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            for (Account { day, node, holder }, traffic) in usage {
+                change.execute(
+                    "INSERT INTO usage VALUES (?1, ?2, ?3, ?4, ?5)
+                     ON CONFLICT DO UPDATE SET sent = sent + ?4, received = received + ?5",
+                    params![day, node, holder, traffic.sent, traffic.received],
+                )?;
+            }
+            for (name, Entry { group, seen, absence }) in nodes {
+                let values = params![name, group, seen, absence.code(), absence.message(), absence.hint()];
+                change.execute("REPLACE INTO nodes VALUES (?1, ?2, ?3, ?4, ?5, ?6)", values)?;
+            }
+            change.commit()
+        };
+        save().map_err(|error| failed(&self.path, error))
+    }
+}
+
+/// Returns the version that it found.
+fn migrate(db: &mut Connection) -> rusqlite::Result<usize> {
+    db.busy_timeout(Duration::from_secs(5))?;
+    let version = |db: &Connection| db.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0));
+    let found = version(db)? as usize;
+    if found < MIGRATIONS.len() {
+        db.pragma_update(None, "journal_mode", "WAL")?;
+        let change = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        MIGRATIONS.iter().skip(version(&change)? as usize).try_for_each(|migration| change.execute_batch(migration))?;
+        change.pragma_update(None, "user_version", MIGRATIONS.len() as u32)?;
+        change.commit()?;
+    }
+    Ok(found)
+}

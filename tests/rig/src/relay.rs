@@ -1,0 +1,59 @@
+//! A running `framewire-relay serve`, and its other commands.
+
+use std::process::Output;
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+use crate::{Host, Process, binary};
+
+/// Its state is in a folder that outlives it.
+pub struct Relay {
+    pub process: Process,
+    /// Where it listens, as `HOST:PORT`.
+    pub address: String,
+    pub state: TempDir,
+}
+
+impl Relay {
+    /// On any free port of loopback.
+    pub fn start(arguments: &[&str]) -> Self {
+        Self::on(&Host::default(), "127.0.0.1:0", TempDir::new().unwrap(), arguments)
+    }
+
+    pub fn on(host: &Host, listen: &str, state: TempDir, arguments: &[&str]) -> Self {
+        let mut command = host.command(binary("framewire-relay"));
+        command.args(["serve", "--json", "--listen", listen, "--state-dir"]).arg(state.path()).args(arguments);
+        let process = Process::start(&mut command);
+        let ready: Value = serde_json::from_str(&process.line()).unwrap();
+        Self { address: ready["listen"].as_str().unwrap_or_else(|| panic!("{ready}")).into(), process, state }
+    }
+
+    /// Once it has ended.
+    pub fn again(self, arguments: &[&str]) -> Self {
+        Self::on(&Host::default(), &self.address, self.state, arguments)
+    }
+
+    pub fn run(&self, arguments: &[&str]) -> Output {
+        let mut command = Host::default().command(binary("framewire-relay"));
+        command.args(arguments).arg("--state-dir").arg(self.state.path()).output().unwrap()
+    }
+
+    /// What a command that must work prints under `--json`.
+    #[track_caller]
+    pub fn ask(&self, arguments: &[&str]) -> Value {
+        let output = self.run(&[arguments, &["--json"]].concat());
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        serde_json::from_slice(&output.stdout).unwrap()
+    }
+
+    #[track_caller]
+    pub fn token(&self, arguments: &[&str]) -> String {
+        self.ask(&[&["token"], arguments].concat())["link"].as_str().unwrap().into()
+    }
+
+    #[track_caller]
+    pub fn node_link(&self, name: &str) -> String {
+        self.token(&["--role", "node", "--node", name, "--holder", "node"])
+    }
+}

@@ -1,0 +1,88 @@
+//! A client's WebSocket to a relay, through the proxy that the environment names.
+
+use std::{future::ready, sync::Arc, time::Duration};
+
+use futures_util::{SinkExt, StreamExt};
+use hyper_util::client::{
+    legacy::connect::{HttpConnector, proxy::Tunnel},
+    proxy::matcher::Matcher,
+};
+use rustls::pki_types::ServerName;
+use tokio::{net::TcpStream, time::timeout};
+use tokio_rustls::TlsConnector;
+use tokio_tungstenite::tungstenite::{
+    self, Message,
+    http::Uri,
+    protocol::{CloseFrame, WebSocketConfig},
+};
+use tower_service::Service;
+
+use crate::{
+    Connection, Link,
+    dial::Failure,
+    tls::Trust,
+    websocket::{self, Frame, LONGEST_FRAME, Side},
+};
+
+const DIAL_TIMEOUT: Duration = Duration::from_secs(8);
+
+pub(crate) async fn dial(link: &Link, trust: &Trust) -> Result<Connection, Failure> {
+    timeout(DIAL_TIMEOUT, handshake(link, trust)).await.map_err(|_| Failure::other("no answer in 8 s"))?
+}
+
+/// An error with its causes, which is where these libraries keep the part that helps.
+fn explained(error: &(dyn std::error::Error + 'static)) -> String {
+    std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
+}
+
+async fn connect(link: &Link) -> Result<TcpStream, Failure> {
+    let relay: Uri = format!("https://{}", link.authority()).parse().map_err(Failure::other)?;
+    let mut direct = HttpConnector::new();
+    direct.enforce_http(false);
+    direct.set_nodelay(true);
+    let Some(proxy) = Matcher::from_env().intercept(&relay).filter(|_| !link.is_loopback()) else {
+        return direct.call(relay).await.map(|io| io.into_inner()).map_err(|error| Failure::Other(explained(&error)));
+    };
+    // Its address holds no password: that is kept apart.
+    let refused = |cause: &str| Failure::Other(format!("through the proxy {}: {cause}", proxy.uri()));
+    if proxy.uri().scheme_str() != Some("http") {
+        return Err(refused("only an http:// proxy can be used"));
+    }
+    let tunnel = Tunnel::new(proxy.uri().clone(), direct);
+    let mut tunnel = proxy.basic_auth().into_iter().cloned().fold(tunnel, Tunnel::with_auth);
+    tunnel.call(relay).await.map(|io| io.into_inner()).map_err(|error| match std::error::Error::source(&error) {
+        Some(cause) => refused(&explained(cause)),
+        None => refused(&format!("{error}; check its authentication, and that it allows port {}", link.port())),
+    })
+}
+
+/// Always in TLS, which a relay also speaks on loopback, so that the token goes to no one else.
+async fn handshake(link: &Link, trust: &Trust) -> Result<Connection, Failure> {
+    let name = ServerName::try_from(link.host().to_owned()).map_err(Failure::other)?;
+    let tls = TlsConnector::from(Arc::new(trust.client_config(b"http/1.1").map_err(Failure::other)?));
+    let stream = tls.connect(name, connect(link).await?).await.map_err(|error| {
+        match error.get_ref().and_then(|inner| inner.downcast_ref()) {
+            Some(rustls::Error::InvalidCertificate(reason)) => Failure::Certificate(reason.to_string()),
+            _ => Failure::other(error),
+        }
+    })?;
+    let limit = Some(LONGEST_FRAME);
+    let config = WebSocketConfig::default().max_message_size(limit).max_frame_size(limit).read_buffer_size(16 << 10);
+    let upgrade = tokio_tungstenite::client_async_with_config(link.websocket_url(), stream, Some(config));
+    let (outgoing, incoming) = upgrade.await.map_err(Failure::other)?.0.split();
+    let outgoing = outgoing.with(|frame| {
+        ready(Ok::<_, tungstenite::Error>(match frame {
+            Frame::Data(data) => Message::Binary(data),
+            Frame::Ping => Message::Ping(Default::default()),
+            Frame::Close { code, reason } => {
+                Message::Close(Some(CloseFrame { code: code.into(), reason: reason.into() }))
+            }
+        }))
+    });
+    let incoming = incoming.map(|message| match message {
+        Ok(Message::Binary(data)) => Some(data),
+        Ok(Message::Ping(_) | Message::Pong(_)) => Some(Default::default()),
+        _ => None,
+    });
+    Ok(websocket::connection(outgoing, incoming.boxed(), Side::Client))
+}

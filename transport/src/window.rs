@@ -1,0 +1,239 @@
+//! An ack window, and what its acks say about the link. The relay keeps one a viewer, and a node one for its uplink.
+//! It has no clock: the caller passes the time.
+
+use std::{collections::VecDeque, time::Duration};
+
+use crate::{MOST_DEFERRED, SMALL_UPDATE};
+
+/// Updates in flight beyond those that the round trip explains: one being painted, and one on its way.
+const SPARE_UPDATES: u64 = 2;
+const MOST_UPDATES: u64 = 48;
+const FRAME_PERIOD: Duration = Duration::from_micros(16_667);
+/// The queue that the window allows at the link's narrowest point.
+const QUEUE: Duration = Duration::from_millis(80);
+const LEAST_BYTES: u64 = 6 << 10;
+/// The lowest round trip is remembered for between one and two of these.
+const ROUND_TRIP_EPOCH: Duration = Duration::from_secs(15);
+/// An update that holds an idle link for less than this shows the true round trip.
+const BRIEF: Duration = Duration::from_millis(20);
+/// The time that less than this takes is mostly noise.
+const LEAST_SAMPLE: u64 = 3000;
+/// Scheduling alone delays an ack by this much. It matters only beside a short round trip.
+const JITTER: Duration = Duration::from_millis(1);
+/// Bytes and seconds that stand in for samples at first, and are soon outweighed. A long round trip stretches the seconds,
+/// as it does a new connection's first bytes.
+const FIRST_GUESS: (f64, f64) = (16_000.0, 0.016);
+const HIGHEST_RATE: f64 = 125e6;
+
+#[derive(Debug)]
+struct Sent {
+    monitor: u32,
+    bytes: u64,
+    at: Duration,
+    /// From capture until sent.
+    age: Duration,
+    /// Nothing was queued ahead of it.
+    is_alone: bool,
+}
+
+/// Room for more.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Room {
+    pub updates: u64,
+    pub bytes: u64,
+}
+
+/// The fields of an Ack.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Ack {
+    pub monitor: u32,
+    pub count: u32,
+    /// The time for decoding and painting, which says nothing of the link.
+    pub held: Duration,
+    pub deferred: Duration,
+}
+
+#[derive(Debug)]
+pub struct Window {
+    in_flight: VecDeque<Sent>,
+    /// The lowest in this epoch and in the one before. A queue raises the others, and would loosen the window.
+    round_trips: [Option<Duration>; 2],
+    epoch_start: Duration,
+    /// When the last acked update had arrived, plus the ack's way back.
+    last_arrival: Duration,
+    /// Recent bytes, and the seconds for which the link was busy with them.
+    carried: (f64, f64),
+    sampled_at: Option<Duration>,
+    delay: Duration,
+}
+
+impl Default for Window {
+    fn default() -> Self {
+        Self {
+            in_flight: VecDeque::new(),
+            round_trips: [None; 2],
+            epoch_start: Duration::ZERO,
+            last_arrival: Duration::ZERO,
+            carried: FIRST_GUESS,
+            sampled_at: None,
+            delay: Duration::ZERO,
+        }
+    }
+}
+
+impl Window {
+    pub fn round_trip(&self) -> Duration {
+        self.round_trips.into_iter().flatten().min().unwrap_or_default()
+    }
+
+    /// Bytes a second.
+    pub fn rate(&self) -> u64 {
+        (self.carried.0 / self.carried.1).min(HIGHEST_RATE) as u64
+    }
+
+    /// Whether the rate is more than a guess.
+    pub fn knows_rate(&self) -> bool {
+        self.sampled_at.is_some()
+    }
+
+    /// From capture until painted, smoothed.
+    pub fn delay(&self) -> Duration {
+        self.delay
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.in_flight.is_empty()
+    }
+
+    /// When the oldest unacked update left, among those that left from `since` on.
+    pub fn unacked_since(&self, since: Duration) -> Option<Duration> {
+        self.in_flight.iter().map(|sent| sent.at).find(|&at| at >= since)
+    }
+
+    /// How many of the unacked updates and `waiting` more the round trip does not explain. `upstream` is as for `room`.
+    pub fn frames_behind(&self, waiting: usize, upstream: Duration) -> u64 {
+        ((self.unacked() + waiting) as u64).saturating_sub(self.explained(upstream))
+    }
+
+    /// What more may be sent. While there is any room, an update of any size may go. `upstream` is the round trip to
+    /// whoever is told of the room, which needs that much more to keep the link full.
+    pub fn room(&self, upstream: Duration) -> Room {
+        let bytes = (self.rate() as f64 * (self.round_trip() + upstream + QUEUE).as_secs_f64()) as u64;
+        Room { updates: SPARE_UPDATES + self.explained(upstream), bytes: bytes.max(LEAST_BYTES) }
+            .less(self.unacked(), self.in_flight.iter().map(|sent| sent.bytes).sum())
+    }
+
+    fn explained(&self, upstream: Duration) -> u64 {
+        ((self.round_trip() + upstream).div_duration_f32(FRAME_PERIOD).ceil() as u64).min(MOST_UPDATES - SPARE_UPDATES)
+    }
+
+    /// Those whose acks may be deferred do not count.
+    fn unacked(&self) -> usize {
+        let deferrable = self.in_flight.iter().take(MOST_DEFERRED).take_while(|sent| sent.bytes <= SMALL_UPDATE as u64);
+        self.in_flight.len() - deferrable.count()
+    }
+
+    pub fn sent(&mut self, monitor: u32, bytes: u64, age: Duration, now: Duration) {
+        self.in_flight.push_back(Sent { monitor, bytes, at: now, age, is_alone: self.unacked() == 0 });
+    }
+
+    /// Notes that something short, on an idle link, took this long to be answered.
+    pub fn observe_round_trip(&mut self, round_trip: Duration, now: Duration) {
+        if self.sampled_at.is_none() {
+            let lowest = self.round_trips[0].map_or(round_trip, |lowest| lowest.min(round_trip));
+            self.carried.1 = lowest.as_secs_f64().clamp(FIRST_GUESS.1, 8.0 * FIRST_GUESS.1);
+        }
+        if now.saturating_sub(self.epoch_start) >= ROUND_TRIP_EPOCH {
+            (self.round_trips, self.epoch_start) = ([None, self.round_trips[0].or(self.round_trips[1])], now);
+        }
+        self.round_trips[0] = Some(self.round_trips[0].map_or(round_trip, |lowest| lowest.min(round_trip)));
+    }
+
+    /// Returns when the last of them was sent, and its length; `None` if fewer than `count` are in flight.
+    pub fn acked(&mut self, ack: Ack, now: Duration) -> Option<(Duration, u64)> {
+        let now = now.saturating_sub(ack.deferred);
+        let mut take = || {
+            let at = self.in_flight.iter().position(|sent| sent.monitor == ack.monitor)?;
+            self.in_flight.remove(at)
+        };
+        let mut last = take()?;
+        let (first_sent_at, mut bytes) = (last.at, last.bytes);
+        for _ in 1..ack.count {
+            last = take()?;
+            bytes += last.bytes;
+        }
+        let arrival = now.saturating_sub(ack.held).max(last.at);
+        // On a link that stays full, every sample holds a queue, and the round trip would creep up with it.
+        let is_clean = last.is_alone && last.bytes as f64 <= self.rate() as f64 * BRIEF.as_secs_f64();
+        if is_clean || arrival - last.at < self.round_trip() {
+            self.observe_round_trip(arrival - last.at, now);
+        }
+
+        // The link was busy with them from when they were sent or it had finished the ones before, whichever is later.
+        let start = (first_sent_at + self.round_trip()).max(std::mem::replace(&mut self.last_arrival, arrival));
+        // Updates acked together may have been sent apart, with the link idle in between.
+        let idle = last.at.saturating_sub(first_sent_at).min((last.at + self.round_trip()).saturating_sub(start));
+        let jitter = JITTER.saturating_sub(self.round_trip() / 20);
+        if bytes >= LEAST_SAMPLE {
+            self.sample(bytes, arrival.saturating_sub(start + jitter + idle), now);
+        }
+        let delay = last.age + now.saturating_sub(last.at).saturating_sub(self.round_trip() / 2);
+        self.delay = if self.delay.is_zero() { delay } else { (self.delay * 3 + delay) / 4 };
+        Some((last.at, last.bytes))
+    }
+
+    /// Older samples fade with each new one: faster when samples are rare, and fastest when the link has stalled.
+    fn sample(&mut self, bytes: u64, busy: Duration, now: Duration) {
+        let (gap, busy) = (now.saturating_sub(self.sampled_at.replace(now).unwrap_or_default()), busy.as_secs_f64());
+        // What a lost packet held up arrives all at once, and belongs to the slow sample before it.
+        let is_burst = gap < self.round_trip() / 10;
+        let kept = if is_burst { 1.0 } else { 0.5f64.powf(gap.as_secs_f64()).clamp(0.5, 0.9) }
+            * 0.5f64.powf((busy * 2.5).powi(2));
+        self.carried = (self.carried.0 * kept + bytes as f64, self.carried.1 * kept + busy);
+    }
+}
+
+impl Room {
+    /// No room at all, unless some of both is left.
+    pub fn less(self, updates: usize, bytes: u64) -> Self {
+        let left =
+            Self { updates: self.updates.saturating_sub(updates as u64), bytes: self.bytes.saturating_sub(bytes) };
+        if left.updates == 0 || left.bytes == 0 { Self::default() } else { left }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const ROUND_TRIP: Duration = Duration::from_millis(60);
+
+    /// Sends updates one at a time, over a link of `rate` bytes a second.
+    fn carry(window: &mut Window, now: &mut Duration, count: usize, rate: u32, held: Duration) {
+        for _ in 0..count {
+            window.sent(0, 100_000, Duration::ZERO, *now);
+            *now += ROUND_TRIP + Duration::from_secs(100_000) / rate + held;
+            window.acked(Ack { count: 1, held, ..Ack::default() }, *now).unwrap();
+        }
+    }
+
+    #[test]
+    fn the_estimates_follow_the_link_and_neither_its_queue_nor_the_decoding() {
+        for (rate, held) in [(625_000, 1), (625_000, 25), (40_000, 5), (3_000_000, 25)] {
+            let (mut window, mut now) = (Window::default(), Duration::ZERO);
+            window.observe_round_trip(ROUND_TRIP, now);
+            carry(&mut window, &mut now, 500, rate, Duration::from_millis(held));
+            assert!(window.rate().abs_diff(rate.into()) * 10 < rate.into(), "{} for {rate}", window.rate());
+            assert_eq!(window.round_trip(), ROUND_TRIP);
+        }
+    }
+
+    #[test]
+    fn one_slow_update_shows_that_the_link_has_fallen() {
+        let (mut window, mut now) = (Window::default(), Duration::ZERO);
+        window.observe_round_trip(ROUND_TRIP, now);
+        carry(&mut window, &mut now, 50, 4_000_000, Duration::ZERO);
+        carry(&mut window, &mut now, 1, 40_000, Duration::ZERO);
+        assert!(window.rate() < 45_000);
+    }
+}
