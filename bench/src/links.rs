@@ -88,7 +88,6 @@ fn fall(name: &str, scene: Scene) -> bool {
             start
         },
     );
-    std::fs::write(format!("/tmp/fall-{name}.log"), share.process.stderr()).unwrap(); //TEMP
     let worst: Vec<_> =
         counter.delays().chunks(rate as usize).map(|second| second.iter().max().unwrap().as_millis()).collect();
     let presets: Vec<_> =

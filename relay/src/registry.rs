@@ -215,12 +215,17 @@ impl Registry {
         let set = match scope {
             Scope::Token(_) => claimed.or(self.settings.each_token),
             Scope::Node(name) => {
-                let node = self.nodes.get(name).map(|id| self.guests[id].claimed()).unwrap_or_default();
+                let of_token = |node: &Guest| self.ordered(&Scope::Token(node.claims.id.clone())).or(node.claimed());
+                let node = self.nodes.get(name).map(|id| of_token(&self.guests[id])).unwrap_or_default();
                 self.settings.named_nodes.get(name).copied().unwrap_or_default().or(node).or(self.settings.each_node)
             }
             Scope::Relay => self.settings.relay,
         };
-        self.rules.limits.get(scope).copied().unwrap_or_default().or(set)
+        self.ordered(scope).or(set)
+    }
+
+    fn ordered(&self, scope: &Scope) -> Limit {
+        self.rules.limits.get(scope).copied().unwrap_or_default()
     }
 
     fn limits(&self, viewer: &Guest) -> [(Scope, Limit); 3] {

@@ -133,6 +133,11 @@ impl Store {
         })
     }
 
+    pub(crate) fn knows_holder(&self, holder: &str) -> Result<bool, Problem> {
+        self.read("SELECT 1 FROM usage WHERE holder = ?1 LIMIT 1", [holder], |_| Ok(()))
+            .map(|rows: Vec<_>| !rows.is_empty())
+    }
+
     /// When the database was made, in seconds since 1970.
     pub(crate) fn counting_since(&self) -> Result<u64, Problem> {
         let times: Vec<u64> =

@@ -100,7 +100,7 @@ fn a_node_and_its_viewers_go_on_after_their_address_changes() {
 #[test]
 fn a_frozen_node_or_display_is_shown_as_stalled_and_comes_back() {
     let (server, relay, scene) = (XServer::start(SIZE), Relay::start(&[]), Scene::switch(SIZE, 1));
-    let (stage, share) =
+    let (stage, mut share) =
         (Stage::open(&server, &scene), Share::start(&server.display, &["--relay", &relay.node_link("desk")]));
     let mut watcher = Watcher::connect(&share.link);
     for frozen in [&share.process, &server.process] {
@@ -113,6 +113,12 @@ fn a_frozen_node_or_display_is_shown_as_stalled_and_comes_back() {
         play(&stage, &scene);
     }
     assert_exact(&server, || watcher.exact());
+
+    server.process.freeze(true);
+    watcher.viewer.refresh();
+    watcher.until_quiet();
+    assert!(share.process.interrupt().success());
+    server.process.freeze(false);
 }
 
 #[test]

@@ -76,6 +76,11 @@ fn status_shows_who_watches_and_limit_and_pause_act_at_once() {
     assert_eq!(watcher.until_preset(PresetName::Steady, 800), code::PRESET_LIMITED);
     relay.ask(&["limit", "--token", node["viewers"][0]["token"].as_str().unwrap(), "--reset"]);
     assert_eq!(watcher.until_preset(PresetName::Native, SIZE.width), "");
+    relay.ask(&["limit", "--token", node["connection"]["token"].as_str().unwrap(), "--preset", "smooth"]);
+    watcher.until_preset(PresetName::Smooth, 960);
+    relay.ask(&["limit", "--token", node["connection"]["token"].as_str().unwrap(), "--reset"]);
+    assert!(!relay.run(&["revoke", "--token", "abc"]).status.success());
+    assert!(String::from_utf8_lossy(&relay.run(&["revoke", "--holder", "Zoe"]).stderr).contains("no holder"));
     assert_eq!(relay.ask(&["limit", "--node", "desk", "--bandwidth", "8 Mbit/s"])["limits"][0]["bandwidth"], 8_000_000);
     let allowance = relay.ask(&["status"])["nodes"][0]["viewers"][0]["allowance"].as_u64().unwrap();
     assert!(allowance.abs_diff(8_000_000) < 1_000_000, "{allowance}");
@@ -123,6 +128,17 @@ fn a_revocation_cuts_at_once_and_outlasts_a_crash_as_do_limits_and_usage() {
     assert_eq!(desk.share.event("error")["code"], code::TOKEN_REVOKED);
     assert!(!desk.share.process.wait().success());
     assert_eq!(refusal(&desk.share.link, Role::Viewer), code::TOKEN_REVOKED);
+}
+
+#[test]
+fn under_a_tight_cap_a_still_picture_becomes_exact_unasked() {
+    let (relay, size) = (Relay::start(&["--relay-bandwidth", "200kbit"]), framewire_engine::Size::new(400, 260));
+    let server = XServer::start(size);
+    let (_stage, share) = (
+        Stage::open(&server, &Scene::pan(size, 1)),
+        Share::start(&server.display, &["--relay", &relay.node_link("desk")]),
+    );
+    Watcher::connect(&share.link).until_equal(&server);
 }
 
 #[test]

@@ -126,6 +126,7 @@ impl Message {
     pub(crate) fn supersedes(&self, older: &Self) -> bool {
         match (self, older) {
             (Self::Credit { lane, .. }, Self::Credit { lane: other, .. }) => lane == other,
+            (Self::LaneFence { lane, .. }, Self::LaneFence { lane: other, .. }) => lane == other,
             (Self::PresetInUse { monitor, .. }, Self::PresetInUse { monitor: other, .. }) => monitor == other,
             (Self::PointerMove { .. }, Self::PointerMove { .. })
             | (Self::Heartbeat { .. }, Self::Heartbeat { .. })

@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use crate::{PresetName, Problem, code};
 
 const LONGEST_TOKEN: usize = 4096;
+const ID_BYTES: usize = 9;
 const HEADER: &str = r#"{"alg":"EdDSA"}"#;
 
 /// What a token's bearer may be.
@@ -74,7 +75,7 @@ fn expiry(now: u64, lifetime: u64) -> u64 {
 impl Claims {
     /// With a new id.
     pub fn new(node: &str, role: Role, holder: &str, lifetime: Duration) -> Self {
-        let mut id = [0; 9];
+        let mut id = [0; ID_BYTES];
         // AWS-LC aborts rather than return without randomness.
         _ = aws_lc_rs::rand::fill(&mut id);
         let now = unix_now();
@@ -103,6 +104,12 @@ impl Claims {
     pub fn derived(&self, role: Role, lifetime: Duration) -> Self {
         let new = Self::new(&self.node, role, &self.holder, lifetime);
         Self { id: format!("{}.{}", self.id, new.id), expires: new.expires.min(self.expires), ..new }
+    }
+
+    /// Whether a relay could have given a token this id.
+    pub fn could_be_id(text: &str) -> bool {
+        let is_part = |part: &str| URL_SAFE_NO_PAD.decode(part).is_ok_and(|bytes| bytes.len() == ID_BYTES);
+        text.splitn(2, '.').all(is_part)
     }
 
     /// Its id, and that of the token that it was derived from.

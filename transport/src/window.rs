@@ -11,7 +11,7 @@ const MOST_UPDATES: u64 = 48;
 const FRAME_PERIOD: Duration = Duration::from_micros(16_667);
 /// The queue that the window allows at the link's narrowest point.
 const QUEUE: Duration = Duration::from_millis(80);
-const LEAST_BYTES: u64 = 6 << 10;
+
 /// The lowest round trip is remembered for between one and two of these.
 const ROUND_TRIP_EPOCH: Duration = Duration::from_secs(15);
 /// An update that holds an idle link for less than this shows the true round trip.
@@ -119,7 +119,7 @@ impl Window {
     /// whoever is told of the room, which needs that much more to keep the link full.
     pub fn room(&self, upstream: Duration) -> Room {
         let bytes = (self.rate() as f64 * (self.round_trip() + upstream + QUEUE).as_secs_f64()) as u64;
-        Room { updates: SPARE_UPDATES + self.explained(upstream), bytes: bytes.max(LEAST_BYTES) }
+        Room { updates: SPARE_UPDATES + self.explained(upstream), bytes: bytes.max(Room::LEAST_BYTES) }
             .less(self.unacked(), self.in_flight.iter().map(|sent| sent.bytes).sum())
     }
 
@@ -175,6 +175,10 @@ impl Window {
         let idle = last.at.saturating_sub(first_sent_at).min((last.at + self.round_trip()).saturating_sub(start));
         let jitter = JITTER.saturating_sub(self.round_trip() / 20);
         if bytes >= LEAST_SAMPLE {
+            // A queue this long means that the link is far slower than it was.
+            if arrival - last.at > self.round_trip() + 4 * QUEUE {
+                self.carried = (self.carried.0 / 2.0, self.carried.1 / 2.0);
+            }
             self.sample(bytes, arrival.saturating_sub(start + jitter + idle), now);
         }
         let delay = last.age + now.saturating_sub(last.at).saturating_sub(self.round_trip() / 2);
@@ -194,6 +198,9 @@ impl Window {
 }
 
 impl Room {
+    /// An idle link has at least this, which a slice of refinement needs.
+    pub const LEAST_BYTES: u64 = 6 << 10;
+
     /// No room at all, unless some of both is left.
     pub fn less(self, updates: usize, bytes: u64) -> Self {
         let left =

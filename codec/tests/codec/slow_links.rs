@@ -69,7 +69,10 @@ proptest! {
         let mut screen = Picture::new(Size::new(width, height));
         screen.fill(screen.size().rect(), 0xFF_8001);
         let new = || Shrinker::new(Size::new(width, height), widest).unwrap();
-        let Some((mut stepwise, mut whole)) = new().zip(new()) else { return Ok(prop_assert!(widest >= width)) };
+        let Some((mut stepwise, mut whole)) = new().zip(new()) else {
+            prop_assert!(widest >= width);
+            return Ok(());
+        };
         stepwise.shrink(screen.view(), |_| {});
         prop_assert!(stepwise.picture().rows().flatten().all(|&pixel| pixel == 0xFF_8001));
         for (x, y, width, height, colour) in fills {

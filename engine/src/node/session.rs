@@ -1,6 +1,11 @@
 //! A node's side of its connection to the relay: it hands each message to the thread that it concerns.
 
-use std::{collections::HashMap, sync::Arc, thread::JoinHandle, time::Instant};
+use std::{
+    collections::HashMap,
+    sync::Arc,
+    thread::JoinHandle,
+    time::{Duration, Instant},
+};
 
 use framewire_capture::Monitor;
 use framewire_transport::{Connection, HEARTBEAT, Message};
@@ -125,7 +130,12 @@ impl Session {
         self.stop_unused_threads();
         self.ending.extend(self.desktop.take().map(DesktopThread::stop));
         let threads = std::mem::take(&mut self.ending);
-        _ = tokio::task::spawn_blocking(|| threads.into_iter().for_each(|thread| _ = thread.join())).await;
+        // One that hangs in a frozen display is left to end when that thaws.
+        let start = Instant::now();
+        while !threads.iter().all(JoinHandle::is_finished) && start.elapsed() < HEARTBEAT {
+            tokio::time::sleep(Duration::from_millis(5)).await;
+        }
+        threads.into_iter().filter(JoinHandle::is_finished).for_each(|thread| _ = thread.join());
     }
 
     fn on_message(
@@ -169,7 +179,7 @@ impl Session {
                 self.shared.report(self.links.granted(role, token, expires, seconds));
                 Ok(())
             }
-            Message::Ack { monitor, count, .. } if out.acked(monitor, count) => {
+            Message::Ack { monitor, count, .. } if count > 0 && out.acked(monitor, count) => {
                 self.threads.values().try_for_each(|thread| thread.send(Command::Room))
             }
             Message::Refresh { monitor } => {

@@ -6,6 +6,11 @@ use framewire_transport::Message;
 
 use super::{Hub, Peer, ViewerId, viewer::Waiting};
 
+/// Fences that come closer together than this go to the node as one.
+const LEAST_GAP: Duration = Duration::from_millis(5);
+/// The same on a lane with other viewers, each of whom is sent the exact frame that a fence may force.
+const SHARED_GAP: Duration = Duration::from_secs(2);
+
 #[derive(Debug)]
 pub(super) struct Fence {
     /// The viewer's number for it.
@@ -16,7 +21,7 @@ pub(super) struct Fence {
 }
 
 impl Hub {
-    pub(super) fn on_fence(&mut self, id: ViewerId, monitor: u32, fence: u32) {
+    pub(super) fn on_fence(&mut self, id: ViewerId, monitor: u32, fence: u32, now: Duration) {
         let Some(terms) = self.viewers.get(&id).map(|viewer| viewer.terms) else { return };
         let width = self.monitors.iter().find(|known| known.id == monitor).map_or(0, |known| known.width);
         if !self.presets[terms.highest as usize].is_exact(width) {
@@ -25,19 +30,35 @@ impl Hub {
         if let Some(watch) = self.watch_mut(id, monitor) {
             watch.fence = Some(Fence { id: fence, asked: None, is_current: false });
         }
-        self.ask_fence(id, monitor);
+        self.ask_fence(id, monitor, now);
     }
 
     /// Asks the watch's lane, if it has one and a fence.
-    pub(super) fn ask_fence(&mut self, id: ViewerId, monitor: u32) {
+    pub(super) fn ask_fence(&mut self, id: ViewerId, monitor: u32, now: Duration) {
         let Some(watch) = self.viewers.get_mut(&id).and_then(|viewer| viewer.watches.get_mut(&monitor)) else { return };
         if let (Some(fence), Some(lane_id)) = (&mut watch.fence, watch.lane)
             && let Some(lane) = self.lanes.get_mut(&lane_id)
         {
-            lane.last_fence = lane.last_fence.saturating_add(1);
-            fence.asked = Some(lane.last_fence);
-            self.mail.push((Peer::Node, Message::LaneFence { lane: lane_id, id: lane.last_fence }));
+            (fence.asked, lane.wants_fence) = (Some(lane.last_fence.0.saturating_add(1)), true);
+            self.send_fences(now);
         }
+    }
+
+    /// Sends each lane's waiting fence once it is due. Returns when the next will be.
+    pub(super) fn send_fences(&mut self, now: Duration) -> Option<Duration> {
+        let mut next = None;
+        for (&id, lane) in self.lanes.iter_mut().filter(|(_, lane)| lane.wants_fence) {
+            let gap = if lane.members.len() > 1 { SHARED_GAP } else { LEAST_GAP };
+            match lane.last_fence.1.map(|at| at + gap).filter(|&due| due > now) {
+                Some(due) => next = next.into_iter().chain([due]).min(),
+                None => {
+                    (lane.last_fence, lane.wants_fence) = ((lane.last_fence.0.saturating_add(1), Some(now)), false);
+                    self.mail.push((Peer::Node, Message::LaneFence { lane: id, id: lane.last_fence.0 }));
+                }
+            }
+        }
+        self.wake_at(next);
+        next
     }
 
     pub(super) fn on_fence_reached(&mut self, lane: u32, reached: u32, exact: bool, now: Duration) {

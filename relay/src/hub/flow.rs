@@ -19,6 +19,9 @@ impl Hub {
     pub(super) fn on_update(&mut self, part: Update, now: Duration) -> Result<(), Problem> {
         if part.is_last_part() {
             self.mail.push((Peer::Node, Message::Ack { monitor: part.monitor, count: 1, held: 0, deferred: 0 }));
+        } else {
+            // On a WebSocket the node's own heartbeats wait behind this update, however long it takes.
+            self.mail.push((Peer::Node, Message::Ack { monitor: part.monitor, count: 0, held: 0, deferred: 0 }));
         }
         // The lane may have closed while this was on its way.
         let id = part.lane;

@@ -48,7 +48,10 @@ pub(super) struct Lane {
     /// `None` once it has grown too long.
     pub(super) retained: Option<Retained>,
     pub(super) info: Option<Message>,
-    pub(super) last_fence: u32,
+    /// The node's number for the last fence, and when it was sent.
+    pub(super) last_fence: (u32, Option<Duration>),
+    /// Another waits to be sent.
+    pub(super) wants_fence: bool,
     pub(super) opened_at: Duration,
     /// Its bytes a second at their recent highest; and when that was last worked out, at how many bytes.
     pub(super) peak: u64,
@@ -72,7 +75,8 @@ impl Lane {
             members: BTreeSet::new(),
             retained: Some(Retained::default()),
             info: None,
-            last_fence: 0,
+            last_fence: (0, None),
+            wants_fence: false,
             changed_at: now,
             merging_into: None,
             arriving: Whole::default(),

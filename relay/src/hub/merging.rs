@@ -118,7 +118,7 @@ impl Hub {
             (main.retained, main.changed_at) = (main.retained.take().or(retained), main.changed_at.max(changed_at));
             for id in members {
                 self.watch_mut(id, monitor).into_iter().for_each(|watch| (watch.lane, watch.tier) = (Some(into), tier));
-                self.ask_fence(id, monitor);
+                self.ask_fence(id, monitor, now);
             }
             self.grant(into, now);
         }

@@ -109,7 +109,8 @@ impl Hub {
             self.tidy_lanes(now);
         }
         self.serve_each(now, |viewer| viewer.due.is_some_and(|due| due <= now));
-        let viewers = self.viewers.values().filter_map(|viewer| viewer.due);
+        let fence = self.send_fences(now);
+        let viewers = self.viewers.values().filter_map(|viewer| viewer.due).chain(fence);
         self.alarm = viewers.chain(self.tidy_at).chain(self.node.as_ref().map(Presence::due)).min();
         Ok(())
     }
@@ -179,7 +180,7 @@ impl Hub {
                 let acked = viewer.acked(Ack { monitor, count, held, deferred }, now);
                 acked.ok_or_else(|| Problem::violation("it acked what was never sent"))?;
             }
-            Message::Fence { monitor, id: fence } => self.on_fence(id, monitor, fence),
+            Message::Fence { monitor, id: fence } => self.on_fence(id, monitor, fence, now),
             Message::Refresh { monitor } => self.on_refresh(id, monitor, now),
             Message::Heartbeat { .. } => self.mail.push((Peer::Viewer(id), Message::Heartbeat { round_trip: 0 })),
             Message::StatsRequest { monitor } => self.on_stats_request(id, monitor),

@@ -59,7 +59,10 @@ impl Hub {
                     .is_some_and(|retained| is_fresh || retained.bytes <= longest_replay && !watch.needs_keyframe)
         };
         let replayable = self.lanes.iter().find(suits).map(|(&lane_id, _)| lane_id);
-        match replayable.or_else(|| self.open_lane(wish, now)) {
+        // Asking to watch again and again must not be a way round the limit on refreshes.
+        let may_open =
+            replayable.is_none() && self.viewers.get_mut(&id).is_some_and(|viewer| viewer.may_open_lane(now));
+        match replayable.or_else(|| may_open.then(|| self.open_lane(wish, now))?) {
             Some(lane) => self.enter_lane(id, lane, now),
             None => self.tidy_soon(now),
         }
@@ -101,7 +104,7 @@ impl Hub {
         let replay = lane.retained.iter().flat_map(|retained| &retained.updates);
         watch.backlog.extend(lane.info.clone().map(Waiting::Note));
         watch.backlog.extend(replay.map(|whole| Waiting::Update { whole: whole.clone(), replayed: true }));
-        self.ask_fence(id, monitor);
+        self.ask_fence(id, monitor, now);
         // Its rate must reach the node even while it has no room.
         self.grant(lane_id, now);
     }

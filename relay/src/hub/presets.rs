@@ -59,7 +59,7 @@ impl Choice {
             Some(Reason::Cap) => Problem::new(code::LINK_SLOW, fell("the relay caps the bandwidth"), rises),
             Some(Reason::Limit) => {
                 let hint = "Ask whoever shares this desktop, or the relay's operator, for more.";
-                Problem::new(code::PRESET_LIMITED, format!("{limited} for this link."), hint)
+                Problem::new(code::PRESET_LIMITED, format!("{limited}."), hint)
             }
             Some(Reason::Budget) => {
                 let message = format!("{limited}, because the relay's monthly budget is running out.");

@@ -103,6 +103,16 @@ pub(super) struct Viewer {
     /// If its last ack was slow: when that came, or when a cap will have paid for it.
     slow_ack_at: Option<Duration>,
     refreshes: VecDeque<Duration>,
+    /// When lanes were lately opened for it.
+    openings: VecDeque<Duration>,
+}
+
+/// Adds `now` to `times`, unless `most` of them lie within `span`.
+fn is_within(times: &mut VecDeque<Duration>, most: usize, span: Duration, now: Duration) -> bool {
+    times.retain(|&at| now - at < span);
+    let has_room = times.len() < most;
+    times.extend(has_room.then_some(now));
+    has_room
 }
 
 impl Viewer {
@@ -119,6 +129,7 @@ impl Viewer {
             due: None,
             slow_ack_at: None,
             refreshes: VecDeque::new(),
+            openings: VecDeque::new(),
         }
     }
 
@@ -130,7 +141,8 @@ impl Viewer {
     fn free_room(&self, upstream: Duration, now: Duration) -> Room {
         let mut room = self.window.room(upstream);
         if let Some(balance) = self.allowance.balance(now) {
-            room.bytes = room.bytes.min((balance + 1.0 + self.rate() as f64 * upstream.as_secs_f64()) as u64);
+            let allowed = (balance + self.rate() as f64 * upstream.as_secs_f64()) as u64;
+            room.bytes = room.bytes.min(allowed.max(Room::LEAST_BYTES));
         }
         if self.allowance.free_at(now).is_some() { Room::default() } else { room }
     }
@@ -155,10 +167,12 @@ impl Viewer {
     }
 
     pub(super) fn may_refresh(&mut self, now: Duration) -> bool {
-        self.refreshes.retain(|&at| now - at < Duration::from_secs(60));
-        let may = self.refreshes.len() < MOST_REFRESHES;
-        self.refreshes.extend(may.then_some(now));
-        may
+        is_within(&mut self.refreshes, MOST_REFRESHES, Duration::from_secs(60), now)
+    }
+
+    /// Enough for every refresh, and for each of its monitors at once.
+    pub(super) fn may_open_lane(&mut self, now: Duration) -> bool {
+        is_within(&mut self.openings, 4 + self.watches.len(), Duration::from_secs(4), now)
     }
 
     /// Moves it on the ladder if that is due, and sets when to look again. Returns whether its step changed.

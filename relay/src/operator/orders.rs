@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use framewire_transport::PresetName;
+use framewire_transport::{Claims, PresetName};
 use serde_json::json;
 
 use super::{
@@ -72,7 +72,7 @@ fn token_id(given: &str, folder: &Path) -> Result<String, Problem> {
     let token = given
         .split_once("token=")
         .map_or(given.as_str(), |(_, rest)| rest.split(['&', '\'', '"', '>']).next().unwrap_or(rest));
-    if !token.is_empty() && !token.starts_with("eyJ") && !token.contains("://") {
+    if Claims::could_be_id(token) {
         return Ok(token.into());
     }
     let claims = Keys::open(folder)?.token.verify(token);
@@ -152,6 +152,15 @@ pub(super) fn revoke(arguments: RevokeArguments, folder: &Path) -> Result<Answer
         (None, Some(holder)) if !holder.is_empty() => Revoked::Holder(holder.into()),
         _ => return Err(invalid("The holder is empty.", "Give one that `status` or `usage` shows, or a --token.")),
     };
+    _ = tell_relay(folder);
+    if let Revoked::Holder(holder) = &revoked
+        && !arguments.undo
+        && !store.knows_holder(holder)?
+    {
+        crate::command::note(format_args!(
+            "warning: no holder {holder:?} has used this relay. Case and spelling matter."
+        ));
+    }
     let has_changed = store.set_revoked(&revoked, !arguments.undo)?;
     let ((kind, name), cut) = (revoked.parts(), tell_relay(folder)?);
     let text = match (arguments.undo, cut) {

@@ -61,6 +61,7 @@ macro_rules! layer {
             )*
             /// Other sites whose pages may connect, such as https://app.example, or * for all
             #[arg(long, env = "FRAMEWIRE_RELAY_ORIGINS", hide_env_values = true, value_name = "LIST", value_delimiter = ',')]
+            #[serde(default, deserialize_with = "origins")]
             pub(super) origins: Option<Vec<Origin>>,
             #[arg(skip)]
             #[serde(default)]
@@ -128,6 +129,15 @@ pub(super) struct PresetChange {
     pub(super) quality: Option<u32>,
     pub(super) bandwidth: Option<Rate>,
     pub(super) keyframe_interval: Option<Time>,
+}
+
+/// A list, or one text as its flag takes it.
+fn origins<'de, D: Deserializer<'de>>(value: D) -> Result<Option<Vec<Origin>>, D::Error> {
+    let origins = match toml::Value::deserialize(value)? {
+        toml::Value::String(list) => list.split(',').map(str::parse).collect(),
+        list => list.try_into().map_err(|error: toml::de::Error| error.message().to_owned()),
+    };
+    origins.map(Some).map_err(D::Error::custom)
 }
 
 fn within<E: Error>(value: u32, range: RangeInclusive<u32>) -> Result<Option<u32>, E> {

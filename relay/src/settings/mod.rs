@@ -207,7 +207,7 @@ mod tests {
 
     #[test]
     fn a_file_from_windows_is_read_whole() {
-        let text = "\u{FEFF}relay_bandwidth = '5 Mbit/s'\r\nviewing_time = \"none\"\r\n\r\n[presets.sharp]\r\nfps = 12\r\n\
+        let text = "\u{FEFF}relay_bandwidth = '5 Mbit/s'\r\nviewing_time = \"none\"\r\norigins = '*'\r\n\r\n[presets.sharp]\r\nfps = 12\r\n\
             [nodes.desk]\r\npreset = \"Smooth\"\r\n";
         let settings = load(text).unwrap();
         assert_eq!((settings.relay.bandwidth, settings.viewing_time), (Some(Rate(Some(625_000))), None));
@@ -229,6 +229,7 @@ mod tests {
             ("presets.sharp.fps = 0", "not from 1 to 240"),
             ("nodes.desk.bandwith = \"5mbit\"", "unknown key `bandwith`"),
             ("origins = [\"ftp://app\"]", "not an origin"),
+            ("relay_bandwidth = 0", "\"none\" for no limit"),
             ("viewing_time = \"4\"", "unit"),
         ];
         for (line, cause) in mistakes {

@@ -35,6 +35,9 @@ fn quantity(text: &str) -> Result<(f64, String), String> {
     }
     let number = number.replace(',', ".").parse::<f64>().ok().filter(|number| (0.0..1e18).contains(number));
     let number = number.ok_or_else(|| format!("{typed:?} does not start with a positive number"))?;
+    if number == 0.0 {
+        return Err(format!("{typed:?} would allow nothing: give more, or \"none\" for no limit"));
+    }
     let unit: String = unit.split_whitespace().collect();
     for (power, word) in (1..).zip(["kilo", "mega", "giga", "tera"]) {
         let starts = |prefix: &str| unit.get(..prefix.len()).is_some_and(|start| start.eq_ignore_ascii_case(prefix));

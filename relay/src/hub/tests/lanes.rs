@@ -180,6 +180,38 @@ fn a_viewer_gets_30_refreshes_a_minute_and_the_others_none() {
 }
 
 #[test]
+fn a_viewer_that_asks_without_end_costs_the_node_little_and_is_still_answered() {
+    let mut world = World::new(Screen::Ticker, 1);
+    (1..=2).for_each(|id| world.join(id));
+    for id in 1..=10_000 {
+        world.viewer_says(2, Message::Fence { monitor: 0, id });
+        world.play(ms(1));
+    }
+    world.play(seconds(2));
+    let count = |world: &World, name: &str| world.node_heard.iter().filter(|(_, heard)| heard.name() == name).count();
+    assert!(count(&world, "LaneFence") == 6 && world.has_exact_fence(2, 10_000));
+    for codecs in 0..10_000 {
+        world.viewer_says(2, Message::Watch { monitor: 0, preset: String::new(), codecs });
+        world.play(ms(1));
+    }
+    world.play(seconds(5));
+    assert!(count(&world, "OpenLane") <= 21 && world.is_current(2) && world.clients[&1].keyframes == 1);
+}
+
+#[test]
+fn each_part_of_a_long_update_is_answered() {
+    let mut world = World::new(Screen::Still, 1);
+    let update =
+        Update { lane: 1, monitor: 0, flags: Update::KEY, age: 0, data: vec![0; 3 * Update::LONGEST_PART].into() };
+    update.into_parts().for_each(|part| world.node_says(part));
+    let counts = world
+        .hub
+        .take_mail()
+        .filter_map(|(_, sent)| if let Message::Ack { count, .. } = sent { Some(count) } else { None });
+    assert_eq!(counts.collect::<Vec<_>>(), [0, 0, 1]);
+}
+
+#[test]
 fn an_update_that_never_ends_is_refused() {
     for data in [vec![0; 500_000].into(), Default::default()] {
         let mut world = World::new(Screen::Still, 1);
