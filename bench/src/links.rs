@@ -106,6 +106,6 @@ fn fall(name: &str, scene: Scene) -> bool {
 }
 
 pub(crate) fn falling() -> bool {
-    let film = fall("film", Scene::film(SIZE, Size::new(1280, 720), 100));
-    fall("scroll", Scene::scroll(SIZE, Theme::LIGHT, &[(0, 31); 600])) && film
+    let scroll = fall("scroll", Scene::scroll(SIZE, Theme::LIGHT, &[(0, 31); 600]));
+    fall("film", Scene::film(SIZE, Size::new(1280, 720), 100)) && scroll
 }

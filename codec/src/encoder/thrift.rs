@@ -7,6 +7,7 @@ use super::regions::{Coding, Content, Region};
 
 /// A glyph beside a large change costs too little to be made rough.
 const LEAST_AREA: usize = 512;
+const MOST_GLYPHS: usize = 4;
 /// A JPEG's quality, and about how many bytes a pixel that takes.
 const JPEG_COSTS: [(u8, f32); 6] = [(99, 0.35), (78, 0.2), (60, 0.14), (40, 0.1), (20, 0.06), (10, 0.04)];
 /// Bytes for each block of a mosaic of text, and of a photograph.
@@ -30,7 +31,9 @@ impl Thrift {
     /// Notes what so many pixels of text took.
     pub(super) fn learn(&mut self, pixels: usize, bytes: usize) {
         let weight = (pixels as f32 / 400_000.0).min(0.7);
-        self.text_cost += weight * (bytes as f32 / pixels.max(1) as f32 - self.text_cost);
+        let change = bytes as f32 / pixels.max(1) as f32 - self.text_cost;
+        // A blank stretch says little about the text that follows it.
+        self.text_cost += change * if change < 0.0 { weight / 4.0 } else { weight };
     }
 
     /// Whether the photographs among `regions` are too much to send as still pictures frame after frame.
@@ -58,9 +61,14 @@ impl Thrift {
         let block = |bytes: f32, room: f32| {
             [4u8, 8, 16].into_iter().find(|&side| bytes / f32::from(side).powi(2) <= room).unwrap_or(32)
         };
+        // Strips too thin for JPEG go exactly, at about a byte a pixel.
+        let are_strips_rough = pixels(Coding::Photo) as f32 > budget / 2.0;
+        let areas = regions.iter().filter(|region| region.coding == Coding::Pixels).map(|region| region.rect.area());
+        let spares_glyphs = areas.filter(|&area| area < LEAST_AREA).count() <= MOST_GLYPHS;
         for region in regions.iter_mut() {
             region.coding = match region.coding {
-                Coding::Pixels if is_text_rough && region.rect.area() >= LEAST_AREA => {
+                Coding::Photo if are_strips_rough => Coding::Mosaic(16),
+                Coding::Pixels if is_text_rough && !(spares_glyphs && region.rect.area() < LEAST_AREA) => {
                     Coding::Mosaic(block(text * BLOCK_COSTS[0], budget / 2.0))
                 }
                 Coding::Jpeg if fitting.is_none() => Coding::Mosaic(block(photos * BLOCK_COSTS[1], left)),

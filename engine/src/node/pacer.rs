@@ -17,6 +17,10 @@ const LARGEST_SLICE: usize = 1 << 17;
 const ROOM_FOR_A_SLICE: u64 = 4 << 10;
 /// How far a lane may run ahead of its preset's ceiling, so that one large update does not hold up the next keystroke.
 const CEILING_SLACK: Duration = Duration::from_millis(250);
+/// Below these bytes a second, two updates at once overflow a router's queue, and the loss costs more than waiting does.
+/// So the next starts only this long before the last has passed.
+const NARROW: u64 = 100_000;
+const OVERLAP: Duration = Duration::from_millis(20);
 /// An update holds the link for at most about this long, or for one frame of a slow preset.
 const LONGEST_UPDATE: Duration = Duration::from_millis(400);
 const USUAL_KEYFRAME: u64 = 80_000;
@@ -89,7 +93,9 @@ impl Pacer {
     /// When the next change may be encoded; `None` until more credit comes.
     pub(super) fn frame_at(&self) -> Option<Duration> {
         let under_ceiling = self.ceiling_clock.saturating_sub(CEILING_SLACK);
-        self.has_room(1, 1).then(|| self.frame_clock.saturating_sub(self.period * (BURST - 1)).max(under_ceiling))
+        let nearly_idle = if self.rate() < NARROW { self.drained_at.saturating_sub(OVERLAP) } else { Duration::ZERO };
+        self.has_room(1, 1)
+            .then(|| self.frame_clock.saturating_sub(self.period * (BURST - 1)).max(under_ceiling).max(nearly_idle))
     }
 
     /// When refinement may take a slice: on an idle link, and leaving credit for a change.
@@ -166,8 +172,10 @@ impl Pacer {
         };
         let jpeg = if self.has_sent() { jpeg } else { jpeg.min(FIRST_JPEG) };
         // In a run of large updates, each also waits for the one before it.
-        let time =
-            LONGEST_UPDATE.saturating_sub(waited.saturating_sub(self.period)).max(LONGEST_UPDATE / 2).max(self.period);
+        let time = LONGEST_UPDATE
+            .saturating_sub(4 * waited.saturating_sub(self.period))
+            .max(LONGEST_UPDATE / 3)
+            .max(self.period);
         let budget = (self.rate() as f64 * time.as_secs_f64()) as usize;
         match self.at_rest {
             100 => Quality { jpeg, exact_pixels: self.slice_pixels().min(1 << 16), at_rest: 100, budget },
@@ -247,6 +255,14 @@ mod tests {
         assert_eq!([ms(5999), ms(6000)].map(|now| pacer.is_keyframe_due(now)), [false, true]);
         pacer.grant(Credit { updates: 9, bytes: 1 << 20, rate: 40_000, ceiling: 0 });
         assert!(!pacer.is_keyframe_due(ms(99_000)));
+    }
+
+    #[test]
+    fn on_a_narrow_link_an_update_waits_until_the_last_has_nearly_passed() {
+        let mut pacer = native(60);
+        pacer.grant(Credit { updates: 9, bytes: 1 << 20, rate: 40_000, ceiling: 0 });
+        pacer.count_update(5000, false, ms(1000));
+        assert_eq!(pacer.frame_at(), Some(ms(1105)));
     }
 
     #[test]
