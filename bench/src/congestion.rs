@@ -8,8 +8,9 @@ use std::{
 };
 
 use framewire_rig::{Conditions, Shaper};
+use framewire_transport::BrakedBbr;
 use framewire_transport::{Dialer, Fingerprint, Link, Message, Role, Update, crypto, quic};
-use quinn::congestion::{BbrConfig, ControllerFactory, CubicConfig, NewRenoConfig};
+use quinn::congestion::{ControllerFactory, CubicConfig, NewRenoConfig};
 
 use crate::client::{percentile_ms, runtime};
 
@@ -78,7 +79,7 @@ pub(crate) fn run() -> bool {
         // The stream takes 60% of the link.
         let bytes = (conditions.rate as f64 / 8.0 * 0.6 * PERIOD.as_secs_f64()) as usize;
         let outcomes = runtime().block_on(async {
-            let bbr = stream(Arc::new(BbrConfig::default()), conditions, bytes);
+            let bbr = stream(Arc::new(BrakedBbr), conditions, bytes);
             let cubic = stream(Arc::new(CubicConfig::default()), conditions, bytes);
             <[_; 3]>::from(tokio::join!(bbr, cubic, stream(Arc::new(NewRenoConfig::default()), conditions, bytes)))
         });

@@ -88,7 +88,11 @@ fn round(case: Case, crowd: u32, scene: &Scene, totals: &mut Totals) {
                 let (shaper, slow_link) = Shaper::before(&link, Conditions::at(100_000));
                 let frozen = tasks.block_on(load::join(&link, Role::Viewer)).unwrap();
                 frozen.sender().send(Message::Watch { monitor: 0, preset: String::new(), codecs: load::CODECS });
-                (shaper, frozen, add_viewer(&tasks, &slow_link))
+                let slow = add_viewer(&tasks, &slow_link);
+                wait_until("the slow viewer to be given a lane of its own", || {
+                    relay.ask(&["status"])["nodes"][0]["lanes"].as_array().unwrap().len() > 1
+                });
+                (shaper, frozen, slow)
             });
             wait_until("the opening screen to reach them all", || {
                 let received = || viewers.iter().map(|viewer| viewer.traffic().received / 10_000).collect::<Vec<_>>();

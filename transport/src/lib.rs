@@ -2,6 +2,7 @@
 //!
 //! Pixels are opaque bytes here. `docs/protocol.md` specifies the wire.
 
+mod brake;
 mod connection;
 mod dial;
 mod field;
@@ -20,6 +21,7 @@ mod traffic;
 pub mod websocket;
 mod window;
 
+pub use brake::BrakedBbr;
 pub use connection::{Connection, Transport};
 pub use dial::Dialer;
 pub use framing::{Deframer, LONGEST_MESSAGE, append_frame};

@@ -15,7 +15,7 @@ use tokio::time::timeout;
 use web_transport_quinn::{RecvStream, SendStream, Session};
 
 use crate::{
-    Connection, Deframer, Link, Message, Problem, Role, Sender, Transport, code, connection, dial::Failure,
+    BrakedBbr, Connection, Deframer, Link, Message, Problem, Role, Sender, Transport, code, connection, dial::Failure,
     framing::append_head, message::Stream, outbox::FAREWELL, runtime::Runtime, tls::Trust,
 };
 
@@ -43,7 +43,7 @@ pub fn transport_config(longest_silence: Duration) -> TransportConfig {
         .initial_rtt(Duration::from_millis(100))
         .keep_alive_interval(Some(KEEP_ALIVE))
         .max_idle_timeout(longest_silence.try_into().ok())
-        .congestion_controller_factory(Arc::new(quinn::congestion::BbrConfig::default()));
+        .congestion_controller_factory(Arc::new(BrakedBbr));
     config
 }
 

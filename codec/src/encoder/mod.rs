@@ -231,9 +231,9 @@ impl Encoder {
     ) -> Result<Option<Summary>, Error> {
         self.draft.begin();
         // A request for everything at once has no use for a step between.
-        let is_rough = pixels < usize::MAX
-            && self.gather(pixels.saturating_mul(FAIR_SAVING), |reference, tile| reference.take_rough(tile, now));
-        if !is_rough && !self.gather(pixels, |reference, tile| reference.take_due(tile, now)) {
+        let is_rough =
+            pixels < usize::MAX && self.gather(pixels, FAIR_SAVING, |reference, tile| reference.take_rough(tile, now));
+        if !is_rough && !self.gather(pixels, 1, |reference, tile| reference.take_due(tile, now)) {
             return Ok(None);
         }
         let jpeg_quality = if is_rough && quality == 100 { FAIR_JPEG } else { quality };
@@ -253,14 +253,17 @@ impl Encoder {
         self.finish(out)
     }
 
-    /// Lists about `pixels` of what `take` gives for each tile. Returns whether that is anything.
-    fn gather(&mut self, pixels: usize, take: impl Fn(&mut Reference, usize) -> Option<Rect>) -> bool {
+    /// Lists about `pixels` of what `take` gives for each tile, counting `saving` times less of all but the strips of
+    /// photographs, which go exactly. Returns whether that is anything.
+    fn gather(&mut self, pixels: usize, saving: usize, take: impl Fn(&mut Reference, usize) -> Option<Rect>) -> bool {
         self.regions.clear();
         let mut taken = 0;
         for tile in 0..self.grid.count() {
             if let Some(rect) = take(&mut self.reference, tile) {
-                self.regions.push(Region::new(self.simd, self.reference.view(), tile, rect));
-                taken += rect.area();
+                let region = Region::new(self.simd, self.reference.view(), tile, rect);
+                let is_strip = region.content == Content::Photo && !suits_jpeg(&region);
+                taken += rect.area().div_ceil(if is_strip { 1 } else { saving });
+                self.regions.push(region);
                 if taken >= pixels {
                     break;
                 }

@@ -56,6 +56,13 @@ fn a_scroll_by_any_amount_is_still_a_move_in_a_shrunken_picture() {
     assert!(bytes < 2 * page && likeness > 28.0, "{bytes} against {page}, at {likeness} dB");
 }
 
+#[test]
+fn a_drag_in_a_shrunken_picture_finds_the_wallpaper_in_the_cache() {
+    // Once round takes 120 steps.
+    let [(first, _), (both, likeness)] = [120, 240].map(|steps| shrunk(&Scene::drag(SIZE, steps), 1000));
+    assert!(both - first < 120 * 1500 && likeness > 28.0, "{first} and then {both}, at {likeness} dB");
+}
+
 proptest! {
     #![proptest_config(crate::seeded(60))]
 

@@ -20,6 +20,8 @@ use crate::{Problem, code};
 /// to its update.
 const HEAD_START: Duration = Duration::from_millis(8);
 const FEW_CORES: usize = 2;
+/// Bytes a second at which a lane keeps the lead, however fast a newer one is. A crowd's acks make its links look slow.
+const FAST_ENOUGH: u64 = 250_000;
 
 /// Why capture has paused.
 enum Pause {
@@ -130,11 +132,14 @@ impl Pipeline {
             if std::mem::take(&mut self.has_refresh) {
                 capture.refresh();
             }
-            let now = self.site.start.elapsed();
-            let is_damaged = damaged_at.is_some();
+            let (now, is_damaged) = (self.site.start.elapsed(), damaged_at.is_some());
+            let (leader, head_start_ends) = (self.leader(), self.head_start_ends);
             let wants_frame = |lane: &&Lane| is_damaged || lane.is_behind();
+            let in_turn = |lane: &Lane, at: Option<Duration>| {
+                at.map(|at| if leader == Some(lane.id) { at } else { at.max(head_start_ends) })
+            };
             if self.ready_merge().is_some()
-                || self.lanes().filter(wants_frame).any(|lane| is_due(self.in_turn(lane, lane.frame_at()), now))
+                || self.lanes().filter(wants_frame).any(|lane| is_due(in_turn(lane, lane.frame_at()), now))
             {
                 doorbell.working(|| self.send_changes(&mut *capture, damaged_at.take()))?;
                 on_picture();
@@ -142,8 +147,8 @@ impl Pipeline {
             }
             self.berths.iter_mut().filter_map(Berth::lane_mut).for_each(|lane| lane.release_if_idle(now));
 
-            let frames = self.lanes().filter(wants_frame).map(|lane| self.in_turn(lane, lane.frame_at()));
-            let slices = self.lanes().filter_map(|lane| Some(self.in_turn(lane, lane.refine_at()?)));
+            let frames = self.lanes().filter(wants_frame).map(|lane| in_turn(lane, lane.frame_at()));
+            let slices = self.lanes().filter_map(|lane| Some(in_turn(lane, lane.refine_at()?)));
             let work = frames.chain(slices).chain(self.lanes().filter_map(Lane::release_at).map(Some));
             let (wake_at, is_starved) = work.fold((None, false), |(soonest, is_starved), at| {
                 (at.into_iter().chain(soonest).min(), is_starved || at.is_none())
@@ -163,14 +168,10 @@ impl Pipeline {
                 continue;
             }
             let now = self.site.start.elapsed();
-            let has_frame_due = |lane: &Lane| (is_damaged || lane.is_behind()) && is_due(lane.frame_at(), now);
+            let has_frame_due = |lane: &Lane| wants_frame(&lane) && is_due(lane.frame_at(), now);
             doorbell
                 .working(|| self.work(None, |lane| is_due(lane.refine_at().flatten(), now) && !has_frame_due(lane)))?;
         }
-    }
-
-    fn in_turn(&self, lane: &Lane, at: Option<Duration>) -> Option<Duration> {
-        at.map(|at| if self.leader() == Some(lane.id) { at } else { at.max(self.head_start_ends) })
     }
 
     /// The lane that is encoded on this thread: the oldest of those in full flow that are not far slower than the rest.
@@ -178,9 +179,9 @@ impl Pipeline {
         if let [only] = &self.berths[..] {
             return Some(only.id);
         }
-        let flowing = self.berths.iter().filter(|berth| berth.lane().is_some_and(Lane::is_in_full_flow));
+        let mut flowing = self.berths.iter().filter(|berth| berth.lane().is_some_and(Lane::is_in_full_flow));
         let best = self.berths.iter().map(|berth| berth.rate).max()?;
-        flowing.into_iter().find(|berth| berth.rate >= (best / 4).min(2_000_000)).map(|berth| berth.id)
+        flowing.find(|berth| berth.rate >= (best / 4).min(FAST_ENOUGH)).map(|berth| berth.id)
     }
 
     /// Has each lane that `is_ready` send the changes of a screen, or without one refine. The leader goes first.

@@ -40,25 +40,26 @@ impl Hub {
             && let Some(lane) = self.lanes.get_mut(&lane_id)
         {
             (fence.asked, lane.wants_fence) = (Some(lane.last_fence.0.saturating_add(1)), true);
-            self.send_fences(now);
+            let due = self.send_fence(lane_id, now);
+            self.wake_at(due);
         }
     }
 
-    /// Sends each lane's waiting fence once it is due. Returns when the next will be.
+    /// Sends each lane's waiting fence that is due. Returns when the next will be.
     pub(super) fn send_fences(&mut self, now: Duration) -> Option<Duration> {
-        let mut next = None;
-        for (&id, lane) in self.lanes.iter_mut().filter(|(_, lane)| lane.wants_fence) {
-            let gap = if lane.members.len() > 1 { SHARED_GAP } else { LEAST_GAP };
-            match lane.last_fence.1.map(|at| at + gap).filter(|&due| due > now) {
-                Some(due) => next = next.into_iter().chain([due]).min(),
-                None => {
-                    (lane.last_fence, lane.wants_fence) = ((lane.last_fence.0.saturating_add(1), Some(now)), false);
-                    self.mail.push((Peer::Node, Message::LaneFence { lane: id, id: lane.last_fence.0 }));
-                }
-            }
+        self.lane_ids(|lane| lane.wants_fence).into_iter().filter_map(|id| self.send_fence(id, now)).min()
+    }
+
+    /// If it must wait, returns until when.
+    fn send_fence(&mut self, id: u32, now: Duration) -> Option<Duration> {
+        let lane = self.lanes.get_mut(&id)?;
+        let gap = if lane.members.len() > 1 { SHARED_GAP } else { LEAST_GAP };
+        let due = lane.last_fence.1.map(|at| at + gap).filter(|&due| due > now);
+        if due.is_none() {
+            (lane.last_fence, lane.wants_fence) = ((lane.last_fence.0.saturating_add(1), Some(now)), false);
+            self.mail.push((Peer::Node, Message::LaneFence { lane: id, id: lane.last_fence.0 }));
         }
-        self.wake_at(next);
-        next
+        due
     }
 
     pub(super) fn on_fence_reached(&mut self, lane: u32, reached: u32, exact: bool, now: Duration) {
