@@ -6,6 +6,7 @@ use framewire_codec::Size;
 use framewire_rig::{Conditions, Relay, Shaper, Share, Stage, XServer, load, wait_until};
 use framewire_scenes::{Scene, art::Theme, differing_pixels};
 use framewire_transport::{Message, Role, Sender};
+use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 use tokio::runtime::Runtime;
 
 use crate::{
@@ -29,6 +30,9 @@ pub(crate) struct Arguments {
     /// In every case but the first
     #[arg(long, default_value_t = 200, value_parser = clap::value_parser!(u32).range(2..=240))]
     viewers: u32,
+    /// Let the node compete for the cores with the relay and the viewers, in place of having half of them
+    #[arg(long)]
+    together: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
@@ -61,10 +65,22 @@ fn add_viewer(tasks: &Runtime, link: &str) -> Sender {
     sender
 }
 
-fn round(case: Case, crowd: u32, scene: &Scene, totals: &mut Totals) {
-    let (desk, relay, tasks) = (XServer::start(SIZE), Relay::start(&[]), background());
+/// For the calling thread, and the threads and processes that it starts from now on.
+fn move_to(cores: &[usize]) {
+    let mut set = CpuSet::new();
+    cores.iter().for_each(|&core| set.set(core));
+    sched_setaffinity(None, &set).unwrap();
+}
+
+/// `cores` are those of the node, and of the others.
+fn round(case: Case, crowd: u32, cores: [&[usize]; 2], scene: &Scene, totals: &mut Totals) {
+    move_to(cores[1]);
+    let (relay, tasks) = (Relay::start(&[]), background());
+    move_to(cores[0]);
+    let desk = XServer::start(SIZE);
     let (stage, counter) = (Stage::open(&desk, scene), Counter::new(scene));
     let share = Share::start(&desk.display, &["--relay", &relay.node_link("desk")]);
+    move_to(cores[1]);
     let link = relay.token(&["--node", "desk"]);
     let upload = || {
         let rows = relay.ask(&["usage", "--by", "holder"])["rows"].take();
@@ -133,11 +149,14 @@ fn round(case: Case, crowd: u32, scene: &Scene, totals: &mut Totals) {
     totals.wrong_pixels += differing_pixels(seen.picture.view(), desk.pixels().view());
 }
 
-pub(crate) fn run(Arguments { cases, rounds, viewers }: &Arguments) -> bool {
+pub(crate) fn run(Arguments { cases, rounds, viewers, together }: &Arguments) -> bool {
     let scene = Counter::over(Scene::scroll(SIZE, Theme::LIGHT, &[(0, 23); STEPS]), STEPS);
     let mut totals: Vec<_> = cases.iter().map(|_| Totals::default()).collect();
+    let allowed = sched_getaffinity(None).unwrap();
+    let all: Vec<_> = (0..CpuSet::MAX_CPU).filter(|&core| allowed.is_set(core)).collect();
+    let cores = if *together || all.len() < 2 { [&all[..]; 2] } else { all.split_at(all.len() / 2).into() };
     for _ in 0..*rounds.max(&1) {
-        cases.iter().zip(&mut totals).for_each(|(&case, totals)| round(case, *viewers, &scene, totals));
+        cases.iter().zip(&mut totals).for_each(|(&case, totals)| round(case, *viewers, cores, &scene, totals));
     }
     println!("case       upload_kbit  node_cpu%  relay_cpu%  node_MB   p50_ms   p95_ms  wrong_px  of_the_cap%");
     for (case, totals) in cases.iter().zip(&mut totals) {

@@ -1,7 +1,23 @@
 //! Screen capture, a module for each backend. Not for direct use: it changes without notice.
 //!
-//! Nothing here starts a thread to capture: the engine calls these blocking methods from its own.
+//! The engine calls these blocking methods from its own threads. What is not a backend is portable, so that the
+//! arithmetic of every system is tested on any.
 
+pub mod arrangement;
+pub mod board;
+#[cfg(feature = "browser")]
+pub mod browser;
+pub mod damage;
+pub mod feed;
+pub mod frame;
+#[cfg(all(target_os = "macos", feature = "macos"))]
+pub mod macos;
+pub mod pointer;
+pub mod polled;
+#[cfg(all(target_os = "linux", feature = "wayland"))]
+pub mod wayland;
+#[cfg(all(windows, feature = "windows"))]
+pub mod windows;
 #[cfg(all(target_os = "linux", feature = "x11"))]
 pub mod x11;
 
@@ -21,6 +37,22 @@ impl Error {
     pub fn new(message: impl Into<String>, hint: impl Into<String>) -> Self {
         Self { message: message.into(), hint: hint.into() }
     }
+
+    fn resized() -> Self {
+        Self::new("The monitor is changing its size.", "Sharing resumes by itself.")
+    }
+
+    fn no_thread(cause: impl std::fmt::Display) -> Self {
+        Self::new(
+            format!("The system would not start a thread: {cause}."),
+            "Close other programs, or raise the limits.",
+        )
+    }
+}
+
+fn check_size(size: Size) -> Result<(), Error> {
+    framewire_codec::check_size(size)
+        .map_err(|error| Error::new(format!("The monitor cannot be captured: {error}."), "Try another resolution."))
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -75,8 +107,8 @@ pub trait Observer: Send {
     fn next(&mut self) -> Result<Option<Change>, Error>;
 }
 
-/// Follows one monitor's pixels.
-pub trait Capture: Send {
+/// Follows one monitor's pixels. It stays on the thread that asked for it.
+pub trait Capture {
     /// Ends the current or next `wait`, from any thread.
     fn waker(&self) -> Waker;
 

@@ -8,7 +8,7 @@ use framewire_relay::{
 };
 use serde_json::json;
 
-use crate::source::Kind;
+use crate::source::{self, Kind};
 
 /// For the encoders, when there is no monitor to take the size from.
 const USUAL_SIZE: Size = Size::new(1920, 1080);
@@ -18,9 +18,8 @@ pub(crate) struct Arguments {
     /// The address and port to check
     #[arg(long, value_name = "ADDR:PORT", default_value = "127.0.0.1:7420")]
     listen: String,
-    /// The desktop to check
-    #[arg(long, value_enum, value_name = "KIND", default_value_t = Kind::Auto)]
-    source: Kind,
+    #[command(flatten)]
+    desktop: source::Arguments,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -65,7 +64,7 @@ impl Report {
 
 pub(crate) async fn run(arguments: Arguments, json: bool) -> Result<(), Problem> {
     let mut report = Report { json, first_failure: None };
-    let size = check_display(arguments.source, &report).unwrap_or_else(|problem| {
+    let size = check_display(&arguments.desktop, &report).await.unwrap_or_else(|problem| {
         report.problem(Verdict::Failed, "display", problem);
         USUAL_SIZE
     });
@@ -81,18 +80,14 @@ pub(crate) async fn run(arguments: Arguments, json: bool) -> Result<(), Problem>
 }
 
 /// Returns the size of the largest monitor.
-fn check_display(kind: Kind, report: &Report) -> Result<Size, Problem> {
-    let source = kind.open()?;
+async fn check_display(desktop: &source::Arguments, report: &Report) -> Result<Size, Problem> {
+    let source = desktop.open().await?;
     let sizes: Vec<_> = source.monitors()?.iter().map(|monitor| Size::new(monitor.width, monitor.height)).collect();
     let listed = sizes.iter().map(Size::to_string).collect::<Vec<_>>().join(", ");
-    let what = if kind.is_virtual() { "A virtual desktop starts".into() } else { source.description() };
+    let what = if desktop.kind() == Kind::Virtual { "A virtual desktop starts".into() } else { source.description() };
     report.line(Verdict::Ok, "display", &format!("{what}: {listed}"), None);
     for sentence in source.shortcomings() {
-        let problem = Problem::new(
-            code::SOURCE_UNAVAILABLE,
-            sentence,
-            "Sharing works without it, less well. Enable it in the server's settings.",
-        );
+        let problem = Problem::new(code::SOURCE_UNAVAILABLE, sentence, "Sharing works, but costs more.");
         report.line(Verdict::Warning, "display", sentence, Some(&problem));
     }
     Ok(sizes.into_iter().max_by_key(|size| size.area()).unwrap_or(USUAL_SIZE))

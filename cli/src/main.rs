@@ -2,6 +2,7 @@
 
 mod doctor;
 mod joined;
+mod monitors;
 mod share;
 mod snapshot;
 mod source;
@@ -30,10 +31,12 @@ struct Arguments {
 enum Command {
     /// Share this desktop, and print a link to it
     Share(share::Arguments),
-    /// Watch a link in a window of its own. F11 or F switches to full screen, and R refreshes
+    /// Watch a link in a window of its own. F11 or F switches to full screen, M to the next monitor, and R refreshes
     Watch(watch::Arguments),
     /// Save a link's picture as a PNG: exact, at its own size, without the pointer
     Snapshot(snapshot::Arguments),
+    /// List the monitors of this desktop, or of a link's
+    Monitors(monitors::Arguments),
     /// Check the display, the port and the video encoders
     Doctor(doctor::Arguments),
 }
@@ -45,6 +48,7 @@ fn run(command: Command, ca_file: Option<PathBuf>, json: bool) -> Result<(), Pro
         Command::Share(arguments) => runtime.block_on(share::run(arguments, ca_file, json)),
         Command::Watch(arguments) => watch::run(arguments, ca_file, runtime),
         Command::Snapshot(arguments) => runtime.block_on(snapshot::run(arguments, ca_file, json)),
+        Command::Monitors(arguments) => runtime.block_on(monitors::run(arguments, ca_file, json)),
         Command::Doctor(arguments) => runtime.block_on(doctor::run(arguments, json)),
     }
 }

@@ -10,12 +10,15 @@ use framewire_engine::{EncoderChoice, Link, Node, NodeEvent, NodeOptions, Preset
 use framewire_relay::{
     DEFAULT_PORT, Relay, RelayOptions, Role,
     command::{self, note, print, printable, problem_json, problem_text},
-    default_state_dir, lan_addresses, parse_listen,
+    lan_addresses, parse_listen,
 };
 use qrcode::{EcLevel, QrCode, render::unicode::Dense1x2};
 use serde_json::json;
 
-use crate::{joined::Joined, source::Kind};
+use crate::{
+    joined::Joined,
+    source::{self, Kind},
+};
 
 /// The node's own token never leaves this process.
 const FOR_GOOD: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
@@ -31,9 +34,6 @@ pub(crate) struct Arguments {
     /// Share through a relay, with the link from `framewire-relay token --role node`
     #[arg(long, value_name = "URL", group = "where")]
     relay: Option<String>,
-    /// What to share
-    #[arg(long, value_enum, value_name = "KIND", default_value_t = Kind::Auto)]
-    source: Kind,
     /// The highest preset that viewers get: native, sharp, smooth or steady
     #[arg(long, value_name = "NAME", default_value = "auto")]
     preset: String,
@@ -46,31 +46,28 @@ pub(crate) struct Arguments {
     /// How long a printed link lets viewers in. A new one is printed before then
     #[arg(long, value_name = "TIME", default_value = "24h", value_parser = command::parse_lifetime)]
     expires: Duration,
-    /// The folder of the keys, or of the renewed token [default: framewire in the user's state folder]
-    #[arg(long, env = "FRAMEWIRE_STATE_DIR", value_name = "DIR")]
-    state_dir: Option<PathBuf>,
+    #[command(flatten)]
+    desktop: source::Arguments,
 }
 
-impl Arguments {
-    fn state_dir(&self) -> Result<PathBuf, Problem> {
-        self.state_dir.clone().map_or_else(|| default_state_dir("framewire"), Ok)
-    }
-}
-
-/// The host name, as far as a link can hold it. A virtual desktop has its own, so that its links open no other.
-fn default_name(is_virtual: bool) -> String {
+/// The host name, as far as a link can hold it. A virtual desktop or a browser has its own, so that its links open no other.
+fn default_name(kind: Kind) -> String {
     let host = gethostname::gethostname().to_string_lossy().into_owned();
     let plain: String =
         host.chars().take_while(|&c| c != '.').filter(|c| c.is_ascii_alphanumeric() || *c == '-').take(50).collect();
     let name = Some(plain.trim_start_matches('-')).filter(|name| !name.is_empty()).unwrap_or("desktop");
-    if is_virtual { format!("{name}-virtual") } else { name.into() }
+    match kind {
+        Kind::Virtual => format!("{name}-virtual"),
+        Kind::Browser => format!("{name}-browser"),
+        _ => name.into(),
+    }
 }
 
 async fn embedded_relay(arguments: &Arguments) -> Result<(Relay, Link), Problem> {
     let ip = if arguments.lan { Ipv4Addr::UNSPECIFIED } else { Ipv4Addr::LOCALHOST };
     let listen = arguments.listen.as_deref().map_or(Ok(SocketAddr::from((ip, DEFAULT_PORT))), parse_listen)?;
-    let relay = Relay::start(&RelayOptions::new(listen, arguments.state_dir()?)).await?;
-    let name = arguments.name.clone().unwrap_or_else(|| default_name(arguments.source.is_virtual()));
+    let relay = Relay::start(&RelayOptions::new(listen, arguments.desktop.state_dir()?)).await?;
+    let name = arguments.name.clone().unwrap_or_else(|| default_name(arguments.desktop.kind()));
     let link = relay.keys().link(&relay.url(), &name, Role::Node, "", FOR_GOOD)?;
     Ok((relay, link))
 }
@@ -82,9 +79,12 @@ pub(crate) async fn run(arguments: Arguments, ca_file: Option<PathBuf>, json: bo
         Some(link) => (None, link.parse()?),
         None => embedded_relay(&arguments).await.map(|(relay, link)| (Some(relay), link))?,
     };
-    let source = arguments.source.open()?;
-    if arguments.source.is_virtual() {
-        let why = if arguments.source == Kind::Auto { "There is no display, so framewire" } else { "framewire" };
+    let source = tokio::select! {
+        source = arguments.desktop.open() => source?,
+        () = &mut stop_signal => return Ok(()),
+    };
+    if arguments.desktop.kind() == Kind::Virtual {
+        let why = if arguments.desktop.is_auto() { "There is no display, so framewire" } else { "framewire" };
         let environment: Vec<_> = source.environment().iter().map(|(name, value)| format!("{name}={value}")).collect();
         note(format_args!("{why} started a virtual desktop, and stops it on exit. To open a program there:"));
         note(format_args!("  {} PROGRAM", environment.join(" ")));
@@ -102,7 +102,8 @@ pub(crate) async fn run(arguments: Arguments, ca_file: Option<PathBuf>, json: bo
         };
         Node::start(source.clone(), link, options)
     };
-    let joined = arguments.state_dir().ok().filter(|_| relay.is_none()).map(|folder| Joined::new(&folder, &link));
+    let joined =
+        arguments.desktop.state_dir().ok().filter(|_| relay.is_none()).map(|folder| Joined::new(&folder, &link));
     let starting = async {
         let Some(renewed) = joined.as_ref().and_then(|joined| joined.renewed(&link)) else { return start(link).await };
         match start(renewed).await {

@@ -17,7 +17,7 @@ pub(crate) struct Arguments {
     /// Where to save the picture
     #[arg(value_name = "FILE.png")]
     file: PathBuf,
-    /// The monitor's name [default: the link's, or else the main one]
+    /// The monitor's name, or all [default: the link's, or else the main one]
     #[arg(long, value_name = "NAME")]
     monitor: Option<String>,
     /// How long to wait for an exact picture

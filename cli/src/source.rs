@@ -1,46 +1,222 @@
-//! From `--source` and the environment to a desktop.
+//! From `--source`, its flags and the environment to a desktop.
+
+use std::{ffi::OsString, path::PathBuf};
 
 use clap::ValueEnum;
-use framewire_engine::{Problem, Source, code};
+use framewire_engine::{Problem, Size, Source, code};
+use framewire_relay::{command::system_error, default_state_dir};
+
+/// More than any source takes, which then says so.
+const MOST_MONITORS: usize = 64;
+const USUAL_SIZE: Size = Size::new(1920, 1080);
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub(crate) enum Kind {
-    /// The display in the environment, or a virtual desktop if there is none
+    /// The desktop that framewire runs in; on Linux without one, a virtual desktop
     Auto,
     /// The X11 display that DISPLAY names
     X11,
-    /// A new desktop with a window manager and a terminal, stopped on exit
+    /// The Wayland session, after the user has allowed it once
+    Wayland,
+    /// The Windows desktop
+    Windows,
+    /// The macOS desktop
+    Macos,
+    /// A new X11 desktop, stopped on exit
     Virtual,
+    /// The active tab of a new Chromium without a window, or of a running one
+    Browser,
+}
+
+#[derive(Clone, clap::Args)]
+#[group(id = "desktop")]
+pub(crate) struct Arguments {
+    /// Which desktop
+    #[arg(long, value_enum, value_name = "KIND", default_value_t = Kind::Auto, ignore_case = true)]
+    source: Kind,
+    /// A virtual desktop's monitors, as in 2, 2x1280x720 or 2560x1440,1080x1920; or the size of a new browser's pages
+    #[arg(long, value_name = "SIZES", value_parser = parse_monitors)]
+    monitors: Option<std::vec::Vec<Size>>,
+    /// With --source browser: a running browser's DevTools address, such as 9222
+    #[arg(long, value_name = "ADDRESS", conflicts_with_all = ["monitors", "browser", "profile", "command"])]
+    devtools: Option<String>,
+    /// With --source browser: the program to start [default: Chromium, Chrome or Edge]
+    #[arg(long, value_name = "PROGRAM")]
+    browser: Option<PathBuf>,
+    /// With --source browser: a folder that keeps its cookies [default: a new one, deleted on exit]
+    #[arg(long, value_name = "DIR")]
+    profile: Option<PathBuf>,
+    /// The folder of keys, tokens and Wayland's consent [default: framewire in the user's state folder]
+    #[arg(long, env = "FRAMEWIRE_STATE_DIR", value_name = "DIR")]
+    state_dir: Option<PathBuf>,
+    /// The program to run on a virtual desktop in place of a terminal, or a new browser's addresses and flags
+    #[arg(last = true)]
+    command: Vec<OsString>,
+}
+
+fn parse_monitors(text: &str) -> Result<Vec<Size>, &'static str> {
+    let mut sizes = Vec::new();
+    for item in text.split([',', ';']).filter(|item| !item.trim().is_empty()) {
+        let numbers: Result<Vec<u32>, _> =
+            item.split(['x', 'X', '×', '*']).map(|number| number.trim().parse()).collect();
+        let (count, size) = match numbers.as_deref() {
+            Ok(&[count]) => (count, USUAL_SIZE),
+            Ok(&[width, height]) => (1, Size::new(width, height)),
+            Ok(&[count, width, height]) => (count, Size::new(width, height)),
+            _ => return Err("give a number, sizes such as 1920x1080,1280x720, or both as in 2x1920x1080"),
+        };
+        if sizes.len() + count as usize > MOST_MONITORS {
+            return Err("that is too many monitors; a size is written as 1920x1080");
+        }
+        sizes.extend(std::iter::repeat_n(size, count as usize));
+    }
+    if sizes.is_empty() { Err("give at least one monitor") } else { Ok(sizes) }
 }
 
 fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.trim().is_empty())
 }
 
-impl Kind {
-    pub(crate) fn is_virtual(self) -> bool {
-        self == Self::Virtual
-            || self == Self::Auto && variable("DISPLAY").or_else(|| variable("WAYLAND_DISPLAY")).is_none()
+fn invalid(message: &str, hint: &str) -> Problem {
+    Problem::new(code::INVALID_ARGUMENT, message, hint)
+}
+
+impl Arguments {
+    pub(crate) fn state_dir(&self) -> Result<PathBuf, Problem> {
+        self.state_dir.clone().map_or_else(|| default_state_dir("framewire"), Ok)
     }
 
-    #[cfg(target_os = "linux")]
-    pub(crate) fn open(self) -> Result<Source, Problem> {
-        if self.is_virtual() {
-            return Source::virtual_desktop(framewire_engine::Size::new(1920, 1080));
+    pub(crate) fn is_auto(&self) -> bool {
+        self.source == Kind::Auto
+    }
+
+    /// Never `Auto`.
+    pub(crate) fn kind(&self) -> Kind {
+        match self.source {
+            Kind::Auto if self.has_browser_flags() => Kind::Browser,
+            Kind::Auto if cfg!(windows) => Kind::Windows,
+            Kind::Auto if cfg!(target_os = "macos") => Kind::Macos,
+            // XWayland sets DISPLAY too.
+            Kind::Auto if variable("WAYLAND_DISPLAY").is_some() => Kind::Wayland,
+            Kind::Auto if variable("DISPLAY").is_some() => Kind::X11,
+            Kind::Auto => Kind::Virtual,
+            kind => kind,
         }
-        let display = variable("DISPLAY").ok_or_else(|| {
-            let hint = "Run framewire in an X11 session, or share a desktop of its own with `--source virtual`.";
-            Problem::new(code::SOURCE_UNAVAILABLE, "There is no X11 display: DISPLAY is not set.", hint)
-        })?;
-        Source::x11(display.trim())
     }
 
-    #[cfg(not(target_os = "linux"))]
-    pub(crate) fn open(self) -> Result<Source, Problem> {
-        Err(Problem::new(
-            code::SOURCE_UNAVAILABLE,
-            "framewire captures X11 on Linux only.",
-            "Here it can watch and relay.",
-        ))
+    fn has_browser_flags(&self) -> bool {
+        self.devtools.is_some() || self.browser.is_some() || self.profile.is_some()
+    }
+
+    /// On a thread of its own, since it may wait for a person, who may press Ctrl-C instead.
+    pub(crate) async fn open(&self) -> Result<Source, Problem> {
+        let ((report, opened), arguments) = (tokio::sync::oneshot::channel(), self.clone());
+        let opening = std::thread::Builder::new().spawn(move || _ = report.send(arguments.open_here()));
+        opening.map_err(|error| system_error("start a thread", error))?;
+        #[cfg(target_os = "linux")]
+        let _reminder = (self.kind() == Kind::Wayland).then(Reminder::start);
+        opened.await.map_err(|error| system_error("open the desktop", error))?
+    }
+
+    fn check_flags(&self, kind: Kind) -> Result<(), Problem> {
+        if kind != Kind::Browser && self.has_browser_flags() {
+            return Err(invalid("--devtools, --browser and --profile are for a browser.", "Add `--source browser`."));
+        }
+        if ![Kind::Virtual, Kind::Browser].contains(&kind) && (self.monitors.is_some() || !self.command.is_empty()) {
+            let message =
+                "--monitors and a command are for a desktop that framewire starts, and this one is already there.";
+            return Err(invalid(
+                message,
+                "Add `--source virtual`. Viewers choose among a desktop's monitors themselves.",
+            ));
+        }
+        if kind == Kind::Browser && self.monitors.as_ref().is_some_and(|sizes| sizes.len() > 1) {
+            return Err(invalid(
+                "A browser has one monitor, its active tab.",
+                "Give one size, such as --monitors 1280x720.",
+            ));
+        }
+        Ok(())
+    }
+
+    fn open_here(self) -> Result<Source, Problem> {
+        let kind = self.kind();
+        self.check_flags(kind)?;
+        match kind {
+            #[cfg(all(target_os = "linux", feature = "x11"))]
+            Kind::X11 => Source::x11(
+                variable("DISPLAY")
+                    .ok_or_else(|| {
+                        let hint =
+                            "Run framewire in an X11 session, or share a desktop of its own with `--source virtual`.";
+                        Problem::new(code::SOURCE_UNAVAILABLE, "There is no X11 display: DISPLAY is not set.", hint)
+                    })?
+                    .trim(),
+            ),
+            #[cfg(all(target_os = "linux", feature = "x11"))]
+            Kind::Virtual => Source::virtual_desktop(self.monitors.as_deref().unwrap_or(&[USUAL_SIZE]), &self.command),
+            #[cfg(all(target_os = "linux", feature = "wayland"))]
+            Kind::Wayland => Source::wayland(self.state_dir().ok().map(|folder| folder.join("wayland-consent"))),
+            #[cfg(all(windows, feature = "windows"))]
+            Kind::Windows => Source::windows(),
+            #[cfg(all(target_os = "macos", feature = "macos"))]
+            Kind::Macos => Source::macos(),
+            #[cfg(feature = "browser")]
+            Kind::Browser => match &self.devtools {
+                Some(address) => Source::browser_at(address),
+                None => {
+                    let mut options = framewire_engine::BrowserOptions::default();
+                    options.size = self.monitors.map_or(options.size, |sizes| sizes[0]);
+                    (options.program, options.profile, options.arguments) = (self.browser, self.profile, self.command);
+                    Source::browser(options)
+                }
+            },
+            _ => {
+                let name = kind.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default();
+                let hint =
+                    "It is for another operating system, or its cargo feature was switched off. Try `--source auto`.";
+                Err(Problem::new(code::SOURCE_UNAVAILABLE, format!("This framewire has no source `{name}`."), hint))
+            }
+        }
+    }
+}
+
+/// Says what is being waited for, unless it is dropped soon.
+#[cfg(target_os = "linux")]
+struct Reminder(tokio::task::JoinHandle<()>);
+
+#[cfg(target_os = "linux")]
+impl Reminder {
+    fn start() -> Self {
+        Self(tokio::spawn(async {
+            tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+            framewire_relay::command::note(
+                "Waiting for consent: choose the monitors to share in the desktop's dialog.",
+            );
+        }))
+    }
+}
+
+#[cfg(target_os = "linux")]
+impl Drop for Reminder {
+    fn drop(&mut self) {
+        self.0.abort();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn monitors_are_read_as_people_write_them() {
+        let small = Size::new(800, 600);
+        assert_eq!(parse_monitors("2"), Ok(vec![USUAL_SIZE; 2]));
+        assert_eq!(parse_monitors(" 1920 × 1080, 2X800x600,"), Ok(vec![USUAL_SIZE, small, small]));
+        assert!(
+            ["", "0", "1920", "big", "1x2x3x4", "-1", "4294967295x1x1"]
+                .iter()
+                .all(|text| parse_monitors(text).is_err())
+        );
     }
 }

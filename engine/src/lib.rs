@@ -28,6 +28,8 @@ pub use framewire_codec::{Picture, Rect, Size, View};
 use framewire_transport::system_error;
 pub use framewire_transport::{Link, Monitor, PointerShape, PresetName, Problem, code};
 pub use node::{Node, NodeEvent, NodeOptions};
+#[cfg(feature = "browser")]
+pub use source::BrowserOptions;
 pub use source::Source;
 pub use video::{EncoderChoice, EncoderTrial, try_encoders};
 pub use viewer::{Viewer, ViewerEvent, ViewerOptions};

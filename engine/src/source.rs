@@ -6,7 +6,7 @@ use framewire_capture::{self as capture, Change};
 
 use crate::{Monitor, Problem, code};
 
-/// A desktop to share.
+/// A desktop to share. Each kind is behind the cargo feature of its name. Opening one blocks until it is ready.
 #[derive(Clone)]
 pub struct Source {
     pub(crate) backend: Arc<dyn capture::Source>,
@@ -18,24 +18,85 @@ fn unavailable(error: capture::Error) -> Problem {
     Problem::new(code::SOURCE_UNAVAILABLE, error.message, error.hint)
 }
 
-#[cfg(all(target_os = "linux", feature = "x11"))]
-impl Source {
-    /// An X11 display, such as `:0`.
-    pub fn x11(display: &str) -> Result<Self, Problem> {
-        let x11 = capture::x11::X11::new(display).map_err(unavailable)?;
-        let missing = x11.missing_extensions().map_err(unavailable)?;
-        let shortcomings = missing.iter().map(|name| format!("The X server lacks the {name} extension.")).collect();
-        Ok(Self { backend: Arc::new(x11), environment: Vec::new(), shortcomings })
-    }
+/// How a browser is started.
+#[cfg(feature = "browser")]
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct BrowserOptions {
+    /// By default the first Chromium, Chrome or Edge that is found.
+    pub program: Option<std::path::PathBuf>,
+    /// The folder of its cookies and settings. By default a new one, which is deleted afterwards.
+    pub profile: Option<std::path::PathBuf>,
+    /// Of its pages; 1280x720 by default.
+    pub size: crate::Size,
+    /// Addresses to open, and flags.
+    pub arguments: Vec<std::ffi::OsString>,
+}
 
-    /// A new desktop with a window manager and a terminal, which stops when the last clone of this is dropped.
-    pub fn virtual_desktop(size: crate::Size) -> Result<Self, Problem> {
-        let desktop = capture::x11::VirtualDesktop::start(size).map_err(unavailable)?;
-        Ok(Self { environment: desktop.environment().into(), backend: Arc::new(desktop), shortcomings: Vec::new() })
+#[cfg(feature = "browser")]
+impl Default for BrowserOptions {
+    fn default() -> Self {
+        Self { program: None, profile: None, size: crate::Size::new(1280, 720), arguments: Vec::new() }
     }
 }
 
 impl Source {
+    /// An X11 display, such as `:0`.
+    #[cfg(all(target_os = "linux", feature = "x11"))]
+    pub fn x11(display: &str) -> Result<Self, Problem> {
+        let x11 = capture::x11::X11::new(display).map_err(unavailable)?;
+        let missing = x11.missing_extensions().map_err(unavailable)?;
+        let lack = |name| format!("The X server lacks the {name} extension, which its settings can enable.");
+        Ok(Self { shortcomings: missing.iter().map(lack).collect(), ..Self::new(x11) })
+    }
+
+    /// A new X11 desktop with these monitors side by side, a window manager, and `command` or else a terminal. It stops
+    /// when the last clone of this is dropped.
+    #[cfg(all(target_os = "linux", feature = "x11"))]
+    pub fn virtual_desktop(monitors: &[crate::Size], command: &[std::ffi::OsString]) -> Result<Self, Problem> {
+        let desktop = capture::x11::VirtualDesktop::start(monitors, command).map_err(unavailable)?;
+        Ok(Self { environment: desktop.environment().into(), ..Self::new(desktop) })
+    }
+
+    /// The Wayland session of this process. It waits for the user's consent, unless `consent_file` has kept that.
+    #[cfg(all(target_os = "linux", feature = "wayland"))]
+    pub fn wayland(consent_file: Option<std::path::PathBuf>) -> Result<Self, Problem> {
+        capture::wayland::start(consent_file).map(Self::new).map_err(unavailable)
+    }
+
+    /// The Windows desktop of this process.
+    #[cfg(all(windows, feature = "windows"))]
+    pub fn windows() -> Result<Self, Problem> {
+        let desktop = capture::windows::Windows;
+        Ok(Self { shortcomings: desktop.shortcomings(), ..Self::new(desktop) })
+    }
+
+    /// The macOS desktop of this process. Without the user's consent it fails, and names the setting to change.
+    #[cfg(all(target_os = "macos", feature = "macos"))]
+    pub fn macos() -> Result<Self, Problem> {
+        capture::macos::MacOs::new().map(Self::new).map_err(unavailable)
+    }
+
+    /// The active tab of a new browser without a window. It stops when the last clone of this is dropped.
+    #[cfg(feature = "browser")]
+    pub fn browser(options: BrowserOptions) -> Result<Self, Problem> {
+        let BrowserOptions { program, profile, size, arguments } = options;
+        let launch = capture::browser::Launch { program, profile, size, arguments };
+        capture::browser::launch(launch).map(Self::new).map_err(unavailable)
+    }
+
+    /// The active tab of a running Chromium, by its DevTools address: a port, `HOST:PORT`, `http://…` or `ws://…`.
+    #[cfg(feature = "browser")]
+    pub fn browser_at(address: &str) -> Result<Self, Problem> {
+        capture::browser::attach(address).map(Self::new).map_err(unavailable)
+    }
+
+    // With every backend's feature off, nothing calls it.
+    #[allow(dead_code)]
+    fn new(backend: impl capture::Source + 'static) -> Self {
+        Self { backend: Arc::new(backend), environment: Vec::new(), shortcomings: Vec::new() }
+    }
+
     /// What it is, for people: "X11 display :0".
     pub fn description(&self) -> String {
         self.backend.description()

@@ -6,6 +6,8 @@
 
 mod colour;
 mod diff;
+#[cfg(all(target_os = "macos", feature = "macos"))]
+pub mod macos;
 mod pages;
 mod priority;
 #[cfg(target_os = "linux")]
@@ -14,6 +16,8 @@ mod rows;
 #[cfg(target_os = "linux")]
 mod shared_memory;
 mod simd;
+#[cfg(all(windows, feature = "windows"))]
+pub mod windows;
 
 #[cfg(target_os = "linux")]
 pub use process::end_with_this_thread;

@@ -127,10 +127,13 @@ impl Window {
         ((self.round_trip() + upstream).div_duration_f32(FRAME_PERIOD).ceil() as u64).min(MOST_UPDATES - SPARE_UPDATES)
     }
 
-    /// Those whose acks may be deferred do not count.
+    /// Those whose acks may be deferred, a few for each monitor, do not count.
     fn unacked(&self) -> usize {
-        let deferrable = self.in_flight.iter().take(MOST_DEFERRED).take_while(|sent| sent.bytes <= SMALL_UPDATE as u64);
-        self.in_flight.len() - deferrable.count()
+        let is_deferrable = |&(at, sent): &(usize, &Sent)| {
+            let earlier = self.in_flight.iter().take(at).filter(|other| other.monitor == sent.monitor);
+            sent.bytes <= SMALL_UPDATE as u64 && earlier.count() < MOST_DEFERRED
+        };
+        self.in_flight.len() - self.in_flight.iter().enumerate().take_while(is_deferrable).count()
     }
 
     pub fn sent(&mut self, monitor: u32, bytes: u64, age: Duration, now: Duration) {

@@ -18,7 +18,8 @@ export interface Answers {
 }
 
 export type Command =
-  | { type: "start"; link: Link; wish: Wish; canvas: OffscreenCanvas }
+  | { type: "start"; link: Link; wish: Wish }
+  | { type: "canvas"; pane: number; canvas: OffscreenCanvas }
   | { type: "wish"; wish: Wish }
   | { type: "retry" }
   | { type: "refresh" }

@@ -45,13 +45,21 @@ export type Phase = "connecting" | "live" | "waiting" | "reconnecting" | "failed
 
 export type Transport = "WebTransport" | "WebSocket";
 
+/** A monitor that is being shown, and the size of its last picture. */
+export interface Pane {
+  readonly monitor: Monitor;
+  readonly picture: Size | null;
+}
+
 export interface ViewState {
   readonly phase: Phase;
   readonly node: string;
   readonly source: string;
   readonly monitors: readonly Monitor[];
-  /** The one being watched. */
+  /** The one being watched, or for `all`, the rectangle around them. */
   readonly monitor: Monitor | null;
+  /** One for each canvas, which is null while that is unused. */
+  readonly panes: readonly (Pane | null)[];
   /** The name that was asked for, if the node has no such monitor and another stands in. */
   readonly missingMonitor: string | null;
   /** The size of the last picture painted, which a preset can make smaller than the monitor. */
@@ -90,6 +98,7 @@ export const INITIAL_STATE: ViewState = {
   source: "",
   monitors: [],
   monitor: null,
+  panes: [],
   missingMonitor: null,
   picture: null,
   transport: null,

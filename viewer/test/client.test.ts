@@ -51,7 +51,7 @@ class Rig {
         zstd,
         codecs: [Codec.h264, Codec.vp8],
         fullRange: true,
-        painter: { paint: (picture) => this.paints.push(picture.words[0] & 0xff) },
+        painter: () => ({ paint: (picture) => this.paints.push(picture.words[0] & 0xff) }),
         decoders: () => ({
           ...lossyDecoders,
           video: (chunk) => Promise.reject(new CodecError(chunk.codec, "broken")),

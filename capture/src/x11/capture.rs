@@ -20,13 +20,10 @@ use super::{
     reader::Reader,
     server::{Server, lost},
 };
-use crate::{Capture, Error, Monitor};
+use crate::{Capture, Error, Monitor, damage::add};
 
 /// How often a server without DAMAGE is read whole.
 const POLL_PERIOD: Duration = Duration::from_millis(50);
-/// A request costs the server about as much as copying this many pixels.
-const REQUEST_COST: usize = 4096;
-const MOST_RECTS: usize = 32;
 
 pub(super) struct X11Capture {
     server: Server,
@@ -66,19 +63,6 @@ impl X11Capture {
             }
         }
         Ok(())
-    }
-}
-
-/// Adds `rect` to a short list, joining it to another where one request is cheaper than two.
-fn add(rects: &mut Vec<Rect>, mut rect: Rect) {
-    while !rect.is_empty() {
-        let waste = |other: &Rect| other.union(rect).area().saturating_sub(other.area() + rect.area());
-        match rects.iter().map(waste).zip(0..).min() {
-            Some((waste, index)) if waste <= REQUEST_COST || rects.len() >= MOST_RECTS => {
-                rect = rect.union(rects.swap_remove(index));
-            }
-            _ => return rects.push(rect),
-        }
     }
 }
 
@@ -128,23 +112,5 @@ impl Capture for X11Capture {
 
     fn picture(&self) -> View<'_> {
         self.reader.picture()
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn near_damage_is_joined_and_far_damage_is_not_until_the_list_is_full() {
-        let mut rects = Vec::new();
-        for rect in [Rect::new(0, 0, 9, 19), Rect::new(1800, 1000, 50, 20), Rect::new(9, 0, 9, 19)] {
-            add(&mut rects, rect);
-        }
-        assert_eq!(rects, [Rect::new(1800, 1000, 50, 20), Rect::new(0, 0, 18, 19)]);
-
-        let dots: Vec<_> = (0..400).map(|i| Rect::new(i % 20 * 190, i / 20 * 110, 2, 2)).collect();
-        dots.iter().for_each(|&dot| add(&mut rects, dot));
-        assert!(rects.len() <= MOST_RECTS && dots.iter().all(|&dot| rects.iter().any(|rect| rect.contains(dot))));
     }
 }

@@ -2,7 +2,9 @@
 
 mod capture;
 mod format;
+mod monitors;
 mod observer;
+mod programs;
 mod reader;
 mod server;
 mod virtual_desktop;
@@ -33,7 +35,7 @@ impl X11 {
         if server.has("XWAYLAND") {
             return Err(Error::new(
                 format!("Display {display} belongs to a Wayland session, which X11 capture cannot see."),
-                "Log in to an X11 session, or share a desktop of its own with `--source virtual`.",
+                "Use `--source wayland`, or share a desktop of its own with `--source virtual`.",
             ));
         }
         format::PixelFormat::of(&server)?;

@@ -1,4 +1,4 @@
-//! The screen's size, and the pointer's place and shape.
+//! The monitors, and the pointer's place and shape.
 
 use std::{
     collections::VecDeque,
@@ -13,12 +13,12 @@ use x11rb::{
         Event,
         xfixes::{self, ConnectionExt as _, CursorNotifyMask},
         xinput::{self, ConnectionExt as _, XIEventMask},
-        xproto::{ChangeWindowAttributesAux, ConnectionExt as _, EventMask},
+        xproto::ConnectionExt as _,
     },
 };
 
-use super::server::Server;
-use crate::{Change, Error, Monitor, Observer};
+use super::{monitors, server::Server};
+use crate::{Change, Error, Monitor, Observer, pointer::straight};
 
 /// A gaming mouse reports 1,000 times a second, which no viewer can show.
 const POINTER_PERIOD: Duration = Duration::from_millis(8);
@@ -31,7 +31,10 @@ pub(super) struct X11Observer {
     has_motion: bool,
     following: bool,
     changes: VecDeque<Change>,
-    size: Size,
+    has_monitors: bool,
+    monitors: Vec<Monitor>,
+    /// They may have changed since they were last listed.
+    rearranged: bool,
     /// The pointer may have moved since it was last asked for.
     moved: bool,
     reshaped: bool,
@@ -44,33 +47,20 @@ impl X11Observer {
         let x = &server.x;
         let has_shapes = server.has(xfixes::X11_EXTENSION_NAME) && x.xfixes_query_version(4, 0)?.reply().is_ok();
         let has_motion = server.has(xinput::X11_EXTENSION_NAME) && x.xinput_xi_query_version(2, 2)?.reply().is_ok();
-        x.change_window_attributes(
-            server.root(),
-            &ChangeWindowAttributesAux::new().event_mask(EventMask::STRUCTURE_NOTIFY),
-        )?;
-        let root = x.get_geometry(server.root())?.reply()?;
-        let mut observer = Self {
+        Ok(Self {
+            has_monitors: monitors::subscribe(&server)?,
             server,
             has_shapes,
             has_motion,
             following: false,
             changes: VecDeque::new(),
-            size: Size::default(),
+            monitors: Vec::new(),
+            rearranged: true,
             moved: false,
             reshaped: false,
             place: None,
             asked_at: Instant::now(),
-        };
-        observer.resize(root.width, root.height);
-        Ok(observer)
-    }
-
-    fn resize(&mut self, width: u16, height: u16) {
-        let size = Size::new(width.into(), height.into());
-        if std::mem::replace(&mut self.size, size) != size {
-            let whole = Monitor { name: "screen".into(), x: 0, y: 0, size, scale: 100, primary: true };
-            self.changes.push_back(Change::Monitors(vec![whole]));
-        }
+        })
     }
 
     fn ask_for_pointer(&mut self) -> Result<(), Error> {
@@ -83,7 +73,11 @@ impl X11Observer {
                 size: Size::new(image.width.into(), image.height.into()),
                 hot_x: image.xhot.into(),
                 hot_y: image.yhot.into(),
-                rgba: image.cursor_image.into_iter().flat_map(straight_rgba).collect(),
+                rgba: image
+                    .cursor_image
+                    .into_iter()
+                    .flat_map(|argb| straight(argb.rotate_left(8).to_be_bytes()))
+                    .collect(),
             });
         }
         let pointer = self.server.x.query_pointer(self.server.root())?.reply()?;
@@ -94,12 +88,6 @@ impl X11Observer {
         }
         Ok(())
     }
-}
-
-fn straight_rgba(premultiplied_argb: u32) -> [u8; 4] {
-    let [alpha, red, green, blue] = premultiplied_argb.to_be_bytes();
-    let straight = |channel: u8| (u32::from(channel) * 255 / u32::from(alpha.max(1))).min(255) as u8;
-    [straight(red), straight(green), straight(blue), alpha]
 }
 
 impl Observer for X11Observer {
@@ -126,11 +114,22 @@ impl Observer for X11Observer {
         loop {
             while let Some(event) = self.server.x.poll_for_event()? {
                 match event {
-                    Event::ConfigureNotify(event) => self.resize(event.width, event.height),
+                    Event::ConfigureNotify(_) | Event::RandrScreenChangeNotify(_) | Event::RandrNotify(_) => {
+                        self.rearranged = true
+                    }
                     Event::XfixesCursorNotify(_) => (self.reshaped, self.moved) = (true, true),
                     Event::XinputRawMotion(_) | Event::XinputMotion(_) => self.moved = true,
                     _ => {}
                 }
+            }
+            if std::mem::take(&mut self.rearranged) {
+                let monitors = monitors::list(&self.server, self.has_monitors)?;
+                if self.monitors != monitors {
+                    self.monitors.clone_from(&monitors);
+                    self.changes.push_back(Change::Monitors(monitors));
+                }
+                // More events may have come with the replies.
+                continue;
             }
             if let Some(change) = self.changes.pop_front() {
                 return Ok(Some(change));

@@ -9,11 +9,11 @@ mod text;
 
 use std::{path::PathBuf, sync::Arc, thread::JoinHandle};
 
-use framewire_engine::{Link, PresetName, Problem, Size, Viewer, ViewerEvent, ViewerOptions, code};
+use framewire_engine::{Link, Monitor, PresetName, Problem, Size, Viewer, ViewerEvent, ViewerOptions, code};
 use framewire_relay::command::{self, note, printable, problem_text};
 use tokio::{
     runtime::Runtime,
-    sync::{Notify, watch},
+    sync::{mpsc, watch},
 };
 use winit::{
     application::ApplicationHandler,
@@ -33,7 +33,7 @@ const USUAL_SIZE: Size = Size::new(1280, 720);
 pub(crate) struct Arguments {
     /// The link, in quotes
     link: String,
-    /// The monitor's name [default: the link's, or else the main one]
+    /// The monitor's name, or all [default: the link's, or else the main one]
     #[arg(long, value_name = "NAME")]
     monitor: Option<String>,
     /// Pin a preset: native, sharp, smooth or steady [default: the link's, or else auto]
@@ -69,6 +69,18 @@ pub(crate) fn run(arguments: Arguments, ca_file: Option<PathBuf>, runtime: Runti
     app.outcome
 }
 
+/// From the keyboard.
+enum Wish {
+    Refresh,
+    NextMonitor,
+}
+
+/// Each in turn, and then all of them.
+fn next_monitor(monitors: &[Monitor], shown: &str) -> Option<String> {
+    let names = || monitors.iter().map(|monitor| &*monitor.name).chain((monitors.len() > 1).then_some("all"));
+    names().skip_while(|&name| name != shown).nth(1).or(names().next()).map(Into::into)
+}
+
 struct Session {
     viewer: Viewer,
     first: ViewerEvent,
@@ -84,11 +96,12 @@ impl Session {
         window: Arc<Window>,
         mut stage: Stage,
         mut redraws: watch::Receiver<PhysicalSize<u32>>,
-        refresh: Arc<Notify>,
+        mut wishes: mpsc::Receiver<Wish>,
     ) -> Result<(), Problem> {
         let Self { mut viewer, first, name, bare } = self;
         let mut stop_signal = std::pin::pin!(command::stop_signal()?);
         let (mut event, mut title, mut lowered) = (Some(first), name.clone(), String::new());
+        let mut shown = String::new();
         let outcome = loop {
             let size = *redraws.borrow();
             match event.take() {
@@ -97,6 +110,7 @@ impl Session {
                 Some(ViewerEvent::Watching(monitor)) => {
                     title = format!("{name}: {}", printable(&monitor.name));
                     window.set_title(&format!("{title}{lowered} - framewire"));
+                    shown.clone_from(&monitor.name);
                     if bare {
                         _ = window.request_inner_size(PhysicalSize::new(monitor.width, monitor.height));
                     }
@@ -129,7 +143,10 @@ impl Session {
             }
             tokio::select! {
                 changed = redraws.changed() => if changed.is_err() { break Ok(()) },
-                () = refresh.notified() => viewer.refresh(),
+                Some(wish) = wishes.recv() => match wish {
+                    Wish::Refresh => viewer.refresh(),
+                    Wish::NextMonitor => viewer.set_monitor(next_monitor(viewer.monitors(), &shown)),
+                },
                 () = &mut stop_signal => break Ok(()),
                 next = viewer.next_event() => match next {
                     Ok(next) => event = Some(next),
@@ -145,7 +162,7 @@ impl Session {
 struct Open {
     window: Arc<Window>,
     redraws: watch::Sender<PhysicalSize<u32>>,
-    refresh: Arc<Notify>,
+    wishes: mpsc::Sender<Wish>,
     painter: JoinHandle<Result<(), Problem>>,
 }
 
@@ -179,14 +196,13 @@ impl App {
         let stage = Stage::new(window.clone()).map_err(no_window)?;
         let ((redraws, inbox), theirs, ended) =
             (watch::channel(window.inner_size()), window.clone(), self.ended.clone());
-        let refresh = Arc::new(Notify::new());
-        let asked = refresh.clone();
+        let (wishes, asked) = mpsc::channel(4);
         let painter = std::thread::Builder::new().name("fw-paint".into()).spawn(move || {
             let outcome = runtime.block_on(session.show(theirs, stage, inbox, asked));
             _ = ended.send_event(());
             outcome
         });
-        Ok(Open { window, redraws, refresh, painter: painter.map_err(no_window)? })
+        Ok(Open { window, redraws, wishes, painter: painter.map_err(no_window)? })
     }
 }
 
@@ -207,7 +223,7 @@ impl ApplicationHandler for App {
     }
 
     fn window_event(&mut self, events: &ActiveEventLoop, _: WindowId, event: WindowEvent) {
-        let Some(Open { window, redraws, refresh, .. }) = &self.open else { return };
+        let Some(Open { window, redraws, wishes, .. }) = &self.open else { return };
         match event {
             WindowEvent::CloseRequested | WindowEvent::Destroyed => events.exit(),
             WindowEvent::Resized(_) | WindowEvent::RedrawRequested => _ = redraws.send(window.inner_size()),
@@ -221,7 +237,8 @@ impl ApplicationHandler for App {
                     Key::Named(NamedKey::F11) | Key::Character("f" | "F") => {
                         window.set_fullscreen((!is_full).then_some(Fullscreen::Borderless(None)))
                     }
-                    Key::Character("r" | "R") => refresh.notify_one(),
+                    Key::Character("r" | "R") => _ = wishes.try_send(Wish::Refresh),
+                    Key::Character("m" | "M") => _ = wishes.try_send(Wish::NextMonitor),
                     Key::Named(NamedKey::Escape) => window.set_fullscreen(None),
                     _ => {}
                 }

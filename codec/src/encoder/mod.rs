@@ -179,7 +179,7 @@ impl Encoder {
         self.choose_stills(quality, now);
         let jpeg_quality = if in_motion { quality.jpeg.min(MOTION_JPEG) } else { quality.jpeg };
         let jpeg_quality = self.thrift.fit(&mut self.regions, jpeg_quality, quality.budget);
-        regions::join(&self.regions, &mut self.patches);
+        regions::join(self.simd, screen, &self.regions, &mut self.patches);
         let batch = Batch {
             simd: self.simd,
             picture: screen,
@@ -240,8 +240,8 @@ impl Encoder {
         for region in self.regions.iter_mut().filter(|region| jpeg_quality < 100 && suits_jpeg(region)) {
             region.coding = Coding::Jpeg;
         }
-        regions::join(&self.regions, &mut self.patches);
         let picture = self.reference.view();
+        regions::join(self.simd, picture, &self.regions, &mut self.patches);
         self.draft.write(
             &Batch { simd: self.simd, picture, patches: &self.patches, jpeg_quality, text_quality: quality },
             workers,
@@ -290,7 +290,7 @@ impl Encoder {
             return self.regions.iter_mut().for_each(|region| region.coding = Coding::exact(region.content));
         };
         self.needs_video_key = false;
-        regions::join(&self.regions, &mut self.patches);
+        regions::join(self.simd, screen, &self.regions, &mut self.patches);
         self.regions.retain(|region| region.coding != Coding::Video);
         self.rects.clear();
         self.rects.extend(self.patches.iter().filter(|patch| patch.coding == Coding::Video).map(|patch| patch.rect));

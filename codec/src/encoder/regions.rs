@@ -80,6 +80,8 @@ pub(super) struct Patch {
 
 /// A photograph is cut into jobs of at most this many pixels, so that several threads can share it.
 const LARGEST_JOB: usize = 1 << 17;
+/// So few pixels are not worth a look.
+const TRIFLE: usize = 512;
 
 impl Patch {
     /// The patch around both, unless it would send too much besides.
@@ -96,16 +98,28 @@ impl Patch {
         };
         (self.coding == other.coding && rect.area() <= most).then_some(Self { rect, needed, ..self })
     }
+
+    /// Whether what lies around the text that was added to `left` is a photograph, and so far from costing nothing.
+    fn swallows_photograph(self, left: Self, simd: Simd, picture: View<'_>) -> bool {
+        let waste = (self.rect.area() - left.rect.area()).saturating_sub(self.needed - left.needed);
+        let from = if self.rect.height == left.rect.height { left.rect.right() } else { self.rect.x };
+        matches!(self.coding, Coding::Pixels | Coding::Mosaic(_))
+            && waste > TRIFLE
+            && Content::of(simd, picture.crop(Rect { x: from, width: self.rect.right() - from, ..self.rect }))
+                == Content::Photo
+    }
 }
 
 /// Joins `regions`, which are in tile order, into `patches`: first along each band of tiles, then down.
-pub(super) fn join(regions: &[Region], patches: &mut Vec<Patch>) {
+pub(super) fn join(simd: Simd, picture: View<'_>, regions: &[Region], patches: &mut Vec<Patch>) {
     patches.clear();
     let mut open: Option<(usize, Patch)> = None;
     for region in regions {
         let patch = Patch { rect: region.rect, coding: region.coding, needed: region.rect.area() };
         let beside = open.filter(|&(tile, _)| tile + 1 == region.tile && region.rect.x >= TILE);
-        let joined = beside.and_then(|(_, left)| left.joined(patch, true));
+        let joined = beside.and_then(|(_, left)| {
+            left.joined(patch, true).filter(|&both| !both.swallows_photograph(left, simd, picture))
+        });
         if let (None, Some((_, done))) = (joined, open) {
             join_down(patches, done);
         }

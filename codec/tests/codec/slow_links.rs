@@ -3,7 +3,11 @@
 use std::time::Duration;
 
 use framewire_codec::{Picture, Quality, Rect, Shrinker, Size};
-use framewire_scenes::{Replay, Scene, art::Theme, differing_pixels, psnr};
+use framewire_scenes::{
+    Replay, Scene,
+    art::{Theme, page, photograph},
+    differing_pixels, psnr,
+};
 use proptest::prelude::*;
 
 const SIZE: Size = Size::new(1501, 901);
@@ -29,6 +33,18 @@ fn an_update_keeps_near_its_budget_and_text_is_refined_before_photographs_are_ex
     let legible_after = replay.bytes();
     replay.rest();
     assert!(replay.wrong_pixels() == 0 && legible_after * 2 < replay.bytes(), "{legible_after} of {}", replay.bytes());
+}
+
+#[test]
+fn text_is_not_joined_across_a_photograph() {
+    let mut replay = Replay::new(photograph(SIZE, 1, 0.0), None);
+    replay.send(SIZE.rect());
+    let (text, before) = (page(SIZE, Theme::LIGHT, 2), replay.bytes());
+    for rect in [Rect::new(0, 0, 640, 64), Rect::new(640, 61, 640, 3)] {
+        replay.screen.paste(text.view().crop(rect.shifted(100, 100)), rect.x, rect.y);
+    }
+    replay.send(SIZE.rect());
+    assert!(replay.bytes() - before < 15_000, "{}", replay.bytes() - before);
 }
 
 /// The scene at a preset: its bytes after the first picture, and how near the last picture is to the shrunken one.

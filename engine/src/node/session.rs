@@ -192,7 +192,7 @@ impl Session {
     fn on_report(&mut self, report: Report, out: &Uplink) -> Result<(), Problem> {
         match report {
             Report::Lost(problem) => {
-                if self.interruption.is_none() {
+                if self.interruption.as_ref() != Some(&problem) {
                     self.shared.report(NodeEvent::Interrupted(problem.clone()));
                     out.send(Message::Problem { problem: self.interruption.insert(problem).clone(), fatal: false });
                 }

@@ -1,16 +1,19 @@
-//! The viewer: it holds one monitor's decoded picture, and keeps it current.
+//! The viewer: it holds the decoded picture of one monitor or of all, and keeps it current.
 
 mod acks;
+mod choice;
+mod pane;
+mod spread;
 
 use std::{path::PathBuf, pin::Pin, time::Duration};
 
-use framewire_codec::Decoder;
 use framewire_transport::{Connection, Dialer, Message, Role, Update};
 use tokio::time::Instant;
 
-use self::acks::Acks;
+use self::{acks::Acks, choice::choose, pane::Pane, spread::Spread};
 use crate::{
-    Link, Monitor, PointerShape, PresetName, Problem, Rect, Size, View, backoff::Backoff, code, system_error, video,
+    Link, Monitor, Picture, PointerShape, PresetName, Problem, Rect, Size, View, backoff::Backoff, code, system_error,
+    video,
 };
 
 type Joining = Pin<Box<dyn Future<Output = Result<Connection, Problem>> + Send>>;
@@ -19,7 +22,7 @@ type Joining = Pin<Box<dyn Future<Output = Result<Connection, Problem>> + Send>>
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct ViewerOptions {
-    /// The monitor's name. By default the link's `monitor=`, or else the main one.
+    /// The monitor's name, or `all` for one picture of them all. By default the link's `monitor=`, or else the main one.
     pub monitor: Option<String>,
     /// The preset to pin. By default the link's `preset=`, or else the best that the connection carries.
     pub preset: Option<PresetName>,
@@ -47,7 +50,8 @@ pub enum ViewerEvent {
     Exact,
     /// The picture is not current, for this reason. The viewer keeps trying.
     Interrupted(Problem),
-    /// The monitor is known, or back after an interruption.
+    /// The node's monitors are known, have changed, or are back after an interruption. This is the one being watched,
+    /// or for `all`, the rectangle around them.
     Watching(Monitor),
     /// The preset in use is known, or has changed.
     Preset {
@@ -72,12 +76,19 @@ pub struct Viewer {
     state: State,
     backoff: Backoff,
     codecs: u32,
+    monitors: Vec<Monitor>,
+    /// `None` unless the panes are being watched. They keep their pictures meanwhile.
     monitor: Option<Monitor>,
-    decoder: Decoder,
+    panes: Vec<Pane>,
+    /// With more than one pane.
+    spread: Option<Spread>,
+    /// The spread is to be painted whole, because it is new or was held still for a fence.
+    is_spread_stale: bool,
+    blank: Picture,
+    /// Another monitor is to be chosen before anything more is received.
+    must_choose: bool,
     /// The parts of a large update so far.
     parts: Vec<u8>,
-    /// After an update that would not decode, the others are dropped until a keyframe.
-    awaits_keyframe: bool,
     acks: Acks,
     last_fence: u32,
     awaits_exact: bool,
@@ -98,8 +109,9 @@ impl Viewer {
             options.preset = PresetName::pinned(link.option("preset").unwrap_or_default())?;
         }
         let wants_video = options.video;
-        let video = tokio::task::spawn_blocking(move || wants_video.then(video::decoder).flatten());
-        let (codecs, video) = video.await.map_err(|error| system_error("look for video decoders", error))?.unzip();
+        let video =
+            tokio::task::spawn_blocking(move || wants_video.then(video::decoder).flatten().map(|(codecs, _)| codecs));
+        let codecs = video.await.map_err(|error| system_error("look for video decoders", error))?;
         Ok(Self {
             state: State::Connected(join(link.clone(), options.ca_file.clone(), Duration::ZERO).await?),
             link,
@@ -107,9 +119,13 @@ impl Viewer {
             backoff: Backoff::default(),
             codecs: codecs.unwrap_or(0),
             monitor: None,
-            decoder: Decoder::new(video).map_err(|error| system_error("start a decoder", error))?,
+            monitors: Vec::new(),
+            panes: Vec::new(),
+            spread: None,
+            is_spread_stale: false,
+            blank: Picture::default(),
+            must_choose: false,
             parts: Vec::new(),
-            awaits_keyframe: true,
             acks: Acks::default(),
             last_fence: 0,
             awaits_exact: false,
@@ -120,12 +136,28 @@ impl Viewer {
 
     /// The monitor's pixels, without the pointer, and fewer of them at a lower preset. Empty until the first [`ViewerEvent::Picture`].
     pub fn picture(&self) -> View<'_> {
-        self.decoder.picture()
+        match (&self.spread, self.panes.first()) {
+            (Some(spread), _) => spread.picture.view(),
+            (None, pane) => pane.map_or(self.blank.view(), |pane| pane.decoder.picture()),
+        }
     }
 
     /// What the last [`ViewerEvent::Picture`] painted.
     pub fn changed(&self) -> &[Rect] {
-        self.decoder.changed()
+        match (&self.spread, self.panes.first()) {
+            (Some(spread), _) => &spread.changed,
+            (None, pane) => pane.map_or(&[], |pane| pane.decoder.changed()),
+        }
+    }
+
+    /// All that the node has, as of the last [`ViewerEvent::Watching`] or [`ViewerEvent::Interrupted`].
+    pub fn monitors(&self) -> &[Monitor] {
+        &self.monitors
+    }
+
+    /// Switches to another monitor, as [`ViewerOptions::monitor`] names it.
+    pub fn set_monitor(&mut self, name: Option<String>) {
+        (self.options.monitor, self.must_choose) = (name, !self.monitors.is_empty());
     }
 
     /// Where the pointer is, in the picture's pixels; `None` if it is hidden or on another monitor.
@@ -158,7 +190,7 @@ impl Viewer {
 
     /// Asks for the whole picture anew. The relay allows that 30 times a minute.
     pub fn refresh(&mut self) {
-        self.monitor.iter().for_each(|monitor| self.send(Message::Refresh { monitor: monitor.id }));
+        self.watched().for_each(|monitor| self.send(Message::Refresh { monitor }));
     }
 
     /// Asks for a [`ViewerEvent::Exact`]. It comes even if the screen never rests, but only at `native`: pin that, or it
@@ -166,9 +198,8 @@ impl Viewer {
     pub fn request_exact(&mut self) {
         self.awaits_exact = true;
         self.last_fence = self.last_fence.wrapping_add(1);
-        if let Some(monitor) = &self.monitor {
-            self.send(Message::Fence { monitor: monitor.id, id: self.last_fence });
-        }
+        self.release_panes();
+        self.watched().for_each(|monitor| self.send(Message::Fence { monitor, id: self.last_fence }));
     }
 
     /// Waits for the next event, decoding on the calling task. The node sends only as fast as this is called.
@@ -182,7 +213,18 @@ impl Viewer {
                 self.acks.take(now).into_iter().for_each(|ack| self.send(ack));
                 continue;
             }
-            self.decoder.prepare();
+            if std::mem::take(&mut self.must_choose) {
+                return self.choose();
+            }
+            if let Some(spread) = self.spread.as_mut().filter(|_| std::mem::take(&mut self.is_spread_stale)) {
+                spread.changed.clear();
+                self.panes.iter().filter(|pane| !pane.is_exact).for_each(|pane| spread.paint_whole(pane));
+                if !spread.changed.is_empty() {
+                    spread.changed = vec![spread.picture.size().rect()];
+                    return Ok(ViewerEvent::Picture);
+                }
+            }
+            self.panes.iter_mut().for_each(|pane| pane.decoder.prepare());
             let received = match &mut self.state {
                 State::Connected(connection) => match ack_at {
                     None => connection.receive().await,
@@ -208,7 +250,7 @@ impl Viewer {
                         self.options.ca_file.clone(),
                         self.backoff.next(),
                     )));
-                    (self.monitor, self.acks, self.parts) = (None, Acks::default(), Vec::new());
+                    (self.monitor, self.monitors, self.acks, self.parts) = Default::default();
                     return if problem.is_permanent() { Err(problem) } else { Ok(ViewerEvent::Interrupted(problem)) };
                 }
             }
@@ -232,7 +274,10 @@ impl Viewer {
 
     fn on_message(&mut self, message: Message) -> Result<Option<ViewerEvent>, Problem> {
         Ok(match message {
-            Message::Monitors { monitors, .. } => Some(self.on_monitors(&monitors)),
+            Message::Monitors { monitors, .. } => {
+                self.monitors = monitors;
+                Some(self.choose()?)
+            }
             Message::Problem { problem, .. } => Some(ViewerEvent::Interrupted(problem)),
             Message::Refused { problem } => Some(ViewerEvent::Refused(problem)),
             Message::PresetInUse { preset, reason, .. } => {
@@ -240,9 +285,7 @@ impl Viewer {
                 preset.parse().ok().map(|preset| ViewerEvent::Preset { preset, reason })
             }
             Message::Update { update } => self.on_update(&update)?,
-            Message::FenceReached { id, exact: true, .. } if id == self.last_fence && !self.awaits_keyframe => {
-                std::mem::take(&mut self.awaits_exact).then_some(ViewerEvent::Exact)
-            }
+            Message::FenceReached { monitor, id, exact: true } if id == self.last_fence => self.on_exact(monitor),
             Message::PointerMove { x, y, visible } => {
                 self.pointer = visible.then_some((x, y));
                 Some(ViewerEvent::Pointer)
@@ -255,39 +298,72 @@ impl Viewer {
         })
     }
 
-    fn on_monitors(&mut self, monitors: &[Monitor]) -> ViewerEvent {
-        let chosen = match &self.options.monitor {
-            Some(name) => monitors.iter().find(|monitor| monitor.name == *name),
-            None => monitors.iter().find(|monitor| monitor.primary).or(monitors.first()),
-        };
-        let before = std::mem::replace(&mut self.monitor, chosen.cloned()).map(|monitor| monitor.id);
-        if before != chosen.map(|monitor| monitor.id) {
-            before.into_iter().for_each(|monitor| self.send(Message::Unwatch { monitor }));
-            self.watch();
-        }
-        chosen.cloned().map_or_else(
-            || {
-                let names: Vec<_> = monitors.iter().map(|monitor| format!("{:?}", monitor.name)).collect();
-                let (message, hint) = match &self.options.monitor {
-                    Some(name) if !names.is_empty() => {
-                        (format!("The node has no monitor {name:?}."), format!("It has {}.", names.join(", ")))
-                    }
-                    _ => ("The node has no monitor.".into(), "Plug one in, or share a virtual desktop.".into()),
-                };
-                ViewerEvent::Interrupted(Problem::new(code::MONITOR_UNKNOWN, message, hint))
-            },
-            ViewerEvent::Watching,
-        )
+    fn watched(&self) -> impl Iterator<Item = u32> {
+        self.panes.iter().filter(|_| self.monitor.is_some()).map(|pane| pane.monitor.id)
     }
 
-    fn watch(&mut self) {
-        let Some(monitor) = &self.monitor else { return };
+    fn choose(&mut self) -> Result<ViewerEvent, Problem> {
+        let (before, chosen): (Vec<_>, _) =
+            (self.watched().collect(), choose(&self.monitors, self.options.monitor.as_deref()));
+        let is_kept = |id: u32| chosen.iter().flat_map(|(monitors, _)| monitors).any(|monitor| monitor.id == id);
+        before.iter().filter(|&&id| !is_kept(id)).for_each(|&monitor| self.send(Message::Unwatch { monitor }));
+        self.monitor = chosen.as_ref().ok().map(|(_, whole)| whole.clone());
+        let (monitors, whole) = match chosen {
+            Ok(chosen) => chosen,
+            Err(problem) => return Ok(ViewerEvent::Interrupted(problem)),
+        };
+        let is_rearranged = !self.panes.iter().map(|pane| &pane.monitor).eq(&monitors);
+        let mut old = std::mem::take(&mut self.panes);
+        for monitor in monitors {
+            let (id, kept) = (
+                monitor.id,
+                old.iter().position(|pane| pane.monitor.name == monitor.name).map(|at| old.swap_remove(at)),
+            );
+            let is_watched = kept.as_ref().is_some_and(|pane| pane.monitor.id == id) && before.contains(&id);
+            self.panes.push(match kept {
+                Some(pane) => Pane { monitor, awaits_keyframe: pane.awaits_keyframe || !is_watched, ..pane },
+                None => Pane::new(monitor, self.codecs != 0)?,
+            });
+            if !is_watched {
+                self.send_watch(id);
+            }
+        }
+        if is_rearranged {
+            (self.spread, self.is_spread_stale) = ((self.panes.len() > 1).then(|| Spread::new(&whole)), true);
+        }
+        if self.awaits_exact && (is_rearranged || !self.watched().eq(before)) {
+            self.request_exact();
+        }
+        Ok(ViewerEvent::Watching(whole))
+    }
+
+    fn send_watch(&self, monitor: u32) {
         let preset = self.options.preset.map_or("", PresetName::as_str).into();
-        self.send(Message::Watch { monitor: monitor.id, preset, codecs: self.codecs });
-        self.awaits_keyframe = true;
+        self.send(Message::Watch { monitor, preset, codecs: self.codecs });
+    }
+
+    /// Starts each pane's stream anew.
+    fn watch(&mut self) {
+        self.watched().for_each(|monitor| self.send_watch(monitor));
+        self.panes.iter_mut().for_each(|pane| pane.awaits_keyframe = true);
         if self.awaits_exact {
             self.request_exact();
         }
+    }
+
+    /// In a spread, a monitor that is exact is held still until the others are.
+    fn on_exact(&mut self, monitor: u32) -> Option<ViewerEvent> {
+        let pane = self.panes.iter_mut().find(|pane| pane.monitor.id == monitor && !pane.awaits_keyframe)?;
+        pane.is_exact = self.awaits_exact;
+        self.panes.iter().all(|pane| pane.is_exact).then(|| {
+            self.awaits_exact = false;
+            self.release_panes();
+            ViewerEvent::Exact
+        })
+    }
+
+    fn release_panes(&mut self) {
+        self.panes.iter_mut().for_each(|pane| self.is_spread_stale |= std::mem::take(&mut pane.is_exact));
     }
 
     fn on_update(&mut self, update: &Update) -> Result<Option<ViewerEvent>, Problem> {
@@ -304,15 +380,16 @@ impl Viewer {
         let parts = std::mem::take(&mut self.parts);
         let data = if parts.is_empty() { &update.data[..] } else { &parts };
         self.acks.arrived(update.monitor, data.len(), Instant::now()).into_iter().for_each(|ack| self.send(ack));
-        if self.monitor.as_ref().is_none_or(|monitor| monitor.id != update.monitor)
-            || self.awaits_keyframe && !update.is_key()
-        {
-            return Ok(None);
-        }
-        self.awaits_keyframe = false;
-        match self.decoder.decode(data) {
+        let is_its = |pane: &&mut Pane| pane.monitor.id == update.monitor && (update.is_key() || !pane.awaits_keyframe);
+        let Some(pane) = self.panes.iter_mut().find(is_its).filter(|_| self.monitor.is_some()) else { return Ok(None) };
+        pane.awaits_keyframe = false;
+        match pane.decoder.decode(data) {
             Ok(()) => {
                 self.backoff.reset();
+                if let Some(spread) = &mut self.spread {
+                    spread.changed.clear();
+                    pane.decoder.changed().iter().filter(|_| !pane.is_exact).for_each(|&rect| spread.paint(pane, rect));
+                }
                 Ok(Some(ViewerEvent::Picture))
             }
             Err(framewire_codec::Error::Video(cause)) if self.codecs != 0 => {

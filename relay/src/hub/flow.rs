@@ -104,7 +104,7 @@ impl Hub {
         for viewer in lane.members.iter().filter_map(|id| self.viewers.get(id)) {
             let room = viewer.room(lane.wish.monitor, upstream, now);
             most = Room { updates: most.updates.max(room.updates), bytes: most.bytes.max(room.bytes) };
-            rate = rate.max(viewer.rate());
+            rate = rate.max(viewer.rate_for(lane.wish.monitor, now));
         }
         self.mail.extend(lane.grant(id, most, rate, ceiling).map(|credit| (Peer::Node, credit)));
     }

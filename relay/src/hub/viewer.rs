@@ -22,6 +22,8 @@ const LONGEST_WAIT: Duration = Duration::from_secs(1);
 const MOST_WAITING: usize = 512;
 /// Trouble outlasts its sign by this much, which bridges the gap to the next update or the next lane.
 pub(super) const GAP: Duration = Duration::from_secs(1);
+/// A monitor's use of the link is averaged over about this long.
+const USAGE_SPAN: Duration = Duration::from_millis(500);
 /// In a minute.
 pub(super) const MOST_REFRESHES: usize = 30;
 
@@ -58,6 +60,8 @@ pub(super) struct Watch {
     pub(super) rejoined_at: Option<Duration>,
     /// How often it has fallen behind.
     pub(super) lags: u32,
+    /// The bytes a second that it was lately sent, and when that was.
+    usage: (f64, Duration),
 }
 
 impl Watch {
@@ -66,6 +70,10 @@ impl Watch {
             Waiting::Update { whole, replayed } => Some((&**whole, *replayed)),
             Waiting::Note(_) => None,
         })
+    }
+
+    fn usage(&self, now: Duration) -> f64 {
+        self.usage.0 * (-now.saturating_sub(self.usage.1).div_duration_f64(USAGE_SPAN)).exp()
     }
 
     fn is_replaying(&self) -> bool {
@@ -136,6 +144,13 @@ impl Viewer {
     /// The bytes a second that it can be sent.
     pub(super) fn rate(&self) -> u64 {
         self.window.rate().min(self.allowance.rate.unwrap_or(u64::MAX))
+    }
+
+    /// One monitor's part of that: an even share, and what the others leave of theirs.
+    pub(super) fn rate_for(&self, monitor: u32, now: Duration) -> u64 {
+        let (rate, others) = (self.rate(), self.watches.iter().filter(|&(&id, _)| id != monitor));
+        rate.saturating_sub(others.map(|(_, watch)| watch.usage(now) as u64).sum())
+            .max(rate / self.watches.len().max(1) as u64)
     }
 
     fn free_room(&self, upstream: Duration, now: Duration) -> Room {
@@ -222,29 +237,29 @@ impl Viewer {
         (trouble, [late_at, slow_until, behind_until].into_iter().flatten().filter(|&at| at > now).min())
     }
 
-    /// Sends what it has room for, from each monitor in turn.
+    /// Sends what it has room for, first of the monitor that has lately had least.
     pub(super) fn release(&mut self, now: Duration, mut send: impl FnMut(Message)) {
-        let mut progress = true;
-        while std::mem::take(&mut progress) {
-            for (&monitor, watch) in &mut self.watches {
-                let may_go = matches!(watch.backlog.front(), Some(Waiting::Note(_)))
-                    || self.window.room(Duration::ZERO).updates > 0 && self.allowance.free_at(now).is_none();
-                match if may_go { watch.backlog.pop_front() } else { None } {
-                    Some(Waiting::Update { whole, replayed }) => {
-                        let waited = if replayed { Duration::ZERO } else { now - whole.received_at };
-                        self.window.sent(monitor, whole.bytes, whole.age() + waited, now);
-                        self.allowance.spend(with_headers(whole.bytes), now);
-                        whole.parts.iter().for_each(|part| send(Message::Update { update: part.clone() }));
-                    }
-                    Some(Waiting::Note(note)) => {
-                        watch
-                            .fence
-                            .take_if(|fence| note == Message::FenceReached { monitor, id: fence.id, exact: true });
-                        send(note);
-                    }
-                    None => continue,
+        loop {
+            let has_room = || self.window.room(Duration::ZERO).updates > 0 && self.allowance.free_at(now).is_none();
+            let ready = self.watches.iter_mut().filter(|(_, watch)| {
+                watch.backlog.front().is_some_and(|next| matches!(next, Waiting::Note(_)) || has_room())
+            });
+            let Some((&monitor, watch)) = ready.min_by(|(_, a), (_, b)| a.usage(now).total_cmp(&b.usage(now))) else {
+                return;
+            };
+            match watch.backlog.pop_front() {
+                Some(Waiting::Update { whole, replayed }) => {
+                    let waited = if replayed { Duration::ZERO } else { now - whole.received_at };
+                    watch.usage = (watch.usage(now) + whole.bytes as f64 / USAGE_SPAN.as_secs_f64(), now);
+                    self.window.sent(monitor, whole.bytes, whole.age() + waited, now);
+                    self.allowance.spend(with_headers(whole.bytes), now);
+                    whole.parts.iter().for_each(|part| send(Message::Update { update: part.clone() }));
                 }
-                progress = true;
+                Some(Waiting::Note(note)) => {
+                    watch.fence.take_if(|fence| note == Message::FenceReached { monitor, id: fence.id, exact: true });
+                    send(note);
+                }
+                None => {}
             }
         }
     }

@@ -18,10 +18,23 @@ impl Browser {
     }
 
     pub(crate) fn on(host: &Host, name: &str) -> Self {
+        Self::with(host, &[name])
+    }
+
+    /// Chromium, as an agent runs it.
+    pub(crate) fn with_devtools(port: u16) -> Self {
+        Self::with(&Host::default(), &["chromium", &port.to_string()])
+    }
+
+    pub(crate) fn first_tab(&self) -> Tab<'_> {
+        Tab { browser: self, id: json!(0) }
+    }
+
+    fn with(host: &Host, arguments: &[&str]) -> Self {
         let (script, home) =
             (concat!(env!("CARGO_MANIFEST_DIR"), "/../viewer/test/browser/driver.mjs"), tempfile::tempdir().unwrap());
         Self {
-            driver: Process::start(host.command("node").args([script, name]).env("HOME", home.path())).into(),
+            driver: Process::start(host.command("node").arg(script).args(arguments).env("HOME", home.path())).into(),
             _home: home,
         }
     }

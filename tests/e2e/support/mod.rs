@@ -8,7 +8,7 @@ use std::{
 
 pub(crate) use authority::Authority;
 pub(crate) use browser::{Browser, Tab};
-use framewire_engine::{Picture, PresetName, Size, View, Viewer, ViewerEvent, ViewerOptions};
+use framewire_engine::{Picture, PresetName, Rect, Size, View, Viewer, ViewerEvent, ViewerOptions};
 use framewire_rig::{Host, PATIENCE, Process, Stage, XServer, binary, load, wait_for, wait_until};
 use framewire_scenes::{Scene, differing_pixels};
 use framewire_transport::Role;
@@ -33,6 +33,15 @@ pub(crate) fn from_png(bytes: &[u8]) -> Picture {
         *pixel = u32::from_be_bytes([0, rgb[0], rgb[1], rgb[2]]);
     }
     picture
+}
+
+pub(crate) fn to_png(picture: View<'_>) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    let mut encoder = png::Encoder::new(&mut bytes, picture.size().width, picture.size().height);
+    encoder.set_color(png::ColorType::Rgb);
+    encoder.set_compression(png::Compression::Fast);
+    encoder.write_header().unwrap().write_image_data(&picture.to_rgb()).unwrap();
+    bytes
 }
 
 /// Runs `framewire` to its end, with no display and no keys but those that `setup` gives it.
@@ -161,6 +170,12 @@ impl Watcher {
         while next().is_ok() {}
     }
 
+    /// The node's monitors, from the left.
+    pub(crate) fn listed(&self) -> Vec<(String, Rect)> {
+        let area = |each: &framewire_engine::Monitor| Rect::new(each.x as u32, each.y as u32, each.width, each.height);
+        self.viewer.monitors().iter().map(|each| (each.name.clone(), area(each))).collect()
+    }
+
     /// The code that it ends with.
     #[track_caller]
     pub(crate) fn ending(&mut self) -> String {
@@ -177,7 +192,11 @@ impl Watcher {
     /// Waits, without asking for anything, until its picture is the server's.
     #[track_caller]
     pub(crate) fn until_equal(&mut self, server: &XServer) {
-        let truth = server.pixels();
+        self.until_showing(&server.pixels());
+    }
+
+    #[track_caller]
+    pub(crate) fn until_showing(&mut self, truth: &Picture) {
         let is_equal = |viewer: &Viewer| {
             viewer.picture().size() == truth.size() && differing_pixels(viewer.picture(), truth.view()) == 0
         };
@@ -198,4 +217,9 @@ pub(crate) fn owned(view: View<'_>) -> Picture {
     let mut picture = Picture::new(view.size());
     picture.paste(view, 0, 0);
     picture
+}
+
+/// For a program that must be started on the same port twice.
+pub(crate) fn free_port() -> u16 {
+    std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
 }

@@ -1,7 +1,11 @@
-//! Real X servers, hosts and processes for tests and benchmarks. Anything amiss is a panic that names it.
+//! Real X servers, compositors, hosts and processes for tests and benchmarks. Anything amiss is a panic that names it.
 
+mod consent;
+mod easel;
 mod host;
 pub mod load;
+mod monitors;
+mod mutter;
 mod process;
 mod relay;
 mod shaper;
@@ -10,7 +14,9 @@ mod x_server;
 
 use std::time::{Duration, Instant};
 
+pub use easel::Easel;
 pub use host::Host;
+pub use mutter::{Home, Mutter};
 pub use process::{Process, is_running};
 pub use relay::Relay;
 pub use shaper::{Conditions, Shaper};

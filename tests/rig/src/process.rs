@@ -111,6 +111,16 @@ impl Process {
         .collect()
     }
 
+    /// Kills those whose command line holds `words`.
+    pub fn kill_descendant(&self, words: &str) {
+        let is_meant = |pid: &u32| {
+            fs::read_to_string(format!("/proc/{pid}/cmdline")).is_ok_and(|line| line.replace('\0', " ").contains(words))
+        };
+        let meant: Vec<_> = self.descendants().into_iter().filter(is_meant).collect();
+        assert!(!meant.is_empty(), "{} has started no {words}", self.name);
+        meant.into_iter().for_each(|pid| _ = kill(Pid::from_raw(pid as i32), Signal::SIGKILL));
+    }
+
     /// Of all its threads, living or ended.
     pub fn cpu_time(&self) -> Duration {
         let clock = nix::time::clock_getcpuclockid(self.pid());

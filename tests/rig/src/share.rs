@@ -43,7 +43,10 @@ impl Share {
 
     /// `command` is the binary, with whatever environment it is to have.
     pub fn with(mut command: Command, state: TempDir, display: &str, arguments: &[&str]) -> Self {
-        command.args(["share", "--json"]).args(arguments).env("DISPLAY", display).env_remove("WAYLAND_DISPLAY");
+        command.args(["share", "--json"]).args(arguments).env("DISPLAY", display);
+        if command.get_envs().all(|(name, _)| name != "WAYLAND_DISPLAY") {
+            command.env_remove("WAYLAND_DISPLAY");
+        }
         if !arguments.iter().any(|argument| ["--listen", "--lan", "--relay"].contains(argument)) {
             command.args(["--listen", "127.0.0.1:0"]);
         }

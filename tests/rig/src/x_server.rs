@@ -7,7 +7,7 @@ use std::{
     sync::atomic::{AtomicU32, Ordering},
 };
 
-use framewire_codec::{Picture, Rect, Size};
+use framewire_codec::{Picture, Rect, Size, View};
 use framewire_scenes::{Blit, Scene};
 use x11rb::{
     COPY_DEPTH_FROM_PARENT, COPY_FROM_PARENT,
@@ -102,9 +102,37 @@ impl XServer {
         picture
     }
 
+    /// Draws on the screen's background.
+    pub fn paint(&self, pixels: View<'_>, x: u32, y: u32) {
+        put(&self.x, self.root(), pixels, x, y);
+        self.x.sync().unwrap();
+    }
+
     pub fn move_pointer(&self, x: i16, y: i16) {
         self.x.warp_pointer(0u32, self.root(), 0, 0, 0, 0, x, y).unwrap().check().unwrap();
     }
+}
+
+fn put(x: &RustConnection, target: u32, pixels: View<'_>, left: u32, top: u32) {
+    let (gc, rows) = (x.generate_id().unwrap(), pixels.rows().collect::<Vec<_>>());
+    x.create_gc(gc, target, &CreateGCAux::new()).unwrap();
+    for (band, y) in rows.chunks(64).zip((top as i16..).step_by(64)) {
+        let (width, height, band) = (pixels.size().width as u16, band.len() as u16, band.concat());
+        x.put_image(
+            ImageFormat::Z_PIXMAP,
+            target,
+            gc,
+            width,
+            height,
+            left as i16,
+            y,
+            0,
+            24,
+            framewire_sys::as_bytes(&band),
+        )
+        .unwrap();
+    }
+    x.free_gc(gc).unwrap();
 }
 
 /// A window at the screen's origin, painted from a back buffer as toolkits do.
@@ -120,6 +148,11 @@ pub struct Stage {
 impl Stage {
     /// Shows the scene's opening screen.
     pub fn open(server: &XServer, scene: &Scene) -> Self {
+        Self::open_at(server, scene, 0)
+    }
+
+    /// The same, so far from the left.
+    pub fn open_at(server: &XServer, scene: &Scene, left: u32) -> Self {
         let (x, size, root) = (x11rb::connect(Some(&server.display)).unwrap().0, scene.size(), server.root());
         let [window, back, gc] = [(); 3].map(|()| x.generate_id().unwrap());
         let (width, height, options) =
@@ -128,7 +161,7 @@ impl Stage {
             COPY_DEPTH_FROM_PARENT,
             window,
             root,
-            0,
+            left as i16,
             0,
             width,
             height,
@@ -150,23 +183,7 @@ impl Stage {
     fn upload(&self, picture: &Picture) -> u32 {
         let (pixmap, width) = (self.x.generate_id().unwrap(), picture.size().width as u16);
         self.x.create_pixmap(24, pixmap, self.window, width, picture.size().height as u16).unwrap();
-        for (band, y) in picture.view().raw().0.chunks(64 * usize::from(width)).zip((0..).step_by(64)) {
-            let rows = (band.len() / usize::from(width)) as u16;
-            self.x
-                .put_image(
-                    ImageFormat::Z_PIXMAP,
-                    pixmap,
-                    self.gc,
-                    width,
-                    rows,
-                    0,
-                    y,
-                    0,
-                    24,
-                    framewire_sys::as_bytes(band),
-                )
-                .unwrap();
-        }
+        put(&self.x, pixmap, picture.view(), 0, 0);
         pixmap
     }
 

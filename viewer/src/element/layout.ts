@@ -1,4 +1,4 @@
-import type { Size } from "../state.ts";
+import type { Monitor, Size } from "../state.ts";
 
 /** `fit` shrinks to fit, `fill` also enlarges, and `actual` gives each of the monitor's pixels one device pixel. */
 export type Scaling = "fit" | "fill" | "actual";
@@ -38,6 +38,14 @@ export function contentSize(picture: Size, monitor: Size | null): Size {
   if (!monitor || monitor.width <= picture.width) return picture;
   const expectedHeight = (monitor.height * picture.width) / monitor.width;
   return Math.abs(expectedHeight - picture.height) <= 2 ? monitor : picture;
+}
+
+/** A monitor's part of the `box` that shows `whole`. Edges are rounded, so that neighbours leave no seam. */
+export function placeWithin(monitor: Monitor, whole: Monitor, box: Size): Box {
+  const across = (x: number) => Math.round(((x - whole.x) * box.width) / whole.width);
+  const down = (y: number) => Math.round(((y - whole.y) * box.height) / whole.height);
+  const [left, top] = [across(monitor.x), down(monitor.y)];
+  return { left, top, width: across(monitor.x + monitor.width) - left, height: down(monitor.y + monitor.height) - top };
 }
 
 /** Whether each pixel of the picture covers whole device pixels, so that smoothing could only blur it. */

@@ -10,13 +10,7 @@ export class Remote {
   >();
   private lastId = 0;
 
-  constructor(
-    link: Link,
-    wish: Wish,
-    canvas: OffscreenCanvas,
-    notify: (notice: Notice) => void,
-    crashed: (cause: string) => void,
-  ) {
+  constructor(link: Link, wish: Wish, notify: (notice: Notice) => void, crashed: (cause: string) => void) {
     this.worker.onmessage = ({ data: report }: MessageEvent<Report>) => {
       if (report.type !== "answer" && report.type !== "refusal") {
         notify(report);
@@ -28,7 +22,11 @@ export class Remote {
       else asker?.reject(new Error(report.reason));
     };
     this.worker.onerror = (event) => crashed(event.message || "its worker did not load");
-    this.worker.postMessage({ type: "start", link, wish, canvas } satisfies Command, [canvas]);
+    this.worker.postMessage({ type: "start", link, wish } satisfies Command);
+  }
+
+  give(pane: number, canvas: OffscreenCanvas): void {
+    this.worker.postMessage({ type: "canvas", pane, canvas } satisfies Command, [canvas]);
   }
 
   tell(command: Command): void {

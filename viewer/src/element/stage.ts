@@ -1,10 +1,15 @@
 import { INITIAL_STATE, type Size, type ViewState } from "../state.ts";
-import { contentSize, isCrisp, place, type Scaling } from "./layout.ts";
+import { type Box, contentSize, isCrisp, place, placeWithin, type Scaling } from "./layout.ts";
 import { Pointer } from "./pointer.ts";
 import { STYLES } from "./styles.ts";
 
 function create<Tag extends keyof HTMLElementTagNameMap>(tag: Tag, id: string): HTMLElementTagNameMap[Tag] {
   return Object.assign(document.createElement(tag), { id });
+}
+
+function setBox(element: HTMLElement, box: Box): void {
+  for (const side of ["left", "top", "width", "height"] as const)
+    element.style[side] = `${box[side] / devicePixelRatio}px`;
 }
 
 /** The element's shadow DOM: the picture, the pointer, and the sentence that stands in for a current picture. */
@@ -16,7 +21,8 @@ export class Stage {
   private readonly message = create("p", "message");
   private readonly hint = create("p", "hint");
   private readonly retry = create("button", "retry");
-  private canvas = create("canvas", "picture");
+  /** One for each pane. */
+  private readonly canvases: HTMLCanvasElement[] = [];
   private state = INITIAL_STATE;
   private scaling: Scaling = "fit";
   /** In CSS pixels. */
@@ -27,9 +33,10 @@ export class Stage {
     sheet.replaceSync(STYLES);
     root.adoptedStyleSheets = [sheet];
     this.retry.addEventListener("click", retry);
+    this.frame.role = "img";
     this.scroller.role = "group";
     this.scroller.ariaLabel = "Picture";
-    this.frame.append(this.canvas, this.pointer.canvas);
+    this.frame.append(this.pointer.canvas);
     this.scroller.append(this.frame);
     this.notice.append(this.message, this.hint, this.retry);
     root.append(this.scroller, this.notice);
@@ -53,13 +60,20 @@ export class Stage {
     followRatio();
   }
 
-  /** A canvas can be handed to a worker only once, so each worker gets a new one. */
-  newCanvas(): OffscreenCanvas {
-    const canvas = create("canvas", "picture");
-    canvas.role = "img";
-    this.canvas.replaceWith(canvas);
-    this.canvas = canvas;
+  /** A canvas can be handed to a worker only once, so each worker gets new ones. */
+  clear(): void {
+    for (const canvas of this.canvases.splice(0)) canvas.remove();
     this.pointer.reset();
+  }
+
+  get canvasCount(): number {
+    return this.canvases.length;
+  }
+
+  addCanvas(): OffscreenCanvas {
+    const canvas = Object.assign(document.createElement("canvas"), { className: "picture", hidden: true });
+    this.pointer.canvas.before(canvas);
+    this.canvases.push(canvas);
     return canvas.transferControlToOffscreen();
   }
 
@@ -68,7 +82,7 @@ export class Stage {
     const { phase, problem, picture, node } = state;
     this.state = state;
     this.scaling = scaling;
-    this.canvas.ariaLabel = `The desktop of ${node}`;
+    this.frame.ariaLabel = `The desktop of ${node}`;
     this.frame.hidden = !picture;
     this.frame.classList.toggle("stale", phase !== "live");
     this.notice.hidden = phase === "live" || (bare && picture !== null && phase !== "failed");
@@ -87,13 +101,22 @@ export class Stage {
   }
 
   private layOut(): void {
-    const { picture, monitor, phase } = this.state;
+    const { picture, monitor, panes, phase } = this.state;
     if (!picture) return;
     const ratio = devicePixelRatio;
     const stage = { width: Math.round(this.size.width * ratio), height: Math.round(this.size.height * ratio) };
     const box = place(contentSize(picture, monitor), stage, ratio, this.scaling);
-    for (const side of ["left", "top", "width", "height"] as const) this.frame.style[side] = `${box[side] / ratio}px`;
-    this.canvas.classList.toggle("crisp", isCrisp(picture, box));
+    setBox(this.frame, box);
+    const isSpread = panes.filter(Boolean).length > 1;
+    this.frame.classList.toggle("spread", isSpread);
+    this.canvases.forEach((canvas, index) => {
+      const pane = panes[index];
+      canvas.hidden = !pane?.picture;
+      if (!pane?.picture) return;
+      const part = isSpread && monitor ? placeWithin(pane.monitor, monitor, box) : { ...box, left: 0, top: 0 };
+      setBox(canvas, part);
+      canvas.classList.toggle("crisp", isCrisp(pane.picture, part));
+    });
     this.pointer.setPicture(phase === "live" ? monitor : null, box.width);
   }
 }

@@ -5,8 +5,9 @@ export const STYLES = `
 #scroller { position: absolute; inset: 0; overflow: hidden; outline-offset: -2px; direction: ltr; }
 #scroller.scrolls { overflow: auto; }
 #frame { position: absolute; overflow: hidden; background: #000; box-shadow: var(--framewire-shadow, none); }
-#picture { display: block; width: 100%; height: 100%; }
-#frame.stale #picture { opacity: 0.4; }
+#frame.spread { background: none; box-shadow: none; }
+.picture { position: absolute; }
+#frame.stale .picture { opacity: 0.4; }
 #pointer { position: absolute; left: 0; top: 0; transform-origin: 0 0; will-change: transform; pointer-events: none; }
 .crisp { image-rendering: pixelated; }
 #notice {

@@ -6,9 +6,9 @@ import { Remote } from "./remote.ts";
 import { Stage } from "./stage.ts";
 
 /**
- * `<framewire-view>` shows a node's monitor, live. Give it a size as you would a `div`.
+ * `<framewire-view>` shows a node's monitor, or all of them, live. Give it a size as you would a `div`.
  *
- * Attributes: `link`; `monitor` and `preset`, which override the link's; and `scaling`, `fit` (the default) or
+ * Attributes: `link`; `monitor` (a name, or `all`) and `preset`, which override the link's; and `scaling`, `fit` (the default) or
  * `actual`. It fires `statechange`, whose `detail` is the new `state`, and `refused`, whose `detail` is the problem
  * with something that the relay would not do.
  */
@@ -95,8 +95,9 @@ export class FramewireView extends HTMLElement {
       this.#fail(problem("viewer_failed", cause));
     };
     try {
-      const canvas = this.#stage.newCanvas();
-      this.#remote = new Remote(parsed.link, this.#wish(), canvas, (notice) => this.#receive(notice), crashed);
+      this.#stage.clear();
+      this.#remote = new Remote(parsed.link, this.#wish(), (notice) => this.#receive(notice), crashed);
+      this.#remote.give(0, this.#stage.addCanvas());
       this.#setState(this.#state);
     } catch (error) {
       crashed(error);
@@ -148,6 +149,9 @@ export class FramewireView extends HTMLElement {
   #setState(state: ViewState): void {
     this.#state = state;
     if (state.phase === "failed") this.#remote?.giveUp(state.problem?.message ?? "The view has failed.");
+    while (this.#remote && this.#stage.canvasCount < state.panes.length) {
+      this.#remote.give(this.#stage.canvasCount, this.#stage.addCanvas());
+    }
     this.#render();
     this.dispatchEvent(new CustomEvent("statechange", { detail: state }));
   }

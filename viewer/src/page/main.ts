@@ -3,6 +3,7 @@
 import "../element/view.ts";
 import { parseLink } from "../link.ts";
 import { byId, setText } from "./dom.ts";
+import { setUpMonitors } from "./monitors.ts";
 import { setUpPanel } from "./panel.ts";
 import { setUpPresets } from "./presets.ts";
 import { setUpToast } from "./toast.ts";
@@ -38,6 +39,7 @@ byId("fullscreen").addEventListener("click", () => view.requestFullscreen({ navi
 
 byId("refresh").addEventListener("click", () => view.refresh());
 
+setUpMonitors(view);
 setUpPanel(view);
 setUpPresets(view);
 setUpToast(view);

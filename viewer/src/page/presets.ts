@@ -1,20 +1,10 @@
 import type { FramewireView } from "../element/view.ts";
 import { parseLink } from "../link.ts";
 import type { Preset } from "../state.ts";
-import { byId } from "./dom.ts";
+import { byId, setOptions } from "./dom.ts";
+import { recall, remember } from "./memory.ts";
 
 const AUTO = "auto";
-const STORED_AS = "framewire.preset";
-
-/** A browser may refuse the page its storage, and the choice then lasts until the page is closed. */
-function remembered(choice?: string): string {
-  try {
-    if (choice !== undefined) localStorage.setItem(STORED_AS, choice);
-    return localStorage.getItem(STORED_AS) ?? AUTO;
-  } catch {
-    return choice ?? AUTO;
-  }
-}
 
 function label({ name, widest, fps }: Preset): string {
   return `${name[0]?.toUpperCase()}${name.slice(1)}: ${widest ? `${widest} wide` : "full size"}, ${fps} fps`;
@@ -23,7 +13,6 @@ function label({ name, widest, fps }: Preset): string {
 /** The menu that pins a preset. A link's own `preset=` comes before what is remembered. */
 export function setUpPresets(view: FramewireView): void {
   const menu = byId("preset") as HTMLSelectElement;
-  let shown = "";
 
   function render(): void {
     const { presets, preset, highestPreset } = view.state;
@@ -36,15 +25,13 @@ export function setUpPresets(view: FramewireView): void {
         disabled: place < firstAllowed,
       }),
     );
-    // Replacing the options would close the menu under the pointer.
-    const content = JSON.stringify([auto, ...others].map((each) => [each.text, each.selected, each.disabled]));
-    if (content !== shown) menu.replaceChildren(auto, ...others);
-    shown = content;
+    setOptions(menu, [auto, ...others]);
   }
 
-  const follow = () => view.setAttribute("preset", parseLink(location.href).link?.preset || remembered());
+  const follow = () => view.setAttribute("preset", parseLink(location.href).link?.preset || (recall("preset") ?? AUTO));
   menu.addEventListener("change", () => {
-    view.setAttribute("preset", remembered(menu.value));
+    remember("preset", menu.value);
+    view.setAttribute("preset", menu.value);
     render();
   });
   view.addEventListener("statechange", render);

@@ -1,3 +1,4 @@
+import { ALL_ID } from "../monitors.ts";
 import type { ViewState } from "../state.ts";
 
 export const UNKNOWN = "–";
@@ -15,7 +16,8 @@ export function statusSentence(state: ViewState): string {
     case "failed":
       return problem?.message || "This link does not work.";
     case "live": {
-      const what = monitor && state.monitors.length > 1 ? `${monitor.name} of ${node}` : node;
+      const name = monitor?.id === ALL_ID ? "all monitors" : monitor?.name;
+      const what = state.monitors.length > 1 ? `${name} of ${node}` : node;
       const size = monitor ? ` (${monitor.width} × ${monitor.height})` : "";
       const missing = state.missingMonitor ? ` It has no monitor named ${state.missingMonitor}.` : "";
       return `Watching ${what}${size} over ${state.transport}.${missing}`;

@@ -1,8 +1,9 @@
 import type { Pixels } from "../codec/picture.ts";
 import type { Notice, Wish } from "../commands.ts";
 import type { Link } from "../link.ts";
+import { assignSeats, choose } from "../monitors.ts";
 import { problem } from "../problems.ts";
-import { INITIAL_STATE, type Problem, type Stats, type ViewState } from "../state.ts";
+import { INITIAL_STATE, type Monitor, type Problem, type Size, type Stats, type ViewState } from "../state.ts";
 import { Joiner } from "../wire/joiner.ts";
 import { encode, type Message } from "../wire/messages.ts";
 import { Backoff } from "./backoff.ts";
@@ -11,12 +12,21 @@ import { Connection } from "./connection.ts";
 import { Statistics } from "./statistics.ts";
 import { type Media, Watcher } from "./watcher.ts";
 
-/** A viewer of one link: stays connected, chooses the monitor, and keeps the state that the element shows. */
+/** One canvas, and what is on it. */
+interface Seat {
+  readonly watcher: Watcher;
+  monitor: Monitor | null;
+  picture: Size | null;
+  /** The picture is of this monitor, and from this connection. */
+  current: boolean;
+}
+
+/** A viewer of one link: stays connected, chooses the monitors, and keeps the state that the element shows. */
 export class Client {
-  private state: ViewState;
+  state: ViewState;
   private connection: Connection | null = null;
   private joiner = new Joiner();
-  private readonly watcher: Watcher;
+  private readonly seats: Seat[] = [];
   private readonly statistics = new Statistics();
   private readonly backoff = new Backoff();
   private reconnect: ReturnType<typeof setTimeout> | undefined;
@@ -25,8 +35,6 @@ export class Client {
   private admitted = false;
   /** This connection has sent Monitors, so their ids are good. */
   private listed = false;
-  /** The canvas shows the chosen monitor, from this connection. */
-  private current = false;
   private nodeProblem: Problem | null = null;
   private decodeProblem: Problem | null = null;
 
@@ -34,18 +42,11 @@ export class Client {
     private readonly link: Link,
     private wish: Wish,
     private readonly dialer: Dialer,
-    media: Media,
+    private readonly media: Media,
     private readonly notify: (notice: Notice) => void,
   ) {
     this.state = { ...INITIAL_STATE, node: link.node };
-    this.watcher = new Watcher(media, {
-      send: (bytes) => this.connection?.send(bytes),
-      painted: (picture) => this.painted(picture),
-      troubled: (trouble) => {
-        this.decodeProblem = trouble;
-        this.publish({});
-      },
-    });
+    this.addSeat();
   }
 
   /** Connects now, unless an attempt is under way or the link has failed for good. */
@@ -60,7 +61,9 @@ export class Client {
         this.publish({ node, transport, fallback, presets });
       },
       message: (message) => this.receive(message),
-      caughtUp: () => this.watcher.run(),
+      caughtUp: () => {
+        for (const { watcher } of this.seats) watcher.run();
+      },
       ended: (why, retry) => this.ended(why, retry),
     });
     void this.connection.open(this.stalled);
@@ -70,9 +73,12 @@ export class Client {
     clearTimeout(this.reconnect);
     this.connection?.close();
     this.connection = null;
-    this.admitted = this.listed = this.current = false;
+    this.admitted = this.listed = false;
     this.nodeProblem = this.decodeProblem = null;
-    this.watcher.watch(null);
+    for (const each of this.seats) {
+      each.watcher.watch(null);
+      each.current = false;
+    }
     this.statistics.answered(null);
   }
 
@@ -82,17 +88,41 @@ export class Client {
   }
 
   refresh(): void {
-    if (this.listed && this.state.monitor) this.connection?.send(encode.refresh(this.state.monitor.id));
+    for (const { id } of this.watched()) this.connection?.send(encode.refresh(id));
   }
 
-  fence(): Promise<void> {
-    return this.watcher.fence();
+  async fence(): Promise<void> {
+    let asked: readonly Seat[];
+    const inUse = () => this.seats.filter((each, index) => each.monitor || (index === 0 && !this.state.monitor));
+    // More monitors may be shown by the time that these have answered.
+    do {
+      asked = inUse();
+      await Promise.all(asked.map(({ watcher }) => watcher.fence()));
+    } while (inUse().some((each) => !asked.includes(each)));
   }
 
   async stats(): Promise<Stats> {
-    if (!this.listed || !this.state.monitor) return this.statistics.read(null);
-    this.connection?.send(encode.statsRequest(this.state.monitor.id));
+    const [first] = this.watched();
+    if (!first) return this.statistics.read(null);
+    this.connection?.send(encode.statsRequest(first.id));
     return this.statistics.afterAnswer();
+  }
+
+  private watched(): Monitor[] {
+    return this.seats.flatMap(({ monitor }) => (this.listed && monitor ? [monitor] : []));
+  }
+
+  private addSeat(): void {
+    const index = this.seats.length;
+    const watcher = new Watcher(this.media, this.media.painter(index), {
+      send: (bytes) => this.connection?.send(bytes),
+      painted: (picture) => this.painted(this.seats[index], picture),
+      troubled: (trouble) => {
+        this.decodeProblem = trouble;
+        this.publish({});
+      },
+    });
+    this.seats.push({ watcher, monitor: null, picture: null, current: false });
   }
 
   private receive(message: Message): void {
@@ -100,7 +130,8 @@ export class Client {
       case "update": {
         this.statistics.bytes.add(message.data.length, performance.now());
         const update = this.joiner.push(message.monitor, message.data, message.more);
-        if (update) this.watcher.update(message.monitor, update);
+        if (!update || this.seats.some(({ watcher }) => watcher.update(message.monitor, update))) break;
+        this.connection?.send(encode.ack(message.monitor, 1));
         break;
       }
       case "monitors":
@@ -114,11 +145,11 @@ export class Client {
         this.publish({});
         break;
       case "laneInfo":
-        if (message.monitor !== this.state.monitor?.id) break;
+        if (message.monitor !== this.watched().at(0)?.id) break;
         this.publish({ encoder: message.encoder });
         break;
       case "presetInUse": {
-        if (message.monitor !== this.state.monitor?.id) break;
+        if (message.monitor !== this.watched().at(0)?.id) break;
         const presetReason = message.reason.code ? message.reason : null;
         this.publish({ preset: message.preset, highestPreset: message.highest, presetReason });
         break;
@@ -127,7 +158,7 @@ export class Client {
         this.notify({ type: "refused", problem: message.problem });
         break;
       case "fenceReached":
-        if (message.exact) this.watcher.fenceReached(message.id);
+        if (message.exact) for (const { watcher } of this.seats) watcher.fenceReached(message.monitor, message.id);
         break;
       case "pointerMove":
         this.notify({ type: "pointerMove", position: message.position });
@@ -143,22 +174,31 @@ export class Client {
 
   private choose(change: Partial<ViewState>): void {
     const { wish } = this;
-    const monitors = change.monitors ?? this.state.monitors;
-    const named = monitors.find((monitor) => monitor.name === wish.monitor);
-    const monitor = named ?? monitors.find((each) => each.primary) ?? monitors.at(0) ?? null;
-    if (monitor?.id !== this.state.monitor?.id) this.current = false;
-    this.watcher.watch(monitor && wish.visible ? { monitor: monitor.id, preset: wish.preset } : null);
-    this.publish({ ...change, monitor, missingMonitor: wish.monitor && !named ? wish.monitor : null });
+    const { shown, whole, isMissing } = choose(change.monitors ?? this.state.monitors, wish.monitor);
+    assignSeats(
+      this.seats.map((each) => each.monitor?.id),
+      shown,
+    ).forEach((monitor, index) => {
+      if (index === this.seats.length) this.addSeat();
+      const each = this.seats[index];
+      if (monitor?.id !== each.monitor?.id) each.current = false;
+      // One monitor's picture stays up, dimmed, until the next one's comes, but never in another's place in a spread.
+      if (!monitor || (monitor.id !== each.monitor?.id && shown.length > 1)) each.picture = null;
+      each.monitor = monitor;
+      each.watcher.watch(monitor && wish.visible ? { monitor: monitor.id, preset: wish.preset } : null);
+      if (!monitor && (whole || index > 0)) each.watcher.dropFences();
+    });
+    this.publish({ ...change, monitor: whole, missingMonitor: isMissing ? wish.monitor : null });
   }
 
-  private painted({ width, height }: Pixels): void {
+  private painted(seat: Seat, { width, height }: Pixels): void {
     this.statistics.frames.add(1, performance.now());
     // The usual paint changes nothing in the state, and must not wake the main thread.
-    const { picture } = this.state;
-    if (this.current && !this.decodeProblem && picture?.width === width && picture.height === height) return;
-    this.current = true;
+    if (seat.current && !this.decodeProblem && seat.picture?.width === width && seat.picture.height === height) return;
+    seat.current = true;
+    seat.picture = { width, height };
     this.decodeProblem = null;
-    this.publish({ picture: { width, height } });
+    this.publish({});
   }
 
   private ended(why: Problem, retry: boolean): void {
@@ -170,9 +210,17 @@ export class Client {
 
   private publish(change: Partial<ViewState>): void {
     this.state = { ...this.state, ...change };
+    const panes = this.seats.map(({ monitor, picture }) => monitor && { monitor, picture });
+    const [pictures, whole] = [panes.flatMap((pane) => (pane ? [pane.picture] : [])), this.state.monitor];
+    const spread = whole && pictures.some(Boolean) ? { width: whole.width, height: whole.height } : null;
+    this.state = { ...this.state, panes, picture: pictures.length > 1 ? spread : (pictures[0] ?? null) };
     if (this.admitted) {
       const standing = this.nodeProblem ?? this.decodeProblem;
-      this.state = { ...this.state, problem: standing, phase: this.current && !standing ? "live" : "waiting" };
+      this.state = {
+        ...this.state,
+        problem: standing,
+        phase: this.seats.some((each) => each.current) && !standing ? "live" : "waiting",
+      };
     }
     this.notify({ type: "state", state: this.state });
   }

@@ -23,6 +23,11 @@ export class Fences {
     this.waiting = this.waiting.filter((fence) => !served(fence));
   }
 
+  /** Lets all go that wait. */
+  drop(): void {
+    for (const fence of this.waiting.splice(0)) fence.resolve();
+  }
+
   /** Answers to the Fences sent so far no longer count. */
   restart(): void {
     for (const fence of this.waiting) fence.id = 0;

@@ -6,7 +6,7 @@ import { problem } from "../problems.ts";
 import { INITIAL_STATE } from "../state.ts";
 import { Client } from "./client.ts";
 import { decodeJpeg } from "./images.ts";
-import { CanvasPainter } from "./painter.ts";
+import { CanvasPainter, snapshot } from "./painter.ts";
 import { VideoStream } from "./video.ts";
 import { decodesFullRange, probeVideo } from "./video-config.ts";
 import { openWebSocket } from "./websocket.ts";
@@ -14,13 +14,18 @@ import { prepareWebTransport } from "./webtransport.ts";
 
 interface Viewer {
   readonly client: Client;
-  readonly painter: CanvasPainter;
+  readonly painter: (pane: number) => CanvasPainter;
+  readonly painters: readonly CanvasPainter[];
 }
 
 const report = (message: Report, transfer: Transferable[] = []) => postMessage(message, { transfer });
 
-async function start({ link, wish, canvas }: Extract<Command, { type: "start" }>): Promise<Viewer> {
-  const painter = new CanvasPainter(canvas);
+async function start({ link, wish }: Extract<Command, { type: "start" }>): Promise<Viewer> {
+  const painters: CanvasPainter[] = [];
+  const painter = (pane: number) => {
+    painters[pane] ??= new CanvasPainter();
+    return painters[pane];
+  };
   const [zstd, support] = await Promise.all([loadZstd(), probeVideo()]);
   const decoders = () => {
     const video = new VideoStream(support);
@@ -35,13 +40,13 @@ async function start({ link, wish, canvas }: Extract<Command, { type: "start" }>
     report,
   );
   client.connect();
-  return { client, painter };
+  return { client, painter, painters };
 }
 
-async function answer({ client, painter }: Viewer, id: number, question: keyof Answers): Promise<void> {
+async function answer({ client, painters }: Viewer, id: number, question: keyof Answers): Promise<void> {
   try {
     if (question === "snapshot") {
-      const value = painter.snapshot();
+      const value = snapshot(painters, client.state);
       report({ type: "answer", id, value }, [value.data.buffer]);
     } else if (question === "stats") {
       report({ type: "answer", id, value: await client.stats() });
@@ -67,6 +72,9 @@ addEventListener("message", async ({ data: command }: MessageEvent<Command>) => 
   }
   const viewer = await started;
   switch (command.type) {
+    case "canvas":
+      viewer?.painter(command.pane).attach(command.canvas);
+      break;
     case "wish":
       viewer?.client.setWish(command.wish);
       break;

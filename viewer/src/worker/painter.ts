@@ -1,44 +1,65 @@
 import type { Damage } from "../codec/damage.ts";
 import type { Pixels } from "../codec/picture.ts";
+import type { ViewState } from "../state.ts";
 
 export interface Painter {
   /** Shows the damaged parts of the picture. A picture that it has not seen before is damaged all over. */
   paint(picture: Pixels, damage: Damage): void;
 }
 
-/** Paints with `putImageData`, straight from the decoder's memory. */
+/** Paints with `putImageData`, straight from the decoder's memory. Its canvas may come after the first picture. */
 export class CanvasPainter implements Painter {
-  private readonly context: OffscreenCanvasRenderingContext2D;
+  private context: OffscreenCanvasRenderingContext2D | null = null;
   private shown: { picture: Pixels; image: ImageData } | null = null;
 
-  constructor(private readonly canvas: OffscreenCanvas) {
-    const context = canvas.getContext("2d", { alpha: false, desynchronized: true });
-    if (!context) throw new Error("the canvas has no 2D context");
-    this.context = context;
+  attach(canvas: OffscreenCanvas): void {
+    this.context = canvas.getContext("2d", { alpha: false, desynchronized: true });
+    if (!this.context) throw new Error("the canvas has no 2D context");
     // A GPU reset wipes the canvas, and a still screen would never repaint it.
-    canvas.addEventListener("contextrestored", () => this.shown && context.putImageData(this.shown.image, 0, 0));
+    canvas.addEventListener("contextrestored", () => this.repaint());
+    this.repaint();
   }
 
   paint(picture: Pixels, damage: Damage): void {
-    const image = this.shown?.picture === picture ? this.shown.image : this.adopt(picture);
+    if (this.shown?.picture !== picture) {
+      const { width, height, words } = picture;
+      this.shown = { picture, image: new ImageData(new Uint8ClampedArray(words.buffer), width, height) };
+      this.repaint();
+      return;
+    }
     damage.settle();
     for (let index = 0; index < damage.count; index++) {
       const box = damage.boxes[index];
-      this.context.putImageData(image, 0, 0, box.x, box.y, box.width, box.height);
+      this.context?.putImageData(this.shown.image, 0, 0, box.x, box.y, box.width, box.height);
     }
   }
 
-  /** Reads the canvas itself, not the decoder's picture, so that a missed paint shows. */
-  snapshot(): ImageData {
-    if (!this.shown) throw new Error("There is no picture yet.");
-    return this.context.getImageData(0, 0, this.canvas.width, this.canvas.height);
+  /** The canvas itself, not the decoder's picture, so that a missed paint shows. */
+  get canvas(): OffscreenCanvas | null {
+    return this.shown && (this.context?.canvas ?? null);
   }
 
-  private adopt(picture: Pixels): ImageData {
-    const { width, height, words } = picture;
-    if (this.canvas.width !== width) this.canvas.width = width;
-    if (this.canvas.height !== height) this.canvas.height = height;
-    this.shown = { picture, image: new ImageData(new Uint8ClampedArray(words.buffer), width, height) };
-    return this.shown.image;
+  private repaint(): void {
+    if (!this.context || !this.shown) return;
+    const { canvas } = this.context;
+    const { image } = this.shown;
+    if (canvas.width !== image.width) canvas.width = image.width;
+    if (canvas.height !== image.height) canvas.height = image.height;
+    this.context.putImageData(image, 0, 0);
   }
+}
+
+/** What the canvases hold, in their monitors' arrangement. */
+export function snapshot(painters: readonly CanvasPainter[], { panes, picture, monitor }: ViewState): ImageData {
+  const context = picture && new OffscreenCanvas(picture.width, picture.height).getContext("2d", { alpha: false });
+  if (!picture || !context) throw new Error("There is no picture yet.");
+  const isSpread = panes.filter(Boolean).length > 1;
+  panes.forEach((pane, index) => {
+    const canvas = pane?.picture && painters[index]?.canvas;
+    if (!pane || !canvas) return;
+    const { x, y, width, height } = pane.monitor;
+    if (isSpread && monitor) context.drawImage(canvas, x - monitor.x, y - monitor.y, width, height);
+    else context.drawImage(canvas, 0, 0);
+  });
+  return context.getImageData(0, 0, picture.width, picture.height);
 }

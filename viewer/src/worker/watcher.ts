@@ -21,7 +21,7 @@ export interface Media {
   readonly codecs: readonly Codec[];
   /** Whether video in full range comes out right. */
   readonly fullRange: boolean;
-  readonly painter: Painter;
+  painter(pane: number): Painter;
   decoders(): LossyDecoders & { close(): void };
 }
 
@@ -48,6 +48,7 @@ export class Watcher {
 
   constructor(
     private readonly media: Media,
+    private readonly painter: Painter,
     private readonly events: WatcherEvents,
   ) {
     this.codecs = media.codecs.reduce((sum, codec) => sum | codec, media.fullRange ? 0 : LIMITED_RANGE);
@@ -63,9 +64,11 @@ export class Watcher {
     if (target) this.start(target);
   }
 
-  update(monitor: number, update: Bytes): void {
-    if (this.active && monitor === this.target?.monitor) this.active.pipeline.push(update);
-    else this.events.send(encode.ack(monitor, 1));
+  /** Returns whether it took the update, and so will ack it. */
+  update(monitor: number, update: Bytes): boolean {
+    if (!this.active || monitor !== this.target?.monitor) return false;
+    this.active.pipeline.push(update);
+    return true;
   }
 
   /** Resolves when the canvas holds, bit for bit, a moment after this call. */
@@ -75,8 +78,13 @@ export class Watcher {
     return reached;
   }
 
-  fenceReached(id: number): void {
-    this.active?.pipeline.mark(() => this.fences.reached(id));
+  /** For a monitor that is no longer shown. */
+  dropFences(): void {
+    this.fences.drop();
+  }
+
+  fenceReached(monitor: number, id: number): void {
+    if (monitor === this.target?.monitor) this.active?.pipeline.mark(() => this.fences.reached(id));
   }
 
   /** Works through what `update` and `fenceReached` have queued. */
@@ -87,7 +95,7 @@ export class Watcher {
   private start(target: Target): void {
     this.events.send(encode.watch(target.monitor, target.preset, this.codecs));
     const decoders = this.media.decoders();
-    const pipeline = new Pipeline(new UpdateDecoder(this.media.zstd, decoders), this.media.painter, {
+    const pipeline = new Pipeline(new UpdateDecoder(this.media.zstd, decoders), this.painter, {
       finished: (...ack) => this.events.send(encode.ack(target.monitor, ...ack)),
       painted: (picture) => this.painted(picture),
       failed: (error) => this.recover(target, error),

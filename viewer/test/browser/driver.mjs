@@ -1,4 +1,4 @@
-// Drives a real browser for the end-to-end tests: `node driver.mjs chromium|firefox`.
+// Drives a real browser for the end-to-end tests: `node driver.mjs chromium|firefox [DEVTOOLS_PORT]`.
 // Each line on stdin is a JSON array of a command's name and its arguments; each line on stdout is its answer.
 
 import { execFileSync } from "node:child_process";
@@ -18,7 +18,7 @@ const LAUNCHERS = {
 };
 
 // Accepting the relay's own certificate is what a person does at the browser's warning.
-const browser = await puppeteer.launch({ ...LAUNCHERS[process.argv[2]](), acceptInsecureCerts: true });
+const browser = await puppeteer.launch({ ...LAUNCHERS[process.argv[2]](), acceptInsecureCerts: true, debuggingPort: Number(process.argv[3] ?? 0) });
 const pages = [];
 
 async function canvasPng() {
@@ -36,6 +36,7 @@ const commands = {
     return pages.push(page) - 1;
   },
   reload: async (tab) => void (await pages[tab].reload()),
+  close: (tab) => pages[tab].close(),
   front: (tab) => pages[tab].bringToFront(),
   evaluate: (tab, script) => pages[tab].evaluate(script),
   canvas: (tab) => pages[tab].evaluate(canvasPng),

@@ -1,0 +1,133 @@
+//! Pixels as a system hands them over, and their way into ours.
+
+use framewire_codec::{Picture, Rect, Size};
+
+/// The order of a pixel's bytes.
+#[derive(Clone, Copy, Debug)]
+pub enum Layout<'a> {
+    Bgrx,
+    Rgbx,
+    Rgb,
+    /// Four half floats of linear light, as Windows gives an HDR monitor, and what each becomes.
+    Half(&'a ToneMap),
+}
+
+impl Layout<'_> {
+    fn bytes(self) -> usize {
+        match self {
+            Self::Rgb => 3,
+            Self::Bgrx | Self::Rgbx => 4,
+            Self::Half(_) => 8,
+        }
+    }
+}
+
+/// The rows of a part of a monitor.
+#[derive(Clone, Copy, Debug)]
+pub struct Frame<'a> {
+    bytes: &'a [u8],
+    stride: usize,
+    layout: Layout<'a>,
+    area: Rect,
+}
+
+impl<'a> Frame<'a> {
+    /// `None` if `bytes` is too short to hold `area`.
+    pub fn new(bytes: &'a [u8], stride: usize, layout: Layout<'a>, area: Rect) -> Option<Self> {
+        let row = area.width as usize * layout.bytes();
+        let needed = stride.checked_mul((area.height as usize).checked_sub(1)?)?.checked_add(row)?;
+        (row > 0 && stride >= row && bytes.len() >= needed).then_some(Self { bytes, stride, layout, area })
+    }
+
+    pub fn size(&self) -> Size {
+        self.area.size()
+    }
+
+    /// Copies as much of `rect` as both hold.
+    pub(crate) fn copy(&self, rect: Rect, picture: &mut Picture) {
+        let rect = rect.intersection(self.area).intersection(picture.size().rect());
+        if rect.is_empty() {
+            return;
+        }
+        let (left, width) = ((rect.x - self.area.x) as usize, self.layout.bytes());
+        for (row, y) in picture.rows_mut(rect).zip((rect.y - self.area.y) as usize..) {
+            let bytes = &self.bytes[y * self.stride + left * width..][..row.len() * width];
+            match self.layout {
+                Layout::Bgrx => framewire_sys::as_bytes_mut(row).copy_from_slice(bytes),
+                Layout::Rgbx => convert(row, bytes, |&[red, green, blue, _]| [red, green, blue]),
+                Layout::Rgb => convert(row, bytes, |&rgb| rgb),
+                Layout::Half(map) => convert(row, bytes, |pixel: &[u8; 8]| {
+                    [0, 2, 4].map(|at| map.0[usize::from(u16::from_le_bytes([pixel[at], pixel[at + 1]]))])
+                }),
+            }
+        }
+    }
+}
+
+fn convert<const BYTES: usize>(row: &mut [u32], bytes: &[u8], rgb: impl Fn(&[u8; BYTES]) -> [u8; 3]) {
+    for (pixel, [red, green, blue]) in row.iter_mut().zip(bytes.as_chunks().0.iter().map(rgb)) {
+        *pixel = u32::from_be_bytes([0, red, green, blue]);
+    }
+}
+
+/// From scRGB to sRGB. Ordinary windows come out as their programs drew them, and what is brighter is clipped.
+#[derive(Debug)]
+pub struct ToneMap(Box<[u8]>);
+
+impl ToneMap {
+    /// `white` is the level at which the desktop shows white, in units of 80 nits.
+    pub fn new(white: f32) -> Self {
+        let encode =
+            |light: f32| if light <= 0.003_130_8 { 12.92 * light } else { 1.055 * light.powf(1.0 / 2.4) - 0.055 };
+        Self((0..=u16::MAX).map(|bits| (255.0 * encode(from_half(bits) / white)).round() as u8).collect())
+    }
+}
+
+fn from_half(bits: u16) -> f32 {
+    let (exponent, fraction) = (i32::from(bits >> 10 & 31), f32::from(bits & 1023));
+    let size = if exponent == 0 { fraction * 2f32.powi(-24) } else { (1024.0 + fraction) * 2f32.powi(exponent - 25) };
+    if bits >> 15 == 0 { size } else { -size }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn second_pixel(bytes: &[u8], layout: Layout<'_>) -> u32 {
+        let mut picture = Picture::new(Size::new(9, 9));
+        let frame = Frame::new(bytes, bytes.len(), layout, Rect::new(4, 7, 2, 1)).unwrap();
+        frame.copy(Rect::new(5, 0, 99, 99), &mut picture);
+        assert_eq!(picture.view().row(7)[4], 0);
+        picture.view().row(7)[5] & framewire_sys::RGB
+    }
+
+    #[test]
+    fn each_layout_lands_in_its_place_with_its_colours() {
+        assert_eq!(second_pixel(&[9, 9, 9, 9, 3, 2, 1, 9], Layout::Bgrx), 0x01_0203);
+        assert_eq!(second_pixel(&[9, 9, 9, 9, 1, 2, 3, 9], Layout::Rgbx), 0x01_0203);
+        assert_eq!(second_pixel(&[9, 9, 9, 1, 2, 3], Layout::Rgb), 0x01_0203);
+        // Red is 8.0, green 1.25 and blue -1.0, on a desktop whose white is 2.5.
+        let halves = [0, 0, 0, 0, 0x4800u16, 0x3D00, 0xBC00, 0].map(u16::to_le_bytes).concat();
+        assert_eq!(second_pixel(&halves, Layout::Half(&ToneMap::new(2.5))), 0xFF_BC00);
+    }
+
+    #[test]
+    fn every_shade_of_an_ordinary_window_survives_an_hdr_desktop() {
+        for white in [1.0, 2.5, 6.0] {
+            let map = ToneMap::new(white);
+            for shade in 0..=255u8 {
+                let level = f32::from(shade) / 255.0;
+                let light = white * if level <= 0.040_45 { level / 12.92 } else { ((level + 0.055) / 1.055).powf(2.4) };
+                let half = (0..0x7C00).find(|&bits| from_half(bits) >= light).unwrap();
+                assert_eq!(map.0[usize::from(half)], shade);
+            }
+        }
+    }
+
+    #[test]
+    fn a_short_buffer_is_refused_but_the_last_row_needs_no_padding() {
+        let fits =
+            |length, stride| Frame::new(&[0; 99][..length], stride, Layout::Bgrx, Size::new(2, 3).rect()).is_some();
+        assert_eq!([fits(32, 12), fits(31, 12), fits(99, 7), fits(99, usize::MAX)], [true, false, false, false]);
+    }
+}

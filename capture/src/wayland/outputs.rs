@@ -1,0 +1,89 @@
+//! The compositor's monitors. The portal gives a stream's place but not its name, and does not say why it closed.
+
+use wayland_client::{
+    Connection, Dispatch, QueueHandle, delegate_noop,
+    globals::{GlobalListContents, registry_queue_init},
+    protocol::{
+        wl_output::{self, WlOutput},
+        wl_registry::{self, WlRegistry},
+    },
+};
+use wayland_protocols::xdg::xdg_output::zv1::client::{
+    zxdg_output_manager_v1::ZxdgOutputManagerV1,
+    zxdg_output_v1::{self, ZxdgOutputV1},
+};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Output {
+    pub(super) name: String,
+    /// In points.
+    pub(super) origin: (i32, i32),
+    pub(super) extent: (i32, i32),
+    mode: (i32, i32),
+}
+
+struct Outputs(Vec<Output>);
+
+/// `None` if the compositor cannot be asked.
+pub(super) fn list() -> Option<Vec<Output>> {
+    let (globals, mut queue) = registry_queue_init::<Outputs>(&Connection::connect_to_env().ok()?).ok()?;
+    let (handle, mut outputs) = (queue.handle(), Outputs(Vec::new()));
+    let manager: ZxdgOutputManagerV1 = globals.bind(&handle, 2..=3, ()).ok()?;
+    for global in globals.contents().clone_list().iter().filter(|global| global.interface == "wl_output") {
+        let output: WlOutput = globals.registry().bind(global.name, 1, &handle, outputs.0.len());
+        manager.get_xdg_output(&output, &handle, outputs.0.len());
+        outputs.0.push(Output::default());
+    }
+    queue.roundtrip(&mut outputs).ok()?;
+    outputs.0.sort();
+    Some(outputs.0)
+}
+
+impl Dispatch<WlOutput, usize> for Outputs {
+    fn event(
+        outputs: &mut Self,
+        _: &WlOutput,
+        event: wl_output::Event,
+        &at: &usize,
+        _: &Connection,
+        _: &QueueHandle<Self>,
+    ) {
+        if let wl_output::Event::Mode { flags, width, height, .. } = event
+            && flags.into_result().is_ok_and(|flags| flags.contains(wl_output::Mode::Current))
+        {
+            outputs.0[at].mode = (width, height);
+        }
+    }
+}
+
+impl Dispatch<ZxdgOutputV1, usize> for Outputs {
+    fn event(
+        outputs: &mut Self,
+        _: &ZxdgOutputV1,
+        event: zxdg_output_v1::Event,
+        &at: &usize,
+        _: &Connection,
+        _: &QueueHandle<Self>,
+    ) {
+        match event {
+            zxdg_output_v1::Event::Name { name } => outputs.0[at].name = name,
+            zxdg_output_v1::Event::LogicalPosition { x, y } => outputs.0[at].origin = (x, y),
+            zxdg_output_v1::Event::LogicalSize { width, height } => outputs.0[at].extent = (width, height),
+            _ => {}
+        }
+    }
+}
+
+impl Dispatch<WlRegistry, GlobalListContents> for Outputs {
+    fn event(
+        _: &mut Self,
+        _: &WlRegistry,
+        _: wl_registry::Event,
+        _: &GlobalListContents,
+        _: &Connection,
+        _: &QueueHandle<Self>,
+    ) {
+    }
+}
+
+delegate_noop!(Outputs: ZxdgOutputManagerV1);

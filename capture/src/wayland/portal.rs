@@ -1,0 +1,241 @@
+//! One session with the ScreenCast portal: asking for consent, keeping it, and telling why the session ended.
+
+use std::{
+    fmt::Display,
+    io::{self, Write},
+    os::fd::OwnedFd,
+    path::{Path, PathBuf},
+    sync::Arc,
+    thread,
+    time::Duration,
+};
+
+use ashpd::{
+    desktop::{
+        PersistMode, ResponseError, Session,
+        screencast::{CursorMode, Screencast, SelectSourcesOptions, SourceType, Stream},
+    },
+    zbus::{self, Connection},
+};
+use futures_util::StreamExt;
+use tokio::{
+    sync::{Notify, oneshot},
+    time::sleep,
+};
+
+use super::{
+    outputs::{self, Output},
+    streams::{self, Offer, Order},
+};
+use crate::{Error, board::Board};
+
+/// An answer that takes longer than this is a person's.
+const AT_ONCE: Duration = Duration::from_millis(1500);
+/// Whoever has refused is not asked again sooner.
+const AFTER_REFUSAL: Duration = Duration::from_secs(300);
+/// GNOME ends every session as it starts to lock the screen, and calls it locked this much later.
+const LOCKING: Duration = Duration::from_secs(1);
+const ASK_SOMEONE: &str = "Someone at that machine must allow it in the dialog; sharing then resumes by itself.";
+
+fn failed(cause: impl Display) -> Error {
+    let hint =
+        "Run framewire inside the Wayland session, with xdg-desktop-portal and its backend for that desktop installed.";
+    Error::new(
+        format!("The desktop's ScreenCast portal cannot be used: {}.", cause.to_string().trim_end_matches('.')),
+        hint,
+    )
+}
+
+fn refused() -> Error {
+    Error::new("Screen sharing was refused on the desktop.", "Start sharing again, and allow it in the dialog.")
+}
+
+fn portal_error(error: ashpd::Error) -> Error {
+    if matches!(error, ashpd::Error::Response(ResponseError::Cancelled)) { refused() } else { failed(error) }
+}
+
+pub(super) struct Portal {
+    consent_file: Option<PathBuf>,
+    /// It stands for the user's consent, once.
+    token: Option<String>,
+    has_shared: bool,
+}
+
+impl Portal {
+    pub(super) fn new(consent_file: Option<PathBuf>) -> Self {
+        let token = consent_file.as_ref().and_then(|file| std::fs::read_to_string(file).ok());
+        // The portal fails on anything but a UUID.
+        let is_uuid = |token: &String| {
+            token.split('-').map(str::len).eq([8, 4, 4, 4, 12])
+                && token.bytes().all(|byte| byte == b'-' || byte.is_ascii_hexdigit())
+        };
+        Self { consent_file, token: token.map(|token| token.trim().into()).filter(is_uuid), has_shared: false }
+    }
+
+    /// Returns why it ended.
+    pub(super) fn run(&mut self, board: &Arc<Board>) -> Error {
+        let runtime = match tokio::runtime::Builder::new_current_thread().enable_all().build() {
+            Ok(runtime) => runtime,
+            Err(error) => return Error::no_thread(error),
+        };
+        let ((orders, inbox), stop) = (streams::orders(), Arc::new(Notify::new()));
+        let (bell, stopping, watched) = (orders.clone(), stop.clone(), Arc::downgrade(board));
+        board.set_bell(move || {
+            _ = bell.send(Order::Look);
+            if watched.upgrade().is_none_or(|board| board.is_stopped()) {
+                stopping.notify_one();
+            }
+        });
+        let mut streamer = None;
+        let stream = |remote, offers| {
+            let ((report, ended), board) = (oneshot::channel(), board.clone());
+            let run = move || _ = report.send(streams::run(remote, offers, board, inbox));
+            streamer = Some(thread::Builder::new().name("fw-pipewire".into()).spawn(run).map_err(Error::no_thread)?);
+            Ok(ended)
+        };
+        // Leaving the bus closes the session.
+        let Err(error) = runtime.block_on(async {
+            tokio::select! {
+                outcome = self.share(board, stream) => outcome,
+                () = stop.notified() => Err(failed("sharing has ended")),
+            }
+        });
+        _ = orders.send(Order::Stop);
+        streamer.map(thread::JoinHandle::join);
+        drop(runtime);
+        if error == refused() && self.has_shared {
+            board.post_monitors(Err(error.clone()));
+            board.sleep(AFTER_REFUSAL);
+        }
+        error
+    }
+
+    /// `stream` starts the frames, and gives a way to learn why they ended.
+    async fn share(
+        &mut self,
+        board: &Board,
+        stream: impl FnOnce(OwnedFd, Vec<Offer>) -> Result<oneshot::Receiver<Error>, Error>,
+    ) -> Result<std::convert::Infallible, Error> {
+        let bus = Connection::session().await.map_err(failed)?;
+        let portal = Screencast::with_connection(bus.clone()).await.map_err(failed)?;
+        let mut owners = portal.receive_owner_changed().await.map_err(failed)?;
+        let session = portal.create_session(Default::default()).await.map_err(failed)?;
+        let mut closed = std::pin::pin!(session.receive_closed().await.map_err(failed)?);
+        let mut portal_ended = std::pin::pin!(async {
+            while let Some(Some(_)) = owners.next().await {}
+            failed("it has stopped")
+        });
+        let has_shared = self.has_shared;
+        let waiting = async {
+            sleep(AT_ONCE).await;
+            if has_shared {
+                board.post_monitors(Err(Error::new(
+                    "The desktop is asking for consent to share its screen.",
+                    ASK_SOMEONE,
+                )));
+            }
+            (&mut portal_ended).await
+        };
+        let granted = tokio::select! {
+            granted = self.ask(&portal, &session) => granted.map_err(portal_error)?,
+            error = waiting => return Err(error),
+        };
+        self.has_shared = true;
+        let outputs = outputs::list();
+        let remote = portal.open_pipe_wire_remote(&session, Default::default()).await.map_err(failed)?;
+        let ended = stream(remote, offers(&granted, outputs.as_deref().unwrap_or_default()))?;
+        tokio::select! {
+            biased;
+            error = ended => match error.unwrap_or_else(streams::lost) {
+                error if error == streams::closed() => {}
+                error => return Err(error),
+            },
+            error = portal_ended => return Err(error),
+            _ = closed.next() => {}
+        }
+        Err(self.judge_closing(board, &bus, outputs).await)
+    }
+
+    async fn ask(&mut self, portal: &Screencast, session: &Session<Screencast>) -> Result<Vec<Stream>, ashpd::Error> {
+        // Asking for a mode that is not offered closes the session.
+        let offered = portal.available_cursor_modes().await.unwrap_or_default();
+        let mode = [CursorMode::METADATA, CursorMode::EMBEDDED].into_iter().find(|&mode| offered.contains(mode));
+        let options = SelectSourcesOptions::default()
+            .set_sources(SourceType::MONITOR)
+            .set_multiple(true)
+            .set_cursor_mode(mode)
+            .set_persist_mode(PersistMode::ExplicitlyRevoked)
+            .set_restore_token(self.token.as_deref());
+        portal.select_sources(session, options).await?.response()?;
+        let granted = portal.start(session, None, Default::default()).await?.response()?;
+        self.keep(granted.restore_token());
+        Ok(granted.streams().into())
+    }
+
+    fn keep(&mut self, token: Option<&str>) {
+        self.token = token.map(Into::into);
+        if let Some(file) = &self.consent_file
+            && let Err(error) = save(file, token.unwrap_or_default())
+        {
+            tracing::warn!("consent will be asked for again, since {} cannot be written: {error}", file.display());
+        }
+    }
+
+    /// A session that closes for no other reason was stopped by the user, whose consent must then be asked for anew.
+    async fn judge_closing(&mut self, board: &Board, bus: &Connection, outputs: Option<Vec<Output>>) -> Error {
+        match outputs::list() {
+            now if now == outputs => {}
+            Some(_) => return Error::new("The desktop's monitors have changed.", "Sharing resumes by itself."),
+            None => {
+                return Error::new(
+                    "The Wayland compositor has stopped.",
+                    "Start it again; sharing then resumes by itself.",
+                );
+            }
+        }
+        let withdrawn = Error::new("Screen sharing was stopped on the desktop.", ASK_SOMEONE);
+        board.post_monitors(Err(withdrawn.clone()));
+        sleep(LOCKING).await;
+        if !is_locked(bus).await.unwrap_or(false) {
+            self.keep(None);
+            return withdrawn;
+        }
+        let locked = Error::new("The desktop is locked.", "Sharing resumes by itself once it is unlocked.");
+        board.post_monitors(Err(locked.clone()));
+        while is_locked(bus).await.unwrap_or(false) {
+            sleep(LOCKING).await;
+        }
+        locked
+    }
+}
+
+async fn is_locked(bus: &Connection) -> zbus::Result<bool> {
+    const NAME: Option<&str> = Some("org.gnome.ScreenSaver");
+    bus.call_method(NAME, "/org/gnome/ScreenSaver", NAME, "GetActive", &()).await?.body().deserialize()
+}
+
+/// In a file that only this user reads.
+fn save(path: &Path, token: &str) -> io::Result<()> {
+    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    std::fs::create_dir_all(folder)?;
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    file.write_all(token.as_bytes())?;
+    Ok(file.persist(path).map(drop)?)
+}
+
+/// Streams come in any order, so they are matched to the compositor's monitors by their places.
+fn offers(streams: &[Stream], outputs: &[Output]) -> Vec<Offer> {
+    let offer = |(stream, number): (&Stream, u32)| {
+        let output = outputs.iter().find(|output| outputs.len() == 1 || Some(output.origin) == stream.position());
+        let name = output.map(|output| &*output.name).or(stream.mapping_id()).filter(|name| !name.is_empty());
+        Offer {
+            node: stream.pipe_wire_node_id(),
+            name: name.map_or_else(|| format!("monitor-{number}"), Into::into),
+            origin: stream.position(),
+            extent: output.map(|output| output.extent).or(stream.size()),
+        }
+    };
+    let mut offers: Vec<_> = streams.iter().zip(1..).map(offer).collect();
+    offers.sort_by_key(|offer| offer.origin);
+    offers
+}

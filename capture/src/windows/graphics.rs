@@ -1,0 +1,138 @@
+//! The Graphics Capture API, through windows-capture. Only what is dirty is fetched from the graphics card.
+
+use std::{
+    fmt::Display,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use framewire_codec::{Picture, Rect, Size};
+use framewire_sys::windows::{self, hdr_white};
+use windows_capture::{
+    capture::{CaptureControl, Context, GraphicsCaptureApiHandler},
+    frame::{DirtyRegion, Frame as Texture},
+    graphics_capture_api::{GraphicsCaptureApi, InternalCaptureControl},
+    monitor::Monitor,
+    settings::{
+        ColorFormat, CursorCaptureSettings, DirtyRegionSettings, DrawBorderSettings, MinimumUpdateIntervalSettings,
+        SecondaryWindowSettings, Settings,
+    },
+};
+
+use crate::{
+    Capture, Error,
+    damage::covering,
+    feed::{Fed, Feed, Supplier},
+    frame::{Frame, Layout, ToneMap},
+};
+
+/// Each fetch waits for the card, so with more than this the rectangle around them all is fetched.
+const MOST_FETCHES: usize = 4;
+/// How often it is checked that HDR is still as it was.
+const COLOUR_PERIOD: Duration = Duration::from_secs(2);
+
+fn failed(cause: impl Display) -> Error {
+    Error::new(format!("Windows stopped capturing the monitor: {cause}."), "Sharing resumes by itself.")
+}
+
+fn has_dirty_regions() -> bool {
+    GraphicsCaptureApi::is_dirty_region_supported().unwrap_or(false)
+}
+
+pub(super) fn shortcoming() -> Option<&'static str> {
+    if !GraphicsCaptureApi::is_cursor_settings_supported().unwrap_or(false) {
+        return Some("This Windows cannot use the Graphics Capture API, so the screen is read 20 times a second.");
+    }
+    (!has_dirty_regions())
+        .then_some("Before Windows 11 24H2 the system does not say what changed, so whole frames are compared.")
+}
+
+/// It fails before Windows 10 2004, which cannot leave out the pointer.
+pub(super) fn start(display: &windows::Display, size: Size) -> Result<Box<dyn Capture>, Error> {
+    let (feed, white, has_dirty_regions) = (Feed::new(size)?, hdr_white(&display.device), has_dirty_regions());
+    let tones = white.map(|white| ToneMap::new(white as f32 / 1000.0));
+    let handler = Handler {
+        feed: feed.clone(),
+        device: display.device.clone(),
+        white,
+        tones,
+        checked_at: Instant::now(),
+        has_dirty_regions,
+    };
+    // Asking for what the system lacks fails the start. The border stays: it tells the user that the screen is shared.
+    let settings = Settings::new(
+        Monitor::from_raw_hmonitor(display.handle as _),
+        CursorCaptureSettings::WithoutCursor,
+        DrawBorderSettings::Default,
+        SecondaryWindowSettings::Default,
+        MinimumUpdateIntervalSettings::Default,
+        if has_dirty_regions { DirtyRegionSettings::ReportOnly } else { DirtyRegionSettings::Default },
+        if white.is_some() { ColorFormat::Rgba16F } else { ColorFormat::Bgra8 },
+        handler,
+    );
+    Fed::start(feed, Running(Some(Handler::start_free_threaded(settings).map_err(failed)?)))
+}
+
+struct Running(Option<CaptureControl<Handler, Error>>);
+
+impl Supplier for Running {}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.0.take().map(CaptureControl::stop);
+    }
+}
+
+struct Handler {
+    feed: Arc<Feed>,
+    device: String,
+    white: Option<u32>,
+    tones: Option<ToneMap>,
+    checked_at: Instant,
+    has_dirty_regions: bool,
+}
+
+impl Handler {
+    fn fetch(&self, texture: &mut Texture<'_>, rects: &[Rect], picture: &mut Picture) -> Result<(), Error> {
+        let around = [rects.iter().copied().fold(Rect::default(), Rect::union)];
+        for &rect in if rects.len() > MOST_FETCHES { &around } else { rects } {
+            let mut buffer = texture.buffer_crop(rect.x, rect.y, rect.right(), rect.bottom()).map_err(failed)?;
+            let (stride, layout) =
+                (buffer.row_pitch() as usize, self.tones.as_ref().map_or(Layout::Bgrx, Layout::Half));
+            Frame::new(buffer.as_raw_buffer(), stride, layout, rect)
+                .ok_or_else(|| failed("a frame is short"))?
+                .copy(rect, picture);
+        }
+        Ok(())
+    }
+}
+
+impl GraphicsCaptureApiHandler for Handler {
+    type Flags = Self;
+    type Error = Error;
+
+    fn new(context: Context<Self>) -> Result<Self, Error> {
+        Ok(context.flags)
+    }
+
+    fn on_frame_arrived(&mut self, texture: &mut Texture<'_>, _: InternalCaptureControl) -> Result<(), Error> {
+        if self.checked_at.elapsed() >= COLOUR_PERIOD {
+            self.checked_at = Instant::now();
+            if hdr_white(&self.device) != self.white {
+                self.feed.fail(failed("its HDR settings have changed"));
+            }
+        }
+        let rect = |DirtyRegion { x, y, width, height }| covering(x.into(), y.into(), width.into(), height.into());
+        let regions = self.has_dirty_regions.then(|| texture.dirty_regions().ok()).flatten();
+        let damage: Option<Vec<_>> =
+            regions.filter(|regions| !regions.is_empty()).map(|regions| regions.into_iter().map(rect).collect());
+        let size = Size::new(texture.width(), texture.height());
+        self.feed.push_with(size, damage.as_deref(), |rects, picture| self.fetch(texture, rects, picture));
+        Ok(())
+    }
+
+    fn on_closed(&mut self) -> Result<(), Error> {
+        self.feed.fail(failed("it has gone"));
+        Ok(())
+    }
+}

@@ -1,0 +1,159 @@
+//! One display's ScreenCaptureKit stream.
+
+use std::{sync::mpsc, time::Duration};
+
+use block2::RcBlock;
+use dispatch2::{DispatchQueue, DispatchRetained};
+use objc2::{
+    AnyThread, DefinedClass, define_class, msg_send,
+    rc::{Retained, autoreleasepool},
+    runtime::ProtocolObject,
+};
+use objc2_core_graphics::kCGColorSpaceSRGB;
+use objc2_core_media::{CMSampleBuffer, CMTime};
+use objc2_core_video::kCVPixelFormatType_32BGRA;
+use objc2_foundation::{NSArray, NSError, NSObject, NSObjectProtocol};
+use objc2_screen_capture_kit::{
+    SCContentFilter, SCShareableContent, SCStream, SCStreamConfiguration, SCStreamDelegate, SCStreamOutput,
+    SCStreamOutputType,
+};
+
+use super::{Sample, sample};
+
+const PATIENCE: Duration = Duration::from_secs(5);
+const MOST_FRAMES_A_SECOND: i32 = 60;
+
+/// It is called on the system's threads.
+pub trait Receiver: Send + Sync {
+    fn frame(&self, sample: Sample<'_>);
+
+    fn stopped(&self, cause: String);
+}
+
+define_class!(
+    // SAFETY: NSObject may be subclassed freely, and this has no `Drop`. Without a name of ours, it gets a unique one.
+    #[unsafe(super(NSObject))]
+    #[ivars = Box<dyn Receiver>]
+    struct Output;
+
+    // SAFETY: NSObject has its methods.
+    unsafe impl NSObjectProtocol for Output {}
+
+    // SAFETY: the signature is the protocol's.
+    unsafe impl SCStreamOutput for Output {
+        #[unsafe(method(stream:didOutputSampleBuffer:ofType:))]
+        fn did_output(&self, _: &SCStream, buffer: &CMSampleBuffer, kind: SCStreamOutputType) {
+            if kind == SCStreamOutputType::Screen {
+                autoreleasepool(|_| sample::read(buffer, |sample| self.ivars().frame(sample)));
+            }
+        }
+    }
+
+    // SAFETY: the signature is the protocol's.
+    unsafe impl SCStreamDelegate for Output {
+        #[unsafe(method(stream:didStopWithError:))]
+        fn did_stop(&self, _: &SCStream, error: &NSError) {
+            self.ivars().stopped(error.localizedDescription().to_string());
+        }
+    }
+);
+
+/// Dropping it stops the frames.
+pub struct Stream {
+    stream: Retained<SCStream>,
+    /// The stream holds this only weakly.
+    _output: Retained<Output>,
+    _queue: DispatchRetained<DispatchQueue>,
+}
+
+struct Content(Retained<SCShareableContent>);
+
+// SAFETY: it is a snapshot that nothing changes, and the framework itself hands it over on any thread.
+unsafe impl Send for Content {}
+
+/// # Safety
+/// `error` must be null or alive.
+unsafe fn complaint(error: *mut NSError) -> Option<String> {
+    // SAFETY: the caller vouches for it.
+    unsafe { error.as_ref() }.map(|error| error.localizedDescription().to_string())
+}
+
+fn silent(_: mpsc::RecvTimeoutError) -> String {
+    "ScreenCaptureKit does not answer".into()
+}
+
+fn shareable_content() -> Result<Retained<SCShareableContent>, String> {
+    let (tell, told) = mpsc::channel();
+    let handler = RcBlock::new(move |content: *mut SCShareableContent, error: *mut NSError| {
+        // SAFETY: each is null, or alive during the call.
+        _ = tell.send(unsafe {
+            Retained::retain(content).map(Content).ok_or_else(|| complaint(error).unwrap_or_default())
+        });
+    });
+    // SAFETY: the framework copies the block, which may run on any thread.
+    unsafe { SCShareableContent::getShareableContentWithCompletionHandler(&handler) };
+    told.recv_timeout(PATIENCE).map_err(silent)?.map(|content| content.0)
+}
+
+/// Waits for a call that takes a completion handler.
+fn complete(call: impl FnOnce(&block2::DynBlock<dyn Fn(*mut NSError)>)) -> Result<(), String> {
+    let (tell, told) = mpsc::channel();
+    // SAFETY: the error is null, or alive during the call.
+    call(&RcBlock::new(move |error: *mut NSError| _ = tell.send(unsafe { complaint(error) })));
+    told.recv_timeout(PATIENCE).map_err(silent)?.map_or(Ok(()), Err)
+}
+
+impl Stream {
+    /// In sRGB, without the pointer. The size is in pixels; left alone it would not be the display's.
+    pub fn start(display: u32, width: usize, height: usize, receiver: Box<dyn Receiver>) -> Result<Self, String> {
+        // SAFETY: every object is alive and of the class that its call takes, and the receiver may be called on any thread.
+        autoreleasepool(|_| unsafe {
+            let display = shareable_content()?
+                .displays()
+                .iter()
+                .find(|each| each.displayID() == display)
+                .ok_or("the display has gone")?;
+            // An empty list of windows, rather than of programs, is known to give no frames on some releases.
+            let filter = SCContentFilter::initWithDisplay_excludingApplications_exceptingWindows(
+                SCContentFilter::alloc(),
+                &display,
+                &NSArray::new(),
+                &NSArray::new(),
+            );
+            let settings = SCStreamConfiguration::new();
+            settings.setWidth(width);
+            settings.setHeight(height);
+            settings.setPixelFormat(kCVPixelFormatType_32BGRA);
+            settings.setColorSpaceName(kCGColorSpaceSRGB);
+            settings.setShowsCursor(false);
+            settings.setMinimumFrameInterval(CMTime::new(1, MOST_FRAMES_A_SECOND));
+
+            let output: Retained<Output> = msg_send![super(Output::alloc().set_ivars(receiver)), init];
+            let stream = SCStream::initWithFilter_configuration_delegate(
+                SCStream::alloc(),
+                &filter,
+                &settings,
+                Some(ProtocolObject::from_ref(&*output)),
+            );
+            let queue = DispatchQueue::new("framewire.capture", None);
+            stream
+                .addStreamOutput_type_sampleHandlerQueue_error(
+                    ProtocolObject::from_ref(&*output),
+                    SCStreamOutputType::Screen,
+                    Some(&queue),
+                )
+                .map_err(|error| error.localizedDescription().to_string())?;
+            let this = Self { stream, _output: output, _queue: queue };
+            complete(|handler| this.stream.startCaptureWithCompletionHandler(Some(handler))).map(|()| this)
+        })
+    }
+}
+
+impl Drop for Stream {
+    fn drop(&mut self) {
+        // SAFETY: the framework copies the block. Stopping a stream that has stopped is only an error.
+        _ = autoreleasepool(|_| {
+            complete(|handler| unsafe { self.stream.stopCaptureWithCompletionHandler(Some(handler)) })
+        });
+    }
+}

@@ -1,0 +1,45 @@
+//! Windows's monitors, screen and pointer. Every place and size is in physical pixels.
+
+mod bitmap;
+mod monitors;
+mod pointer;
+
+use windows_sys::Win32::{
+    System::StationsAndDesktops::{CloseDesktop, DESKTOP_READOBJECTS, OpenInputDesktop},
+    UI::HiDpi::{DPI_AWARENESS_CONTEXT, DPI_AWARENESS_CONTEXT_PER_MONITOR_AWARE, SetThreadDpiAwarenessContext},
+};
+
+pub use self::{
+    bitmap::Bitmap,
+    monitors::{Display, displays, hdr_white},
+    pointer::{Cursor, CursorImage, cursor},
+};
+
+/// While it lives, the calling thread is told of physical pixels. The process's own awareness is the host's affair.
+struct PhysicalPixels(DPI_AWARENESS_CONTEXT);
+
+impl PhysicalPixels {
+    fn new() -> Self {
+        // SAFETY: the argument is one of the system's constants.
+        Self(unsafe { SetThreadDpiAwarenessContext(DPI_AWARENESS_CONTEXT_PER_MONITOR_AWARE) })
+    }
+}
+
+impl Drop for PhysicalPixels {
+    fn drop(&mut self) {
+        // SAFETY: this thread's earlier context, or null, which the call refuses.
+        unsafe { SetThreadDpiAwarenessContext(self.0) };
+    }
+}
+
+/// Whether the secure desktop is in front, as for the password or an administrator's prompt. No user's program may open it.
+pub fn is_secure_desktop() -> bool {
+    // SAFETY: the handle is closed once, and only if there is one.
+    unsafe {
+        let desktop = OpenInputDesktop(0, 0, DESKTOP_READOBJECTS);
+        if !desktop.is_null() {
+            CloseDesktop(desktop);
+        }
+        desktop.is_null()
+    }
+}
