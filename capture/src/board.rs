@@ -108,7 +108,6 @@ impl Board {
 pub struct Kept {
     description: String,
     board: Arc<Board>,
-    can_ask_for_frames: bool,
     keeper: Option<JoinHandle<()>>,
 }
 
@@ -116,13 +115,12 @@ impl Kept {
     /// Waits until the first session has listed its monitors, or has ended. A session returns why it ended.
     pub fn start(
         description: String,
-        can_ask_for_frames: bool,
         mut session: impl FnMut(&Arc<Board>) -> Error + Send + 'static,
     ) -> Result<Self, Error> {
         let board = Arc::<Board>::default();
         let theirs = board.clone();
         let keeper = thread::Builder::new().name("fw-source".into()).spawn(move || theirs.keep(|| session(&theirs)));
-        let kept = Self { description, board, can_ask_for_frames, keeper: Some(keeper.map_err(Error::no_thread)?) };
+        let kept = Self { description, board, keeper: Some(keeper.map_err(Error::no_thread)?) };
         let mut state = kept.board.state.lock();
         kept.board.changed.wait_while(&mut state, |state| state.monitors.is_none());
         let first = state.monitors.clone();
@@ -158,7 +156,7 @@ impl Source for Kept {
             state.feeds.push((monitor.name.clone(), Arc::downgrade(&feed)));
         }
         self.board.ring();
-        let order = Order { board: self.board.clone(), feed: Arc::downgrade(&feed), can_ask: self.can_ask_for_frames };
+        let order = Order { board: self.board.clone(), feed: Arc::downgrade(&feed) };
         Fed::start(feed, order)
     }
 }
@@ -167,15 +165,12 @@ impl Source for Kept {
 struct Order {
     board: Arc<Board>,
     feed: Weak<Feed>,
-    can_ask: bool,
 }
 
 impl Supplier for Order {
     fn ask_for_frame(&self) -> bool {
-        if self.can_ask {
-            self.board.ring();
-        }
-        self.can_ask
+        self.board.ring();
+        true
     }
 }
 

@@ -94,10 +94,6 @@ impl Feed {
         self.changed.notify_all();
     }
 
-    pub fn is_blank(&self) -> bool {
-        self.state.lock().frames == 0
-    }
-
     /// A frame was missed, and its damage with it.
     pub fn distrust_damage(&self) {
         self.state.lock().distrusts_damage = true;

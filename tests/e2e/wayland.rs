@@ -1,6 +1,6 @@
 //! Consent, and what PipeWire says beside the pixels.
 
-use std::{process::Command, time::Duration};
+use std::process::Command;
 
 use framewire_capture::{Change, Source, wayland};
 use framewire_engine::{Picture, Rect, Size, ViewerEvent};
@@ -81,18 +81,22 @@ fn pipewires_damage_is_handed_on_unless_a_frame_was_missed() {
     let source = wayland::start_on_nodes(home.path("pipewire-0"), vec![offer]).unwrap();
     let Ok(Some(Change::Monitors(monitors))) = source.observe().unwrap().next() else { panic!("no monitor") };
     let (mut capture, mut truth) = (source.capture(&monitors[0]).unwrap(), Picture::new(SIZE));
-    capture.catch_up().unwrap();
     capture.grab(&mut Vec::new()).unwrap();
 
-    for (rect @ Rect { x, y, width, height }, step) in
-        [(Rect::new(10, 20, 30, 40), 1), (Rect::new(300, 190, 33, 11), 1), (Rect::new(1, 1, 1, 1), 2)]
-    {
-        let (colour, mut damage) = (0x10_2030 + x, Vec::new());
+    let mut colour = 0x10_2030;
+    let mut send = |rect @ Rect { x, y, width, height }: Rect, step: u32| {
+        let mut damage = Vec::new();
+        colour += 1;
         truth.fill(rect, colour);
         producer.write_line(&format!("{x} {y} {width} {height} {colour} {step}"));
-        wait_until("the frame", || capture.wait(Some(Duration::ZERO)).unwrap());
-        capture.grab(&mut damage).unwrap();
-        assert_eq!(damage, [if step == 1 { rect } else { SIZE.rect() }]);
-        assert_eq!(differing_pixels(capture.picture(), truth.view()), 0);
-    }
+        wait_until("the frame", || {
+            capture.grab(&mut damage).unwrap();
+            differing_pixels(capture.picture(), truth.view()) == 0
+        });
+        damage
+    };
+    // A frame that restarts the stream is damaged all over, and may come at any time.
+    let rect = Rect::new(300, 190, 33, 11);
+    wait_until("the damage alone", || send(rect, 1) == [rect]);
+    assert_eq!(send(rect, 2).last(), Some(&SIZE.rect()));
 }

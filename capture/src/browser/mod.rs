@@ -44,7 +44,7 @@ pub fn launch(mut launch: Launch) -> Result<Kept, Error> {
     let program = launch.program.take().map_or_else(launch::find, Ok)?;
     let temporary = launch.profile.is_none().then(|| tempfile::Builder::new().prefix("framewire-browser-").tempdir());
     let temporary = temporary.transpose().map_err(|error| launch::failed(&program, error))?;
-    Kept::start("a browser of its own".into(), true, move |board| {
+    Kept::start("a browser of its own".into(), move |board| {
         let profile =
             temporary.as_ref().map(|folder| folder.path()).or(launch.profile.as_deref()).unwrap_or(".".as_ref());
         let (tell, heard) = mpsc::sync_channel(MOST_WAITING);
@@ -62,7 +62,7 @@ pub fn launch(mut launch: Launch) -> Result<Kept, Error> {
 /// `address` is a port, `HOST:PORT`, or an `http://` or `ws://` address of DevTools.
 pub fn attach(address: &str) -> Result<Kept, Error> {
     let address = wire::Address::parse(address)?;
-    Kept::start(format!("the browser at {}", address.authority), true, move |board| {
+    Kept::start(format!("the browser at {}", address.authority), move |board| {
         let (tell, heard) = mpsc::sync_channel(MOST_WAITING);
         match Wire::connect(&address, tell.clone()) {
             Ok(wire) => follow(&mut Tabs::new(wire, board.clone(), None), board, tell, heard),

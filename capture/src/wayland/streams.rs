@@ -6,7 +6,7 @@ use std::{
     os::fd::OwnedFd,
     rc::Rc,
     sync::Arc,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use pipewire::{
@@ -14,6 +14,7 @@ use pipewire::{
     context::ContextRc,
     core::{CoreRc, PW_ID_CORE},
     keys,
+    loop_::Timeout,
     main_loop::MainLoopRc,
     properties::properties,
     spa::{param::ParamType, utils::Direction},
@@ -21,7 +22,10 @@ use pipewire::{
 };
 use rustix::io::Errno;
 
-use super::buffers::{self, Format, Pointer};
+use super::{
+    buffers::{self, Format, Pointer},
+    flow::Flow,
+};
 use crate::{
     Change, Error, Monitor,
     arrangement::{Placed, in_pixels},
@@ -62,11 +66,11 @@ struct Port {
     stream: StreamRc,
     format: Cell<Option<Format>>,
     last_sequence: Cell<u64>,
+    flow: Cell<Flow>,
 }
 
 struct Desk {
     board: Arc<Board>,
-    main_loop: MainLoopRc,
     ports: Vec<Port>,
     /// Empty until each port has a format.
     monitors: RefCell<Vec<Monitor>>,
@@ -76,7 +80,7 @@ struct Desk {
 
 /// Returns why it ended.
 pub(super) fn run(remote: OwnedFd, offers: Vec<Offer>, board: Arc<Board>, orders: Receiver<Order>) -> Error {
-    serve(remote, offers, board, orders).map_or_else(lost, |ending| ending.unwrap_or_else(|| lost("it was stopped")))
+    serve(remote, offers, board, orders).unwrap_or_else(lost)
 }
 
 fn serve(
@@ -84,33 +88,39 @@ fn serve(
     offers: Vec<Offer>,
     board: Arc<Board>,
     orders: Receiver<Order>,
-) -> Result<Option<Error>, pipewire::Error> {
+) -> Result<Error, pipewire::Error> {
     let main_loop = MainLoopRc::new(None)?;
     let core = ContextRc::new(&main_loop, None)?.connect_fd_rc(remote, None)?;
     let ports = offers.into_iter().map(|offer| Port::new(offer, &core)).collect::<Result<_, _>>()?;
     let (monitors, pointer_port, ending) = Default::default();
-    let desk = Rc::new(Desk { board, main_loop: main_loop.clone(), ports, monitors, pointer_port, ending });
+    let desk = Rc::new(Desk { board, ports, monitors, pointer_port, ending });
 
-    let [on_error, on_order, on_timeout] = [(); 3].map(|()| desk.clone());
+    let (on_error, on_order) = (desk.clone(), desk.clone());
     let errors = core.add_listener_local().error(move |id, _, result, message| {
         if id == PW_ID_CORE && result == -Errno::PIPE.raw_os_error() {
             on_error.end(lost(message));
         }
     });
     let _errors = errors.register();
-    let _orders = orders.attach(main_loop.loop_(), move |order| match order {
-        Order::Look if !on_order.board.is_stopped() => on_order.follow_feeds(),
-        Order::Look | Order::Stop => on_order.main_loop.quit(),
-    });
-    let timer = main_loop.loop_().add_timer(move |_| {
-        if on_timeout.monitors.borrow().is_empty() {
-            on_timeout.end(lost("the compositor offers no frames in ordinary memory"));
+    let _orders = orders.attach(main_loop.loop_(), move |order| {
+        if matches!(order, Order::Stop) || on_order.board.is_stopped() {
+            on_order.end(lost("it was stopped"));
         }
     });
-    timer.update_timer(Some(NEGOTIATION), None);
     let _listeners = (0..desk.ports.len()).map(|index| connect(&desk, index)).collect::<Result<Vec<_>, _>>()?;
-    main_loop.run();
-    Ok(desk.ending.take())
+    let deadline = Instant::now() + NEGOTIATION;
+    loop {
+        let (deadline, now) = (desk.monitors.borrow().is_empty().then_some(deadline), Instant::now());
+        if let Some(ending) = desk.ending.take() {
+            return Ok(ending);
+        } else if deadline.is_some_and(|deadline| deadline <= now) {
+            return Ok(lost("the compositor offers no frames in ordinary memory"));
+        }
+        let due = desk.ports.iter().filter_map(|port| desk.tend(port, now)).chain(deadline).min();
+        // It counts in whole milliseconds.
+        let wait = due.map(|due| due.saturating_duration_since(now) + Duration::from_millis(1));
+        main_loop.loop_().iterate(wait.map_or(Timeout::Infinite, Timeout::Finite));
+    }
 }
 
 fn connect(desk: &Rc<Desk>, index: usize) -> Result<StreamListener<Rc<Desk>>, pipewire::Error> {
@@ -143,14 +153,26 @@ impl Port {
     fn new(offer: Offer, core: &CoreRc) -> Result<Self, pipewire::Error> {
         let properties = properties! { *keys::MEDIA_TYPE => "Video", *keys::MEDIA_CATEGORY => "Capture", *keys::MEDIA_ROLE => "Screen" };
         let stream = StreamRc::new(core.clone(), "framewire", properties)?;
-        Ok(Self { offer, stream, format: Cell::new(None), last_sequence: Cell::new(0) })
+        Ok(Self {
+            offer,
+            stream,
+            format: Cell::new(None),
+            last_sequence: Cell::new(0),
+            flow: Flow::new(Instant::now()).into(),
+        })
+    }
+
+    fn update_flow<T>(&self, change: impl FnOnce(&mut Flow) -> T) -> T {
+        let mut flow = self.flow.get();
+        let outcome = change(&mut flow);
+        self.flow.set(flow);
+        outcome
     }
 }
 
 impl Desk {
     fn end(&self, error: Error) {
         self.ending.set(self.ending.take().or(Some(error)));
-        self.main_loop.quit();
     }
 
     fn list_monitors(&self) {
@@ -169,21 +191,19 @@ impl Desk {
         if let Some(placed) = self.ports.iter().map(place).collect::<Option<Vec<_>>>() {
             self.monitors.replace(in_pixels(&placed));
             self.board.post_monitors(Ok(self.monitors.borrow().clone()));
-            self.follow_feeds();
         }
     }
 
-    fn follow_feeds(&self) {
-        for port in self.ports.iter().filter(|port| port.format.get().is_some()) {
-            let feeds = self.board.feeds(&port.offer.name);
-            // A still monitor sends a frame only as its stream starts.
-            if feeds.is_empty() || feeds.iter().any(|feed| feed.is_blank()) {
-                _ = port.stream.set_active(false);
-            }
-            if !feeds.is_empty() {
-                _ = port.stream.set_active(true);
-            }
+    /// Starts or pauses a stream, and returns when that is next due.
+    fn tend(&self, port: &Port, now: Instant) -> Option<Instant> {
+        port.format.get()?;
+        let feeds = self.board.feeds(&port.offer.name);
+        let wants_frame = feeds.iter().filter(|feed| feed.take_wish_for_frame()).count() > 0;
+        if port.update_flow(|flow| flow.advance(!feeds.is_empty(), wants_frame, now)) {
+            feeds.iter().for_each(|feed| feed.distrust_damage());
+            _ = port.stream.set_active(port.flow.get().is_running);
         }
+        port.flow.get().due().filter(|_| !feeds.is_empty())
     }
 
     fn take_buffers(&self, index: usize, stream: &Stream) {
@@ -197,7 +217,9 @@ impl Desk {
                 feeds.iter().for_each(|feed| feed.distrust_damage());
             }
             let damage = buffers::damage(&buffer);
-            match buffers::frame(&mut buffer, format) {
+            let frame = buffers::frame(&mut buffer, format);
+            port.update_flow(|flow| flow.count_buffer(frame.is_some(), Instant::now()));
+            match frame {
                 Some(frame) => feeds.iter().for_each(|feed| feed.push(frame, damage.as_deref())),
                 None if damage.is_some() => feeds.iter().for_each(|feed| feed.distrust_damage()),
                 None => {}

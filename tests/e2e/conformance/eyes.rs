@@ -25,7 +25,9 @@ impl Eye for Watcher {
 
     fn await_pointer(&mut self, x: u32, y: u32) {
         let is_there = |viewer: &Viewer| viewer.pointer() == Some((x, y)) && viewer.pointer_shape().is_some();
-        self.until(|viewer, _| is_there(viewer));
+        if !is_there(&self.viewer) {
+            self.until(|viewer, _| is_there(viewer));
+        }
     }
 }
 
