@@ -2,10 +2,19 @@
 # What the other scripts share. They source it from the project's root.
 
 # Debian's names. Node.js and Rust are looked for on the PATH instead, since many have them from elsewhere.
-BUILD_PACKAGES=(build-essential pkg-config cmake nasm libgstreamer1.0-dev libgstreamer-plugins-base1.0-dev)
+BUILD_PACKAGES=(
+  build-essential pkg-config cmake nasm libgstreamer1.0-dev libgstreamer-plugins-base1.0-dev
+  libclang-dev libpipewire-0.3-dev
+)
 RUN_PACKAGES=(
   gstreamer1.0-plugins-good gstreamer1.0-plugins-bad gstreamer1.0-plugins-ugly gstreamer1.0-libav
   xvfb openbox xterm fonts-dejavu-core libxkbcommon-x11-0 libxcursor1 libxi6 libx11-xcb1
+)
+# The desktops that the tests and benchmarks run on, besides Xvfb.
+# shellcheck disable=SC2034
+DESKTOP_PACKAGES=(
+  x11-xserver-utils xserver-xorg-core xserver-xorg-video-dummy
+  dbus libegl-mesa0 libgl1-mesa-dri mutter pipewire wireplumber xdg-desktop-portal xdg-desktop-portal-gnome
 )
 
 say() { printf '%s\n' "$*" >&2; }

@@ -55,6 +55,11 @@ impl Counter {
         seen_at.resize(seen_at.len().max(count), Instant::now());
     }
 
+    /// How many steps were seen by themselves, and not only in a later one.
+    pub(crate) fn shown(&self) -> usize {
+        self.seen_at.lock().unwrap().chunk_by(Instant::eq).count()
+    }
+
     /// Each step's, in order.
     pub(crate) fn delays(&self) -> Vec<Duration> {
         let (painted_at, seen_at) = (self.painted_at.lock().unwrap(), self.seen_at.lock().unwrap());

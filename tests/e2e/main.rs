@@ -1,5 +1,7 @@
 //! The built binaries and the engine, against real X servers, GStreamer, QUIC and browsers.
 
+#![cfg(target_os = "linux")]
+
 mod admission;
 mod browsers;
 mod capture;

@@ -47,8 +47,8 @@ fn text_is_not_joined_across_a_photograph() {
     assert!(replay.bytes() - before < 15_000, "{}", replay.bytes() - before);
 }
 
-/// The scene at a preset: its bytes after the first picture, and how near the last picture is to the shrunken one.
-fn shrunk(scene: &Scene, widest: u32) -> (usize, f64) {
+/// The scene at a preset: what was sent, and how near the last picture is to the shrunken one.
+fn shrunk(scene: &Scene, widest: u32) -> (Replay, f64) {
     let (mut screen, mut shrinker) = (scene.pictures[0].clone(), Shrinker::new(SIZE, widest).unwrap().unwrap());
     let mut replay = Replay::new(Picture::new(shrinker.picture().size()), None);
     replay.quality = Quality { jpeg: 70, at_rest: 70, ..Quality::EXACT };
@@ -60,23 +60,29 @@ fn shrunk(scene: &Scene, widest: u32) -> (usize, f64) {
         replay.send(Rect::default());
     }
     replay.rest();
-    (replay.bytes() - replay.updates[0].1.len(), psnr(shrinker.picture(), replay.decoder.picture()))
+    let likeness = psnr(shrinker.picture(), replay.decoder.picture());
+    (replay, likeness)
 }
 
 #[test]
 fn a_scroll_by_any_amount_is_still_a_move_in_a_shrunken_picture() {
     let scene = Scene::scroll(SIZE, Theme::LIGHT, &[(0, 20), (0, 47), (0, 31), (0, 7)].repeat(6));
-    let (page, _) = shrunk(&Scene::switch(SIZE, 1), 1000);
-    let (bytes, likeness) = shrunk(&scene, 1000);
+    let [(page, _), (bytes, likeness)] = [Scene::switch(SIZE, 1), scene]
+        .map(|scene| shrunk(&scene, 1000))
+        .map(|(replay, likeness)| (replay.bytes() - replay.updates[0].1.len(), likeness));
     // It uncovers four fifths of a page.
     assert!(bytes < 2 * page && likeness > 28.0, "{bytes} against {page}, at {likeness} dB");
 }
 
 #[test]
 fn a_drag_in_a_shrunken_picture_finds_the_wallpaper_in_the_cache() {
-    // Once round takes 120 steps.
-    let [(first, _), (both, likeness)] = [120, 240].map(|steps| shrunk(&Scene::drag(SIZE, steps), 1000));
-    assert!(both - first < 120 * 1500 && likeness > 28.0, "{first} and then {both}, at {likeness} dB");
+    let mut scene = Scene::drag(SIZE, 240);
+    scene.steps = scene.steps.chunks(3).map(<[_]>::concat).collect();
+    let (replay, likeness) = shrunk(&scene, 1000);
+    let second_round = || replay.updates[41..81].iter().map(|(summary, _)| summary);
+    let [restored, sent] =
+        [second_round().map(|it| it.restored).sum::<usize>(), second_round().map(|it| it.jpeg + it.exact).sum()];
+    assert!(restored > 2 * sent && likeness > 28.0, "{restored} against {sent}, at {likeness} dB");
 }
 
 proptest! {

@@ -23,6 +23,8 @@ use super::{Sample, sample};
 const PATIENCE: Duration = Duration::from_secs(5);
 const MOST_FRAMES_A_SECOND: i32 = 60;
 
+type Handler = block2::DynBlock<dyn Fn(*mut NSError)>;
+
 /// It is called on the system's threads.
 pub trait Receiver: Send + Sync {
     fn frame(&self, sample: Sample<'_>);
@@ -96,7 +98,7 @@ fn shareable_content() -> Result<Retained<SCShareableContent>, String> {
 }
 
 /// Waits for a call that takes a completion handler.
-fn complete(call: impl FnOnce(&block2::DynBlock<dyn Fn(*mut NSError)>)) -> Result<(), String> {
+fn complete(call: impl FnOnce(&Handler)) -> Result<(), String> {
     let (tell, told) = mpsc::channel();
     // SAFETY: the error is null, or alive during the call.
     call(&RcBlock::new(move |error: *mut NSError| _ = tell.send(unsafe { complaint(error) })));
@@ -152,8 +154,7 @@ impl Stream {
 impl Drop for Stream {
     fn drop(&mut self) {
         // SAFETY: the framework copies the block. Stopping a stream that has stopped is only an error.
-        _ = autoreleasepool(|_| {
-            complete(|handler| unsafe { self.stream.stopCaptureWithCompletionHandler(Some(handler)) })
-        });
+        let stop = |handler: &Handler| unsafe { self.stream.stopCaptureWithCompletionHandler(Some(handler)) };
+        _ = autoreleasepool(|_| complete(stop));
     }
 }

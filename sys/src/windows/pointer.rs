@@ -2,7 +2,9 @@
 
 use windows_sys::Win32::{
     Graphics::Gdi::{BITMAP, DeleteObject, GetObjectW},
-    UI::WindowsAndMessaging::{CURSOR_SHOWING, CURSORINFO, GetCursorInfo, GetIconInfo, HCURSOR, ICONINFO},
+    UI::WindowsAndMessaging::{
+        CURSOR_SHOWING, CURSORINFO, GetCursorInfo, GetIconInfo, HCURSOR, ICONINFO, IDC_ARROW, LoadCursorW,
+    },
 };
 
 use super::{Bitmap, PhysicalPixels};
@@ -35,8 +37,15 @@ pub fn cursor() -> Option<Cursor> {
 }
 
 impl Cursor {
+    /// One that cannot be read, because its program has freed it, is given as the system's arrow.
     pub fn image(&self) -> Option<CursorImage> {
-        let (_physical, handle) = (PhysicalPixels::new(), self.handle as HCURSOR);
+        let _physical = PhysicalPixels::new();
+        // SAFETY: the name is one of the system's constants, whose cursors are shared and never freed.
+        Self::read(self.handle as HCURSOR)
+            .or_else(|| Self::read(unsafe { LoadCursorW(std::ptr::null_mut(), IDC_ARROW) }))
+    }
+
+    fn read(handle: HCURSOR) -> Option<CursorImage> {
         let (mut info, mut mask) = (ICONINFO::default(), BITMAP::default());
         // SAFETY: the system checks the handle, `mask` is as large as stated, and the bitmaps are copies for us to delete.
         unsafe {

@@ -127,7 +127,7 @@ fn chromium() {
 #[test]
 #[ignore = "`scripts/test --full` builds the probe for Windows, and runs this"]
 fn gdi_under_wine() {
-    let mut desk = X11::dummy();
+    let mut desk = X11::xvfb();
     let mut wine = Wine::start(desk.server());
     desk.rename(|number| format!("DISPLAY{}", number + 1));
     shows_every_monitor_exactly(&mut desk, &mut wine);

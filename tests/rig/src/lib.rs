@@ -1,5 +1,7 @@
 //! Real X servers, compositors, hosts and processes for tests and benchmarks. Anything amiss is a panic that names it.
 
+#![cfg(target_os = "linux")]
+
 mod consent;
 mod easel;
 mod host;

@@ -1,0 +1,106 @@
+//! Measures framewire end to end beside TigerVNC, and counts the codec's instructions. `scripts/bench` runs it.
+
+#![cfg(target_os = "linux")]
+
+mod bout;
+mod chart;
+mod client;
+mod congestion;
+mod counter;
+mod fan_out;
+mod fleet;
+mod glass;
+mod instructions;
+mod links;
+mod monitors;
+
+use std::{path::PathBuf, process::ExitCode};
+
+use clap::{Parser, Subcommand};
+use framewire_codec::Size;
+use framewire_scenes::Scene;
+
+use self::bout::{Contender, Row};
+
+#[derive(Parser)]
+#[command(args_conflicts_with_subcommands = true)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[arg(long, value_enum, value_delimiter = ',', default_value = "framewire,tigervnc,tigervnc-lossless")]
+    contenders: Vec<Contender>,
+    #[arg(long, value_delimiter = ',', default_values = Scene::NAMES, value_parser = Scene::NAMES)]
+    scenes: Vec<String>,
+    /// The shared screen's
+    #[arg(long, default_value = "1920x1080", value_parser = parse_size)]
+    size: Size,
+    /// Steps a second, in place of each scene's own
+    #[arg(long, value_parser = clap::value_parser!(u32).range(1..))]
+    rate: Option<u32>,
+    /// Repaint the whole screen at each step, as some compositors do
+    #[arg(long)]
+    whole_screen_damage: bool,
+    /// Also draw the figures, as SVG
+    #[arg(long, value_name = "FILE")]
+    chart: Option<PathBuf>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Count the codec's instructions under callgrind, and fail if they have grown
+    Instructions,
+    /// Many viewers of one scrolling desktop, some of them troublesome, and a cap on them
+    FanOut(fan_out::Arguments),
+    /// 100 nodes and 1,000 viewers of typing on one relay
+    Fleet,
+    /// The bandwidth that each preset takes on each scene
+    Presets,
+    /// A link that falls from 50 Mbit/s to 300 kbit/s and returns; fails if the viewer does not recover in time
+    FallingLink,
+    /// Still and busy 4K monitors, plugging one in, and Wayland beside X11
+    Monitors,
+    /// quinn's congestion controllers on links that lose packets
+    Congestion,
+    #[command(hide = true)]
+    Replay { scene: String },
+}
+
+fn parse_size(text: &str) -> Result<Size, &'static str> {
+    let size =
+        text.split_once('x').and_then(|(width, height)| Some(Size::new(width.parse().ok()?, height.parse().ok()?)));
+    size.filter(|size| size.width >= 640 && size.height >= 480).ok_or("give WIDTHxHEIGHT, at least 640x480")
+}
+
+fn measure(arguments: &Arguments) -> bool {
+    println!("{}", Row::HEADING);
+    let mut rows = Vec::new();
+    for name in &arguments.scenes {
+        let Some(mut scene) = Scene::named(name, arguments.size) else { continue };
+        scene.rate = arguments.rate.unwrap_or(scene.rate);
+        for &contender in &arguments.contenders {
+            let row = bout::run(contender, name, &scene, arguments.whole_screen_damage);
+            println!("{row}");
+            rows.push(row);
+        }
+    }
+    if let Some(file) = &arguments.chart {
+        std::fs::write(file, chart::svg(&rows)).unwrap_or_else(|error| panic!("{}: {error}", file.display()));
+    }
+    rows.iter().all(|row| row.wrong_pixels == 0 || row.contender == Contender::Tigervnc)
+}
+
+pub fn run() -> ExitCode {
+    let arguments = Arguments::parse();
+    let passed = match &arguments.command {
+        Some(Command::Instructions) => instructions::check(),
+        Some(Command::Replay { scene }) => instructions::replay(scene),
+        Some(Command::FanOut(arguments)) => fan_out::run(arguments),
+        Some(Command::Fleet) => fleet::run(),
+        Some(Command::Presets) => links::presets(),
+        Some(Command::FallingLink) => links::falling(),
+        Some(Command::Monitors) => monitors::run(),
+        Some(Command::Congestion) => congestion::run(),
+        None => measure(&arguments),
+    };
+    if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}

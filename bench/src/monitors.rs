@@ -1,0 +1,170 @@
+//! What further monitors cost, how soon a plugged one shows, and Wayland beside X11.
+
+use std::{
+    thread::{scope, sleep},
+    time::{Duration, Instant},
+};
+
+use framewire_engine::{Rect, Size, Viewer, ViewerEvent, ViewerOptions};
+use framewire_rig::{Easel, Mutter, Process, Share, Stage, XServer};
+use framewire_scenes::{Blit, Scene, art::Theme, differing_pixels};
+
+use crate::{
+    client::{Client, percentile_ms, play, runtime},
+    counter::Counter,
+};
+
+const UHD: Size = Size::new(3840, 2160);
+const FULL_HD: Size = Size::new(1920, 1080);
+const ROUNDS: usize = 3;
+
+#[derive(Default)]
+struct Totals {
+    node_cpu: Duration,
+    /// The X server's, or the compositor's and PipeWire's.
+    desktop_cpu: Duration,
+    seconds: f64,
+    /// Of the monitors that are busy.
+    delays: Vec<Duration>,
+    frames_a_second: Vec<f64>,
+    memory: u64,
+    wrong_pixels: usize,
+}
+
+type Painter<'a> = Box<dyn FnMut(&[Blit]) + Send + 'a>;
+
+/// A monitor with a viewer of its own. One without a painter stays still.
+struct Watched<'a> {
+    name: &'a str,
+    paint: Option<Painter<'a>>,
+}
+
+impl Totals {
+    const HEADING: &str =
+        "case                      node_cpu%  desktop_cpu%      fps   p50_ms   p95_ms  node_MB  wrong_px";
+
+    fn add(&mut self, scene: &Scene, share: &Share, desktop: &[&Process], monitors: Vec<Watched<'_>>) {
+        let mut last = scene.pictures[0].clone();
+        scene.steps.iter().for_each(|step| _ = scene.paint(step, &mut last));
+        let (barrier, last) = (&std::sync::Barrier::new(monitors.len() + 1), &last);
+        let watch = |Watched { name, mut paint }: Watched<'_>| {
+            let (counter, link, is_busy) =
+                (Counter::new(scene), format!("{}&monitor={name}", share.link), paint.is_some());
+            let ((), seen) = Client::follow(
+                &link,
+                |viewer| counter.look(viewer),
+                |client| {
+                    client.await_rest();
+                    barrier.wait();
+                    paint.iter_mut().for_each(|paint| play(scene, |step| _ = (counter.painting(), paint(step))));
+                    barrier.wait();
+                    sleep(Duration::from_secs(1));
+                    client.await_rest();
+                },
+            );
+            is_busy.then(|| (counter.delays(), counter.shown(), differing_pixels(seen.picture.view(), last.view())))
+        };
+        let cpu = || [share.process.cpu_time(), desktop.iter().map(|process| process.cpu_time()).sum()];
+        scope(|scope| {
+            let threads: Vec<_> = monitors.into_iter().map(|monitor| scope.spawn(|| watch(monitor))).collect();
+            barrier.wait();
+            let (before, start) = (cpu(), Instant::now());
+            barrier.wait();
+            let (after, seconds) = (cpu(), start.elapsed().as_secs_f64());
+            self.node_cpu += after[0] - before[0];
+            self.desktop_cpu += after[1] - before[1];
+            self.seconds += seconds;
+            for (delays, shown, wrong_pixels) in threads.into_iter().filter_map(|thread| thread.join().unwrap()) {
+                self.delays.extend(delays);
+                self.frames_a_second.push(shown as f64 / seconds);
+                self.wrong_pixels += wrong_pixels;
+            }
+        });
+        self.memory = self.memory.max(share.process.peak_memory());
+    }
+
+    /// Returns whether it ended exact.
+    fn print(mut self, case: &str) -> bool {
+        self.delays.sort();
+        let [node, desktop] = [self.node_cpu, self.desktop_cpu].map(|cpu| 100.0 * cpu.as_secs_f64() / self.seconds);
+        let ([median, p95], memory) =
+            ([50, 95].map(|percent| percentile_ms(&self.delays, percent)), self.memory / 1_000_000);
+        let fps = self.frames_a_second.iter().sum::<f64>() / self.frames_a_second.len() as f64;
+        println!("{case:26}{node:9.1}{desktop:14.1}{fps:9.1}{median:9.1}{p95:9.1}{memory:9}{:10}", self.wrong_pixels);
+        self.wrong_pixels == 0
+    }
+}
+
+/// Each monitor is watched, and is busy or not.
+fn on_x11(scene: &Scene, are_busy: &[bool], totals: &mut Totals) {
+    let areas: Vec<_> =
+        (0..are_busy.len() as u32).map(|at| Rect { x: at * scene.size().width, ..scene.size().rect() }).collect();
+    let server = XServer::split(None, &areas);
+    let stages: Vec<_> = areas.iter().map(|area| Stage::open_at(&server, scene, area.x)).collect();
+    let monitors = stages.iter().zip(are_busy).zip(["part-1", "part-2"]).map(|((stage, is_busy), name)| Watched {
+        name,
+        paint: is_busy.then(|| Box::new(|step: &[Blit]| stage.paint(step, false)) as _),
+    });
+    totals.add(scene, &Share::start(&server.display, &[]), &[&server.process], monitors.collect());
+}
+
+fn on_wayland(scene: &Scene, totals: &mut Totals) {
+    // With one monitor alone, the dialog has no list to click in.
+    let mutter = Mutter::start(&[scene.size(), Size::new(640, 480)]);
+    let (share, mut easel, mut screen) =
+        (mutter.share(2), Easel::open(&mutter.home, 0, scene.size()), scene.pictures[0].clone());
+    easel.paint(screen.view(), screen.size().rect());
+    let paint = move |step: &[Blit]| {
+        let damage = scene.paint(step, &mut screen);
+        easel.paint(screen.view(), damage);
+    };
+    let monitor = Watched { name: "Meta-0", paint: Some(Box::new(paint)) };
+    totals.add(scene, &share, &[&mutter.compositor, &mutter.pipewire[1]], vec![monitor]);
+}
+
+/// From the start of each change until a viewer of all monitors has a picture of the new size.
+fn plugging() {
+    let server = XServer::dummy(None);
+    server.plug(0, FULL_HD.rect());
+    let (share, tasks) = (Share::start(&server.display, &[]), runtime());
+    let link = format!("{}&monitor=all", share.link).parse().unwrap();
+    let mut viewer = tasks.block_on(Viewer::connect(link, ViewerOptions::default())).unwrap();
+    let mut time = |width: u32, change: &dyn Fn()| {
+        let start = Instant::now();
+        change();
+        let is_shown = |viewer: &Viewer| {
+            viewer.picture().size().width == width && viewer.changed().iter().any(|rect| rect.right() == width)
+        };
+        while tasks.block_on(viewer.next_event()).unwrap() != ViewerEvent::Picture || !is_shown(&viewer) {}
+        start.elapsed().as_millis()
+    };
+    time(1920, &|| ());
+    let plugged = time(3200, &|| server.plug(1, Rect::new(1920, 0, 1280, 720)));
+    let resized = time(3840, &|| server.plug(1, Rect::new(1920, 0, 1920, 1080)));
+    let unplugged = time(1920, &|| _ = server.run("xrandr", &["--output", "DUMMY1", "--off"]));
+    println!("A monitor plugged in showed in {plugged} ms, resized in {resized}, and unplugged in {unplugged}.");
+}
+
+pub(crate) fn run() -> bool {
+    let mut is_exact = true;
+    println!("{}", Totals::HEADING);
+    let scene = Counter::over(Scene::scroll(UHD, Theme::LIGHT, &[(0, 23); 150]), 150);
+    let mut cases =
+        [("one busy 4K", &[true][..]), ("one busy 4K, one still", &[true, false]), ("two busy 4K", &[true, true])]
+            .map(|(name, are_busy)| (name, are_busy, Totals::default()));
+    for _ in 0..ROUNDS {
+        cases.iter_mut().for_each(|(_, are_busy, totals)| on_x11(&scene, are_busy, totals));
+    }
+    cases.into_iter().for_each(|(name, _, totals)| is_exact &= totals.print(name));
+
+    for name in ["typing", "scroll", "film"] {
+        let scene = Scene::named(name, FULL_HD).unwrap();
+        let (steps, [mut x11, mut wayland]) = (6 * scene.rate as usize, [(); 2].map(|()| Totals::default()));
+        let scene = Counter::over(scene, steps);
+        on_x11(&scene, &[true], &mut x11);
+        on_wayland(&scene, &mut wayland);
+        is_exact &= x11.print(&format!("{name}, X11")) & wayland.print(&format!("{name}, Wayland"));
+    }
+    plugging();
+    is_exact
+}
