@@ -1,7 +1,7 @@
 //! macOS 12.3 and later: ScreenCaptureKit for the frames, and Core Graphics for the displays and the pointer.
 
 use std::{
-    sync::Arc,
+    sync::{Arc, OnceLock},
     time::{Duration, Instant},
 };
 
@@ -37,13 +37,20 @@ fn failed(cause: impl std::fmt::Display) -> Error {
 }
 
 /// The desktop of the user who runs this process.
-pub struct MacOs(());
+pub struct MacOs {
+    /// Set once the user has stopped the sharing. The system would let it start again unasked.
+    withdrawn: Arc<OnceLock<Error>>,
+}
 
 impl MacOs {
     /// Without consent it fails, after having the system ask for that.
     pub fn new() -> Result<Self, Error> {
         let is_allowed = ScreenCaptureAccess.preflight() || ScreenCaptureAccess.request();
-        if is_allowed { Ok(Self(())) } else { Err(failed("screen recording has not been allowed")) }
+        if is_allowed {
+            Ok(Self { withdrawn: Arc::default() })
+        } else {
+            Err(failed("screen recording has not been allowed"))
+        }
     }
 }
 
@@ -80,6 +87,7 @@ impl Source for MacOs {
     }
 
     fn capture(&self, monitor: &Monitor) -> Result<Box<dyn Capture>, Error> {
+        self.withdrawn.get().cloned().map_or(Ok(()), Err)?;
         let is_it = |(_, placed): &(u32, Placed)| (&placed.name, placed.pixels) == (&monitor.name, monitor.size);
         let ((id, _), feed) =
             (displays()?.into_iter().find(is_it).ok_or_else(Error::resized)?, Feed::new(monitor.size)?);
@@ -87,7 +95,7 @@ impl Source for MacOs {
             id,
             monitor.size.width as usize,
             monitor.size.height as usize,
-            Box::new(Frames(feed.clone())),
+            Box::new(Frames { feed: feed.clone(), withdrawn: self.withdrawn.clone() }),
         );
         Fed::start(feed, stream.map_err(failed)?)
     }
@@ -95,7 +103,10 @@ impl Source for MacOs {
 
 impl Supplier for Stream {}
 
-struct Frames(Arc<Feed>);
+struct Frames {
+    feed: Arc<Feed>,
+    withdrawn: Arc<OnceLock<Error>>,
+}
 
 impl Receiver for Frames {
     fn frame(&self, Sample { bytes, stride, width, height, dirty }: Sample<'_>) {
@@ -103,13 +114,15 @@ impl Receiver for Frames {
         let damage: Option<Vec<_>> =
             dirty.filter(|dirty| !dirty.is_empty()).map(|dirty| dirty.into_iter().map(rect).collect());
         match Frame::new(bytes, stride, Layout::Bgrx, Size::new(width as u32, height as u32).rect()) {
-            Some(frame) => self.0.push(frame, damage.as_deref()),
-            None => self.0.distrust_damage(),
+            Some(frame) => self.feed.push(frame, damage.as_deref()),
+            None => self.feed.distrust_damage(),
         }
     }
 
-    fn stopped(&self, cause: String) {
-        self.0.fail(failed(cause));
+    fn stopped(&self, cause: String, by_user: bool) {
+        let withdrawn =
+            || Error::new("Screen sharing was stopped on the Mac.", "Someone there must start framewire again.");
+        self.feed.fail(if by_user { self.withdrawn.get_or_init(withdrawn).clone() } else { failed(cause) });
     }
 }
 

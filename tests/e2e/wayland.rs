@@ -38,6 +38,17 @@ fn consent_is_asked_once_and_again_only_after_it_was_withdrawn() {
 }
 
 #[test]
+fn a_damaged_consent_file_only_means_asking_again() {
+    let (mutter, state) = (Mutter::start(&SIZES), tempfile::tempdir().unwrap());
+    std::fs::write(state.path().join("wayland-consent"), b"\xEF\xBB\xBFnot a token\r\n").unwrap();
+    let share = std::thread::scope(|scope| {
+        scope.spawn(|| mutter.answer_dialog(1));
+        Share::with(mutter.home.command(binary("framewire")), state, "", &[])
+    });
+    assert_eq!(snapshot(&share.link).size(), SIZES[1]);
+}
+
+#[test]
 fn rearranged_monitors_are_followed_without_asking() {
     let mutter = Mutter::start(&SIZES);
     let share = mutter.share(2);

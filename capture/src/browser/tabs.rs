@@ -20,6 +20,8 @@ const PROBE: &str = "[document.hidden, innerWidth, innerHeight, devicePixelRatio
 /// long, one more is asked for.
 const REST: Duration = Duration::from_millis(150);
 const TIME_TO_ANSWER: Duration = Duration::from_secs(30);
+/// From its first answer until it has a tab.
+const TIME_TO_OPEN: Duration = Duration::from_secs(5);
 /// After this long without a word from a tab, as while it shows a dialog, it is streamed unasked.
 const TIME_TO_PROBE: Duration = Duration::from_secs(1);
 const USUAL_SIZE: Size = Size::new(1280, 720);
@@ -52,9 +54,10 @@ pub(super) struct Tabs {
     own_size: Option<Size>,
     /// The last that was active comes last.
     tabs: Vec<Tab>,
-    /// The id of the first request, until that is answered, and its time limit.
-    greeting: Option<(u64, Instant)>,
-    has_listed: bool,
+    /// The id of the first request, until that is answered.
+    greeting: Option<u64>,
+    /// When the first list is due; `None` once it has been posted.
+    deadline: Option<Instant>,
     cast: Option<Cast>,
     newest_frame: Option<String>,
     decoder: Decoder,
@@ -67,13 +70,13 @@ fn text(value: &Value) -> &str {
 impl Tabs {
     pub(super) fn new(mut wire: Wire, board: Arc<Board>, own_size: Option<Size>) -> Self {
         let greeting = wire.call("", "Target.setDiscoverTargets", json!({ "discover": true }));
-        let (greeting, (tabs, cast, newest_frame, decoder)) =
-            (Some((greeting, Instant::now() + TIME_TO_ANSWER)), Default::default());
-        Self { wire, board, own_size, tabs, greeting, has_listed: false, cast, newest_frame, decoder }
+        let ((greeting, deadline), (tabs, cast, newest_frame, decoder)) =
+            ((Some(greeting), Some(Instant::now() + TIME_TO_ANSWER)), Default::default());
+        Self { wire, board, own_size, tabs, greeting, deadline, cast, newest_frame, decoder }
     }
 
     pub(super) fn has_listed(&self) -> bool {
-        self.has_listed
+        self.deadline.is_none()
     }
 
     /// When to `act` if nothing is heard.
@@ -81,7 +84,7 @@ impl Tabs {
         let rest = self.cast.as_ref().filter(|cast| cast.frames > 1).map(|cast| cast.last_frame_at + REST);
         let probes =
             self.tabs.iter().filter_map(|tab| Some(tab.probe?.1 + TIME_TO_PROBE)).filter(|&due| due > Instant::now());
-        probes.chain(rest).chain(self.greeting.map(|(_, limit)| limit)).min()
+        probes.chain(rest).chain(self.deadline).min()
     }
 
     pub(super) fn hear(&mut self, mut message: Value) {
@@ -165,7 +168,9 @@ impl Tabs {
     }
 
     fn answered(&mut self, id: u64, result: &Value) {
-        self.greeting.take_if(|(greeting, _)| *greeting == id);
+        if self.greeting.take_if(|greeting| *greeting == id).is_some() {
+            self.deadline = Some(Instant::now() + TIME_TO_OPEN);
+        }
         self.cast.iter_mut().for_each(|cast| _ = cast.starting.take_if(|start| *start == id));
         let Some(at) = self.tabs.iter().position(|tab| tab.probe.is_some_and(|(probe, _)| probe == id)) else { return };
         let (tab, answer) = (&mut self.tabs[at], &result["result"]["value"]);
@@ -191,16 +196,17 @@ impl Tabs {
 
     /// Hands on the newest frame, lists the tab, and has its screencast run just while it is watched.
     pub(super) fn act(&mut self) -> Result<(), Error> {
-        if let Some((_, limit)) = self.greeting {
+        let is_early = self.deadline.is_some_and(|deadline| Instant::now() < deadline);
+        if self.greeting.is_some() {
             let silent = || Error::new("The browser does not answer.", "Restart it; sharing then resumes by itself.");
-            return if Instant::now() < limit { Ok(()) } else { Err(silent()) };
+            return if is_early { Ok(()) } else { Err(silent()) };
         }
         let is_awaited =
             |tab: &Tab| tab.session.is_empty() || tab.probe.is_some_and(|(_, since)| since.elapsed() < TIME_TO_PROBE);
-        if !self.has_listed && (self.tabs.iter().any(is_awaited) || self.tabs.is_empty() && self.own_size.is_some()) {
+        if is_early && (self.tabs.iter().any(is_awaited) || self.tabs.is_empty() && self.own_size.is_some()) {
             return Ok(());
         }
-        self.has_listed = true;
+        self.deadline = None;
         let Some(active) = self.active().filter(|&at| !self.tabs[at].has_crashed) else {
             self.stop_cast();
             self.board.post_monitors(match self.active() {

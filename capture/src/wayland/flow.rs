@@ -68,7 +68,7 @@ mod tests {
         let changes_at = |time: &u64| {
             let now = start + Duration::from_millis(*time);
             if frames.contains(time) {
-                flow.count_buffer(*time % 2 == 0, now);
+                flow.count_buffer(time.is_multiple_of(2), now);
             }
             flow.advance(true, false, now)
         };

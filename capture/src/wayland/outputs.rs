@@ -1,5 +1,8 @@
 //! The compositor's monitors. The portal gives a stream's place but not its name, and does not say why it closed.
 
+use std::{io, os::fd::AsFd, time::Duration};
+
+use tokio::net::UnixStream;
 use wayland_client::{
     Connection, Dispatch, QueueHandle, delegate_noop,
     globals::{GlobalListContents, registry_queue_init},
@@ -13,6 +16,9 @@ use wayland_protocols::xdg::xdg_output::zv1::client::{
     zxdg_output_v1::{self, ZxdgOutputV1},
 };
 
+/// One change comes as several events.
+const SETTLING: Duration = Duration::from_millis(100);
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Output {
     pub(super) name: String,
@@ -24,9 +30,38 @@ pub(super) struct Output {
 
 struct Outputs(Vec<Output>);
 
+/// The monitors at one moment.
+pub(super) struct Listing {
+    pub(super) outputs: Vec<Output>,
+    connection: Connection,
+}
+
+impl Listing {
+    fn socket(&self) -> io::Result<UnixStream> {
+        let socket = std::os::unix::net::UnixStream::from(self.connection.as_fd().try_clone_to_owned()?);
+        socket.set_nonblocking(true)?;
+        UnixStream::from_std(socket)
+    }
+
+    /// Waits until they differ, or the compositor has gone.
+    pub(super) async fn changed(&mut self) {
+        // The compositor says nothing more on this connection unless a monitor or another global changes.
+        loop {
+            let Ok(socket) = self.socket() else { return std::future::pending().await };
+            _ = socket.readable().await;
+            tokio::time::sleep(SETTLING).await;
+            match list() {
+                Some(now) if now.outputs == self.outputs => *self = now,
+                _ => return,
+            }
+        }
+    }
+}
+
 /// `None` if the compositor cannot be asked.
-pub(super) fn list() -> Option<Vec<Output>> {
-    let (globals, mut queue) = registry_queue_init::<Outputs>(&Connection::connect_to_env().ok()?).ok()?;
+pub(super) fn list() -> Option<Listing> {
+    let connection = Connection::connect_to_env().ok()?;
+    let (globals, mut queue) = registry_queue_init::<Outputs>(&connection).ok()?;
     let (handle, mut outputs) = (queue.handle(), Outputs(Vec::new()));
     let manager: ZxdgOutputManagerV1 = globals.bind(&handle, 2..=3, ()).ok()?;
     for global in globals.contents().clone_list().iter().filter(|global| global.interface == "wl_output") {
@@ -36,7 +71,7 @@ pub(super) fn list() -> Option<Vec<Output>> {
     }
     queue.roundtrip(&mut outputs).ok()?;
     outputs.0.sort();
-    Some(outputs.0)
+    Some(Listing { outputs: outputs.0, connection })
 }
 
 impl Dispatch<WlOutput, usize> for Outputs {

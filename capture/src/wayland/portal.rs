@@ -15,12 +15,12 @@ use ashpd::{
         PersistMode, ResponseError, Session,
         screencast::{CursorMode, Screencast, SelectSourcesOptions, SourceType, Stream},
     },
-    zbus::{self, Connection},
+    zbus::Connection,
 };
 use futures_util::StreamExt;
 use tokio::{
     sync::{Notify, oneshot},
-    time::sleep,
+    time::{sleep, timeout},
 };
 
 use super::{
@@ -33,6 +33,8 @@ use crate::{Error, board::Board};
 const AT_ONCE: Duration = Duration::from_millis(1500);
 /// Whoever has refused is not asked again sooner.
 const AFTER_REFUSAL: Duration = Duration::from_secs(300);
+/// The portal says that a session has closed this soon after its streams have failed.
+const LAST_WORD: Duration = Duration::from_secs(1);
 /// GNOME ends every session as it starts to lock the screen, and calls it locked this much later.
 const LOCKING: Duration = Duration::from_secs(1);
 const ASK_SOMEONE: &str = "Someone at that machine must allow it in the dialog; sharing then resumes by itself.";
@@ -117,6 +119,8 @@ impl Portal {
         stream: impl FnOnce(OwnedFd, Vec<Offer>) -> Result<oneshot::Receiver<Error>, Error>,
     ) -> Result<std::convert::Infallible, Error> {
         let bus = Connection::session().await.map_err(failed)?;
+        // An attempt would fail, and use up the token.
+        check_unlocked(&bus).await?;
         let portal = Screencast::with_connection(bus.clone()).await.map_err(failed)?;
         let mut owners = portal.receive_owner_changed().await.map_err(failed)?;
         let session = portal.create_session(Default::default()).await.map_err(failed)?;
@@ -141,17 +145,20 @@ impl Portal {
             error = waiting => return Err(error),
         };
         self.has_shared = true;
-        let outputs = outputs::list();
+        let mut listing = outputs::list();
+        let outputs = listing.as_ref().map(|listing| listing.outputs.clone());
         let remote = portal.open_pipe_wire_remote(&session, Default::default()).await.map_err(failed)?;
         let ended = stream(remote, offers(&granted, outputs.as_deref().unwrap_or_default()))?;
         tokio::select! {
             biased;
             error = ended => match error.unwrap_or_else(streams::lost) {
                 error if error == streams::closed() => {}
-                error => return Err(error),
+                error if error == streams::daemon_gone() => return Err(error),
+                error => _ = timeout(LAST_WORD, closed.next()).await.map_err(|_| error)?,
             },
             error = portal_ended => return Err(error),
             _ = closed.next() => {}
+            Some(()) = async { listing.as_mut()?.changed().await; Some(()) } => {}
         }
         Err(self.judge_closing(board, &bus, outputs).await)
     }
@@ -183,7 +190,7 @@ impl Portal {
 
     /// A session that closes for no other reason was stopped by the user, whose consent must then be asked for anew.
     async fn judge_closing(&mut self, board: &Board, bus: &Connection, outputs: Option<Vec<Output>>) -> Error {
-        match outputs::list() {
+        match outputs::list().map(|listing| listing.outputs) {
             now if now == outputs => {}
             Some(_) => return Error::new("The desktop's monitors have changed.", "Sharing resumes by itself."),
             None => {
@@ -196,22 +203,23 @@ impl Portal {
         let withdrawn = Error::new("Screen sharing was stopped on the desktop.", ASK_SOMEONE);
         board.post_monitors(Err(withdrawn.clone()));
         sleep(LOCKING).await;
-        if !is_locked(bus).await.unwrap_or(false) {
+        check_unlocked(bus).await.err().unwrap_or_else(|| {
             self.keep(None);
-            return withdrawn;
-        }
-        let locked = Error::new("The desktop is locked.", "Sharing resumes by itself once it is unlocked.");
-        board.post_monitors(Err(locked.clone()));
-        while is_locked(bus).await.unwrap_or(false) {
-            sleep(LOCKING).await;
-        }
-        locked
+            withdrawn
+        })
     }
 }
 
-async fn is_locked(bus: &Connection) -> zbus::Result<bool> {
+async fn check_unlocked(bus: &Connection) -> Result<(), Error> {
     const NAME: Option<&str> = Some("org.gnome.ScreenSaver");
-    bus.call_method(NAME, "/org/gnome/ScreenSaver", NAME, "GetActive", &()).await?.body().deserialize()
+    let reply = timeout(LOCKING, bus.call_method(NAME, "/org/gnome/ScreenSaver", NAME, "GetActive", &())).await;
+    match reply.ok().and_then(|reply| reply.ok()?.body().deserialize().ok()) {
+        Some(true) => Err(Error::new(
+            "The desktop is locked, and GNOME shares nothing then.",
+            "Unlock it. Sharing that had begun resumes by itself.",
+        )),
+        _ => Ok(()),
+    }
 }
 
 /// In a file that only this user reads.

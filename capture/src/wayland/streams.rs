@@ -61,6 +61,10 @@ pub(super) fn closed() -> Error {
     lost("the compositor closed it")
 }
 
+pub(super) fn daemon_gone() -> Error {
+    lost("PipeWire has stopped")
+}
+
 struct Port {
     offer: Offer,
     stream: StreamRc,
@@ -96,9 +100,9 @@ fn serve(
     let desk = Rc::new(Desk { board, ports, monitors, pointer_port, ending });
 
     let (on_error, on_order) = (desk.clone(), desk.clone());
-    let errors = core.add_listener_local().error(move |id, _, result, message| {
+    let errors = core.add_listener_local().error(move |id, _, result, _| {
         if id == PW_ID_CORE && result == -Errno::PIPE.raw_os_error() {
-            on_error.end(lost(message));
+            on_error.end(daemon_gone());
         }
     });
     let _errors = errors.register();

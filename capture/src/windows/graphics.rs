@@ -116,17 +116,19 @@ impl GraphicsCaptureApiHandler for Handler {
     }
 
     fn on_frame_arrived(&mut self, texture: &mut Texture<'_>, _: InternalCaptureControl) -> Result<(), Error> {
-        if self.checked_at.elapsed() >= COLOUR_PERIOD {
-            self.checked_at = Instant::now();
-            if hdr_white(&self.device) != self.white {
-                self.feed.fail(failed("its HDR settings have changed"));
-            }
-        }
         let rect = |DirtyRegion { x, y, width, height }| covering(x.into(), y.into(), width.into(), height.into());
         let regions = self.has_dirty_regions.then(|| texture.dirty_regions().ok()).flatten();
         let damage: Option<Vec<_>> =
             regions.filter(|regions| !regions.is_empty()).map(|regions| regions.into_iter().map(rect).collect());
         let size = Size::new(texture.width(), texture.height());
+        // A change of HDR's settings repaints everything.
+        let is_whole = damage.as_ref().map_or(self.white.is_some(), |rects| rects.contains(&size.rect()));
+        if is_whole || self.checked_at.elapsed() >= COLOUR_PERIOD {
+            self.checked_at = Instant::now();
+            if hdr_white(&self.device) != self.white {
+                self.feed.fail(failed("its HDR settings have changed"));
+            }
+        }
         self.feed.push_with(size, damage.as_deref(), |rects, picture| self.fetch(texture, rects, picture));
         Ok(())
     }

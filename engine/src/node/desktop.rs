@@ -42,7 +42,7 @@ impl DesktopThread {
         let theirs = wishes.clone();
         let thread = thread::Builder::new().name("fw-desktop".into()).spawn(move || {
             while let Err(error) = observe(&*source, &theirs, &out, &reports) {
-                _ = reports.blocking_send(Report::Lost(lost(error)));
+                _ = reports.blocking_send(Report::Lost(None, lost(error)));
                 thread::park_timeout(RETRY_PERIOD);
             }
         });

@@ -87,11 +87,11 @@ impl Pipeline {
     }
 
     pub(super) fn run(mut self, reports: &mpsc::Sender<Report>) {
-        let mut failures = 0;
+        let (mut failures, id) = (0, self.site.monitor);
         loop {
             let Err(pause) = self.stream(&mut || {
                 if std::mem::take(&mut failures) > 1 {
-                    _ = reports.blocking_send(Report::Recovered);
+                    _ = reports.blocking_send(Report::Recovered(id));
                 }
             });
             let pause = match pause {
@@ -99,7 +99,7 @@ impl Pipeline {
                     // One failure is usually a monitor that shrank before the news of it came.
                     failures += 1;
                     if failures == 2 {
-                        _ = reports.blocking_send(Report::Lost(problem));
+                        _ = reports.blocking_send(Report::Lost(Some(id), problem));
                     }
                     let retry_at = self.site.start.elapsed() + desktop::RETRY_PERIOD;
                     let mut commands = std::iter::repeat_with(|| self.await_command(Some(retry_at)));

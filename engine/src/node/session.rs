@@ -1,7 +1,7 @@
 //! A node's side of its connection to the relay: it hands each message to the thread that it concerns.
 
 use std::{
-    collections::HashMap,
+    collections::{BTreeMap, HashMap},
     sync::Arc,
     thread::JoinHandle,
     time::{Duration, Instant},
@@ -33,9 +33,10 @@ const MOST_UNANSWERED: u32 = 4;
 /// From the node's threads.
 pub(super) enum Report {
     Monitors(Vec<Monitor>),
-    Lost(Problem),
+    /// A monitor, or without one the whole desktop.
+    Lost(Option<u32>, Problem),
     /// A monitor that could not be captured now can.
-    Recovered,
+    Recovered(u32),
 }
 
 pub(super) struct Session {
@@ -46,6 +47,8 @@ pub(super) struct Session {
     /// Every monitor's name so far. Its place here is its id.
     names: Vec<String>,
     monitors: Vec<(u32, Monitor)>,
+    /// As they were reported, and the one that the viewers were told of.
+    losses: BTreeMap<Option<u32>, Problem>,
     interruption: Option<Problem>,
     viewers: u32,
     desktop: Option<DesktopThread>,
@@ -63,6 +66,7 @@ impl Session {
             unanswered: (Instant::now(), 0),
             names: Vec::new(),
             monitors: Vec::new(),
+            losses: BTreeMap::new(),
             interruption: None,
             viewers: 0,
             desktop: None,
@@ -125,7 +129,7 @@ impl Session {
     /// Ends the threads of the last connection, and waits for them.
     pub(super) async fn disconnect(&mut self) {
         self.lanes.clear();
-        self.interruption = None;
+        (self.losses, self.interruption) = Default::default();
         self.count_viewers(0);
         self.stop_unused_threads();
         self.ending.extend(self.desktop.take().map(DesktopThread::stop));
@@ -164,6 +168,7 @@ impl Session {
                 self.command(lane, Command::Close { lane })?;
                 self.lanes.remove(&lane);
                 self.stop_unused_threads();
+                self.publish(false, out);
                 Ok(())
             }
             Message::Credit { lane, updates, bytes, rate, ceiling } => {
@@ -190,14 +195,9 @@ impl Session {
     }
 
     fn on_report(&mut self, report: Report, out: &Uplink) -> Result<(), Problem> {
+        let has_list = matches!(report, Report::Monitors(_));
         match report {
-            Report::Lost(problem) => {
-                if self.interruption.as_ref() != Some(&problem) {
-                    self.shared.report(NodeEvent::Interrupted(problem.clone()));
-                    out.send(Message::Problem { problem: self.interruption.insert(problem).clone(), fatal: false });
-                }
-                return Ok(());
-            }
+            Report::Lost(monitor, problem) => _ = self.losses.insert(monitor, problem),
             Report::Monitors(monitors) => {
                 let monitors: Vec<_> =
                     monitors.into_iter().map(|monitor| (self.id_of(&monitor.name), monitor)).collect();
@@ -207,15 +207,31 @@ impl Session {
                     }
                 }
                 self.monitors = monitors;
+                self.losses.remove(&None);
             }
-            Report::Recovered => {}
+            Report::Recovered(monitor) => _ = self.losses.remove(&Some(monitor)),
         }
-        if self.interruption.take().is_some() {
-            self.shared.report(NodeEvent::Resumed);
-        }
-        let monitors = self.monitors.iter().map(|(id, monitor)| listed(*id, monitor)).collect();
-        out.send(Message::Monitors { source: self.shared.source.description(), monitors });
+        self.publish(has_list, out);
         Ok(())
+    }
+
+    /// A problem stands at the relay until the next list. A monitor's is over once that has gone or is not watched.
+    fn publish(&mut self, has_list: bool, out: &Uplink) {
+        let is_captured =
+            |id: &u32| self.threads.contains_key(id) && self.monitors.iter().any(|(known, _)| known == id);
+        self.losses.retain(|monitor, _| monitor.as_ref().is_none_or(is_captured));
+        let problem = self.losses.values().next().cloned();
+        let is_news = std::mem::replace(&mut self.interruption, problem.clone()) != problem;
+        if is_news {
+            self.shared.report(problem.clone().map_or(NodeEvent::Resumed, NodeEvent::Interrupted));
+        }
+        if has_list || is_news && problem.is_none() {
+            let monitors = self.monitors.iter().map(|(id, monitor)| listed(*id, monitor)).collect();
+            out.send(Message::Monitors { source: self.shared.source.description(), monitors });
+        }
+        if let Some(problem) = problem.filter(|_| has_list || is_news) {
+            out.send(Message::Problem { problem, fatal: false });
+        }
     }
 
     fn id_of(&mut self, name: &str) -> u32 {

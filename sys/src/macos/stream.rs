@@ -14,8 +14,8 @@ use objc2_core_media::{CMSampleBuffer, CMTime};
 use objc2_core_video::kCVPixelFormatType_32BGRA;
 use objc2_foundation::{NSArray, NSError, NSObject, NSObjectProtocol};
 use objc2_screen_capture_kit::{
-    SCContentFilter, SCShareableContent, SCStream, SCStreamConfiguration, SCStreamDelegate, SCStreamOutput,
-    SCStreamOutputType,
+    SCContentFilter, SCShareableContent, SCStream, SCStreamConfiguration, SCStreamDelegate, SCStreamErrorCode,
+    SCStreamOutput, SCStreamOutputType,
 };
 
 use super::{Sample, sample};
@@ -29,7 +29,7 @@ type Handler = block2::DynBlock<dyn Fn(*mut NSError)>;
 pub trait Receiver: Send + Sync {
     fn frame(&self, sample: Sample<'_>);
 
-    fn stopped(&self, cause: String);
+    fn stopped(&self, cause: String, by_user: bool);
 }
 
 define_class!(
@@ -55,7 +55,7 @@ define_class!(
     unsafe impl SCStreamDelegate for Output {
         #[unsafe(method(stream:didStopWithError:))]
         fn did_stop(&self, _: &SCStream, error: &NSError) {
-            self.ivars().stopped(error.localizedDescription().to_string());
+            self.ivars().stopped(error.localizedDescription().to_string(), error.code() == SCStreamErrorCode::UserStopped.0);
         }
     }
 );

@@ -1,4 +1,4 @@
-//! Answers the portal's dialog as a person would: by looking at the first monitor, and clicking.
+//! Answers the portal's dialog as a person would: by looking at the monitors, and clicking.
 
 use framewire_capture::{Capture, Change, Source, wayland};
 use framewire_codec::Rect;
@@ -26,21 +26,26 @@ fn find_dialog(capture: &mut dyn Capture) -> Option<Rect> {
 impl Mutter {
     /// Waits for the dialog, and shares so many monitors. With none, it refuses.
     pub fn answer_dialog(&self, monitors: u32) {
-        let offer = wayland::Offer { node: self.first_node, name: "first".into(), origin: None, extent: None };
-        let source = wayland::start_on_nodes(self.home.path("pipewire-0"), vec![offer]).unwrap();
-        let Ok(Some(Change::Monitors(listed))) = source.observe().unwrap().next() else { panic!("no monitor") };
-        let (mut capture, mut sightings) = (source.capture(&listed[0]).unwrap(), Vec::new());
-        let dialog = wait_for("the dialog to come to rest", || {
-            sightings.push(find_dialog(&mut *capture));
+        let offer = |&node: &u32| wayland::Offer { node, name: node.to_string(), origin: None, extent: None };
+        let source =
+            wayland::start_on_nodes(self.home.path("pipewire-0"), self.nodes.iter().map(offer).collect()).unwrap();
+        let Ok(Some(Change::Monitors(mut listed))) = source.observe().unwrap().next() else { panic!("no monitor") };
+        listed.sort_by_key(|monitor| self.sizes.iter().position(|&size| size == monitor.size));
+        let mut captures: Vec<_> = listed.iter().map(|monitor| source.capture(monitor).unwrap()).collect();
+        let mut look =
+            || captures.iter_mut().enumerate().find_map(|(at, capture)| Some((at, find_dialog(&mut **capture)?)));
+        let mut sightings = Vec::new();
+        let (at, dialog) = wait_for("the dialog to come to rest", || {
+            sightings.push(look());
             sightings.last_chunk::<10>().and_then(|last| last[0].filter(|_| last.iter().all(|each| *each == last[0])))
         });
         (0..monitors)
-            .for_each(|row| self.click(0, dialog.x + dialog.width / 2, dialog.bottom() - LAST_ROW - row * ROW));
+            .for_each(|row| self.click(at, dialog.x + dialog.width / 2, dialog.bottom() - LAST_ROW - row * ROW));
         wait_until("the dialog to close", || {
-            let is_open = find_dialog(&mut *capture).is_some();
+            let is_open = look().is_some();
             if is_open {
                 self.click(
-                    0,
+                    at,
                     if monitors > 0 { dialog.right() - BUTTON.0 } else { dialog.x + BUTTON.0 },
                     dialog.y + BUTTON.1,
                 );

@@ -69,7 +69,7 @@ impl Home {
     }
 }
 
-/// Its monitors are `Meta-0`, `Meta-1` and so on, from left to right.
+/// Its monitors are `Meta-0`, `Meta-1` and so on, from left to right. No two may have the same size.
 pub struct Mutter {
     /// The portal's frontend comes first.
     pub portals: Vec<Process>,
@@ -79,8 +79,9 @@ pub struct Mutter {
     runtime: Runtime,
     /// A remote-desktop session, and its stream of each monitor.
     hand: (OwnedObjectPath, Vec<OwnedObjectPath>),
-    /// PipeWire's, for the first of those.
-    pub(crate) first_node: u32,
+    /// PipeWire's for those streams, in any order.
+    pub(crate) nodes: Vec<u32>,
+    pub(crate) sizes: Vec<Size>,
     _daemon: Process,
     pub home: Home,
 }
@@ -94,8 +95,19 @@ impl Mutter {
         let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
         let address = format!("unix:path={}", home.path("bus").display());
         let bus = runtime.block_on(async { Builder::address(&*address).build().await }).unwrap();
-        let (portals, hand, first_node) = Default::default();
-        let mut mutter = Self { portals, compositor, pipewire, bus, runtime, hand, first_node, _daemon: daemon, home };
+        let (portals, hand, nodes) = Default::default();
+        let mut mutter = Self {
+            portals,
+            compositor,
+            pipewire,
+            bus,
+            runtime,
+            hand,
+            nodes,
+            sizes: monitors.into(),
+            _daemon: daemon,
+            home,
+        };
         [REMOTE, CAST].into_iter().for_each(|name| mutter.await_name(name));
         for (program, name) in [
             ("xdg-permission-store", "org.freedesktop.impl.portal.PermissionStore"),
@@ -147,7 +159,7 @@ impl Mutter {
         };
         self.hand = (session, (0..monitors).map(record).collect());
         self.tell_hand("Start", &());
-        self.first_node = wait_for("the streams", || Some(self.streams()).filter(|nodes| nodes.len() == monitors))[0];
+        self.nodes = wait_for("the streams", || Some(self.streams()).filter(|nodes| nodes.len() == monitors));
         self.move_pointer(0, 0, 0);
     }
 

@@ -19,6 +19,9 @@ interface Seat {
   picture: Size | null;
   /** The picture is of this monitor, and from this connection. */
   current: boolean;
+  /** What the relay has said of its stream. */
+  stream: Partial<Pick<ViewState, "encoder" | "preset" | "highestPreset" | "presetReason">>;
+  decodeProblem: Problem | null;
 }
 
 /** A viewer of one link: stays connected, chooses the monitors, and keeps the state that the element shows. */
@@ -36,7 +39,6 @@ export class Client {
   /** This connection has sent Monitors, so their ids are good. */
   private listed = false;
   private nodeProblem: Problem | null = null;
-  private decodeProblem: Problem | null = null;
 
   constructor(
     private readonly link: Link,
@@ -74,10 +76,11 @@ export class Client {
     this.connection?.close();
     this.connection = null;
     this.admitted = this.listed = false;
-    this.nodeProblem = this.decodeProblem = null;
+    this.nodeProblem = null;
     for (const each of this.seats) {
       each.watcher.watch(null);
       each.current = false;
+      each.decodeProblem = null;
     }
     this.statistics.answered(null);
   }
@@ -118,11 +121,11 @@ export class Client {
       send: (bytes) => this.connection?.send(bytes),
       painted: (picture) => this.painted(this.seats[index], picture),
       troubled: (trouble) => {
-        this.decodeProblem = trouble;
+        this.seats[index].decodeProblem = trouble;
         this.publish({});
       },
     });
-    this.seats.push({ watcher, monitor: null, picture: null, current: false });
+    this.seats.push({ watcher, monitor: null, picture: null, current: false, stream: {}, decodeProblem: null });
   }
 
   private receive(message: Message): void {
@@ -145,13 +148,11 @@ export class Client {
         this.publish({});
         break;
       case "laneInfo":
-        if (message.monitor !== this.watched().at(0)?.id) break;
-        this.publish({ encoder: message.encoder });
+        this.describeStream(message.monitor, { encoder: message.encoder });
         break;
       case "presetInUse": {
-        if (message.monitor !== this.watched().at(0)?.id) break;
         const presetReason = message.reason.code ? message.reason : null;
-        this.publish({ preset: message.preset, highestPreset: message.highest, presetReason });
+        this.describeStream(message.monitor, { preset: message.preset, highestPreset: message.highest, presetReason });
         break;
       }
       case "refused":
@@ -172,6 +173,13 @@ export class Client {
     }
   }
 
+  private describeStream(monitor: number, news: Seat["stream"]): void {
+    const seat = this.seats.find((each) => each.monitor?.id === monitor);
+    if (!seat) return;
+    seat.stream = { ...seat.stream, ...news };
+    this.publish({});
+  }
+
   private choose(change: Partial<ViewState>): void {
     const { wish } = this;
     const { shown, whole, isMissing } = choose(change.monitors ?? this.state.monitors, wish.monitor);
@@ -181,7 +189,7 @@ export class Client {
     ).forEach((monitor, index) => {
       if (index === this.seats.length) this.addSeat();
       const each = this.seats[index];
-      if (monitor?.id !== each.monitor?.id) each.current = false;
+      if (monitor?.id !== each.monitor?.id) Object.assign(each, { current: false, stream: {}, decodeProblem: null });
       // One monitor's picture stays up, dimmed, until the next one's comes, but never in another's place in a spread.
       if (!monitor || (monitor.id !== each.monitor?.id && shown.length > 1)) each.picture = null;
       each.monitor = monitor;
@@ -194,10 +202,10 @@ export class Client {
   private painted(seat: Seat, { width, height }: Pixels): void {
     this.statistics.frames.add(1, performance.now());
     // The usual paint changes nothing in the state, and must not wake the main thread.
-    if (seat.current && !this.decodeProblem && seat.picture?.width === width && seat.picture.height === height) return;
+    if (seat.current && !seat.decodeProblem && seat.picture?.width === width && seat.picture.height === height) return;
     seat.current = true;
     seat.picture = { width, height };
-    this.decodeProblem = null;
+    seat.decodeProblem = null;
     this.publish({});
   }
 
@@ -209,13 +217,13 @@ export class Client {
   }
 
   private publish(change: Partial<ViewState>): void {
-    this.state = { ...this.state, ...change };
+    this.state = { ...this.state, ...this.seats.find((each) => each.monitor)?.stream, ...change };
     const panes = this.seats.map(({ monitor, picture }) => monitor && { monitor, picture });
     const [pictures, whole] = [panes.flatMap((pane) => (pane ? [pane.picture] : [])), this.state.monitor];
     const spread = whole && pictures.some(Boolean) ? { width: whole.width, height: whole.height } : null;
     this.state = { ...this.state, panes, picture: pictures.length > 1 ? spread : (pictures[0] ?? null) };
     if (this.admitted) {
-      const standing = this.nodeProblem ?? this.decodeProblem;
+      const standing = this.nodeProblem ?? this.seats.find((each) => each.decodeProblem)?.decodeProblem ?? null;
       this.state = {
         ...this.state,
         problem: standing,

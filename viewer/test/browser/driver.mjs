@@ -18,7 +18,11 @@ const LAUNCHERS = {
 };
 
 // Accepting the relay's own certificate is what a person does at the browser's warning.
-const browser = await puppeteer.launch({ ...LAUNCHERS[process.argv[2]](), acceptInsecureCerts: true, debuggingPort: Number(process.argv[3] ?? 0) });
+const browser = await puppeteer.launch({
+  ...LAUNCHERS[process.argv[2]](),
+  acceptInsecureCerts: true,
+  debuggingPort: Number(process.argv[3] ?? 0),
+});
 const pages = [];
 
 async function canvasPng() {
