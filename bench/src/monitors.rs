@@ -5,8 +5,8 @@ use std::{
     time::{Duration, Instant},
 };
 
-use framewire_engine::{Rect, Size, Viewer, ViewerEvent, ViewerOptions};
-use framewire_rig::{Easel, Mutter, Process, Share, Stage, XServer};
+use framewire_engine::{Rect, Size, Viewer, ViewerOptions};
+use framewire_rig::{Easel, Mutter, PATIENCE, Process, Share, Stage, XServer};
 use framewire_scenes::{Blit, Scene, art::Theme, differing_pixels};
 
 use crate::{
@@ -126,16 +126,20 @@ fn on_wayland(scene: &Scene, totals: &mut Totals) {
 fn plugging() {
     let server = XServer::dummy(None);
     server.plug(0, FULL_HD.rect());
+    server.run("xsetroot", &["-solid", "gray"]);
     let (share, tasks) = (Share::start(&server.display, &[]), runtime());
     let link = format!("{}&monitor=all", share.link).parse().unwrap();
     let mut viewer = tasks.block_on(Viewer::connect(link, ViewerOptions::default())).unwrap();
     let mut time = |width: u32, change: &dyn Fn()| {
         let start = Instant::now();
         change();
+        // What has not been painted yet is black.
         let is_shown = |viewer: &Viewer| {
-            viewer.picture().size().width == width && viewer.changed().iter().any(|rect| rect.right() == width)
+            viewer.picture().size().width == width && viewer.picture().row(0)[width as usize - 1] & 0xFF != 0
         };
-        while tasks.block_on(viewer.next_event()).unwrap() != ViewerEvent::Picture || !is_shown(&viewer) {}
+        while !is_shown(&viewer) {
+            tasks.block_on(async { tokio::time::timeout(PATIENCE, viewer.next_event()).await }).unwrap().unwrap();
+        }
         start.elapsed().as_millis()
     };
     time(1920, &|| ());

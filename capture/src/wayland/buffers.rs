@@ -28,6 +28,8 @@ use crate::{
     pointer::straight,
 };
 
+/// Each is given back at once, and Mutter would otherwise make 16 of a whole monitor.
+const MOST_BUFFERS: i32 = 8;
 const MOST_DAMAGE: usize = 32;
 const LARGEST_POINTER: u32 = 1024;
 
@@ -100,10 +102,16 @@ pub(super) fn with_requirements<T>(act: impl FnOnce(&mut [&Pod]) -> T) -> T {
     let memory = Object {
         type_: SpaTypes::ObjectParamBuffers.as_raw(),
         id: ParamType::Buffers.as_raw(),
-        properties: vec![Property::new(
-            sys::SPA_PARAM_BUFFERS_dataType,
-            choice(ChoiceEnum::Flags { default: kinds, flags: Vec::new() }),
-        )],
+        properties: vec![
+            Property::new(
+                sys::SPA_PARAM_BUFFERS_buffers,
+                choice(ChoiceEnum::Range { default: MOST_BUFFERS, min: 1, max: MOST_BUFFERS }),
+            ),
+            Property::new(
+                sys::SPA_PARAM_BUFFERS_dataType,
+                choice(ChoiceEnum::Flags { default: kinds, flags: Vec::new() }),
+            ),
+        ],
     };
     let pointer = |side: u32| size_of::<MetaCursor>() + size_of::<MetaBitmap>() + 4 * (side * side) as usize;
     let metas = [

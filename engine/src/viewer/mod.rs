@@ -51,7 +51,7 @@ pub enum ViewerEvent {
     /// The picture is not current, for this reason. The viewer keeps trying.
     Interrupted(Problem),
     /// The node's monitors are known, have changed, or are back after an interruption. This is the one being watched,
-    /// or for `all`, the rectangle around them.
+    /// or for `all`, the rectangle around them. The picture may now be another.
     Watching(Monitor),
     /// The preset in use is known, or has changed.
     Preset {
