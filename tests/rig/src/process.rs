@@ -65,8 +65,9 @@ impl Process {
         self.try_line().unwrap_or_else(|| panic!("{} has ended", self.name))
     }
 
+    /// In one write, so that a reader never wakes between the line and its end.
     pub fn write_line(&mut self, line: &str) {
-        writeln!(self.child.stdin.as_mut().unwrap(), "{line}").unwrap();
+        self.child.stdin.as_mut().unwrap().write_all(format!("{line}\n").as_bytes()).unwrap();
     }
 
     pub fn stderr(&self) -> String {
