@@ -4,7 +4,7 @@
 # Debian's names. Node.js and Rust are looked for on the PATH instead, since many have them from elsewhere.
 BUILD_PACKAGES=(
   build-essential pkg-config cmake nasm libgstreamer1.0-dev libgstreamer-plugins-base1.0-dev
-  libclang-dev libpipewire-0.3-dev
+  libclang-dev libpipewire-0.3-dev libxkbcommon-dev
 )
 RUN_PACKAGES=(
   gstreamer1.0-plugins-good gstreamer1.0-plugins-bad gstreamer1.0-plugins-ugly gstreamer1.0-libav

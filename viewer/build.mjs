@@ -7,13 +7,35 @@ import { build } from "esbuild";
 const root = fileURLToPath(new URL(".", import.meta.url));
 const outdir = resolve(process.argv[2] ?? join(root, "dist"));
 const options = { absWorkingDir: root, outdir, bundle: true, minify: true, target: "es2022", logLevel: "warning" };
-// The worker carries zstd, whose licence asks that its notice travels with it.
-const banner = { js: `/*!\n${await readFile(join(root, "node_modules/zstddec/LICENSE"), "utf8")}*/` };
+// These packages' licences ask that their notices travel with them.
+async function notices(...packages) {
+  const texts = await Promise.all(
+    packages.map((name) => readFile(join(root, "node_modules", name, "LICENSE"), "utf8")),
+  );
+  const comment = `/*!\n${texts.join("\n")}*/`;
+  return { js: comment, css: comment };
+}
 
 await mkdir(outdir, { recursive: true });
 await Promise.all([
   build({ ...options, entryPoints: { page: "src/page/main.ts", group: "src/page/group.ts" }, format: "esm" }),
   build({ ...options, entryPoints: { page: "src/page/page.css" } }),
-  build({ ...options, entryPoints: { worker: "src/worker/main.ts" }, format: "iife", banner }),
+  build({
+    ...options,
+    entryPoints: { worker: "src/worker/main.ts" },
+    format: "iife",
+    banner: await notices("zstddec"),
+  }),
+  build({
+    ...options,
+    entryPoints: { terminal: "src/page/terminal.ts" },
+    format: "esm",
+    banner: await notices("@xterm/xterm", "@xterm/addon-fit"),
+  }),
+  build({
+    ...options,
+    entryPoints: { terminal: "node_modules/@xterm/xterm/css/xterm.css" },
+    banner: await notices("@xterm/xterm"),
+  }),
   ...["index.html", "group.html", "icon.svg"].map((name) => copyFile(join(root, "src/page", name), join(outdir, name))),
 ]);

@@ -20,6 +20,11 @@ impl Placed {
         [self.pixels.width, self.pixels.height][axis].into()
     }
 
+    /// Where one of its pixels is, in points.
+    pub fn point_of(&self, pixel: [u32; 2]) -> [f64; 2] {
+        [0, 1].map(|axis| self.origin[axis] + f64::from(pixel[axis]) * self.extent[axis] / self.length(axis))
+    }
+
     fn density(&self) -> f64 {
         self.length(0) / self.extent[0].max(1.0)
     }
@@ -109,6 +114,7 @@ mod tests {
         assert_eq!(at([1439.5, 10.0]), Change::PointerMoved { x: 2879, y: 20, visible: true });
         assert_eq!(at([1440.0, 110.0]), Change::PointerMoved { x: 2880, y: 110, visible: true });
         assert_eq!(at([100.0, 1000.0]), Change::PointerMoved { x: 150, y: 1950, visible: true });
+        assert_eq!((desk[1].point_of([2879, 20]), desk[2].point_of([150, 150])), ([1439.5, 10.0], [100.0, 1000.0]));
         assert_eq!(at([1500.0, 10.0]), Change::PointerMoved { x: 0, y: 0, visible: false });
     }
 }

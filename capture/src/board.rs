@@ -14,6 +14,7 @@ use parking_lot::{Condvar, Mutex};
 use crate::{
     Capture, Change, Error, Monitor, Observer, Source,
     feed::{Fed, Feed, Supplier},
+    input::Injector,
 };
 
 const RETRY_PERIOD: Duration = Duration::from_millis(250);
@@ -104,10 +105,13 @@ impl Board {
     }
 }
 
+type OpenInjector = Box<dyn Fn(&Arc<Board>) -> Result<Box<dyn Injector>, Error> + Send + Sync>;
+
 /// Dropping it ends the session.
 pub struct Kept {
     description: String,
     board: Arc<Board>,
+    open_injector: OpenInjector,
     keeper: Option<JoinHandle<()>>,
 }
 
@@ -120,12 +124,21 @@ impl Kept {
         let board = Arc::<Board>::default();
         let theirs = board.clone();
         let keeper = thread::Builder::new().name("fw-source".into()).spawn(move || theirs.keep(|| session(&theirs)));
-        let kept = Self { description, board, keeper: Some(keeper.map_err(Error::no_thread)?) };
+        let open_injector = Box::new(|_: &_| Err(Error::no_input()));
+        let kept = Self { description, board, open_injector, keeper: Some(keeper.map_err(Error::no_thread)?) };
         let mut state = kept.board.state.lock();
         kept.board.changed.wait_while(&mut state, |state| state.monitors.is_none());
         let first = state.monitors.clone();
         drop(state);
         first.transpose().map(|_| kept)
+    }
+
+    pub fn with_input(
+        mut self,
+        open: impl Fn(&Arc<Board>) -> Result<Box<dyn Injector>, Error> + Send + Sync + 'static,
+    ) -> Self {
+        self.open_injector = Box::new(open);
+        self
     }
 }
 
@@ -144,8 +157,7 @@ impl Source for Kept {
     }
 
     fn observe(&self) -> Result<Box<dyn Observer>, Error> {
-        let alarm = Arc::new(Alarm { board: self.board.clone(), is_rung: Mutex::new(false) });
-        Ok(Box::new(Reader { alarm, monitors: None, pointer: None }))
+        Ok(Box::new(Reader::new(self.board.clone())))
     }
 
     fn capture(&self, monitor: &Monitor) -> Result<Box<dyn Capture>, Error> {
@@ -158,6 +170,11 @@ impl Source for Kept {
         self.board.ring();
         let order = Order { board: self.board.clone(), feed: Arc::downgrade(&feed) };
         Fed::start(feed, order)
+    }
+
+    fn injector(&self) -> Result<Box<dyn Injector>, Error> {
+        self.board.state.lock().monitors.clone().transpose()?;
+        (self.open_injector)(&self.board)
     }
 }
 
@@ -195,11 +212,17 @@ impl Wake for Alarm {
 }
 
 /// Holds what it has reported.
-struct Reader {
+pub(crate) struct Reader {
     alarm: Arc<Alarm>,
     monitors: Option<Vec<Monitor>>,
     /// `None` unless it follows the pointer.
     pointer: Option<[Option<Arc<Change>>; 2]>,
+}
+
+impl Reader {
+    pub(crate) fn new(board: Arc<Board>) -> Self {
+        Self { alarm: Arc::new(Alarm { board, is_rung: Mutex::new(false) }), monitors: None, pointer: None }
+    }
 }
 
 impl Observer for Reader {

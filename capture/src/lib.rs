@@ -1,4 +1,4 @@
-//! Screen capture, a module for each backend. Not for direct use: it changes without notice.
+//! Screen capture and input, a module for each backend. Not for direct use: it changes without notice.
 //!
 //! The engine calls these blocking methods from its own threads. What is not a backend is portable, so that the
 //! arithmetic of every system is tested on any.
@@ -10,8 +10,10 @@ pub mod browser;
 pub mod damage;
 pub mod feed;
 pub mod frame;
+pub mod input;
 #[cfg(all(target_os = "macos", feature = "macos"))]
 pub mod macos;
+pub mod nothing;
 pub mod pointer;
 pub mod polled;
 #[cfg(all(target_os = "linux", feature = "wayland"))]
@@ -25,7 +27,9 @@ use std::{task::Waker, time::Duration};
 
 use framewire_codec::{Rect, Size, View};
 
-/// Why a desktop cannot be captured.
+use self::input::Injector;
+
+/// Why a desktop cannot be captured or driven.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
 pub struct Error {
@@ -40,6 +44,10 @@ impl Error {
 
     fn resized() -> Self {
         Self::new("The monitor is changing its size.", "Sharing resumes by itself.")
+    }
+
+    fn no_input() -> Self {
+        Self::new("This source takes no input.", "Open it with input, or share it without `--allow control`.")
     }
 
     fn no_thread(cause: impl std::fmt::Display) -> Self {
@@ -93,6 +101,10 @@ pub trait Source: Send + Sync {
     fn observe(&self) -> Result<Box<dyn Observer>, Error>;
 
     fn capture(&self, monitor: &Monitor) -> Result<Box<dyn Capture>, Error>;
+
+    fn injector(&self) -> Result<Box<dyn Injector>, Error> {
+        Err(Error::no_input())
+    }
 }
 
 /// Follows the monitors and the pointer.

@@ -31,7 +31,7 @@ struct Arguments {
 enum Command {
     /// Share this desktop, and print a link to it
     Share(share::Arguments),
-    /// Watch a link in a window of its own. F11 or F switches to full screen, M to the next monitor, and R refreshes
+    /// Watch a link in a window of its own. T takes control, Escape twice gives it back, and ? lists the other keys
     Watch(watch::Arguments),
     /// Save a link's picture as a PNG: exact, at its own size, without the pointer
     Snapshot(snapshot::Arguments),

@@ -28,7 +28,7 @@ pub(crate) async fn run(
             if desktop.is_auto() && desktop.kind() == Kind::Virtual {
                 note("There is no display, so these are of the virtual desktop that `framewire share` would start.");
             }
-            desktop.open().await?.monitors()?
+            desktop.open(false).await?.monitors()?
         }
     };
     if json {

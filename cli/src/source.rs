@@ -26,6 +26,8 @@ pub(crate) enum Kind {
     Virtual,
     /// The active tab of a new Chromium without a window, or of a running one
     Browser,
+    /// No desktop, only the terminal of --allow terminal
+    None,
 }
 
 #[derive(Clone, clap::Args)]
@@ -77,7 +79,7 @@ fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.trim().is_empty())
 }
 
-fn invalid(message: &str, hint: &str) -> Problem {
+pub(crate) fn invalid(message: &str, hint: &str) -> Problem {
     Problem::new(code::INVALID_ARGUMENT, message, hint)
 }
 
@@ -109,9 +111,9 @@ impl Arguments {
     }
 
     /// On a thread of its own, since it may wait for a person, who may press Ctrl-C instead.
-    pub(crate) async fn open(&self) -> Result<Source, Problem> {
+    pub(crate) async fn open(&self, with_input: bool) -> Result<Source, Problem> {
         let ((report, opened), arguments) = (tokio::sync::oneshot::channel(), self.clone());
-        let opening = std::thread::Builder::new().spawn(move || _ = report.send(arguments.open_here()));
+        let opening = std::thread::Builder::new().spawn(move || _ = report.send(arguments.open_here(with_input)));
         opening.map_err(|error| system_error("start a thread", error))?;
         #[cfg(target_os = "linux")]
         let _reminder = (self.kind() == Kind::Wayland).then(Reminder::start);
@@ -139,7 +141,8 @@ impl Arguments {
         Ok(())
     }
 
-    fn open_here(self) -> Result<Source, Problem> {
+    #[cfg_attr(not(all(target_os = "linux", feature = "wayland")), expect(unused_variables))]
+    fn open_here(self, with_input: bool) -> Result<Source, Problem> {
         let kind = self.kind();
         self.check_flags(kind)?;
         match kind {
@@ -156,7 +159,10 @@ impl Arguments {
             #[cfg(all(target_os = "linux", feature = "x11"))]
             Kind::Virtual => Source::virtual_desktop(self.monitors.as_deref().unwrap_or(&[USUAL_SIZE]), &self.command),
             #[cfg(all(target_os = "linux", feature = "wayland"))]
-            Kind::Wayland => Source::wayland(self.state_dir().ok().map(|folder| folder.join("wayland-consent"))),
+            Kind::Wayland => {
+                let name = if with_input { "wayland-consent-input" } else { "wayland-consent" };
+                Source::wayland(self.state_dir().ok().map(|folder| folder.join(name)), with_input)
+            }
             #[cfg(all(windows, feature = "windows"))]
             Kind::Windows => Source::windows(),
             #[cfg(all(target_os = "macos", feature = "macos"))]
@@ -171,6 +177,7 @@ impl Arguments {
                     Source::browser(options)
                 }
             },
+            Kind::None => Ok(Source::none()),
             _ => {
                 let name = kind.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default();
                 let hint =

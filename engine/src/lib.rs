@@ -9,8 +9,8 @@
 //! async fn share(node_link: &str) -> Result<(), Problem> {
 //!     let mut node = Node::start(Source::x11(":0")?, node_link.parse()?, NodeOptions::default()).await?;
 //!     loop {
-//!         if let NodeEvent::WatchLink { link, .. } = node.next_event().await? {
-//!             println!("{link}");
+//!         if let NodeEvent::Links(links) = node.next_event().await? {
+//!             println!("{}", links.watch);
 //!         }
 //!     }
 //! }
@@ -26,8 +26,11 @@ mod viewer;
 
 pub use framewire_codec::{Picture, Rect, Size, View};
 use framewire_transport::system_error;
-pub use framewire_transport::{Link, Monitor, PointerShape, PresetName, Problem, code};
-pub use node::{Node, NodeEvent, NodeOptions};
+pub use framewire_transport::{
+    Button, ControlEnd, ControlRequest, ControlState, Countdown, Input, Link, Modifiers, Monitor, Participant,
+    Permissions, PointerShape, PresetName, Problem, Release, Role, TerminalOutput, code,
+};
+pub use node::{ControlTimes, Links, Node, NodeEvent, NodeOptions};
 #[cfg(feature = "browser")]
 pub use source::BrowserOptions;
 pub use source::Source;

@@ -12,6 +12,7 @@ pub struct Source {
     pub(crate) backend: Arc<dyn capture::Source>,
     environment: Vec<(&'static str, String)>,
     shortcomings: Vec<String>,
+    has_desktop: bool,
 }
 
 fn unavailable(error: capture::Error) -> Problem {
@@ -59,9 +60,10 @@ impl Source {
     }
 
     /// The Wayland session of this process. It waits for the user's consent, unless `consent_file` has kept that.
+    /// Consent to input is asked for in the same dialog, so a node that allows control needs `with_input`.
     #[cfg(all(target_os = "linux", feature = "wayland"))]
-    pub fn wayland(consent_file: Option<std::path::PathBuf>) -> Result<Self, Problem> {
-        capture::wayland::start(consent_file).map(Self::new).map_err(unavailable)
+    pub fn wayland(consent_file: Option<std::path::PathBuf>, with_input: bool) -> Result<Self, Problem> {
+        capture::wayland::start(consent_file, with_input).map(Self::new).map_err(unavailable)
     }
 
     /// The Windows desktop of this process.
@@ -91,10 +93,18 @@ impl Source {
         capture::browser::attach(address).map(Self::new).map_err(unavailable)
     }
 
-    // With every backend's feature off, nothing calls it.
-    #[allow(dead_code)]
+    /// No desktop, for a node that serves only its terminal.
+    pub fn none() -> Self {
+        Self { has_desktop: false, ..Self::new(capture::nothing::Nothing) }
+    }
+
     fn new(backend: impl capture::Source + 'static) -> Self {
-        Self { backend: Arc::new(backend), environment: Vec::new(), shortcomings: Vec::new() }
+        Self { backend: Arc::new(backend), environment: Vec::new(), shortcomings: Vec::new(), has_desktop: true }
+    }
+
+    /// Whether it is any but [`Source::none`].
+    pub fn has_desktop(&self) -> bool {
+        self.has_desktop
     }
 
     /// What it is, for people: "X11 display :0".

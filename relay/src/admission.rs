@@ -2,7 +2,9 @@
 
 use std::{convert::Infallible, net::IpAddr, sync::Arc, time::Duration};
 
-use framewire_transport::{Claims, Connection, Message, Party, PresetName, VERSION, check_name, unix_now};
+use framewire_transport::{
+    Claims, Connection, ControlRequest, Message, Party, PresetName, VERSION, check_name, unix_now,
+};
 use parking_lot::Mutex;
 use tokio::{
     sync::watch,
@@ -10,7 +12,9 @@ use tokio::{
 };
 
 use crate::{
-    Keys, Problem, Role, code,
+    Keys, Problem, Role,
+    audit::{Audit, Event, Subject},
+    code,
     gate::Gate,
     registry::{Guest, Registry},
     room::Room,
@@ -48,11 +52,24 @@ pub(crate) fn silent() -> Problem {
 pub(crate) struct Admission {
     pub(crate) keys: Keys,
     pub(crate) settings: Arc<Settings>,
+    pub(crate) audit: Arc<Audit>,
     pub(crate) gate: Gate,
     pub(crate) registry: Mutex<Registry>,
     /// Every connection holds a receiver, which is how they are counted and waited for.
     stopping: watch::Sender<bool>,
 }
+
+/// What a connection says first.
+struct Hello {
+    role: Role,
+    node: String,
+    token: String,
+    preset: String,
+    name: String,
+}
+
+/// Its number, its room, its token and its role.
+type Admitted = (u64, Arc<Room>, Claims, Role);
 
 /// A place in a room, which is given up however its task ends.
 struct Seat<'a> {
@@ -74,7 +91,14 @@ fn stopping() -> Problem {
 impl Admission {
     pub(crate) fn new(keys: Keys, registry: Registry) -> Self {
         let (settings, stopping) = (registry.settings.clone(), watch::Sender::new(false));
-        Self { keys, gate: Gate::new(&settings), settings, registry: Mutex::new(registry), stopping }
+        Self {
+            keys,
+            audit: registry.audit.clone(),
+            gate: Gate::new(&settings),
+            settings,
+            registry: Mutex::new(registry),
+            stopping,
+        }
     }
 
     pub(crate) async fn serve(self: Arc<Self>, mut connection: Connection, caller: Caller) {
@@ -123,51 +147,69 @@ impl Admission {
             connection.expect(Party::Viewer);
             tokio::select! {
                 biased;
-                Err(problem) = listen_to_viewer(connection, &room, id) => problem,
+                Err(problem) = listen_to_viewer(connection, &room, id, claims.expires) => problem,
                 problem = self.time_viewing() => problem,
             }
         };
         seat.reason.clone()
     }
 
-    async fn admit(
-        &self,
-        connection: &mut Connection,
-        caller: Caller,
-    ) -> Result<(u64, Arc<Room>, Claims, Role), Problem> {
+    async fn admit(&self, connection: &mut Connection, caller: Caller) -> Result<Admitted, Problem> {
         caller.refusal.map_or(Ok(()), Err)?;
         if self.stopping.receiver_count() > MOST_CONNECTIONS {
             return Err(Problem::new(code::RELAY_FULL, "The relay has too many connections.", "Try again later."));
         }
-        let (role, node, token, preset) =
-            match timeout_at(caller.deadline, connection.receive()).await.map_err(|_| silent())?? {
-                Message::Hello { version: VERSION, role, node, token, preset } => (role, node, token, preset),
-                Message::Hello { version, .. } => {
-                    let message = format!("This relay speaks framewire/{VERSION}, not framewire/{version}.");
-                    return Err(Problem::new(code::VERSION_UNSUPPORTED, message, "Update the older of the two."));
-                }
-                other => {
-                    let message = format!("{} came before any token.", other.name());
-                    return Err(Problem::new(code::TOKEN_INVALID, message, "Send Hello first."));
-                }
-            };
-        let opens = |claims: &Claims| {
-            check_name(&node).is_ok() && claims.opens(&node, self.registry.lock().directory.group_of(&node))
+        let hello = match timeout_at(caller.deadline, connection.receive()).await.map_err(|_| silent())?? {
+            Message::Hello { version: VERSION, role, node, token, preset, name } => {
+                Hello { role, node, token, preset, name }
+            }
+            Message::Hello { version, .. } => {
+                let message = format!("This relay speaks framewire/{VERSION}, not framewire/{version}.");
+                return Err(Problem::new(code::VERSION_UNSUPPORTED, message, "Update the older of the two."));
+            }
+            other => {
+                let message = format!("{} came before any token.", other.name());
+                return Err(Problem::new(code::TOKEN_INVALID, message, "Send Hello first."));
+            }
         };
-        let claims = self.keys.token.admit(&token, opens, role, unix_now())?;
+        self.seat(connection, &hello, caller.address).await.inspect_err(|problem| {
+            // Anyone can send a forged token, so those would only fill the disk.
+            if let Some(claims) = self.keys.token.verify(&hello.token) {
+                self.audit.add(
+                    Event::Refused,
+                    &Subject::new(&hello.node, &claims, hello.role, caller.address),
+                    problem.code(),
+                );
+            }
+        })
+    }
+
+    async fn seat(
+        &self,
+        connection: &mut Connection,
+        hello: &Hello,
+        address: Option<IpAddr>,
+    ) -> Result<Admitted, Problem> {
+        let &Hello { role, ref node, ref token, ref preset, ref name } = hello;
+        let opens = |claims: &Claims| {
+            check_name(node).is_ok() && claims.opens(node, self.registry.lock().directory.group_of(node))
+        };
+        let claims = self.keys.token.admit(token, opens, role, unix_now())?;
         self.registry.lock().rules.check(&claims)?;
-        let room = self.registry.lock().room(&node);
+        let room = self.registry.lock().room(node);
         if role == Role::Node {
             room.claim_name().await?;
         }
         let id = self.registry.lock().enter(Guest {
             claims: claims.clone(),
             is_node: role == Role::Node,
-            highest: PresetName::pinned(&preset)?.unwrap_or_default(),
+            role,
+            nickname: name.clone(),
+            highest: PresetName::pinned(preset)?.unwrap_or_default(),
             room: room.clone(),
             sender: connection.sender().clone(),
             transport: connection.transport(),
-            address: caller.address,
+            address,
             since: unix_now(),
             counted: Default::default(),
             rate: 0.0,
@@ -217,9 +259,22 @@ impl Admission {
     }
 }
 
-async fn listen_to_viewer(connection: &mut Connection, room: &Room, id: u64) -> Result<Infallible, Problem> {
+/// A viewer may go on watching after its token `expires`, but not take control anew.
+async fn listen_to_viewer(
+    connection: &mut Connection,
+    room: &Room,
+    id: u64,
+    expires: u64,
+) -> Result<Infallible, Problem> {
     loop {
-        let message = connection.receive().await?;
-        room.with(|hub, now| hub.on_viewer_message(id, message, now))?;
+        match connection.receive().await? {
+            Message::ControlRequest { request: ControlRequest::Take | ControlRequest::Ask, .. }
+                if expires <= unix_now() =>
+            {
+                let expired = Problem::new(code::TOKEN_EXPIRED, "This link has expired.", "Ask for a new link.");
+                room.with(|hub, now| hub.answer(id, 0, Some(expired), false, now));
+            }
+            message => room.with(|hub, now| hub.on_viewer_message(id, message, now))?,
+        }
     }
 }

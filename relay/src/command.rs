@@ -48,9 +48,9 @@ pub fn note(line: impl Display) {
     _ = writeln!(io::stderr(), "{line}");
 }
 
-/// Text from the network, made harmless to a terminal.
+/// Text from the network, made harmless to a terminal, and unable to turn the text around it.
 pub fn printable(text: &str) -> String {
-    text.replace(char::is_control, " ")
+    text.replace(|c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}'), " ")
 }
 
 pub fn problem_json(event: &str, problem: &Problem) -> Value {

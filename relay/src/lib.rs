@@ -5,6 +5,7 @@
 
 mod address;
 mod admission;
+mod audit;
 mod certificates;
 #[doc(hidden)]
 pub mod command;
@@ -43,6 +44,7 @@ use tokio::task::JoinSet;
 
 use self::{
     admission::{Admission, Caller},
+    audit::Audit,
     certificates::Certificates,
     listen::Sockets,
     registry::Registry,
@@ -61,13 +63,24 @@ pub struct RelayOptions {
     pub listen: SocketAddr,
     /// The folder of its keys, which are made there if they are missing.
     pub state_dir: PathBuf,
+    /// Whether to record there who watched and who held control, for `framewire-relay audit`. Off by default.
+    pub audit: bool,
 }
 
 impl RelayOptions {
     /// The options that have no default.
     pub fn new(listen: SocketAddr, state_dir: PathBuf) -> Self {
-        Self { listen, state_dir }
+        Self { listen, state_dir, audit: false }
     }
+}
+
+/// What a relay keeps in its folder.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Keeping {
+    Keys,
+    Audit,
+    /// It has the folder to itself, and takes the operator's commands.
+    Everything,
 }
 
 /// A running relay. Dropping it ends its connections without a word; [`Relay::stop`] tells them.
@@ -80,24 +93,28 @@ pub struct Relay {
 }
 
 impl Relay {
-    /// Binds its ports, and serves on the caller's tokio runtime. It keeps no database, and limits no viewing's length.
+    /// Binds its ports, and serves on the caller's tokio runtime. It takes no orders, and limits no viewing's length.
     pub async fn start(options: &RelayOptions) -> Result<Self, Problem> {
         let settings = Settings { listen: options.listen, viewing_time: None, ..Layer::default().into() };
-        Self::launch(settings, &options.state_dir, false).await
+        Self::launch(settings, &options.state_dir, if options.audit { Keeping::Audit } else { Keeping::Keys }).await
     }
 
-    /// One that `is_operated` has the folder to itself, and takes the operator's commands.
-    async fn launch(settings: Settings, folder: &Path, is_operated: bool) -> Result<Self, Problem> {
+    async fn launch(settings: Settings, folder: &Path, keeping: Keeping) -> Result<Self, Problem> {
+        let is_operated = keeping == Keeping::Everything;
         let (sockets, keys, settings) = (Sockets::bind(settings.listen)?, Keys::open(folder)?, Arc::new(settings));
         let certificates = Arc::new(Certificates::new(&keys, settings.certificate.clone())?);
         let metrics_secret = is_operated.then(|| keys::metrics_secret(folder)).transpose()?;
         let (steward, registry) = match is_operated {
             true => Steward::open(folder, settings).map(|(steward, registry)| (Some(steward), registry))?,
-            false => (None, Registry::new(settings, Default::default(), Default::default(), Default::default())),
+            false => {
+                let audit = if keeping == Keeping::Audit { Audit::open(folder, false)? } else { Audit::default() };
+                (None, Registry::new(settings, Default::default(), Default::default(), Default::default(), audit))
+            }
         };
         let (address, admission) = (sockets.address, Arc::new(Admission::new(keys, registry)));
         let (endpoint, tasks) = sockets.serve(&admission, &certificates, metrics_secret)?;
         let mut relay = Self { address, admission, endpoint, steward, tasks };
+        relay.tasks.spawn(relay.admission.audit.clone().keep());
         if let Some(steward) = &relay.steward {
             steward.start(folder, relay.url(), (&relay.admission, &certificates), &mut relay.tasks).await?;
         }
@@ -139,8 +156,12 @@ impl Relay {
             self.endpoint.wait_idle().await;
         };
         _ = tokio::time::timeout(DRAIN, drained).await;
-        if let Some(Err(problem)) = self.steward.as_ref().map(|steward| steward.synchronise(&self.admission)) {
-            tracing::warn!("the last seconds' bytes were not saved: {problem}");
+        let saved = match &self.steward {
+            Some(steward) => steward.synchronise(&self.admission).map(drop),
+            None => self.admission.audit.save(),
+        };
+        if let Err(problem) = saved {
+            tracing::warn!("the last seconds were not saved: {problem}");
         }
     }
 }

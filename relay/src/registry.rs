@@ -7,10 +7,13 @@ use std::{
     time::{Duration, Instant},
 };
 
-use framewire_transport::{Claims, Message, PresetName, Sender, Traffic, Transport, unix_now};
+use framewire_transport::{Claims, ControlEnd, Message, Participant, PresetName, Sender, Traffic, Transport, unix_now};
 
 use crate::{
-    Problem, code,
+    Problem, Role,
+    audit::{Audit, Subject},
+    code,
+    command::printable,
     directory::Directory,
     fairness::{Fairness, Use},
     hub::{Hub, Peer, Terms},
@@ -22,11 +25,17 @@ use crate::{
 
 /// The rates that are shown are averaged over about this long.
 const RATE_MEMORY: f64 = 2.0;
+/// In characters.
+const LONGEST_NAME: usize = 64;
 
 /// One admitted connection.
 pub(crate) struct Guest {
     pub(crate) claims: Claims,
     pub(crate) is_node: bool,
+    /// What it connected as, which may be less than its token allows.
+    pub(crate) role: Role,
+    /// What it calls itself.
+    pub(crate) nickname: String,
     /// The highest preset that it asked for.
     pub(crate) highest: PresetName,
     pub(crate) room: Arc<Room>,
@@ -50,6 +59,21 @@ impl Guest {
         new
     }
 
+    /// A name that its token does not vouch for is marked, so that nobody passes for someone else.
+    fn participant(&self, id: u64) -> Participant {
+        let plain = |text: &str| printable(text).trim().chars().take(LONGEST_NAME).collect::<String>();
+        let (holder, nickname) = (plain(&self.claims.holder), plain(&self.nickname));
+        let kind = if self.role == Role::Agent { "Agent" } else { "Guest" };
+        let name = if !holder.is_empty() && !self.claims.is_derived() {
+            holder
+        } else if nickname.is_empty() {
+            format!("{kind} {id}")
+        } else {
+            format!("{nickname} ({} {id})", kind.to_lowercase())
+        };
+        Participant { id, name, role: self.role }
+    }
+
     fn claimed(&self) -> Limit {
         Limit { preset: self.claims.preset, bandwidth: self.claims.bandwidth.map(|bits| Rate(Some(bits / 8))) }
     }
@@ -57,6 +81,7 @@ impl Guest {
 
 pub(crate) struct Registry {
     pub(crate) settings: Arc<Settings>,
+    pub(crate) audit: Arc<Audit>,
     pub(crate) rules: Rules,
     pub(crate) ledger: Ledger,
     pub(crate) directory: Directory,
@@ -78,9 +103,16 @@ fn full(message: String, setting: &str) -> Problem {
 }
 
 impl Registry {
-    pub(crate) fn new(settings: Arc<Settings>, rules: Rules, ledger: Ledger, directory: Directory) -> Self {
+    pub(crate) fn new(
+        settings: Arc<Settings>,
+        rules: Rules,
+        ledger: Ledger,
+        directory: Directory,
+        audit: Audit,
+    ) -> Self {
         let mut registry = Self {
             settings,
+            audit: audit.into(),
             rules,
             ledger,
             directory,
@@ -100,7 +132,7 @@ impl Registry {
     pub(crate) fn room(&mut self, node: &str) -> Arc<Room> {
         self.rooms.get(node).and_then(Weak::upgrade).unwrap_or_else(|| {
             let hub = Hub::new(node, self.settings.presets.clone(), self.directory.absence_of(node));
-            let room = Arc::new(Room::new(node, hub));
+            let room = Arc::new(Room::new(node, hub, self.audit.clone()));
             room.with(|hub, now| hub.set_paused(self.rules.is_paused(node), now));
             self.rooms.retain(|_, room| room.strong_count() > 0);
             self.rooms.insert(node.into(), Arc::downgrade(&room));
@@ -125,7 +157,7 @@ impl Registry {
         }
         self.last_id += 1;
         let (id, presets) = (self.last_id, self.settings.presets.iter().rev().cloned().collect());
-        let welcome = Message::Welcome { node: room.name.clone(), expires: guest.claims.expires, presets };
+        let welcome = Message::Welcome { node: room.name.clone(), expires: guest.claims.expires, presets, id };
         room.connect(if guest.is_node { Peer::Node } else { Peer::Viewer(id) }, &guest.sender, welcome);
         if guest.is_node {
             room.with(Hub::node_joined);
@@ -134,7 +166,10 @@ impl Registry {
             self.guests.insert(id, guest);
             self.enforce_where(|other| Arc::ptr_eq(&other.room, &room));
         } else {
-            room.with(|hub, now| hub.viewer_joined(id, self.terms(&guest), now));
+            let (who, subject) =
+                (guest.participant(id), Subject::new(&room.name, &guest.claims, guest.role, guest.address));
+            room.sign_in(Subject { connection: id, name: who.name.clone(), ..subject });
+            room.with(|hub, now| hub.viewer_joined(who, self.terms(&guest), now));
             self.guests.insert(id, guest);
         }
         Ok(id)
@@ -149,7 +184,13 @@ impl Registry {
             self.directory.saw(&guest.room.name, seen, Some(absence));
             self.nodes.remove(&guest.room.name);
         } else {
-            guest.room.with(|hub, now| hub.viewer_left(id, now));
+            let end = match reason.code() {
+                code::TOKEN_REVOKED | code::TOKEN_INVALID => ControlEnd::Revoked,
+                code::RELAY_STOPPING => ControlEnd::SessionEnded,
+                _ => ControlEnd::Disconnected,
+            };
+            guest.room.with(|hub, now| hub.viewer_left(id, end, now));
+            guest.room.sign_out(id, reason);
         }
     }
 
@@ -230,7 +271,7 @@ impl Registry {
 
     fn limits(&self, viewer: &Guest) -> [(Scope, Limit); 3] {
         // A node's token that is used to watch is limited as its node is, not once more.
-        let claimed = if viewer.claims.role == crate::Role::Node { Limit::default() } else { viewer.claimed() };
+        let claimed = if viewer.claims.role == Role::Node { Limit::default() } else { viewer.claimed() };
         [Scope::Token(viewer.claims.id.clone()), Scope::Node(viewer.room.name.clone()), Scope::Relay]
             .map(|scope| (scope.clone(), self.limit(&scope, claimed)))
     }

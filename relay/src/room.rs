@@ -1,14 +1,16 @@
 //! The shell around one node's [`Hub`]. Each connection's task feeds the hub directly, so a frame crosses no channel.
 
-use std::{collections::HashMap, time::Duration};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use framewire_transport::{HEARTBEAT, Message, Sender};
 use parking_lot::Mutex;
 use tokio::{sync::Notify, time::Instant};
 
 use crate::{
-    Problem, code,
-    hub::{Hub, Peer},
+    Problem,
+    audit::{Audit, Event, Subject},
+    code,
+    hub::{Hub, Peer, ViewerId},
 };
 
 /// A node that has missed two heartbeats loses its name to another that asks for it.
@@ -18,6 +20,7 @@ const LOOK_AGAIN: Duration = Duration::from_millis(50);
 struct State {
     hub: Hub,
     senders: HashMap<Peer, Sender>,
+    subjects: HashMap<ViewerId, Subject>,
     /// When the node's task will next call `tick`.
     alarm: Option<Duration>,
 }
@@ -25,20 +28,24 @@ struct State {
 pub(crate) struct Room {
     pub(crate) name: String,
     state: Mutex<State>,
+    audit: Arc<Audit>,
     alarm_moved: Notify,
     start: Instant,
 }
 
 impl Room {
-    pub(crate) fn new(name: &str, hub: Hub) -> Self {
-        let state = Mutex::new(State { hub, senders: HashMap::new(), alarm: None });
-        Self { name: name.into(), state, alarm_moved: Notify::new(), start: Instant::now() }
+    pub(crate) fn new(name: &str, hub: Hub, audit: Arc<Audit>) -> Self {
+        let state = Mutex::new(State { hub, senders: HashMap::new(), subjects: HashMap::new(), alarm: None });
+        Self { name: name.into(), state, audit, alarm_moved: Notify::new(), start: Instant::now() }
     }
 
     /// Acts on the hub, and delivers what that made it say.
     pub(crate) fn with<T>(&self, act: impl FnOnce(&mut Hub, Duration) -> T) -> T {
         let state = &mut *self.state.lock();
         let result = act(&mut state.hub, self.start.elapsed());
+        for (id, note) in state.hub.take_notes() {
+            state.subjects.get(&id).into_iter().for_each(|subject| self.audit.add_note(subject, note.clone()));
+        }
         for (peer, message) in state.hub.take_mail() {
             if let Some(sender) = state.senders.get(&peer) {
                 sender.send(message);
@@ -59,6 +66,17 @@ impl Room {
 
     pub(crate) fn disconnect(&self, peer: Peer) {
         self.state.lock().senders.remove(&peer);
+    }
+
+    /// From now on, what a viewer does goes on record.
+    pub(crate) fn sign_in(&self, subject: Subject) {
+        self.audit.add(Event::Joined, &subject, "");
+        self.state.lock().subjects.insert(subject.connection, subject);
+    }
+
+    pub(crate) fn sign_out(&self, id: ViewerId, reason: &Problem) {
+        let subject = self.state.lock().subjects.remove(&id);
+        subject.iter().for_each(|subject| self.audit.add(Event::Left, subject, reason.code()));
     }
 
     pub(crate) fn name_in_use(&self) -> Problem {

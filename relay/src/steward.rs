@@ -20,6 +20,7 @@ use tokio::{
 use crate::{
     Problem,
     admission::Admission,
+    audit::Audit,
     certificates::Certificates,
     directory::{self, Directory},
     keys,
@@ -47,7 +48,8 @@ impl Steward {
         let (lock, store, today) = (serving::lock(folder)?, Store::create(folder)?, ledger::date_of(unix_now()));
         let sent = store.usage(&ledger::month_of(today))?.values().map(|traffic| traffic.sent).sum();
         let directory = Directory::new(store.nodes(unix_now().saturating_sub(directory::MEMORY))?);
-        let registry = Registry::new(settings, store.rules()?, Ledger::new(today, sent), directory);
+        let registry =
+            Registry::new(settings, store.rules()?, Ledger::new(today, sent), directory, Audit::open(folder, true)?);
         Ok((Arc::new(Self { store: Mutex::new(store), secret: keys::new_secret(), _lock: lock }), registry))
     }
 
@@ -102,17 +104,16 @@ impl Steward {
             let registry = &mut *admission.registry.lock();
             (registry.obey(rules), std::mem::take(&mut registry.ledger.unsaved), registry.directory.take_unsaved())
         };
-        if usage.is_empty() && nodes.is_empty() {
-            return Ok(cut);
-        }
-        store.save(&usage, &nodes).map(|()| cut).inspect_err(|_| {
+        let saved = if usage.is_empty() && nodes.is_empty() { Ok(()) } else { store.save(&usage, &nodes) };
+        saved.inspect_err(|_| {
             // They are saved once the disk takes them again.
             let registry = &mut *admission.registry.lock();
             nodes.into_iter().for_each(|(node, _)| registry.directory.mark_unsaved(node));
             usage.into_iter().for_each(|(account, traffic)| {
                 ledger::add(registry.ledger.unsaved.entry(account).or_default(), traffic)
             });
-        })
+        })?;
+        admission.audit.save().map(|()| cut)
     }
 
     async fn answer(self: Arc<Self>, admission: Arc<Admission>, mut stream: TcpStream) -> Option<()> {

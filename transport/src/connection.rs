@@ -33,11 +33,12 @@ pub struct Connection {
     inbox: Inbox,
     transport: Transport,
     peer: Option<Party>,
+    id: u64,
 }
 
 impl Connection {
     pub(crate) fn new(sender: Sender, inbox: Inbox, transport: Transport) -> Self {
-        Self { sender, inbox, transport, peer: None }
+        Self { sender, inbox, transport, peer: None, id: 0 }
     }
 
     /// The two ends of a connection within this process. Its messages are handed over as they are.
@@ -50,6 +51,11 @@ impl Connection {
 
     pub fn transport(&self) -> Transport {
         self.transport
+    }
+
+    /// The relay's number for it, once it has joined.
+    pub fn id(&self) -> u64 {
+        self.id
     }
 
     pub fn sender(&self) -> &Sender {
@@ -70,9 +76,13 @@ impl Connection {
             node: link.node().into(),
             token: link.token().into(),
             preset: highest.map_or("", PresetName::as_str).into(),
+            name: link.option("name").unwrap_or_default().into(),
         });
         match tokio::time::timeout(WELCOME_TIMEOUT, self.receive()).await {
-            Ok(Ok(Message::Welcome { .. })) => Ok(self),
+            Ok(Ok(Message::Welcome { id, .. })) => {
+                self.id = id;
+                Ok(self)
+            }
             Ok(Ok(other)) => Err(Problem::violation(format_args!("{} came before Welcome", other.name()))),
             Ok(Err(problem)) => Err(problem),
             Err(_) => Err(Problem::lost("the relay did not answer")),

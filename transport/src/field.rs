@@ -1,5 +1,7 @@
 //! How each type of field is written and read.
 
+use std::time::Duration;
+
 use bytes::{Buf, BufMut, Bytes, BytesMut};
 
 const LONGEST_TEXT: usize = 8192;
@@ -121,6 +123,46 @@ impl<T: Field> Field for Vec<T> {
         }
     }
 }
+
+/// In milliseconds.
+impl Field for Duration {
+    fn put(&self, out: &mut BytesMut) {
+        u64::try_from(self.as_millis()).unwrap_or(u64::MAX).put(out);
+    }
+
+    fn get(input: &mut Bytes) -> Result<Self, Malformed> {
+        u64::get(input).map(Self::from_millis)
+    }
+}
+
+/// A bool, and if it is true, the value.
+impl<T: Field> Field for Option<T> {
+    fn put(&self, out: &mut BytesMut) {
+        self.is_some().put(out);
+        self.iter().for_each(|value| value.put(out));
+    }
+
+    fn get(input: &mut Bytes) -> Result<Self, Malformed> {
+        bool::get(input)?.then(|| T::get(input)).transpose()
+    }
+}
+
+/// Makes an enum a field, numbered from 1 in this order. Any other number is its `Unknown`.
+macro_rules! numbered {
+    ($type:ty { $($name:ident),* }) => {
+        impl $crate::field::Field for $type {
+            fn put(&self, out: &mut bytes::BytesMut) {
+                ([$(Self::$name),*].iter().position(|each| each == self).map_or(0, |at| at as u64 + 1)).put(out);
+            }
+
+            fn get(input: &mut bytes::Bytes) -> Result<Self, $crate::field::Malformed> {
+                let number = <u32 as $crate::field::Field>::get(input)? as usize;
+                Ok([Self::Unknown, $(Self::$name),*].get(number).copied().unwrap_or(Self::Unknown))
+            }
+        }
+    };
+}
+pub(crate) use numbered;
 
 /// Makes a struct a field: `inline`, its fields stand among the message's own; as a `record`, they are wrapped as bytes.
 macro_rules! fields {

@@ -4,9 +4,11 @@
 
 mod brake;
 mod connection;
+mod control;
 mod dial;
 mod field;
 mod framing;
+mod input;
 mod link;
 mod message;
 mod outbox;
@@ -15,6 +17,7 @@ mod problem;
 pub mod quic;
 mod runtime;
 mod tcp;
+mod terminal;
 mod tls;
 mod token;
 mod traffic;
@@ -23,13 +26,18 @@ mod window;
 
 pub use brake::BrakedBbr;
 pub use connection::{Connection, Transport};
+pub use control::{
+    ControlEnd, ControlRequest, ControlState, Countdown, Participant, Permissions, Release, not_allowed,
+};
 pub use dial::Dialer;
 pub use framing::{Deframer, LONGEST_MESSAGE, append_frame};
+pub use input::{Button, HOLD_PERIOD, Input, Modifiers};
 pub use link::{Link, check_name};
 pub use message::{HEARTBEAT, MOST_DEFERRED, Message, Monitor, Party, PointerShape, SMALL_UPDATE, Update, VERSION};
 pub use outbox::Sender;
 pub use preset::{Preset, PresetName};
 pub use problem::{Problem, code, system_error};
+pub use terminal::{TerminalOutput, Trickle};
 pub use tls::{Fingerprint, PINNED_ALPN, crypto, without_bom};
 pub use token::{Claims, Role, TokenKey, unix_now};
 pub use traffic::{Traffic, with_headers};

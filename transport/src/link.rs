@@ -4,7 +4,7 @@ use std::{fmt, str::FromStr};
 
 use url::{Url, form_urlencoded};
 
-use crate::{Fingerprint, Problem, code};
+use crate::{Claims, Fingerprint, Problem, Role, code};
 
 const LONGEST_NAME: usize = 64;
 
@@ -65,6 +65,11 @@ impl Link {
     /// The value of a further key of the fragment, such as `monitor`.
     pub fn option(&self, key: &str) -> Option<&str> {
         self.options.iter().rfind(|(name, _)| name == key).map(|(_, value)| value.as_str())
+    }
+
+    /// What its token says that its bearer is. Only the relay can tell whether that is true.
+    pub fn role(&self) -> Role {
+        Claims::unverified(&self.token).map_or(Role::Viewer, |claims| claims.role)
     }
 
     #[doc(hidden)]

@@ -5,7 +5,7 @@ use std::time::Duration;
 use bytes::{BufMut, Bytes, BytesMut};
 
 use crate::{
-    Preset, Problem, Role,
+    ControlEnd, ControlRequest, ControlState, Input, Participant, Preset, Problem, Role, TerminalOutput,
     field::{Field, Malformed, fields},
 };
 
@@ -77,8 +77,8 @@ macro_rules! messages {
 
 messages! {
     /// `preset` is the highest that this connection wants, for itself or for a node's viewers; empty for any.
-    1 Hello, Control, Viewer | Node, { version: u32, role: Role, node: String, token: String, preset: String }
-    2 Welcome, Control, ToViewer | ToNode, { node: String, expires: u64, presets: Vec<Preset> }
+    1 Hello, Control, Viewer | Node, { version: u32, role: Role, node: String, token: String, preset: String, name: String }
+    2 Welcome, Control, ToViewer | ToNode, { node: String, expires: u64, presets: Vec<Preset>, id: u64 }
     3 Problem, Control, Node | ToViewer | ToNode, { problem: Problem, fatal: bool }
     4 Monitors, Control, Node | ToViewer, { source: String, monitors: Vec<Monitor> }
     5 Watch, Control, Viewer, { monitor: u32, preset: String, codecs: u32 }
@@ -101,6 +101,17 @@ messages! {
     18 Refused, Control, ToViewer, { problem: Problem }
     /// `reason` has no code if the viewer has what it asked for.
     19 PresetInUse, Control, ToViewer, { monitor: u32, preset: String, highest: String, reason: Problem }
+    20 Control, Control, Node | ToViewer, { state: ControlState }
+    /// The relay fills in `from`.
+    21 ControlRequest, Control, Viewer | ToNode, { request: ControlRequest, from: Option<Participant> }
+    /// With an `id` other than 0, it has an Outcome even if all goes well. The relay fills in `from`.
+    22 Input, Control, Viewer | ToNode, { id: u32, inputs: Vec<Input>, from: u64 }
+    /// Of an Input, or with `id` 0, of any request. `is_partial` says that some of it may have been applied.
+    23 Outcome, Control, Node | ToViewer, { id: u32, problem: Option<Problem>, is_partial: bool, to: u64 }
+    /// To a node, each one that is on asks for a snapshot, with at most `history` bytes of scrollback.
+    24 AttachTerminal, Control, Viewer | ToNode, { is_on: bool, history: u64 }
+    25 Terminal, Pictures, Node | ToViewer, { output: TerminalOutput }
+    26 TerminalAck, Control, Viewer | ToNode, { bytes: u64 }
     32 OpenLane, Control, ToNode, { lane: u32, monitor: u32, preset: Preset, codecs: u32 }
     33 CloseLane, Control, ToNode, { lane: u32 }
     /// An update may begin while the lane has sent fewer than `updates` and fewer than `bytes`.
@@ -111,7 +122,9 @@ messages! {
     38 Merged, Pictures, Node, { lane: u32, into: u32 }
     39 LinkRequest, Control, Node, { role: Role, seconds: u64 }
     40 LinkGrant, Control, ToNode, { role: Role, token: String, expires: u64, seconds: u64 }
-    41 Audience, Control, ToNode, { viewers: u32 }
+    41 Audience, Control, ToNode, { viewers: u32, names: Vec<String> }
+    /// A viewer that has made a ControlRequest can no longer hold control.
+    42 Dismiss, Control, ToNode, { viewer: u64, reason: ControlEnd }
 }
 
 impl Message {
@@ -128,6 +141,7 @@ impl Message {
             (Self::Credit { lane, .. }, Self::Credit { lane: other, .. }) => lane == other,
             (Self::LaneFence { lane, .. }, Self::LaneFence { lane: other, .. }) => lane == other,
             (Self::PresetInUse { monitor, .. }, Self::PresetInUse { monitor: other, .. }) => monitor == other,
+            (Self::Outcome { id: 0, .. }, Self::Outcome { .. }) => self == older,
             (Self::PointerMove { .. }, Self::PointerMove { .. })
             | (Self::Heartbeat { .. }, Self::Heartbeat { .. })
             | (Self::PointerShape { .. }, Self::PointerShape { .. })

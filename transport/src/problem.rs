@@ -76,12 +76,20 @@ pub mod code {
     pub const CERTIFICATE_REJECTED: &str = "certificate_rejected";
     /// A connection ended without a reason.
     pub const CONNECTION_LOST: &str = "connection_lost";
+    /// The holder of control said no, or nothing.
+    pub const CONTROL_DECLINED: &str = "control_declined";
+    /// Someone else has control. The message says who.
+    pub const CONTROL_HELD: &str = "control_held";
     /// An update could not be decoded.
     pub const DECODE_FAILED: &str = "decode_failed";
+    /// The desktop or the terminal cannot take input at present.
+    pub const DEVICE_UNAVAILABLE: &str = "device_unavailable";
     /// A video encoder is missing or does not work.
     pub const ENCODER_UNAVAILABLE: &str = "encoder_unavailable";
     /// A file could not be read or written.
     pub const FILE_ERROR: &str = "file_error";
+    /// Too much input is waiting.
+    pub const INPUT_BUSY: &str = "input_busy";
     /// A value given to a command or a function is not valid.
     pub const INVALID_ARGUMENT: &str = "invalid_argument";
     /// The text is not a framewire link.
@@ -98,8 +106,14 @@ pub mod code {
     pub const NODE_OFFLINE: &str = "node_offline";
     /// The node is connected, but has fallen silent.
     pub const NODE_STALLED: &str = "node_stalled";
+    /// The node was not started with the `--allow` for this, or the link is only for watching.
+    pub const NOT_ALLOWED: &str = "not_allowed";
+    /// This needs control, which nobody has.
+    pub const NOT_IN_CONTROL: &str = "not_in_control";
     /// The relay does not allow pages from this origin.
     pub const ORIGIN_REFUSED: &str = "origin_refused";
+    /// A point lies outside its monitor.
+    pub const OUT_OF_BOUNDS: &str = "out_of_bounds";
     /// The relay's operator has paused the stream.
     pub const PAUSED: &str = "paused";
     /// Another program listens on the port.

@@ -32,6 +32,16 @@ pub enum Role {
 
 impl Role {
     pub(crate) const ALL: [Self; 4] = [Self::Viewer, Self::Controller, Self::Agent, Self::Node];
+
+    /// As a token spells it.
+    pub fn as_str(self) -> &'static str {
+        ["viewer", "controller", "agent", "node"][self as usize]
+    }
+
+    /// Whether it may ask for control.
+    pub fn may_control(self) -> bool {
+        matches!(self, Self::Controller | Self::Agent)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -106,6 +116,15 @@ impl Claims {
         Self { id: format!("{}.{}", self.id, new.id), expires: new.expires.min(self.expires), ..new }
     }
 
+    pub(crate) fn unverified(token: &str) -> Option<Self> {
+        json(token.split('.').nth(1)?)
+    }
+
+    /// Whether a node made it. Its holder is then the node's, and says nothing of its bearer.
+    pub fn is_derived(&self) -> bool {
+        self.id.contains('.')
+    }
+
     /// Whether a relay could have given a token this id.
     pub fn could_be_id(text: &str) -> bool {
         let is_part = |part: &str| URL_SAFE_NO_PAD.decode(part).is_ok_and(|bytes| bytes.len() == ID_BYTES);
@@ -165,9 +184,9 @@ impl TokenKey {
             return Err(Problem::new(code::TOKEN_EXPIRED, "This link has expired.", "Ask for a new link."));
         }
         if role != claims.role && role != Role::Viewer {
-            let role = format!("{role:?}").to_lowercase();
+            let role = role.as_str();
             let hint = format!("Make one with `framewire-relay token --role {role}`.");
-            return Err(Problem::new(code::TOKEN_INVALID, format!("This link is not for a {role}."), hint));
+            return Err(Problem::new(code::TOKEN_INVALID, format!("This link does not have the role {role}."), hint));
         }
         Ok(claims)
     }

@@ -28,11 +28,30 @@ fn parse(bytes: &[u8], piece: usize) -> Result<Vec<Message>, Problem> {
 #[test]
 fn the_bytes_are_those_of_the_specification() {
     let monitor = Monitor { id: 1, name: "é".into(), x: -2, y: 3, width: 300, height: 4, scale: 100, primary: true };
-    let cases: [(Message, &[u8]); 3] = [
+    let cases: [(Message, &[u8]); 5] = [
+        (
+            Message::Input {
+                id: 7,
+                inputs: vec![
+                    Input::Scroll { right: 0, down: -1 },
+                    Input::Button { button: Button::Right, is_down: true },
+                ],
+                from: 0,
+            },
+            &[12, 22, 7, 2, 3, 3, 0, 1, 3, 2, 3, 1, 0],
+        ),
+        (Message::ControlRequest { request: ControlRequest::HandOver(9), from: None }, &[4, 21, 6, 9, 0]),
         (Message::Ack { monitor: 2, count: 300, held: 9, deferred: 1 }, &[6, 7, 2, 0xAC, 2, 9, 1]),
         (
-            Message::Hello { version: 1, role: Role::Node, node: "a".into(), token: "t".into(), preset: String::new() },
-            &[8, 1, 1, 3, 1, b'a', 1, b't', 0],
+            Message::Hello {
+                version: 1,
+                role: Role::Node,
+                node: "a".into(),
+                token: "t".into(),
+                preset: String::new(),
+                name: String::new(),
+            },
+            &[9, 1, 1, 3, 1, b'a', 1, b't', 0, 0],
         ),
         (
             Message::Monitors { source: String::new(), monitors: vec![monitor] },

@@ -1,5 +1,6 @@
 /** What the element and its worker say to each other. */
 
+import type { ControlRequest, Input, TerminalOutput } from "./control.ts";
 import type { Link } from "./link.ts";
 import type { PointerPosition, PointerShape, Problem, Stats, ViewState } from "./state.ts";
 
@@ -8,6 +9,7 @@ export interface Wish {
   readonly monitor: string;
   readonly preset: string;
   readonly visible: boolean;
+  readonly terminal: boolean;
 }
 
 /** The questions that the worker answers, and what with. */
@@ -23,12 +25,16 @@ export type Command =
   | { type: "wish"; wish: Wish }
   | { type: "retry" }
   | { type: "refresh" }
+  | { type: "control"; request: ControlRequest; asker: number }
+  | { type: "input"; inputs: readonly Input[] }
+  | { type: "terminalShown"; bytes: number }
   | { type: "stop" }
   | { type: "ask"; id: number; question: keyof Answers };
 
 export type Notice =
   | { type: "state"; state: ViewState }
   | { type: "refused"; problem: Problem }
+  | { type: "terminal"; output: TerminalOutput }
   | { type: "pointerMove"; position: PointerPosition }
   | { type: "pointerShape"; shape: PointerShape };
 

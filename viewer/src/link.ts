@@ -1,13 +1,19 @@
+import type { Role } from "./control.ts";
 import { problem } from "./problems.ts";
 import type { Problem } from "./state.ts";
 
 const MAX_TOKEN = 4096;
+const MAX_NAME = 64;
 
 export interface Link {
   /** The relay's address, without a slash at its end. */
   readonly base: string;
   readonly node: string;
   readonly token: string;
+  /** What to connect as. */
+  readonly role: Role;
+  /** What others see this viewer called, unless its token names a holder. */
+  readonly name: string;
   readonly monitor: string;
   readonly preset: string;
   /** `ui=none`: the picture alone. */
@@ -31,6 +37,18 @@ export function parseLink(text: string, kind: "n" | "g" = "n"): ParsedLink {
   return { link };
 }
 
+/** Only the relay can tell whether what a token says is true. */
+function roleOf(token: string): Role {
+  try {
+    const { role } = JSON.parse(atob(token.split(".")[1].replaceAll("-", "+").replaceAll("_", "/"))) as {
+      role?: unknown;
+    };
+    return role === "controller" || role === "agent" ? role : "viewer";
+  } catch {
+    return "viewer";
+  }
+}
+
 function split(url: URL, kind: string): Link {
   const path = new RegExp(`^(.*)/${kind}/([^/]+)$`).exec(url.pathname);
   if (!path || !/^https?:$/.test(url.protocol)) throw new URIError("not the address of a node");
@@ -42,6 +60,8 @@ function split(url: URL, kind: string): Link {
     base: url.origin + path[1],
     node: decodeURIComponent(path[2]),
     token: value("token"),
+    role: roleOf(value("token")),
+    name: value("name").slice(0, MAX_NAME),
     monitor: value("monitor"),
     preset: value("preset"),
     bare: value("ui") === "none",

@@ -1,5 +1,7 @@
 /** What the element tells its host. The worker makes these values, so they are all plain data. */
 
+import { type Control, NO_CONTROL } from "./control.ts";
+
 export interface Size {
   readonly width: number;
   readonly height: number;
@@ -77,6 +79,7 @@ export interface ViewState {
   readonly presets: readonly Preset[];
   readonly highestPreset: string | null;
   readonly problem: Problem | null;
+  readonly control: Control;
 }
 
 export interface Stats {
@@ -109,4 +112,5 @@ export const INITIAL_STATE: ViewState = {
   presets: [],
   highestPreset: null,
   problem: null,
+  control: NO_CONTROL,
 };

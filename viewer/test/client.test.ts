@@ -11,7 +11,7 @@ import { CodecError } from "../src/worker/video.ts";
 import { lossyDecoders, message, record, rect, Script, zstd } from "./support.ts";
 
 const DOT = rect(0, 0, 1, 1);
-const WISH = { monitor: "", preset: "", visible: true };
+const WISH = { monitor: "", preset: "", visible: true, terminal: false };
 const WELCOME = message(2, "box", 0);
 const MONITORS = message(4, "x11", 2, record(6, "left", 0, 0, 8, 8, 100, 0), record(7, "right", 16, 0, 8, 8, 100, 1));
 const WATCH = encode.watch(7, "", 3);
@@ -107,7 +107,7 @@ test("silent WebTransport gives way to WebSocket, which the next attempt starts 
   await rig.wait(1);
   silent.closed(0, "");
   rig.channel.opened();
-  rig.assertSent(encode.hello("box", "t"));
+  rig.assertSent(encode.hello("box", "t", "viewer", ""));
   await rig.receive(WELCOME);
   assert.equal(rig.state.transport, "WebSocket");
   assert.match(rig.state.fallback ?? "", /UDP may be blocked/);

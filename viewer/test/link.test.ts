@@ -8,6 +8,8 @@ test("a link gives its relay, node and options", () => {
     base: "https://[::1]:7420/a/n/b",
     node: "my box",
     token: "a.b=c",
+    role: "viewer",
+    name: "",
     monitor: "A+B&1",
     preset: "",
     bare: true,

@@ -75,7 +75,13 @@ for (const [name, body, error] of [
 }
 
 test("what a viewer sends matches the specification", () => {
-  assert.deepEqual([...encode.hello("n", "tk")], [8, 1, 1, 0, 1, 110, 2, 116, 107]);
+  assert.deepEqual([...encode.hello("n", "tk", "agent", "")], [10, 1, 1, 2, 1, 110, 2, 116, 107, 0, 0]);
+  assert.deepEqual([...encode.controlRequest("hand-over", 9)], [3, 21, 6, 9]);
+  const inputs = encode.input([
+    { type: "scroll", right: 0, down: -1 },
+    { type: "button", button: "right", isDown: true },
+  ]);
+  assert.deepEqual([...inputs], [11, 22, 0, 2, 3, 3, 0, 1, 3, 2, 3, 1]);
   assert.deepEqual([...encode.watch(2, "", 7)], [4, 5, 2, 0, 7]);
   assert.deepEqual([...encode.ack(2, 300, 0.009, 0.001)], [6, 7, 2, 0xac, 2, 9, 1]);
 });

@@ -1,5 +1,6 @@
 //! A browser alone: the active tab of a Chromium, by its DevTools screencast.
 
+mod input;
 mod launch;
 mod picture;
 mod tabs;
@@ -15,6 +16,7 @@ use std::{
 use framewire_codec::Size;
 
 use self::{
+    input::{Door, TabInjector},
     launch::Launched,
     tabs::Tabs,
     wire::{Heard, Wire},
@@ -44,10 +46,9 @@ pub fn launch(mut launch: Launch) -> Result<Kept, Error> {
     let program = launch.program.take().map_or_else(launch::find, Ok)?;
     let temporary = launch.profile.is_none().then(|| tempfile::Builder::new().prefix("framewire-browser-").tempdir());
     let temporary = temporary.transpose().map_err(|error| launch::failed(&program, error))?;
-    Kept::start("a browser of its own".into(), move |board| {
+    keep("a browser of its own".into(), move |board, tell, heard| {
         let profile =
             temporary.as_ref().map(|folder| folder.path()).or(launch.profile.as_deref()).unwrap_or(".".as_ref());
-        let (tell, heard) = mpsc::sync_channel(MOST_WAITING);
         match Launched::start(&program, profile, &launch, tell.clone()) {
             Ok((mut browser, wire)) => {
                 let mut tabs = Tabs::new(wire, board.clone(), Some(launch.size));
@@ -62,13 +63,27 @@ pub fn launch(mut launch: Launch) -> Result<Kept, Error> {
 /// `address` is a port, `HOST:PORT`, or an `http://` or `ws://` address of DevTools.
 pub fn attach(address: &str) -> Result<Kept, Error> {
     let address = wire::Address::parse(address)?;
-    Kept::start(format!("the browser at {}", address.authority), move |board| {
-        let (tell, heard) = mpsc::sync_channel(MOST_WAITING);
+    keep(format!("the browser at {}", address.authority), move |board, tell, heard| {
         match Wire::connect(&address, tell.clone()) {
             Ok(wire) => follow(&mut Tabs::new(wire, board.clone(), None), board, tell, heard),
             Err(error) => error,
         }
     })
+}
+
+/// Each session has a queue of its own, which input goes into too.
+fn keep(
+    description: String,
+    mut session: impl FnMut(&Arc<Board>, mpsc::SyncSender<Heard>, mpsc::Receiver<Heard>) -> Error + Send + 'static,
+) -> Result<Kept, Error> {
+    let door = Door::default();
+    let theirs = door.clone();
+    let kept = Kept::start(description, move |board| {
+        let (tell, heard) = mpsc::sync_channel(MOST_WAITING);
+        *theirs.lock() = Some(tell.clone());
+        session(board, tell, heard)
+    })?;
+    Ok(kept.with_input(move |board| Ok(Box::new(TabInjector::new(door.clone(), board.clone())))))
 }
 
 fn follow(tabs: &mut Tabs, board: &Arc<Board>, tell: mpsc::SyncSender<Heard>, heard: mpsc::Receiver<Heard>) -> Error {
@@ -82,6 +97,7 @@ fn follow(tabs: &mut Tabs, board: &Arc<Board>, tell: mpsc::SyncSender<Heard>, he
         for each in first.into_iter().chain(heard.try_iter().take(MOST_WAITING)) {
             match each {
                 Heard::Message(message) => tabs.hear(message),
+                Heard::Errand(errand) => tabs.run(errand),
                 Heard::Bell => {}
                 Heard::End => {
                     return Error::new(

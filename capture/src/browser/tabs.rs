@@ -3,14 +3,18 @@
 //! DevTools has no word for that. It is taken to be the visible tab that was last opened, navigated or brought forward.
 
 use std::{
-    sync::Arc,
+    sync::{Arc, mpsc},
     time::{Duration, Instant},
 };
 
 use framewire_codec::Size;
 use serde_json::{Value, json};
 
-use super::{picture::Decoder, wire::Wire};
+use super::{
+    input::{Errand, NoTab},
+    picture::Decoder,
+    wire::Wire,
+};
 use crate::{Error, Monitor, board::Board};
 
 const MONITOR: &str = "tab";
@@ -61,6 +65,8 @@ pub(super) struct Tabs {
     cast: Option<Cast>,
     newest_frame: Option<String>,
     decoder: Decoder,
+    /// The id of the last input, whose sender waits until this is dropped.
+    errand: Option<(u64, mpsc::SyncSender<NoTab>)>,
 }
 
 fn text(value: &Value) -> &str {
@@ -72,7 +78,7 @@ impl Tabs {
         let greeting = wire.call("", "Target.setDiscoverTargets", json!({ "discover": true }));
         let ((greeting, deadline), (tabs, cast, newest_frame, decoder)) =
             ((Some(greeting), Some(Instant::now() + TIME_TO_ANSWER)), Default::default());
-        Self { wire, board, own_size, tabs, greeting, deadline, cast, newest_frame, decoder }
+        Self { wire, board, own_size, tabs, greeting, deadline, cast, newest_frame, decoder, errand: None }
     }
 
     pub(super) fn has_listed(&self) -> bool {
@@ -167,7 +173,15 @@ impl Tabs {
         }
     }
 
+    pub(super) fn run(&mut self, Errand { method, params, done }: Errand) {
+        match self.active().filter(|&at| !self.tabs[at].has_crashed) {
+            Some(at) => self.errand = Some((self.wire.call(&self.tabs[at].session, method, params), done)),
+            None => _ = done.send(NoTab),
+        }
+    }
+
     fn answered(&mut self, id: u64, result: &Value) {
+        self.errand.take_if(|(errand, _)| *errand == id);
         if self.greeting.take_if(|greeting| *greeting == id).is_some() {
             self.deadline = Some(Instant::now() + TIME_TO_OPEN);
         }

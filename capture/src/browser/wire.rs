@@ -15,6 +15,7 @@ use tungstenite::{
     protocol::{Role, WebSocketConfig},
 };
 
+use super::input::Errand;
 use crate::Error;
 
 /// A frame of 8K noise, in base64, is shorter.
@@ -26,6 +27,7 @@ pub(super) enum Heard {
     Message(Value),
     /// The board's.
     Bell,
+    Errand(Errand),
     End,
 }
 

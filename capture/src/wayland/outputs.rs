@@ -5,11 +5,8 @@ use std::{io, os::fd::AsFd, time::Duration};
 use tokio::net::UnixStream;
 use wayland_client::{
     Connection, Dispatch, QueueHandle, delegate_noop,
-    globals::{GlobalListContents, registry_queue_init},
-    protocol::{
-        wl_output::{self, WlOutput},
-        wl_registry::{self, WlRegistry},
-    },
+    globals::registry_queue_init,
+    protocol::wl_output::{self, WlOutput},
 };
 use wayland_protocols::xdg::xdg_output::zv1::client::{
     zxdg_output_manager_v1::ZxdgOutputManagerV1,
@@ -20,12 +17,13 @@ use wayland_protocols::xdg::xdg_output::zv1::client::{
 const SETTLING: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Output {
-    pub(super) name: String,
+pub struct Output {
+    pub name: String,
     /// In points.
-    pub(super) origin: (i32, i32),
-    pub(super) extent: (i32, i32),
-    mode: (i32, i32),
+    pub origin: (i32, i32),
+    pub extent: (i32, i32),
+    /// In pixels.
+    pub mode: (i32, i32),
 }
 
 struct Outputs(Vec<Output>);
@@ -109,16 +107,5 @@ impl Dispatch<ZxdgOutputV1, usize> for Outputs {
     }
 }
 
-impl Dispatch<WlRegistry, GlobalListContents> for Outputs {
-    fn event(
-        _: &mut Self,
-        _: &WlRegistry,
-        _: wl_registry::Event,
-        _: &GlobalListContents,
-        _: &Connection,
-        _: &QueueHandle<Self>,
-    ) {
-    }
-}
-
+ignore_registry!(Outputs);
 delegate_noop!(Outputs: ZxdgOutputManagerV1);

@@ -1,30 +1,27 @@
-//! One session with the ScreenCast portal: asking for consent, keeping it, and telling why the session ended.
+//! Sharing through the portal: asking for consent, and telling why a session ended.
 
-use std::{
-    fmt::Display,
-    io::{self, Write},
-    os::fd::OwnedFd,
-    path::{Path, PathBuf},
-    sync::Arc,
-    thread,
-    time::Duration,
-};
+use std::{fmt::Display, os::fd::OwnedFd, path::PathBuf, sync::Arc, thread, time::Duration};
 
 use ashpd::{
     desktop::{
-        PersistMode, ResponseError, Session,
-        screencast::{CursorMode, Screencast, SelectSourcesOptions, SourceType, Stream},
+        ResponseError,
+        screencast::{Screencast, Stream},
     },
     zbus::Connection,
 };
 use futures_util::StreamExt;
+use parking_lot::Mutex;
 use tokio::{
-    sync::{Notify, oneshot},
+    sync::{Notify, mpsc, oneshot},
     time::{sleep, timeout},
 };
 
 use super::{
+    Route,
+    consent::Consent,
     outputs::{self, Output},
+    remote::{self, Remote},
+    session::PortalSession,
     streams::{self, Offer, Order},
 };
 use crate::{Error, board::Board};
@@ -57,21 +54,19 @@ fn portal_error(error: ashpd::Error) -> Error {
 }
 
 pub(super) struct Portal {
-    consent_file: Option<PathBuf>,
-    /// It stands for the user's consent, once.
-    token: Option<String>,
+    consent: Consent,
+    /// `None` if no input is wanted.
+    route: Option<Arc<Mutex<Route>>>,
     has_shared: bool,
 }
 
 impl Portal {
-    pub(super) fn new(consent_file: Option<PathBuf>) -> Self {
-        let token = consent_file.as_ref().and_then(|file| std::fs::read_to_string(file).ok());
-        // The portal fails on anything but a UUID.
-        let is_uuid = |token: &String| {
-            token.split('-').map(str::len).eq([8, 4, 4, 4, 12])
-                && token.bytes().all(|byte| byte == b'-' || byte.is_ascii_hexdigit())
-        };
-        Self { consent_file, token: token.map(|token| token.trim().into()).filter(is_uuid), has_shared: false }
+    pub(super) fn new(consent_file: Option<PathBuf>, route: Option<Arc<Mutex<Route>>>) -> Self {
+        Self { consent: Consent::read(consent_file), route, has_shared: false }
+    }
+
+    fn set_route(&self, route: Route) {
+        self.route.iter().for_each(|shared| *shared.lock() = route.clone());
     }
 
     /// Returns why it ended.
@@ -102,6 +97,7 @@ impl Portal {
                 () = stop.notified() => Err(failed("sharing has ended")),
             }
         });
+        self.set_route(Route::Closed);
         _ = orders.send(Order::Stop);
         streamer.map(thread::JoinHandle::join);
         drop(runtime);
@@ -123,8 +119,8 @@ impl Portal {
         check_unlocked(&bus).await?;
         let portal = Screencast::with_connection(bus.clone()).await.map_err(failed)?;
         let mut owners = portal.receive_owner_changed().await.map_err(failed)?;
-        let session = portal.create_session(Default::default()).await.map_err(failed)?;
-        let mut closed = std::pin::pin!(session.receive_closed().await.map_err(failed)?);
+        let session = PortalSession::create(&bus, &portal, self.route.is_some()).await.map_err(failed)?;
+        let mut closed = session.closings().await.map_err(failed)?;
         let mut portal_ended = std::pin::pin!(async {
             while let Some(Some(_)) = owners.next().await {}
             failed("it has stopped")
@@ -141,14 +137,29 @@ impl Portal {
             (&mut portal_ended).await
         };
         let granted = tokio::select! {
-            granted = self.ask(&portal, &session) => granted.map_err(portal_error)?,
+            granted = session.ask(&portal, &mut self.consent) => granted.map_err(portal_error)?,
             error = waiting => return Err(error),
         };
         self.has_shared = true;
         let mut listing = outputs::list();
         let outputs = listing.as_ref().map(|listing| listing.outputs.clone());
-        let remote = portal.open_pipe_wire_remote(&session, Default::default()).await.map_err(failed)?;
-        let ended = stream(remote, offers(&granted, outputs.as_deref().unwrap_or_default()))?;
+        let (streams, (errands, inbox)) =
+            (offers(&granted.streams, outputs.as_deref().unwrap_or_default()), mpsc::channel(4));
+        self.set_route(match session {
+            PortalSession::Screen(_) => Route::Uinput(outputs.clone().unwrap_or_default()),
+            PortalSession::Remote(..) if granted.has_input => {
+                Route::Portal(Remote { errands, streams: streams.clone() })
+            }
+            PortalSession::Remote(..) => Route::Withheld,
+        });
+        let input = async {
+            if let PortalSession::Remote(portal, session) = &session {
+                remote::serve(portal, session, inbox).await;
+            }
+            std::future::pending::<()>().await;
+        };
+        let socket = session.open_pipewire(&portal).await.map_err(failed)?;
+        let ended = stream(socket, streams.into_iter().map(|(offer, _)| offer).collect())?;
         tokio::select! {
             biased;
             error = ended => match error.unwrap_or_else(streams::lost) {
@@ -158,34 +169,10 @@ impl Portal {
             },
             error = portal_ended => return Err(error),
             _ = closed.next() => {}
+            () = input => {}
             Some(()) = async { listing.as_mut()?.changed().await; Some(()) } => {}
         }
         Err(self.judge_closing(board, &bus, outputs).await)
-    }
-
-    async fn ask(&mut self, portal: &Screencast, session: &Session<Screencast>) -> Result<Vec<Stream>, ashpd::Error> {
-        // Asking for a mode that is not offered closes the session.
-        let offered = portal.available_cursor_modes().await.unwrap_or_default();
-        let mode = [CursorMode::METADATA, CursorMode::EMBEDDED].into_iter().find(|&mode| offered.contains(mode));
-        let options = SelectSourcesOptions::default()
-            .set_sources(SourceType::MONITOR)
-            .set_multiple(true)
-            .set_cursor_mode(mode)
-            .set_persist_mode(PersistMode::ExplicitlyRevoked)
-            .set_restore_token(self.token.as_deref());
-        portal.select_sources(session, options).await?.response()?;
-        let granted = portal.start(session, None, Default::default()).await?.response()?;
-        self.keep(granted.restore_token());
-        Ok(granted.streams().into())
-    }
-
-    fn keep(&mut self, token: Option<&str>) {
-        self.token = token.map(Into::into);
-        if let Some(file) = &self.consent_file
-            && let Err(error) = save(file, token.unwrap_or_default())
-        {
-            tracing::warn!("consent will be asked for again, since {} cannot be written: {error}", file.display());
-        }
     }
 
     /// A session that closes for no other reason was stopped by the user, whose consent must then be asked for anew.
@@ -204,7 +191,7 @@ impl Portal {
         board.post_monitors(Err(withdrawn.clone()));
         sleep(LOCKING).await;
         check_unlocked(bus).await.err().unwrap_or_else(|| {
-            self.keep(None);
+            self.consent.keep(None);
             withdrawn
         })
     }
@@ -222,28 +209,20 @@ async fn check_unlocked(bus: &Connection) -> Result<(), Error> {
     }
 }
 
-/// In a file that only this user reads.
-fn save(path: &Path, token: &str) -> io::Result<()> {
-    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    std::fs::create_dir_all(folder)?;
-    let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    file.write_all(token.as_bytes())?;
-    Ok(file.persist(path).map(drop)?)
-}
-
-/// Streams come in any order, so they are matched to the compositor's monitors by their places.
-fn offers(streams: &[Stream], outputs: &[Output]) -> Vec<Offer> {
+/// Streams come in any order, so they are matched to the compositor's monitors by their places. Each has the portal's size.
+fn offers(streams: &[Stream], outputs: &[Output]) -> Vec<(Offer, Option<(i32, i32)>)> {
     let offer = |(stream, number): (&Stream, u32)| {
         let output = outputs.iter().find(|output| outputs.len() == 1 || Some(output.origin) == stream.position());
         let name = output.map(|output| &*output.name).or(stream.mapping_id()).filter(|name| !name.is_empty());
-        Offer {
+        let offer = Offer {
             node: stream.pipe_wire_node_id(),
             name: name.map_or_else(|| format!("monitor-{number}"), Into::into),
             origin: stream.position(),
             extent: output.map(|output| output.extent).or(stream.size()),
-        }
+        };
+        (offer, stream.size())
     };
     let mut offers: Vec<_> = streams.iter().zip(1..).map(offer).collect();
-    offers.sort_by_key(|offer| offer.origin);
+    offers.sort_by_key(|(offer, _)| offer.origin);
     offers
 }

@@ -2,12 +2,14 @@
 
 mod gdi;
 mod graphics;
+mod input;
 
 use framewire_codec::Size;
 use framewire_sys::windows::{Display, cursor, displays, is_secure_desktop};
 
 use crate::{
     Capture, Change, Error, Monitor, Observer, Source,
+    input::Injector,
     pointer::from_backgrounds,
     polled::{Polled, Questions},
 };
@@ -38,6 +40,10 @@ impl Source for Windows {
             tracing::info!("capturing {} with GDI: {error}", wanted.name);
             gdi::start(wanted)
         })
+    }
+
+    fn injector(&self) -> Result<Box<dyn Injector>, Error> {
+        Ok(Box::new(input::WindowsInjector))
     }
 }
 

@@ -2,11 +2,15 @@
 
 mod capture;
 mod format;
+mod injector;
+mod keyboard;
 mod monitors;
 mod observer;
 mod programs;
 mod reader;
+mod selection;
 mod server;
+mod spare_keys;
 mod virtual_desktop;
 
 use x11rb::{
@@ -15,8 +19,8 @@ use x11rb::{
 };
 
 pub use self::virtual_desktop::VirtualDesktop;
-use self::{capture::X11Capture, observer::X11Observer, server::Server};
-use crate::{Capture, Error, Monitor, Observer, Source};
+use self::{capture::X11Capture, injector::X11Injector, observer::X11Observer, server::Server};
+use crate::{Capture, Error, Monitor, Observer, Source, input::Injector};
 
 /// An X server's screen.
 #[derive(Clone, Debug)]
@@ -61,5 +65,9 @@ impl Source for X11 {
 
     fn capture(&self, monitor: &Monitor) -> Result<Box<dyn Capture>, Error> {
         Ok(Box::new(X11Capture::new(Server::connect(self)?, monitor)?))
+    }
+
+    fn injector(&self) -> Result<Box<dyn Injector>, Error> {
+        Ok(Box::new(X11Injector::new(self)?))
     }
 }

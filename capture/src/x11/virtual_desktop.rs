@@ -15,7 +15,7 @@ use super::{
     programs::{Plan, Programs, failed},
     server::COOKIE_KIND,
 };
-use crate::{Capture, Error, Monitor, Observer, Source, check_size};
+use crate::{Capture, Error, Monitor, Observer, Source, check_size, input::Injector};
 
 const MOST_MONITORS: usize = 16;
 /// X11 counts places in 16 bits.
@@ -84,6 +84,10 @@ impl Source for VirtualDesktop {
 
     fn capture(&self, monitor: &Monitor) -> Result<Box<dyn Capture>, Error> {
         self.x11.capture(monitor)
+    }
+
+    fn injector(&self) -> Result<Box<dyn Injector>, Error> {
+        self.x11.injector()
     }
 }
 

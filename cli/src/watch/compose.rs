@@ -10,6 +10,7 @@ use super::text;
 
 const BACKGROUND: u32 = 0x16_181D;
 const RGB: u32 = 0xFF_FFFF;
+const BANNER_MARGIN: u32 = 12;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct Layout {
@@ -46,6 +47,11 @@ impl Layout {
         )
     }
 
+    pub(super) fn shares_at(self, x: f64, y: f64) -> [f64; 2] {
+        let along = |at: f64, edge: u32, length: u32| (at.floor() + 0.5 - f64::from(edge)) / f64::from(length.max(1));
+        [along(x, self.place.x, self.place.width), along(y, self.place.y, self.place.height)]
+    }
+
     /// The part of the window that changes with `rect` of the picture.
     pub(super) fn affected_by(self, rect: Rect) -> Rect {
         // The filter reaches two pixels of whichever is coarser.
@@ -72,6 +78,7 @@ fn arrow() -> PointerShape {
 pub(super) struct Composer {
     pub(super) layout: Layout,
     pub(super) notice: Option<String>,
+    pub(super) banner: Option<String>,
     /// The shape, and its top left in the window.
     pointer: Option<(PointerShape, i32, i32)>,
     resizer: Resizer,
@@ -80,7 +87,7 @@ pub(super) struct Composer {
 
 impl Composer {
     pub(super) fn follow_pointer(&mut self, viewer: &Viewer) {
-        self.pointer = viewer.pointer().map(|(x, y)| {
+        self.pointer = viewer.pointer().filter(|_| !viewer.has_control()).map(|(x, y)| {
             let (shape, (x, y)) = (viewer.pointer_shape().cloned().unwrap_or_else(arrow), self.layout.to_window(x, y));
             let (left, top) =
                 (x as i32 - shape.hot_x.min(shape.width) as i32, y as i32 - shape.hot_y.min(shape.height) as i32);
@@ -92,6 +99,12 @@ impl Composer {
         let rect =
             |(shape, x, y): &(PointerShape, i32, i32)| Rect::new(0, 0, shape.width, shape.height).shifted(*x, *y);
         self.pointer.as_ref().map(rect).unwrap_or_default().intersection(self.layout.place)
+    }
+
+    pub(super) fn banner_rect(&self) -> Rect {
+        let window = self.layout.window;
+        let height = self.banner.as_ref().map_or(0, |banner| text::height(banner, window.width) + BANNER_MARGIN);
+        Rect::new(0, 0, window.width, height.min(window.height))
     }
 
     /// Draws `area` of the window, all of whose pixels are `buffer`.
@@ -117,7 +130,12 @@ impl Composer {
         }
         if let Some(notice) = &self.notice {
             canvas.blend(area, |_, _| (BACKGROUND, 200));
-            text::draw_centred(&mut canvas, notice, area);
+            text::draw_centred(&mut canvas, notice, self.layout.window, area);
+        }
+        if let Some(banner) = &self.banner {
+            let band = self.banner_rect();
+            canvas.blend(band.intersection(area), |_, _| (BACKGROUND, 235));
+            text::draw_centred(&mut canvas, banner, band.size(), band.intersection(area));
         }
     }
 
@@ -146,7 +164,7 @@ impl Composer {
 /// The window's buffer.
 pub(super) struct Canvas<'a> {
     pixels: &'a mut [u32],
-    pub(super) size: Size,
+    size: Size,
 }
 
 impl Canvas<'_> {

@@ -40,6 +40,24 @@ impl Stage {
         is_new
     }
 
+    /// A line or two along the top edge.
+    pub(super) fn set_banner(&mut self, banner: Option<String>) {
+        if self.composer.banner != banner {
+            self.stale.push(self.composer.banner_rect());
+            self.composer.banner = banner;
+            self.stale.push(self.composer.banner_rect());
+        }
+    }
+
+    pub(super) fn is_banner_at(&self, y: f64) -> bool {
+        y < self.composer.banner_rect().height.into()
+    }
+
+    /// A point of the window, as shares of the picture's width and height.
+    pub(super) fn shares_at(&self, x: f64, y: f64) -> [f64; 2] {
+        self.composer.layout.shares_at(x, y)
+    }
+
     pub(super) fn picture_changed(&mut self, viewer: &Viewer) {
         self.set_notice(None);
         self.stale.extend(viewer.changed().iter().map(|&rect| self.composer.layout.affected_by(rect)));

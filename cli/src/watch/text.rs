@@ -1,6 +1,6 @@
-//! A few lines of text in the middle of the window.
+//! A few lines of text in the window.
 
-use framewire_engine::Rect;
+use framewire_engine::{Rect, Size};
 use noto_sans_mono_bitmap::{FontWeight, RasterHeight, get_raster, get_raster_width};
 
 use super::compose::Canvas;
@@ -11,7 +11,8 @@ const LINE_HEIGHT: u32 = 28;
 const LONGEST_LINE: usize = 72;
 const INK: u32 = 0xF0_F2F5;
 
-fn wrap(text: &str, columns: usize) -> Vec<String> {
+fn wrap(text: &str, width: u32) -> Vec<String> {
+    let columns = (width as usize / get_raster_width(WEIGHT, HEIGHT)).saturating_sub(4).min(LONGEST_LINE);
     let mut lines: Vec<String> = Vec::new();
     for word in text.split_whitespace() {
         match lines.last_mut() {
@@ -22,13 +23,17 @@ fn wrap(text: &str, columns: usize) -> Vec<String> {
     lines
 }
 
-/// Touches nothing outside `clip`.
-pub(super) fn draw_centred(canvas: &mut Canvas<'_>, text: &str, clip: Rect) {
+pub(super) fn height(text: &str, width: u32) -> u32 {
+    wrap(text, width).len() as u32 * LINE_HEIGHT
+}
+
+/// In the middle of the top left `room` of the window. Touches nothing outside `clip`.
+pub(super) fn draw_centred(canvas: &mut Canvas<'_>, text: &str, room: Size, clip: Rect) {
     let advance = get_raster_width(WEIGHT, HEIGHT) as u32;
-    let lines = wrap(text, ((canvas.size.width / advance).saturating_sub(4) as usize).min(LONGEST_LINE));
-    let top = canvas.size.height.saturating_sub(lines.len() as u32 * LINE_HEIGHT) / 2;
+    let lines = wrap(text, room.width);
+    let top = room.height.saturating_sub(lines.len() as u32 * LINE_HEIGHT) / 2;
     for (line, y) in lines.iter().zip((top..).step_by(LINE_HEIGHT as usize)) {
-        let left = canvas.size.width.saturating_sub(line.chars().count() as u32 * advance) / 2;
+        let left = room.width.saturating_sub(line.chars().count() as u32 * advance) / 2;
         for (letter, x) in line.chars().zip((left..).step_by(advance as usize)) {
             let Some(glyph) = get_raster(letter, WEIGHT, HEIGHT).or_else(|| get_raster('?', WEIGHT, HEIGHT)) else {
                 continue;

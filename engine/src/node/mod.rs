@@ -1,6 +1,7 @@
 //! The node: it dials a relay, and encodes the lanes that the relay opens.
 
 mod berth;
+mod control;
 mod desktop;
 mod lane;
 mod links;
@@ -8,23 +9,24 @@ mod monitor;
 mod pacer;
 mod pipeline;
 mod session;
+mod terminal;
 mod uplink;
 mod workers;
 
-use std::{
-    path::PathBuf,
-    sync::Arc,
-    time::{Duration, SystemTime},
-};
+use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use framewire_transport::{Connection, Dialer, Role};
 use tokio::{
-    sync::{mpsc, oneshot},
+    sync::{Notify, mpsc, oneshot},
     task::JoinHandle,
 };
 
-use self::{links::Links, session::Session, workers::Pool};
-use crate::{EncoderChoice, Link, PresetName, Problem, Source, backoff::Backoff, code, system_error, video::Encoders};
+use self::{control::Control, links::Renewals, session::Session, workers::Pool};
+pub use self::{control::ControlTimes, links::Links};
+use crate::{
+    EncoderChoice, Link, Participant, Permissions, PresetName, Problem, Release, Source, backoff::Backoff, code,
+    system_error, video::Encoders,
+};
 
 /// Events beyond this many, while nobody takes them, are dropped.
 const MOST_EVENTS: usize = 256;
@@ -37,10 +39,14 @@ type LocalRelay = Box<dyn Fn() -> Connection + Send + Sync>;
 pub struct NodeOptions {
     /// The video encoder for areas in motion.
     pub encoder: EncoderChoice,
-    /// How long each [`NodeEvent::WatchLink`] lets viewers in; a day by default. Those already in may stay.
+    /// How long the [`Links`] let viewers in; a day by default. Those already in may stay.
     pub link_lifetime: Duration,
     /// The highest preset that its viewers get.
     pub highest_preset: PresetName,
+    /// What the holder of control may do. By default nobody can take it.
+    pub allow: Permissions,
+    /// How long they may have it.
+    pub control_times: ControlTimes,
     /// A PEM file of authorities to trust for the relay, besides the link's pin and the system's.
     pub ca_file: Option<PathBuf>,
     #[doc(hidden)]
@@ -53,6 +59,8 @@ impl Default for NodeOptions {
             encoder: EncoderChoice::Best,
             link_lifetime: Duration::from_secs(24 * 3600),
             highest_preset: PresetName::Native,
+            allow: Permissions::default(),
+            control_times: ControlTimes::default(),
             ca_file: None,
             local_relay: None,
         }
@@ -63,17 +71,23 @@ impl Default for NodeOptions {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum NodeEvent {
-    /// A link for viewers: one at the start, and another shortly before each expires.
-    WatchLink {
-        /// Whoever has it can watch.
-        link: Link,
-        /// When it stops letting viewers in.
-        expires: SystemTime,
-    },
+    /// At the start, and anew shortly before they expire.
+    Links(Box<Links>),
     /// The node's own link, with a token that lasts longer. Keep it, to start with after the first has expired.
     Renewed(Link),
-    /// How many are watching now.
-    Viewers(u32),
+    /// Who is watching now.
+    Viewers {
+        /// How many.
+        count: u32,
+        /// The names of the first 16.
+        names: Vec<String>,
+    },
+    /// Someone has control from now on. A host that also drives this desktop should pause.
+    ControlTaken(Participant),
+    /// Someone has asked the holder for it.
+    ControlAsked(Participant),
+    /// Control has ended, and its keys and buttons are let go.
+    ControlEnded(Release),
     /// The relay or the desktop was lost. The node keeps trying.
     Interrupted(Problem),
     /// The node shares again after an interruption.
@@ -88,6 +102,7 @@ struct Shared {
     encoders: Arc<Encoders>,
     pool: Pool,
     events: mpsc::Sender<NodeEvent>,
+    revocation: Arc<Notify>,
 }
 
 impl Shared {
@@ -101,6 +116,7 @@ impl Shared {
 pub struct Node {
     encoder: Option<String>,
     events: mpsc::Receiver<NodeEvent>,
+    revocation: Arc<Notify>,
     stop: oneshot::Sender<()>,
     task: JoinHandle<Problem>,
     ended: Option<Problem>,
@@ -109,15 +125,30 @@ pub struct Node {
 impl Node {
     /// Chooses a video encoder and joins the relay. `link` holds a node's token, from `framewire-relay token`.
     pub async fn start(source: Source, link: Link, options: NodeOptions) -> Result<Self, Problem> {
-        let choice = options.encoder.clone();
+        if options.allow.paste && !options.allow.control {
+            return Err(Problem::new(
+                code::INVALID_ARGUMENT,
+                "Pasting needs control of the desktop.",
+                "Allow `control` too.",
+            ));
+        }
+        let choice = if source.has_desktop() { options.encoder.clone() } else { EncoderChoice::None };
         let encoders = tokio::task::spawn_blocking(move || Encoders::new(&choice));
         let encoders = Arc::new(encoders.await.map_err(|error| system_error("try the video encoders", error))??);
-        let connection = join(&link, &options).await?;
         let ((report, events), (stop, stopped)) = (mpsc::channel(MOST_EVENTS), oneshot::channel());
-        let encoder = encoders.best();
-        let shared = Arc::new(Shared { source, encoders, pool: Pool::new()?, events: report });
-        let task = tokio::spawn(run(shared, connection, link, options, stopped));
-        Ok(Self { encoder, events, stop, task, ended: None })
+        let (encoder, revocation) = (encoders.best(), Arc::<Notify>::default());
+        let shared =
+            Arc::new(Shared { source, encoders, pool: Pool::new()?, events: report, revocation: revocation.clone() });
+        let control = Control::start(shared.clone(), options.allow, options.control_times).await?;
+        let connection = join(&link, &options).await?;
+        let links = Renewals::new(link, options.link_lifetime, options.local_relay.is_none(), options.allow.any());
+        let task = tokio::spawn(async move {
+            let mut session = Session::new(shared.clone(), links, control);
+            let ending = run(&shared, &mut session, connection, &options, stopped).await;
+            session.close().await;
+            ending
+        });
+        Ok(Self { encoder, events, revocation, stop, task, ended: None })
     }
 
     /// The video encoder that a viewer gets if it decodes every codec; `None` if motion goes as still pictures.
@@ -137,12 +168,19 @@ impl Node {
         Err(self.ended.insert(ended).clone())
     }
 
-    /// Tells the viewers that sharing has ended, and waits for the node's threads.
-    pub async fn stop(self) {
+    /// Takes control away from whoever has it, and declines all who ask. Their links stay good.
+    pub fn revoke_control(&self) {
+        self.revocation.notify_one();
+    }
+
+    /// Tells the viewers that sharing has ended, and waits for the node's threads. Returns the events that were not yet
+    /// taken, such as the end of someone's control.
+    pub async fn stop(mut self) -> Vec<NodeEvent> {
         drop(self.stop);
         if self.ended.is_none() {
             _ = self.task.await;
         }
+        std::iter::from_fn(|| self.events.try_recv().ok()).collect()
     }
 }
 
@@ -155,15 +193,13 @@ async fn join(link: &Link, options: &NodeOptions) -> Result<Connection, Problem>
 }
 
 async fn run(
-    shared: Arc<Shared>,
+    shared: &Shared,
+    session: &mut Session,
     mut connection: Connection,
-    link: Link,
-    options: NodeOptions,
+    options: &NodeOptions,
     mut stopped: oneshot::Receiver<()>,
 ) -> Problem {
     let ended = Problem::new(code::SHARE_ENDED, "Sharing has ended.", "The picture returns if it is started again.");
-    let mut session =
-        Session::new(shared.clone(), Links::new(link, options.link_lifetime, options.local_relay.is_none()));
     loop {
         let lost = tokio::select! {
             problem = session.serve(&mut connection) => Some(problem),
@@ -176,7 +212,7 @@ async fn run(
             return ended;
         };
         connection = tokio::select! {
-            rejoined = rejoin(&shared, problem, &session.links.own, &options) => match rejoined {
+            rejoined = rejoin(shared, problem, &session.links.own, options) => match rejoined {
                 Ok(connection) => connection,
                 Err(problem) => return problem,
             },

@@ -16,9 +16,10 @@ use tokio::{
 
 use super::{
     NodeEvent, Shared,
+    control::Control,
     desktop::DesktopThread,
     lane::Site,
-    links::Links,
+    links::Renewals,
     monitor::{Command, MonitorThread},
     pacer::Credit,
     uplink::Uplink,
@@ -41,7 +42,8 @@ pub(super) enum Report {
 
 pub(super) struct Session {
     shared: Arc<Shared>,
-    pub(super) links: Links,
+    pub(super) links: Renewals,
+    control: Control,
     /// When the last heartbeat left, and how many have since the relay was last heard.
     unanswered: (Instant, u32),
     /// Every monitor's name so far. Its place here is its id.
@@ -50,7 +52,8 @@ pub(super) struct Session {
     /// As they were reported, and the one that the viewers were told of.
     losses: BTreeMap<Option<u32>, Problem>,
     interruption: Option<Problem>,
-    viewers: u32,
+    /// How many watch, and the names of the first.
+    viewers: (u32, Vec<String>),
     desktop: Option<DesktopThread>,
     threads: HashMap<u32, MonitorThread>,
     /// Each open lane's monitor.
@@ -59,16 +62,17 @@ pub(super) struct Session {
 }
 
 impl Session {
-    pub(super) fn new(shared: Arc<Shared>, links: Links) -> Self {
+    pub(super) fn new(shared: Arc<Shared>, links: Renewals, control: Control) -> Self {
         Self {
             shared,
             links,
+            control,
             unanswered: (Instant::now(), 0),
             names: Vec::new(),
             monitors: Vec::new(),
             losses: BTreeMap::new(),
             interruption: None,
-            viewers: 0,
+            viewers: Default::default(),
             desktop: None,
             threads: HashMap::new(),
             lanes: HashMap::new(),
@@ -87,10 +91,12 @@ impl Session {
         heartbeats.set_missed_tick_behavior(MissedTickBehavior::Delay);
         self.unanswered.1 = 0;
         self.links.connected();
+        self.control.connected(&out);
         // A link is handed out only once the relay can tell its first viewer about the desktop.
         let mut has_reported = false;
         loop {
             let request_at = self.links.next_request_at().filter(|_| has_reported);
+            let control_at = self.control.due();
             let outcome = tokio::select! {
                 message = connection.receive() => message.and_then(|message| {
                     if std::mem::take(&mut self.unanswered.1) == 1 && matches!(message, Message::Heartbeat { .. }) {
@@ -104,7 +110,15 @@ impl Session {
                 }
                 _ = heartbeats.tick() => self.beat(&out),
                 Some(()) = async { sleep_until(request_at?).await; Some(()) } => {
-                    self.links.take_request().into_iter().for_each(|request| out.send(request));
+                    self.links.take_requests().into_iter().for_each(|request| out.send(request));
+                    Ok(())
+                }
+                Some(()) = async { sleep_until(control_at?).await; Some(()) } => {
+                    self.control.tick();
+                    Ok(())
+                }
+                () = self.shared.revocation.notified() => {
+                    self.control.revoke();
                     Ok(())
                 }
             };
@@ -130,9 +144,20 @@ impl Session {
     pub(super) async fn disconnect(&mut self) {
         self.lanes.clear();
         (self.losses, self.interruption) = Default::default();
-        self.count_viewers(0);
+        self.control.disconnected();
+        self.count_viewers(0, Vec::new());
         self.stop_unused_threads();
         self.ending.extend(self.desktop.take().map(DesktopThread::stop));
+        self.await_threads().await;
+    }
+
+    /// Ends the threads that outlive a connection, and waits for them.
+    pub(super) async fn close(&mut self) {
+        self.ending.extend(self.control.stop());
+        self.await_threads().await;
+    }
+
+    async fn await_threads(&mut self) {
         let threads = std::mem::take(&mut self.ending);
         // One that hangs in a frozen display is left to end when that thaws.
         let start = Instant::now();
@@ -176,28 +201,49 @@ impl Session {
             }
             Message::LaneFence { lane, id } => self.command(lane, Command::Fence { lane, id }),
             Message::Merge { lane, into } => self.command(lane, Command::Merge { lane, into }),
-            Message::Audience { viewers } => {
-                self.count_viewers(viewers);
-                Ok(())
-            }
-            Message::LinkGrant { role, token, expires, seconds } => {
-                self.shared.report(self.links.granted(role, token, expires, seconds));
-                Ok(())
-            }
             Message::Ack { monitor, count, .. } if count > 0 && out.acked(monitor, count) => {
                 self.threads.values().try_for_each(|thread| thread.send(Command::Room))
             }
             Message::Refresh { monitor } => {
                 self.threads.get(&monitor).map_or(Ok(()), |thread| thread.send(Command::Refresh))
             }
-            _ => Ok(()),
+            other => {
+                self.on_audience_message(other, out);
+                Ok(())
+            }
+        }
+    }
+
+    /// Those that concern people, and not pictures.
+    fn on_audience_message(&mut self, message: Message, out: &Arc<Uplink>) {
+        let terminal = self.control.terminal.iter();
+        match message {
+            Message::Audience { viewers, names } => self.count_viewers(viewers, names),
+            Message::LinkGrant { role, token, expires, seconds } => {
+                self.links
+                    .granted(role, token, expires, seconds)
+                    .into_iter()
+                    .for_each(|event| self.shared.report(event));
+            }
+            Message::ControlRequest { request, from: Some(from) } => self.control.on_request(from, request),
+            Message::Dismiss { viewer, reason } => self.control.on_dismiss(viewer, reason),
+            Message::Input { id, inputs, from } => self.control.on_input(from, id, inputs, out),
+            Message::AttachTerminal { is_on, history } => {
+                terminal.for_each(|terminal| terminal.attach(is_on.then_some(history)))
+            }
+            Message::TerminalAck { bytes } => terminal.for_each(|terminal| terminal.acked(bytes)),
+            _ => {}
         }
     }
 
     fn on_report(&mut self, report: Report, out: &Uplink) -> Result<(), Problem> {
         let has_list = matches!(report, Report::Monitors(_));
         match report {
-            Report::Lost(monitor, problem) => _ = self.losses.insert(monitor, problem),
+            Report::Lost(monitor, problem) => {
+                if self.losses.insert(monitor, problem).is_none() && monitor.is_none() {
+                    self.control.lose_desktop();
+                }
+            }
             Report::Monitors(monitors) => {
                 let monitors: Vec<_> =
                     monitors.into_iter().map(|monitor| (self.id_of(&monitor.name), monitor)).collect();
@@ -206,6 +252,7 @@ impl Session {
                         thread.send(Command::Recapture(monitor.clone()))?;
                     }
                 }
+                self.control.set_monitors(&monitors);
                 self.monitors = monitors;
                 self.losses.remove(&None);
             }
@@ -242,9 +289,9 @@ impl Session {
         }) as u32
     }
 
-    fn count_viewers(&mut self, viewers: u32) {
-        if std::mem::replace(&mut self.viewers, viewers) != viewers {
-            self.shared.report(NodeEvent::Viewers(viewers));
+    fn count_viewers(&mut self, count: u32, names: Vec<String>) {
+        if std::mem::replace(&mut self.viewers, (count, names.clone())) != self.viewers {
+            self.shared.report(NodeEvent::Viewers { count, names });
         }
     }
 
@@ -269,5 +316,6 @@ impl Drop for Session {
         self.lanes.clear();
         self.stop_unused_threads();
         self.desktop.take().map(DesktopThread::stop);
+        self.control.stop().for_each(drop);
     }
 }

@@ -2,6 +2,7 @@
 
 mod acks;
 mod choice;
+mod driving;
 mod pane;
 mod spread;
 
@@ -10,10 +11,10 @@ use std::{path::PathBuf, pin::Pin, time::Duration};
 use framewire_transport::{Connection, Dialer, Message, Role, Update};
 use tokio::time::Instant;
 
-use self::{acks::Acks, choice::choose, pane::Pane, spread::Spread};
+use self::{acks::Acks, choice::choose, driving::Driving, pane::Pane, spread::Spread};
 use crate::{
-    Link, Monitor, Picture, PointerShape, PresetName, Problem, Rect, Size, View, backoff::Backoff, code, system_error,
-    video,
+    ControlState, Input, Link, Monitor, Picture, PointerShape, PresetName, Problem, Rect, Size, TerminalOutput, View,
+    backoff::Backoff, code, system_error, video,
 };
 
 type Joining = Pin<Box<dyn Future<Output = Result<Connection, Problem>> + Send>>;
@@ -60,8 +61,21 @@ pub enum ViewerEvent {
         /// Why it is lower than was asked for, if it is.
         reason: Option<Problem>,
     },
-    /// The relay did not do what was asked of it. The picture goes on.
+    /// The relay or the node did not do what was asked of it. The picture goes on.
     Refused(Problem),
+    /// [`Viewer::control`] has changed.
+    Control,
+    /// What came of a [`Viewer::apply_input`].
+    Applied {
+        /// The number that it returned.
+        id: u32,
+        /// `None` if the desktop has all of it.
+        problem: Option<Problem>,
+        /// Whether some of it may have been applied in spite of the problem.
+        is_partial: bool,
+    },
+    /// More of the terminal, after [`Viewer::read_terminal`].
+    Terminal(TerminalOutput),
 }
 
 enum State {
@@ -94,11 +108,14 @@ pub struct Viewer {
     awaits_exact: bool,
     pointer: Option<(i32, i32)>,
     shape: Option<PointerShape>,
+    driving: Driving,
+    reads_terminal: bool,
 }
 
 async fn join(link: Link, ca_file: Option<PathBuf>, after: Duration) -> Result<Connection, Problem> {
     tokio::time::sleep(after).await;
-    Dialer { ca_file }.dial(&link, Role::Viewer).await?.join(&link, Role::Viewer, None).await
+    let role = Some(link.role()).filter(|role| role.may_control()).unwrap_or(Role::Viewer);
+    Dialer { ca_file }.dial(&link, role).await?.join(&link, role, None).await
 }
 
 impl Viewer {
@@ -131,6 +148,8 @@ impl Viewer {
             awaits_exact: false,
             pointer: None,
             shape: None,
+            driving: Driving::default(),
+            reads_terminal: false,
         })
     }
 
@@ -213,6 +232,9 @@ impl Viewer {
                 self.acks.take(now).into_iter().for_each(|ack| self.send(ack));
                 continue;
             }
+            if self.driving.hold_at().is_some_and(|due| due <= now) {
+                self.send_input(&[Input::Hold {}]);
+            }
             if std::mem::take(&mut self.must_choose) {
                 return self.choose();
             }
@@ -226,7 +248,7 @@ impl Viewer {
             }
             self.panes.iter_mut().for_each(|pane| pane.decoder.prepare());
             let received = match &mut self.state {
-                State::Connected(connection) => match ack_at {
+                State::Connected(connection) => match ack_at.into_iter().chain(self.driving.hold_at()).min() {
                     None => connection.receive().await,
                     Some(due) => match tokio::time::timeout_at(due, connection.receive()).await {
                         Ok(received) => received,
@@ -236,6 +258,9 @@ impl Viewer {
                 State::Joining(joining) => match joining.await {
                     Ok(connection) => {
                         self.state = State::Connected(connection);
+                        if self.reads_terminal {
+                            self.read_terminal(true);
+                        }
                         continue;
                     }
                     Err(problem) => Err(problem),
@@ -251,6 +276,7 @@ impl Viewer {
                         self.backoff.next(),
                     )));
                     (self.monitor, self.monitors, self.acks, self.parts) = Default::default();
+                    self.driving.set_state(ControlState::default());
                     return if problem.is_permanent() { Err(problem) } else { Ok(ViewerEvent::Interrupted(problem)) };
                 }
             }
@@ -280,6 +306,16 @@ impl Viewer {
             }
             Message::Problem { problem, .. } => Some(ViewerEvent::Interrupted(problem)),
             Message::Refused { problem } => Some(ViewerEvent::Refused(problem)),
+            Message::Outcome { id: 0, problem, .. } => problem.map(ViewerEvent::Refused),
+            Message::Outcome { id, problem, is_partial, .. } => Some(ViewerEvent::Applied { id, problem, is_partial }),
+            Message::Control { state } => {
+                self.driving.set_state(state);
+                Some(ViewerEvent::Control)
+            }
+            Message::Terminal { output } => {
+                self.send(Message::TerminalAck { bytes: output.weight() });
+                self.reads_terminal.then_some(ViewerEvent::Terminal(output))
+            }
             Message::PresetInUse { preset, reason, .. } => {
                 let reason = Some(reason).filter(|reason| !reason.code().is_empty());
                 preset.parse().ok().map(|preset| ViewerEvent::Preset { preset, reason })

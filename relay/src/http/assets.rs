@@ -8,7 +8,8 @@ use axum::{
     routing::get,
 };
 
-const POLICY: &str = "default-src 'none'; script-src 'self' 'wasm-unsafe-eval'; style-src 'self'; \
+/// The terminal writes styles of its own into the page.
+const POLICY: &str = "default-src 'none'; script-src 'self' 'wasm-unsafe-eval'; style-src 'self' 'unsafe-inline'; \
     img-src 'self' data: blob:; worker-src 'self'; connect-src 'self' data: https: wss: ws:";
 
 macro_rules! asset {
@@ -18,12 +19,14 @@ macro_rules! asset {
 }
 
 /// Each file's name, type and contents.
-static ASSETS: [(&str, &str, &[u8]); 7] = [
+static ASSETS: [(&str, &str, &[u8]); 9] = [
     asset!("index.html", "text/html; charset=utf-8"),
     asset!("group.html", "text/html; charset=utf-8"),
     asset!("page.js", "text/javascript"),
     asset!("group.js", "text/javascript"),
     asset!("page.css", "text/css"),
+    asset!("terminal.js", "text/javascript"),
+    asset!("terminal.css", "text/css"),
     asset!("worker.js", "text/javascript"),
     asset!("icon.svg", "image/svg+xml"),
 ];

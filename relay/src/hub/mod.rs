@@ -2,6 +2,7 @@
 //! the time, and delivers the mail.
 
 mod allowance;
+mod control;
 mod fences;
 mod flow;
 mod ladder;
@@ -11,6 +12,7 @@ mod placement;
 mod presence;
 mod presets;
 mod report;
+mod terminal;
 #[cfg(test)]
 mod tests;
 mod tiers;
@@ -18,16 +20,18 @@ mod viewer;
 
 use std::{collections::BTreeMap, time::Duration};
 
-use framewire_transport::{Ack, Message, Monitor, PresetName};
+use framewire_transport::{Ack, ControlEnd, ControlState, Message, Monitor, Participant, PresetName};
 
+pub(crate) use self::{
+    control::Note,
+    presence::offline,
+    presets::{Presets, Terms},
+};
 use self::{
     lane::Lane,
     presence::Presence,
+    terminal::Feed,
     viewer::{Viewer, Waiting},
-};
-pub(crate) use self::{
-    presence::offline,
-    presets::{Presets, Terms},
 };
 use crate::{Problem, code};
 
@@ -56,6 +60,11 @@ pub(crate) struct Hub {
     is_paused: bool,
     /// The latest PointerShape and PointerMove.
     pointer: [Option<Message>; 2],
+    /// As the node last said. The relay only refuses early what the node would refuse.
+    control: ControlState,
+    /// As it is on record.
+    holder: Option<ViewerId>,
+    terminal: Feed,
     lanes: BTreeMap<u32, Lane>,
     last_lane: u32,
     viewers: BTreeMap<ViewerId, Viewer>,
@@ -64,6 +73,7 @@ pub(crate) struct Hub {
     /// No later than any other time that is waited for.
     alarm: Option<Duration>,
     mail: Vec<(Peer, Message)>,
+    notes: Vec<(ViewerId, Note)>,
 }
 
 fn out_of_turn(message: &Message) -> Problem {
@@ -81,17 +91,26 @@ impl Hub {
             status: Message::Problem { problem: absence, fatal: false },
             is_paused: false,
             pointer: Default::default(),
+            control: ControlState::default(),
+            holder: None,
+            terminal: Feed::default(),
             lanes: BTreeMap::new(),
             last_lane: 0,
             viewers: BTreeMap::new(),
             tidy_at: None,
             alarm: None,
             mail: Vec::new(),
+            notes: Vec::new(),
         }
     }
 
     pub(crate) fn take_mail(&mut self) -> impl Iterator<Item = (Peer, Message)> {
         self.mail.drain(..)
+    }
+
+    /// What is to go on record.
+    pub(crate) fn take_notes(&mut self) -> impl Iterator<Item = (ViewerId, Note)> {
+        self.notes.drain(..)
     }
 
     /// When `tick` is next needed.
@@ -109,8 +128,8 @@ impl Hub {
             self.tidy_lanes(now);
         }
         self.serve_each(now, |viewer| viewer.due.is_some_and(|due| due <= now));
-        let fence = self.send_fences(now);
-        let viewers = self.viewers.values().filter_map(|viewer| viewer.due).chain(fence);
+        let (fence, terminal) = (self.send_fences(now), self.tend_terminal(now));
+        let viewers = self.viewers.values().filter_map(|viewer| viewer.due).chain(fence).chain(terminal);
         self.alarm = viewers.chain(self.tidy_at).chain(self.node.as_ref().map(Presence::due)).min();
         Ok(())
     }
@@ -119,14 +138,21 @@ impl Hub {
         self.alarm = self.alarm.into_iter().chain(at).min();
     }
 
-    pub(crate) fn viewer_joined(&mut self, id: ViewerId, terms: Terms, now: Duration) {
-        self.viewers.insert(id, Viewer::new(terms, now));
+    pub(crate) fn viewer_joined(&mut self, who: Participant, terms: Terms, now: Duration) {
+        let id = who.id;
+        self.viewers.insert(id, Viewer::new(who, terms, now));
+        // First, so that a viewer knows of a terminal when it hears that there is no monitor.
+        if self.control.allowed.any() {
+            self.mail.push((Peer::Viewer(id), Message::Control { state: self.control.clone() }));
+        }
         self.mail.push((Peer::Viewer(id), self.shown_status()));
     }
 
-    pub(crate) fn viewer_left(&mut self, id: ViewerId, now: Duration) {
+    pub(crate) fn viewer_left(&mut self, id: ViewerId, reason: ControlEnd, now: Duration) {
+        self.dismiss(id, reason);
         self.monitors_of(id).into_iter().for_each(|monitor| self.leave_lane(id, monitor, now));
         self.viewers.remove(&id);
+        self.tend_terminal(now);
         self.count_audience();
     }
 
@@ -156,6 +182,9 @@ impl Hub {
             }
             Message::LaneFenceReached { lane, id, exact } => self.on_fence_reached(lane, id, exact, now),
             Message::Merged { lane, into } => self.on_merged(lane, into, now),
+            Message::Control { state } => self.on_control(state, now),
+            Message::Outcome { id, problem, is_partial, to } => self.answer(to, id, problem, is_partial, now),
+            Message::Terminal { output } => self.on_terminal(output, now)?,
             other => return Err(out_of_turn(&other)),
         }
         Ok(())
@@ -184,6 +213,13 @@ impl Hub {
             Message::Refresh { monitor } => self.on_refresh(id, monitor, now),
             Message::Heartbeat { .. } => self.mail.push((Peer::Viewer(id), Message::Heartbeat { round_trip: 0 })),
             Message::StatsRequest { monitor } => self.on_stats_request(id, monitor),
+            Message::ControlRequest { request, .. } => self.on_control_request(id, request, now),
+            Message::Input { id: input, inputs, .. } => {
+                self.on_input(id, input, inputs, now);
+                return Ok(());
+            }
+            Message::AttachTerminal { is_on, .. } => self.attach_terminal(id, is_on, now),
+            Message::TerminalAck { bytes } => self.on_terminal_ack(id, bytes, now),
             other => return Err(out_of_turn(&other)),
         }
         self.serve(id, now);

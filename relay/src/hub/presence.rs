@@ -2,15 +2,17 @@
 
 use std::time::Duration;
 
-use framewire_transport::Message;
+use framewire_transport::{ControlEnd, Message};
 
-use super::{Hub, Peer};
+use super::{Hub, Peer, ViewerId};
 use crate::{Problem, code};
 
 /// After so much silence, viewers are told; the node is asked for a refresh; and it is disconnected.
 pub(super) const SILENCES: [Duration; 3] = [Duration::from_secs(6), Duration::from_secs(20), Duration::from_secs(45)];
 /// A node cannot buy more credit by claiming to be further away than this.
 const LONGEST_ROUND_TRIP: Duration = Duration::from_secs(1);
+/// The node hears the names of so many of its viewers, the earliest first.
+const MOST_NAMES: usize = 16;
 
 #[derive(Debug)]
 pub(super) struct Presence {
@@ -18,8 +20,8 @@ pub(super) struct Presence {
     /// How many of the silences have passed.
     stage: usize,
     pub(super) round_trip: Duration,
-    /// How many viewers it last heard of.
-    audience: usize,
+    /// The viewers that it last heard of.
+    audience: Vec<ViewerId>,
 }
 
 impl Presence {
@@ -35,7 +37,8 @@ pub(crate) fn offline(name: &str, how: &str) -> Problem {
 
 impl Hub {
     pub(crate) fn node_joined(&mut self, now: Duration) {
-        let node = self.node.insert(Presence { heard_at: now, stage: 0, round_trip: Duration::ZERO, audience: 0 });
+        let node =
+            self.node.insert(Presence { heard_at: now, stage: 0, round_trip: Duration::ZERO, audience: Vec::new() });
         let due = node.due();
         self.wake_at(Some(due));
         self.count_audience();
@@ -46,6 +49,8 @@ impl Hub {
         (self.node, self.tidy_at, self.pointer) = (None, None, Default::default());
         self.monitors.clear();
         self.close_lanes(|_| true);
+        self.end_control_with_node();
+        self.lose_terminal();
         self.mail.retain(|(peer, _)| *peer != Peer::Node);
         let how = match reason.code() {
             code::NODE_STALLED => "fell silent, and was disconnected",
@@ -69,6 +74,16 @@ impl Hub {
             return;
         }
         self.close_lanes(|_| is_paused);
+        if is_paused {
+            self.viewers
+                .keys()
+                .copied()
+                .collect::<Vec<_>>()
+                .into_iter()
+                .for_each(|id| self.dismiss(id, ControlEnd::Revoked));
+            self.interrupt_terminal();
+        }
+        self.tend_terminal(now);
         self.announce(self.status.clone());
         self.count_audience();
         self.viewers.keys().copied().collect::<Vec<_>>().into_iter().for_each(|id| self.send_pointer(id));
@@ -139,14 +154,16 @@ impl Hub {
     }
 
     pub(super) fn watching(&self) -> usize {
-        self.viewers.values().filter(|viewer| !self.is_paused && !viewer.watches.is_empty()).count()
+        self.viewers.values().filter(|viewer| !self.is_paused && viewer.is_watching()).count()
     }
 
     pub(super) fn count_audience(&mut self) {
-        let viewers = self.watching();
-        if let Some(node) = self.node.as_mut().filter(|node| node.audience != viewers) {
-            node.audience = viewers;
-            self.mail.push((Peer::Node, Message::Audience { viewers: viewers as u32 }));
+        let watching = self.viewers.values().filter(|viewer| !self.is_paused && viewer.is_watching());
+        let ids: Vec<_> = watching.clone().map(|viewer| viewer.who.id).collect();
+        if let Some(node) = self.node.as_mut().filter(|node| node.audience != ids) {
+            let names = watching.take(MOST_NAMES).map(|viewer| viewer.who.name.clone()).collect();
+            self.mail.push((Peer::Node, Message::Audience { viewers: ids.len() as u32, names }));
+            node.audience = ids;
         }
     }
 }

@@ -6,14 +6,16 @@ use std::{
     time::Duration,
 };
 
-use framewire_transport::{Ack, Message, PresetName, Room, Window, with_headers};
+use framewire_transport::{Ack, Message, Participant, PresetName, Room, Window, with_headers};
 
 use super::{
     allowance::Allowance,
+    control::Conduct,
     fences::Fence,
     ladder::{FRAMES_BEHIND, Ladder, SLOW_ACK, Trouble},
     lane::Whole,
     presets::{Choice, Terms},
+    terminal::Reader,
     tiers::tier_for,
 };
 
@@ -98,6 +100,9 @@ impl Watch {
 
 #[derive(Debug)]
 pub(super) struct Viewer {
+    pub(super) who: Participant,
+    pub(super) conduct: Conduct,
+    pub(super) reader: Reader,
     pub(super) window: Window,
     pub(super) terms: Terms,
     pub(super) allowance: Allowance,
@@ -116,7 +121,7 @@ pub(super) struct Viewer {
 }
 
 /// Adds `now` to `times`, unless `most` of them lie within `span`.
-fn is_within(times: &mut VecDeque<Duration>, most: usize, span: Duration, now: Duration) -> bool {
+pub(super) fn is_within(times: &mut VecDeque<Duration>, most: usize, span: Duration, now: Duration) -> bool {
     times.retain(|&at| now - at < span);
     let has_room = times.len() < most;
     times.extend(has_room.then_some(now));
@@ -124,10 +129,13 @@ fn is_within(times: &mut VecDeque<Duration>, most: usize, span: Duration, now: D
 }
 
 impl Viewer {
-    pub(super) fn new(terms: Terms, now: Duration) -> Self {
+    pub(super) fn new(who: Participant, terms: Terms, now: Duration) -> Self {
         let mut allowance = Allowance::default();
         allowance.set_rate(terms.rate, now);
         Self {
+            who,
+            conduct: Conduct::default(),
+            reader: Reader::default(),
             window: Window::default(),
             terms,
             allowance,
@@ -139,6 +147,10 @@ impl Viewer {
             refreshes: VecDeque::new(),
             openings: VecDeque::new(),
         }
+    }
+
+    pub(super) fn is_watching(&self) -> bool {
+        !self.watches.is_empty() || self.reader.is_attached()
     }
 
     /// The bytes a second that it can be sent.

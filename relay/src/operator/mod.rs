@@ -1,5 +1,6 @@
 //! The `framewire-relay` command. No part of the library's API.
 
+mod audit;
 mod orders;
 mod serve;
 mod status;
@@ -47,6 +48,8 @@ enum Command {
     Pause(orders::PauseArguments),
     /// Cut off a token or a holder, for good
     Revoke(orders::RevokeArguments),
+    /// Show who watched, who held control, and who was refused
+    Audit(audit::Arguments),
 }
 
 /// What a command has to say, to a program and to a person.
@@ -65,6 +68,7 @@ fn run(Arguments { command, state_dir, output }: Arguments) -> Result<(), Proble
         Command::Limit(arguments) => orders::limit(arguments, folder),
         Command::Pause(arguments) => orders::pause(arguments, folder),
         Command::Revoke(arguments) => orders::revoke(arguments, folder),
+        Command::Audit(arguments) => audit::run(arguments, folder),
     }?;
     command::print(if output.json { answer.json.to_string() } else { answer.text });
     Ok(())

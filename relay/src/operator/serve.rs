@@ -32,7 +32,7 @@ pub(super) fn run(arguments: Arguments, folder: &Path, json: bool) -> Result<(),
     command::runtime(tokio::runtime::Builder::new_multi_thread())?.block_on(async {
         let stop_signal = command::stop_signal()?;
         let is_pinned = settings.is_pinned();
-        let relay = Relay::launch(settings, folder, true).await?;
+        let relay = Relay::launch(settings, folder, crate::Keeping::Everything).await?;
         let (url, fingerprint) = (relay.url(), is_pinned.then(|| relay.keys().fingerprint()));
         if json {
             print(json!({ "event": "ready", "url": url, "listen": relay.address().to_string(), "fingerprint": fingerprint }));

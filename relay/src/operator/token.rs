@@ -25,7 +25,7 @@ pub(super) struct Arguments {
     /// What the link lets its bearer do
     #[arg(long, value_enum, default_value_t = Bearer::Viewer)]
     role: Bearer,
-    /// Who it is for, as `status`, `usage` and `revoke` will know them
+    /// Who it is for, as other viewers, `status`, `usage`, `audit` and `revoke` will know them
     #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true)]
     holder: String,
     /// How long it lets its bearer in, such as 90m, 12h or 30d. A node renews its own [default: 1d, for a node 365d]
@@ -46,6 +46,10 @@ pub(super) struct Arguments {
 enum Bearer {
     /// Watch the node
     Viewer,
+    /// Watch it, and take control as far as it allows
+    Controller,
+    /// The same for a program, from which a person can take control at once
+    Agent,
     /// Share a desktop as the node
     Node,
 }
@@ -53,6 +57,8 @@ enum Bearer {
 pub(super) fn run(arguments: Arguments, folder: &Path, json: bool) -> Result<Answer, Problem> {
     let (role, days) = match arguments.role {
         Bearer::Viewer => (Role::Viewer, 1),
+        Bearer::Controller => (Role::Controller, 1),
+        Bearer::Agent => (Role::Agent, 1),
         Bearer::Node => (Role::Node, 365),
     };
     let [node, group] = [arguments.node, arguments.group].map(|name| name.map(|name| name.0).unwrap_or_default());

@@ -1,6 +1,7 @@
-//! Windows's monitors, screen and pointer. Every place and size is in physical pixels.
+//! Windows's monitors, screen, pointer and input. Every place and size is in physical pixels.
 
 mod bitmap;
+pub mod input;
 mod monitors;
 mod pointer;
 

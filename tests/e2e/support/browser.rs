@@ -69,6 +69,24 @@ impl Tab<'_> {
         self.browser.ask(json!([command, self.id]))
     }
 
+    /// A key by its American name.
+    pub(crate) fn press(&self, key: &str) {
+        self.browser.ask(json!(["press", self.id, key]));
+    }
+
+    pub(crate) fn type_keys(&self, text: &str) {
+        self.browser.ask(json!(["type", self.id, text]));
+    }
+
+    pub(crate) fn devtools(&self, method: &str, params: Value) -> Value {
+        self.browser.ask(json!(["devtools", self.id, method, params]))
+    }
+
+    #[track_caller]
+    pub(crate) fn await_text(&self, id: &str, words: &str) {
+        framewire_rig::wait_until(&format!("#{id} to say {words:?}"), || self.text(id).replace('\u{a0}', " ").contains(words));
+    }
+
     pub(crate) fn evaluate(&self, script: &str) -> Value {
         self.browser.ask(json!(["evaluate", self.id, script]))
     }

@@ -4,6 +4,7 @@
 
 mod consent;
 mod easel;
+mod form;
 mod host;
 pub mod load;
 mod monitors;
@@ -17,6 +18,7 @@ mod x_server;
 use std::time::{Duration, Instant};
 
 pub use easel::Easel;
+pub use form::Form;
 pub use host::Host;
 pub use mutter::{Home, Mutter};
 pub use process::{Process, is_running};

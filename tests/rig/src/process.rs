@@ -61,6 +61,11 @@ impl Process {
         }
     }
 
+    /// `None` if none comes.
+    pub(crate) fn line_in_time(&self) -> Option<String> {
+        self.lines.lock().unwrap().recv_timeout(PATIENCE).ok()
+    }
+
     pub fn line(&self) -> String {
         self.try_line().unwrap_or_else(|| panic!("{} has ended", self.name))
     }

@@ -62,6 +62,11 @@ impl Share {
         events.find(|event| event["event"] == kind).unwrap()
     }
 
+    /// Under `--allow`, the link for `control` or for an `agent`.
+    pub fn link_for(&self, bearer: &str) -> &str {
+        self.ready[format!("{bearer}_url")].as_str().unwrap()
+    }
+
     /// Its `HOST:PORT`.
     pub fn address(&self) -> &str {
         self.link.split('/').nth(2).unwrap()

@@ -108,6 +108,24 @@ impl XServer {
         self.x.sync().unwrap();
     }
 
+    /// How many keys and buttons are down.
+    pub fn held(&self) -> u32 {
+        let keys: u32 = self.x.query_keymap().unwrap().reply().unwrap().keys.iter().map(|bits| bits.count_ones()).sum();
+        keys + (u16::from(self.x.query_pointer(self.root()).unwrap().reply().unwrap().mask) >> 8 & 31).count_ones()
+    }
+
+    pub fn pointer(&self) -> (i16, i16) {
+        let pointer = self.x.query_pointer(self.root()).unwrap().reply().unwrap();
+        (pointer.root_x, pointer.root_y)
+    }
+
+    /// Openbox, once it is ready.
+    pub fn manage_windows(&self) -> Process {
+        let manager = self.launch("openbox", &["--sm-disable", "--startup", "echo"]);
+        manager.line();
+        manager
+    }
+
     pub fn move_pointer(&self, x: i16, y: i16) {
         self.x.warp_pointer(0u32, self.root(), 0, 0, 0, 0, x, y).unwrap().check().unwrap();
     }

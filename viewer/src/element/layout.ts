@@ -1,4 +1,5 @@
-import type { Monitor, Size } from "../state.ts";
+import type { Input } from "../control.ts";
+import type { Monitor, Size, ViewState } from "../state.ts";
 
 /** `fit` shrinks to fit, `fill` also enlarges, and `actual` gives each of the monitor's pixels one device pixel. */
 export type Scaling = "fit" | "fill" | "actual";
@@ -51,4 +52,21 @@ export function placeWithin(monitor: Monitor, whole: Monitor, box: Size): Box {
 /** Whether each pixel of the picture covers whole device pixels, so that smoothing could only blur it. */
 export function isCrisp(picture: Size, box: Size): boolean {
   return box.width % picture.width === 0 && box.height % picture.height === 0;
+}
+
+/** The move to a point given as shares of the picture's sides, held to its edges. Empty between monitors. */
+export function moveTo(
+  across: number,
+  down: number,
+  { monitor: whole, panes }: Pick<ViewState, "monitor" | "panes">,
+): Input[] {
+  if (!whole) return [];
+  const along = (share: number, length: number) => Math.max(0, Math.min(length - 1, Math.floor(share * length + 1e-6)));
+  for (const { monitor } of panes.flatMap((pane) => pane ?? [])) {
+    const x = whole.x + along(across, whole.width) - monitor.x;
+    const y = whole.y + along(down, whole.height) - monitor.y;
+    if (x >= 0 && y >= 0 && x < monitor.width && y < monitor.height)
+      return [{ type: "move", monitor: monitor.id, x, y }];
+  }
+  return [];
 }

@@ -2,6 +2,8 @@ import type { Monitor, PointerPosition, PointerShape } from "../state.ts";
 
 /** On a phone the picture is tiny. The pointer stops shrinking at this many CSS pixels for each of its own. */
 const SMALLEST_SCALE = 0.5;
+/** Browsers ignore a cursor that is larger. */
+const LARGEST_CURSOR = 128;
 const ARROW = { path: "M1.5 1.5v16l4-3.6 2.8 6.4 2.6-1.1-2.8-6.2h5.4z", width: 16, height: 22, hotX: 1, hotY: 1 };
 
 /** The node's pointer, on a canvas of its own above the picture. */
@@ -12,6 +14,8 @@ export class Pointer {
   private position: PointerPosition | null = null;
   private monitor: Monitor | null = null;
   private shownWidth = 0;
+  private hasShape = false;
+  private host: HTMLElement | null = null;
 
   constructor() {
     this.canvas.id = "pointer";
@@ -21,6 +25,7 @@ export class Pointer {
   /** Back to a plain arrow that is nowhere. */
   reset(): void {
     this.position = null;
+    this.hasShape = false;
     const context = this.resize(ARROW);
     if (!context) return;
     const arrow = new Path2D(ARROW.path);
@@ -33,8 +38,25 @@ export class Pointer {
 
   setShape(shape: PointerShape): void {
     const context = this.resize(shape);
-    if (shape.pixels.length === 0) return;
-    context?.putImageData(new ImageData(new Uint8ClampedArray(shape.pixels), shape.width), 0, 0);
+    this.hasShape = shape.pixels.length > 0;
+    if (this.hasShape) context?.putImageData(new ImageData(new Uint8ClampedArray(shape.pixels), shape.width), 0, 0);
+    this.lendShape();
+  }
+
+  /** Over `host`, the viewer's own pointer takes this one's shape and its part, so that it has no lag. */
+  standDownFor(host: HTMLElement | null): void {
+    if (host === this.host) return;
+    this.host?.style.removeProperty("cursor");
+    this.host = host;
+    this.lendShape();
+    this.render();
+  }
+
+  private lendShape(): void {
+    const { canvas, host } = this;
+    if (!host) return;
+    const fits = this.hasShape && Math.max(canvas.width, canvas.height) <= LARGEST_CURSOR;
+    host.style.cursor = fits ? `url(${canvas.toDataURL()}) ${this.hotX} ${this.hotY}, default` : "default";
   }
 
   move(position: PointerPosition): void {
@@ -60,7 +82,7 @@ export class Pointer {
 
   private render(): void {
     const { canvas, monitor, position } = this;
-    if (!monitor || !position?.visible) {
+    if (!monitor || !position?.visible || this.host) {
       canvas.hidden = true;
       return;
     }

@@ -16,7 +16,9 @@ function setBox(element: HTMLElement, box: Box): void {
 export class Stage {
   readonly pointer = new Pointer();
   private readonly scroller = create("div", "scroller");
-  private readonly frame = create("div", "frame");
+  readonly frame = create("div", "frame");
+  /** It has the focus for the desktop, since only a text field gets what dead keys and input methods compose. */
+  readonly keys = create("textarea", "keys");
   private readonly notice = create("div", "notice");
   private readonly message = create("p", "message");
   private readonly hint = create("p", "hint");
@@ -39,7 +41,7 @@ export class Stage {
     this.frame.append(this.pointer.canvas);
     this.scroller.append(this.frame);
     this.notice.append(this.message, this.hint, this.retry);
-    root.append(this.scroller, this.notice);
+    root.append(this.keys, this.scroller, this.notice);
   }
 
   /** Follows the host's size and the screen's pixel ratio, until `signal` aborts. */
@@ -83,6 +85,7 @@ export class Stage {
     this.state = state;
     this.scaling = scaling;
     this.frame.ariaLabel = `The desktop of ${node}`;
+    this.keys.ariaLabel = `Keyboard of ${node}. Press Escape twice to give control back.`;
     this.frame.hidden = !picture;
     this.frame.classList.toggle("stale", phase !== "live");
     this.notice.hidden = phase === "live" || (bare && picture !== null && phase !== "failed");

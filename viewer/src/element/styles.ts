@@ -9,6 +9,16 @@ export const STYLES = `
 .picture { position: absolute; }
 #frame.stale .picture { opacity: 0.4; }
 #pointer { position: absolute; left: 0; top: 0; transform-origin: 0 0; will-change: transform; pointer-events: none; }
+#frame.driven { touch-action: none; user-select: none; -webkit-touch-callout: none; }
+/* Under 16px, a phone zooms in on it. */
+#keys {
+  position: absolute; left: 1rem; bottom: 1rem; z-index: 1; width: 1px; height: 1px; padding: 0; border: 0;
+  font: 16px sans-serif; opacity: 0; resize: none; overflow: hidden; pointer-events: none;
+}
+#keys.composing { width: 16rem; height: 1.6em; padding: 0.25rem 0.5rem; opacity: 1; border-radius: 6px; }
+#keys:focus + #scroller::after {
+  content: ""; position: absolute; inset: 0; border: 2px solid var(--framewire-accent, Highlight); pointer-events: none;
+}
 .crisp { image-rendering: pixelated; }
 #notice {
   position: absolute; left: 50%; top: 50%; translate: -50% -50%;

@@ -1,7 +1,9 @@
 import type { Answers, Notice, Wish } from "../commands.ts";
+import type { ControlRequest, Input } from "../control.ts";
 import { type Link, parseLink } from "../link.ts";
 import { problem } from "../problems.ts";
 import { INITIAL_STATE, type Problem, type Stats, type ViewState } from "../state.ts";
+import { Hands } from "./hands.ts";
 import { Remote } from "./remote.ts";
 import { Stage } from "./stage.ts";
 
@@ -11,11 +13,19 @@ import { Stage } from "./stage.ts";
  * Attributes: `link`; `monitor` (a name, or `all`) and `preset`, which override the link's; and `scaling`, `fit` (the default) or
  * `actual`. It fires `statechange`, whose `detail` is the new `state`, and `refused`, whose `detail` is the problem
  * with something that the relay would not do.
+ *
+ * While it holds control it sends on the pointer, touches and keys by itself, and Escape twice gives control back. With
+ * the attribute `terminal` it fires `terminal`, whose `detail` is the next piece of the node's terminal.
  */
 export class FramewireView extends HTMLElement {
-  static readonly observedAttributes = ["link", "monitor", "preset", "scaling"];
+  static readonly observedAttributes = ["link", "monitor", "preset", "scaling", "terminal", "hidden"];
 
   readonly #stage = new Stage(this.attachShadow({ mode: "open" }), () => this.retry());
+  readonly #hands = new Hands(
+    this.#stage,
+    (inputs) => this.sendInput(inputs),
+    () => this.requestControl("give-back"),
+  );
   #state = INITIAL_STATE;
   #link: Link | undefined;
   #remote: Remote | undefined;
@@ -47,6 +57,21 @@ export class FramewireView extends HTMLElement {
   /** Asks for the whole picture anew. The relay allows that 30 times a minute. */
   refresh(): void {
     this.#remote?.tell({ type: "refresh" });
+  }
+
+  /** `asker` is the id of whom `hand-over` or `decline` answers. The answer is a `statechange` or a `refused`. */
+  requestControl(request: ControlRequest, asker = 0): void {
+    this.#remote?.tell({ type: "control", request, asker });
+  }
+
+  /** It takes control. */
+  sendInput(inputs: readonly Input[]): void {
+    this.#remote?.tell({ type: "input", inputs });
+  }
+
+  /** Gives the desktop the keyboard while this viewer has control, and on a phone brings that up. */
+  override focus(): void {
+    this.#hands.focus();
   }
 
   /** While reconnecting, tries now instead of after the back-off. After a viewing's time is up, starts another. */
@@ -107,13 +132,15 @@ export class FramewireView extends HTMLElement {
   #stop(): void {
     this.#remote?.stop();
     this.#remote = undefined;
+    this.#hands.follow(INITIAL_STATE);
   }
 
   #wish(): Wish {
     return {
       monitor: this.getAttribute("monitor") ?? this.#link?.monitor ?? "",
       preset: this.getAttribute("preset") ?? this.#link?.preset ?? "",
-      visible: !document.hidden,
+      visible: !document.hidden && !this.hidden,
+      terminal: !document.hidden && this.hasAttribute("terminal"),
     };
   }
 
@@ -134,7 +161,11 @@ export class FramewireView extends HTMLElement {
     if (notice.type === "state") this.#setState(notice.state);
     else if (notice.type === "refused") this.#refused(notice.problem);
     else if (notice.type === "pointerMove") this.#stage.pointer.move(notice.position);
-    else this.#stage.pointer.setShape(notice.shape);
+    else if (notice.type === "pointerShape") this.#stage.pointer.setShape(notice.shape);
+    else {
+      this.dispatchEvent(new CustomEvent("terminal", { detail: notice.output }));
+      this.#remote?.tell({ type: "terminalShown", bytes: notice.output.data.length });
+    }
   }
 
   #refused(why: Problem): void {
@@ -143,7 +174,7 @@ export class FramewireView extends HTMLElement {
   }
 
   #fail(why: Problem): void {
-    this.#setState({ ...this.#state, phase: "failed", problem: why });
+    this.#setState({ ...this.#state, phase: "failed", problem: why, control: INITIAL_STATE.control });
   }
 
   #setState(state: ViewState): void {
@@ -153,6 +184,7 @@ export class FramewireView extends HTMLElement {
       this.#remote.give(this.#stage.canvasCount, this.#stage.addCanvas());
     }
     this.#render();
+    this.#hands.follow(state);
     this.dispatchEvent(new CustomEvent("statechange", { detail: state }));
   }
 

@@ -2,10 +2,13 @@
 
 import "../element/view.ts";
 import { parseLink } from "../link.ts";
+import { setUpControl } from "./control.ts";
 import { byId, setText } from "./dom.ts";
 import { setUpMonitors } from "./monitors.ts";
 import { setUpPanel } from "./panel.ts";
+import { setUpPanes } from "./panes.ts";
 import { setUpPresets } from "./presets.ts";
+import { setUpShortcuts } from "./shortcuts.ts";
 import { setUpToast } from "./toast.ts";
 import { statusSentence } from "./words.ts";
 
@@ -19,13 +22,13 @@ function followLink(): void {
   view.setAttribute("link", location.href);
 }
 
-view.addEventListener("statechange", () => {
+function showStatus(): void {
   const { phase, node } = view.state;
-  document.documentElement.dataset.phase = phase;
+  document.documentElement.dataset.phase = view.hidden && view.state.control.allowed.terminal ? "live" : phase;
   document.title = node ? `${node} – framewire` : "framewire";
   setText("node", node || "framewire");
-  setText("status", statusSentence(view.state));
-});
+  setText("status", statusSentence(view.state, Boolean(view.hidden)));
+}
 
 for (const scaling of SCALINGS) {
   byId(scaling).addEventListener("click", () => {
@@ -35,14 +38,17 @@ for (const scaling of SCALINGS) {
 }
 
 byId("fullscreen").hidden = !document.fullscreenEnabled;
-byId("fullscreen").addEventListener("click", () => view.requestFullscreen({ navigationUI: "hide" }));
+byId("fullscreen").addEventListener("click", () => byId("stage").requestFullscreen({ navigationUI: "hide" }));
 
 byId("refresh").addEventListener("click", () => view.refresh());
 
+setUpPanes(view, showStatus);
+view.addEventListener("statechange", showStatus);
+setUpControl(view, setUpToast(view));
+setUpShortcuts(view);
 setUpMonitors(view);
 setUpPanel(view);
 setUpPresets(view);
-setUpToast(view);
 window.addEventListener("hashchange", followLink);
 followLink();
-byId("stage").prepend(view);
+byId("panes").prepend(view);

@@ -4,8 +4,10 @@ import { byId, setText } from "./dom.ts";
 
 const SHOWN_MS = 12_000;
 
+export type Tell = (words: Pick<Problem, "message" | "hint">) => void;
+
 /** Says when and why the quality changed, and what the relay refused, without covering the picture for long. */
-export function setUpToast(view: FramewireView): void {
+export function setUpToast(view: FramewireView): Tell {
   const toast = byId("toast");
   let timer: ReturnType<typeof setTimeout> | undefined;
   let last: { preset: string | null; rank: number; wasLowered: boolean } = {
@@ -35,6 +37,11 @@ export function setUpToast(view: FramewireView): void {
     else hide();
     last = { preset, rank, wasLowered: Boolean(presetReason) };
   });
-  view.addEventListener("refused", (event) => show((event as CustomEvent<Problem>).detail));
+  view.addEventListener("refused", (event) => {
+    const problem = (event as CustomEvent<Problem>).detail;
+    // That is input which was on its way as control ended, and the ending has its own words.
+    if (problem.code !== "not_in_control") show(problem);
+  });
   byId("toast-close").addEventListener("click", hide);
+  return show;
 }

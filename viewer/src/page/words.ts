@@ -4,8 +4,10 @@ import type { ViewState } from "../state.ts";
 export const UNKNOWN = "–";
 
 /** What is being watched and how, or why nothing is. */
-export function statusSentence(state: ViewState): string {
+export function statusSentence(state: ViewState, isTerminalAlone: boolean): string {
   const { node, monitor, problem } = state;
+  if (isTerminalAlone && (!problem || problem.code === "no_monitors"))
+    return `The terminal of ${node}, over ${state.transport}.`;
   switch (state.phase) {
     case "connecting":
       return `Connecting to ${node}…`;

@@ -74,6 +74,10 @@ export class Writer {
     return this;
   }
 
+  sint(value: number): this {
+    return this.uint(value < 0 ? -2 * value - 1 : 2 * value);
+  }
+
   raw(bytes: Iterable<number>): this {
     for (const byte of bytes) this.data.push(byte);
     return this;

@@ -1,18 +1,18 @@
+import type { ControlRequest, Input, Lock, Role, TerminalOutput } from "../control.ts";
 import type { Monitor, PointerPosition, PointerShape, Preset, Problem } from "../state.ts";
-import { type Bytes, FormatError, Reader, Writer } from "./bytes.ts";
+import { type Bytes, FormatError, Writer } from "./bytes.ts";
+import { REQUESTS, ROLES, readLock, readTerminal, writeInput } from "./control.ts";
+import { Fields } from "./fields.ts";
 
 const VERSION = 1;
-const ROLE_VIEWER = 0;
-const MAX_TEXT = 8192;
-const MAX_ITEMS = 64;
 const MAX_POINTER_SIDE = 256;
 const FLAG_MORE = 2;
 
 /** Kinds that exist, but that a relay never sends to a viewer. */
-const NOT_FOR_VIEWERS = new Set([1, 5, 6, 7, 10, 14, 17, 32, 33, 34, 35, 36, 37, 38, 39, 40, 41]);
+const NOT_FOR_VIEWERS = new Set([1, 5, 6, 7, 10, 14, 17, 21, 22, 24, 26, 32, 33, 34, 35, 36, 37, 38, 39, 40, 41, 42]);
 
 export type Message =
-  | { kind: "welcome"; node: string; expires: number; presets: Preset[] }
+  | { kind: "welcome"; node: string; expires: number; presets: Preset[]; id: number }
   | { kind: "problem"; problem: Problem; fatal: boolean }
   | { kind: "monitors"; source: string; monitors: Monitor[] }
   | { kind: "update"; monitor: number; more: boolean; data: Bytes }
@@ -21,37 +21,11 @@ export type Message =
   | { kind: "pointerMove"; position: PointerPosition }
   | { kind: "pointerShape"; shape: PointerShape }
   | { kind: "heartbeat" }
+  | { kind: "control"; lock: Lock }
+  | { kind: "terminal"; output: TerminalOutput }
   | { kind: "refused"; problem: Problem }
   | { kind: "presetInUse"; monitor: number; preset: string; highest: string; reason: Problem }
   | { kind: "stats"; monitor: number; delay: number; roundTrip: number; viewers: number };
-
-const utf8 = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true });
-
-/** The fields of a message or record. Those that an older peer left off the end read as zero or empty. */
-class Fields extends Reader {
-  override uint(): number {
-    return this.remaining === 0 ? 0 : super.uint();
-  }
-
-  text(): string {
-    const bytes = this.bytes();
-    if (bytes.length > MAX_TEXT) throw new FormatError(`a text is longer than ${MAX_TEXT} bytes`);
-    try {
-      return utf8.decode(bytes);
-    } catch {
-      throw new FormatError("a text is not UTF-8");
-    }
-  }
-
-  records<T>(read: (fields: Fields) => T): T[] {
-    const length = this.uint();
-    if (length > MAX_ITEMS) throw new FormatError(`a list has more than ${MAX_ITEMS} items`);
-    return Array.from({ length }, () => {
-      if (this.remaining === 0) throw new FormatError("a list ends too early");
-      return read(new Fields(this.bytes()));
-    });
-  }
-}
 
 /** Parses one message without its length. Returns null for a kind from a later release. */
 export function parseMessage(body: Bytes): Message | null {
@@ -59,7 +33,7 @@ export function parseMessage(body: Bytes): Message | null {
   const kind = f.byte();
   switch (kind) {
     case 2:
-      return { kind: "welcome", node: f.text(), expires: f.uint(), presets: f.records(readPreset) };
+      return { kind: "welcome", node: f.text(), expires: f.uint(), presets: f.records(readPreset), id: f.uint() };
     case 3:
       return { kind: "problem", problem: readProblem(f), fatal: f.bool() };
     case 4:
@@ -88,6 +62,13 @@ export function parseMessage(body: Bytes): Message | null {
       return { kind: "refused", problem: readProblem(f) };
     case 19:
       return { kind: "presetInUse", monitor: f.uint(), preset: f.text(), highest: f.text(), reason: readProblem(f) };
+    case 20:
+      return { kind: "control", lock: readLock(f) };
+    case 23:
+      f.uint(); // id: this viewer asks to hear only of failures
+      return f.bool() ? { kind: "refused", problem: readProblem(f) } : null;
+    case 25:
+      return { kind: "terminal", output: readTerminal(f) };
     default:
       if (NOT_FOR_VIEWERS.has(kind)) throw new FormatError(`message kind ${kind} is not for a viewer`);
       return null;
@@ -125,7 +106,8 @@ const framed = (body: Writer) => new Writer().bytes(body.finish()).finish();
 
 /** What a viewer sends, each with its length in front. */
 export const encode = {
-  hello: (node: string, token: string) => framed(begin(1).uint(VERSION).uint(ROLE_VIEWER).text(node).text(token)),
+  hello: (node: string, token: string, role: Role, name: string) =>
+    framed(begin(1).uint(VERSION).uint(ROLES.indexOf(role)).text(node).text(token).text("").text(name)),
   watch: (monitor: number, preset: string, codecs: number) => framed(begin(5).uint(monitor).text(preset).uint(codecs)),
   unwatch: (monitor: number) => framed(begin(6).uint(monitor)),
   ack: (monitor: number, count: number, heldMs = 0, deferredMs = 0) =>
@@ -140,4 +122,14 @@ export const encode = {
   heartbeat: () => framed(begin(16)),
   refresh: (monitor: number) => framed(begin(17).uint(monitor)),
   statsRequest: (monitor: number) => framed(begin(14).uint(monitor)),
+  controlRequest: (request: ControlRequest, asker: number) =>
+    framed(
+      begin(21)
+        .uint(REQUESTS.indexOf(request) + 1)
+        .uint(asker),
+    ),
+  input: (inputs: readonly Input[]) =>
+    framed(inputs.reduce((out, input) => out.bytes(writeInput(input)), begin(22).uint(0).uint(inputs.length))),
+  attachTerminal: (isOn: boolean) => framed(begin(24).uint(Number(isOn))),
+  terminalAck: (bytes: number) => framed(begin(26).uint(bytes)),
 };

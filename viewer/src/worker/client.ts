@@ -1,9 +1,13 @@
 import type { Pixels } from "../codec/picture.ts";
 import type { Notice, Wish } from "../commands.ts";
+import { type ControlRequest, type Input, type Lock, NO_CONTROL } from "../control.ts";
 import type { Link } from "../link.ts";
 import { assignSeats, choose } from "../monitors.ts";
 import { problem } from "../problems.ts";
 import { INITIAL_STATE, type Monitor, type Problem, type Size, type Stats, type ViewState } from "../state.ts";
+import type { Bytes } from "../wire/bytes.ts";
+import { TERMINAL_OVERHEAD } from "../wire/control.ts";
+import { MAX_ITEMS } from "../wire/fields.ts";
 import { Joiner } from "../wire/joiner.ts";
 import { encode, type Message } from "../wire/messages.ts";
 import { Backoff } from "./backoff.ts";
@@ -36,6 +40,8 @@ export class Client {
   private stalled = false;
 
   private admitted = false;
+  /** The relay's number for this connection. */
+  private id = 0;
   /** This connection has sent Monitors, so their ids are good. */
   private listed = false;
   private nodeProblem: Problem | null = null;
@@ -57,8 +63,10 @@ export class Client {
     clearTimeout(this.reconnect);
     this.joiner = new Joiner();
     this.connection = new Connection(this.link, this.dialer, {
-      welcomed: (node, transport, fallback, presets) => {
+      welcomed: ({ node, presets, id }, transport, fallback) => {
         this.admitted = true;
+        this.id = id;
+        if (this.wish.terminal) this.send(encode.attachTerminal(true));
         this.backoff.succeeded(performance.now());
         this.publish({ node, transport, fallback, presets });
       },
@@ -86,8 +94,26 @@ export class Client {
   }
 
   setWish(wish: Wish): void {
+    if (wish.terminal !== this.wish.terminal) this.send(encode.attachTerminal(wish.terminal));
     this.wish = wish;
     if (this.listed) this.choose({});
+  }
+
+  requestControl(request: ControlRequest, asker: number): void {
+    this.send(encode.controlRequest(request, asker));
+  }
+
+  input(inputs: readonly Input[]): void {
+    for (let at = 0; at < inputs.length; at += MAX_ITEMS) this.send(encode.input(inputs.slice(at, at + MAX_ITEMS)));
+  }
+
+  terminalShown(bytes: number): void {
+    this.send(encode.terminalAck(bytes + TERMINAL_OVERHEAD));
+  }
+
+  /** Anything before Welcome could get ahead of Hello. */
+  private send(bytes: Bytes): void {
+    if (this.admitted) this.connection?.send(bytes);
   }
 
   refresh(): void {
@@ -158,6 +184,12 @@ export class Client {
       case "refused":
         this.notify({ type: "refused", problem: message.problem });
         break;
+      case "control":
+        this.followLock(message.lock);
+        break;
+      case "terminal":
+        this.notify({ type: "terminal", output: message.output });
+        break;
       case "fenceReached":
         if (message.exact) for (const { watcher } of this.seats) watcher.fenceReached(message.monitor, message.id);
         break;
@@ -171,6 +203,12 @@ export class Client {
         this.statistics.answered(message);
         break;
     }
+  }
+
+  private followLock(lock: Lock): void {
+    const isOffered = this.link.role !== "viewer" && Object.values(lock.allowed).some(Boolean);
+    const [isMine, isAsking] = [[lock.holder], lock.askers].map((some) => some.some((each) => each?.id === this.id));
+    this.publish({ control: { ...lock, isOffered, isMine, isAsking } });
   }
 
   private describeStream(monitor: number, news: Seat["stream"]): void {
@@ -212,7 +250,13 @@ export class Client {
   private ended(why: Problem, retry: boolean): void {
     this.stalled = this.connection?.stalled ?? false;
     this.close();
-    this.publish({ phase: retry ? "reconnecting" : "failed", problem: why, transport: null, fallback: null });
+    this.publish({
+      phase: retry ? "reconnecting" : "failed",
+      problem: why,
+      transport: null,
+      fallback: null,
+      control: NO_CONTROL,
+    });
     if (retry) this.reconnect = setTimeout(() => this.connect(), this.backoff.failed(performance.now()));
   }
 

@@ -1,6 +1,6 @@
 import type { Link } from "../link.ts";
 import { isProblemCode, problem } from "../problems.ts";
-import type { Preset, Problem, Transport } from "../state.ts";
+import type { Problem, Transport } from "../state.ts";
 import { type Bytes, FormatError } from "../wire/bytes.ts";
 import { Deframer } from "../wire/framing.ts";
 import { encode, type Message, parseMessage } from "../wire/messages.ts";
@@ -26,7 +26,7 @@ const CLOSE_TOKEN = 4001;
 const CLOSE_PROTOCOL = 4002;
 
 export interface ConnectionEvents {
-  welcomed(node: string, transport: Transport, fallback: string | null, presets: Preset[]): void;
+  welcomed(welcome: Extract<Message, { kind: "welcome" }>, transport: Transport, fallback: string | null): void;
   /** May throw a FormatError, which ends the connection. */
   message(message: Message): void;
   /** Every message that has arrived so far has been delivered. */
@@ -87,7 +87,8 @@ export class Connection {
     const deliver = (body: Bytes) => current() && this.receive(parseMessage(body));
     const streams = [new Deframer(deliver), new Deframer(deliver)];
     const channel: Channel = open({
-      opened: () => current() && channel.send(encode.hello(this.link.node, this.link.token)),
+      opened: () =>
+        current() && channel.send(encode.hello(this.link.node, this.link.token, this.link.role, this.link.name)),
       data: (stream, chunk) => current() && this.read(streams[stream], chunk),
       closed: (code, reason) => current() && this.closed(code, reason),
     });
@@ -126,7 +127,7 @@ export class Connection {
     } else if (message.kind === "welcome") {
       clearTimeout(this.deadline);
       this.stage = "open";
-      this.events.welcomed(message.node, this.transport, this.fallback, message.presets);
+      this.events.welcomed(message, this.transport, this.fallback);
       this.listen();
     } else {
       throw new FormatError("a message came before Welcome");

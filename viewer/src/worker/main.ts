@@ -84,6 +84,15 @@ addEventListener("message", async ({ data: command }: MessageEvent<Command>) => 
     case "refresh":
       viewer?.client.refresh();
       break;
+    case "control":
+      viewer?.client.requestControl(command.request, command.asker);
+      break;
+    case "input":
+      viewer?.client.input(command.inputs);
+      break;
+    case "terminalShown":
+      viewer?.client.terminalShown(command.bytes);
+      break;
     case "ask":
       if (viewer) await answer(viewer, command.id, command.question);
       break;

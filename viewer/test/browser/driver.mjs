@@ -3,6 +3,7 @@
 
 import { execFileSync } from "node:child_process";
 import { createInterface } from "node:readline";
+import axe from "axe-core";
 import puppeteer from "puppeteer-core";
 
 const onPath = (...names) =>
@@ -24,6 +25,7 @@ const browser = await puppeteer.launch({
   debuggingPort: Number(process.argv[3] ?? 0),
 });
 const pages = [];
+const sessions = [];
 
 async function canvasPng() {
   const image = await document.getElementById("view").snapshot();
@@ -44,6 +46,17 @@ const commands = {
   front: (tab) => pages[tab].bringToFront(),
   evaluate: (tab, script) => pages[tab].evaluate(script),
   canvas: (tab) => pages[tab].evaluate(canvasPng),
+  press: (tab, key) => pages[tab].keyboard.press(key),
+  type: (tab, text) => pages[tab].keyboard.type(text),
+  async devtools(tab, method, params) {
+    sessions[tab] ??= await pages[tab].createCDPSession();
+    return sessions[tab].send(method, params);
+  },
+  async axe(tab) {
+    await pages[tab].evaluate(axe.source);
+    const { violations } = await pages[tab].evaluate("axe.run()");
+    return violations.flatMap(({ id, nodes }) => nodes.map((node) => `${id}: ${node.target} ${node.failureSummary}`));
+  },
   screenshot: (tab) => pages[tab].screenshot({ encoding: "base64" }),
 };
 

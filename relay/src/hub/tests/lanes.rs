@@ -143,7 +143,7 @@ fn an_unwatched_lane_sends_nothing_serves_a_reload_and_closes_after_15_s() {
     world.join(2);
     assert!(world.is_current(2) && world.uploads == 2);
     world.play(ms(333));
-    world.hub.viewer_left(2, world.now);
+    world.hub.viewer_left(2, framewire_transport::ControlEnd::Disconnected, world.now);
     world.play(seconds(15) - ms(1));
     assert_eq!(world.lanes.len(), 1);
     world.play(ms(1));

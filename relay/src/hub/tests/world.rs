@@ -3,7 +3,7 @@ use std::{
     time::Duration,
 };
 
-use framewire_transport::{HEARTBEAT, Message, Monitor, Preset, PresetName, Update};
+use framewire_transport::{HEARTBEAT, Message, Monitor, Participant, Preset, PresetName, Role, Update};
 
 use super::ms;
 use crate::{
@@ -130,7 +130,9 @@ impl World {
             Client { link, queue, arriving, acks, is_frozen: false, frame: None, keyframes: 0, bytes: 0, heard },
         );
         // As if the monitors had been sent a round trip ago.
-        self.hub.viewer_joined(id, Terms::default(), self.now.saturating_sub(2 * link.one_way));
+        let who =
+            Participant { id, name: format!("#{id}"), role: if id < 100 { Role::Controller } else { Role::Viewer } };
+        self.hub.viewer_joined(who, Terms::default(), self.now.saturating_sub(2 * link.one_way));
         self.viewer_says(id, Message::Watch { monitor: 0, preset: preset.into(), codecs });
     }
 

@@ -1,4 +1,6 @@
-//! macOS 12.3 and later: ScreenCaptureKit for the frames, and Core Graphics for the displays and the pointer.
+//! macOS 12.3 and later: ScreenCaptureKit for the frames, and Core Graphics for the displays, the pointer and input.
+
+mod input;
 
 use std::{
     sync::{Arc, OnceLock},
@@ -20,6 +22,7 @@ use crate::{
     damage::covering,
     feed::{Fed, Feed, Supplier},
     frame::{Frame, Layout},
+    input::Injector,
     pointer::straight,
     polled::{Polled, Questions},
 };
@@ -98,6 +101,11 @@ impl Source for MacOs {
             Box::new(Frames { feed: feed.clone(), withdrawn: self.withdrawn.clone() }),
         );
         Fed::start(feed, stream.map_err(failed)?)
+    }
+
+    fn injector(&self) -> Result<Box<dyn Injector>, Error> {
+        self.withdrawn.get().cloned().map_or(Ok(()), Err)?;
+        Ok(Box::new(input::MacInjector::new()?))
     }
 }
 

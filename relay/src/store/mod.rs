@@ -1,4 +1,6 @@
-//! What outlives a restart, in SQLite: the operator's rules, the bytes counted, and the nodes that were seen.
+//! What outlives a restart, in SQLite: the operator's rules, the bytes counted, the nodes seen, and the audit.
+
+mod audit;
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -9,6 +11,7 @@ use std::{
 use framewire_transport::{Traffic, unix_now};
 use rusqlite::{Connection, OpenFlags, Params, Row, TransactionBehavior, params};
 
+pub(crate) use self::audit::Filter;
 use crate::{
     Problem, code,
     directory::Entry,
@@ -19,7 +22,8 @@ use crate::{
 
 const FILE: &str = "relay.db";
 /// Each takes the database from the version that is its place here to the next.
-const MIGRATIONS: [&str; 1] = ["
+const MIGRATIONS: [&str; 2] = [FIRST_TABLES, audit::TABLE];
+const FIRST_TABLES: &str = "
     CREATE TABLE facts (name TEXT PRIMARY KEY, value INTEGER NOT NULL) STRICT;
     INSERT INTO facts VALUES ('counting_since', unixepoch());
     -- bandwidth is in bytes a second, and 0 for no limit.
@@ -33,7 +37,7 @@ const MIGRATIONS: [&str; 1] = ["
         name TEXT PRIMARY KEY, in_group TEXT NOT NULL, seen INTEGER NOT NULL,
         code TEXT NOT NULL, message TEXT NOT NULL, hint TEXT NOT NULL
     ) STRICT;
-"];
+";
 
 pub(crate) struct Store {
     db: Connection,
@@ -178,6 +182,8 @@ impl Store {
 /// Returns the version that it found.
 fn migrate(db: &mut Connection) -> rusqlite::Result<usize> {
     db.busy_timeout(Duration::from_secs(5))?;
+    // An entry of the audit that was shown is on the disk.
+    db.pragma_update(None, "synchronous", "FULL")?;
     let version = |db: &Connection| db.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0));
     let found = version(db)? as usize;
     if found < MIGRATIONS.len() {

@@ -1,23 +1,26 @@
 //! `framewire share`: a node, and unless it is given one, a relay in the same process.
 
+mod report;
+
 use std::{
     net::{Ipv4Addr, SocketAddr},
     path::PathBuf,
-    time::{Duration, SystemTime},
+    time::Duration,
 };
 
-use framewire_engine::{EncoderChoice, Link, Node, NodeEvent, NodeOptions, PresetName, Problem, Source, code};
+use framewire_engine::{
+    ControlTimes, EncoderChoice, Link, Node, NodeEvent, NodeOptions, Permissions, PresetName, Problem, code,
+};
 use framewire_relay::{
     DEFAULT_PORT, Relay, RelayOptions, Role,
-    command::{self, note, print, printable, problem_json, problem_text},
-    lan_addresses, parse_listen,
+    command::{self, note, problem_text},
+    parse_listen,
 };
-use qrcode::{EcLevel, QrCode, render::unicode::Dense1x2};
-use serde_json::json;
 
+use self::report::Reporter;
 use crate::{
     joined::Joined,
-    source::{self, Kind},
+    source::{self, Kind, invalid},
 };
 
 /// The node's own token never leaves this process.
@@ -46,11 +49,42 @@ pub(crate) struct Arguments {
     /// How long a printed link lets viewers in. A new one is printed before then
     #[arg(long, value_name = "TIME", default_value = "24h", value_parser = command::parse_lifetime)]
     expires: Duration,
+    /// What whoever takes control may do: any of control (pointer and keyboard), paste and terminal, joined by commas
+    #[arg(long, value_name = "LIST", num_args = 1..)]
+    allow: Vec<String>,
+    /// Control ends after so long without input [default: 10m]
+    #[arg(long, value_name = "TIME", requires = "allow", value_parser = command::parse_lifetime)]
+    control_idle: Option<Duration>,
+    /// Control ends after so long in all, which its holder can double [default: 60m]
+    #[arg(long, value_name = "TIME", requires = "allow", value_parser = command::parse_lifetime)]
+    control_ceiling: Option<Duration>,
+    /// A holder's silence declines a request for control after so long [default: 60s]
+    #[arg(long, value_name = "TIME", requires = "allow", value_parser = command::parse_lifetime)]
+    control_answer: Option<Duration>,
     #[command(flatten)]
     desktop: source::Arguments,
 }
 
-/// The host name, as far as a link can hold it. A virtual desktop or a browser has its own, so that its links open no other.
+impl Arguments {
+    fn permissions(&self) -> Result<Permissions, Problem> {
+        let allow: Permissions = self.allow.join(",").parse()?;
+        if self.desktop.kind() == Kind::None && (!allow.terminal || allow.control || allow.paste) {
+            let message = "`--source none` has no desktop, so it has only a terminal to share.";
+            return Err(invalid(message, "Give `--allow terminal`, and leave out control and paste."));
+        }
+        Ok(allow)
+    }
+
+    fn control_times(&self) -> ControlTimes {
+        let mut times = ControlTimes::default();
+        times.idle = self.control_idle.unwrap_or(times.idle);
+        times.ceiling = self.control_ceiling.unwrap_or(times.ceiling);
+        times.answer = self.control_answer.unwrap_or(times.answer);
+        times
+    }
+}
+
+/// The host name, as far as a link can hold it. A virtual desktop, a browser or a terminal has its own, so that its links open no other.
 fn default_name(kind: Kind) -> String {
     let host = gethostname::gethostname().to_string_lossy().into_owned();
     let plain: String =
@@ -59,14 +93,17 @@ fn default_name(kind: Kind) -> String {
     match kind {
         Kind::Virtual => format!("{name}-virtual"),
         Kind::Browser => format!("{name}-browser"),
+        Kind::None => format!("{name}-terminal"),
         _ => name.into(),
     }
 }
 
-async fn embedded_relay(arguments: &Arguments) -> Result<(Relay, Link), Problem> {
+async fn embedded_relay(arguments: &Arguments, allow: Permissions) -> Result<(Relay, Link), Problem> {
     let ip = if arguments.lan { Ipv4Addr::UNSPECIFIED } else { Ipv4Addr::LOCALHOST };
     let listen = arguments.listen.as_deref().map_or(Ok(SocketAddr::from((ip, DEFAULT_PORT))), parse_listen)?;
-    let relay = Relay::start(&RelayOptions::new(listen, arguments.desktop.state_dir()?)).await?;
+    let mut options = RelayOptions::new(listen, arguments.desktop.state_dir()?);
+    options.audit = allow.any();
+    let relay = Relay::start(&options).await?;
     let name = arguments.name.clone().unwrap_or_else(|| default_name(arguments.desktop.kind()));
     let link = relay.keys().link(&relay.url(), &name, Role::Node, "", FOR_GOOD)?;
     Ok((relay, link))
@@ -75,12 +112,13 @@ async fn embedded_relay(arguments: &Arguments) -> Result<(Relay, Link), Problem>
 pub(crate) async fn run(arguments: Arguments, ca_file: Option<PathBuf>, json: bool) -> Result<(), Problem> {
     let mut stop_signal = std::pin::pin!(command::stop_signal()?);
     let highest_preset = PresetName::pinned(&arguments.preset)?.unwrap_or_default();
+    let allow = arguments.permissions()?;
     let (relay, link) = match &arguments.relay {
         Some(link) => (None, link.parse()?),
-        None => embedded_relay(&arguments).await.map(|(relay, link)| (Some(relay), link))?,
+        None => embedded_relay(&arguments, allow).await.map(|(relay, link)| (Some(relay), link))?,
     };
     let source = tokio::select! {
-        source = arguments.desktop.open() => source?,
+        source = arguments.desktop.open(allow.control) => source?,
         () = &mut stop_signal => return Ok(()),
     };
     if arguments.desktop.kind() == Kind::Virtual {
@@ -94,6 +132,7 @@ pub(crate) async fn run(arguments: Arguments, ca_file: Option<PathBuf>, json: bo
         let mut options = NodeOptions::default();
         (options.link_lifetime, options.highest_preset, options.ca_file) =
             (arguments.expires, highest_preset, ca_file.clone());
+        (options.allow, options.control_times) = (allow, arguments.control_times());
         options.local_relay = relay.as_ref().map(|relay| Box::new(relay.local()) as _);
         options.encoder = match arguments.encoder.trim() {
             "auto" => EncoderChoice::Best,
@@ -121,6 +160,7 @@ pub(crate) async fn run(arguments: Arguments, ca_file: Option<PathBuf>, json: bo
         source: &source,
         relay: relay.as_ref(),
         encoder: node.encoder().map(Into::into),
+        allow,
         is_ready: false,
     };
     let outcome = loop {
@@ -136,103 +176,9 @@ pub(crate) async fn run(arguments: Arguments, ca_file: Option<PathBuf>, json: bo
             () = &mut stop_signal => break Ok(()),
         }
     };
-    node.stop().await;
+    node.stop().await.into_iter().for_each(|event| reporter.report(event));
     if let Some(relay) = relay {
         relay.stop().await;
     }
     outcome
-}
-
-struct Reporter<'a> {
-    json: bool,
-    source: &'a Source,
-    relay: Option<&'a Relay>,
-    encoder: Option<String>,
-    is_ready: bool,
-}
-
-impl Reporter<'_> {
-    fn report(&mut self, event: NodeEvent) {
-        let (json, text) = match event {
-            NodeEvent::WatchLink { link, expires } => {
-                let is_first = !std::mem::replace(&mut self.is_ready, true);
-                let environment: serde_json::Map<_, _> =
-                    self.source.environment().iter().map(|(name, value)| ((*name).into(), json!(value))).collect();
-                let json = json!({
-                    "event": if is_first { "ready" } else { "link" },
-                    "watch_url": link.to_string(),
-                    "expires": humantime::format_rfc3339_seconds(expires.min(SystemTime::now() + FOR_GOOD)).to_string(),
-                    "source": self.source.description(),
-                    "encoder": self.encoder,
-                    "environment": environment,
-                });
-                let until = json["expires"].as_str().unwrap_or_default().replace('T', " ").replace('Z', " UTC");
-                let text = if is_first {
-                    self.introduction(&link, &until)
-                } else {
-                    format!("A new link, good until {until}:\n\n  {link}\n")
-                };
-                (json, text)
-            }
-            NodeEvent::Viewers(count) => {
-                let text = match count {
-                    0 => "Nobody is watching.".into(),
-                    1 => "1 viewer is watching.".into(),
-                    _ => format!("{count} viewers are watching."),
-                };
-                (json!({ "event": "viewers", "count": count }), text)
-            }
-            NodeEvent::Interrupted(problem) => {
-                (problem_json("interrupted", &problem), problem_text("interrupted, and trying again", &problem))
-            }
-            NodeEvent::Resumed => (json!({ "event": "resumed" }), "Sharing again.".into()),
-            NodeEvent::EncoderFailed(problem) => (problem_json("warning", &problem), problem_text("warning", &problem)),
-            _ => return,
-        };
-        // The first line on stdout is the ready one.
-        match (self.is_ready, self.json) {
-            (true, true) => print(json),
-            (true, false) => print(text),
-            (false, _) => note(text),
-        }
-    }
-
-    fn introduction(&self, link: &Link, until: &str) -> String {
-        let motion =
-            self.encoder.as_ref().map_or("goes as still pictures".into(), |name| format!("is encoded with {name}"));
-        let mut text =
-            format!("Sharing {} as {}. Motion {motion}.\n", self.source.description(), printable(link.node()));
-        self.source.shortcomings().iter().for_each(|sentence| text += &format!("{sentence}\n"));
-        text += &format!("\n  {link}\n\n");
-        match self.relay {
-            Some(relay) if relay.address().ip().is_loopback() => {
-                text += "Only this machine can open it. Add --lan for others.\n"
-            }
-            Some(relay) => text += &lan_advice(relay, link),
-            None => {}
-        }
-        text + &format!("Whoever opens the link before {until} can watch, but not control. Ctrl-C stops sharing.")
-    }
-}
-
-fn lan_advice(relay: &Relay, link: &Link) -> String {
-    let mut text = String::new();
-    if let Ok(code) = QrCode::with_error_correction_level(link.to_string(), EcLevel::L) {
-        let picture = code.render::<Dense1x2>().build();
-        // Scanners want dark on light, whatever the terminal's theme.
-        let is_terminal = std::io::IsTerminal::is_terminal(&std::io::stdout());
-        let (on, off) = if is_terminal { ("\x1b[30;107m", "\x1b[0m") } else { ("", "") };
-        picture.lines().for_each(|line| text += &format!("  {on}{line}{off}\n"));
-    }
-    let others: Vec<_> =
-        lan_addresses().into_iter().filter(|ip| ip.is_ipv4()).skip(1).map(|ip| ip.to_string()).collect();
-    if relay.address().ip().is_unspecified() && !others.is_empty() {
-        text +=
-            &format!("\nIf that address cannot be reached, put one of these in its place: {}.\n", others.join(", "));
-    }
-    text + &format!(
-        "\nThe browser will warn that the connection is not private. It is encrypted, but with a certificate that this\n\
-         machine made for itself, which no authority vouches for. Go on if the certificate's SHA-256 fingerprint is\n\n  {}\n\n",
-        relay.keys().fingerprint()
-    )
 }

@@ -1,0 +1,182 @@
+//! Input to the active tab, through DevTools. It takes each character as it is, so there is no layout to mind.
+
+use std::{
+    sync::{Arc, mpsc},
+    time::Duration,
+};
+
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+
+use super::wire::Heard;
+use crate::{
+    Change, Error, Monitor,
+    board::Board,
+    input::{Button, Injector, Modifier, Motion, Named, Pasting, Stroke, Symbol},
+};
+
+/// A page that shows a dialog does not answer.
+const TIME_TO_ANSWER: Duration = Duration::from_millis(250);
+/// A key's number is its character, or this and its place among those that were named.
+const FIRST_NAMED: u32 = char::MAX as u32 + 1;
+/// Each one's name and bit, in the order of `Button`.
+const BUTTONS: [(&str, u32); 5] = [("left", 1), ("middle", 4), ("right", 2), ("back", 8), ("forward", 16)];
+/// In the order of `Modifier`.
+const MODIFIERS: [u32; 4] = [8, 2, 1, 4];
+/// Each sign's key on an American keyboard, which is how shortcuts know it.
+const SIGNS: [(&str, &str, u16); 12] = [
+    (" ", "Space", 32),
+    (";:", "Semicolon", 186),
+    ("=+", "Equal", 187),
+    (",<", "Comma", 188),
+    ("-_", "Minus", 189),
+    (".>", "Period", 190),
+    ("/?", "Slash", 191),
+    ("`~", "Backquote", 192),
+    ("[{", "BracketLeft", 219),
+    ("\\|", "Backslash", 220),
+    ("]}", "BracketRight", 221),
+    ("'\"", "Quote", 222),
+];
+
+/// A call for the active tab. `done` is answered with whether there is one, and dropped once that has taken the call.
+pub(super) struct Errand {
+    pub(super) method: &'static str,
+    pub(super) params: Value,
+    pub(super) done: mpsc::SyncSender<NoTab>,
+}
+
+pub(super) struct NoTab;
+
+/// The way to the present session's thread.
+pub(super) type Door = Arc<Mutex<Option<mpsc::SyncSender<Heard>>>>;
+
+pub(super) struct TabInjector {
+    door: Door,
+    board: Arc<Board>,
+    named: Vec<&'static Named>,
+    held: Vec<u32>,
+    buttons: u32,
+    /// In CSS pixels.
+    place: [f64; 2],
+}
+
+impl TabInjector {
+    pub(super) fn new(door: Door, board: Arc<Board>) -> Self {
+        Self { door, board, named: Vec::new(), held: Vec::new(), buttons: 0, place: [0.0; 2] }
+    }
+
+    fn named(&self, key: u32) -> Option<&'static Named> {
+        self.named.get(key.checked_sub(FIRST_NAMED)? as usize).copied()
+    }
+
+    fn modifiers(&self) -> u32 {
+        let held = self.held.iter().filter_map(|&key| self.named(key)?.modifier());
+        held.fold(0, |bits, modifier| bits | MODIFIERS[modifier as usize])
+    }
+
+    fn call(&self, method: &'static str, params: Value) -> Result<(), Error> {
+        let ((done, answer), door) = (mpsc::sync_channel(1), self.door.lock().clone());
+        let is_sent = door.is_some_and(|door| door.send(Heard::Errand(Errand { method, params, done })).is_ok());
+        if !is_sent || answer.recv_timeout(TIME_TO_ANSWER).is_ok() {
+            return Err(Error::new("The browser has no tab to take input.", "It works again once there is one."));
+        }
+        Ok(())
+    }
+
+    fn mouse(&self, kind: &str, mut params: Value) -> Result<(), Error> {
+        let ([x, y], modifiers) = (self.place, self.modifiers());
+        let common = json!({ "type": kind, "x": x, "y": y, "buttons": self.buttons, "modifiers": modifiers });
+        common.as_object().into_iter().flatten().for_each(|(name, value)| params[name] = value.clone());
+        self.call("Input.dispatchMouseEvent", params)
+    }
+}
+
+/// The `code` and the virtual key of a character.
+fn place_of(character: char) -> (String, u16) {
+    let upper = character.to_ascii_uppercase();
+    match SIGNS.iter().find(|(signs, ..)| signs.contains(character)) {
+        Some(&(_, code, virtual_key)) => (code.into(), virtual_key),
+        None if upper.is_ascii_digit() => (format!("Digit{upper}"), upper as u16),
+        None if upper.is_ascii_uppercase() => (format!("Key{upper}"), upper as u16),
+        None => (String::new(), 0),
+    }
+}
+
+impl Injector for TabInjector {
+    fn move_pointer(&mut self, monitor: &Monitor, x: u32, y: u32) -> Result<(), Error> {
+        self.place = [x, y].map(|at| f64::from(at) * 100.0 / f64::from(monitor.scale.max(1)));
+        self.board.post_pointer(Change::PointerMoved { x: x as i32, y: y as i32, visible: true });
+        let button = BUTTONS.iter().find(|(_, bit)| self.buttons & bit != 0).map_or("none", |(name, _)| name);
+        self.mouse("mouseMoved", json!({ "button": button }))
+    }
+
+    fn button(&mut self, button: Button, is_down: bool, clicks: u32) -> Result<(), Error> {
+        let (name, bit) = BUTTONS[button as usize];
+        self.buttons = if is_down { self.buttons | bit } else { self.buttons & !bit };
+        self.mouse(
+            if is_down { "mousePressed" } else { "mouseReleased" },
+            json!({ "button": name, "clickCount": clicks }),
+        )
+    }
+
+    fn scroll(&mut self, right: i32, down: i32) -> Result<(), Error> {
+        self.mouse("mouseWheel", json!({ "deltaX": right, "deltaY": down }))
+    }
+
+    fn locate(&mut self, symbol: Symbol) -> Result<Option<Stroke>, Error> {
+        Ok(match symbol {
+            Symbol::Character(character) => {
+                Some(Stroke { shift: character.is_uppercase(), ..Stroke::plain(character) })
+            }
+            Symbol::Shortcut(character) => character.is_ascii().then(|| Stroke::plain(character)),
+            Symbol::Physical(place) => {
+                let code = place.code.map(|code| code.to_string());
+                (' '..='~').rev().find(|&character| Some(place_of(character).0) == code).map(Stroke::plain)
+            }
+            Symbol::Named(named) => {
+                if !self.named.contains(&named) {
+                    self.named.push(named);
+                }
+                self.named.iter().position(|each| *each == named).map(|at| Stroke::plain(FIRST_NAMED + at as u32))
+            }
+        })
+    }
+
+    fn key(&mut self, key: u32, motion: Motion) -> Result<(), Error> {
+        self.held.retain(|&held| held != key);
+        self.held.extend((motion != Motion::Up).then_some(key));
+        let modifiers = self.modifiers();
+        let (name, (code, virtual_key)) = match self.named(key) {
+            // Pages know Shift, Control and Alt by one number for both sides.
+            Some(named @ Named { virtual_key: side @ 0xA0..=0xA5, .. }) => {
+                (named.name.into(), (named.code.into(), 16 + (side - 0xA0) / 2))
+            }
+            Some(named) => (named.name.into(), (named.code.into(), named.virtual_key)),
+            None => {
+                char::from_u32(key).map(|character| (character.to_string(), place_of(character))).unwrap_or_default()
+            }
+        };
+        let is_chord = modifiers & !MODIFIERS[Modifier::Shift as usize] != 0;
+        let text = if name == "Enter" {
+            "\r"
+        } else {
+            Some(&*name).filter(|name| name.chars().count() == 1).unwrap_or_default()
+        };
+        let text = if is_chord || motion == Motion::Up { "" } else { text };
+        let kind = match motion {
+            Motion::Up => "keyUp",
+            _ if text.is_empty() => "rawKeyDown",
+            _ => "keyDown",
+        };
+        let params = json!({
+            "type": kind, "key": name, "code": code, "windowsVirtualKeyCode": virtual_key, "text": text,
+            "modifiers": modifiers, "autoRepeat": motion == Motion::Repeat,
+        });
+        self.call("Input.dispatchKeyEvent", params)
+    }
+
+    fn paste(&mut self, text: &str) -> Result<Pasting, Error> {
+        self.call("Input.insertText", json!({ "text": text })).map(|()| Pasting::Done)
+    }
+}

@@ -1,0 +1,138 @@
+//! The keys that make no character, by the names that browsers give them.
+
+use keycode::{KeyMap, KeyMappingCode};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Modifier {
+    Shift,
+    Control,
+    Alt,
+    Meta,
+}
+
+impl Modifier {
+    pub const ALL: [Self; 4] = [Self::Shift, Self::Control, Self::Alt, Self::Meta];
+
+    /// The left one.
+    pub(crate) fn key(self) -> &'static Named {
+        &NAMED[self as usize]
+    }
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Named {
+    /// As `KeyboardEvent.key`.
+    pub name: &'static str,
+    /// As `KeyboardEvent.code`.
+    pub code: &'static str,
+    pub keysym: u32,
+    /// Windows's number for it, which browsers use on every system.
+    pub virtual_key: u16,
+}
+
+const fn key(name: &'static str, code: &'static str, keysym: u32, virtual_key: u16) -> Named {
+    Named { name, code, keysym, virtual_key }
+}
+
+const fn same(name: &'static str, keysym: u32, virtual_key: u16) -> Named {
+    key(name, name, keysym, virtual_key)
+}
+
+macro_rules! with_function_keys {
+    ([$($others:expr),* $(,)?], $($number:literal)*) => {
+        &[$($others,)* $(same(concat!("F", $number), 0xFFBD + $number, 0x6F + $number)),*]
+    };
+}
+
+/// The modifiers come first, in their order, on the left and then on the right.
+static NAMED: &[Named] = with_function_keys!(
+    [
+        key("Shift", "ShiftLeft", 0xFFE1, 0xA0),
+        key("Control", "ControlLeft", 0xFFE3, 0xA2),
+        key("Alt", "AltLeft", 0xFFE9, 0xA4),
+        key("Meta", "MetaLeft", 0xFFEB, 0x5B),
+        key("Shift", "ShiftRight", 0xFFE2, 0xA1),
+        key("Control", "ControlRight", 0xFFE4, 0xA3),
+        // The right Alt key may be AltGr there.
+        key("Alt", "AltLeft", 0xFFE9, 0xA4),
+        key("Meta", "MetaRight", 0xFFEC, 0x5C),
+        key("AltGraph", "AltRight", 0xFE03, 0xA5),
+        key(" ", "Space", 0x20, 0x20),
+        same("Enter", 0xFF0D, 0x0D),
+        same("Tab", 0xFF09, 0x09),
+        same("Backspace", 0xFF08, 0x08),
+        same("Escape", 0xFF1B, 0x1B),
+        same("Delete", 0xFFFF, 0x2E),
+        same("Insert", 0xFF63, 0x2D),
+        same("Home", 0xFF50, 0x24),
+        same("End", 0xFF57, 0x23),
+        same("PageUp", 0xFF55, 0x21),
+        same("PageDown", 0xFF56, 0x22),
+        same("ArrowLeft", 0xFF51, 0x25),
+        same("ArrowUp", 0xFF52, 0x26),
+        same("ArrowRight", 0xFF53, 0x27),
+        same("ArrowDown", 0xFF54, 0x28),
+        same("CapsLock", 0xFFE5, 0x14),
+        same("NumLock", 0xFF7F, 0x90),
+        same("ScrollLock", 0xFF14, 0x91),
+        same("PrintScreen", 0xFF61, 0x2C),
+        same("Pause", 0xFF13, 0x13),
+        same("ContextMenu", 0xFF67, 0x5D),
+        same("BrowserBack", 0x1008_FF26, 0xA6),
+        same("BrowserForward", 0x1008_FF27, 0xA7),
+        same("AudioVolumeMute", 0x1008_FF12, 0xAD),
+        same("AudioVolumeDown", 0x1008_FF11, 0xAE),
+        same("AudioVolumeUp", 0x1008_FF13, 0xAF),
+        same("MediaTrackNext", 0x1008_FF17, 0xB0),
+        same("MediaTrackPrevious", 0x1008_FF16, 0xB1),
+        same("MediaPlayPause", 0x1008_FF14, 0xB3),
+    ],
+    1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24
+);
+
+impl Named {
+    /// `code` tells the right one of a pair from the left.
+    pub fn find(name: &str, code: &str) -> Option<&'static Self> {
+        let mut named = NAMED.iter().filter(|each| each.name == name);
+        if code.ends_with("Right") { named.next_back() } else { named.next() }
+    }
+
+    pub fn modifier(&self) -> Option<Modifier> {
+        Modifier::ALL.into_iter().find(|modifier| modifier.key().name == self.name)
+    }
+
+    pub fn physical(&self) -> Option<KeyMap> {
+        physical(self.code)
+    }
+}
+
+pub(super) fn physical(code: &str) -> Option<KeyMap> {
+    code.parse::<KeyMappingCode>().ok().map(Into::into)
+}
+
+pub(super) fn character(key: &str) -> Option<char> {
+    key.parse().ok().filter(|character: &char| !character.is_control())
+}
+
+/// Where an American keyboard has a letter or a digit.
+pub(super) fn usual_place(character: char) -> Option<KeyMap> {
+    let kind = if character.is_ascii_digit() { "Digit" } else { "Key" };
+    physical(&format!("{kind}{}", character.to_ascii_uppercase()))
+}
+
+/// Whether a key with this meaning and place can be pressed.
+pub fn is_key(key: &str, code: &str) -> bool {
+    character(key).is_some() || Named::find(key, code).is_some() || physical(code).is_some()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_named_key_has_a_place() {
+        assert_eq!(NAMED.iter().find(|named| named.physical().is_none()), None);
+        assert_eq!(Named::find("F12", "").map(|named| (named.keysym, named.virtual_key)), Some((0xFFC9, 0x7B)));
+        assert_eq!(Named::find("Control", "ControlRight").and_then(Named::modifier), Some(Modifier::Control));
+    }
+}

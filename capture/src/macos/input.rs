@@ -1,0 +1,142 @@
+//! Input through Core Graphics' events, which count in points.
+
+use core_graphics::{
+    event::{CGEvent, CGEventFlags, CGEventTapLocation, CGEventType, CGMouseButton, EventField, ScrollEventUnit},
+    event_source::{CGEventSource, CGEventSourceStateID},
+    geometry::CGPoint,
+};
+use framewire_sys::macos::{character_of, may_post_input};
+
+use super::displays;
+use crate::{
+    Error, Monitor,
+    input::{Button, Injector, Modifier, Motion, NOTCH, Pasting, Stroke, Symbol, clipboard},
+};
+
+const NO_KEY: u16 = u16::MAX;
+/// The keys of the typewriter's block come before this one.
+const FIRST_OTHER_KEY: u16 = 0x33;
+const POINTS_A_NOTCH: i32 = 40;
+/// Each modifier's flag, and its keys on the left and on the right.
+const MODIFIERS: [(CGEventFlags, [u16; 2]); 4] = [
+    (CGEventFlags::CGEventFlagShift, [0x38, 0x3C]),
+    (CGEventFlags::CGEventFlagControl, [0x3B, 0x3E]),
+    (CGEventFlags::CGEventFlagAlternate, [0x3A, 0x3D]),
+    (CGEventFlags::CGEventFlagCommand, [0x37, 0x36]),
+];
+
+pub(super) struct MacInjector {
+    source: CGEventSource,
+    keys: Vec<u16>,
+    buttons: Vec<Button>,
+    /// `None` until the pointer has been moved from here.
+    place: Option<CGPoint>,
+}
+
+fn failed((): ()) -> Error {
+    Error::new("macOS would not make an input event.", "Run framewire in the session of the user who is logged in.")
+}
+
+/// A button's number, and its events for down, dragged and up.
+fn events_of(button: Button) -> (i64, [CGEventType; 3]) {
+    use CGEventType::*;
+    match button {
+        Button::Left => (0, [LeftMouseDown, LeftMouseDragged, LeftMouseUp]),
+        Button::Right => (1, [RightMouseDown, RightMouseDragged, RightMouseUp]),
+        Button::Middle => (2, [OtherMouseDown, OtherMouseDragged, OtherMouseUp]),
+        Button::Back | Button::Forward => (button as i64, [OtherMouseDown, OtherMouseDragged, OtherMouseUp]),
+    }
+}
+
+impl MacInjector {
+    pub(super) fn new() -> Result<Self, Error> {
+        if !may_post_input() {
+            let hint = "Open System Settings > Privacy & Security > Accessibility, switch on the program that starts \
+                        framewire, such as Terminal, and start that again.";
+            return Err(Error::new("macOS does not let framewire use the pointer and the keyboard.", hint));
+        }
+        let source = CGEventSource::new(CGEventSourceStateID::HIDSystemState).map_err(failed)?;
+        Ok(Self { source, keys: Vec::new(), buttons: Vec::new(), place: None })
+    }
+
+    /// Each event carries the modifiers itself, beside such flags as an arrow key has of its own.
+    fn post(&self, event: &CGEvent) {
+        let mut flags = event.get_flags();
+        for (flag, keys) in MODIFIERS {
+            flags.set(flag, keys.iter().any(|key| self.keys.contains(key)));
+        }
+        event.set_flags(flags);
+        event.post(CGEventTapLocation::HID);
+    }
+
+    fn mouse(&self, kind: CGEventType, button: i64, clicks: u32) -> Result<(), Error> {
+        let place = self.place.map_or_else(|| CGEvent::new(self.source.clone()).map(|event| event.location()), Ok);
+        let event = CGEvent::new_mouse_event(self.source.clone(), kind, place.map_err(failed)?, CGMouseButton::Center)
+            .map_err(failed)?;
+        event.set_integer_value_field(EventField::MOUSE_EVENT_BUTTON_NUMBER, button);
+        event.set_integer_value_field(EventField::MOUSE_EVENT_CLICK_STATE, clicks.into());
+        self.post(&event);
+        Ok(())
+    }
+}
+
+impl Injector for MacInjector {
+    fn move_pointer(&mut self, monitor: &Monitor, x: u32, y: u32) -> Result<(), Error> {
+        let (_, placed) =
+            displays()?.into_iter().find(|(_, placed)| placed.name == monitor.name).ok_or_else(Error::resized)?;
+        let [x, y] = placed.point_of([x, y]);
+        self.place = Some(CGPoint::new(x, y));
+        match self.buttons.first().copied().map(events_of) {
+            Some((button, [_, dragged, _])) => self.mouse(dragged, button, 1),
+            None => self.mouse(CGEventType::MouseMoved, 0, 0),
+        }
+    }
+
+    fn button(&mut self, button: Button, is_down: bool, clicks: u32) -> Result<(), Error> {
+        self.buttons.retain(|&held| held != button);
+        self.buttons.extend(is_down.then_some(button));
+        let (number, [down, _, up]) = events_of(button);
+        self.mouse(if is_down { down } else { up }, number, clicks)
+    }
+
+    fn scroll(&mut self, right: i32, down: i32) -> Result<(), Error> {
+        let [left, up] = [right, down].map(|turn| -turn * POINTS_A_NOTCH / NOTCH);
+        self.post(
+            &CGEvent::new_scroll_event(self.source.clone(), ScrollEventUnit::PIXEL, 2, up, left, 0).map_err(failed)?,
+        );
+        Ok(())
+    }
+
+    fn locate(&mut self, symbol: Symbol) -> Result<Option<Stroke>, Error> {
+        let key = match symbol {
+            Symbol::Character(_) => None,
+            Symbol::Shortcut(wanted) => (0..FIRST_OTHER_KEY).find(|&key| character_of(key) == Some(wanted)),
+            Symbol::Named(named) => named.physical().map(|place| place.mac),
+            Symbol::Physical(place) => Some(place.mac),
+        };
+        Ok(key.filter(|&key| key != NO_KEY).map(Stroke::plain))
+    }
+
+    fn key(&mut self, key: u32, motion: Motion) -> Result<(), Error> {
+        let (key, is_down) = (key as u16, motion != Motion::Up);
+        self.keys.retain(|&held| held != key);
+        self.keys.extend(is_down.then_some(key));
+        let event = CGEvent::new_keyboard_event(self.source.clone(), key, is_down).map_err(failed)?;
+        event.set_integer_value_field(EventField::KEYBOARD_EVENT_AUTOREPEAT, (motion == Motion::Repeat).into());
+        self.post(&event);
+        Ok(())
+    }
+
+    fn write(&mut self, character: char) -> Result<bool, Error> {
+        for is_down in [true, false] {
+            let event = CGEvent::new_keyboard_event(self.source.clone(), 0, is_down).map_err(failed)?;
+            event.set_string(character.encode_utf8(&mut [0; 4]));
+            self.post(&event);
+        }
+        Ok(true)
+    }
+
+    fn paste(&mut self, text: &str) -> Result<Pasting, Error> {
+        clipboard::offer(text, Modifier::Meta)
+    }
+}

@@ -1,0 +1,103 @@
+//! The compositor's keyboard layouts. It tells only a window with the focus which one is active, and what is locked.
+
+use std::{fs::File, os::unix::fs::FileExt};
+
+use wayland_client::{
+    Connection, Dispatch, EventQueue, QueueHandle, WEnum,
+    globals::registry_queue_init,
+    protocol::{
+        wl_keyboard::{self, WlKeyboard},
+        wl_seat::{self, Capability, WlSeat},
+    },
+};
+use xkbcommon::xkb;
+
+use crate::input::{Stroke, Symbol, layout::Layout};
+
+/// XKB's number for a key is the kernel's and this.
+pub(super) const XKB_OFFSET: u32 = 8;
+const LONGEST_KEYMAP: u32 = 4 << 20;
+
+/// One for each group.
+struct Layouts(Vec<Layout>, Option<WlKeyboard>);
+
+pub(super) struct Keyboard {
+    queue: Option<EventQueue<Layouts>>,
+    layouts: Layouts,
+}
+
+impl Keyboard {
+    /// Until the compositor has said, it goes by `XKB_DEFAULT_LAYOUT` and its kin, or else takes the American one.
+    pub(super) fn new() -> Self {
+        let context = xkb::Context::new(xkb::CONTEXT_NO_FLAGS);
+        let usual = xkb::Keymap::new_from_names(&context, "", "", "", "", None, xkb::COMPILE_NO_FLAGS);
+        let queue = Connection::connect_to_env().ok().and_then(|connection| {
+            let (globals, queue) = registry_queue_init(&connection).ok()?;
+            globals.bind::<WlSeat, _, _>(&queue.handle(), 3..=3, ()).ok().map(|_| queue)
+        });
+        Self { queue, layouts: Layouts(usual.as_ref().map(read).unwrap_or_default(), None) }
+    }
+
+    /// The stroke in each layout.
+    pub(super) fn locate(&mut self, symbol: Symbol) -> Vec<Option<Stroke>> {
+        if let Some(queue) = &mut self.queue {
+            let had_keyboard = self.layouts.1.is_some();
+            // A keyboard that has just appeared sends its layouts in a second round.
+            if queue.roundtrip(&mut self.layouts).is_ok() && !had_keyboard {
+                _ = queue.roundtrip(&mut self.layouts);
+            }
+        }
+        self.layouts.0.iter().map(|layout| layout.locate(symbol)).collect()
+    }
+}
+
+fn read(keymap: &xkb::Keymap) -> Vec<Layout> {
+    let mask = |name: &str, is_on: bool| u32::from(is_on).checked_shl(keymap.mod_get_index(name)).unwrap_or(0);
+    let mut state = xkb::State::new(keymap);
+    let layout = |group| {
+        Layout::new(XKB_OFFSET + 1..=u8::MAX.into(), |Stroke { key, shift, alt_graph }| {
+            state.update_mask(mask("Shift", shift) | mask("Mod5", alt_graph), 0, 0, 0, 0, group);
+            state.key_get_one_sym(key.into()).raw()
+        })
+    };
+    (0..keymap.num_layouts()).map(layout).collect()
+}
+
+impl Dispatch<WlSeat, ()> for Layouts {
+    fn event(
+        layouts: &mut Self,
+        seat: &WlSeat,
+        event: wl_seat::Event,
+        _: &(),
+        _: &Connection,
+        queue: &QueueHandle<Self>,
+    ) {
+        if let wl_seat::Event::Capabilities { capabilities: WEnum::Value(capabilities) } = event {
+            layouts.1.take().inspect(WlKeyboard::release);
+            layouts.1 = capabilities.contains(Capability::Keyboard).then(|| seat.get_keyboard(queue, ()));
+        }
+    }
+}
+
+impl Dispatch<WlKeyboard, ()> for Layouts {
+    fn event(
+        layouts: &mut Self,
+        _: &WlKeyboard,
+        event: wl_keyboard::Event,
+        _: &(),
+        _: &Connection,
+        _: &QueueHandle<Self>,
+    ) {
+        let wl_keyboard::Event::Keymap { fd, size: size @ ..=LONGEST_KEYMAP, .. } = event else { return };
+        let mut text = vec![0; size as usize];
+        if File::from(fd).read_exact_at(&mut text, 0).is_ok() {
+            let (context, text) =
+                (xkb::Context::new(xkb::CONTEXT_NO_FLAGS), String::from_utf8_lossy(&text).replace('\0', ""));
+            let keymap =
+                xkb::Keymap::new_from_string(&context, text, xkb::KEYMAP_FORMAT_TEXT_V1, xkb::COMPILE_NO_FLAGS);
+            keymap.iter().for_each(|keymap| layouts.0 = read(keymap));
+        }
+    }
+}
+
+ignore_registry!(Layouts);

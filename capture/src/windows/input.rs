@@ -1,0 +1,62 @@
+//! Input through SendInput. A key's number is its virtual key, above its scan code.
+
+use framewire_sys::windows::input::{self, KeyboardLayout};
+
+use super::check_unlocked;
+use crate::{
+    Error, Monitor,
+    input::{Button, Injector, Modifier, Motion, Pasting, Stroke, Symbol, clipboard},
+};
+
+pub(super) struct WindowsInjector;
+
+fn failed(cause: std::io::Error) -> Error {
+    let hint = "A window that runs as administrator takes input only from a framewire that does too.";
+    check_unlocked().err().unwrap_or_else(|| Error::new(format!("Windows refuses input: {cause}."), hint))
+}
+
+fn stroke(virtual_key: u16, scan: u16) -> Stroke {
+    Stroke::plain(u32::from(virtual_key) << 16 | u32::from(scan))
+}
+
+impl Injector for WindowsInjector {
+    fn move_pointer(&mut self, monitor: &Monitor, x: u32, y: u32) -> Result<(), Error> {
+        input::move_pointer(monitor.x.saturating_add_unsigned(x), monitor.y.saturating_add_unsigned(y)).map_err(failed)
+    }
+
+    fn button(&mut self, button: Button, is_down: bool, _: u32) -> Result<(), Error> {
+        input::press_button(button as usize, is_down).map_err(failed)
+    }
+
+    fn scroll(&mut self, right: i32, down: i32) -> Result<(), Error> {
+        input::turn_wheel(right, down).map_err(failed)
+    }
+
+    fn locate(&mut self, symbol: Symbol) -> Result<Option<Stroke>, Error> {
+        let layout = KeyboardLayout::in_front();
+        let of = |character| {
+            layout.key_of(character).map(|(key, shift)| Stroke { shift, ..stroke(key, layout.scan_of(key)) })
+        };
+        Ok(match symbol {
+            // A sign may be on a dead key, so it is written instead.
+            Symbol::Character(character) if !character.is_ascii_alphanumeric() || input::is_caps_lock_on() => None,
+            Symbol::Character(character) | Symbol::Shortcut(character) => of(character),
+            Symbol::Named(named) => Some(stroke(named.virtual_key, named.physical().map_or(0, |place| place.win))),
+            Symbol::Physical(place) => {
+                Some(layout.key_at(place.win)).filter(|&key| key != 0).map(|key| stroke(key, place.win))
+            }
+        })
+    }
+
+    fn key(&mut self, key: u32, motion: Motion) -> Result<(), Error> {
+        input::press_key((key >> 16) as u16, key as u16, motion != Motion::Up).map_err(failed)
+    }
+
+    fn write(&mut self, character: char) -> Result<bool, Error> {
+        input::type_character(character).map(|()| true).map_err(failed)
+    }
+
+    fn paste(&mut self, text: &str) -> Result<Pasting, Error> {
+        clipboard::offer(&text.replace("\r\n", "\n").replace('\n', "\r\n"), Modifier::Control)
+    }
+}

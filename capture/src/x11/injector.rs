@@ -1,0 +1,127 @@
+//! Input through XTEST.
+
+use x11rb::{
+    CURRENT_TIME,
+    protocol::{
+        xproto::{
+            BUTTON_PRESS_EVENT, BUTTON_RELEASE_EVENT, ConnectionExt as _, KEY_PRESS_EVENT, KEY_RELEASE_EVENT,
+            MOTION_NOTIFY_EVENT,
+        },
+        xtest::{self, ConnectionExt as _},
+    },
+    wrapper::ConnectionExt as _,
+};
+
+use super::{X11, keyboard::Keyboard, selection::Selection, server::Server, spare_keys::SpareKeys};
+use crate::{
+    Error, Monitor,
+    input::{Button, Injector, Modifier, Motion, Named, Pasting, Stroke, Symbol, Wheel},
+};
+
+/// In the order of `Button`.
+const BUTTONS: [u8; 5] = [1, 2, 3, 8, 9];
+/// For each axis, the buttons that turn the wheel backwards and forwards.
+const WHEELS: [[u8; 2]; 2] = [[6, 7], [4, 5]];
+
+pub(super) struct X11Injector {
+    source: X11,
+    server: Server,
+    keyboard: Keyboard,
+    spare: SpareKeys,
+    wheel: Wheel,
+    selection: Option<Selection>,
+}
+
+impl X11Injector {
+    pub(super) fn new(source: &X11) -> Result<Self, Error> {
+        let server = Server::connect(source)?;
+        if !server.has(xtest::X11_EXTENSION_NAME) {
+            let hint = "Enable it in the server's settings, or share without `--allow control`.";
+            return Err(Error::new("The X server lacks the XTEST extension, so it takes no input.", hint));
+        }
+        let (keyboard, spare) = (Keyboard::new(&server)?, SpareKeys::new(&server)?);
+        let injector =
+            Self { source: source.clone(), server, keyboard, spare, wheel: Wheel::default(), selection: None };
+        injector.release_leftovers()?;
+        Ok(injector)
+    }
+
+    /// What a node that was killed had pressed stays down. What a person holds is on another device, and is not let go.
+    fn release_leftovers(&self) -> Result<(), Error> {
+        let down = self.server.x.query_keymap()?.reply()?.keys;
+        let mut keys = (8..=u8::MAX).filter(|&key| down[usize::from(key / 8)] >> (key % 8) & 1 != 0);
+        keys.try_for_each(|key| self.fake(KEY_RELEASE_EVENT, key))?;
+        BUTTONS.into_iter().try_for_each(|button| self.fake(BUTTON_RELEASE_EVENT, button))?;
+        Ok(self.server.x.sync()?)
+    }
+
+    fn fake(&self, event: u8, detail: u8) -> Result<(), Error> {
+        Ok(self.server.x.xtest_fake_input(event, detail, CURRENT_TIME, x11rb::NONE, 0, 0, 0).map(drop)?)
+    }
+}
+
+impl Injector for X11Injector {
+    fn move_pointer(&mut self, monitor: &Monitor, x: u32, y: u32) -> Result<(), Error> {
+        let [x, y] = [(monitor.x, x), (monitor.y, y)].map(|(edge, at)| edge.saturating_add_unsigned(at) as i16);
+        Ok(self
+            .server
+            .x
+            .xtest_fake_input(MOTION_NOTIFY_EVENT, 0, CURRENT_TIME, self.server.root(), x, y, 0)
+            .map(drop)?)
+    }
+
+    fn button(&mut self, button: Button, is_down: bool, _: u32) -> Result<(), Error> {
+        self.fake(if is_down { BUTTON_PRESS_EVENT } else { BUTTON_RELEASE_EVENT }, BUTTONS[button as usize])
+    }
+
+    fn scroll(&mut self, right: i32, down: i32) -> Result<(), Error> {
+        for (notches, buttons) in self.wheel.notches(right, down).into_iter().zip(WHEELS) {
+            let mut events = (0..notches.abs()).flat_map(|_| [BUTTON_PRESS_EVENT, BUTTON_RELEASE_EVENT]);
+            events.try_for_each(|event| self.fake(event, buttons[usize::from(notches > 0)]))?;
+        }
+        Ok(())
+    }
+
+    fn locate(&mut self, symbol: Symbol) -> Result<Option<Stroke>, Error> {
+        let found = self.keyboard.layout(&self.server)?.locate(symbol);
+        let may_borrow = match symbol {
+            Symbol::Character(_) => true,
+            // A borrowed key modifies nothing.
+            Symbol::Named(named) => named.modifier().is_none(),
+            Symbol::Shortcut(_) | Symbol::Physical(_) => false,
+        };
+        if found.is_some() || !may_borrow {
+            return Ok(found);
+        }
+        let key = self.spare.bind(&self.server, &self.keyboard, symbol)?;
+        self.keyboard.forget();
+        Ok(self.keyboard.layout(&self.server)?.locate(symbol).or(Some(Stroke::plain(key))))
+    }
+
+    fn key(&mut self, key: u32, motion: Motion) -> Result<(), Error> {
+        self.spare.note_use(key as u8);
+        match motion {
+            Motion::Down => self.fake(KEY_PRESS_EVENT, key as u8),
+            Motion::Repeat => Ok(()),
+            Motion::Up => self.fake(KEY_RELEASE_EVENT, key as u8),
+        }
+    }
+
+    /// Shift and Insert pastes in terminals too, where Control and V does not.
+    fn paste(&mut self, text: &str) -> Result<Pasting, Error> {
+        let selection = self.selection.take().map_or_else(|| Selection::start(&self.source), Ok)?;
+        self.selection.insert(selection).offer(text)?;
+        Ok(Named::find("Insert", "").map_or(Pasting::Type, |key| Pasting::Press(Modifier::Shift, Symbol::Named(key))))
+    }
+
+    fn flush(&mut self) -> Result<(), Error> {
+        self.server.x.sync()?;
+        self.keyboard.take_events(&self.server)
+    }
+}
+
+impl Drop for X11Injector {
+    fn drop(&mut self) {
+        _ = self.spare.give_back(&self.server);
+    }
+}

@@ -1,0 +1,152 @@
+//! What `share` prints of its node's events, for people or as JSON.
+
+use std::time::SystemTime;
+
+use framewire_engine::{ControlEnd, Link, Links, NodeEvent, Participant, Permissions, Release, Source};
+use framewire_relay::{
+    Relay,
+    command::{note, print, printable, problem_json, problem_text},
+    lan_addresses,
+};
+use qrcode::{EcLevel, QrCode, render::unicode::Dense1x2};
+use serde_json::{Value, json};
+
+use super::FOR_GOOD;
+
+pub(super) struct Reporter<'a> {
+    pub(super) json: bool,
+    pub(super) source: &'a Source,
+    pub(super) relay: Option<&'a Relay>,
+    pub(super) encoder: Option<String>,
+    pub(super) allow: Permissions,
+    pub(super) is_ready: bool,
+}
+
+fn audience(count: u32, names: &[String]) -> String {
+    let more =
+        (count as usize).checked_sub(names.len()).filter(|&more| more > 0).map(|more| format!(" and {more} more"));
+    let who = printable(&(names.join(", ") + &more.unwrap_or_default()));
+    match count {
+        0 => "Nobody is watching.".into(),
+        1 => format!("1 viewer is watching: {who}."),
+        _ => format!("{count} viewers are watching: {who}."),
+    }
+}
+
+fn control_event(event: &str, who: &Participant, words: &str) -> (Value, String) {
+    let json = json!({ "event": event, "id": who.id, "name": who.name, "role": who.role.as_str() });
+    (json, format!("{} {words}.", printable(&who.name)))
+}
+
+impl Reporter<'_> {
+    pub(super) fn report(&mut self, event: NodeEvent) {
+        let (json, text) = match event {
+            NodeEvent::Links(links) => self.links(&links),
+            NodeEvent::Viewers { count, names } => {
+                (json!({ "event": "viewers", "count": count, "names": names }), audience(count, &names))
+            }
+            NodeEvent::ControlTaken(holder) => control_event("control_taken", &holder, "has control"),
+            NodeEvent::ControlAsked(asker) => control_event("control_asked", &asker, "asks for control"),
+            NodeEvent::ControlEnded(Release { holder, reason }) => {
+                let words = if reason == ControlEnd::GivenBack {
+                    "gave control back".into()
+                } else {
+                    format!("no longer has control ({reason})")
+                };
+                let (mut json, text) = control_event("control_ended", &holder, &words);
+                json["reason"] = reason.to_string().into();
+                (json, text)
+            }
+            NodeEvent::Interrupted(problem) => {
+                (problem_json("interrupted", &problem), problem_text("interrupted, and trying again", &problem))
+            }
+            NodeEvent::Resumed => (json!({ "event": "resumed" }), "Sharing again.".into()),
+            NodeEvent::EncoderFailed(problem) => (problem_json("warning", &problem), problem_text("warning", &problem)),
+            _ => return,
+        };
+        // The first line on stdout is the ready one.
+        match (self.is_ready, self.json) {
+            (true, true) => print(json),
+            (true, false) => print(text),
+            (false, _) => note(text),
+        }
+    }
+
+    fn links(&mut self, links: &Links) -> (Value, String) {
+        let is_first = !std::mem::replace(&mut self.is_ready, true);
+        let environment: serde_json::Map<_, _> =
+            self.source.environment().iter().map(|(name, value)| ((*name).into(), json!(value))).collect();
+        let expires = humantime::format_rfc3339_seconds(links.expires.min(SystemTime::now() + FOR_GOOD)).to_string();
+        let mut json =
+            json!({ "event": if is_first { "ready" } else { "link" }, "watch_url": links.watch.to_string() });
+        let mut listed = format!("  {}\n", links.watch);
+        if let Some((control, agent)) = links.control.as_ref().zip(links.agent.as_ref()) {
+            (json["control_url"], json["agent_url"]) = (control.to_string().into(), agent.to_string().into());
+            listed = format!(
+                "To watch:\n{listed}To watch and take control:\n  {control}\nThe same for an agent:\n  {agent}\n"
+            );
+        }
+        let until = expires.replace('T', " ").replace('Z', " UTC");
+        (json["expires"], json["allow"]) = (expires.into(), self.allow.names().into());
+        (json["source"], json["encoder"], json["environment"]) =
+            (self.source.description().into(), json!(self.encoder), environment.into());
+        let text = match is_first {
+            true => self.introduction(&links.watch, &listed, &until),
+            false => format!("Renewed, and good until {until}:\n\n{listed}"),
+        };
+        (json, text)
+    }
+
+    fn introduction(&self, watch: &Link, listed: &str, until: &str) -> String {
+        let mut text = format!("Sharing {} as {}.", self.source.description(), printable(watch.node()));
+        if self.source.has_desktop() {
+            text += &self
+                .encoder
+                .as_ref()
+                .map_or(" Motion goes as still pictures.".into(), |name| format!(" Motion is encoded with {name}."));
+        }
+        self.source.shortcomings().iter().for_each(|sentence| text += &format!("\n{sentence}"));
+        text += &format!("\n\n{listed}\n");
+        match self.relay {
+            Some(relay) if relay.address().ip().is_loopback() => {
+                text += "Only this machine can connect. Add --lan for others.\n"
+            }
+            Some(relay) => text += &lan_advice(relay, watch),
+            None => {}
+        }
+        text += &match self.allow.any() {
+            true => format!(
+                "The links work until {until}. Whoever takes control is allowed: {}.",
+                self.allow.names().join(", ")
+            ),
+            false => format!("Whoever opens the link before {until} can watch, but not control."),
+        };
+        if self.allow.terminal {
+            text += "\nThe terminal is a shell with your rights, and everyone who watches can read it.";
+        }
+        text + " Ctrl-C stops sharing."
+    }
+}
+
+fn lan_advice(relay: &Relay, link: &Link) -> String {
+    let mut text = String::new();
+    if let Ok(code) = QrCode::with_error_correction_level(link.to_string(), EcLevel::L) {
+        let picture = code.render::<Dense1x2>().build();
+        // Scanners want dark on light, whatever the terminal's theme.
+        let is_terminal = std::io::IsTerminal::is_terminal(&std::io::stdout());
+        let (on, off) = if is_terminal { ("\x1b[30;107m", "\x1b[0m") } else { ("", "") };
+        text += "The link for watching:\n";
+        picture.lines().for_each(|line| text += &format!("  {on}{line}{off}\n"));
+    }
+    let others: Vec<_> =
+        lan_addresses().into_iter().filter(|ip| ip.is_ipv4()).skip(1).map(|ip| ip.to_string()).collect();
+    if relay.address().ip().is_unspecified() && !others.is_empty() {
+        text +=
+            &format!("\nIf that address cannot be reached, put one of these in its place: {}.\n", others.join(", "));
+    }
+    text + &format!(
+        "\nThe browser will warn that the connection is not private. It is encrypted, but with a certificate that this\n\
+         machine made for itself, which no authority vouches for. Go on if the certificate's SHA-256 fingerprint is\n\n  {}\n\n",
+        relay.keys().fingerprint()
+    )
+}

@@ -1,0 +1,67 @@
+//! The window's keys and buttons, in the words that a node takes.
+
+use framewire_engine::{Button, Input, Modifiers};
+use winit::{
+    event::{KeyEvent, MouseButton, MouseScrollDelta},
+    keyboard::{Key, ModifiersState, NamedKey, PhysicalKey},
+};
+
+const NOTCH: f64 = 120.0;
+
+pub(super) fn modifiers(state: ModifiersState) -> Modifiers {
+    let all = [
+        (state.shift_key(), Modifiers::SHIFT),
+        (state.control_key(), Modifiers::CONTROL),
+        // Option makes characters there.
+        (state.alt_key() && (!cfg!(target_os = "macos") || state.control_key() || state.super_key()), Modifiers::ALT),
+        (state.super_key(), Modifiers::META),
+    ];
+    all.into_iter().filter(|&(is_down, _)| is_down).fold(Modifiers::NONE, |held, (_, modifier)| held | modifier)
+}
+
+/// `None` for a key that only helps to make a character here. winit names keys as browsers do, but for Super.
+pub(super) fn key(event: &KeyEvent) -> Option<Input> {
+    let code = match event.physical_key {
+        PhysicalKey::Code(code) => format!("{code:?}").replace("Super", "Meta"),
+        PhysicalKey::Unidentified(_) => String::new(),
+    };
+    let is_down = event.state.is_pressed();
+    // After a dead key, the text is what the two make together.
+    let text = event.text.as_deref().filter(|text| is_down && !text.contains(char::is_control));
+    let key = match (&event.logical_key, text) {
+        (_, Some(text)) if text.chars().count() > 1 => return Some(Input::Text { text: text.into() }),
+        (_, Some(text)) => text.into(),
+        (Key::Character(text), _) => text.to_string(),
+        (Key::Named(NamedKey::Space), _) => " ".into(),
+        (Key::Named(NamedKey::Shift | NamedKey::Control | NamedKey::Alt | NamedKey::Super | NamedKey::Meta), _) => {
+            return None;
+        }
+        (Key::Named(NamedKey::AltGraph | NamedKey::CapsLock | NamedKey::NumLock | NamedKey::Compose), _) => {
+            return None;
+        }
+        (Key::Named(name), _) => format!("{name:?}"),
+        _ if is_down => return None,
+        _ => String::new(),
+    };
+    Some(Input::Key { key, code, is_down })
+}
+
+pub(super) fn button(button: MouseButton) -> Option<Button> {
+    Some(match button {
+        MouseButton::Left => Button::Left,
+        MouseButton::Middle => Button::Middle,
+        MouseButton::Right => Button::Right,
+        MouseButton::Back => Button::Back,
+        MouseButton::Forward => Button::Forward,
+        MouseButton::Other(_) => return None,
+    })
+}
+
+pub(super) fn scroll(delta: MouseScrollDelta) -> Input {
+    let [right, down] = match delta {
+        MouseScrollDelta::LineDelta(x, y) => [x, y].map(|lines| f64::from(lines) * NOTCH),
+        MouseScrollDelta::PixelDelta(pixels) => [pixels.x, pixels.y],
+    }
+    .map(|turn| -turn.clamp(-100.0 * NOTCH, 100.0 * NOTCH).round() as i32);
+    Input::Scroll { right, down }
+}

@@ -1,0 +1,178 @@
+//! The shell around the [`Lock`]: it tells everyone of each change, and lets only the holder's input through.
+
+mod driver;
+mod lock;
+
+use std::{sync::Arc, thread::JoinHandle, time::Duration};
+
+use framewire_capture::Monitor;
+use framewire_transport::{ControlEnd, ControlRequest, ControlState, Input, Message, Participant, Permissions};
+use tokio::time::Instant;
+
+pub use self::lock::ControlTimes;
+use self::{
+    driver::{Driver, Monitors},
+    lock::{Effect, Lock},
+};
+use super::{NodeEvent, Shared, terminal::Terminal, uplink::Uplink};
+use crate::{Problem, code};
+
+/// The way back to whoever sent an input.
+pub(super) struct Reply {
+    out: Arc<Uplink>,
+    id: u32,
+    to: u64,
+}
+
+impl Reply {
+    fn send(self, problem: Option<Problem>, is_partial: bool) {
+        self.out.send(Message::Outcome { id: self.id, problem, is_partial, to: self.to });
+    }
+
+    pub(super) fn confirm(self) {
+        if self.id != 0 {
+            self.send(None, false);
+        }
+    }
+
+    /// None of it was applied.
+    pub(super) fn refuse(self, problem: Problem) {
+        self.send(Some(problem), false);
+    }
+
+    /// Some of it may have been.
+    pub(super) fn break_off(self, problem: Problem) {
+        self.send(Some(problem), true);
+    }
+}
+
+pub(super) struct Control {
+    shared: Arc<Shared>,
+    allowed: Permissions,
+    lock: Lock,
+    driver: Option<Driver>,
+    pub(super) terminal: Option<Terminal>,
+    monitors: Monitors,
+    /// `None` between connections.
+    out: Option<Arc<Uplink>>,
+    /// What the relay has, but for the time that is left.
+    told: ControlState,
+    /// As of the last change, so that a warning whose time has just come is not passed over.
+    due_at: Option<Duration>,
+    start: Instant,
+}
+
+impl Control {
+    pub(super) async fn start(shared: Arc<Shared>, allowed: Permissions, times: ControlTimes) -> Result<Self, Problem> {
+        let driver = if allowed.control { Some(Driver::start(shared.source.backend.clone()).await?) } else { None };
+        let terminal = allowed.terminal.then(|| Terminal::start(shared.source.environment())).transpose()?;
+        let (lock, (monitors, out, told, due_at)) = (Lock::new(allowed, times), Default::default());
+        Ok(Self { shared, allowed, lock, driver, terminal, monitors, out, told, due_at, start: Instant::now() })
+    }
+
+    pub(super) fn connected(&mut self, out: &Arc<Uplink>) {
+        (self.out, self.told) = (Some(out.clone()), ControlState::default());
+        self.terminal.iter().for_each(|terminal| terminal.connect(Some(out.clone())));
+        self.tick();
+    }
+
+    pub(super) fn disconnected(&mut self) {
+        self.out = None;
+        self.terminal.iter().for_each(|terminal| terminal.connect(None));
+        self.change(|lock, _| lock.clear(ControlEnd::SessionEnded));
+    }
+
+    /// Asks its threads to end.
+    pub(super) fn stop(&mut self) -> impl Iterator<Item = JoinHandle<()>> + use<> {
+        self.driver.take().map(Driver::stop).into_iter().chain(self.terminal.take().map(Terminal::stop))
+    }
+
+    pub(super) fn set_monitors(&mut self, monitors: &[(u32, Monitor)]) {
+        self.monitors = monitors.into();
+    }
+
+    pub(super) fn lose_desktop(&self) {
+        self.driver.iter().for_each(Driver::reopen);
+    }
+
+    pub(super) fn due(&self) -> Option<Instant> {
+        self.due_at.and_then(|due| self.start.checked_add(due))
+    }
+
+    pub(super) fn tick(&mut self) {
+        self.change(|_, _| {});
+    }
+
+    pub(super) fn revoke(&mut self) {
+        self.change(|lock, _| lock.clear(ControlEnd::Revoked));
+    }
+
+    pub(super) fn on_request(&mut self, from: Participant, request: ControlRequest) {
+        self.change(|lock, now| lock.request(from, request, now));
+    }
+
+    pub(super) fn on_dismiss(&mut self, viewer: u64, reason: ControlEnd) {
+        self.change(|lock, now| lock.dismiss(viewer, reason, now));
+    }
+
+    pub(super) fn on_input(&mut self, from: u64, id: u32, inputs: Vec<Input>, out: &Arc<Uplink>) {
+        let is_passive = |input: &Input| matches!(input, Input::Hold {} | Input::TerminalSize { .. });
+        let is_activity = !inputs.iter().all(is_passive);
+        self.change(|lock, now| {
+            if is_activity && lock.is_held_by(from) {
+                lock.note_activity(now);
+            }
+        });
+        let reply = Reply { out: out.clone(), id, to: from };
+        if !self.lock.is_held_by(from) {
+            return reply.refuse(self.told.not_in_control());
+        }
+        let check = |input: &Input| input.check(self.allowed).and_then(|()| driver::check(input, &self.monitors));
+        if let Err(problem) = inputs.iter().try_for_each(check) {
+            return reply.refuse(problem);
+        }
+        let is_for_terminal = |input: &Input| matches!(input, Input::TerminalKeys { .. } | Input::TerminalSize { .. });
+        let (typed, others): (Vec<_>, Vec<_>) = inputs.into_iter().partition(is_for_terminal);
+        let terminal = self.terminal.as_ref().filter(|_| !typed.is_empty());
+        match (terminal, self.driver.as_ref().filter(|_| !others.is_empty())) {
+            (Some(_), Some(_)) => reply.refuse(Problem::new(
+                code::INVALID_ARGUMENT,
+                "One message holds input for both the desktop and the terminal.",
+                "Send them apart.",
+            )),
+            (Some(terminal), None) => terminal.apply(typed, reply),
+            (None, Some(driver)) => driver.apply(others, self.monitors.clone(), reply),
+            (None, None) => reply.confirm(),
+        }
+    }
+
+    fn change(&mut self, act: impl FnOnce(&mut Lock, Duration)) {
+        let now = self.start.elapsed();
+        self.lock.tick(now);
+        act(&mut self.lock, now);
+        self.due_at = self.lock.due(now);
+        let (state, effects) = (self.lock.state(now), self.lock.take_effects());
+        let mut timeless = state.clone();
+        timeless.countdown.iter_mut().for_each(|countdown| countdown.left = Default::default());
+        if std::mem::replace(&mut self.told, timeless) != self.told {
+            self.send(Message::Control { state });
+        }
+        for effect in effects {
+            match effect {
+                Effect::Taken(holder) => self.shared.report(NodeEvent::ControlTaken(holder)),
+                Effect::Asked(asker) => self.shared.report(NodeEvent::ControlAsked(asker)),
+                Effect::Ended(release) => {
+                    self.driver.iter().for_each(Driver::end_turn);
+                    self.shared.report(NodeEvent::ControlEnded(release));
+                }
+                Effect::Refused(to, problem) => {
+                    self.send(Message::Outcome { id: 0, problem: Some(problem), is_partial: false, to })
+                }
+            }
+        }
+    }
+
+    fn send(&self, message: Message) {
+        self.out.iter().for_each(|out| out.send(message.clone()));
+    }
+}

@@ -1,0 +1,180 @@
+//! What the terminal shows, kept so that it can be drawn anew for whoever attaches.
+
+use std::{fmt::Write, num::NonZeroU16};
+
+use bytes::Bytes;
+use vt100::{Callbacks, Parser, Screen, capture::BasicFormattedCaptureRange};
+
+const SCROLLBACK_LINES: usize = 2000;
+/// A relay takes 1 MiB.
+const LONGEST_SNAPSHOT: usize = 900 << 10;
+const LONGEST_SEQUENCE: usize = 4096;
+const ESCAPE: u8 = 0x1B;
+const LEAVE_ALTERNATE_SCREEN: &str = "\x1b[?1049l";
+
+/// Programs wait for these, and there may be no viewer, or several.
+#[derive(Default)]
+struct Answers(String);
+
+impl Callbacks for Answers {
+    fn unhandled_csi(&mut self, screen: &mut Screen, first: Option<u8>, _: Option<u8>, numbers: &[&[u16]], last: char) {
+        let (row, column) = screen.cursor_position();
+        _ = match (first, numbers.first().and_then(|number| number.first()).unwrap_or(&0), last) {
+            (None, 0, 'c') => write!(self.0, "\x1b[?1;2c"),
+            (None, 5, 'n') => write!(self.0, "\x1b[0n"),
+            (None, 6, 'n') => write!(self.0, "\x1b[{};{}R", row + 1, (column + 1).min(screen.size().1.get())),
+            _ => Ok(()),
+        };
+    }
+}
+
+/// The start of a character or an escape sequence whose end has not come yet.
+#[derive(Default)]
+struct Unfinished(Vec<u8>);
+
+impl Unfinished {
+    fn push(&mut self, byte: u8) {
+        let begins = byte == ESCAPE || byte >= 0xC0 && self.0.first() != Some(&ESCAPE);
+        let goes_on = match self.0[..] {
+            _ if begins || matches!(byte, 0x18 | 0x1A) => false,
+            [ESCAPE, b'[', ..] => !(0x40..=0x7E).contains(&byte),
+            [ESCAPE, b']' | b'P' | b'X' | b'^' | b'_', ..] => byte != 0x07,
+            [ESCAPE] => b"[]PX^_".contains(&byte) || byte < 0x30,
+            [ESCAPE, ..] => byte < 0x30,
+            [lead, ..] => byte >= 0x80 && self.0.len() + 1 < lead.leading_ones() as usize,
+            [] => false,
+        };
+        if !goes_on {
+            self.0.clear();
+        }
+        if (goes_on || begins) && self.0.len() < LONGEST_SEQUENCE {
+            self.0.push(byte);
+        }
+    }
+}
+
+pub(super) struct Emulator {
+    parser: Parser<Answers>,
+    unfinished: Unfinished,
+}
+
+fn side(length: u32) -> NonZeroU16 {
+    NonZeroU16::new(length as u16).unwrap_or(NonZeroU16::MIN)
+}
+
+impl Emulator {
+    pub(super) fn new((columns, rows): (u32, u32)) -> Self {
+        let parser = Parser::new_with_callbacks(side(rows), side(columns), SCROLLBACK_LINES, Answers::default());
+        Self { parser, unfinished: Unfinished::default() }
+    }
+
+    /// Columns and rows.
+    pub(super) fn size(&self) -> (u32, u32) {
+        let (rows, columns) = self.parser.screen().size();
+        (columns.get().into(), rows.get().into())
+    }
+
+    pub(super) fn resize(&mut self, (columns, rows): (u32, u32)) {
+        self.parser.set_size(side(rows), side(columns));
+    }
+
+    /// Returns what to tell the program.
+    pub(super) fn process(&mut self, bytes: &[u8]) -> String {
+        self.parser.process(bytes);
+        bytes.iter().for_each(|&byte| self.unfinished.push(byte));
+        std::mem::take(&mut self.parser.callbacks_mut().0)
+    }
+
+    /// Undoes the modes that a program which died may have left.
+    pub(super) fn recovery(&self) -> String {
+        let leave = if self.parser.screen().alternate_screen() { LEAVE_ALTERNATE_SCREEN } else { "" };
+        format!("\x18{leave}\x1b[m\x1b[?25h\x1b[?1;1000;1002;1003;1006;2004l\x1b>")
+    }
+
+    /// What brings a terminal of this size that was just reset to this state, with at most `history` bytes of scrollback.
+    pub(super) fn snapshot(&self, history: usize) -> Bytes {
+        // The crate shows neither the screen behind the alternate one nor the margins, so a copy is made to tell.
+        let (screen, mut copy) = (self.parser.screen(), Parser::default());
+        *copy.screen_mut() = screen.clone();
+        let [top, bottom] = ["\x1b[?6h\x1b[H", "\x1b[999H"].map(|probe| {
+            copy.process(probe.as_bytes());
+            copy.screen().cursor_position().0 + 1
+        });
+        let mut text = if screen.alternate_screen() {
+            copy.process(LEAVE_ALTERNATE_SCREEN.as_bytes());
+            drawn(copy.screen(), history) + "\x1b[?1049h\x1b[m" + &screen.contents_formatted()
+        } else {
+            drawn(screen, history)
+        };
+        if text.len() > LONGEST_SNAPSHOT {
+            text = screen.contents().replace('\n', "\r\n");
+            text.truncate(text.floor_char_boundary(LONGEST_SNAPSHOT));
+        }
+        _ = write!(text, "\x1b[{top};{bottom}r\x1b[m");
+        text.extend([screen.cursor_state_formatted(), screen.attributes_formatted(), screen.input_mode_formatted()]);
+        [text.as_bytes(), &self.unfinished.0].concat().into()
+    }
+}
+
+/// Its lines are written out so that the older ones scroll away, and then the screen is painted exactly.
+fn drawn(screen: &Screen, history: usize) -> String {
+    let mut lines = String::new();
+    _ = screen.write_contents_formatted_basic(&mut lines, BasicFormattedCaptureRange::Full(&mut Default::default()));
+    let kept = match lines.len().saturating_sub(history.saturating_add(screen.contents_formatted_basic().len())) {
+        0 => &lines,
+        surplus => lines[lines.floor_char_boundary(surplus)..].split_once('\n').map_or("", |(_, rest)| rest),
+    };
+    kept.replace('\n', "\r\n") + "\x1b[m" + &screen.contents_formatted()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn all_lines(emulator: &Emulator) -> String {
+        let mut lines = String::new();
+        let everything = BasicFormattedCaptureRange::Full(&mut Default::default());
+        emulator.parser.screen().write_contents_formatted_basic(&mut lines, everything).unwrap();
+        lines
+    }
+
+    #[test]
+    fn a_snapshot_at_any_byte_and_the_rest_give_the_same_terminal() {
+        let shell: String = (0..12).map(|line| format!("\x1b[3{}mline {line} 東京\x1b[m\r\n", line % 8)).collect();
+        let editor =
+            "$ vi\x1b]0;tïtle\x07\x1b[?1049h\x1b[?1h\x1b[2;4r\x1b[1;1Hhead\x1b[4;1H\x1b[1ma\r\nb\r\nc\r\nd\x1b(B";
+        let output = [&shell, editor].concat().into_bytes();
+        let mut whole = Emulator::new((20, 5));
+        whole.process(&output);
+        let in_editor = whole.parser.screen().state_formatted();
+        whole.process(LEAVE_ALTERNATE_SCREEN.as_bytes());
+        for cut in 0..=output.len() {
+            let (mut node, mut viewer) = (Emulator::new((20, 5)), Emulator::new((20, 5)));
+            node.process(&output[..cut]);
+            viewer.process(&[&node.snapshot(1 << 16), &output[cut..]].concat());
+            assert_eq!(viewer.parser.screen().state_formatted(), in_editor, "{cut}");
+            viewer.process(LEAVE_ALTERNATE_SCREEN.as_bytes());
+            assert_eq!(all_lines(&viewer), all_lines(&whole), "{cut}");
+        }
+    }
+
+    #[test]
+    fn it_says_where_the_cursor_is_and_what_it_is() {
+        assert_eq!(Emulator::new((20, 5)).process(b"\r\nabc\x1b[6n\x1b[c\x1b[>c"), "\x1b[2;4R\x1b[?1;2c");
+    }
+
+    #[test]
+    fn no_output_at_any_size_breaks_it() {
+        let pieces = "東|a|e\u{301}|\r\n|\t|\x08|\x1b7|\x1b8|\x1bM|\x1b[?1049h|\x1b[?1049l|\x1b[?6h|\x1b[2;9r|\x1b[9C|\x1b[999;999H|\
+                      \x1b[3@|\x1b[2P|\x1b[2L|\x1b[M|\x1b[K|\x1b[1K|\x1b[1J|\x1b[4X|\x1b[9b|\x1b[3S|\x1b[T|\x1b[D|\x1b[6n|\x1b[";
+        let (pieces, mut dice): (Vec<_>, _) = (pieces.split('|').collect(), fastrand::Rng::with_seed(6));
+        let mut emulator = Emulator::new((10, 2));
+        for _ in 0..3000 {
+            (0..30).for_each(|_| _ = emulator.process(pieces[dice.usize(..pieces.len())].as_bytes()));
+            emulator.resize((dice.u32(10..16), dice.u32(2..12)));
+            if dice.u8(..20) == 0 {
+                assert!(emulator.snapshot(dice.usize(..500)).len() < 10_000);
+            }
+        }
+    }
+}

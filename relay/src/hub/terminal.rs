@@ -1,0 +1,164 @@
+//! The terminal's output, from the node to each viewer that reads it.
+//!
+//! The node sends one stream. A viewer that joins it, or has fallen behind, waits for a snapshot, which the others skip.
+
+use std::time::Duration;
+
+use framewire_transport::{Message, TerminalOutput, Trickle, with_headers};
+
+use super::{Hub, Peer, ViewerId};
+use crate::Problem;
+
+/// The scrollback that a joiner is sent, in bytes.
+const HISTORY: u64 = 128 << 10;
+const LONGEST_SNAPSHOT: u64 = 1 << 20;
+/// Between snapshots, which everyone's output waits behind.
+const SNAPSHOT_PERIOD: Duration = Duration::from_millis(250);
+/// A viewer may fall behind by a second of its share, and at least by so many bytes.
+const LEAST_BACKLOG: u64 = 16 << 10;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+enum Stage {
+    #[default]
+    Detached,
+    /// It gets a snapshot once it has acked all that it has.
+    Waiting,
+    Redrawing,
+    Live,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Reader {
+    stage: Stage,
+    trickle: Trickle,
+    /// Its next snapshot is kept short.
+    has_lagged: bool,
+    /// Of its last snapshot, which does not count as falling behind.
+    grace: u64,
+}
+
+impl Reader {
+    pub(super) fn is_attached(&self) -> bool {
+        self.stage != Stage::Detached
+    }
+
+    fn is_ready(&self) -> bool {
+        self.stage == Stage::Waiting && self.trickle.is_drained()
+    }
+
+    fn offer(&mut self, part: &TerminalOutput, share: u64) {
+        if part.is_fresh() && self.is_ready() {
+            (self.stage, self.grace) = (Stage::Redrawing, 0);
+        }
+        match (self.stage, part.is_snapshot()) {
+            (Stage::Redrawing, true) => {
+                self.grace += part.weight();
+                self.stage = if part.ends_snapshot() { Stage::Live } else { Stage::Redrawing };
+            }
+            (Stage::Live, false) => {}
+            _ => return,
+        }
+        self.trickle.push(part.clone());
+        if self.trickle.waiting_bytes() > self.grace + share.max(LEAST_BACKLOG) {
+            self.trickle.skip();
+            (self.stage, self.has_lagged) = (Stage::Waiting, true);
+        }
+    }
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Feed {
+    /// The node was told to send.
+    is_on: bool,
+    awaits_snapshot: bool,
+    next_snapshot_at: Duration,
+    /// Of the snapshot that is arriving.
+    snapshot_bytes: u64,
+}
+
+impl Hub {
+    pub(super) fn attach_terminal(&mut self, id: ViewerId, is_on: bool, now: Duration) {
+        let Some(reader) = self.viewers.get_mut(&id).map(|viewer| &mut viewer.reader) else { return };
+        reader.trickle.clear();
+        (reader.stage, reader.has_lagged) = (if is_on { Stage::Waiting } else { Stage::Detached }, false);
+        self.count_audience();
+        self.tend_terminal(now);
+    }
+
+    pub(super) fn on_terminal(&mut self, part: TerminalOutput, now: Duration) -> Result<(), Problem> {
+        self.mail.push((Peer::Node, Message::TerminalAck { bytes: part.weight() }));
+        let feed = &mut self.terminal;
+        feed.awaits_snapshot &= !part.ends_snapshot();
+        feed.snapshot_bytes =
+            if part.is_fresh() || !part.is_snapshot() { 0 } else { feed.snapshot_bytes } + part.weight();
+        if feed.snapshot_bytes > LONGEST_SNAPSHOT {
+            return Err(Problem::violation("the terminal's snapshot is too long"));
+        }
+        for viewer in self.viewers.values_mut().filter(|_| !self.is_paused) {
+            let share = Trickle::share_of(viewer.rate());
+            viewer.reader.offer(&part, share);
+        }
+        self.tend_terminal(now);
+        Ok(())
+    }
+
+    pub(super) fn on_terminal_ack(&mut self, id: ViewerId, bytes: u64, now: Duration) {
+        self.viewers.get_mut(&id).into_iter().for_each(|viewer| viewer.reader.trickle.acked(bytes));
+        let due = self.trickle_to(id, now);
+        self.wake_at(due);
+        if self.viewers.get(&id).is_some_and(|viewer| viewer.reader.is_ready()) {
+            self.tend_terminal(now);
+        }
+    }
+
+    /// Every reader has missed something, and starts again from a snapshot.
+    pub(super) fn interrupt_terminal(&mut self) {
+        for reader in self.viewers.values_mut().map(|viewer| &mut viewer.reader).filter(|reader| reader.is_attached()) {
+            reader.trickle.clear();
+            reader.stage = Stage::Waiting;
+        }
+    }
+
+    pub(super) fn lose_terminal(&mut self) {
+        self.interrupt_terminal();
+        self.terminal = Feed::default();
+    }
+
+    /// Sends each reader what it has room for, and tells the node what is wanted. Returns when that is next due.
+    pub(super) fn tend_terminal(&mut self, now: Duration) -> Option<Duration> {
+        let may_read = self.control.allowed.terminal && !self.is_paused;
+        let readers = self.viewers.iter().filter(|(_, viewer)| may_read && viewer.reader.is_attached());
+        let readers: Vec<_> = readers.map(|(&id, _)| id).collect();
+        if readers.is_empty() && std::mem::take(&mut self.terminal.is_on) {
+            self.mail.push((Peer::Node, Message::AttachTerminal { is_on: false, history: 0 }));
+        }
+        let sending = readers.iter().filter_map(|&id| self.trickle_to(id, now)).min();
+        let due = sending.into_iter().chain(self.ask_for_snapshot(&readers, now)).min();
+        self.wake_at(due);
+        due
+    }
+
+    fn ask_for_snapshot(&mut self, readers: &[ViewerId], now: Duration) -> Option<Duration> {
+        let ready = readers.iter().map(|id| &self.viewers[id]).filter(|viewer| viewer.reader.is_ready());
+        let history =
+            ready.map(|viewer| if viewer.reader.has_lagged { Trickle::share_of(viewer.rate()) / 2 } else { HISTORY });
+        let (history, feed) =
+            (history.max()?.min(HISTORY), Some(&mut self.terminal).filter(|feed| !feed.awaits_snapshot)?);
+        if now < feed.next_snapshot_at {
+            return Some(feed.next_snapshot_at);
+        }
+        (feed.is_on, feed.awaits_snapshot, feed.next_snapshot_at) = (true, true, now + SNAPSHOT_PERIOD);
+        self.mail.push((Peer::Node, Message::AttachTerminal { is_on: true, history }));
+        None
+    }
+
+    /// Its output counts against a viewer's cap, but does not wait for it: a quarter of the cap is its pace.
+    fn trickle_to(&mut self, id: ViewerId, now: Duration) -> Option<Duration> {
+        let viewer = self.viewers.get_mut(&id)?;
+        while let Some(output) = viewer.reader.trickle.pop(viewer.rate(), now) {
+            viewer.allowance.spend(with_headers(output.weight()), now);
+            self.mail.push((Peer::Viewer(id), Message::Terminal { output }));
+        }
+        viewer.reader.trickle.due()
+    }
+}

@@ -1,0 +1,122 @@
+//! `framewire-relay audit`.
+
+use std::{
+    path::Path,
+    time::{Duration, SystemTime},
+};
+
+use jiff::{
+    Timestamp,
+    civil::{Date, DateTime},
+    tz::TimeZone,
+};
+use serde_json::json;
+
+use super::{
+    Answer,
+    table::{moment, table},
+};
+use crate::{
+    Problem,
+    audit::{Entry, Event, Subject},
+    command::{note, problem_text},
+    serving::{self, Request, Serving},
+    store::{Filter, Store},
+};
+
+#[derive(clap::Args)]
+pub(super) struct Arguments {
+    /// Only this node's
+    #[arg(long, value_name = "NAME")]
+    node: Option<String>,
+    /// Only those with this holder or name
+    #[arg(long, value_name = "TEXT")]
+    holder: Option<String>,
+    /// Only those with this token's id, or with a link that its node made
+    #[arg(long, value_name = "ID")]
+    token: Option<String>,
+    /// Only these
+    #[arg(long, value_enum, value_delimiter = ',', ignore_case = true)]
+    event: Vec<Event>,
+    /// From so long ago, such as 2h, or from a date or time in UTC, such as 2026-03-01 or "2026-03-01 14:00"
+    #[arg(long, value_name = "WHEN", value_parser = parse_moment)]
+    since: Option<u64>,
+    /// Up to then
+    #[arg(long, value_name = "WHEN", value_parser = parse_moment)]
+    until: Option<u64>,
+    /// So many of the latest
+    #[arg(long, value_name = "COUNT", default_value_t = 1000, value_parser = clap::value_parser!(u32).range(1..))]
+    last: u32,
+}
+
+/// In milliseconds since 1970.
+fn parse_moment(text: &str) -> Result<u64, &'static str> {
+    let text = text.trim().trim_end_matches(" UTC").trim_end_matches(" ago");
+    let in_utc = |time: DateTime| TimeZone::UTC.to_timestamp(time).ok();
+    let ago = |span: Duration| SystemTime::now().checked_sub(span).and_then(|time| Timestamp::try_from(time).ok());
+    let moment = (text.parse::<Timestamp>().ok())
+        .or_else(|| in_utc(text.parse().ok()?))
+        .or_else(|| in_utc(text.replace('/', "-").parse::<Date>().ok()?.into()))
+        .or_else(|| ago(humantime::parse_duration(text).ok()?));
+    moment
+        .map(|moment| moment.as_millisecond().max(0) as u64)
+        .ok_or("give a span such as 2h or 7d, or a date such as 2026-03-01")
+}
+
+pub(super) fn run(arguments: Arguments, folder: &Path) -> Result<Answer, Problem> {
+    let store = Store::open(folder)?;
+    // The folder of a `framewire share` has an audit, but no relay to ask.
+    if Serving::read(folder)?.is_some()
+        && let Err(problem) = serving::ask::<usize>(folder, Request::Synchronise)
+    {
+        note(problem_text("the latest entries may be missing", &problem));
+    }
+    let Arguments { node, holder, token, event, since, until, last } = arguments;
+    let [node, holder, token] = [node, holder, token].map(|text| text.map(|text| text.trim().to_owned()));
+    let events = event.into_iter().map(Event::as_str).collect();
+    let mut entries =
+        store.entries(&Filter { node, holder, token, events, since, until, last: last.saturating_add(1) })?;
+    let has_earlier = entries.len() > last as usize;
+    entries.drain(..usize::from(has_earlier));
+
+    let rows = entries.iter().cloned().map(|Entry { at, event, subject, reason }| {
+        let Subject { node, name, role, holder, token, address, .. } = subject;
+        [moment(at / 1000), node, event, reason, if name.is_empty() { holder } else { name }, role, address, token]
+    });
+    let mut text = match entries.is_empty() {
+        true => "No entry matches.".into(),
+        false => table(["TIME", "NODE", "EVENT", "REASON", "WHO", "ROLE", "ADDRESS", "TOKEN"], rows),
+    };
+    if has_earlier {
+        text += "\n\nThere are earlier ones. Raise --last, or give --until.";
+    }
+    let entries = entries.into_iter().map(|Entry { at, event, subject, reason }| {
+        let Subject { node, connection, name, role, holder, token, address } = subject;
+        let time = Timestamp::from_millisecond(at as i64).unwrap_or_default();
+        json!({
+            "time": format!("{time:.3}"), "event": event, "reason": reason, "node": node, "connection": connection,
+            "name": name, "role": role, "holder": holder, "token": token, "address": address,
+        })
+    });
+    Ok(Answer { json: json!({ "entries": entries.collect::<Vec<_>>(), "has_earlier": has_earlier }), text })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_moment_is_read_as_people_and_this_command_write_it() {
+        for text in [
+            "2026-03-01",
+            "2026/03/01",
+            " 2026-03-01 00:00 ",
+            "2026-03-01 00:00:00 UTC",
+            "2026-03-01T01:00:00.000+01:00",
+        ] {
+            assert_eq!(parse_moment(text), Ok(1_772_323_200_000), "{text}");
+        }
+        assert!(parse_moment("2h ago").unwrap() < parse_moment("1 hour").unwrap());
+        assert!(["", "soon", "2026-13-01", "5"].iter().all(|text| parse_moment(text).is_err()));
+    }
+}

@@ -1,0 +1,113 @@
+//! The audit's table.
+
+use rusqlite::{TransactionBehavior, params};
+
+use super::{Store, failed};
+use crate::{
+    Problem,
+    audit::{Entry, Subject},
+};
+
+pub(super) const TABLE: &str = "
+    -- at is in milliseconds since 1970.
+    CREATE TABLE audit (
+        id INTEGER PRIMARY KEY, at INTEGER NOT NULL, event TEXT NOT NULL, reason TEXT NOT NULL, node TEXT NOT NULL,
+        connection INTEGER NOT NULL, name TEXT NOT NULL, role TEXT NOT NULL, holder TEXT NOT NULL, token TEXT NOT NULL,
+        address TEXT NOT NULL
+    ) STRICT;
+    CREATE INDEX audit_by_time ON audit (at);
+    INSERT INTO facts VALUES ('audit_closed_up_to', 0);
+";
+const SUBJECT: &str = "node, connection, name, role, holder, token, address";
+const DAYS_KEPT: u64 = 400;
+/// Apart from the rest, so that whoever has an old link cannot push out the record of what they did with it.
+const MOST_REFUSALS: u64 = 200_000;
+
+/// What is not given selects everything.
+#[derive(Debug, Default)]
+pub(crate) struct Filter {
+    pub(crate) node: Option<String>,
+    /// A holder, or a name.
+    pub(crate) holder: Option<String>,
+    /// With the tokens that were made from it.
+    pub(crate) token: Option<String>,
+    pub(crate) events: Vec<&'static str>,
+    /// Milliseconds since 1970.
+    pub(crate) since: Option<u64>,
+    pub(crate) until: Option<u64>,
+    /// So many of the latest.
+    pub(crate) last: u32,
+}
+
+impl Store {
+    pub(crate) fn add_entries(&mut self, entries: &[Entry]) -> Result<(), Problem> {
+        let statement =
+            format!("INSERT INTO audit (at, event, reason, {SUBJECT}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)");
+        let mut add = || {
+            let change = self.db.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            for Entry { at, event, reason, subject } in entries {
+                let Subject { node, connection, name, role, holder, token, address } = subject;
+                change.execute(
+                    &statement,
+                    params![at, event, reason, node, connection, name, role, holder, token, address],
+                )?;
+            }
+            change.commit()
+        };
+        if entries.is_empty() { Ok(()) } else { add().map_err(|error| failed(&self.path, error)) }
+    }
+
+    /// The earliest first.
+    pub(crate) fn entries(&self, filter: &Filter) -> Result<Vec<Entry>, Problem> {
+        let query = format!(
+            "SELECT at, event, reason, {SUBJECT} FROM audit
+             WHERE (?1 IS NULL OR node = ?1) AND (?2 IS NULL OR ?2 IN (holder, name))
+               AND (?3 IS NULL OR instr(token || '.', ?3 || '.') = 1) AND (?4 = '' OR instr(?4, '/' || event || '/'))
+               AND at >= coalesce(?5, 0) AND (?6 IS NULL OR at < ?6)
+             ORDER BY at DESC, id DESC LIMIT ?7"
+        );
+        let Filter { node, holder, token, events, since, until, last } = filter;
+        let events: String = events.iter().map(|event| format!("/{event}/")).collect();
+        let mut entries: Vec<_> =
+            self.read(&query, params![node, holder, token, events, since, until, last], |row| {
+                let (node, connection, name, role) = (row.get(3)?, row.get(4)?, row.get(5)?, row.get(6)?);
+                let subject = Subject {
+                    node,
+                    connection,
+                    name,
+                    role,
+                    holder: row.get(7)?,
+                    token: row.get(8)?,
+                    address: row.get(9)?,
+                };
+                Ok(Entry { at: row.get(0)?, event: row.get(1)?, reason: row.get(2)?, subject })
+            })?;
+        entries.reverse();
+        Ok(entries)
+    }
+
+    /// Ends each control and viewing that the last run began and did not end.
+    pub(crate) fn close_open_entries(&self) -> Result<(), Problem> {
+        let close = |[start, end, reason]: [&str; 3]| {
+            format!(
+                "INSERT INTO audit (at, event, reason, {SUBJECT})
+                 SELECT CAST(unixepoch('subsec') * 1000 AS INTEGER), '{end}', '{reason}', {SUBJECT} FROM audit
+                 WHERE event = '{start}' AND id IN (
+                     SELECT max(id) FROM audit WHERE event IN ('{start}', '{end}')
+                       AND id > (SELECT value FROM facts WHERE name = 'audit_closed_up_to') GROUP BY connection
+                 );"
+            )
+        };
+        let kinds = [["control-taken", "control-ended", "session-ended"], ["joined", "left", "relay_restarted"]];
+        let mark =
+            "UPDATE facts SET value = (SELECT coalesce(max(id), 0) FROM audit) WHERE name = 'audit_closed_up_to';";
+        let batch = format!("BEGIN IMMEDIATE; {} {mark} COMMIT;", kinds.map(close).concat());
+        self.db.execute_batch(&batch).map_err(|error| failed(&self.path, error))
+    }
+
+    pub(crate) fn sweep_entries(&self) -> Result<(), Problem> {
+        self.write("DELETE FROM audit WHERE at < (unixepoch() - ?1 * 86400) * 1000", [DAYS_KEPT])?;
+        let surplus = "SELECT id FROM audit WHERE event = 'refused' ORDER BY id DESC LIMIT -1 OFFSET ?1";
+        self.write(&format!("DELETE FROM audit WHERE id IN ({surplus})"), [MOST_REFUSALS]).map(drop)
+    }
+}

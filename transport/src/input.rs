@@ -1,0 +1,241 @@
+//! What the holder of control does.
+
+use std::{ops::BitOr, time::Duration};
+
+use bytes::{Bytes, BytesMut};
+
+use crate::{
+    Permissions, Problem, code,
+    control::not_allowed,
+    field::{Field, Malformed, numbered, put_bytes},
+};
+
+/// While a key or a button is down, its viewer sends something at least this often.
+pub const HOLD_PERIOD: Duration = Duration::from_secs(1);
+const LONGEST_KEY_NAME: usize = 64;
+const LONGEST_TEXT: usize = 4096;
+const LONGEST_PASTE: usize = 64 << 10;
+/// A hundred notches.
+const LONGEST_SCROLL: u32 = 12_000;
+const SMALLEST_TERMINAL: (u32, u32) = (10, 2);
+const LARGEST_TERMINAL: (u32, u32) = (500, 200);
+
+/// One of the pointer's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Button {
+    /// The primary one.
+    Left,
+    /// The wheel.
+    Middle,
+    /// The one that opens menus.
+    Right,
+    /// The rear one at the side.
+    Back,
+    /// The front one at the side.
+    Forward,
+    /// From a later release.
+    #[doc(hidden)]
+    Unknown,
+}
+
+/// A set of modifier keys. Join them with `|`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Modifiers(u32);
+
+impl Modifiers {
+    /// No key.
+    pub const NONE: Self = Self(0);
+    /// Shift.
+    pub const SHIFT: Self = Self(1);
+    /// Control.
+    pub const CONTROL: Self = Self(2);
+    /// Alt, or Option. Not AltGr, which only helps to make a character.
+    pub const ALT: Self = Self(4);
+    /// The Windows key, Super or Command.
+    pub const META: Self = Self(8);
+
+    /// Whether it has all of `other`.
+    pub fn contains(self, other: Self) -> bool {
+        self.0 & other.0 == other.0
+    }
+}
+
+impl BitOr for Modifiers {
+    type Output = Self;
+
+    fn bitor(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+}
+
+impl Field for Modifiers {
+    fn put(&self, out: &mut BytesMut) {
+        self.0.put(out);
+    }
+
+    fn get(input: &mut Bytes) -> Result<Self, Malformed> {
+        u32::get(input).map(Self)
+    }
+}
+
+macro_rules! inputs {
+    ($($(#[$doc:meta])* $kind:literal $name:ident { $($(#[$field_doc:meta])* $field:ident: $type:ty),* })*) => {
+        /// One thing that the holder of control does.
+        #[derive(Clone, Debug, PartialEq, Eq)]
+        #[non_exhaustive]
+        pub enum Input {
+            $($(#[$doc])* $name { $($(#[$field_doc])* $field: $type),* },)*
+            /// From a later release.
+            #[doc(hidden)]
+            Unknown,
+        }
+
+        impl Field for Input {
+            fn put(&self, out: &mut BytesMut) {
+                let record = &mut BytesMut::new();
+                match self {
+                    $(Self::$name { $($field),* } => {
+                        u64::put(&$kind, record);
+                        $($field.put(record);)*
+                    })*
+                    Self::Unknown => {}
+                }
+                put_bytes(record, out);
+            }
+
+            fn get(input: &mut Bytes) -> Result<Self, Malformed> {
+                let record = &mut Bytes::get(input)?;
+                Ok(match u64::get(record)? {
+                    $($kind => Self::$name { $($field: Field::get(record)?),* },)*
+                    _ => Self::Unknown,
+                })
+            }
+        }
+    };
+}
+
+inputs! {
+    /// Moves the pointer to one of a monitor's own pixels, whatever the preset.
+    1 Move {
+        /// The monitor's id.
+        monitor: u32,
+        /// From its left edge.
+        x: u32,
+        /// From its top edge.
+        y: u32
+    }
+    /// Presses or lets go of a button, where the pointer is.
+    2 Button {
+        /// Which.
+        button: Button,
+        /// Whether it is pressed.
+        is_down: bool
+    }
+    /// Turns the wheel, in 120ths of a notch.
+    3 Scroll {
+        /// Negative to the left.
+        right: i32,
+        /// Negative upwards.
+        down: i32
+    }
+    /// Presses, repeats or lets go of a key. The node gives its meaning, whatever its own layout.
+    4 Key {
+        /// Its meaning, as a browser's `KeyboardEvent.key`: a character, or a name such as `Enter`.
+        key: String,
+        /// Its place, as a browser's `KeyboardEvent.code`, such as `KeyA`. It may be empty.
+        code: String,
+        /// Whether it is pressed.
+        is_down: bool
+    }
+    /// Presses and lets go of modifier keys, until just these are down.
+    5 Modifiers {
+        /// Those to be down.
+        held: Modifiers
+    }
+    /// Types.
+    6 Text {
+        /// At most 4,096 bytes.
+        text: String
+    }
+    /// Pastes.
+    7 Paste {
+        /// UTF-8, at most 64 KiB.
+        text: Bytes
+    }
+    /// Lets go of all keys and buttons.
+    8 ReleaseAll {}
+    /// Says that what is down is still meant to be. A viewer sends it by itself.
+    9 Hold {}
+    /// Types into the terminal.
+    10 TerminalKeys {
+        /// As a terminal sends them, at most 64 KiB.
+        bytes: Bytes
+    }
+    /// Resizes the terminal, to between 10x2 and 500x200.
+    11 TerminalSize {
+        /// Characters across.
+        columns: u32,
+        /// Lines down.
+        rows: u32
+    }
+}
+
+impl Input {
+    /// As many as one message holds.
+    pub const MOST_AT_ONCE: usize = 64;
+
+    /// Whether it is allowed and within the limits.
+    #[doc(hidden)]
+    pub fn check(&self, allowed: Permissions) -> Result<(), Problem> {
+        let (what, is_allowed) = match self {
+            Self::ReleaseAll {} | Self::Hold {} => return Ok(()),
+            Self::TerminalKeys { .. } | Self::TerminalSize { .. } => ("terminal", allowed.terminal),
+            Self::Paste { .. } => ("paste", allowed.paste),
+            _ => ("control", allowed.control),
+        };
+        if !is_allowed {
+            return Err(not_allowed(what));
+        }
+        let (message, hint) = match self {
+            Self::Unknown | Self::Button { button: Button::Unknown, .. } => {
+                ("This kind of input is from a later release.", "Update the node and the relay.")
+            }
+            Self::Key { key, code, .. } if key.len().max(code.len()) > LONGEST_KEY_NAME => {
+                ("A key's name is too long.", "Use the names of a browser's KeyboardEvent.")
+            }
+            Self::Scroll { right, down } if right.unsigned_abs().max(down.unsigned_abs()) > LONGEST_SCROLL => {
+                ("The wheel turns at most 100 notches at once.", "Scroll in several steps.")
+            }
+            Self::Text { text } if text.len() > LONGEST_TEXT => {
+                ("At most 4,096 bytes are typed at once.", "Type it in parts, or paste it.")
+            }
+            Self::Paste { text: bytes } | Self::TerminalKeys { bytes } if bytes.len() > LONGEST_PASTE => {
+                ("At most 64 KiB are pasted at once.", "Paste it in parts.")
+            }
+            Self::Paste { text } if str::from_utf8(text).is_err() => ("The pasted text is not UTF-8.", "Convert it."),
+            Self::TerminalSize { columns, rows }
+                if !(SMALLEST_TERMINAL.0..=LARGEST_TERMINAL.0).contains(columns)
+                    || !(SMALLEST_TERMINAL.1..=LARGEST_TERMINAL.1).contains(rows) =>
+            {
+                ("The terminal cannot have that size.", "Give it 10 to 500 columns and 2 to 200 rows.")
+            }
+            _ => return Ok(()),
+        };
+        Err(Problem::new(code::INVALID_ARGUMENT, message, hint))
+    }
+
+    /// About the bytes that it takes in a queue.
+    #[doc(hidden)]
+    pub fn weight(&self) -> usize {
+        size_of::<Self>()
+            + match self {
+                Self::Key { key, code, .. } => key.len() + code.len(),
+                Self::Text { text } => text.len(),
+                Self::Paste { text: bytes } | Self::TerminalKeys { bytes } => bytes.len(),
+                _ => 0,
+            }
+    }
+}
+
+numbered!(Button { Left, Middle, Right, Back, Forward });

@@ -1,0 +1,72 @@
+/** Who has control of a node, and what its holder can send. */
+
+export type Role = "viewer" | "controller" | "agent" | "node";
+
+export type ControlEnd =
+  "given-back" | "idle" | "disconnected" | "ceiling" | "handed-over" | "revoked" | "session-ended" | "unknown";
+
+export interface Participant {
+  readonly id: number;
+  readonly name: string;
+  readonly role: Role;
+}
+
+/** As the node says it. */
+export interface Lock {
+  readonly allowed: { readonly control: boolean; readonly paste: boolean; readonly terminal: boolean };
+  readonly holder: Participant | null;
+  /** Those who wait for the holder's answer, the earliest first. */
+  readonly askers: readonly Participant[];
+  /** Set shortly before a time limit. `endsAt` is by `Date.now()`. */
+  readonly countdown: { readonly reason: ControlEnd; readonly endsAt: number } | null;
+  readonly canExtend: boolean;
+  readonly lastRelease: { readonly holder: Participant; readonly reason: ControlEnd } | null;
+}
+
+export interface Control extends Lock {
+  /** The link and the node both let this viewer take control. */
+  readonly isOffered: boolean;
+  readonly isMine: boolean;
+  readonly isAsking: boolean;
+}
+
+export const NO_CONTROL: Control = {
+  allowed: { control: false, paste: false, terminal: false },
+  holder: null,
+  askers: [],
+  countdown: null,
+  canExtend: false,
+  lastRelease: null,
+  isOffered: false,
+  isMine: false,
+  isAsking: false,
+};
+
+/** `ask` takes control if it is free. `hand-over` and `decline` answer one asker. */
+export type ControlRequest = "take" | "ask" | "give-back" | "keep" | "extend" | "hand-over" | "decline";
+
+export type Button = "left" | "middle" | "right" | "back" | "forward";
+
+export const Modifier = { shift: 1, control: 2, alt: 4, meta: 8 } as const;
+
+/** Places are in a monitor's own pixels, and turns of the wheel in 120ths of a notch. */
+export type Input =
+  | { type: "move"; monitor: number; x: number; y: number }
+  | { type: "button"; button: Button; isDown: boolean }
+  | { type: "scroll"; right: number; down: number }
+  | { type: "key"; key: string; code: string; isDown: boolean }
+  | { type: "modifiers"; held: number }
+  | { type: "text"; text: string }
+  | { type: "paste"; text: string }
+  | { type: "releaseAll" }
+  | { type: "hold" }
+  | { type: "terminalKeys"; bytes: Uint8Array }
+  | { type: "terminalSize"; columns: number; rows: number };
+
+/** A piece of the terminal's output. Before writing it, take its size, and reset the terminal if it `isFresh`. */
+export interface TerminalOutput {
+  readonly isFresh: boolean;
+  readonly columns: number;
+  readonly rows: number;
+  readonly data: Uint8Array;
+}

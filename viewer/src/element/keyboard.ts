@@ -1,0 +1,97 @@
+import type { Input } from "../control.ts";
+import type { EscapeGuard } from "./escape.ts";
+import { isCharacter, isChord, keyInputs, tap, textInputs } from "./keys.ts";
+
+/** A phone's keyboard says nothing of Backspace in an empty field. */
+const FILLER = " ";
+/** A key that an input method has taken. */
+const COMPOSING = 229;
+const EDITS: Readonly<Record<string, string>> = {
+  deleteContentBackward: "Backspace",
+  deleteContentForward: "Delete",
+  insertLineBreak: "Enter",
+};
+
+/** Sends on the keys of a text field, and the text that is composed or pasted in it, each once. */
+export class Keyboard {
+  mayPaste = false;
+  /** The next character is composed here, and comes as text. */
+  private followsDeadKey = false;
+  /** The chord that pastes, while the browser may yet say what. */
+  private pasting: Input[] | null = null;
+  /** Something may have been copied on the other machine since the user was last in another window. */
+  private hasCopiedThere = false;
+
+  constructor(
+    private readonly field: HTMLTextAreaElement,
+    private readonly guard: EscapeGuard,
+    private readonly send: (inputs: Input[]) => void,
+    signal: AbortSignal,
+  ) {
+    Object.assign(field, { autocapitalize: "off", autocomplete: "off", autocorrect: false, spellcheck: false });
+    this.clear();
+    field.addEventListener("keydown", (event) => this.keyDown(event), { signal });
+    field.addEventListener("keyup", (event) => event.isComposing || send(keyInputs(event, false)), { signal });
+    field.addEventListener("beforeinput", (event) => this.edit(event), { signal });
+    field.addEventListener("compositionstart", () => field.classList.add("composing"), { signal });
+    field.addEventListener("compositionend", (event) => this.commit(event.data), { signal });
+    field.addEventListener("paste", (event) => this.paste(event), { signal });
+    window.addEventListener("focus", () => this.noteCopy(false), { signal });
+  }
+
+  noteCopy(hasCopied: boolean): void {
+    this.hasCopiedThere = hasCopied;
+  }
+
+  private clear(): void {
+    this.field.value = FILLER;
+    this.field.classList.remove("composing");
+  }
+
+  private keyDown(event: KeyboardEvent): void {
+    event.stopPropagation();
+    if (event.isComposing || event.keyCode === COMPOSING || this.guard.takes(event)) return;
+    if (["Dead", "Compose", "Unidentified", "Process"].includes(event.key)) {
+      this.followsDeadKey ||= event.key === "Dead" || event.key === "Compose";
+      return;
+    }
+    if (this.followsDeadKey && isCharacter(event.key) && !event.metaKey && (!event.ctrlKey || event.altKey)) return;
+    if (!["Shift", "AltGraph", "Control", "Alt"].includes(event.key)) this.followsDeadKey = false;
+    this.hasCopiedThere ||= isChord(event, "cx");
+    const isPaste = isChord(event, "v") || (event.shiftKey && event.key === "Insert");
+    if (isPaste && this.mayPaste && !this.hasCopiedThere) {
+      this.pasting = [...keyInputs(event, true), ...keyInputs(event, false)];
+      setTimeout(() => this.finishPaste(""));
+      return;
+    }
+    event.preventDefault();
+    this.send(keyInputs(event, true));
+  }
+
+  private paste(event: ClipboardEvent): void {
+    event.preventDefault();
+    this.finishPaste(event.clipboardData?.getData("text/plain") ?? "");
+  }
+
+  /** With no text here, the other machine pastes its own. */
+  private finishPaste(text: string): void {
+    const inputs: Input[] | null = text ? [{ type: "paste", text }] : this.pasting;
+    this.pasting = null;
+    if (inputs) this.send(inputs);
+  }
+
+  private edit(event: InputEvent): void {
+    // Safari repeats what a composition's end says.
+    if (event.isComposing || event.inputType.includes("Composition")) return;
+    event.preventDefault();
+    if (Object.hasOwn(EDITS, event.inputType)) this.send(tap(EDITS[event.inputType]));
+    else this.commit(event.data ?? "");
+  }
+
+  private commit(text: string): void {
+    this.followsDeadKey = false;
+    this.clear();
+    this.guard.flush();
+    this.send(textInputs(text));
+  }
+}

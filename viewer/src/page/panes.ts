@@ -1,0 +1,71 @@
+import type { FramewireView } from "../element/view.ts";
+import { setUpDivider } from "./divider.ts";
+import { byId } from "./dom.ts";
+import { recall, remember } from "./memory.ts";
+
+/** In the order that the switch goes through them. */
+const LAYOUTS = ["both", "terminal", "desktop"] as const;
+const OFFERS = {
+  both: "Show the terminal beside the desktop",
+  terminal: "Show the terminal alone",
+  desktop: "Show the desktop alone",
+};
+
+type Layout = (typeof LAYOUTS)[number];
+
+const after = (layout: Layout) => LAYOUTS[(LAYOUTS.indexOf(layout) + 1) % LAYOUTS.length];
+
+/** It is larger than the rest of the page, so it comes only when it is shown. */
+async function loadTerminal(view: FramewireView): Promise<void> {
+  const link = Object.assign(document.createElement("link"), {
+    rel: "stylesheet",
+    href: new URL("terminal.css", import.meta.url),
+  });
+  const styled = new Promise((resolve) => link.addEventListener("load", resolve));
+  document.head.append(link);
+  const [loaded]: [typeof import("./terminal.ts"), unknown] = await Promise.all([
+    import(new URL("terminal.js", import.meta.url).href),
+    styled,
+  ]);
+  loaded.setUpTerminal(view, byId("terminal"), byId("reader") as HTMLInputElement);
+}
+
+/** Shows the desktop, the terminal or both. What is not shown is not sent. */
+export function setUpPanes(view: FramewireView, changed: () => void): void {
+  const button = byId("switch");
+  let chosen = LAYOUTS.find((layout) => layout === recall("layout")) ?? "both";
+  let terminal: "absent" | "loading" | "ready" = "absent";
+
+  function render(): void {
+    const { control, problem } = view.state;
+    const isBare = document.documentElement.dataset.ui === "none";
+    const hasDesktop = problem?.code !== "no_monitors";
+    const layout = !control.allowed.terminal ? "desktop" : !hasDesktop ? "terminal" : isBare ? "desktop" : chosen;
+    byId("panes").dataset.layout = layout;
+    view.hidden = layout === "terminal";
+    byId("terminal").hidden = layout === "desktop";
+    byId("divider").hidden = layout !== "both";
+    button.hidden = !control.allowed.terminal || !hasDesktop || isBare;
+    button.ariaLabel = OFFERS[after(chosen)];
+    button.title = `${button.ariaLabel} (C)`;
+    view.toggleAttribute("terminal", layout !== "desktop" && terminal === "ready");
+    if (layout === "desktop" || terminal !== "absent") return;
+    terminal = "loading";
+    loadTerminal(view).then(
+      () => {
+        terminal = "ready";
+        render();
+      },
+      () => byId("terminal").append("The terminal could not be loaded. Reload the page."),
+    );
+  }
+
+  button.addEventListener("click", () => {
+    chosen = after(chosen);
+    remember("layout", chosen);
+    render();
+    changed();
+  });
+  view.addEventListener("statechange", render);
+  setUpDivider();
+}

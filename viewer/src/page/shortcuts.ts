@@ -1,0 +1,28 @@
+import { EscapeGuard } from "../element/escape.ts";
+import type { FramewireView } from "../element/view.ts";
+import { byId } from "./dom.ts";
+
+/** The page's own keys. Those that go to the other machine never get here. */
+export function setUpShortcuts(view: FramewireView): void {
+  const dialog = byId("shortcuts") as HTMLDialogElement;
+  const guard = new EscapeGuard(
+    () => undefined,
+    () => view.requestControl("give-back"),
+  );
+  byId("help").addEventListener("click", () => dialog.showModal());
+
+  document.addEventListener("keydown", (event) => {
+    const { control } = view.state;
+    if (dialog.open || event.target instanceof HTMLSelectElement || (control.isMine && guard.takes(event))) return;
+    if (event.repeat || event.metaKey || (event.ctrlKey !== event.altKey && event.key !== "?")) return;
+    // Under a layout that is not Latin, the key in the letter's place does.
+    const key = /^[ -~]$/.test(event.key) ? event.key.toLowerCase() : event.code.replace(/^Key/, "").toLowerCase();
+    if (key === "?") dialog.showModal();
+    else if (key === "c" && !byId("switch").hidden) byId("switch").click();
+    else if (key !== "t") return;
+    else if (!control.isMine) view.requestControl("ask");
+    else if (view.hidden || !control.allowed.control) byId("terminal").querySelector("textarea")?.focus();
+    else view.focus();
+    event.preventDefault();
+  });
+}

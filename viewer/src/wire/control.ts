@@ -1,0 +1,96 @@
+/** The fields of the messages about control, input and the terminal. */
+
+import type { Button, ControlEnd, ControlRequest, Input, Lock, Participant, Role, TerminalOutput } from "../control.ts";
+import { type Bytes, FormatError, Writer } from "./bytes.ts";
+import type { Fields } from "./fields.ts";
+
+export const ROLES: readonly Role[] = ["viewer", "controller", "agent", "node"];
+/** These three are numbered from 1. */
+export const REQUESTS: readonly ControlRequest[] = [
+  "take",
+  "ask",
+  "give-back",
+  "keep",
+  "extend",
+  "hand-over",
+  "decline",
+];
+const ENDS: readonly ControlEnd[] = [
+  "given-back",
+  "idle",
+  "disconnected",
+  "ceiling",
+  "handed-over",
+  "revoked",
+  "session-ended",
+];
+const BUTTONS: readonly Button[] = ["left", "middle", "right", "back", "forward"];
+
+/** What each piece of the terminal's output counts as in acks, beside its bytes. */
+export const TERMINAL_OVERHEAD = 16;
+export const TERMINAL_COLUMNS = { least: 10, most: 500 };
+export const TERMINAL_ROWS = { least: 2, most: 200 };
+const FLAG_FRESH = 1;
+
+const readEnd = (f: Fields): ControlEnd => ENDS[f.uint() - 1] ?? "unknown";
+const readParticipant = (f: Fields): Participant => ({
+  id: f.uint(),
+  name: f.text(),
+  role: ROLES[f.uint()] ?? "viewer",
+});
+
+export function readLock(f: Fields): Lock {
+  const bits = f.uint();
+  return {
+    allowed: { control: (bits & 1) !== 0, paste: (bits & 2) !== 0, terminal: (bits & 4) !== 0 },
+    holder: f.optional(readParticipant),
+    askers: f.records(readParticipant),
+    countdown: f.optional((inner) => ({ reason: readEnd(inner), endsAt: Date.now() + inner.uint() })),
+    canExtend: f.bool(),
+    lastRelease: f.optional((inner) => ({ holder: inner.record(readParticipant), reason: readEnd(inner) })),
+  };
+}
+
+export function readTerminal(f: Fields): TerminalOutput {
+  // The data is copied, because posting a view would clone the whole chunk behind it.
+  const output = { isFresh: (f.uint() & FLAG_FRESH) !== 0, columns: f.uint(), rows: f.uint(), data: f.bytes().slice() };
+  if (output.columns > TERMINAL_COLUMNS.most || output.rows > TERMINAL_ROWS.most)
+    throw new FormatError("the terminal is too large");
+  return output;
+}
+
+export function writeInput(input: Input): Bytes {
+  const begin = (kind: number) => new Writer().uint(kind);
+  switch (input.type) {
+    case "move":
+      return begin(1).uint(input.monitor).uint(input.x).uint(input.y).finish();
+    case "button":
+      return begin(2)
+        .uint(BUTTONS.indexOf(input.button) + 1)
+        .uint(Number(input.isDown))
+        .finish();
+    case "scroll":
+      return begin(3).sint(input.right).sint(input.down).finish();
+    case "key":
+      return begin(4).text(input.key).text(input.code).uint(Number(input.isDown)).finish();
+    case "modifiers":
+      return begin(5).uint(input.held).finish();
+    case "text":
+      return begin(6).text(input.text).finish();
+    case "paste":
+      // A message that is too long ends the connection, where this only gets a refusal that says why.
+      return begin(7)
+        .text(input.text.slice(0, 1 << 17))
+        .finish();
+    case "releaseAll":
+      return begin(8).finish();
+    case "hold":
+      return begin(9).finish();
+    case "terminalKeys":
+      return begin(10)
+        .bytes(input.bytes.subarray(0, 1 << 17))
+        .finish();
+    case "terminalSize":
+      return begin(11).uint(input.columns).uint(input.rows).finish();
+  }
+}

@@ -1,0 +1,40 @@
+import { FormatError, Reader } from "./bytes.ts";
+
+const MAX_TEXT = 8192;
+export const MAX_ITEMS = 64;
+
+const utf8 = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true });
+
+/** The fields of a message or record. Those that an older peer left off the end read as zero or empty. */
+export class Fields extends Reader {
+  override uint(): number {
+    return this.remaining === 0 ? 0 : super.uint();
+  }
+
+  text(): string {
+    const bytes = this.bytes();
+    if (bytes.length > MAX_TEXT) throw new FormatError(`a text is longer than ${MAX_TEXT} bytes`);
+    try {
+      return utf8.decode(bytes);
+    } catch {
+      throw new FormatError("a text is not UTF-8");
+    }
+  }
+
+  record<T>(read: (fields: Fields) => T): T {
+    return read(new Fields(this.bytes()));
+  }
+
+  optional<T>(read: (fields: Fields) => T): T | null {
+    return this.bool() ? this.record(read) : null;
+  }
+
+  records<T>(read: (fields: Fields) => T): T[] {
+    const length = this.uint();
+    if (length > MAX_ITEMS) throw new FormatError(`a list has more than ${MAX_ITEMS} items`);
+    return Array.from({ length }, () => {
+      if (this.remaining === 0) throw new FormatError("a list ends too early");
+      return this.record(read);
+    });
+  }
+}
