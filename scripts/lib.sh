@@ -53,16 +53,22 @@ install_packages() {
   as_root "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >/dev/null
 }
 
+# Unpacks packages into the folder $1, without installing them.
+unpack_into() {
+  local tools=$1 folder file
+  shift
+  folder=$(mktemp -d)
+  (cd "$folder" && { apt-get -qq download "$@" 2>/dev/null || { as_root apt-get -qq update && apt-get -qq download "$@"; }; })
+  mkdir -p "$tools"
+  for file in "$folder"/*.deb; do dpkg-deb -x "$file" "$tools"; done
+  rm -r "$folder"
+}
+
 # Unpacks a server's package under the target folder, if it has no program there yet. Installing it would start it.
 unpack_package() {
-  local tools folder
+  local tools
   tools=$(target_dir)/tools
-  [ ! -x "$tools/usr/sbin/$1" ] && command -v apt-get >/dev/null || return 0
-  folder=$(mktemp -d)
-  (cd "$folder" && { apt-get -qq download "$1" 2>/dev/null || { as_root apt-get -qq update && apt-get -qq download "$1"; }; })
-  mkdir -p "$tools"
-  dpkg-deb -x "$folder"/*.deb "$tools"
-  rm -r "$folder"
+  [ -x "$tools/usr/sbin/$1" ] || ! command -v apt-get >/dev/null || unpack_into "$tools" "$1"
 }
 
 # Whether version $1 is at least $2.

@@ -11,6 +11,7 @@ mod fan_out;
 mod fleet;
 mod glass;
 mod instructions;
+mod keys;
 mod links;
 mod monitors;
 
@@ -59,6 +60,8 @@ enum Command {
     FallingLink,
     /// Still and busy 4K monitors, plugging one in, and Wayland beside X11
     Monitors,
+    /// From a key to its picture, alone and beside a film or a flooded terminal; fails if that takes too long
+    Keys,
     /// quinn's congestion controllers on links that lose packets
     Congestion,
     #[command(hide = true)]
@@ -99,6 +102,7 @@ pub fn run() -> ExitCode {
         Some(Command::Presets) => links::presets(),
         Some(Command::FallingLink) => links::falling(),
         Some(Command::Monitors) => monitors::run(),
+        Some(Command::Keys) => keys::run(),
         Some(Command::Congestion) => congestion::run(),
         None => measure(&arguments),
     };

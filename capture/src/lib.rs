@@ -35,11 +35,17 @@ use self::input::Injector;
 pub struct Error {
     pub message: String,
     pub hint: String,
+    /// The desktop works, and only cannot make this key or character.
+    pub lacks_key: bool,
 }
 
 impl Error {
     pub fn new(message: impl Into<String>, hint: impl Into<String>) -> Self {
-        Self { message: message.into(), hint: hint.into() }
+        Self { message: message.into(), hint: hint.into(), lacks_key: false }
+    }
+
+    fn no_key(what: impl std::fmt::Display, hint: &str) -> Self {
+        Self { lacks_key: true, ..Self::new(format!("The desktop's keyboard layout has no key for {what}."), hint) }
     }
 
     fn resized() -> Self {

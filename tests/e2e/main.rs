@@ -7,6 +7,7 @@ mod browsers;
 mod capture;
 mod commands;
 mod conformance;
+mod control;
 mod encoders;
 mod fleet;
 mod lanes;

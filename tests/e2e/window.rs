@@ -35,8 +35,7 @@ fn the_window_scales_goes_full_screen_and_says_when_sharing_ends() {
     let mut flat = Picture::new(Size::new(800, 400));
     flat.fill(flat.size().rect(), COLOUR);
     let _stage = Stage::open(&desk, &Scene { pictures: vec![flat], steps: Vec::new(), rate: 1 });
-    let (_manager, mut share) =
-        (glass.manage_windows(), Share::start(&desk.display, &[]));
+    let (_manager, mut share) = (glass.manage_windows(), Share::start(&desk.display, &[]));
     let _watch = glass.launch(binary("framewire"), &["watch", &share.link]);
     let shows = |what: &str, size: Size| {
         wait_until(what, || {

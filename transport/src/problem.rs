@@ -92,6 +92,8 @@ pub mod code {
     pub const INPUT_BUSY: &str = "input_busy";
     /// A value given to a command or a function is not valid.
     pub const INVALID_ARGUMENT: &str = "invalid_argument";
+    /// The desktop's keyboard layout cannot make a key or a character.
+    pub const KEY_UNAVAILABLE: &str = "key_unavailable";
     /// The text is not a framewire link.
     pub const LINK_MALFORMED: &str = "link_malformed";
     /// The viewer's link does not carry a higher preset.

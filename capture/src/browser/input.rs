@@ -15,6 +15,7 @@ use crate::{
     input::{Button, Injector, Modifier, Motion, Named, Pasting, Stroke, Symbol},
 };
 
+pub(super) const MOUSE_EVENT: &str = "Input.dispatchMouseEvent";
 /// A page that shows a dialog does not answer.
 const TIME_TO_ANSWER: Duration = Duration::from_millis(250);
 /// A key's number is its character, or this and its place among those that were named.
@@ -43,6 +44,8 @@ const SIGNS: [(&str, &str, u16); 12] = [
 pub(super) struct Errand {
     pub(super) method: &'static str,
     pub(super) params: Value,
+    /// Of the pointer, as shares of the page's width and height. Only the tab knows those in CSS pixels.
+    pub(super) place: [f64; 2],
     pub(super) done: mpsc::SyncSender<NoTab>,
 }
 
@@ -57,7 +60,6 @@ pub(super) struct TabInjector {
     named: Vec<&'static Named>,
     held: Vec<u32>,
     buttons: u32,
-    /// In CSS pixels.
     place: [f64; 2],
 }
 
@@ -77,7 +79,8 @@ impl TabInjector {
 
     fn call(&self, method: &'static str, params: Value) -> Result<(), Error> {
         let ((done, answer), door) = (mpsc::sync_channel(1), self.door.lock().clone());
-        let is_sent = door.is_some_and(|door| door.send(Heard::Errand(Errand { method, params, done })).is_ok());
+        let is_sent = door
+            .is_some_and(|door| door.send(Heard::Errand(Errand { method, params, place: self.place, done })).is_ok());
         if !is_sent || answer.recv_timeout(TIME_TO_ANSWER).is_ok() {
             return Err(Error::new("The browser has no tab to take input.", "It works again once there is one."));
         }
@@ -85,10 +88,9 @@ impl TabInjector {
     }
 
     fn mouse(&self, kind: &str, mut params: Value) -> Result<(), Error> {
-        let ([x, y], modifiers) = (self.place, self.modifiers());
-        let common = json!({ "type": kind, "x": x, "y": y, "buttons": self.buttons, "modifiers": modifiers });
-        common.as_object().into_iter().flatten().for_each(|(name, value)| params[name] = value.clone());
-        self.call("Input.dispatchMouseEvent", params)
+        (params["type"], params["buttons"], params["modifiers"]) =
+            (kind.into(), self.buttons.into(), self.modifiers().into());
+        self.call(MOUSE_EVENT, params)
     }
 }
 
@@ -105,7 +107,8 @@ fn place_of(character: char) -> (String, u16) {
 
 impl Injector for TabInjector {
     fn move_pointer(&mut self, monitor: &Monitor, x: u32, y: u32) -> Result<(), Error> {
-        self.place = [x, y].map(|at| f64::from(at) * 100.0 / f64::from(monitor.scale.max(1)));
+        self.place = [(x, monitor.size.width), (y, monitor.size.height)]
+            .map(|(at, length)| (f64::from(at) + 0.25) / f64::from(length));
         self.board.post_pointer(Change::PointerMoved { x: x as i32, y: y as i32, visible: true });
         let button = BUTTONS.iter().find(|(_, bit)| self.buttons & bit != 0).map_or("none", |(name, _)| name);
         self.mouse("mouseMoved", json!({ "button": button }))

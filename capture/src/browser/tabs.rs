@@ -11,7 +11,7 @@ use framewire_codec::Size;
 use serde_json::{Value, json};
 
 use super::{
-    input::{Errand, NoTab},
+    input::{Errand, MOUSE_EVENT, NoTab},
     picture::Decoder,
     wire::Wire,
 };
@@ -39,6 +39,8 @@ struct Tab {
     has_crashed: bool,
     /// In pixels, with its scale in percent. `None` until it has said.
     shape: Option<(Size, u32)>,
+    /// Its width and height in CSS pixels.
+    extent: [f64; 2],
     /// The id of the question whose answer is awaited, and when it was asked.
     probe: Option<(u64, Instant)>,
 }
@@ -156,6 +158,7 @@ impl Tabs {
                 is_visible: false,
                 has_crashed: false,
                 shape: None,
+                extent: [USUAL_SIZE.width, USUAL_SIZE.height].map(f64::from),
                 probe: None,
             });
         }
@@ -173,9 +176,15 @@ impl Tabs {
         }
     }
 
-    pub(super) fn run(&mut self, Errand { method, params, done }: Errand) {
+    pub(super) fn run(&mut self, Errand { method, mut params, place, done }: Errand) {
         match self.active().filter(|&at| !self.tabs[at].has_crashed) {
-            Some(at) => self.errand = Some((self.wire.call(&self.tabs[at].session, method, params), done)),
+            Some(at) => {
+                let Tab { session, extent, .. } = &self.tabs[at];
+                if method == MOUSE_EVENT {
+                    [params["x"], params["y"]] = [0, 1].map(|axis| (place[axis] * extent[axis]).into());
+                }
+                self.errand = Some((self.wire.call(session, method, params), done));
+            }
             None => _ = done.send(NoTab),
         }
     }
@@ -190,6 +199,9 @@ impl Tabs {
         let (tab, answer) = (&mut self.tabs[at], &result["result"]["value"]);
         tab.probe = None;
         let [width, height, ratio] = [1, 2, 3].map(|at| answer[at].as_f64().unwrap_or(0.0));
+        if width > 0.0 && height > 0.0 {
+            tab.extent = [width, height];
+        }
         let size = Size::new((width * ratio).round() as u32, (height * ratio).round() as u32);
         let is_cast = self.cast.as_ref().is_some_and(|cast| cast.session == tab.session);
         // A frame knows its size better than the page does.
@@ -236,6 +248,7 @@ impl Tabs {
             (tab.session.clone(), self.cast.as_ref().is_some_and(|cast| cast.session == tab.session));
         let frame = self.newest_frame.take().filter(|_| is_cast).and_then(|text| self.decoder.decode(&text));
         let (size, scale) = tab.shape.unwrap_or((USUAL_SIZE, 100));
+        let is_resized = frame.is_some_and(|frame| frame.size() != size);
         let size = frame.map_or(size, |frame| tab.shape.insert((frame.size(), scale)).0);
         self.board.post_monitors(Ok(vec![Monitor { name: MONITOR.into(), x: 0, y: 0, size, scale, primary: true }]));
         frame.into_iter().for_each(|frame| feeds.iter().for_each(|feed| feed.push(frame, None)));
@@ -248,9 +261,9 @@ impl Tabs {
             self.stop_cast();
             let starting = Some(self.wire.call(&session, "Page.startScreencast", json!({ "format": "png" })));
             self.cast = Some(Cast { session, starting, frames: 0, last_frame_at: Instant::now() });
-            if !is_cast {
-                self.probe();
-            }
+        }
+        if !feeds.is_empty() && (!is_cast || is_resized) {
+            self.probe();
         }
         Ok(())
     }

@@ -38,7 +38,7 @@ pub struct Hands {
 }
 
 fn no_key(what: impl std::fmt::Display) -> Error {
-    Error::new(format!("The desktop's keyboard layout has no key for {what}."), "Switch it to a Latin layout.")
+    Error::no_key(what, "Use another key, or switch the desktop to a Latin layout.")
 }
 
 fn named(name: &str) -> Option<Symbol> {

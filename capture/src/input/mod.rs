@@ -70,7 +70,7 @@ pub enum Pasting {
     Type,
 }
 
-/// One system's input. It stays on the thread that asked for it, and after an error is not used again.
+/// One system's input. It stays on the thread that asked for it, and is not used again once it has lost the desktop.
 pub trait Injector {
     /// To a pixel inside the monitor.
     fn move_pointer(&mut self, monitor: &Monitor, x: u32, y: u32) -> Result<(), Error>;

@@ -92,12 +92,10 @@ impl SpareKeys {
         // Toolkits take the key 8 for none.
         let empty = keyboard.keys().find(|(key, keysyms)| *key > 8 && keysyms.iter().all(|&keysym| keysym == 0));
         let oldest = self.loans.iter().min_by_key(|(_, loan)| loan.turn).map(|(&key, _)| key);
-        let key = empty.map(|(key, _)| key).or(oldest).ok_or_else(|| {
-            Error::new(
-                "The desktop's keyboard layout lacks this character, and has no key to spare.",
-                "Paste the text.",
-            )
-        })?;
+        let key = empty
+            .map(|(key, _)| key)
+            .or(oldest)
+            .ok_or_else(|| Error::no_key("this character, and none to spare", "Paste the text."))?;
         self.await_handling(server, key)?;
         let keysyms = levels(symbol);
         self.loans.insert(key, Loan { keysym: keysyms[0], used_at: None, turn: self.turns });

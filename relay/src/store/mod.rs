@@ -53,8 +53,11 @@ impl Store {
     /// Makes the database if it is missing, for its owner alone.
     pub(crate) fn create(folder: &Path) -> Result<Self, Problem> {
         let path = folder.join(FILE);
-        crate::keys::private_file().append(true).open(&path).map_err(|error| failed(&path, error))?;
-        Self::open(folder)
+        // Closing a file that is already open in SQLite would drop this process's locks on it, and lose what it writes.
+        match crate::keys::private_file().write(true).create_new(true).open(&path).map(drop) {
+            Err(error) if error.kind() != std::io::ErrorKind::AlreadyExists => Err(failed(&path, error)),
+            _ => Self::open(folder),
+        }
     }
 
     pub(crate) fn open(folder: &Path) -> Result<Self, Problem> {

@@ -78,13 +78,20 @@ impl Tab<'_> {
         self.browser.ask(json!(["type", self.id, text]));
     }
 
-    pub(crate) fn devtools(&self, method: &str, params: Value) -> Value {
-        self.browser.ask(json!(["devtools", self.id, method, params]))
+    pub(crate) fn devtools(&self, method: &str, params: Value) {
+        self.devtools_at_once(method, [params]);
+    }
+
+    /// No call waits for the answer to the one before.
+    pub(crate) fn devtools_at_once<const N: usize>(&self, method: &str, calls: [Value; N]) {
+        self.browser.ask(json!(["devtools", self.id, method, calls[..]]));
     }
 
     #[track_caller]
     pub(crate) fn await_text(&self, id: &str, words: &str) {
-        framewire_rig::wait_until(&format!("#{id} to say {words:?}"), || self.text(id).replace('\u{a0}', " ").contains(words));
+        framewire_rig::wait_until(&format!("#{id} to say {words:?}"), || {
+            self.text(id).replace('\u{a0}', " ").contains(words)
+        });
     }
 
     pub(crate) fn evaluate(&self, script: &str) -> Value {

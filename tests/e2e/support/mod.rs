@@ -170,6 +170,16 @@ impl Watcher {
         while next().is_ok() {}
     }
 
+    /// Takes events for so long, to show that something does not happen.
+    pub(crate) fn idle_for(&mut self, time: Duration) {
+        let events = async { while self.viewer.next_event().await.is_ok() {} };
+        self.runtime.block_on(async { tokio::time::timeout(time, events).await }).unwrap_err();
+    }
+
+    pub(crate) fn close(self) {
+        self.runtime.block_on(self.viewer.close());
+    }
+
     /// The node's monitors, from the left.
     pub(crate) fn listed(&self) -> Vec<(String, Rect)> {
         let area = |each: &framewire_engine::Monitor| Rect::new(each.x as u32, each.y as u32, each.width, each.height);

@@ -1,6 +1,6 @@
-"""A GTK form that fills a monitor, and prints its state as a line of JSON at each change.
+"""A GTK form that prints its state as a line of JSON at each change.
 
-Usage: form.py [MONITOR]. `tests/rig/src/form.rs` knows where its parts are.
+Usage: form.py X Y WIDTH HEIGHT, which is the monitor to fill. `tests/rig/src/form.rs` knows where its parts are.
 """
 
 import json
@@ -67,7 +67,15 @@ for signal in ["press", "release"]:
 window.connect("notify::is-active", lambda *_: report(active=window.is_active()))
 window.connect("size-allocate", lambda _, area: report(size=[area.width, area.height]))
 window.add(fixed)
-window.fullscreen_on_monitor(window.get_screen(), int(sys.argv[1]) if len(sys.argv) > 1 else 0)
+left, top, *size = map(int, sys.argv[1:])
+display = window.get_display()
+if "wayland" in display.get_name():
+    origins = [display.get_monitor(number).get_geometry().x for number in range(display.get_n_monitors())]
+    window.fullscreen_on_monitor(window.get_screen(), origins.index(left))
+else:
+    window.set_decorated(False)
+    window.set_default_size(*size)
+    window.move(left, top)
 window.show_all()
 text.grab_focus()
 Gtk.main()

@@ -9,6 +9,9 @@ use crate::{Mutter, wait_for, wait_until};
 const BUTTON: (u32, u32) = (48, 23);
 const LAST_ROW: u32 = 69;
 const ROW: u32 = 55;
+/// In the dialog that also asks for input, from its bottom right to its switch, and to its last monitor.
+const SWITCH: (u32, u32) = (84, 23);
+const LAST_ROW_ABOVE_SWITCH: u32 = 109;
 
 /// The dialog is light, in the middle of a dark desktop.
 fn find_dialog(capture: &mut dyn Capture) -> Option<Rect> {
@@ -26,27 +29,47 @@ fn find_dialog(capture: &mut dyn Capture) -> Option<Rect> {
 impl Mutter {
     /// Waits for the dialog, and shares so many monitors. With none, it refuses.
     pub fn answer_dialog(&self, monitors: u32) {
+        self.answer((0..monitors).map(|row| (SWITCH.0, LAST_ROW + row * ROW)).collect());
+    }
+
+    /// The same where input is asked for too. It shares two monitors, the first of which is chosen already.
+    pub fn answer_remote_dialog(&self, allows_input: bool) {
+        self.answer([(SWITCH.0, LAST_ROW_ABOVE_SWITCH)].into_iter().chain(allows_input.then_some(SWITCH)).collect());
+    }
+
+    /// `clicks` count from the dialog's bottom right. With none, it refuses.
+    fn answer(&self, clicks: Vec<(u32, u32)>) {
         let offer = |&node: &u32| wayland::Offer { node, name: node.to_string(), origin: None, extent: None };
         let source =
             wayland::start_on_nodes(self.home.path("pipewire-0"), self.nodes.iter().map(offer).collect()).unwrap();
         let Ok(Some(Change::Monitors(mut listed))) = source.observe().unwrap().next() else { panic!("no monitor") };
         listed.sort_by_key(|monitor| self.sizes.iter().position(|&size| size == monitor.size));
         let mut captures: Vec<_> = listed.iter().map(|monitor| source.capture(monitor).unwrap()).collect();
-        let mut look =
-            || captures.iter_mut().enumerate().find_map(|(at, capture)| Some((at, find_dialog(&mut **capture)?)));
+        let look = |captures: &mut [Box<dyn Capture>]| {
+            captures.iter_mut().enumerate().find_map(|(at, capture)| Some((at, find_dialog(&mut **capture)?)))
+        };
         let mut sightings = Vec::new();
         let (at, dialog) = wait_for("the dialog to come to rest", || {
-            sightings.push(look());
+            sightings.push(look(&mut captures));
             sightings.last_chunk::<10>().and_then(|last| last[0].filter(|_| last.iter().all(|each| *each == last[0])))
         });
-        (0..monitors)
-            .for_each(|row| self.click(at, dialog.x + dialog.width / 2, dialog.bottom() - LAST_ROW - row * ROW));
+        clicks.iter().for_each(|(x, y)| self.click(at, dialog.right() - x, dialog.bottom() - y));
+        // The switch takes effect only when it has slid across, and then turns blue.
+        wait_until("the switch", || {
+            !clicks.contains(&SWITCH)
+                || look(&mut captures).is_some() && {
+                    let [blue, _, red, _] = captures[at].picture().row(dialog.bottom() - SWITCH.1)
+                        [(dialog.right() - SWITCH.0) as usize]
+                        .to_le_bytes();
+                    blue > red.saturating_add(80)
+                }
+        });
         wait_until("the dialog to close", || {
-            let is_open = look().is_some();
+            let is_open = look(&mut captures).is_some();
             if is_open {
                 self.click(
                     at,
-                    if monitors > 0 { dialog.right() - BUTTON.0 } else { dialog.x + BUTTON.0 },
+                    if clicks.is_empty() { dialog.x + BUTTON.0 } else { dialog.right() - BUTTON.0 },
                     dialog.y + BUTTON.1,
                 );
             }

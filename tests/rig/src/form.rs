@@ -2,7 +2,7 @@
 
 use std::{cell::RefCell, process::Command};
 
-use framewire_codec::Size;
+use framewire_codec::Rect;
 use serde_json::{Value, json};
 
 use crate::Process;
@@ -24,12 +24,18 @@ impl Form {
     /// The top left of an area that notes each button, with its place from there.
     pub const PAD: (u32, u32) = (0, 260);
 
-    /// `python` has the desktop's environment. It waits until the form fills its monitor, which has this `size`.
-    pub fn open(mut python: Command, monitor: usize, size: Size) -> Self {
-        python.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/python/form.py")).arg(monitor.to_string());
-        let process = Process::start(python.envs([("LC_ALL", "C.UTF-8"), ("NO_AT_BRIDGE", "1"), ("GSETTINGS_BACKEND", "memory")]));
+    /// `python` has the desktop's environment. It waits until the form fills the monitor at that place.
+    pub fn open(mut python: Command, Rect { x, y, width, height }: Rect) -> Self {
+        python
+            .arg(concat!(env!("CARGO_MANIFEST_DIR"), "/python/form.py"))
+            .args([x, y, width, height].map(|number| number.to_string()));
+        let process = Process::start(python.envs([
+            ("LC_ALL", "C.UTF-8"),
+            ("NO_AT_BRIDGE", "1"),
+            ("GSETTINGS_BACKEND", "memory"),
+        ]));
         let form = Self { process, state: RefCell::default() };
-        form.await_value("size", json!([size.width, size.height]));
+        form.await_value("size", json!([width, height]));
         form
     }
 

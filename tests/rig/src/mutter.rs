@@ -183,9 +183,18 @@ impl Mutter {
 
     /// Starts `framewire share` here, and allows it so many monitors. DISPLAY is set, as XWayland would.
     pub fn share(&self, monitors: u32) -> Share {
+        self.share_while(&[], || self.answer_dialog(monitors))
+    }
+
+    /// The same with both monitors, and with control and pasting.
+    pub fn share_with_input(&self) -> Share {
+        self.share_while(&["--allow", "control,paste"], || self.answer_remote_dialog(true))
+    }
+
+    fn share_while(&self, arguments: &[&str], answer: impl FnOnce() + Send) -> Share {
         std::thread::scope(|scope| {
-            scope.spawn(|| self.answer_dialog(monitors));
-            Share::with(self.home.command(binary("framewire")), TempDir::new().unwrap(), ":0", &[])
+            scope.spawn(answer);
+            Share::with(self.home.command(binary("framewire")), TempDir::new().unwrap(), ":0", arguments)
         })
     }
 

@@ -15,8 +15,8 @@ interface KeyboardLock {
   readonly keyboard?: { lock(): Promise<void>; unlock(): void };
 }
 
-function standing({ holder, isMine, isAsking, allowed }: Control, node: string): string {
-  if (isMine) return `You control ${node}. Esc twice gives it back.`;
+function standing({ holder, isMine, isAsking, allowed }: Control): string {
+  if (isMine) return `You have control.${matchMedia("(pointer: coarse)").matches ? "" : " Esc twice gives it back."}`;
   if (!holder) return Object.values(allowed).some(Boolean) ? "Nobody has control." : "";
   const holds = holder.role === "agent" ? `${holder.name} is driving.` : `${holder.name} has control.`;
   return isAsking ? `${holds} Waiting for an answer.` : holds;
@@ -66,9 +66,9 @@ export function setUpControl(view: FramewireView, tell: Tell): void {
   }
 
   view.addEventListener("statechange", () => {
-    const { control, node } = view.state;
+    const { control } = view.state;
     document.documentElement.dataset.control = control.isMine ? "mine" : control.holder ? "held" : "free";
-    setText("holder", standing(control, node));
+    setText("holder", standing(control));
     setText("take", action(control));
     byId("take").hidden = !control.isOffered;
     byId("keyboard").hidden =

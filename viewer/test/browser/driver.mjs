@@ -48,9 +48,9 @@ const commands = {
   canvas: (tab) => pages[tab].evaluate(canvasPng),
   press: (tab, key) => pages[tab].keyboard.press(key),
   type: (tab, text) => pages[tab].keyboard.type(text),
-  async devtools(tab, method, params) {
+  async devtools(tab, method, calls) {
     sessions[tab] ??= await pages[tab].createCDPSession();
-    return sessions[tab].send(method, params);
+    await Promise.all(calls.map((params) => sessions[tab].send(method, params)));
   },
   async axe(tab) {
     await pages[tab].evaluate(axe.source);

@@ -55,7 +55,11 @@ pub(super) struct Driver {
 }
 
 fn unavailable(error: capture::Error) -> Problem {
-    Problem::new(code::DEVICE_UNAVAILABLE, error.message, error.hint)
+    Problem::new(
+        if error.lacks_key { code::KEY_UNAVAILABLE } else { code::DEVICE_UNAVAILABLE },
+        error.message,
+        error.hint,
+    )
 }
 
 /// Whether an input names a key and a place that there are.
@@ -179,11 +183,11 @@ impl Worker {
             .inputs
             .iter()
             .try_for_each(|input| if goes_on() { apply(hands, input, &job.monitors, &mut goes_on) } else { Ok(()) });
-        match applied.and_then(|()| hands.flush()) {
+        match applied.and(hands.flush()) {
             Ok(()) if is_cut => job.reply.break_off(ended()),
             Ok(()) => job.reply.confirm(),
             Err(error) => {
-                self.hands = None;
+                self.hands.take_if(|_| !error.lacks_key);
                 job.reply.break_off(unavailable(error));
             }
         }

@@ -1,0 +1,196 @@
+//! Input as each kind of desktop takes it.
+
+use framewire_engine::{Button, Input, Modifiers, Rect, Size, ViewerEvent, code};
+use framewire_rig::{Form, Mutter, Process, Share, XServer, binary, wait_until};
+use serde_json::{Value, json};
+
+use super::{
+    Office, SIZE, key,
+    page::{Driver, GREETING},
+    text,
+};
+use crate::support::{Browser, Watcher, free_port};
+
+/// What a person does in the page, and what the form on the desktop makes of it.
+fn work_the_form(link: &str, form: &Form) {
+    let browser = Browser::start("chromium");
+    let page = Driver::take_over(&browser, link);
+    page.click(Form::TEXT);
+    form.await_value("active", true);
+    page.greet();
+    form.await_value("text", GREETING);
+    page.key("Control", "ControlLeft", 2, true);
+    page.tap("a", "KeyQ", 2);
+    // The system has swallowed Control's key-up.
+    page.tab.type_keys("@/yz");
+    form.await_value("text", "@/yz");
+
+    page.drag(Form::SLIDER[0], Form::SLIDER[1]);
+    form.await_value("slider", 100);
+    page.mouse("mouseWheel", (Form::LIST.0 + 50, Form::LIST.1 + 50), json!({ "deltaX": 0, "deltaY": 360 }));
+    form.until(|state| state["scrolled"].as_u64() > Some(100));
+    page.click((Form::PAD.0 + 123, Form::PAD.1 + 45));
+    form.await_value("pad", json!(["down 1 123,45", "up 1 123,45"]));
+
+    page.click(Form::TEXT);
+    page.paste("\nline 2 € 😀");
+    assert_eq!(form.until(|state| state["text"].as_str().unwrap().ends_with('😀'))["text"], "@/yz\nline 2 € 😀");
+    form.await_value("down", json!([]));
+}
+
+fn on_x11(layout: &str) {
+    let areas = [Rect::new(0, 0, 320, 200), Rect::new(320, 100, 1100, 500)];
+    let office = Office::on(XServer::split(None, &areas), areas[1]);
+    let share = Share::start(&office.server.display, &["--allow", "control,paste"]);
+    office.server.run("setxkbmap", &[layout]);
+    work_the_form(&format!("{}&monitor=all&preset=smooth", share.link_for("control")), &office.form);
+}
+
+#[test]
+fn chromium_works_a_form_on_x11() {
+    on_x11("us");
+}
+
+#[test]
+fn chromium_works_a_form_on_x11_with_a_german_layout() {
+    on_x11("de");
+}
+
+const WAYLAND_SIZES: [Size; 2] = [Size::new(1280, 720), Size::new(800, 600)];
+
+#[test]
+fn chromium_works_a_form_on_wayland() {
+    let mutter = Mutter::start(&WAYLAND_SIZES);
+    let share = mutter.share_with_input();
+    let form = Form::open(mutter.home.command(Form::PYTHON), WAYLAND_SIZES[1].rect().shifted(1280, 0));
+    work_the_form(&format!("{}&monitor=Meta-1", share.link_for("control")), &form);
+}
+
+#[test]
+fn a_wayland_user_who_withholds_input_is_not_overruled() {
+    let mutter = Mutter::start(&WAYLAND_SIZES);
+    let arguments = ["share", "--json", "--listen", "127.0.0.1:0", "--allow", "control"];
+    let share = Process::start(mutter.home.command(binary("framewire")).args(arguments));
+    mutter.answer_remote_dialog(false);
+    assert!(share.line().contains("did not allow input"));
+}
+
+#[test]
+fn text_is_exact_under_caps_lock_another_group_and_a_program_that_lags() {
+    let office = Office::start();
+    office.server.run("setxkbmap", &["us,ru", "-option", "grp:sclk_toggle"]);
+    let share = Share::start(&office.server.display, &["--allow", "control"]);
+    let mut holder = Watcher::holding(share.link_for("control"));
+    let tap = |name| [key(name, true), key(name, false)];
+    let (words, mut expected) = ("Ab1! Éé ßẞ Яя ıİ", String::new());
+    for switch in [
+        tap("CapsLock"),
+        tap("CapsLock"),
+        [true, false].map(|is_down| Input::Key { key: String::new(), code: "ScrollLock".into(), is_down }),
+    ] {
+        assert_eq!(holder.apply(&[&switch[..], &[text(words)]].concat()), "");
+        expected += words;
+        office.form.await_value("text", &*expected);
+    }
+    let chord = [Input::Modifiers { held: Modifiers::CONTROL }, key("a", true), Input::ReleaseAll {}];
+    let many: String = ('一'..).take(100).collect();
+    office.form.freeze(true);
+    holder.viewer.send_input(&[&chord[..], &[text(&many)]].concat());
+    holder.idle_for(std::time::Duration::from_secs(1));
+    office.form.freeze(false);
+    office.form.await_value("text", many);
+}
+
+#[test]
+fn xterm_takes_many_characters_and_a_paste_also_from_a_restarted_x_server() {
+    let (server, folder) = (XServer::start(SIZE), tempfile::tempdir().unwrap());
+    let (share, display, file) = (
+        Share::start(&server.display, &["--allow", "control,paste"]),
+        server.display.clone(),
+        folder.path().join("typed"),
+    );
+    let mut holder = Watcher::holding(share.link_for("control"));
+    assert_eq!(holder.apply(&[text("a")]), "");
+    drop(server);
+    holder.until_interrupted(code::SOURCE_LOST);
+    assert_eq!(holder.apply(&[text("a")]), code::DEVICE_UNAVAILABLE);
+    let server = XServer::on_display(&display, &mut std::process::Command::new("Xvfb")).unwrap();
+    holder.until(|_, event| matches!(event, ViewerEvent::Watching(_)));
+
+    let _terminal = Process::start(server.command("xterm").env("LC_ALL", "C.UTF-8").args(["-e", "tee"]).arg(&file));
+    server.run("xdotool", &["search", "--sync", "--onlyvisible", "--class", "xterm"]);
+    let many: String = ('一'..).take(60).collect();
+    let inputs = [Input::Move { monitor: 0, x: 50, y: 50 }, text(&many), Input::Paste { text: "€ \r\n".into() }];
+    assert_eq!(holder.apply(&inputs), "");
+    wait_until("the line", || std::fs::read_to_string(&file).is_ok_and(|typed| typed.ends_with('\n')));
+    assert_eq!(std::fs::read_to_string(&file).unwrap(), many + "€ \n");
+}
+
+#[test]
+fn a_browsers_tab_takes_keys_clicks_and_the_wheel_in_its_own_pixels() {
+    let (port, page) = (
+        free_port(),
+        "data:text/html,<body style='margin:0;height:3000px' ondblclick='at=[event.pageX,event.pageY]'>\
+        <textarea id=field style='width:200px;height:100px'></textarea>",
+    );
+    let browser = Browser::with_devtools(port);
+    let tab = browser.open_sized(page, Size::new(400, 300), 2.0);
+    let share = Share::start("", &["--devtools", &port.to_string(), "--allow", "control,paste"]);
+    let mut holder = Watcher::holding(share.link_for("control"));
+    holder.until(|_, event| *event == ViewerEvent::Picture);
+    let click = |across, down| {
+        [
+            holder.viewer.move_to(across, down).unwrap(),
+            Input::Button { button: Button::Left, is_down: true },
+            Input::Button { button: Button::Left, is_down: false },
+        ]
+    };
+    let (in_field, beside) = (click(0.1, 0.1), click(0.75, 0.5));
+    let select_all = [Input::Modifiers { held: Modifiers::CONTROL }, key("a", true), Input::ReleaseAll {}];
+    let typing = [
+        text(GREETING),
+        key("Backspace", true),
+        key("Enter", true),
+        Input::ReleaseAll {},
+        Input::Paste { text: "pasted".into() },
+    ];
+    let inputs = [
+        &in_field[..],
+        &[text("gone")],
+        &select_all,
+        &typing,
+        &beside,
+        &beside,
+        &[Input::Scroll { right: 0, down: 240 }],
+    ]
+    .concat();
+    assert_eq!(holder.apply(&inputs), "");
+    let expected = json!([GREETING.trim_end_matches('語').to_owned() + "\npasted", [300, 150], 240]);
+    let mut seen = Value::Null;
+    wait_until("the page to scroll", || {
+        seen = tab.evaluate("[field.value, window.at, scrollY]");
+        seen[2] == 240
+    });
+    assert_eq!(seen, expected);
+}
+
+#[test]
+#[ignore = "`scripts/test --full` builds the probe for Windows, and runs this"]
+fn send_input_under_wine() {
+    let server = XServer::start(SIZE);
+    let _manager = server.manage_windows();
+    let probe = std::path::PathBuf::from(std::env::var("FRAMEWIRE_PROBE").expect("FRAMEWIRE_PROBE"));
+    let form = Process::start(server.command("wine").arg(probe.with_file_name("form.exe")));
+    assert_eq!(form.line(), "ready");
+    let mut hands = Process::start(server.command("wine").arg(probe.with_file_name("hands.exe")));
+    for (steps, expected) in [
+        ("move 200 150;button down;move 321 234;button up", "down 200 150;up 321 234"),
+        ("scroll 0 240;scroll 120 0", "wheel -240;sideways 120"),
+        (&format!("type {GREETING}😀;key F2"), &format!("text {GREETING}😀")),
+        ("hold Control;key Home;release;key X;key /;key F2", &format!("text X/{GREETING}😀")),
+        ("hold Control;key a;release;paste pasted €;key F2", "text pasted €"),
+    ] {
+        steps.split(';').for_each(|step| hands.write_line(step));
+        expected.split(';').for_each(|line| assert_eq!(form.line(), line));
+    }
+}

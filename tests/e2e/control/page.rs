@@ -1,0 +1,246 @@
+//! The page, worked by keys, mouse and fingers as the browser itself reports them.
+
+use framewire_engine::{ControlRequest, Size};
+use framewire_rig::{Form, Share, wait_until};
+use serde_json::{Value, json};
+
+use super::Office;
+use crate::support::{Browser, Tab, Watcher};
+
+/// What `Driver::greet` types.
+pub(super) const GREETING: &str = "Hello, Wörld! 東京 éê日本語";
+const FRAME: &str = "view.shadowRoot.getElementById('frame')";
+
+pub(super) struct Driver<'a> {
+    pub(super) tab: Tab<'a>,
+}
+
+impl<'a> Driver<'a> {
+    pub(super) fn open(browser: &'a Browser, link: &str) -> Self {
+        let tab = browser.open_sized(link, Size::new(1600, 800), 1.0);
+        tab.await_text("holder", "control");
+        Self { tab }
+    }
+
+    pub(super) fn take_over(browser: &'a Browser, link: &str) -> Self {
+        let page = Self::open(browser, link);
+        page.tab.in_phase("live");
+        page.take();
+        page
+    }
+
+    pub(super) fn take(&self) {
+        self.tab.press("t");
+        self.tab.await_text("holder", "You have control");
+    }
+
+    /// Both at once, however busy the machine.
+    pub(super) fn escape_twice(&self) {
+        let event = |kind| json!({ "type": kind, "key": "Escape", "code": "Escape", "windowsVirtualKeyCode": 27 });
+        self.tab.devtools_at_once("Input.dispatchKeyEvent", ["rawKeyDown", "keyUp", "rawKeyDown", "keyUp"].map(event));
+    }
+
+    pub(super) fn key(&self, key: &str, code: &str, modifiers: u32, is_down: bool) {
+        let text =
+            Some(key).filter(|key| is_down && key.chars().count() == 1 && modifiers & 2 == 0).unwrap_or_default();
+        let kind = if is_down { "keyDown" } else { "keyUp" };
+        self.tab.devtools(
+            "Input.dispatchKeyEvent",
+            json!({ "type": kind, "key": key, "code": code, "text": text, "modifiers": modifiers }),
+        );
+    }
+
+    pub(super) fn tap(&self, key: &str, code: &str, modifiers: u32) {
+        [true, false].into_iter().for_each(|is_down| self.key(key, code, modifiers, is_down));
+    }
+
+    pub(super) fn tap_with_code(&self, key: &str, virtual_key: u32, modifiers: u32) {
+        let event = |kind| json!({ "type": kind, "key": key, "code": key, "windowsVirtualKeyCode": virtual_key, "modifiers": modifiers });
+        self.tab.devtools_at_once("Input.dispatchKeyEvent", ["rawKeyDown", "keyUp"].map(event));
+    }
+
+    fn compose(&self, steps: &[&str], commit: &str) {
+        for step in steps {
+            self.tab.devtools(
+                "Input.dispatchKeyEvent",
+                json!({ "type": "rawKeyDown", "key": "Process", "code": "KeyN", "windowsVirtualKeyCode": 229 }),
+            );
+            self.tab
+                .devtools("Input.imeSetComposition", json!({ "text": step, "selectionStart": 1, "selectionEnd": 1 }));
+            self.key("n", "KeyN", 0, false);
+        }
+        self.tab.devtools("Input.insertText", json!({ "text": commit }));
+    }
+
+    /// On a German keyboard, with a dead key as Linux and as Windows report one, and an input method.
+    pub(super) fn greet(&self) {
+        self.key("Shift", "ShiftLeft", 8, true);
+        self.key("H", "KeyH", 8, true);
+        self.key("Shift", "ShiftLeft", 0, false);
+        self.key("h", "KeyH", 0, false);
+        self.tab.type_keys("ello, W");
+        self.tap("ö", "Semicolon", 0);
+        self.tab.type_keys("rld! 東京 ");
+        self.tap("Dead", "Equal", 0);
+        self.compose(&["´"], "é");
+        self.tap("Dead", "Backquote", 0);
+        self.tap("ê", "KeyE", 0);
+        self.compose(&["n", "に", "にほんご"], "日本語");
+    }
+
+    pub(super) fn paste(&self, text: &str) {
+        self.tab.devtools("Browser.grantPermissions", json!({ "permissions": ["clipboardSanitizedWrite"] }));
+        self.tab.evaluate(&format!("navigator.clipboard.writeText({})", json!(text)));
+        let chord =
+            json!({ "type": "rawKeyDown", "key": "v", "code": "KeyV", "windowsVirtualKeyCode": 86, "modifiers": 2 });
+        self.tab.devtools("Input.dispatchKeyEvent", chord);
+        self.key("Control", "ControlLeft", 0, false);
+    }
+
+    /// Where the page shows a pixel of the last monitor.
+    fn place(&self, (x, y): (u32, u32)) -> Value {
+        self.tab.evaluate(&format!(
+            "{{ const box = {FRAME}.getBoundingClientRect(), whole = view.state.monitor, own = view.state.panes.at(-1).monitor;
+               ({{ x: box.left + (own.x - whole.x + {x}.5) * box.width / whole.width,
+                  y: box.top + (own.y - whole.y + {y}.5) * box.height / whole.height }}) }}"
+        ))
+    }
+
+    pub(super) fn mouse(&self, kind: &str, at: (u32, u32), mut more: Value) {
+        let place = self.place(at);
+        (more["type"], more["x"], more["y"]) = (kind.into(), place["x"].clone(), place["y"].clone());
+        self.tab.devtools("Input.dispatchMouseEvent", more);
+    }
+
+    pub(super) fn drag(&self, from: (u32, u32), to: (u32, u32)) {
+        let held = json!({ "button": "left", "buttons": 1, "clickCount": 1 });
+        self.mouse("mouseMoved", from, json!({}));
+        self.mouse("mousePressed", from, held.clone());
+        [(from.0.midpoint(to.0), from.1), to].into_iter().for_each(|at| self.mouse("mouseMoved", at, held.clone()));
+        self.mouse("mouseReleased", to, json!({ "button": "left", "clickCount": 1 }));
+    }
+
+    pub(super) fn click(&self, at: (u32, u32)) {
+        self.drag(at, at);
+    }
+
+    fn touch(&self, kind: &str, fingers: &[(u32, u32)]) {
+        let points: Vec<_> = fingers.iter().map(|&finger| self.place(finger)).collect();
+        self.tab.devtools("Input.dispatchTouchEvent", json!({ "type": kind, "touchPoints": points }));
+    }
+
+    #[track_caller]
+    pub(super) fn passes_axe(&self) {
+        for scheme in ["dark", "light"] {
+            self.tab.devtools(
+                "Emulation.setEmulatedMedia",
+                json!({ "features": [{ "name": "prefers-color-scheme", "value": scheme }] }),
+            );
+            assert_eq!(self.tab.tell("axe"), json!([]), "{scheme}");
+        }
+    }
+}
+
+#[test]
+fn the_page_is_worked_by_keyboard_alone_and_passes_axe() {
+    let (office, browser) = (Office::start(), Browser::start("chromium"));
+    let share = Share::start(&office.server.display, &["--allow", "control,terminal"]);
+    let (page, link) = (Driver::open(&browser, share.link_for("control")), share.link_for("control"));
+    let (tab, layout) = (&page.tab, || page.tab.evaluate("panes.dataset.layout"));
+    tab.in_phase("live");
+    wait_until("the terminal", || tab.evaluate("view.hasAttribute('terminal')") == true);
+    page.passes_axe();
+    let stops = [(); 12].map(|()| {
+        tab.press("Tab");
+        tab.evaluate("document.activeElement.id || document.activeElement.tagName").as_str().unwrap().to_owned()
+    });
+    assert_eq!(stops.join(" "), "take switch preset fit actual refresh details help fullscreen divider TEXTAREA BODY");
+    tab.evaluate("divider.focus()");
+    tab.press("ArrowLeft");
+    assert_eq!(tab.evaluate("view.offsetWidth"), 880);
+    assert_eq!([(); 3].map(|()| (tab.press("c"), layout()).1), ["terminal", "desktop", "both"]);
+    tab.press("?");
+    assert_eq!(tab.evaluate("shortcuts.open"), true);
+    page.passes_axe();
+    tab.press("Escape");
+
+    page.take();
+    tab.type_keys("tc?");
+    tab.press("Tab");
+    office.form.await_value("text", "tc?\t");
+    tab.press("Escape");
+    office.form.await_value("down", json!([9]));
+    let mut other = Watcher::ready(&format!("{link}&name=%3Cimg%20src%3Dx%3E"));
+    other.viewer.request_control(ControlRequest::Ask);
+    tab.await_text("asked-text", "<img src=x> (guest");
+    page.passes_axe();
+    page.escape_twice();
+    other.await_answer().unwrap();
+    tab.await_text("holder", "<img src=x> (guest");
+    assert_eq!(
+        tab.evaluate("[document.activeElement.id, holder.role, holder.children.length]"),
+        json!(["take", "status", 0])
+    );
+    tab.press("Enter");
+    other.until(|viewer, _| viewer.control().askers.len() == 1);
+    other.viewer.request_control(ControlRequest::Decline(other.viewer.control().askers[0].id));
+    tab.await_text("toast-message", "is keeping control");
+    page.passes_axe();
+}
+
+#[test]
+fn the_countdown_keeps_control_and_a_frozen_browsers_keys_are_let_go() {
+    let (office, browser) = (Office::start(), Browser::start("chromium"));
+    let share = Share::start(&office.server.display, &["--allow", "control", "--control-idle", "10s"]);
+    let page = Driver::take_over(&browser, share.link_for("control"));
+    page.mouse("mouseMoved", Form::TEXT, json!({}));
+    wait_until("the remote shape", || {
+        page.tab.evaluate(&format!("{FRAME}.style.cursor")).as_str().unwrap().starts_with("url(")
+    });
+    assert_eq!(page.tab.evaluate("view.shadowRoot.getElementById('pointer').hidden"), true);
+    page.key("Shift", "ShiftLeft", 8, true);
+    page.tab.await_text("keep", "Keep control");
+    assert_eq!((page.tab.evaluate("keep.click(), countdown.hidden"), office.server.held()), (json!(false), 1));
+    wait_until("the countdown to go", || page.tab.evaluate("countdown.hidden") == true);
+    page.tab.evaluate("window.dispatchEvent(new Event('blur'))");
+    wait_until("Shift to be let go", || office.server.held() == 0);
+
+    page.key("Shift", "ShiftLeft", 8, true);
+    wait_until("Shift", || office.server.held() == 1);
+    page.tab.evaluate("setTimeout(() => { for (const end = Date.now() + 5000; Date.now() < end; ); })");
+    wait_until("Shift to be let go", || office.server.held() == 0);
+    page.tab.await_text("toast-message", "did nothing");
+}
+
+#[test]
+fn fingers_tap_hold_drag_and_scroll_and_a_phones_keyboard_types() {
+    let (office, browser) = (Office::start(), Browser::start("chromium"));
+    let share = Share::start(&office.server.display, &["--allow", "control"]);
+    let (page, form) = (Driver::take_over(&browser, share.link_for("control")), &office.form);
+    page.tab.devtools("Emulation.setTouchEmulationEnabled", json!({ "enabled": true, "maxTouchPoints": 2 }));
+    page.tab.devtools("Input.insertText", json!({ "text": "phones" }));
+    page.tab.devtools("Input.dispatchKeyEvent", json!({ "type": "rawKeyDown", "key": "Unidentified", "windowsVirtualKeyCode": 229, "commands": ["deleteBackward"] }));
+    form.await_value("text", "phone");
+    let tap = page.place(Form::CHECKBOX);
+    page.tab.devtools(
+        "Input.synthesizeTapGesture",
+        json!({ "x": tap["x"], "y": tap["y"], "duration": 0, "gestureSourceType": "touch" }),
+    );
+    form.await_value("checked", true);
+    page.touch("touchStart", &[(Form::PAD.0 + 30, Form::PAD.1 + 40)]);
+    form.await_value("pad", json!(["down 3 30,40", "up 3 30,40"]));
+    page.touch("touchEnd", &[]);
+
+    let swipe = |from: &[(u32, u32)], to: &[(u32, u32)]| {
+        let [from, to] = [from, to].map(|fingers| fingers.iter().map(|&finger| page.place(finger)).collect::<Vec<_>>());
+        let steps = [("touchStart", from), ("touchMove", to), ("touchEnd", Vec::new())];
+        page.tab.devtools_at_once(
+            "Input.dispatchTouchEvent",
+            steps.map(|(kind, points)| json!({ "type": kind, "touchPoints": points })),
+        );
+    };
+    swipe(&Form::SLIDER[..1], &Form::SLIDER[1..]);
+    form.await_value("slider", 100);
+    swipe(&[(450, 300), (550, 300)], &[(450, 100), (550, 100)]);
+    assert!(form.until(|state| state["scrolled"].as_u64() > Some(100))["selected"].as_u64() < Some(1));
+}

@@ -1,0 +1,109 @@
+//! The shell beside the desktop.
+
+use framewire_engine::{Input, Picture, ViewerEvent, code};
+use framewire_rig::{Conditions, Shaper, Share, XServer, binary, is_running, wait_for, wait_until};
+use serde_json::json;
+use tempfile::TempDir;
+
+use super::{SIZE, page::Driver, text};
+use crate::support::{Browser, Watcher};
+
+/// With a plain shell, in a home of its own.
+fn share(display: &str, arguments: &[&str]) -> Share {
+    let (mut command, state) = (std::process::Command::new(binary("framewire")), TempDir::new().unwrap());
+    command.env("SHELL", "/bin/bash").env("HOME", state.path()).current_dir(&state);
+    Share::with(command, state, display, &[&["--allow", "terminal"], arguments].concat())
+}
+
+fn keys(text: &str) -> [Input; 1] {
+    [Input::TerminalKeys { bytes: text.to_owned().into() }]
+}
+
+/// Reads the terminal until its latest output holds `words`.
+#[track_caller]
+fn read_until(watcher: &mut Watcher, words: &str) {
+    let mut tail = Vec::new();
+    watcher.until(|_, event| {
+        let ViewerEvent::Terminal(output) = event else { return false };
+        tail.drain(..tail.len().saturating_sub(100));
+        tail.extend_from_slice(&output.data);
+        String::from_utf8_lossy(&tail).contains(words)
+    });
+}
+
+#[test]
+fn it_outlives_the_page_resizes_and_is_whole_on_attach_in_the_middle_of_vim() {
+    let (mut share, browser) = (share("", &["--source", "none"]), Browser::start("chromium"));
+    let page = Driver::open(&browser, share.link_for("control"));
+    page.tab.await_text("terminal", "# ");
+    page.tab.await_text("status", "The terminal of");
+    page.passes_axe();
+    page.take();
+    let wrote = |name: &str| {
+        wait_for(name, || {
+            std::fs::read_to_string(share.state.path().join(name)).ok().filter(|text| text.ends_with('\n'))
+        })
+    };
+    page.tab.type_keys("stty size >wide; seq -f 'line %g.' 200; vim.tiny -N notes\n");
+    page.tab.await_text("terminal", "[New");
+    page.tab.type_keys("iWörld 東京");
+    page.tab.press("Escape");
+    page.tab.type_keys("onext");
+    page.tab.await_text("terminal", "next");
+    page.tab.tell("close");
+    assert_eq!(share.event("control_ended")["reason"], "disconnected");
+
+    let page = Driver::open(&browser, share.link_for("control"));
+    page.tab.await_text("terminal", "Wörld 東京");
+    page.tab.evaluate("terminal.querySelector('textarea').focus()");
+    page.tab.type_keys("zzz");
+    page.take();
+    page.tab.devtools(
+        "Emulation.setDeviceMetricsOverride",
+        json!({ "width": 700, "height": 500, "deviceScaleFactor": 1, "mobile": false }),
+    );
+    let rows = || page.tab.evaluate("terminal.querySelector('.xterm-rows').children.length").as_u64().unwrap();
+    wait_until("fewer rows", || rows() < 30);
+    page.tab.press("Escape");
+    page.tab.type_keys(":wq\n");
+    assert_eq!(wrote("notes"), "Wörld 東京\nnext\n");
+    page.tab.await_text("terminal", "line 200.");
+    page.tab.type_keys("stty size >narrow\n");
+    assert!(wrote("narrow").starts_with(&format!("{} ", rows())) && wrote("wide") != wrote("narrow"));
+    (0..15).for_each(|_| page.tap_with_code("PageUp", 33, 8));
+    page.tab.await_text("terminal", "line 1.");
+
+    page.tab.type_keys("exit\n");
+    page.tab.await_text("terminal", "The shell has ended");
+    page.tab.type_keys(" echo again >again\ntouch half-typed");
+    assert_eq!(wrote("again"), "again\n");
+    page.tab.await_text("terminal", "half-typed");
+    page.escape_twice();
+    assert_eq!(share.event("control_ended")["reason"], "given-back");
+    let shells = share.process.descendants();
+    assert!(share.process.interrupt().success());
+    wait_until("the shell to end", || !shells.iter().any(|&pid| is_running(pid)));
+    assert!(!share.state.path().join("half-typed").exists());
+}
+
+#[test]
+fn a_flood_starves_neither_the_picture_nor_the_keys_and_a_slow_reader_catches_up() {
+    let server = XServer::start(SIZE);
+    let share = share(&server.display, &[]);
+    let (_shaper, slow_link) = Shaper::before(&share.link, Conditions::at(400_000));
+    let (mut holder, mut slow) = (Watcher::holding(share.link_for("control")), Watcher::ready(&slow_link));
+    assert_eq!([slow.apply(&keys("id\n")), holder.apply(&[text("a")])], [code::NOT_ALLOWED; 2]);
+    [&mut holder, &mut slow].into_iter().for_each(|watcher| watcher.viewer.read_terminal(true));
+    assert_eq!(holder.apply(&keys("seq -f 'flood %.0f' 1 1e12\n")), "");
+    read_until(&mut slow, "flood 1");
+    for colour in 1..5 {
+        let mut patch = Picture::new(SIZE);
+        patch.fill(SIZE.rect(), colour * 0x20_1008);
+        server.paint(patch.view(), 0, 0);
+        slow.until_equal(&server);
+    }
+    assert_eq!(holder.apply(&keys("\x03")), "");
+    read_until(&mut holder, "# ");
+    assert_eq!(holder.apply(&keys("echo the $((6 * 7))nd\n")), "");
+    [&mut holder, &mut slow].into_iter().for_each(|watcher| read_until(watcher, "the 42nd"));
+}
