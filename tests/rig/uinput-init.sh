@@ -1,6 +1,8 @@
 #!/bin/sh
 # The first program of the virtual machine that tries uinput. It gives `hands` some steps under a German layout, and
 # compares what the kernel's own event devices report with what a compositor would need.
+export PATH=/bin
+/bin/busybox --install -s /bin
 mount -t devtmpfs none /dev
 mount -t sysfs none /sys
 insmod /evdev.ko

@@ -225,6 +225,12 @@ impl Input {
         Err(Problem::new(code::INVALID_ARGUMENT, message, hint))
     }
 
+    /// Whether a key or a button would stay down if it were lost.
+    #[doc(hidden)]
+    pub fn is_release(&self) -> bool {
+        matches!(self, Self::Key { is_down: false, .. } | Self::Button { is_down: false, .. } | Self::ReleaseAll {})
+    }
+
     /// About the bytes that it takes in a queue.
     #[doc(hidden)]
     pub fn weight(&self) -> usize {

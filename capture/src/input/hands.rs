@@ -19,6 +19,8 @@ struct Held {
     id: String,
     key: u32,
     modifier: Option<Modifier>,
+    /// It was pressed only to match the viewer's modifiers.
+    is_implied: bool,
 }
 
 struct Click {
@@ -35,6 +37,8 @@ pub struct Hands {
     buttons: Vec<Button>,
     place: (i32, i32),
     last_click: Option<Click>,
+    /// The key that was pressed last, unless a button has been since.
+    last_key: Option<u32>,
 }
 
 fn no_key(what: impl std::fmt::Display) -> Error {
@@ -47,7 +51,7 @@ fn named(name: &str) -> Option<Symbol> {
 
 impl Hands {
     pub fn new(injector: Box<dyn Injector>) -> Self {
-        Self { injector, keys: Vec::new(), buttons: Vec::new(), place: (0, 0), last_click: None }
+        Self { injector, keys: Vec::new(), buttons: Vec::new(), place: (0, 0), last_click: None, last_key: None }
     }
 
     pub fn holds_anything(&self) -> bool {
@@ -75,6 +79,7 @@ impl Hands {
             let count = before.map_or(1, |last| last.count.saturating_add(1));
             self.last_click = Some(Click { button, place, at: Instant::now(), count });
             self.buttons.push(button);
+            self.last_key = None;
         }
         self.injector.button(button, is_down, self.last_click.as_ref().map_or(1, |click| click.count))
     }
@@ -89,9 +94,11 @@ impl Hands {
 
     fn set_modifier(&mut self, modifier: Modifier, is_down: bool) -> Result<(), Error> {
         if !is_down {
-            self.release(|held| held.modifier == Some(modifier))
+            self.release_quietly(|held| held.modifier == Some(modifier))
         } else if !self.holds(modifier) {
-            self.key(modifier.key().name, modifier.key().code, true)
+            self.key(modifier.key().name, modifier.key().code, true)?;
+            self.keys.iter_mut().filter(|held| held.modifier == Some(modifier)).for_each(|held| held.is_implied = true);
+            Ok(())
         } else {
             Ok(())
         }
@@ -110,6 +117,7 @@ impl Hands {
             _ => code.to_owned(),
         };
         if !is_down {
+            self.release_quietly(|held| held.id == id && held.is_implied)?;
             return self.release(|held| held.id == id);
         }
         if let Some(held) = self.keys.iter().find(|held| held.id == id) {
@@ -120,6 +128,7 @@ impl Hands {
             (None, Some(character)) if is_chord => self.locate_shortcut(character, code)?,
             (None, Some(character)) => match self.injector.locate(Symbol::Character(character))? {
                 Some(stroke) => stroke,
+                None if self.injector.writes_under_shift() && self.injector.write(character)? => return Ok(()),
                 None => return self.type_plainly(character),
             },
             _ => {
@@ -136,8 +145,8 @@ impl Hands {
             return self.tap(stroke);
         }
         self.release(|held| held.key == stroke.key)?;
-        self.keys.push(Held { id, key: stroke.key, modifier: name.and_then(Named::modifier) });
-        self.injector.key(stroke.key, Motion::Down)
+        self.keys.push(Held { id, key: stroke.key, modifier: name.and_then(Named::modifier), is_implied: false });
+        self.press(stroke.key)
     }
 
     fn locate_any<const N: usize>(&mut self, symbols: [Option<Symbol>; N]) -> Result<Option<Stroke>, Error> {
@@ -166,31 +175,21 @@ impl Hands {
         self.set_modifier(Modifier::Shift, stroke.shift)?;
         let alt_graph = self.locate_any([named("AltGraph").filter(|_| stroke.alt_graph)])?.map(|stroke| stroke.key);
         let keys = [alt_graph, Some(stroke.key)];
-        keys.into_iter().flatten().try_for_each(|key| self.injector.key(key, Motion::Down))?;
-        keys.into_iter().rev().flatten().try_for_each(|key| self.injector.key(key, Motion::Up))?;
+        let pressed = keys.into_iter().flatten().try_for_each(|key| self.press(key));
+        // A press that seemed to fail may only be late.
+        keys.into_iter().rev().flatten().map(|key| self.injector.key(key, Motion::Up)).fold(pressed, Result::and)?;
         self.set_modifier(Modifier::Shift, had_shift)
     }
 
-    /// With just these modifiers. Afterwards, those are down that were before.
-    fn with_modifiers(
-        &mut self,
-        wanted: &[Modifier],
-        act: impl FnOnce(&mut Self) -> Result<(), Error>,
-    ) -> Result<(), Error> {
-        let before = Modifier::ALL.map(|modifier| self.holds(modifier));
-        self.set_modifiers(|modifier| wanted.contains(&modifier))?;
-        act(self)?;
-        self.set_modifiers(|modifier| before[modifier as usize])
-    }
-
+    /// With just these modifiers, and none afterwards. The viewer's come back with its next event.
     fn chord(&mut self, modifiers: &[Modifier], symbol: Symbol) -> Result<(), Error> {
-        self.with_modifiers(modifiers, |hands| {
-            let stroke = match symbol {
-                Symbol::Shortcut(character) => hands.locate_shortcut(character, "")?,
-                _ => hands.injector.locate(symbol)?.ok_or_else(|| no_key("this shortcut"))?,
-            };
-            hands.tap(Stroke { shift: hands.holds(Modifier::Shift), ..stroke })
-        })
+        self.set_modifiers(|modifier| modifiers.contains(&modifier))?;
+        let stroke = match symbol {
+            Symbol::Shortcut(character) => self.locate_shortcut(character, "")?,
+            _ => self.injector.locate(symbol)?.ok_or_else(|| no_key("this shortcut"))?,
+        };
+        self.tap(Stroke { shift: self.holds(Modifier::Shift), ..stroke })?;
+        self.set_modifiers(|_| false)
     }
 
     /// A line's end is Enter. Other control characters but Tab are left out.
@@ -205,24 +204,19 @@ impl Hands {
     }
 
     fn type_plainly(&mut self, character: char) -> Result<(), Error> {
-        self.with_modifiers(&[], |hands| {
-            if hands.try_typing(character)? {
-                return Ok(());
-            }
-            // GTK, IBus and Fcitx take any character by its number.
-            hands.chord(&[Modifier::Control, Modifier::Shift], Symbol::Shortcut('u'))?;
-            for digit in format!("{:x} ", u32::from(character)).chars() {
-                hands.try_typing(digit)?.then_some(()).ok_or_else(|| no_key("a character's number"))?;
-            }
-            Ok(())
-        })
-    }
-
-    fn try_typing(&mut self, character: char) -> Result<bool, Error> {
+        self.set_modifiers(|_| false)?;
         if self.injector.write(character)? {
-            return Ok(true);
+            return Ok(());
         }
-        self.injector.locate(Symbol::Character(character))?.map_or(Ok(false), |stroke| self.tap(stroke).map(|()| true))
+        if let Some(stroke) = self.injector.locate(Symbol::Character(character))? {
+            return self.tap(stroke);
+        }
+        // GTK, IBus and Fcitx take any character by its number, and its digits by their places under any layout.
+        self.chord(&[Modifier::Control, Modifier::Shift], Symbol::Shortcut('u'))?;
+        format!("{:x} ", u32::from(character)).chars().try_for_each(|digit| {
+            let stroke = self.locate_shortcut(digit, "")?;
+            self.tap(stroke)
+        })
     }
 
     /// Returns whether it could. If not, the text must be typed.
@@ -234,6 +228,25 @@ impl Hands {
         }
     }
 
+    fn press(&mut self, key: u32) -> Result<(), Error> {
+        self.last_key = Some(key);
+        self.injector.key(key, Motion::Down)
+    }
+
+    /// For a release that the user did not make. Alt or Meta on its own would open a menu, so Control is tapped first.
+    fn release_quietly(&mut self, select: impl Fn(&Held) -> bool) -> Result<(), Error> {
+        let is_alone = |held: &Held| {
+            select(held) && Some(held.key) == self.last_key && matches!(held.modifier, Some(Modifier::Alt | Modifier::Meta))
+        };
+        if self.keys.iter().any(is_alone)
+            && !self.holds(Modifier::Control)
+            && let Ok(Some(Stroke { key, .. })) = self.injector.locate(Symbol::Named(Modifier::Control.key()))
+        {
+            _ = self.press(key).and(self.injector.key(key, Motion::Up));
+        }
+        self.release(select)
+    }
+
     /// The last pressed first. Each is tried even if another fails.
     fn release(&mut self, select: impl Fn(&Held) -> bool) -> Result<(), Error> {
         let released: Vec<_> = self.keys.extract_if(.., |held| select(held)).collect();
@@ -242,7 +255,7 @@ impl Hands {
 
     pub fn release_all(&mut self) -> Result<(), Error> {
         let buttons = self.buttons.clone().into_iter().map(|button| self.button(button, false)).reduce(Result::and);
-        self.release(|_| true).and(buttons.unwrap_or(Ok(())))
+        self.release_quietly(|_| true).and(buttons.unwrap_or(Ok(())))
     }
 
     pub fn flush(&mut self) -> Result<(), Error> {
@@ -331,6 +344,18 @@ mod tests {
     #[test]
     fn a_character_that_no_key_gives_is_typed_by_its_number() {
         assert_eq!(strokes(|hands| hands.type_character('é').unwrap()), "+S+C+u-u-S-C+e-e+9-9+ - ");
+    }
+
+    #[test]
+    fn meta_opens_a_menu_only_when_the_user_has_tapped_it() {
+        assert_eq!(strokes(|hands| [true, false].into_iter().try_for_each(|is_down| hands.key("Meta", "", is_down)).unwrap()), "+M-M");
+        let log = strokes(|hands| {
+            hands.key("Meta", "", true).unwrap();
+            "ab".chars().try_for_each(|character| hands.type_character(character)).unwrap();
+            hands.set_modifiers(|modifier| modifier == Modifier::Meta).unwrap();
+            hands.key("Meta", "", false).unwrap();
+        });
+        assert_eq!(log, "+M+C-C-M+a-a+b-b+M+C-C-M");
     }
 
     #[test]

@@ -91,6 +91,11 @@ pub trait Injector {
         Ok(false)
     }
 
+    /// Whether `write` gives its character even while Shift is down.
+    fn writes_under_shift(&self) -> bool {
+        false
+    }
+
     fn paste(&mut self, _text: &str) -> Result<Pasting, Error> {
         Ok(Pasting::Type)
     }

@@ -10,7 +10,7 @@ use framewire_sys::macos::{character_of, may_post_input};
 use super::displays;
 use crate::{
     Error, Monitor,
-    input::{Button, Injector, Modifier, Motion, NOTCH, Pasting, Stroke, Symbol, clipboard},
+    input::{Button, Injector, Modifier, Motion, Pasting, Stroke, Symbol, Wheel, clipboard},
 };
 
 const NO_KEY: u16 = u16::MAX;
@@ -31,6 +31,7 @@ pub(super) struct MacInjector {
     buttons: Vec<Button>,
     /// `None` until the pointer has been moved from here.
     place: Option<CGPoint>,
+    wheel: Wheel,
 }
 
 fn failed((): ()) -> Error {
@@ -56,12 +57,12 @@ impl MacInjector {
             return Err(Error::new("macOS does not let framewire use the pointer and the keyboard.", hint));
         }
         let source = CGEventSource::new(CGEventSourceStateID::HIDSystemState).map_err(failed)?;
-        Ok(Self { source, keys: Vec::new(), buttons: Vec::new(), place: None })
+        Ok(Self { source, keys: Vec::new(), buttons: Vec::new(), place: None, wheel: Wheel::default() })
     }
 
     /// Each event carries the modifiers itself, beside such flags as an arrow key has of its own.
     fn post(&self, event: &CGEvent) {
-        let mut flags = event.get_flags();
+        let mut flags = event.get_flags() - CGEventFlags::CGEventFlagAlphaShift;
         for (flag, keys) in MODIFIERS {
             flags.set(flag, keys.iter().any(|key| self.keys.contains(key)));
         }
@@ -100,7 +101,7 @@ impl Injector for MacInjector {
     }
 
     fn scroll(&mut self, right: i32, down: i32) -> Result<(), Error> {
-        let [left, up] = [right, down].map(|turn| -turn * POINTS_A_NOTCH / NOTCH);
+        let [left, up] = self.wheel.notches(-right * POINTS_A_NOTCH, -down * POINTS_A_NOTCH);
         self.post(
             &CGEvent::new_scroll_event(self.source.clone(), ScrollEventUnit::PIXEL, 2, up, left, 0).map_err(failed)?,
         );
@@ -109,8 +110,8 @@ impl Injector for MacInjector {
 
     fn locate(&mut self, symbol: Symbol) -> Result<Option<Stroke>, Error> {
         let key = match symbol {
-            Symbol::Character(_) => None,
-            Symbol::Shortcut(wanted) => (0..FIRST_OTHER_KEY).find(|&key| character_of(key) == Some(wanted)),
+            // Each event is posted with flags of our own, so the Mac's Caps Lock plays no part.
+            Symbol::Character(wanted) | Symbol::Shortcut(wanted) => (0..FIRST_OTHER_KEY).find(|&key| character_of(key) == Some(wanted)),
             Symbol::Named(named) => named.physical().map(|place| place.mac),
             Symbol::Physical(place) => Some(place.mac),
         };
@@ -134,6 +135,10 @@ impl Injector for MacInjector {
             self.post(&event);
         }
         Ok(true)
+    }
+
+    fn writes_under_shift(&self) -> bool {
+        true
     }
 
     fn paste(&mut self, text: &str) -> Result<Pasting, Error> {

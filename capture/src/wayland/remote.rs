@@ -17,6 +17,8 @@ use crate::{
     input::{Button, Injector, Modifier, Motion, Stroke, Symbol, Wheel, layout::keysym_of},
 };
 
+/// Marks a key's number as a keysym, which the compositor looks up in the active layout.
+const BY_KEYSYM: u32 = 1 << 31;
 const TIME_TO_ANSWER: Duration = Duration::from_secs(2);
 
 pub(super) enum Call {
@@ -138,12 +140,17 @@ impl Injector for PortalInjector {
     fn locate(&mut self, symbol: Symbol) -> Result<Option<Stroke>, Error> {
         let strokes = self.keyboard.locate(symbol);
         let is_certain = strokes.windows(2).all(|pair| pair[0] == pair[1]);
+        if !is_certain && matches!(symbol, Symbol::Shortcut(_)) && strokes.iter().all(Option::is_some) {
+            return Ok(keysym_of(symbol).map(|keysym| Stroke::plain(BY_KEYSYM | keysym)));
+        }
         Ok(strokes.into_iter().flatten().next().filter(|_| is_certain || !matches!(symbol, Symbol::Character(_))))
     }
 
     fn key(&mut self, key: u32, motion: Motion) -> Result<(), Error> {
-        if motion != Motion::Repeat {
-            self.call(Call::Keycode((key - XKB_OFFSET) as i32, state(motion == Motion::Down)))?;
+        match (motion, state(motion == Motion::Down)) {
+            (Motion::Repeat, _) => {}
+            (_, state) if key & BY_KEYSYM != 0 => self.call(Call::Keysym((key ^ BY_KEYSYM) as i32, state))?,
+            (_, state) => self.call(Call::Keycode((key - XKB_OFFSET) as i32, state))?,
         }
         if motion == Motion::Up {
             std::thread::sleep(KEY_PAUSE);
@@ -163,8 +170,6 @@ impl Injector for PortalInjector {
         else {
             return Ok(false);
         };
-        [true, false].into_iter().try_for_each(|is_down| self.call(Call::Keysym(keysym as i32, state(is_down))))?;
-        std::thread::sleep(KEY_PAUSE);
-        Ok(true)
+        self.key(BY_KEYSYM | keysym, Motion::Down).and(self.key(BY_KEYSYM | keysym, Motion::Up)).map(|()| true)
     }
 }

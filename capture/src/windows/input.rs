@@ -56,6 +56,10 @@ impl Injector for WindowsInjector {
         input::type_character(character).map(|()| true).map_err(failed)
     }
 
+    fn writes_under_shift(&self) -> bool {
+        true
+    }
+
     fn paste(&mut self, text: &str) -> Result<Pasting, Error> {
         clipboard::offer(&text.replace("\r\n", "\n").replace('\n', "\r\n"), Modifier::Control)
     }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use framewire_engine::{ControlEnd, ControlRequest, Input, Modifiers, Role, Viewer};
+use framewire_engine::{Button, ControlEnd, ControlRequest, Input, Modifiers, Role, Viewer};
 use tokio::time::Instant;
 use winit::{
     event::{Ime, KeyEvent, WindowEvent},
@@ -22,6 +22,8 @@ pub(super) struct Helm {
     escape_at: Option<Instant>,
     /// When control ends, once the node has warned of it.
     ends_at: Option<Instant>,
+    /// A click just after the banner has changed was meant for what lies under it.
+    changed_at: Option<Instant>,
     is_on_banner: bool,
     /// Where the pointer is; `None` beside the picture.
     place: Option<Input>,
@@ -42,6 +44,7 @@ pub(super) fn standing(viewer: &Viewer) -> Option<String> {
 
 impl Helm {
     pub(super) fn control_changed(&mut self, viewer: &Viewer) {
+        self.changed_at = Some(Instant::now());
         let countdown = viewer.control().countdown.as_ref().filter(|_| viewer.has_control());
         self.ends_at = countdown.and_then(|countdown| Instant::now().checked_add(countdown.left));
         if !viewer.has_control() {
@@ -49,22 +52,21 @@ impl Helm {
         }
     }
 
-    /// What the holder must know, and what a click on it does.
-    pub(super) fn banner(&self, viewer: &Viewer) -> Option<(String, ControlRequest)> {
+    /// What the holder must know, and what the left and the right button do on it.
+    pub(super) fn banner(&self, viewer: &Viewer) -> Option<(String, [ControlRequest; 2])> {
         let state = Some(viewer.control()).filter(|_| viewer.has_control())?;
-        if let Some(asker) = state.askers.first() {
-            return Some((
-                format!("{} asks for control. Click here to hand it over.", asker.name),
-                ControlRequest::HandOver(asker.id),
-            ));
-        }
-        let seconds = self.ends_at?.saturating_duration_since(Instant::now()).as_secs_f64().ceil();
-        let (advice, request) = match state.countdown.as_ref()?.reason {
+        let Some((countdown, ends_at)) = state.countdown.as_ref().zip(self.ends_at) else {
+            let asker = state.askers.first()?;
+            let text = format!("{} asks for control. Click here to hand it over, or right-click to decline.", asker.name);
+            return Some((text, [ControlRequest::HandOver(asker.id), ControlRequest::Decline(asker.id)]));
+        };
+        let (advice, request) = match countdown.reason {
             ControlEnd::Idle => (" Move or type to keep it.", ControlRequest::Keep),
             _ if state.can_extend => (" Click here to extend it.", ControlRequest::Extend),
             _ => ("", ControlRequest::Keep),
         };
-        Some((format!("Control ends in {seconds} s.{advice}"), request))
+        let seconds = ends_at.saturating_duration_since(Instant::now()).as_secs_f64().ceil();
+        Some((format!("Control ends in {seconds} s.{advice}"), [request; 2]))
     }
 
     /// When to `tick`.
@@ -83,7 +85,7 @@ impl Helm {
     }
 
     fn pass_escape(&mut self, viewer: &mut Viewer) {
-        if self.escape_at.take().is_some() {
+        if self.escape_at.take().is_some() && viewer.control().allowed.control {
             viewer.send_input(&[true, false].map(|is_down| Input::Key {
                 key: "Escape".into(),
                 code: "Escape".into(),
@@ -108,6 +110,7 @@ impl Helm {
         if !viewer.has_control() {
             return;
         }
+        let mut held = self.modifiers;
         let inputs: Vec<_> = match *event {
             WindowEvent::KeyboardInput {
                 event: KeyEvent { logical_key: Key::Named(NamedKey::Escape), state, repeat, .. },
@@ -120,7 +123,12 @@ impl Helm {
                 }
                 return;
             }
-            WindowEvent::KeyboardInput { ref event, is_synthetic: false, .. } => keys::key(event).into_iter().collect(),
+            WindowEvent::KeyboardInput { ref event, is_synthetic: false, .. } => {
+                held = keys::modifiers_with(event, held);
+                keys::key(event).into_iter().collect()
+            }
+            // While text is composed, no key-up comes.
+            WindowEvent::Ime(Ime::Preedit(ref text, _)) if !text.is_empty() => vec![Input::ReleaseAll {}],
             WindowEvent::Ime(Ime::Commit(ref text)) => vec![Input::Text { text: text.clone() }],
             WindowEvent::ModifiersChanged(_) => Vec::new(),
             WindowEvent::Focused(false) => {
@@ -135,9 +143,9 @@ impl Helm {
                 let (is_down, Some(button)) = (state.is_pressed(), keys::button(button)) else { return };
                 if is_down
                     && self.is_on_banner
-                    && let Some((_, request)) = self.banner(viewer)
-                {
-                    return viewer.request_control(request);
+                    && let Some((_, requests)) = self.banner(viewer) {
+                    let is_meant = self.changed_at.is_some_and(|at| at.elapsed() > SECOND);
+                    return is_meant.then(|| viewer.request_control(requests[usize::from(button == Button::Right)])).unwrap_or_default();
                 } else if is_down && self.place.is_none() {
                     return;
                 }
@@ -151,6 +159,7 @@ impl Helm {
         {
             self.pass_escape(viewer);
         }
-        viewer.send_input(&[&[Input::Modifiers { held: self.modifiers }][..], &inputs].concat());
+        if viewer.control().allowed.control {
+ viewer.send_input(&[&[Input::Modifiers { held }][..], &inputs].concat()); }
     }
 }

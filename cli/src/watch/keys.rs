@@ -12,11 +12,25 @@ pub(super) fn modifiers(state: ModifiersState) -> Modifiers {
     let all = [
         (state.shift_key(), Modifiers::SHIFT),
         (state.control_key(), Modifiers::CONTROL),
-        // Option makes characters there.
-        (state.alt_key() && (!cfg!(target_os = "macos") || state.control_key() || state.super_key()), Modifiers::ALT),
+        (state.alt_key(), Modifiers::ALT),
         (state.super_key(), Modifiers::META),
     ];
     all.into_iter().filter(|&(is_down, _)| is_down).fold(Modifiers::NONE, |held, (_, modifier)| held | modifier)
+}
+
+/// On a Mac, Option makes characters, and is then no part of a chord.
+pub(super) fn modifiers_with(event: &KeyEvent, held: Modifiers) -> Modifiers {
+    let is_option = held == Modifiers::ALT || held == Modifiers::ALT | Modifiers::SHIFT;
+    if cfg!(target_os = "macos") && is_option && matches!(event.logical_key, Key::Character(_)) { Modifiers::NONE } else { held }
+}
+
+/// What a key means as a shortcut. Under a layout that is not Latin, the key in the letter's place does.
+pub(super) fn shortcut(event: &KeyEvent) -> Key {
+    match (&event.logical_key, event.physical_key) {
+        (Key::Character(text), _) if text.is_ascii() => Key::Character(text.to_lowercase().into()),
+        (Key::Character(_), PhysicalKey::Code(code)) => Key::Character(format!("{code:?}").replace("Key", "").to_lowercase().into()),
+        (key, _) => key.clone(),
+    }
 }
 
 /// `None` for a key that only helps to make a character here. winit names keys as browsers do, but for Super.
@@ -33,9 +47,7 @@ pub(super) fn key(event: &KeyEvent) -> Option<Input> {
         (_, Some(text)) => text.into(),
         (Key::Character(text), _) => text.to_string(),
         (Key::Named(NamedKey::Space), _) => " ".into(),
-        (Key::Named(NamedKey::Shift | NamedKey::Control | NamedKey::Alt | NamedKey::Super | NamedKey::Meta), _) => {
-            return None;
-        }
+        (Key::Named(NamedKey::Super), _) => "Meta".into(),
         (Key::Named(NamedKey::AltGraph | NamedKey::CapsLock | NamedKey::NumLock | NamedKey::Compose), _) => {
             return None;
         }

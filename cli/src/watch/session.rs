@@ -12,7 +12,7 @@ use tokio::{
 };
 use winit::{
     dpi::PhysicalSize,
-    event::{ElementState, KeyEvent, WindowEvent},
+    event::WindowEvent,
     event_loop::EventLoopProxy,
     keyboard::{Key, NamedKey},
     window::{Fullscreen, Window},
@@ -20,12 +20,13 @@ use winit::{
 
 use super::{
     helm::{self, Helm},
-    no_window,
+    keys, no_window,
     stage::Stage,
 };
 
 const SHORTCUTS: &str = "T takes control, or asks for it. Escape twice gives it back. F or F11: full screen. \
                          M: the next monitor. R: refresh. ?: this list.";
+const TYPING_PAUSE: Duration = Duration::from_secs(1);
 const MESSAGE_TIME: Duration = Duration::from_secs(8);
 
 /// What only the main thread can do.
@@ -59,6 +60,8 @@ pub(super) struct Session {
     title: String,
     has_control: bool,
     cursor: Option<PointerShape>,
+    /// The rest of a sentence that was being typed as control ended must not act as shortcuts.
+    typing_until: Option<Instant>,
     /// With when it goes.
     message: Option<(String, Instant)>,
 }
@@ -72,7 +75,7 @@ fn next_monitor(monitors: &[Monitor], shown: &str) -> Option<String> {
 impl Session {
     pub(super) fn new(opening: Opening, window: Arc<Window>, stage: Stage, chores: EventLoopProxy<Chore>) -> Self {
         let (Opening { viewer, first, name, bare }, size) = (opening, window.inner_size());
-        let (helm, shown, preset, title, has_control, cursor, message) = Default::default();
+        let (helm, shown, preset, title, has_control, cursor, typing_until, message) = Default::default();
         let mut session = Self {
             viewer,
             name,
@@ -86,9 +89,7 @@ impl Session {
             preset,
             title,
             has_control,
-            cursor,
-            message,
-        };
+            cursor, typing_until, message };
         session.on_viewer_event(first);
         session
     }
@@ -169,6 +170,7 @@ impl Session {
             self.viewer.control().last_release.as_ref().map_or(ControlEnd::Disconnected, |release| release.reason);
         self.message = None;
         if !self.has_control && reason != ControlEnd::GivenBack {
+            self.typing_until = Some(Instant::now() + TYPING_PAUSE);
             self.say(format!("Your control has ended: {reason}."));
         }
     }
@@ -203,26 +205,27 @@ impl Session {
                 self.size = *size;
                 self.stage.repaint();
             }
-            WindowEvent::KeyboardInput {
-                event: KeyEvent { logical_key, state: ElementState::Pressed, repeat: false, .. },
-                is_synthetic: false,
-                ..
-            } if !self.has_control => self.on_shortcut(logical_key.as_ref()),
+            WindowEvent::KeyboardInput { event, is_synthetic: false, .. } if !self.has_control && event.state.is_pressed() => {
+                self.typing_until = self.typing_until.filter(|&until| Instant::now() < until).map(|_| Instant::now() + TYPING_PAUSE);
+                if !event.repeat && self.typing_until.is_none() {
+                    self.on_shortcut(keys::shortcut(event).as_ref());
+                }
+            }
             _ => {}
         }
     }
 
     fn on_shortcut(&mut self, key: Key<&str>) {
         match key {
-            Key::Named(NamedKey::F11) | Key::Character("f" | "F") => {
+            Key::Named(NamedKey::F11) | Key::Character("f") => {
                 self.window.set_fullscreen(self.window.fullscreen().is_none().then_some(Fullscreen::Borderless(None)));
             }
-            Key::Character("r" | "R") => self.viewer.refresh(),
-            Key::Character("m" | "M") => {
+            Key::Character("r") => self.viewer.refresh(),
+            Key::Character("m") => {
                 self.viewer
                     .set_monitor(next_monitor(self.viewer.monitors(), self.shown.as_deref().unwrap_or_default()));
             }
-            Key::Character("t" | "T") => self.viewer.request_control(ControlRequest::Ask),
+            Key::Character("t") => self.viewer.request_control(ControlRequest::Ask),
             Key::Character("?") => self.say(SHORTCUTS.into()),
             Key::Named(NamedKey::Escape) => {
                 self.message = None;

@@ -46,15 +46,17 @@ pub(super) struct Conduct {
     paid_at: Duration,
     /// The node may count it as the holder or an asker.
     has_asked: bool,
-    /// It has asked since it last got control, so a node cannot fill the audit by itself.
-    awaits_control: bool,
+    /// Its requests that have not brought it control, so that a node cannot fill the audit by itself.
+    open_requests: usize,
+    /// The node has been told to let go, since input was last passed on.
+    is_released: bool,
     noted_at: [Option<Duration>; NOTED.len()],
 }
 
 impl Conduct {
     /// Returns whether the node needs to know.
     fn withdraw(&mut self) -> bool {
-        self.awaits_control = false;
+        self.open_requests = 0;
         std::mem::take(&mut self.has_asked)
     }
 
@@ -73,7 +75,9 @@ impl Hub {
         let holder = state.holder.as_ref().map(|holder| holder.id);
         if holder != self.holder {
             self.note_release(state.last_release.as_ref().map_or(ControlEnd::Unknown, |release| release.reason));
-            let has_asked = |viewer: &mut Viewer| std::mem::take(&mut viewer.conduct.awaits_control);
+            let has_asked = |Viewer { conduct, .. }: &mut Viewer| {
+                conduct.open_requests.checked_sub(1).map(|left| conduct.open_requests = left).is_some()
+            };
             self.holder = holder.filter(|id| self.viewers.get_mut(id).is_some_and(has_asked));
             self.notes.extend(self.holder.map(|id| (id, Note::TookControl)));
         }
@@ -116,7 +120,8 @@ impl Hub {
                     let message = format!("A viewer may ask for control {MOST_REQUESTS} times a minute.");
                     return Err(Problem::new(code::RATE_LIMITED, message, "Wait a little, and ask again."));
                 }
-                (viewer.conduct.has_asked, viewer.conduct.awaits_control) = (true, true);
+                viewer.conduct.has_asked = true;
+ viewer.conduct.open_requests = MOST_REQUESTS.min(viewer.conduct.open_requests + 1);
             } else {
                 viewer.conduct.spend(0, now)?;
             }
@@ -137,6 +142,14 @@ impl Hub {
             let bytes = inputs.iter().map(Input::weight).sum();
             self.viewers.get_mut(&from).map_or(Ok(()), |viewer| viewer.conduct.spend(bytes, now))
         });
+        // Without an id its viewer does not look back, and takes a release for done.
+        let loses_release = admitted.is_err() && id == 0 && self.holder == Some(from) && inputs.iter().any(Input::is_release);
+        if let Some(Viewer { conduct, .. }) = self.viewers.get_mut(&from).filter(|_| loses_release || admitted.is_ok())
+            && !std::mem::replace(&mut conduct.is_released, loses_release)
+            && loses_release
+        {
+            self.mail.push((Peer::Node, Message::Input { id, inputs: vec![Input::ReleaseAll {}], from }));
+        }
         match admitted {
             Ok(()) => self.mail.push((Peer::Node, Message::Input { id, inputs, from })),
             Err(problem) => self.answer(from, id, Some(problem), false, now),

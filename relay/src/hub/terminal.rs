@@ -129,7 +129,8 @@ impl Hub {
         let may_read = self.control.allowed.terminal && !self.is_paused;
         let readers = self.viewers.iter().filter(|(_, viewer)| may_read && viewer.reader.is_attached());
         let readers: Vec<_> = readers.map(|(&id, _)| id).collect();
-        if readers.is_empty() && std::mem::take(&mut self.terminal.is_on) {
+        // A snapshot that is on its way may find a new reader, for whom the output must go on.
+        if readers.is_empty() && !self.terminal.awaits_snapshot && std::mem::take(&mut self.terminal.is_on) {
             self.mail.push((Peer::Node, Message::AttachTerminal { is_on: false, history: 0 }));
         }
         let sending = readers.iter().filter_map(|&id| self.trickle_to(id, now)).min();

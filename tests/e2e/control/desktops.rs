@@ -188,7 +188,7 @@ fn send_input_under_wine() {
         ("scroll 0 240;scroll 120 0", "wheel -240;sideways 120"),
         (&format!("type {GREETING}😀;key F2"), &format!("text {GREETING}😀")),
         ("hold Control;key Home;release;key X;key /;key F2", &format!("text X/{GREETING}😀")),
-        ("hold Control;key a;release;paste pasted €;key F2", "text pasted €"),
+        ("hold Shift;key End;release;key Delete;key Backspace;key Backspace;paste pasted €;key F2", "text pasted €"),
     ] {
         steps.split(';').for_each(|step| hands.write_line(step));
         expected.split(';').for_each(|line| assert_eq!(form.line(), line));

@@ -165,6 +165,9 @@ fn the_page_is_worked_by_keyboard_alone_and_passes_axe() {
     tab.press("Escape");
 
     page.take();
+    let centre = tab.evaluate("{ const { x, y } = refresh.getBoundingClientRect(); [x + 9, y + 9] }");
+    let click = |kind| json!({ "type": kind, "x": centre[0], "y": centre[1], "button": "left", "clickCount": 1 });
+    tab.devtools_at_once("Input.dispatchMouseEvent", ["mousePressed", "mouseReleased"].map(click));
     tab.type_keys("tc?");
     tab.press("Tab");
     office.form.await_value("text", "tc?\t");
@@ -210,6 +213,8 @@ fn the_countdown_keeps_control_and_a_frozen_browsers_keys_are_let_go() {
     page.tab.evaluate("setTimeout(() => { for (const end = Date.now() + 5000; Date.now() < end; ); })");
     wait_until("Shift to be let go", || office.server.held() == 0);
     page.tab.await_text("toast-message", "did nothing");
+    page.tab.devtools("Input.dispatchMouseEvent", json!({ "type": "mouseMoved", "x": 0, "y": 0 }));
+    assert_eq!(page.tab.evaluate(&format!("{FRAME}.style.cursor")), "");
 }
 
 #[test]

@@ -31,7 +31,7 @@ export class Keyboard {
     Object.assign(field, { autocapitalize: "off", autocomplete: "off", autocorrect: false, spellcheck: false });
     this.clear();
     field.addEventListener("keydown", (event) => this.keyDown(event), { signal });
-    field.addEventListener("keyup", (event) => event.isComposing || send(keyInputs(event, false)), { signal });
+    field.addEventListener("keyup", (event) => send(keyInputs(event, false)), { signal });
     field.addEventListener("beforeinput", (event) => this.edit(event), { signal });
     field.addEventListener("compositionstart", () => field.classList.add("composing"), { signal });
     field.addEventListener("compositionend", (event) => this.commit(event.data), { signal });

@@ -3,6 +3,7 @@ import type { FramewireView } from "../element/view.ts";
 import { byId, setText } from "./dom.ts";
 import type { Tell } from "./toast.ts";
 
+const TYPING_PAUSE_MS = 1000;
 const ENDINGS: Partial<Record<ControlEnd, string>> = {
   idle: "Your control has ended, since you did nothing for a while.",
   ceiling: "Your control has lasted as long as it may.",
@@ -26,6 +27,20 @@ function action({ holder, isMine, isAsking }: Control): string {
   if (isMine) return "Give back";
   if (isAsking) return "Stop asking";
   return holder && holder.role !== "agent" ? "Ask for control" : "Take control";
+}
+
+/** The rest of a sentence that was being typed as control ended must not take it again, or act as shortcuts. */
+function swallowTyping(): void {
+  const swallowing = new AbortController();
+  const stopSoon = () => setTimeout(() => swallowing.abort(), TYPING_PAUSE_MS);
+  let timer = stopSoon();
+  const swallow = (event: KeyboardEvent) => {
+    event.preventDefault();
+    event.stopPropagation();
+    clearTimeout(timer);
+    timer = stopSoon();
+  };
+  for (const type of ["keydown", "keyup"] as const) window.addEventListener(type, swallow, { capture: true, signal: swallowing.signal });
 }
 
 /** Who has control, the button that takes it, and what its holder is asked and warned of. */
@@ -62,7 +77,9 @@ export function setUpControl(view: FramewireView, tell: Tell): void {
     keyboard?.unlock();
     byId("take").focus();
     const message = ENDINGS[lastRelease?.reason ?? "disconnected"];
-    if (message) tell({ message, hint: "T takes it again." });
+    if (!message) return;
+    tell({ message, hint: "T takes it again." });
+    swallowTyping();
   }
 
   view.addEventListener("statechange", () => {
@@ -78,11 +95,13 @@ export function setUpControl(view: FramewireView, tell: Tell): void {
     before = control;
   });
 
-  const on = (id: string, act: (control: Control) => void) => {
-    byId(id).addEventListener("click", () => act(view.state.control));
-    // The keyboard stays with the other machine.
-    byId(id).addEventListener("mousedown", (event) => view.state.control.isMine && event.preventDefault());
-  };
+  // The keyboard stays with the other machine.
+  document.addEventListener("mousedown", (event) => {
+    if (view.state.control.isMine && event.target instanceof Element && event.target.closest("button")) event.preventDefault();
+  });
+  byId("bar").addEventListener("change", () => view.state.control.isMine && view.focus());
+
+  const on = (id: string, act: (control: Control) => void) => byId(id).addEventListener("click", () => act(view.state.control));
   on("take", ({ isMine, isAsking }) => view.requestControl(isMine || isAsking ? "give-back" : "ask"));
   on("hand-over", ({ askers }) => view.requestControl("hand-over", askers[0]?.id));
   on("decline", ({ askers }) => view.requestControl("decline", askers[0]?.id));

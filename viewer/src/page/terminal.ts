@@ -14,6 +14,15 @@ const RESIZE_MS = 60;
 /** It first ends whatever sequence was cut off. */
 const RESET = "\x18\x1bc";
 
+const QUERIES = [
+  { final: "c" },
+  { prefix: ">", final: "c" },
+  { final: "n" },
+  { prefix: "?", final: "n" },
+  { intermediates: "$", final: "p" },
+  { prefix: "?", intermediates: "$", final: "p" },
+];
+
 const within = (value: number, { least, most }: { least: number; most: number }) =>
   Math.max(least, Math.min(most, value));
 
@@ -32,6 +41,8 @@ export function setUpTerminal(view: FramewireView, pane: HTMLElement, reader: HT
     () => view.requestControl("give-back"),
   );
   let isMine = false;
+  /** Control was last asked for from within the terminal. */
+  let wasAskedHere = false;
   let timer: ReturnType<typeof setTimeout> | undefined;
 
   function layOut(): void {
@@ -63,7 +74,7 @@ export function setUpTerminal(view: FramewireView, pane: HTMLElement, reader: HT
     isMine = control.isMine;
     guard.cancel();
     layOut();
-    if (isMine && (view.hidden || !control.allowed.control)) terminal.focus();
+    if (isMine && (wasAskedHere || view.hidden || !control.allowed.control)) terminal.focus();
   }
 
   function show({ isFresh, columns, rows, data }: TerminalOutput): void {
@@ -78,8 +89,14 @@ export function setUpTerminal(view: FramewireView, pane: HTMLElement, reader: HT
 
   terminal.loadAddon(fit);
   terminal.open(pane.appendChild(document.createElement("div")));
-  // The node answers these itself, with or without viewers.
-  for (const final of ["c", "n"]) terminal.parser.registerCsiHandler({ final }, () => true);
+  // The node answers what programs wait for. An answer from here would count as the holder's typing.
+  for (const query of QUERIES) terminal.parser.registerCsiHandler(query, () => true);
+  for (const colour of [4, 10, 11, 12]) terminal.parser.registerOscHandler(colour, (data) => data.includes("?"));
+  terminal.parser.registerDcsHandler({ intermediates: "$", final: "q" }, () => true);
+  const noteFocus = () => {
+    wasAskedHere = pane.contains(document.activeElement);
+  };
+  for (const type of ["keydown", "click"]) window.addEventListener(type, noteFocus, { capture: true });
   terminal.onData((text) => type(new TextEncoder().encode(text)));
   terminal.onBinary((text) => type(Uint8Array.from(text, (byte) => byte.charCodeAt(0))));
   // What it does not take is the page's or the browser's.

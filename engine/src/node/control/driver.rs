@@ -100,6 +100,9 @@ impl Driver {
     pub(super) fn apply(&self, inputs: Vec<Input>, monitors: Monitors, reply: Reply) {
         let job = Job { inputs, monitors, turn: self.turn.load(SeqCst), reply };
         if let Err(Order::Apply(job)) = self.orders.try_send(Order::Apply(job)).map_err(|error| error.into_inner()) {
+            if job.reply.id == 0 && job.inputs.iter().any(Input::is_release) {
+                self.end_turn();
+            }
             let hint = "Wait until the desktop has caught up.";
             job.reply.refuse(Problem::new(code::INPUT_BUSY, "The desktop is behind with its input.", hint));
         }
@@ -154,7 +157,7 @@ impl Worker {
             match order {
                 Ok(Order::Apply(job)) => {
                     next = job.is_only_motion().then(|| inbox.try_recv().ok()).flatten();
-                    if !matches!(&next, Some(Order::Apply(newer)) if newer.is_only_motion()) {
+                    if !matches!(&next, Some(Order::Apply(newer)) if newer.is_only_motion() && newer.inputs.len() >= job.inputs.len()) {
                         self.carry_out(job);
                     }
                 }

@@ -129,6 +129,11 @@ impl Control {
         }
         let check = |input: &Input| input.check(self.allowed).and_then(|()| driver::check(input, &self.monitors));
         if let Err(problem) = inputs.iter().try_for_each(check) {
+            // Without an id its viewer does not look back, and takes these for done.
+            let releases: Vec<_> = inputs.into_iter().filter(|input| id == 0 && input.is_release()).collect();
+            if let Some(driver) = self.driver.as_ref().filter(|_| !releases.is_empty()) {
+                driver.apply(releases, self.monitors.clone(), Reply { out: out.clone(), id, to: from });
+            }
             return reply.refuse(problem);
         }
         let is_for_terminal = |input: &Input| matches!(input, Input::TerminalKeys { .. } | Input::TerminalSize { .. });
@@ -149,8 +154,13 @@ impl Control {
     fn change(&mut self, act: impl FnOnce(&mut Lock, Duration)) {
         let now = self.start.elapsed();
         self.lock.tick(now);
+        self.publish(now);
         act(&mut self.lock, now);
+        self.publish(now);
         self.due_at = self.lock.due(now);
+    }
+
+    fn publish(&mut self, now: Duration) {
         let (state, effects) = (self.lock.state(now), self.lock.take_effects());
         let mut timeless = state.clone();
         timeless.countdown.iter_mut().for_each(|countdown| countdown.left = Default::default());

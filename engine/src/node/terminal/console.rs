@@ -125,6 +125,9 @@ impl Console {
                 if !self.has_started {
                     self.start_shell();
                 }
+                // Those who are reading already wait behind it.
+                let share = self.out.as_ref().filter(|_| self.is_sending).map(|out| Trickle::share_of(out.rate()));
+                let history = share.map_or(history, |share| history.min(share / 2));
                 self.is_sending = true;
                 self.queue(self.emulator.snapshot(history as usize), true);
             }
