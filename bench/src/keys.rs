@@ -56,8 +56,13 @@ async fn follow(viewer: &mut Viewer, time: Duration, is_done: impl Fn(&Viewer, &
     pictures
 }
 
-/// The sorted delays, and the pictures a second meanwhile.
-async fn type_keys(link: &str, load: Load, is_playing: &AtomicBool) -> (Vec<Duration>, f64) {
+/// The sorted delays, and the pictures and the bytes a second meanwhile.
+async fn type_keys(
+    link: &str,
+    load: Load,
+    is_playing: &AtomicBool,
+    carried: impl Fn() -> u64,
+) -> (Vec<Duration>, f64, f64) {
     let mut options = ViewerOptions::default();
     options.preset = Some(PresetName::Native);
     let mut viewer = Viewer::connect(link.parse().unwrap(), options).await.unwrap();
@@ -79,7 +84,7 @@ async fn type_keys(link: &str, load: Load, is_playing: &AtomicBool) -> (Vec<Dura
     }
     follow(&mut viewer, Duration::from_secs(5), |_, _| false).await;
     let distance = |a: &[u8], b: &[u8]| a.iter().zip(b).map(|(a, b)| u32::from(a.abs_diff(*b))).sum::<u32>();
-    let (mut delays, mut pictures, start) = (Vec::new(), 0, Instant::now());
+    let (mut delays, mut pictures, start, before) = (Vec::new(), 0, Instant::now(), carried());
     for index in 0..KEYS {
         let (which, pressed_at) = (1 - index % 2, Instant::now());
         press(&mut viewer, which);
@@ -92,10 +97,11 @@ async fn type_keys(link: &str, load: Load, is_playing: &AtomicBool) -> (Vec<Dura
         pictures += follow(&mut viewer, Duration::from_millis(40 + index as u64 * 37 % 60), |_, _| false).await;
     }
     delays.sort();
-    (delays, f64::from(pictures) / start.elapsed().as_secs_f64())
+    let seconds = start.elapsed().as_secs_f64();
+    (delays, f64::from(pictures) / seconds, (carried() - before) as f64 / seconds)
 }
 
-fn measure(film: &Scene, link: Option<Conditions>, load: Load) -> (Vec<Duration>, f64) {
+fn measure(film: &Scene, link: Option<Conditions>, load: Load) -> (Vec<Duration>, f64, f64) {
     let desk = XServer::start(SIZE);
     let stage = Stage::open(&desk, film);
     let _terminal = desk.launch("xterm", &["-fa", "Monospace", "-fs", "11", "-geometry", "24x5+0+0", "-e", "cat"]);
@@ -105,7 +111,11 @@ fn measure(film: &Scene, link: Option<Conditions>, load: Load) -> (Vec<Duration>
     let (link, is_playing) =
         (shaped.as_ref().map_or(share.link_for("control"), |(_, link)| link), AtomicBool::new(false));
     std::thread::scope(|scope| {
-        let typist = scope.spawn(|| runtime().block_on(type_keys(link, load, &is_playing)));
+        let typist = scope.spawn(|| {
+            runtime().block_on(type_keys(link, load, &is_playing, || {
+                shaped.as_ref().map_or(0, |(shaper, _)| shaper.carried_to_client())
+            }))
+        });
         while !typist.is_finished() {
             match is_playing.load(Relaxed) {
                 true => play(film, |step| stage.paint(step, false)),
@@ -118,22 +128,23 @@ fn measure(film: &Scene, link: Option<Conditions>, load: Load) -> (Vec<Duration>
 
 pub(crate) fn run() -> bool {
     let (film, mut passed) = (Scene::film(SIZE, Size::new(1280, 720), 100), true);
-    println!("link              beside     p50_ms  p95_ms  pictures/s");
+    println!("link               beside     p50_ms  p95_ms  pictures/s  link_used_%");
     for (rate, load) in [
         (0, Load::Still),
         (0, Load::Film),
         (0, Load::Flood),
-        (2, Load::Still),
-        (2, Load::Film),
-        (1, Load::Film),
-        (1, Load::Flood),
+        (1000, Load::Still),
+        (1000, Load::Film),
+        (500, Load::Film),
+        (500, Load::Flood),
     ] {
-        let link = (rate > 0).then(|| Conditions::at(rate * 1_000_000));
-        let (delays, pictures) = measure(&film, link, load);
+        let link = (rate > 0).then(|| Conditions::at(rate * 1000));
+        let (delays, pictures, carried) = measure(&film, link, load);
+        let used = link.map_or("-".into(), |link| format!("{:.0}", 800.0 * carried / link.rate as f64));
         let [median, worst] = [50, 95].map(|percent| percentile_ms(&delays, percent));
-        let name = link.map_or("loopback".into(), |link| format!("{rate} Mbit/s, {:?}", link.round_trip));
+        let name = link.map_or("loopback".into(), |link| format!("{rate} kbit/s, {:?}", link.round_trip));
         println!(
-            "{name:18}{:9}{median:8.1}{worst:8.1}{pictures:12.1}",
+            "{name:19}{:9}{median:8.1}{worst:8.1}{pictures:12.1}{used:>13}",
             ["nothing", "a film", "a flood"][load as usize]
         );
         passed &= match link {

@@ -2,6 +2,7 @@
 
 #![cfg(target_os = "linux")]
 
+mod agents;
 mod bout;
 mod chart;
 mod client;
@@ -62,6 +63,8 @@ enum Command {
     Monitors,
     /// From a key to its picture, alone and beside a film or a flooded terminal; fails if that takes too long
     Keys,
+    /// An agent's screenshots, what it is sent while it thinks, and a killed X server; fails if a target is missed
+    Agents,
     /// quinn's congestion controllers on links that lose packets
     Congestion,
     #[command(hide = true)]
@@ -103,6 +106,7 @@ pub fn run() -> ExitCode {
         Some(Command::FallingLink) => links::falling(),
         Some(Command::Monitors) => monitors::run(),
         Some(Command::Keys) => keys::run(),
+        Some(Command::Agents) => agents::run(),
         Some(Command::Congestion) => congestion::run(),
         None => measure(&arguments),
     };

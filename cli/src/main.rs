@@ -2,6 +2,7 @@
 
 mod doctor;
 mod joined;
+mod mcp;
 mod monitors;
 mod share;
 mod snapshot;
@@ -35,6 +36,8 @@ enum Command {
     Watch(watch::Arguments),
     /// Save a link's picture as a PNG: exact, at its own size, without the pointer
     Snapshot(snapshot::Arguments),
+    /// Give an agent computer tools for a link, as an MCP server on stdin and stdout
+    Mcp(mcp::Arguments),
     /// List the monitors of this desktop, or of a link's
     Monitors(monitors::Arguments),
     /// Check the display, the port and the video encoders
@@ -48,6 +51,12 @@ fn run(command: Command, ca_file: Option<PathBuf>, json: bool) -> Result<(), Pro
         Command::Share(arguments) => runtime.block_on(share::run(arguments, ca_file, json)),
         Command::Watch(arguments) => watch::run(arguments, ca_file, runtime),
         Command::Snapshot(arguments) => runtime.block_on(snapshot::run(arguments, ca_file, json)),
+        Command::Mcp(arguments) => {
+            let outcome = runtime.block_on(mcp::run(arguments, ca_file));
+            // A read of stdin cannot be cancelled.
+            runtime.shutdown_background();
+            outcome
+        }
         Command::Monitors(arguments) => runtime.block_on(monitors::run(arguments, ca_file, json)),
         Command::Doctor(arguments) => runtime.block_on(doctor::run(arguments, json)),
     }

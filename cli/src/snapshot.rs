@@ -93,7 +93,7 @@ fn save(picture: View<'_>, path: &Path) -> io::Result<()> {
     Ok(())
 }
 
-fn write_png(picture: View<'_>, file: impl Write) -> io::Result<()> {
+pub(crate) fn write_png(picture: View<'_>, file: impl Write) -> io::Result<()> {
     let mut file = BufWriter::new(file);
     let mut encoder = png::Encoder::new(&mut file, picture.size().width, picture.size().height);
     encoder.set_color(png::ColorType::Rgb);

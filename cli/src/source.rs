@@ -26,7 +26,7 @@ pub(crate) enum Kind {
     Virtual,
     /// The active tab of a new Chromium without a window, or of a running one
     Browser,
-    /// No desktop, only the terminal of --allow terminal
+    /// No desktop, only what --allow gives: a terminal, commands or files
     None,
 }
 

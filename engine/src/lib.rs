@@ -27,12 +27,13 @@ mod viewer;
 pub use framewire_codec::{Picture, Rect, Size, View};
 use framewire_transport::system_error;
 pub use framewire_transport::{
-    Button, ControlEnd, ControlRequest, ControlState, Countdown, Input, Link, Modifiers, Monitor, Participant,
-    Permissions, PointerShape, PresetName, Problem, Release, Role, TerminalOutput, code,
+    Activity, Button, ControlEnd, ControlRequest, ControlState, Countdown, Grant, Input, Link, Modifiers, Monitor,
+    Participant, Permissions, PointerShape, PresetName, Problem, Release, Role, TaskKind, TaskStage, TerminalOutput,
+    code,
 };
 pub use node::{ControlTimes, Links, Node, NodeEvent, NodeOptions};
 #[cfg(feature = "browser")]
 pub use source::BrowserOptions;
 pub use source::Source;
 pub use video::{EncoderChoice, EncoderTrial, try_encoders};
-pub use viewer::{Viewer, ViewerEvent, ViewerOptions};
+pub use viewer::{Task, TaskOutput, Viewer, ViewerEvent, ViewerOptions};

@@ -15,7 +15,7 @@ use tokio::{sync::Notify, task::spawn_blocking};
 use crate::{Problem, hub::Note, store::Store};
 
 /// While the disk takes none. Those beyond are counted in one `lost` entry.
-const MOST_UNSAVED: usize = 100_000;
+const MOST_UNSAVED: usize = 10_000;
 const RETRY_PERIOD: Duration = Duration::from_secs(1);
 const SWEEP_PERIOD: Duration = Duration::from_secs(3600);
 
@@ -29,6 +29,12 @@ pub(crate) enum Event {
     ControlTaken,
     /// Its control ended
     ControlEnded,
+    /// It asked for a command to be run, or for a file to be read or written
+    Task,
+    /// That ended
+    TaskEnded,
+    /// A person approved or refused it
+    Verdict,
     /// A token of this relay's was refused, or something that its bearer asked for
     Refused,
     /// Entries could not be saved
@@ -37,7 +43,8 @@ pub(crate) enum Event {
 
 impl Event {
     pub(crate) fn as_str(self) -> &'static str {
-        ["joined", "left", "control-taken", "control-ended", "refused", "lost"][self as usize]
+        ["joined", "left", "control-taken", "control-ended", "task", "task-ended", "verdict", "refused", "lost"]
+            [self as usize]
     }
 }
 
@@ -75,12 +82,14 @@ pub(crate) struct Entry {
     pub(crate) event: String,
     pub(crate) subject: Subject,
     pub(crate) reason: String,
+    /// A task's command or path.
+    pub(crate) detail: String,
 }
 
 impl Entry {
-    fn now(event: Event, subject: Subject, reason: String) -> Self {
+    fn now(event: Event, subject: Subject, reason: String, detail: String) -> Self {
         let at = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64;
-        Self { at, event: event.as_str().into(), subject, reason }
+        Self { at, event: event.as_str().into(), subject, reason, detail }
     }
 }
 
@@ -109,12 +118,16 @@ impl Audit {
     }
 
     pub(crate) fn add(&self, event: Event, subject: &Subject, reason: &str) {
+        self.add_with(event, subject, reason, String::new());
+    }
+
+    fn add_with(&self, event: Event, subject: &Subject, reason: &str, detail: String) {
         if self.store.is_none() {
             return;
         }
         let unsaved = &mut *self.unsaved.lock();
         if unsaved.entries.len() < MOST_UNSAVED {
-            unsaved.entries.push_back(Entry::now(event, subject.clone(), reason.chars().take(64).collect()));
+            unsaved.entries.push_back(Entry::now(event, subject.clone(), reason.chars().take(64).collect(), detail));
         } else {
             unsaved.lost += 1;
         }
@@ -125,6 +138,11 @@ impl Audit {
         match note {
             Note::TookControl => self.add(Event::ControlTaken, subject, ""),
             Note::LostControl(reason) => self.add(Event::ControlEnded, subject, &reason.to_string()),
+            Note::Task(kind, detail) => self.add_with(Event::Task, subject, &kind.to_string(), detail),
+            Note::TaskEnded(how) => self.add(Event::TaskEnded, subject, &how),
+            Note::Verdict(approves, detail) => {
+                self.add_with(Event::Verdict, subject, if approves { "approved" } else { "refused" }, detail)
+            }
             Note::Refused(code) => self.add(Event::Refused, subject, code),
         }
     }
@@ -137,7 +155,8 @@ impl Audit {
             (Vec::from(unsaved.entries.clone()), unsaved.lost)
         };
         let count = entries.len();
-        entries.extend((lost > 0).then(|| Entry::now(Event::Lost, Subject::default(), lost.to_string())));
+        entries
+            .extend((lost > 0).then(|| Entry::now(Event::Lost, Subject::default(), lost.to_string(), String::new())));
         store.add_entries(&entries)?;
         let unsaved = &mut *self.unsaved.lock();
         unsaved.entries.drain(..count);

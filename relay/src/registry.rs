@@ -180,7 +180,7 @@ impl Registry {
         guest.count(&mut self.ledger);
         guest.room.disconnect(if guest.is_node { Peer::Node } else { Peer::Viewer(id) });
         if guest.is_node {
-            let (seen, absence) = guest.room.with(|hub, now| (last_seen(hub, now), hub.node_left(reason)));
+            let (seen, absence) = guest.room.with(|hub, now| (last_seen(hub, now), hub.node_left(reason, now)));
             self.directory.saw(&guest.room.name, seen, Some(absence));
             self.nodes.remove(&guest.room.name);
         } else {

@@ -16,6 +16,7 @@ mod rows;
 #[cfg(target_os = "linux")]
 mod shared_memory;
 mod simd;
+mod tree;
 #[cfg(all(windows, feature = "windows"))]
 pub mod windows;
 
@@ -23,7 +24,7 @@ pub mod windows;
 pub use process::end_with_this_thread;
 #[cfg(target_os = "linux")]
 pub use shared_memory::SharedPixels;
-pub use {colour::Range, pages::zeroed_pixels, priority::give_way, rows::HASH_WINDOW, simd::Simd};
+pub use {colour::Range, pages::zeroed_pixels, priority::give_way, rows::HASH_WINDOW, simd::Simd, tree::ProcessTree};
 
 /// The bits of a pixel that hold its colour.
 pub const RGB: u32 = 0x00FF_FFFF;

@@ -3,6 +3,7 @@
 #![cfg(target_os = "linux")]
 
 mod admission;
+mod agents;
 mod browsers;
 mod capture;
 mod commands;

@@ -9,6 +9,18 @@ use crate::{
     field::{Field, Malformed, fields, numbered},
 };
 
+/// Whether something is allowed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Grant {
+    /// It is not.
+    #[default]
+    Never,
+    /// It is.
+    Always,
+    /// A person with a control link approves each use.
+    Ask,
+}
+
 /// What a node lets the holder of control do. Nothing by default.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -19,6 +31,10 @@ pub struct Permissions {
     pub paste: bool,
     /// Type into a shell, which every viewer can read.
     pub terminal: bool,
+    /// Run commands, with the rights of the node.
+    pub exec: Grant,
+    /// Read and write files under the node's shared folder.
+    pub files: Grant,
 }
 
 impl Permissions {
@@ -30,7 +46,9 @@ impl Permissions {
     /// As `--allow` spells them.
     pub fn names(self) -> Vec<&'static str> {
         let all = [("control", self.control), ("paste", self.paste), ("terminal", self.terminal)];
-        all.into_iter().filter_map(|(name, is_on)| is_on.then_some(name)).collect()
+        let graded = [(["exec", "exec=ask"], self.exec), (["files", "files=ask"], self.files)];
+        let graded = graded.into_iter().filter_map(|(names, grant)| Some(names[(grant as usize).checked_sub(1)?]));
+        all.into_iter().filter_map(|(name, is_on)| is_on.then_some(name)).chain(graded).collect()
     }
 }
 
@@ -45,8 +63,16 @@ impl FromStr for Permissions {
                 "control" => all.control = true,
                 "paste" => all.paste = true,
                 "terminal" => all.terminal = true,
+                // Given both ways, the stricter holds.
+                "exec" if all.exec == Grant::Ask => {}
+                "files" if all.files == Grant::Ask => {}
+                "exec" => all.exec = Grant::Always,
+                "files" => all.files = Grant::Always,
+                "exec=ask" => all.exec = Grant::Ask,
+                "files=ask" => all.files = Grant::Ask,
                 _ => {
-                    let hint = "Give any of control, paste and terminal, joined by commas.";
+                    let hint =
+                        "Give any of control, paste, terminal, exec, files, exec=ask and files=ask, joined by commas.";
                     return Err(Problem::new(code::INVALID_ARGUMENT, format!("{name:.40?} cannot be allowed."), hint));
                 }
             }
@@ -57,11 +83,15 @@ impl FromStr for Permissions {
 
 impl Field for Permissions {
     fn put(&self, out: &mut BytesMut) {
-        (u32::from(self.control) | u32::from(self.paste) << 1 | u32::from(self.terminal) << 2).put(out);
+        let plain = u32::from(self.control) | u32::from(self.paste) << 1 | u32::from(self.terminal) << 2;
+        (plain | (self.exec as u32) << 3 | (self.files as u32) << 5).put(out);
     }
 
     fn get(input: &mut Bytes) -> Result<Self, Malformed> {
-        u64::get(input).map(|bits| Self { control: bits & 1 != 0, paste: bits & 2 != 0, terminal: bits & 4 != 0 })
+        let bits = u64::get(input)?;
+        let [exec, files] =
+            [3, 5].map(|shift| [Grant::Never, Grant::Always, Grant::Ask, Grant::Ask][(bits >> shift & 3) as usize]);
+        Ok(Self { control: bits & 1 != 0, paste: bits & 2 != 0, terminal: bits & 4 != 0, exec, files })
     }
 }
 
@@ -124,6 +154,10 @@ pub enum ControlRequest {
     HandOver(u64),
     /// Turns down the asker with this id.
     Decline(u64),
+    /// Lets the task with this number go ahead. It takes a person, but not control.
+    Approve(u64),
+    /// Turns that task down.
+    Refuse(u64),
     /// From a later release.
     #[doc(hidden)]
     Unknown,
@@ -131,7 +165,7 @@ pub enum ControlRequest {
 
 impl Field for ControlRequest {
     fn put(&self, out: &mut BytesMut) {
-        let (verb, asker) = match *self {
+        let (verb, subject) = match *self {
             Self::Unknown => (0u64, 0),
             Self::Take => (1, 0),
             Self::Ask => (2, 0),
@@ -140,8 +174,10 @@ impl Field for ControlRequest {
             Self::Extend => (5, 0),
             Self::HandOver(asker) => (6, asker),
             Self::Decline(asker) => (7, asker),
+            Self::Approve(task) => (8, task),
+            Self::Refuse(task) => (9, task),
         };
-        [verb, asker].iter().for_each(|number| number.put(out));
+        [verb, subject].iter().for_each(|number| number.put(out));
     }
 
     fn get(input: &mut Bytes) -> Result<Self, Malformed> {
@@ -153,6 +189,8 @@ impl Field for ControlRequest {
             (5, _) => Self::Extend,
             (6, asker) => Self::HandOver(asker),
             (7, asker) => Self::Decline(asker),
+            (8, task) => Self::Approve(task),
+            (9, task) => Self::Refuse(task),
             _ => Self::Unknown,
         })
     }

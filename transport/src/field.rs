@@ -164,6 +164,45 @@ macro_rules! numbered {
 }
 pub(crate) use numbered;
 
+/// Declares an enum that travels as a record: its kind's number, then its fields. Any other number is its `Unknown`.
+macro_rules! tagged {
+    ($(#[$meta:meta])* pub enum $enum:ident {
+        $($(#[$doc:meta])* $kind:literal $name:ident { $($(#[$field_doc:meta])* $field:ident: $type:ty),* })*
+    }) => {
+        $(#[$meta])*
+        #[derive(Clone, Debug, PartialEq, Eq)]
+        pub enum $enum {
+            $($(#[$doc])* $name { $($(#[$field_doc])* $field: $type),* },)*
+            /// From a later release.
+            #[doc(hidden)]
+            Unknown,
+        }
+
+        impl Field for $enum {
+            fn put(&self, out: &mut bytes::BytesMut) {
+                let record = &mut bytes::BytesMut::new();
+                match self {
+                    $(Self::$name { $($field),* } => {
+                        u64::put(&$kind, record);
+                        $($field.put(record);)*
+                    })*
+                    Self::Unknown => {}
+                }
+                $crate::field::put_bytes(record, out);
+            }
+
+            fn get(input: &mut bytes::Bytes) -> Result<Self, $crate::field::Malformed> {
+                let record = &mut bytes::Bytes::get(input)?;
+                Ok(match u64::get(record)? {
+                    $($kind => Self::$name { $($field: Field::get(record)?),* },)*
+                    _ => Self::Unknown,
+                })
+            }
+        }
+    };
+}
+pub(crate) use tagged;
+
 /// Makes a struct a field: `inline`, its fields stand among the message's own; as a `record`, they are wrapped as bytes.
 macro_rules! fields {
     (inline $type:ty { $($field:ident),* }) => {

@@ -7,7 +7,7 @@ use bytes::{Bytes, BytesMut};
 use crate::{
     Permissions, Problem, code,
     control::not_allowed,
-    field::{Field, Malformed, numbered, put_bytes},
+    field::{Field, Malformed, numbered, tagged},
 };
 
 /// While a key or a button is down, its viewer sends something at least this often.
@@ -79,105 +79,73 @@ impl Field for Modifiers {
     }
 }
 
-macro_rules! inputs {
-    ($($(#[$doc:meta])* $kind:literal $name:ident { $($(#[$field_doc:meta])* $field:ident: $type:ty),* })*) => {
-        /// One thing that the holder of control does.
-        #[derive(Clone, Debug, PartialEq, Eq)]
-        #[non_exhaustive]
-        pub enum Input {
-            $($(#[$doc])* $name { $($(#[$field_doc])* $field: $type),* },)*
-            /// From a later release.
-            #[doc(hidden)]
-            Unknown,
+tagged! {
+    /// One thing that the holder of control does.
+    #[non_exhaustive]
+    pub enum Input {
+        /// Moves the pointer to one of a monitor's own pixels, whatever the preset.
+        1 Move {
+            /// The monitor's id.
+            monitor: u32,
+            /// From its left edge.
+            x: u32,
+            /// From its top edge.
+            y: u32
         }
-
-        impl Field for Input {
-            fn put(&self, out: &mut BytesMut) {
-                let record = &mut BytesMut::new();
-                match self {
-                    $(Self::$name { $($field),* } => {
-                        u64::put(&$kind, record);
-                        $($field.put(record);)*
-                    })*
-                    Self::Unknown => {}
-                }
-                put_bytes(record, out);
-            }
-
-            fn get(input: &mut Bytes) -> Result<Self, Malformed> {
-                let record = &mut Bytes::get(input)?;
-                Ok(match u64::get(record)? {
-                    $($kind => Self::$name { $($field: Field::get(record)?),* },)*
-                    _ => Self::Unknown,
-                })
-            }
+        /// Presses or lets go of a button, where the pointer is.
+        2 Button {
+            /// Which.
+            button: Button,
+            /// Whether it is pressed.
+            is_down: bool
         }
-    };
-}
-
-inputs! {
-    /// Moves the pointer to one of a monitor's own pixels, whatever the preset.
-    1 Move {
-        /// The monitor's id.
-        monitor: u32,
-        /// From its left edge.
-        x: u32,
-        /// From its top edge.
-        y: u32
-    }
-    /// Presses or lets go of a button, where the pointer is.
-    2 Button {
-        /// Which.
-        button: Button,
-        /// Whether it is pressed.
-        is_down: bool
-    }
-    /// Turns the wheel, in 120ths of a notch.
-    3 Scroll {
-        /// Negative to the left.
-        right: i32,
-        /// Negative upwards.
-        down: i32
-    }
-    /// Presses, repeats or lets go of a key. The node gives its meaning, whatever its own layout.
-    4 Key {
-        /// Its meaning, as a browser's `KeyboardEvent.key`: a character, or a name such as `Enter`.
-        key: String,
-        /// Its place, as a browser's `KeyboardEvent.code`, such as `KeyA`. It may be empty.
-        code: String,
-        /// Whether it is pressed.
-        is_down: bool
-    }
-    /// Presses and lets go of modifier keys, until just these are down.
-    5 Modifiers {
-        /// Those to be down.
-        held: Modifiers
-    }
-    /// Types.
-    6 Text {
-        /// At most 4,096 bytes.
-        text: String
-    }
-    /// Pastes.
-    7 Paste {
-        /// UTF-8, at most 64 KiB.
-        text: Bytes
-    }
-    /// Lets go of all keys and buttons.
-    8 ReleaseAll {}
-    /// Says that what is down is still meant to be. A viewer sends it by itself.
-    9 Hold {}
-    /// Types into the terminal.
-    10 TerminalKeys {
-        /// As a terminal sends them, at most 64 KiB.
-        bytes: Bytes
-    }
-    /// Resizes the terminal, to between 10x2 and 500x200.
-    11 TerminalSize {
-        /// Characters across.
-        columns: u32,
-        /// Lines down.
-        rows: u32
+        /// Turns the wheel, in 120ths of a notch.
+        3 Scroll {
+            /// Negative to the left.
+            right: i32,
+            /// Negative upwards.
+            down: i32
+        }
+        /// Presses, repeats or lets go of a key. The node gives its meaning, whatever its own layout.
+        4 Key {
+            /// Its meaning, as a browser's `KeyboardEvent.key`: a character, or a name such as `Enter`.
+            key: String,
+            /// Its place, as a browser's `KeyboardEvent.code`, such as `KeyA`. It may be empty.
+            code: String,
+            /// Whether it is pressed.
+            is_down: bool
+        }
+        /// Presses and lets go of modifier keys, until just these are down.
+        5 Modifiers {
+            /// Those to be down.
+            held: Modifiers
+        }
+        /// Types.
+        6 Text {
+            /// At most 4,096 bytes.
+            text: String
+        }
+        /// Pastes.
+        7 Paste {
+            /// UTF-8, at most 64 KiB.
+            text: Bytes
+        }
+        /// Lets go of all keys and buttons.
+        8 ReleaseAll {}
+        /// Says that what is down is still meant to be. A viewer sends it by itself.
+        9 Hold {}
+        /// Types into the terminal.
+        10 TerminalKeys {
+            /// As a terminal sends them, at most 64 KiB.
+            bytes: Bytes
+        }
+        /// Resizes the terminal, to between 10x2 and 500x200.
+        11 TerminalSize {
+            /// Characters across.
+            columns: u32,
+            /// Lines down.
+            rows: u32
+        }
     }
 }
 

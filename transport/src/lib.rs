@@ -16,6 +16,7 @@ mod preset;
 mod problem;
 pub mod quic;
 mod runtime;
+mod task;
 mod tcp;
 mod terminal;
 mod tls;
@@ -27,7 +28,7 @@ mod window;
 pub use brake::BrakedBbr;
 pub use connection::{Connection, Transport};
 pub use control::{
-    ControlEnd, ControlRequest, ControlState, Countdown, Participant, Permissions, Release, not_allowed,
+    ControlEnd, ControlRequest, ControlState, Countdown, Grant, Participant, Permissions, Release, not_allowed,
 };
 pub use dial::Dialer;
 pub use framing::{Deframer, LONGEST_MESSAGE, append_frame};
@@ -37,6 +38,7 @@ pub use message::{HEARTBEAT, MOST_DEFERRED, Message, Monitor, Party, PointerShap
 pub use outbox::Sender;
 pub use preset::{Preset, PresetName};
 pub use problem::{Problem, code, system_error};
+pub use task::{Activity, LONGEST_FILE, LONGEST_OUTPUT, LONGEST_RUN, PIECE, Step, TaskKind, TaskReport, TaskStage};
 pub use terminal::{TerminalOutput, Trickle};
 pub use tls::{Fingerprint, PINNED_ALPN, crypto, without_bom};
 pub use token::{Claims, Role, TokenKey, unix_now};

@@ -5,7 +5,8 @@ use std::time::Duration;
 use bytes::{BufMut, Bytes, BytesMut};
 
 use crate::{
-    ControlEnd, ControlRequest, ControlState, Input, Participant, Preset, Problem, Role, TerminalOutput,
+    Activity, ControlEnd, ControlRequest, ControlState, Input, Participant, Preset, Problem, Role, Step, TaskReport,
+    TerminalOutput,
     field::{Field, Malformed, fields},
 };
 
@@ -112,6 +113,10 @@ messages! {
     24 AttachTerminal, Control, Viewer | ToNode, { is_on: bool, history: u64 }
     25 Terminal, Pictures, Node | ToViewer, { output: TerminalOutput }
     26 TerminalAck, Control, Viewer | ToNode, { bytes: u64 }
+    /// It is answered by a TaskReply, or if it fails, by an Outcome. The relay fills in `from`.
+    27 Task, Control, Viewer | ToNode, { id: u32, step: Step, from: u64 }
+    28 TaskReply, Pictures, Node | ToViewer, { id: u32, report: Option<TaskReport>, data: Bytes, to: u64 }
+    29 Activity, Control, Node | ToViewer, { activity: Activity }
     32 OpenLane, Control, ToNode, { lane: u32, monitor: u32, preset: Preset, codecs: u32 }
     33 CloseLane, Control, ToNode, { lane: u32 }
     /// An update may begin while the lane has sent fewer than `updates` and fewer than `bytes`.
@@ -131,6 +136,7 @@ impl Message {
     pub(crate) fn get(kind: u8, body: &mut Bytes) -> Result<Option<Self>, Malformed> {
         match Self::get_fields(kind, body)? {
             Some(Self::PointerShape { shape }) if !shape.is_valid() => Err("a pointer shape is not of its stated size"),
+            Some(Self::TaskReply { data, .. }) if data.len() > crate::PIECE => Err("a task's piece is too long"),
             message => Ok(message),
         }
     }

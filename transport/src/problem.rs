@@ -110,13 +110,17 @@ pub mod code {
     pub const NODE_STALLED: &str = "node_stalled";
     /// The node was not started with the `--allow` for this, or the link is only for watching.
     pub const NOT_ALLOWED: &str = "not_allowed";
+    /// A person refused a command or a file, or nobody approved it.
+    pub const NOT_APPROVED: &str = "not_approved";
     /// This needs control, which nobody has.
     pub const NOT_IN_CONTROL: &str = "not_in_control";
     /// The relay does not allow pages from this origin.
     pub const ORIGIN_REFUSED: &str = "origin_refused";
     /// A point lies outside its monitor.
     pub const OUT_OF_BOUNDS: &str = "out_of_bounds";
-    /// The relay's operator has paused the stream.
+    /// A path leads out of the node's shared folder.
+    pub const OUTSIDE_ROOT: &str = "outside_root";
+    /// The relay's operator has paused the stream. For an agent, also: a person has control.
     pub const PAUSED: &str = "paused";
     /// Another program listens on the port.
     pub const PORT_IN_USE: &str = "port_in_use";
@@ -138,6 +142,8 @@ pub mod code {
     pub const SOURCE_LOST: &str = "source_lost";
     /// The desktop cannot be captured.
     pub const SOURCE_UNAVAILABLE: &str = "source_unavailable";
+    /// A screenshot is from before the monitors changed.
+    pub const STALE_FRAME: &str = "stale_frame";
     /// The operating system refused something, such as a thread or a window.
     pub const SYSTEM_ERROR: &str = "system_error";
     /// What was waited for did not come in time.
@@ -152,6 +158,8 @@ pub mod code {
     pub const TOKEN_REVOKED: &str = "token_revoked";
     /// A peer does not read what it is sent.
     pub const TOO_SLOW: &str = "too_slow";
+    /// No screenshot has this id, or no longer.
+    pub const UNKNOWN_FRAME: &str = "unknown_frame";
     /// The peers share no version of the protocol.
     pub const VERSION_UNSUPPORTED: &str = "version_unsupported";
     /// A viewing has lasted as long as the relay allows.

@@ -183,7 +183,7 @@ impl TokenKey {
         if claims.expires <= now {
             return Err(Problem::new(code::TOKEN_EXPIRED, "This link has expired.", "Ask for a new link."));
         }
-        if role != claims.role && role != Role::Viewer {
+        if role != claims.role && role != Role::Viewer && (role, claims.role) != (Role::Agent, Role::Controller) {
             let role = role.as_str();
             let hint = format!("Make one with `framewire-relay token --role {role}`.");
             return Err(Problem::new(code::TOKEN_INVALID, format!("This link does not have the role {role}."), hint));

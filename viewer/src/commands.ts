@@ -25,7 +25,7 @@ export type Command =
   | { type: "wish"; wish: Wish }
   | { type: "retry" }
   | { type: "refresh" }
-  | { type: "control"; request: ControlRequest; asker: number }
+  | { type: "control"; request: ControlRequest; subject: number }
   | { type: "input"; inputs: readonly Input[] }
   | { type: "terminalShown"; bytes: number }
   | { type: "stop" }

@@ -13,7 +13,13 @@ export interface Participant {
 
 /** As the node says it. */
 export interface Lock {
-  readonly allowed: { readonly control: boolean; readonly paste: boolean; readonly terminal: boolean };
+  readonly allowed: {
+    readonly control: boolean;
+    readonly paste: boolean;
+    readonly terminal: boolean;
+    readonly exec: boolean;
+    readonly files: boolean;
+  };
   readonly holder: Participant | null;
   /** Those who wait for the holder's answer, the earliest first. */
   readonly askers: readonly Participant[];
@@ -31,7 +37,7 @@ export interface Control extends Lock {
 }
 
 export const NO_CONTROL: Control = {
-  allowed: { control: false, paste: false, terminal: false },
+  allowed: { control: false, paste: false, terminal: false, exec: false, files: false },
   holder: null,
   askers: [],
   countdown: null,
@@ -42,8 +48,22 @@ export const NO_CONTROL: Control = {
   isAsking: false,
 };
 
-/** `ask` takes control if it is free. `hand-over` and `decline` answer one asker. */
-export type ControlRequest = "take" | "ask" | "give-back" | "keep" | "extend" | "hand-over" | "decline";
+/** `ask` takes control if it is free. `hand-over` and `decline` answer one asker, and `approve` and `refuse` one task. */
+export type ControlRequest =
+  "take" | "ask" | "give-back" | "keep" | "extend" | "hand-over" | "decline" | "approve" | "refuse";
+
+export type TaskStage = "asking" | "running" | "finished" | "timed-out" | "stopped" | "refused" | "failed" | "unknown";
+
+/** A command, or the reading or writing of a file, as all who watch are told of it. */
+export interface Activity {
+  readonly number: number;
+  readonly by: Participant;
+  readonly kind: "run" | "read" | "write" | "unknown";
+  /** The command, or the path. */
+  readonly subject: string;
+  readonly stage: TaskStage;
+  readonly exitCode: number | null;
+}
 
 export type Button = "left" | "middle" | "right" | "back" | "forward";
 

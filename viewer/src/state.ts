@@ -1,6 +1,6 @@
 /** What the element tells its host. The worker makes these values, so they are all plain data. */
 
-import { type Control, NO_CONTROL } from "./control.ts";
+import { type Activity, type Control, NO_CONTROL } from "./control.ts";
 
 export interface Size {
   readonly width: number;
@@ -80,6 +80,8 @@ export interface ViewState {
   readonly highestPreset: string | null;
   readonly problem: Problem | null;
   readonly control: Control;
+  /** The last commands and files, the latest last. */
+  readonly activities: readonly Activity[];
 }
 
 export interface Stats {
@@ -113,4 +115,5 @@ export const INITIAL_STATE: ViewState = {
   highestPreset: null,
   problem: null,
   control: NO_CONTROL,
+  activities: [],
 };

@@ -236,7 +236,9 @@ impl Hands {
     /// For a release that the user did not make. Alt or Meta on its own would open a menu, so Control is tapped first.
     fn release_quietly(&mut self, select: impl Fn(&Held) -> bool) -> Result<(), Error> {
         let is_alone = |held: &Held| {
-            select(held) && Some(held.key) == self.last_key && matches!(held.modifier, Some(Modifier::Alt | Modifier::Meta))
+            select(held)
+                && Some(held.key) == self.last_key
+                && matches!(held.modifier, Some(Modifier::Alt | Modifier::Meta))
         };
         if self.keys.iter().any(is_alone)
             && !self.holds(Modifier::Control)
@@ -348,7 +350,10 @@ mod tests {
 
     #[test]
     fn meta_opens_a_menu_only_when_the_user_has_tapped_it() {
-        assert_eq!(strokes(|hands| [true, false].into_iter().try_for_each(|is_down| hands.key("Meta", "", is_down)).unwrap()), "+M-M");
+        assert_eq!(
+            strokes(|hands| [true, false].into_iter().try_for_each(|is_down| hands.key("Meta", "", is_down)).unwrap()),
+            "+M-M"
+        );
         let log = strokes(|hands| {
             hands.key("Meta", "", true).unwrap();
             "ab".chars().try_for_each(|character| hands.type_character(character)).unwrap();

@@ -111,7 +111,9 @@ impl Injector for MacInjector {
     fn locate(&mut self, symbol: Symbol) -> Result<Option<Stroke>, Error> {
         let key = match symbol {
             // Each event is posted with flags of our own, so the Mac's Caps Lock plays no part.
-            Symbol::Character(wanted) | Symbol::Shortcut(wanted) => (0..FIRST_OTHER_KEY).find(|&key| character_of(key) == Some(wanted)),
+            Symbol::Character(wanted) | Symbol::Shortcut(wanted) => {
+                (0..FIRST_OTHER_KEY).find(|&key| character_of(key) == Some(wanted))
+            }
             Symbol::Named(named) => named.physical().map(|place| place.mac),
             Symbol::Physical(place) => Some(place.mac),
         };

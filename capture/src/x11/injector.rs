@@ -1,5 +1,7 @@
 //! Input through XTEST.
 
+use std::time::{Duration, Instant};
+
 use x11rb::{
     CURRENT_TIME,
     protocol::{
@@ -22,6 +24,9 @@ use crate::{
 const BUTTONS: [u8; 5] = [1, 2, 3, 8, 9];
 /// For each axis, the buttons that turn the wheel backwards and forwards.
 const WHEELS: [[u8; 2]; 2] = [[6, 7], [4, 5]];
+/// Openbox is busy for seconds after a long text on borrowed keys.
+const TIME_TO_THAW: Duration = Duration::from_secs(10);
+const THAW_POLL: Duration = Duration::from_micros(500);
 
 pub(super) struct X11Injector {
     source: X11,
@@ -58,6 +63,18 @@ impl X11Injector {
     fn fake(&self, event: u8, detail: u8) -> Result<(), Error> {
         Ok(self.server.x.xtest_fake_input(event, detail, CURRENT_TIME, x11rb::NONE, 0, 0, 0).map(drop)?)
     }
+
+    /// A window manager freezes the pointer at a press, until it has moved the focus. Keys would overtake the click
+    /// meanwhile, and the server would replay the clicks behind it all at the last one's place.
+    fn await_release(&self, button: u8) -> Result<(), Error> {
+        let (x, began) = (&self.server.x, Instant::now());
+        let bit = if button <= 5 { 0x80 << button } else { return Ok(()) };
+        while u16::from(x.query_pointer(self.server.root())?.reply()?.mask) & bit != 0 && began.elapsed() < TIME_TO_THAW
+        {
+            std::thread::sleep(THAW_POLL);
+        }
+        Ok(())
+    }
 }
 
 impl Injector for X11Injector {
@@ -71,13 +88,20 @@ impl Injector for X11Injector {
     }
 
     fn button(&mut self, button: Button, is_down: bool, _: u32) -> Result<(), Error> {
-        self.fake(if is_down { BUTTON_PRESS_EVENT } else { BUTTON_RELEASE_EVENT }, BUTTONS[button as usize])
+        let button = BUTTONS[button as usize];
+        if is_down {
+            return self.fake(BUTTON_PRESS_EVENT, button);
+        }
+        self.fake(BUTTON_RELEASE_EVENT, button)?;
+        self.await_release(button)
     }
 
     fn scroll(&mut self, right: i32, down: i32) -> Result<(), Error> {
         for (notches, buttons) in self.wheel.notches(right, down).into_iter().zip(WHEELS) {
             let mut events = (0..notches.abs()).flat_map(|_| [BUTTON_PRESS_EVENT, BUTTON_RELEASE_EVENT]);
-            events.try_for_each(|event| self.fake(event, buttons[usize::from(notches > 0)]))?;
+            let button = buttons[usize::from(notches > 0)];
+            events.try_for_each(|event| self.fake(event, button))?;
+            (notches != 0).then(|| self.await_release(button)).transpose()?;
         }
         Ok(())
     }

@@ -9,7 +9,7 @@ use std::{
 };
 
 use framewire_engine::{
-    ControlTimes, EncoderChoice, Link, Node, NodeEvent, NodeOptions, Permissions, PresetName, Problem, code,
+    ControlTimes, EncoderChoice, Grant, Link, Node, NodeEvent, NodeOptions, Permissions, PresetName, Problem, code,
 };
 use framewire_relay::{
     DEFAULT_PORT, Relay, RelayOptions, Role,
@@ -49,16 +49,20 @@ pub(crate) struct Arguments {
     /// How long a printed link lets viewers in. A new one is printed before then
     #[arg(long, value_name = "TIME", default_value = "24h", value_parser = command::parse_lifetime)]
     expires: Duration,
-    /// What whoever takes control may do: any of control (pointer and keyboard), paste and terminal, joined by commas
+    /// What whoever takes control may do: any of control (pointer and keyboard), paste, terminal, exec and files, joined by commas.
+    /// With exec=ask or files=ask, a person approves each use
     #[arg(long, value_name = "LIST", num_args = 1..)]
     allow: Vec<String>,
+    /// The folder that files are under, and where commands start [default: the current one]
+    #[arg(long, value_name = "DIR", requires = "allow")]
+    folder: Option<PathBuf>,
     /// Control ends after so long without input [default: 10m]
     #[arg(long, value_name = "TIME", requires = "allow", value_parser = command::parse_lifetime)]
     control_idle: Option<Duration>,
     /// Control ends after so long in all, which its holder can double [default: 60m]
     #[arg(long, value_name = "TIME", requires = "allow", value_parser = command::parse_lifetime)]
     control_ceiling: Option<Duration>,
-    /// A holder's silence declines a request for control after so long [default: 60s]
+    /// Silence declines a request for control, or refuses a command or a file, after so long [default: 60s]
     #[arg(long, value_name = "TIME", requires = "allow", value_parser = command::parse_lifetime)]
     control_answer: Option<Duration>,
     #[command(flatten)]
@@ -68,11 +72,34 @@ pub(crate) struct Arguments {
 impl Arguments {
     fn permissions(&self) -> Result<Permissions, Problem> {
         let allow: Permissions = self.allow.join(",").parse()?;
-        if self.desktop.kind() == Kind::None && (!allow.terminal || allow.control || allow.paste) {
-            let message = "`--source none` has no desktop, so it has only a terminal to share.";
-            return Err(invalid(message, "Give `--allow terminal`, and leave out control and paste."));
+        if self.desktop.kind() == Kind::None && (!allow.any() || allow.control || allow.paste) {
+            let message = "`--source none` has no desktop, so it has only a terminal, commands and files to share.";
+            return Err(invalid(message, "Give `--allow terminal`, exec or files, and leave out control and paste."));
         }
         Ok(allow)
+    }
+
+    fn folder(&self, allow: Permissions) -> Result<Option<PathBuf>, Problem> {
+        let folder = self.folder.clone().or((allow.files != Grant::Never).then(|| ".".into()));
+        let found = |folder: PathBuf| {
+            let lacking = |error| {
+                invalid(
+                    &format!("The folder {} cannot be shared: {error}.", folder.display()),
+                    "Give one that is there.",
+                )
+            };
+            folder.canonicalize().map_err(lacking)
+        };
+        let (folder, state) = (folder.map(found).transpose()?, self.desktop.state_dir().ok());
+        let state = state.and_then(|state| state.canonicalize().or_else(|_| std::path::absolute(state)).ok());
+        // Whoever reads the keys can make any link, and approve their own requests with it.
+        if allow.files != Grant::Never
+            && allow.exec != Grant::Always
+            && folder.as_ref().zip(state).is_some_and(|(folder, state)| state.starts_with(folder))
+        {
+            return Err(invalid("The shared folder holds framewire's own keys.", "Give --folder a folder of its own."));
+        }
+        Ok(folder)
     }
 
     fn control_times(&self) -> ControlTimes {
@@ -113,6 +140,7 @@ pub(crate) async fn run(arguments: Arguments, ca_file: Option<PathBuf>, json: bo
     let mut stop_signal = std::pin::pin!(command::stop_signal()?);
     let highest_preset = PresetName::pinned(&arguments.preset)?.unwrap_or_default();
     let allow = arguments.permissions()?;
+    let folder = arguments.folder(allow)?;
     let (relay, link) = match &arguments.relay {
         Some(link) => (None, link.parse()?),
         None => embedded_relay(&arguments, allow).await.map(|(relay, link)| (Some(relay), link))?,
@@ -133,6 +161,7 @@ pub(crate) async fn run(arguments: Arguments, ca_file: Option<PathBuf>, json: bo
         (options.link_lifetime, options.highest_preset, options.ca_file) =
             (arguments.expires, highest_preset, ca_file.clone());
         (options.allow, options.control_times) = (allow, arguments.control_times());
+        options.folder = folder.clone();
         options.local_relay = relay.as_ref().map(|relay| Box::new(relay.local()) as _);
         options.encoder = match arguments.encoder.trim() {
             "auto" => EncoderChoice::Best,
@@ -161,6 +190,7 @@ pub(crate) async fn run(arguments: Arguments, ca_file: Option<PathBuf>, json: bo
         relay: relay.as_ref(),
         encoder: node.encoder().map(Into::into),
         allow,
+        folder: folder.as_deref(),
         is_ready: false,
     };
     let outcome = loop {

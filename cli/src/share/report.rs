@@ -1,8 +1,10 @@
 //! What `share` prints of its node's events, for people or as JSON.
 
-use std::time::SystemTime;
+use std::{path::Path, time::SystemTime};
 
-use framewire_engine::{ControlEnd, Link, Links, NodeEvent, Participant, Permissions, Release, Source};
+use framewire_engine::{
+    Activity, ControlEnd, Grant, Link, Links, NodeEvent, Participant, Permissions, Release, Source,
+};
 use framewire_relay::{
     Relay,
     command::{note, print, printable, problem_json, problem_text},
@@ -19,6 +21,7 @@ pub(super) struct Reporter<'a> {
     pub(super) relay: Option<&'a Relay>,
     pub(super) encoder: Option<String>,
     pub(super) allow: Permissions,
+    pub(super) folder: Option<&'a Path>,
     pub(super) is_ready: bool,
 }
 
@@ -56,6 +59,15 @@ impl Reporter<'_> {
                 let (mut json, text) = control_event("control_ended", &holder, &words);
                 json["reason"] = reason.to_string().into();
                 (json, text)
+            }
+            NodeEvent::Task(Activity { number, by, kind, subject, stage, exit_code }) => {
+                let exit = exit_code.map(|code| format!(", exit {code}")).unwrap_or_default();
+                let (mut json, text) =
+                    control_event("task", &by, &printable(&format!("[{kind}, {stage}{exit}] {subject}")));
+                (json["number"], json["kind"], json["subject"]) =
+                    (number.into(), kind.to_string().into(), subject.into());
+                (json["stage"], json["exit_code"]) = (stage.to_string().into(), json!(exit_code));
+                (json, text.strip_suffix('.').unwrap_or(&text).into())
             }
             NodeEvent::Interrupted(problem) => {
                 (problem_json("interrupted", &problem), problem_text("interrupted, and trying again", &problem))
@@ -121,6 +133,9 @@ impl Reporter<'_> {
             ),
             false => format!("Whoever opens the link before {until} can watch, but not control."),
         };
+        if let Some(folder) = self.folder.filter(|_| self.allow.files != Grant::Never) {
+            text += &format!("\nThe files are those under {}.", folder.display());
+        }
         if self.allow.terminal {
             text += "\nThe terminal is a shell with your rights, and everyone who watches can read it.";
         }

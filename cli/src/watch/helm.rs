@@ -57,7 +57,8 @@ impl Helm {
         let state = Some(viewer.control()).filter(|_| viewer.has_control())?;
         let Some((countdown, ends_at)) = state.countdown.as_ref().zip(self.ends_at) else {
             let asker = state.askers.first()?;
-            let text = format!("{} asks for control. Click here to hand it over, or right-click to decline.", asker.name);
+            let text =
+                format!("{} asks for control. Click here to hand it over, or right-click to decline.", asker.name);
             return Some((text, [ControlRequest::HandOver(asker.id), ControlRequest::Decline(asker.id)]));
         };
         let (advice, request) = match countdown.reason {
@@ -143,9 +144,12 @@ impl Helm {
                 let (is_down, Some(button)) = (state.is_pressed(), keys::button(button)) else { return };
                 if is_down
                     && self.is_on_banner
-                    && let Some((_, requests)) = self.banner(viewer) {
+                    && let Some((_, requests)) = self.banner(viewer)
+                {
                     let is_meant = self.changed_at.is_some_and(|at| at.elapsed() > SECOND);
-                    return is_meant.then(|| viewer.request_control(requests[usize::from(button == Button::Right)])).unwrap_or_default();
+                    return is_meant
+                        .then(|| viewer.request_control(requests[usize::from(button == Button::Right)]))
+                        .unwrap_or_default();
                 } else if is_down && self.place.is_none() {
                     return;
                 }
@@ -160,6 +164,7 @@ impl Helm {
             self.pass_escape(viewer);
         }
         if viewer.control().allowed.control {
- viewer.send_input(&[&[Input::Modifiers { held }][..], &inputs].concat()); }
+            viewer.send_input(&[&[Input::Modifiers { held }][..], &inputs].concat());
+        }
     }
 }

@@ -21,14 +21,20 @@ pub(super) fn modifiers(state: ModifiersState) -> Modifiers {
 /// On a Mac, Option makes characters, and is then no part of a chord.
 pub(super) fn modifiers_with(event: &KeyEvent, held: Modifiers) -> Modifiers {
     let is_option = held == Modifiers::ALT || held == Modifiers::ALT | Modifiers::SHIFT;
-    if cfg!(target_os = "macos") && is_option && matches!(event.logical_key, Key::Character(_)) { Modifiers::NONE } else { held }
+    if cfg!(target_os = "macos") && is_option && matches!(event.logical_key, Key::Character(_)) {
+        Modifiers::NONE
+    } else {
+        held
+    }
 }
 
 /// What a key means as a shortcut. Under a layout that is not Latin, the key in the letter's place does.
 pub(super) fn shortcut(event: &KeyEvent) -> Key {
     match (&event.logical_key, event.physical_key) {
         (Key::Character(text), _) if text.is_ascii() => Key::Character(text.to_lowercase().into()),
-        (Key::Character(_), PhysicalKey::Code(code)) => Key::Character(format!("{code:?}").replace("Key", "").to_lowercase().into()),
+        (Key::Character(_), PhysicalKey::Code(code)) => {
+            Key::Character(format!("{code:?}").replace("Key", "").to_lowercase().into())
+        }
         (key, _) => key.clone(),
     }
 }

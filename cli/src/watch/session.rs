@@ -89,7 +89,10 @@ impl Session {
             preset,
             title,
             has_control,
-            cursor, typing_until, message };
+            cursor,
+            typing_until,
+            message,
+        };
         session.on_viewer_event(first);
         session
     }
@@ -205,8 +208,11 @@ impl Session {
                 self.size = *size;
                 self.stage.repaint();
             }
-            WindowEvent::KeyboardInput { event, is_synthetic: false, .. } if !self.has_control && event.state.is_pressed() => {
-                self.typing_until = self.typing_until.filter(|&until| Instant::now() < until).map(|_| Instant::now() + TYPING_PAUSE);
+            WindowEvent::KeyboardInput { event, is_synthetic: false, .. }
+                if !self.has_control && event.state.is_pressed() =>
+            {
+                self.typing_until =
+                    self.typing_until.filter(|&until| Instant::now() < until).map(|_| Instant::now() + TYPING_PAUSE);
                 if !event.repeat && self.typing_until.is_none() {
                     self.on_shortcut(keys::shortcut(event).as_ref());
                 }

@@ -9,6 +9,7 @@ mod monitor;
 mod pacer;
 mod pipeline;
 mod session;
+mod tasks;
 mod terminal;
 mod uplink;
 mod workers;
@@ -24,8 +25,8 @@ use tokio::{
 use self::{control::Control, links::Renewals, session::Session, workers::Pool};
 pub use self::{control::ControlTimes, links::Links};
 use crate::{
-    EncoderChoice, Link, Participant, Permissions, PresetName, Problem, Release, Source, backoff::Backoff, code,
-    system_error, video::Encoders,
+    Activity, EncoderChoice, Link, Participant, Permissions, PresetName, Problem, Release, Source, backoff::Backoff,
+    code, system_error, video::Encoders,
 };
 
 /// Events beyond this many, while nobody takes them, are dropped.
@@ -45,6 +46,8 @@ pub struct NodeOptions {
     pub highest_preset: PresetName,
     /// What the holder of control may do. By default nobody can take it.
     pub allow: Permissions,
+    /// The folder that files are under, and where commands start. Files need one.
+    pub folder: Option<PathBuf>,
     /// How long they may have it.
     pub control_times: ControlTimes,
     /// A PEM file of authorities to trust for the relay, besides the link's pin and the system's.
@@ -60,6 +63,7 @@ impl Default for NodeOptions {
             link_lifetime: Duration::from_secs(24 * 3600),
             highest_preset: PresetName::Native,
             allow: Permissions::default(),
+            folder: None,
             control_times: ControlTimes::default(),
             ca_file: None,
             local_relay: None,
@@ -88,6 +92,8 @@ pub enum NodeEvent {
     ControlAsked(Participant),
     /// Control has ended, and its keys and buttons are let go.
     ControlEnded(Release),
+    /// A command, or the reading or writing of a file, has come a stage further.
+    Task(Activity),
     /// The relay or the desktop was lost. The node keeps trying.
     Interrupted(Problem),
     /// The node shares again after an interruption.
@@ -139,7 +145,7 @@ impl Node {
         let (encoder, revocation) = (encoders.best(), Arc::<Notify>::default());
         let shared =
             Arc::new(Shared { source, encoders, pool: Pool::new()?, events: report, revocation: revocation.clone() });
-        let control = Control::start(shared.clone(), options.allow, options.control_times).await?;
+        let control = Control::start(shared.clone(), &options).await?;
         let connection = join(&link, &options).await?;
         let links = Renewals::new(link, options.link_lifetime, options.local_relay.is_none(), options.allow.any());
         let task = tokio::spawn(async move {

@@ -96,7 +96,6 @@ impl Session {
         let mut has_reported = false;
         loop {
             let request_at = self.links.next_request_at().filter(|_| has_reported);
-            let control_at = self.control.due();
             let outcome = tokio::select! {
                 message = connection.receive() => message.and_then(|message| {
                     if std::mem::take(&mut self.unanswered.1) == 1 && matches!(message, Message::Heartbeat { .. }) {
@@ -113,14 +112,7 @@ impl Session {
                     self.links.take_requests().into_iter().for_each(|request| out.send(request));
                     Ok(())
                 }
-                Some(()) = async { sleep_until(control_at?).await; Some(()) } => {
-                    self.control.tick();
-                    Ok(())
-                }
-                () = self.shared.revocation.notified() => {
-                    self.control.revoke();
-                    Ok(())
-                }
+                () = self.control.follow() => Ok(()),
             };
             if let Err(problem) = outcome {
                 return problem;
@@ -228,6 +220,7 @@ impl Session {
             Message::ControlRequest { request, from: Some(from) } => self.control.on_request(from, request),
             Message::Dismiss { viewer, reason } => self.control.on_dismiss(viewer, reason),
             Message::Input { id, inputs, from } => self.control.on_input(from, id, inputs, out),
+            Message::Task { id, step, from } => self.control.on_task(from, id, step, out),
             Message::AttachTerminal { is_on, history } => {
                 terminal.for_each(|terminal| terminal.attach(is_on.then_some(history)))
             }

@@ -26,11 +26,6 @@ impl Driving {
         self.state = state;
     }
 
-    fn next_id(&mut self) -> u32 {
-        self.last_id = self.last_id.checked_add(1).unwrap_or(1);
-        self.last_id
-    }
-
     fn message(&mut self, id: u32, inputs: Vec<Input>) -> Message {
         for input in &inputs {
             let (name, is_down) = match input {
@@ -97,11 +92,17 @@ impl Viewer {
             let message = format!("At most {} inputs are applied at once.", Input::MOST_AT_ONCE);
             return Err(Problem::new(code::INVALID_ARGUMENT, message, "Apply them in parts."));
         }
-        self.id().ok_or_else(|| Problem::lost("the viewer is trying to get it back"))?;
-        let id = self.driving.next_id();
+        let id = self.next_id()?;
         let message = self.driving.message(id, inputs);
         self.send(message);
         Ok(id)
+    }
+
+    /// For something that is answered, which there must be a connection for.
+    pub(super) fn next_id(&mut self) -> Result<u32, Problem> {
+        self.id().ok_or_else(|| Problem::lost("the viewer is trying to get it back"))?;
+        self.driving.last_id = self.driving.last_id.checked_add(1).unwrap_or(1);
+        Ok(self.driving.last_id)
     }
 
     /// The move to a point of the picture, given as shares of its width and height. `None` where there is no monitor.

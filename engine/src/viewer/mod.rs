@@ -5,16 +5,18 @@ mod choice;
 mod driving;
 mod pane;
 mod spread;
+mod tasks;
 
 use std::{path::PathBuf, pin::Pin, time::Duration};
 
 use framewire_transport::{Connection, Dialer, Message, Role, Update};
 use tokio::time::Instant;
 
-use self::{acks::Acks, choice::choose, driving::Driving, pane::Pane, spread::Spread};
+pub use self::tasks::{Task, TaskOutput};
+use self::{acks::Acks, choice::choose, driving::Driving, pane::Pane, spread::Spread, tasks::Transfer};
 use crate::{
-    ControlState, Input, Link, Monitor, Picture, PointerShape, PresetName, Problem, Rect, Size, TerminalOutput, View,
-    backoff::Backoff, code, system_error, video,
+    Activity, ControlState, Input, Link, Monitor, Picture, PointerShape, PresetName, Problem, Rect, Size,
+    TerminalOutput, View, backoff::Backoff, code, system_error, video,
 };
 
 type Joining = Pin<Box<dyn Future<Output = Result<Connection, Problem>> + Send>>;
@@ -29,13 +31,17 @@ pub struct ViewerOptions {
     pub preset: Option<PresetName>,
     /// Whether to take motion as video, where GStreamer can decode it. On by default.
     pub video: bool,
+    /// Whether a control link is used as an agent's, so that a person can take over at once. Off by default.
+    pub as_agent: bool,
+    /// Whether [`Viewer::connect`] leaves a relay that cannot be reached to be tried again. Off by default.
+    pub waits_for_relay: bool,
     /// A PEM file of authorities to trust for the relay, besides the link's pin and the system's.
     pub ca_file: Option<PathBuf>,
 }
 
 impl Default for ViewerOptions {
     fn default() -> Self {
-        Self { monitor: None, preset: None, video: true, ca_file: None }
+        Self { monitor: None, preset: None, video: true, as_agent: false, waits_for_relay: false, ca_file: None }
     }
 }
 
@@ -47,6 +53,8 @@ pub enum ViewerEvent {
     Picture,
     /// The pointer has moved or changed its shape.
     Pointer,
+    /// The picture is now from after the last [`Viewer::request_exact`], though parts of it may still be lossy.
+    Current,
     /// The picture is now one moment of the monitor, bit for bit, from after the last [`Viewer::request_exact`].
     Exact,
     /// The picture is not current, for this reason. The viewer keeps trying.
@@ -74,6 +82,17 @@ pub enum ViewerEvent {
         /// Whether some of it may have been applied in spite of the problem.
         is_partial: bool,
     },
+    /// What came of a [`Viewer::start_task`].
+    TaskDone {
+        /// The number that it returned.
+        id: u32,
+        /// An error is why it was not done, or its output did not come.
+        outcome: Result<Box<TaskOutput>, Problem>,
+        /// Whether it may have been done in spite of an error.
+        is_partial: bool,
+    },
+    /// Anyone's task has come a stage further. A viewer that joins hears of the last few.
+    Activity(Activity),
     /// More of the terminal, after [`Viewer::read_terminal`].
     Terminal(TerminalOutput),
 }
@@ -109,12 +128,22 @@ pub struct Viewer {
     pointer: Option<(i32, i32)>,
     shape: Option<PointerShape>,
     driving: Driving,
+    transfer: Option<Transfer>,
     reads_terminal: bool,
+    is_paused: bool,
 }
 
-async fn join(link: Link, ca_file: Option<PathBuf>, after: Duration) -> Result<Connection, Problem> {
+async fn join(
+    link: Link,
+    ViewerOptions { ca_file, as_agent, .. }: ViewerOptions,
+    after: Duration,
+) -> Result<Connection, Problem> {
     tokio::time::sleep(after).await;
-    let role = Some(link.role()).filter(|role| role.may_control()).unwrap_or(Role::Viewer);
+    let role = match link.role() {
+        role if !role.may_control() => Role::Viewer,
+        _ if as_agent => Role::Agent,
+        role => role,
+    };
     Dialer { ca_file }.dial(&link, role).await?.join(&link, role, None).await
 }
 
@@ -129,8 +158,9 @@ impl Viewer {
         let video =
             tokio::task::spawn_blocking(move || wants_video.then(video::decoder).flatten().map(|(codecs, _)| codecs));
         let codecs = video.await.map_err(|error| system_error("look for video decoders", error))?;
+        let joining = Box::pin(join(link.clone(), options.clone(), Duration::ZERO));
         Ok(Self {
-            state: State::Connected(join(link.clone(), options.ca_file.clone(), Duration::ZERO).await?),
+            state: if options.waits_for_relay { State::Joining(joining) } else { State::Connected(joining.await?) },
             link,
             options,
             backoff: Backoff::default(),
@@ -149,7 +179,9 @@ impl Viewer {
             pointer: None,
             shape: None,
             driving: Driving::default(),
+            transfer: None,
             reads_terminal: false,
+            is_paused: false,
         })
     }
 
@@ -207,6 +239,18 @@ impl Viewer {
         }
     }
 
+    /// While it is paused no picture is sent, and a wish for an exact one is dropped. All else goes on.
+    pub fn set_paused(&mut self, is_paused: bool) {
+        if std::mem::replace(&mut self.is_paused, is_paused) == is_paused {
+            return;
+        }
+        if is_paused {
+            self.awaits_exact = false;
+            self.watched().for_each(|monitor| self.send(Message::Unwatch { monitor }));
+        }
+        self.watch();
+    }
+
     /// Asks for the whole picture anew. The relay allows that 30 times a minute.
     pub fn refresh(&mut self) {
         self.watched().for_each(|monitor| self.send(Message::Refresh { monitor }));
@@ -218,6 +262,7 @@ impl Viewer {
         self.awaits_exact = true;
         self.last_fence = self.last_fence.wrapping_add(1);
         self.release_panes();
+        self.panes.iter_mut().for_each(|pane| pane.is_current = false);
         self.watched().for_each(|monitor| self.send(Message::Fence { monitor, id: self.last_fence }));
     }
 
@@ -270,12 +315,9 @@ impl Viewer {
                 Ok(Some(event)) => return Ok(event),
                 Ok(None) => {}
                 Err(problem) => {
-                    self.state = State::Joining(Box::pin(join(
-                        self.link.clone(),
-                        self.options.ca_file.clone(),
-                        self.backoff.next(),
-                    )));
-                    (self.monitor, self.monitors, self.acks, self.parts) = Default::default();
+                    self.state =
+                        State::Joining(Box::pin(join(self.link.clone(), self.options.clone(), self.backoff.next())));
+                    (self.monitor, self.monitors, self.acks, self.parts, self.transfer) = Default::default();
                     self.driving.set_state(ControlState::default());
                     return if problem.is_permanent() { Err(problem) } else { Ok(ViewerEvent::Interrupted(problem)) };
                 }
@@ -307,7 +349,18 @@ impl Viewer {
             Message::Problem { problem, .. } => Some(ViewerEvent::Interrupted(problem)),
             Message::Refused { problem } => Some(ViewerEvent::Refused(problem)),
             Message::Outcome { id: 0, problem, .. } => problem.map(ViewerEvent::Refused),
-            Message::Outcome { id, problem, is_partial, .. } => Some(ViewerEvent::Applied { id, problem, is_partial }),
+            Message::Outcome { id, problem, is_partial, .. } => {
+                Some(match self.transfer.take_if(|transfer| transfer.id == id).zip(problem.clone()) {
+                    Some((transfer, problem)) => ViewerEvent::TaskDone {
+                        id,
+                        outcome: Err(problem),
+                        is_partial: is_partial || transfer.has_run(),
+                    },
+                    None => ViewerEvent::Applied { id, problem, is_partial },
+                })
+            }
+            Message::TaskReply { id, report, data, .. } => self.on_task_reply(id, report, &data)?,
+            Message::Activity { activity } => Some(ViewerEvent::Activity(activity)),
             Message::Control { state } => {
                 self.driving.set_state(state);
                 Some(ViewerEvent::Control)
@@ -322,6 +375,11 @@ impl Viewer {
             }
             Message::Update { update } => self.on_update(&update)?,
             Message::FenceReached { monitor, id, exact: true } if id == self.last_fence => self.on_exact(monitor),
+            Message::FenceReached { monitor, id, .. } if id == self.last_fence => {
+                let reached = self.panes.iter_mut().filter(|pane| pane.monitor.id == monitor && !pane.awaits_keyframe);
+                reached.for_each(|pane| pane.is_current = true);
+                self.panes.iter().all(|pane| pane.is_current).then_some(ViewerEvent::Current)
+            }
             Message::PointerMove { x, y, visible } => {
                 self.pointer = visible.then_some((x, y));
                 Some(ViewerEvent::Pointer)
@@ -375,7 +433,9 @@ impl Viewer {
 
     fn send_watch(&self, monitor: u32) {
         let preset = self.options.preset.map_or("", PresetName::as_str).into();
-        self.send(Message::Watch { monitor, preset, codecs: self.codecs });
+        if !self.is_paused {
+            self.send(Message::Watch { monitor, preset, codecs: self.codecs });
+        }
     }
 
     /// Starts each pane's stream anew.

@@ -11,12 +11,14 @@ pub(super) struct Pane {
     pub(super) awaits_keyframe: bool,
     /// It has reached the fence that is awaited.
     pub(super) is_exact: bool,
+    /// It has reached that fence's first answer.
+    pub(super) is_current: bool,
 }
 
 impl Pane {
     pub(super) fn new(monitor: Monitor, has_video: bool) -> Result<Self, Problem> {
         let video = has_video.then(video::decoder).flatten().map(|(_, decoder)| decoder);
         let decoder = Decoder::new(video).map_err(|error| system_error("start a decoder", error))?;
-        Ok(Self { monitor, decoder, awaits_keyframe: true, is_exact: false })
+        Ok(Self { monitor, decoder, awaits_keyframe: true, is_exact: false, is_current: false })
     }
 }

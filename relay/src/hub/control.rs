@@ -2,7 +2,7 @@
 
 use std::{collections::VecDeque, time::Duration};
 
-use framewire_transport::{ControlEnd, ControlRequest, ControlState, Input, Message, Release, not_allowed};
+use framewire_transport::{ControlEnd, ControlRequest, ControlState, Input, Message, Release, TaskKind, not_allowed};
 
 use super::{
     Hub, Peer, ViewerId,
@@ -23,6 +23,12 @@ const NOTE_PERIOD: Duration = Duration::from_secs(10);
 pub(crate) enum Note {
     TookControl,
     LostControl(ControlEnd),
+    /// With the command or the path.
+    Task(TaskKind, String),
+    /// With how.
+    TaskEnded(String),
+    /// Whether it was approved, and its command or path.
+    Verdict(bool, String),
     /// With the problem's code.
     Refused(&'static str),
 }
@@ -60,7 +66,7 @@ impl Conduct {
         std::mem::take(&mut self.has_asked)
     }
 
-    fn spend(&mut self, bytes: usize, now: Duration) -> Result<(), Problem> {
+    pub(super) fn spend(&mut self, bytes: usize, now: Duration) -> Result<(), Problem> {
         let paid_at = self.paid_at.max(now) + Duration::from_secs_f64((MESSAGE_WEIGHT + bytes) as f64 / INPUT_RATE);
         if paid_at > now + INPUT_BURST {
             return Err(Problem::new(code::RATE_LIMITED, "Input is coming too fast.", "Send less at once."));
@@ -121,14 +127,17 @@ impl Hub {
                     return Err(Problem::new(code::RATE_LIMITED, message, "Wait a little, and ask again."));
                 }
                 viewer.conduct.has_asked = true;
- viewer.conduct.open_requests = MOST_REQUESTS.min(viewer.conduct.open_requests + 1);
+                viewer.conduct.open_requests = MOST_REQUESTS.min(viewer.conduct.open_requests + 1);
             } else {
                 viewer.conduct.spend(0, now)?;
             }
             Ok(Some(viewer.who.clone()))
         });
         match admitted {
-            Ok(from) => self.mail.push((Peer::Node, Message::ControlRequest { request, from })),
+            Ok(from) => {
+                self.note_verdict(id, request);
+                self.mail.push((Peer::Node, Message::ControlRequest { request, from }));
+            }
             Err(problem) => self.answer(id, 0, Some(problem), false, now),
         }
     }
@@ -143,7 +152,8 @@ impl Hub {
             self.viewers.get_mut(&from).map_or(Ok(()), |viewer| viewer.conduct.spend(bytes, now))
         });
         // Without an id its viewer does not look back, and takes a release for done.
-        let loses_release = admitted.is_err() && id == 0 && self.holder == Some(from) && inputs.iter().any(Input::is_release);
+        let loses_release =
+            admitted.is_err() && id == 0 && self.holder == Some(from) && inputs.iter().any(Input::is_release);
         if let Some(Viewer { conduct, .. }) = self.viewers.get_mut(&from).filter(|_| loses_release || admitted.is_ok())
             && !std::mem::replace(&mut conduct.is_released, loses_release)
             && loses_release
@@ -157,7 +167,7 @@ impl Hub {
     }
 
     /// Whether a viewer could have control at all.
-    fn check_standing(&self, id: ViewerId) -> Result<(), Problem> {
+    pub(super) fn check_standing(&self, id: ViewerId) -> Result<(), Problem> {
         if !self.viewers.get(&id).is_some_and(|viewer| viewer.who.role.may_control()) {
             return Err(Problem::new(code::NOT_ALLOWED, "This link is only for watching.", "Ask for a control link."));
         }

@@ -10,6 +10,8 @@ use super::{Hub, Peer, ViewerId, viewer::Waiting};
 const LEAST_GAP: Duration = Duration::from_millis(5);
 /// The same on a lane with other viewers, each of whom is sent the exact frame that a fence may force.
 const SHARED_GAP: Duration = Duration::from_secs(2);
+/// A fence that was answered within so many bytes forced none.
+const CHEAP: u64 = 32 << 10;
 
 #[derive(Debug)]
 pub(super) struct Fence {
@@ -53,17 +55,25 @@ impl Hub {
     /// If it must wait, returns until when.
     fn send_fence(&mut self, id: u32, now: Duration) -> Option<Duration> {
         let lane = self.lanes.get_mut(&id)?;
-        let gap = if lane.members.len() > 1 { SHARED_GAP } else { LEAST_GAP };
+        let gap = if lane.members.len() > 1 && lane.costly_since.is_some() { SHARED_GAP } else { LEAST_GAP };
         let due = lane.last_fence.1.map(|at| at + gap).filter(|&due| due > now);
         if due.is_none() {
             (lane.last_fence, lane.wants_fence) = ((lane.last_fence.0.saturating_add(1), Some(now)), false);
+            lane.costly_since = Some(lane.received.bytes);
             self.mail.push((Peer::Node, Message::LaneFence { lane: id, id: lane.last_fence.0 }));
         }
         due
     }
 
     pub(super) fn on_fence_reached(&mut self, lane: u32, reached: u32, exact: bool, now: Duration) {
-        let Some(monitor) = self.lanes.get(&lane).map(|lane| lane.wish.monitor) else { return };
+        let Some(state) = self.lanes.get_mut(&lane) else { return };
+        let (monitor, is_answered) = (state.wish.monitor, exact && reached == state.last_fence.0);
+        if state.costly_since.take_if(|since| is_answered && state.received.bytes - *since < CHEAP).is_some()
+            && state.wants_fence
+        {
+            let due = self.send_fence(lane, now);
+            self.wake_at(due);
+        }
         self.fan_out(lane, now, |watch| {
             let fence = watch.fence.as_mut().filter(|fence| fence.asked.is_some_and(|asked| asked <= reached))?;
             let is_news = exact || !fence.is_current;

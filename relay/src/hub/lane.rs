@@ -50,6 +50,8 @@ pub(super) struct Lane {
     pub(super) info: Option<Message>,
     /// The node's number for the last fence, and when it was sent.
     pub(super) last_fence: (u32, Option<Duration>),
+    /// What the lane had received by then, unless that fence turned out cheap.
+    pub(super) costly_since: Option<u64>,
     /// Another waits to be sent.
     pub(super) wants_fence: bool,
     pub(super) opened_at: Duration,
@@ -60,7 +62,7 @@ pub(super) struct Lane {
     pub(super) changed_at: Duration,
     pub(super) merging_into: Option<u32>,
     arriving: Whole,
-    received: Room,
+    pub(super) received: Room,
     /// The last credit, with its rate and its ceiling.
     granted: (Room, u64, u64),
 }
@@ -76,6 +78,7 @@ impl Lane {
             retained: Some(Retained::default()),
             info: None,
             last_fence: (0, None),
+            costly_since: None,
             wants_fence: false,
             changed_at: now,
             merging_into: None,

@@ -12,15 +12,19 @@ mod placement;
 mod presence;
 mod presets;
 mod report;
+mod tasks;
 mod terminal;
 #[cfg(test)]
 mod tests;
 mod tiers;
 mod viewer;
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{
+    collections::{BTreeMap, VecDeque},
+    time::Duration,
+};
 
-use framewire_transport::{Ack, ControlEnd, ControlState, Message, Monitor, Participant, PresetName};
+use framewire_transport::{Ack, Activity, ControlEnd, ControlState, Message, Monitor, Participant, PresetName};
 
 pub(crate) use self::{
     control::Note,
@@ -64,6 +68,9 @@ pub(crate) struct Hub {
     control: ControlState,
     /// As it is on record.
     holder: Option<ViewerId>,
+    /// The latest tasks, and the number of the last that a person has judged.
+    activities: VecDeque<Activity>,
+    last_judged: Option<u64>,
     terminal: Feed,
     lanes: BTreeMap<u32, Lane>,
     last_lane: u32,
@@ -93,6 +100,8 @@ impl Hub {
             pointer: Default::default(),
             control: ControlState::default(),
             holder: None,
+            activities: VecDeque::new(),
+            last_judged: None,
             terminal: Feed::default(),
             lanes: BTreeMap::new(),
             last_lane: 0,
@@ -146,9 +155,11 @@ impl Hub {
             self.mail.push((Peer::Viewer(id), Message::Control { state: self.control.clone() }));
         }
         self.mail.push((Peer::Viewer(id), self.shown_status()));
+        self.replay_activities(id);
     }
 
     pub(crate) fn viewer_left(&mut self, id: ViewerId, reason: ControlEnd, now: Duration) {
+        self.end_errand(id, None, "stopped".into());
         self.dismiss(id, reason);
         self.monitors_of(id).into_iter().for_each(|monitor| self.leave_lane(id, monitor, now));
         self.viewers.remove(&id);
@@ -183,7 +194,9 @@ impl Hub {
             Message::LaneFenceReached { lane, id, exact } => self.on_fence_reached(lane, id, exact, now),
             Message::Merged { lane, into } => self.on_merged(lane, into, now),
             Message::Control { state } => self.on_control(state, now),
-            Message::Outcome { id, problem, is_partial, to } => self.answer(to, id, problem, is_partial, now),
+            Message::Outcome { id, problem, is_partial, to } => self.on_outcome(to, id, problem, is_partial, now),
+            Message::TaskReply { id, report, data, to } => self.on_task_reply(to, id, report, data, now),
+            Message::Activity { activity } => self.on_activity(activity),
             Message::Terminal { output } => self.on_terminal(output, now)?,
             other => return Err(out_of_turn(&other)),
         }
@@ -218,6 +231,7 @@ impl Hub {
                 self.on_input(id, input, inputs, now);
                 return Ok(());
             }
+            Message::Task { id: task, step, .. } => self.on_task(id, task, step, now),
             Message::AttachTerminal { is_on, .. } => self.attach_terminal(id, is_on, now),
             Message::TerminalAck { bytes } => self.on_terminal_ack(id, bytes, now),
             other => return Err(out_of_turn(&other)),

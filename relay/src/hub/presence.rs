@@ -45,11 +45,10 @@ impl Hub {
     }
 
     /// Returns the reason as viewers get it.
-    pub(crate) fn node_left(&mut self, reason: &Problem) -> Problem {
+    pub(crate) fn node_left(&mut self, reason: &Problem, now: Duration) -> Problem {
         (self.node, self.tidy_at, self.pointer) = (None, None, Default::default());
         self.monitors.clear();
         self.close_lanes(|_| true);
-        self.end_control_with_node();
         self.lose_terminal();
         self.mail.retain(|(peer, _)| *peer != Peer::Node);
         let how = match reason.code() {
@@ -60,6 +59,8 @@ impl Hub {
             _ => "lost its connection",
         };
         let problem = if reason.code() == code::SHARE_ENDED { reason.clone() } else { offline(&self.name, how) };
+        self.end_tasks_with_node(&problem, now);
+        self.end_control_with_node();
         self.announce(Message::Problem { problem: problem.clone(), fatal: false });
         problem
     }
@@ -86,7 +87,10 @@ impl Hub {
         self.tend_terminal(now);
         self.announce(self.status.clone());
         self.count_audience();
-        self.viewers.keys().copied().collect::<Vec<_>>().into_iter().for_each(|id| self.send_pointer(id));
+        self.viewers.keys().copied().collect::<Vec<_>>().into_iter().for_each(|id| {
+            self.send_pointer(id);
+            self.replay_activities(id);
+        });
         self.serve_each(now, |_| true);
     }
 

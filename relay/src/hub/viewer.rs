@@ -15,6 +15,7 @@ use super::{
     ladder::{FRAMES_BEHIND, Ladder, SLOW_ACK, Trouble},
     lane::Whole,
     presets::{Choice, Terms},
+    tasks::Errand,
     terminal::Reader,
     tiers::tier_for,
 };
@@ -102,6 +103,7 @@ impl Watch {
 pub(super) struct Viewer {
     pub(super) who: Participant,
     pub(super) conduct: Conduct,
+    pub(super) errand: Option<Errand>,
     pub(super) reader: Reader,
     pub(super) window: Window,
     pub(super) terms: Terms,
@@ -135,6 +137,7 @@ impl Viewer {
         Self {
             who,
             conduct: Conduct::default(),
+            errand: None,
             reader: Reader::default(),
             window: Window::default(),
             terms,

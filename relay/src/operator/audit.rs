@@ -79,22 +79,32 @@ pub(super) fn run(arguments: Arguments, folder: &Path) -> Result<Answer, Problem
     let has_earlier = entries.len() > last as usize;
     entries.drain(..usize::from(has_earlier));
 
-    let rows = entries.iter().cloned().map(|Entry { at, event, subject, reason }| {
+    let rows = entries.iter().cloned().map(|Entry { at, event, subject, reason, detail }| {
         let Subject { node, name, role, holder, token, address, .. } = subject;
-        [moment(at / 1000), node, event, reason, if name.is_empty() { holder } else { name }, role, address, token]
+        [
+            moment(at / 1000),
+            node,
+            event,
+            reason,
+            if name.is_empty() { holder } else { name },
+            role,
+            address,
+            token,
+            detail,
+        ]
     });
     let mut text = match entries.is_empty() {
         true => "No entry matches.".into(),
-        false => table(["TIME", "NODE", "EVENT", "REASON", "WHO", "ROLE", "ADDRESS", "TOKEN"], rows),
+        false => table(["TIME", "NODE", "EVENT", "REASON", "WHO", "ROLE", "ADDRESS", "TOKEN", "DETAIL"], rows),
     };
     if has_earlier {
         text += "\n\nThere are earlier ones. Raise --last, or give --until.";
     }
-    let entries = entries.into_iter().map(|Entry { at, event, subject, reason }| {
+    let entries = entries.into_iter().map(|Entry { at, event, subject, reason, detail }| {
         let Subject { node, connection, name, role, holder, token, address } = subject;
         let time = Timestamp::from_millisecond(at as i64).unwrap_or_default();
         json!({
-            "time": format!("{time:.3}"), "event": event, "reason": reason, "node": node, "connection": connection,
+            "time": format!("{time:.3}"), "event": event, "reason": reason, "detail": detail, "node": node, "connection": connection,
             "name": name, "role": role, "holder": holder, "token": token, "address": address,
         })
     });

@@ -13,7 +13,7 @@ pub(super) const TABLE: &str = "
     CREATE TABLE audit (
         id INTEGER PRIMARY KEY, at INTEGER NOT NULL, event TEXT NOT NULL, reason TEXT NOT NULL, node TEXT NOT NULL,
         connection INTEGER NOT NULL, name TEXT NOT NULL, role TEXT NOT NULL, holder TEXT NOT NULL, token TEXT NOT NULL,
-        address TEXT NOT NULL
+        address TEXT NOT NULL, detail TEXT NOT NULL DEFAULT ''
     ) STRICT;
     CREATE INDEX audit_by_time ON audit (at);
     INSERT INTO facts VALUES ('audit_closed_up_to', 0);
@@ -41,15 +41,16 @@ pub(crate) struct Filter {
 
 impl Store {
     pub(crate) fn add_entries(&mut self, entries: &[Entry]) -> Result<(), Problem> {
-        let statement =
-            format!("INSERT INTO audit (at, event, reason, {SUBJECT}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)");
+        let statement = format!(
+            "INSERT INTO audit (at, event, reason, {SUBJECT}, detail) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+        );
         let mut add = || {
             let change = self.db.transaction_with_behavior(TransactionBehavior::Immediate)?;
-            for Entry { at, event, reason, subject } in entries {
+            for Entry { at, event, reason, subject, detail } in entries {
                 let Subject { node, connection, name, role, holder, token, address } = subject;
                 change.execute(
                     &statement,
-                    params![at, event, reason, node, connection, name, role, holder, token, address],
+                    params![at, event, reason, node, connection, name, role, holder, token, address, detail],
                 )?;
             }
             change.commit()
@@ -60,7 +61,7 @@ impl Store {
     /// The earliest first.
     pub(crate) fn entries(&self, filter: &Filter) -> Result<Vec<Entry>, Problem> {
         let query = format!(
-            "SELECT at, event, reason, {SUBJECT} FROM audit
+            "SELECT at, event, reason, {SUBJECT}, detail FROM audit
              WHERE (?1 IS NULL OR node = ?1) AND (?2 IS NULL OR ?2 IN (holder, name))
                AND (?3 IS NULL OR instr(token || '.', ?3 || '.') = 1) AND (?4 = '' OR instr(?4, '/' || event || '/'))
                AND at >= coalesce(?5, 0) AND (?6 IS NULL OR at < ?6)
@@ -80,13 +81,13 @@ impl Store {
                     token: row.get(8)?,
                     address: row.get(9)?,
                 };
-                Ok(Entry { at: row.get(0)?, event: row.get(1)?, reason: row.get(2)?, subject })
+                Ok(Entry { at: row.get(0)?, event: row.get(1)?, reason: row.get(2)?, subject, detail: row.get(10)? })
             })?;
         entries.reverse();
         Ok(entries)
     }
 
-    /// Ends each control and viewing that the last run began and did not end.
+    /// Ends each task, control and viewing that the last run began and did not end.
     pub(crate) fn close_open_entries(&self) -> Result<(), Problem> {
         let close = |[start, end, reason]: [&str; 3]| {
             format!(
@@ -98,7 +99,11 @@ impl Store {
                  );"
             )
         };
-        let kinds = [["control-taken", "control-ended", "session-ended"], ["joined", "left", "relay_restarted"]];
+        let kinds = [
+            ["task", "task-ended", "stopped"],
+            ["control-taken", "control-ended", "session-ended"],
+            ["joined", "left", "relay_restarted"],
+        ];
         let mark =
             "UPDATE facts SET value = (SELECT coalesce(max(id), 0) FROM audit) WHERE name = 'audit_closed_up_to';";
         let batch = format!("BEGIN IMMEDIATE; {} {mark} COMMIT;", kinds.map(close).concat());

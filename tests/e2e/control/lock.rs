@@ -182,7 +182,9 @@ fn a_key_stays_down_while_its_viewer_lives_and_a_killed_nodes_are_let_go_by_the_
     hold_things(&mut holder, &server);
     holder.idle_for(Duration::from_secs(4));
     assert_eq!((server.held(), holder.apply(&[text("東")])), (3, String::new()));
-    holder.viewer.send_input(&[Input::Move { monitor: 9, x: 0, y: 0 }, Input::Button { button: Button::Left, is_down: false }]);
+    holder
+        .viewer
+        .send_input(&[Input::Move { monitor: 9, x: 0, y: 0 }, Input::Button { button: Button::Left, is_down: false }]);
     assert_eq!((holder.apply(&[MOVE]), server.held()), (String::new(), 1));
     let has_borrowed = || server.run("xprop", &["-root"]).contains("FRAMEWIRE");
     share.process.kill();

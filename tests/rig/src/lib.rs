@@ -2,6 +2,7 @@
 
 #![cfg(target_os = "linux")]
 
+mod agent;
 mod consent;
 mod easel;
 mod form;
@@ -17,6 +18,7 @@ mod x_server;
 
 use std::time::{Duration, Instant};
 
+pub use agent::Agent;
 pub use easel::Easel;
 pub use form::Form;
 pub use host::Host;

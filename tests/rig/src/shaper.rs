@@ -30,6 +30,7 @@ impl Conditions {
 struct State {
     conditions: Conditions,
     client: Option<SocketAddr>,
+    carried_to_client: u64,
 }
 
 /// Its threads end soon after it is dropped.
@@ -43,7 +44,7 @@ impl Shaper {
         let server: SocketAddr = server.parse().unwrap();
         assert!(server.ip().is_loopback());
         let [near, far] = [(); 2].map(|()| Arc::new(UdpSocket::bind((server.ip(), 0)).unwrap()));
-        let state = Arc::new(Mutex::new(State { conditions, client: None }));
+        let state = Arc::new(Mutex::new(State { conditions, client: None, carried_to_client: 0 }));
         let address = near.local_addr().unwrap();
         carry(near.clone(), far.clone(), Some(server), Arc::downgrade(&state));
         carry(far, near, None, Arc::downgrade(&state));
@@ -56,6 +57,11 @@ impl Shaper {
         let shaper = Self::start(relay, conditions);
         let link = link.replacen(relay, &shaper.address.to_string(), 1);
         (shaper, link)
+    }
+
+    /// In bytes, with headers.
+    pub fn carried_to_client(&self) -> u64 {
+        self.state.lock().unwrap().carried_to_client
     }
 
     pub fn set(&self, conditions: Conditions) {
@@ -86,6 +92,7 @@ fn carry(from: Arc<UdpSocket>, to: Arc<UdpSocket>, server: Option<SocketAddr>, s
             let Conditions { rate, round_trip, loss } = state.conditions;
             if let Some(target) = server.or(state.client).filter(|_| free_at < now + QUEUE && dice.f64() >= loss) {
                 free_at = free_at.max(now) + Duration::from_secs_f64((8 * (length + HEADERS)) as f64 / rate as f64);
+                state.carried_to_client += if server.is_none() { (length + HEADERS) as u64 } else { 0 };
                 _ = line.send((free_at + round_trip / 2, target, buffer[..length].into()));
             }
         }

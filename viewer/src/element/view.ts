@@ -59,9 +59,9 @@ export class FramewireView extends HTMLElement {
     this.#remote?.tell({ type: "refresh" });
   }
 
-  /** `asker` is the id of whom `hand-over` or `decline` answers. The answer is a `statechange` or a `refused`. */
-  requestControl(request: ControlRequest, asker = 0): void {
-    this.#remote?.tell({ type: "control", request, asker });
+  /** `subject` is the asker's id or the task's number that it answers. It brings a `statechange` or a `refused`. */
+  requestControl(request: ControlRequest, subject = 0): void {
+    this.#remote?.tell({ type: "control", request, subject });
   }
 
   /** It takes control. */

@@ -40,7 +40,8 @@ function swallowTyping(): void {
     clearTimeout(timer);
     timer = stopSoon();
   };
-  for (const type of ["keydown", "keyup"] as const) window.addEventListener(type, swallow, { capture: true, signal: swallowing.signal });
+  for (const type of ["keydown", "keyup"] as const)
+    window.addEventListener(type, swallow, { capture: true, signal: swallowing.signal });
 }
 
 /** Who has control, the button that takes it, and what its holder is asked and warned of. */
@@ -97,11 +98,13 @@ export function setUpControl(view: FramewireView, tell: Tell): void {
 
   // The keyboard stays with the other machine.
   document.addEventListener("mousedown", (event) => {
-    if (view.state.control.isMine && event.target instanceof Element && event.target.closest("button")) event.preventDefault();
+    if (view.state.control.isMine && event.target instanceof Element && event.target.closest("button"))
+      event.preventDefault();
   });
   byId("bar").addEventListener("change", () => view.state.control.isMine && view.focus());
 
-  const on = (id: string, act: (control: Control) => void) => byId(id).addEventListener("click", () => act(view.state.control));
+  const on = (id: string, act: (control: Control) => void) =>
+    byId(id).addEventListener("click", () => act(view.state.control));
   on("take", ({ isMine, isAsking }) => view.requestControl(isMine || isAsking ? "give-back" : "ask"));
   on("hand-over", ({ askers }) => view.requestControl("hand-over", askers[0]?.id));
   on("decline", ({ askers }) => view.requestControl("decline", askers[0]?.id));

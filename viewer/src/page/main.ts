@@ -2,6 +2,7 @@
 
 import "../element/view.ts";
 import { parseLink } from "../link.ts";
+import { setUpActivity } from "./activity.ts";
 import { setUpControl } from "./control.ts";
 import { byId, setText } from "./dom.ts";
 import { setUpMonitors } from "./monitors.ts";
@@ -45,6 +46,7 @@ byId("refresh").addEventListener("click", () => view.refresh());
 setUpPanes(view, showStatus);
 view.addEventListener("statechange", showStatus);
 setUpControl(view, setUpToast(view));
+setUpActivity(view);
 setUpShortcuts(view);
 setUpMonitors(view);
 setUpPanel(view);

@@ -1,11 +1,22 @@
 /** The fields of the messages about control, input and the terminal. */
 
-import type { Button, ControlEnd, ControlRequest, Input, Lock, Participant, Role, TerminalOutput } from "../control.ts";
+import type {
+  Activity,
+  Button,
+  ControlEnd,
+  ControlRequest,
+  Input,
+  Lock,
+  Participant,
+  Role,
+  TaskStage,
+  TerminalOutput,
+} from "../control.ts";
 import { type Bytes, FormatError, Writer } from "./bytes.ts";
 import type { Fields } from "./fields.ts";
 
 export const ROLES: readonly Role[] = ["viewer", "controller", "agent", "node"];
-/** These three are numbered from 1. */
+/** These are numbered from 1. */
 export const REQUESTS: readonly ControlRequest[] = [
   "take",
   "ask",
@@ -14,6 +25,8 @@ export const REQUESTS: readonly ControlRequest[] = [
   "extend",
   "hand-over",
   "decline",
+  "approve",
+  "refuse",
 ];
 const ENDS: readonly ControlEnd[] = [
   "given-back",
@@ -24,6 +37,8 @@ const ENDS: readonly ControlEnd[] = [
   "revoked",
   "session-ended",
 ];
+const KINDS: readonly Activity["kind"][] = ["run", "read", "write"];
+const STAGES: readonly TaskStage[] = ["asking", "running", "finished", "timed-out", "stopped", "refused", "failed"];
 const BUTTONS: readonly Button[] = ["left", "middle", "right", "back", "forward"];
 
 /** What each piece of the terminal's output counts as in acks, beside its bytes. */
@@ -42,12 +57,29 @@ const readParticipant = (f: Fields): Participant => ({
 export function readLock(f: Fields): Lock {
   const bits = f.uint();
   return {
-    allowed: { control: (bits & 1) !== 0, paste: (bits & 2) !== 0, terminal: (bits & 4) !== 0 },
+    allowed: {
+      control: (bits & 1) !== 0,
+      paste: (bits & 2) !== 0,
+      terminal: (bits & 4) !== 0,
+      exec: (bits & 24) !== 0,
+      files: (bits & 96) !== 0,
+    },
     holder: f.optional(readParticipant),
     askers: f.records(readParticipant),
     countdown: f.optional((inner) => ({ reason: readEnd(inner), endsAt: Date.now() + inner.uint() })),
     canExtend: f.bool(),
     lastRelease: f.optional((inner) => ({ holder: inner.record(readParticipant), reason: readEnd(inner) })),
+  };
+}
+
+export function readActivity(f: Fields): Activity {
+  return {
+    number: f.uint(),
+    by: f.record(readParticipant),
+    kind: KINDS[f.uint() - 1] ?? "unknown",
+    subject: f.text(),
+    stage: STAGES[f.uint() - 1] ?? "unknown",
+    exitCode: f.bool() ? f.sint() : null,
   };
 }
 

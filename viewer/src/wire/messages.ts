@@ -1,7 +1,7 @@
-import type { ControlRequest, Input, Lock, Role, TerminalOutput } from "../control.ts";
+import type { Activity, ControlRequest, Input, Lock, Role, TerminalOutput } from "../control.ts";
 import type { Monitor, PointerPosition, PointerShape, Preset, Problem } from "../state.ts";
 import { type Bytes, FormatError, Writer } from "./bytes.ts";
-import { REQUESTS, ROLES, readLock, readTerminal, writeInput } from "./control.ts";
+import { REQUESTS, ROLES, readActivity, readLock, readTerminal, writeInput } from "./control.ts";
 import { Fields } from "./fields.ts";
 
 const VERSION = 1;
@@ -9,7 +9,9 @@ const MAX_POINTER_SIDE = 256;
 const FLAG_MORE = 2;
 
 /** Kinds that exist, but that a relay never sends to a viewer. */
-const NOT_FOR_VIEWERS = new Set([1, 5, 6, 7, 10, 14, 17, 21, 22, 24, 26, 32, 33, 34, 35, 36, 37, 38, 39, 40, 41, 42]);
+const NOT_FOR_VIEWERS = new Set([
+  1, 5, 6, 7, 10, 14, 17, 21, 22, 24, 26, 27, 32, 33, 34, 35, 36, 37, 38, 39, 40, 41, 42,
+]);
 
 export type Message =
   | { kind: "welcome"; node: string; expires: number; presets: Preset[]; id: number }
@@ -21,6 +23,7 @@ export type Message =
   | { kind: "pointerMove"; position: PointerPosition }
   | { kind: "pointerShape"; shape: PointerShape }
   | { kind: "heartbeat" }
+  | { kind: "activity"; activity: Activity }
   | { kind: "control"; lock: Lock }
   | { kind: "terminal"; output: TerminalOutput }
   | { kind: "refused"; problem: Problem }
@@ -69,6 +72,8 @@ export function parseMessage(body: Bytes): Message | null {
       return f.bool() ? { kind: "refused", problem: readProblem(f) } : null;
     case 25:
       return { kind: "terminal", output: readTerminal(f) };
+    case 29:
+      return { kind: "activity", activity: readActivity(f) };
     default:
       if (NOT_FOR_VIEWERS.has(kind)) throw new FormatError(`message kind ${kind} is not for a viewer`);
       return null;
@@ -122,11 +127,11 @@ export const encode = {
   heartbeat: () => framed(begin(16)),
   refresh: (monitor: number) => framed(begin(17).uint(monitor)),
   statsRequest: (monitor: number) => framed(begin(14).uint(monitor)),
-  controlRequest: (request: ControlRequest, asker: number) =>
+  controlRequest: (request: ControlRequest, subject: number) =>
     framed(
       begin(21)
         .uint(REQUESTS.indexOf(request) + 1)
-        .uint(asker),
+        .uint(subject),
     ),
   input: (inputs: readonly Input[]) =>
     framed(inputs.reduce((out, input) => out.bytes(writeInput(input)), begin(22).uint(0).uint(inputs.length))),

@@ -16,6 +16,8 @@ import { Connection } from "./connection.ts";
 import { Statistics } from "./statistics.ts";
 import { type Media, Watcher } from "./watcher.ts";
 
+const MOST_ACTIVITIES = 200;
+
 /** One canvas, and what is on it. */
 interface Seat {
   readonly watcher: Watcher;
@@ -68,7 +70,7 @@ export class Client {
         this.id = id;
         if (this.wish.terminal) this.send(encode.attachTerminal(true));
         this.backoff.succeeded(performance.now());
-        this.publish({ node, transport, fallback, presets });
+        this.publish({ node, transport, fallback, presets, activities: [] });
       },
       message: (message) => this.receive(message),
       caughtUp: () => {
@@ -99,8 +101,8 @@ export class Client {
     if (this.listed) this.choose({});
   }
 
-  requestControl(request: ControlRequest, asker: number): void {
-    this.send(encode.controlRequest(request, asker));
+  requestControl(request: ControlRequest, subject: number): void {
+    this.send(encode.controlRequest(request, subject));
   }
 
   input(inputs: readonly Input[]): void {
@@ -187,6 +189,11 @@ export class Client {
       case "control":
         this.followLock(message.lock);
         break;
+      case "activity": {
+        const others = this.state.activities.filter(({ number }) => number !== message.activity.number);
+        this.publish({ activities: [...others, message.activity].slice(-MOST_ACTIVITIES) });
+        break;
+      }
       case "terminal":
         this.notify({ type: "terminal", output: message.output });
         break;

@@ -85,7 +85,7 @@ addEventListener("message", async ({ data: command }: MessageEvent<Command>) => 
       viewer?.client.refresh();
       break;
     case "control":
-      viewer?.client.requestControl(command.request, command.asker);
+      viewer?.client.requestControl(command.request, command.subject);
       break;
     case "input":
       viewer?.client.input(command.inputs);

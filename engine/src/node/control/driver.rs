@@ -157,7 +157,8 @@ impl Worker {
             match order {
                 Ok(Order::Apply(job)) => {
                     next = job.is_only_motion().then(|| inbox.try_recv().ok()).flatten();
-                    if !matches!(&next, Some(Order::Apply(newer)) if newer.is_only_motion() && newer.inputs.len() >= job.inputs.len()) {
+                    if !matches!(&next, Some(Order::Apply(newer)) if newer.is_only_motion() && newer.inputs.len() >= job.inputs.len())
+                    {
                         self.carry_out(job);
                     }
                 }

@@ -20,7 +20,7 @@ pub struct ControlTimes {
     pub idle: Duration,
     /// In all; an hour by default. The holder can have as long again, once.
     pub ceiling: Duration,
-    /// Until a holder's silence declines a request; a minute by default.
+    /// Until silence declines a request for control, or refuses a task; a minute by default.
     pub answer: Duration,
 }
 

@@ -5,23 +5,26 @@ mod lock;
 
 use std::{sync::Arc, thread::JoinHandle, time::Duration};
 
+use bytes::Bytes;
 use framewire_capture::Monitor;
-use framewire_transport::{ControlEnd, ControlRequest, ControlState, Input, Message, Participant, Permissions};
-use tokio::time::Instant;
+use framewire_transport::{
+    ControlEnd, ControlRequest, ControlState, Input, Message, Participant, Permissions, Step, TaskReport,
+};
+use tokio::time::{Instant, sleep_until};
 
 pub use self::lock::ControlTimes;
 use self::{
     driver::{Driver, Monitors},
     lock::{Effect, Lock},
 };
-use super::{NodeEvent, Shared, terminal::Terminal, uplink::Uplink};
+use super::{NodeEvent, NodeOptions, Shared, tasks::Tasks, terminal::Terminal, uplink::Uplink};
 use crate::{Problem, code};
 
-/// The way back to whoever sent an input.
+/// The way back to whoever sent an input or a task.
 pub(super) struct Reply {
-    out: Arc<Uplink>,
+    pub(super) out: Arc<Uplink>,
     id: u32,
-    to: u64,
+    pub(super) to: u64,
 }
 
 impl Reply {
@@ -33,6 +36,10 @@ impl Reply {
         if self.id != 0 {
             self.send(None, false);
         }
+    }
+
+    pub(super) fn deliver(self, report: Option<TaskReport>, data: Bytes) {
+        self.out.send(Message::TaskReply { id: self.id, report, data, to: self.to });
     }
 
     /// None of it was applied.
@@ -52,6 +59,7 @@ pub(super) struct Control {
     lock: Lock,
     driver: Option<Driver>,
     pub(super) terminal: Option<Terminal>,
+    tasks: Tasks,
     monitors: Monitors,
     /// `None` between connections.
     out: Option<Arc<Uplink>>,
@@ -63,28 +71,33 @@ pub(super) struct Control {
 }
 
 impl Control {
-    pub(super) async fn start(shared: Arc<Shared>, allowed: Permissions, times: ControlTimes) -> Result<Self, Problem> {
+    pub(super) async fn start(shared: Arc<Shared>, options: &NodeOptions) -> Result<Self, Problem> {
+        let (allowed, times) = (options.allow, options.control_times);
+        let tasks = Tasks::new(shared.clone(), allowed, options.folder.clone(), times.answer)?;
         let driver = if allowed.control { Some(Driver::start(shared.source.backend.clone()).await?) } else { None };
         let terminal = allowed.terminal.then(|| Terminal::start(shared.source.environment())).transpose()?;
         let (lock, (monitors, out, told, due_at)) = (Lock::new(allowed, times), Default::default());
-        Ok(Self { shared, allowed, lock, driver, terminal, monitors, out, told, due_at, start: Instant::now() })
+        Ok(Self { shared, allowed, lock, driver, terminal, tasks, monitors, out, told, due_at, start: Instant::now() })
     }
 
     pub(super) fn connected(&mut self, out: &Arc<Uplink>) {
         (self.out, self.told) = (Some(out.clone()), ControlState::default());
         self.terminal.iter().for_each(|terminal| terminal.connect(Some(out.clone())));
-        self.tick();
+        self.change(|_, _| {});
     }
 
     pub(super) fn disconnected(&mut self) {
         self.out = None;
         self.terminal.iter().for_each(|terminal| terminal.connect(None));
         self.change(|lock, _| lock.clear(ControlEnd::SessionEnded));
+        self.tasks.disconnected();
     }
 
     /// Asks its threads to end.
     pub(super) fn stop(&mut self) -> impl Iterator<Item = JoinHandle<()>> + use<> {
-        self.driver.take().map(Driver::stop).into_iter().chain(self.terminal.take().map(Terminal::stop))
+        [self.driver.take().map(Driver::stop), self.terminal.take().map(Terminal::stop), self.tasks.stop()]
+            .into_iter()
+            .flatten()
     }
 
     pub(super) fn set_monitors(&mut self, monitors: &[(u32, Monitor)]) {
@@ -95,20 +108,38 @@ impl Control {
         self.driver.iter().for_each(Driver::reopen);
     }
 
-    pub(super) fn due(&self) -> Option<Instant> {
-        self.due_at.and_then(|due| self.start.checked_add(due))
-    }
-
-    pub(super) fn tick(&mut self) {
-        self.change(|_, _| {});
-    }
-
-    pub(super) fn revoke(&mut self) {
-        self.change(|lock, _| lock.clear(ControlEnd::Revoked));
+    /// Waits for a time limit, a revocation or a task's end, and acts on it. Nothing is lost if it is cancelled.
+    pub(super) async fn follow(&mut self) {
+        let due = self.due_at.and_then(|due| self.start.checked_add(due));
+        tokio::select! {
+            Some(()) = async { sleep_until(due?).await; Some(()) } => self.change(|_, _| {}),
+            () = self.shared.revocation.notified() => self.change(|lock, _| lock.clear(ControlEnd::Revoked)),
+            () = self.tasks.follow() => {}
+        }
     }
 
     pub(super) fn on_request(&mut self, from: Participant, request: ControlRequest) {
-        self.change(|lock, now| lock.request(from, request, now));
+        let (ControlRequest::Approve(number) | ControlRequest::Refuse(number)) = request else {
+            return self.change(|lock, now| lock.request(from, request, now));
+        };
+        if let Err(problem) = self.tasks.judge(&from, number, request == ControlRequest::Approve(number)) {
+            self.send(Message::Outcome { id: 0, problem: Some(problem), is_partial: false, to: from.id });
+        }
+    }
+
+    pub(super) fn on_task(&mut self, from: u64, id: u32, step: Step, out: &Arc<Uplink>) {
+        self.note_activity(from, true);
+        let holder =
+            self.told.holder.clone().filter(|holder| holder.id == from).ok_or_else(|| self.told.not_in_control());
+        self.tasks.on_step(step, holder, Reply { out: out.clone(), id, to: from });
+    }
+
+    fn note_activity(&mut self, from: u64, is_activity: bool) {
+        self.change(|lock, now| {
+            if is_activity && lock.is_held_by(from) {
+                lock.note_activity(now);
+            }
+        });
     }
 
     pub(super) fn on_dismiss(&mut self, viewer: u64, reason: ControlEnd) {
@@ -117,12 +148,7 @@ impl Control {
 
     pub(super) fn on_input(&mut self, from: u64, id: u32, inputs: Vec<Input>, out: &Arc<Uplink>) {
         let is_passive = |input: &Input| matches!(input, Input::Hold {} | Input::TerminalSize { .. });
-        let is_activity = !inputs.iter().all(is_passive);
-        self.change(|lock, now| {
-            if is_activity && lock.is_held_by(from) {
-                lock.note_activity(now);
-            }
-        });
+        self.note_activity(from, !inputs.iter().all(is_passive));
         let reply = Reply { out: out.clone(), id, to: from };
         if !self.lock.is_held_by(from) {
             return reply.refuse(self.told.not_in_control());
@@ -173,6 +199,7 @@ impl Control {
                 Effect::Asked(asker) => self.shared.report(NodeEvent::ControlAsked(asker)),
                 Effect::Ended(release) => {
                     self.driver.iter().for_each(Driver::end_turn);
+                    self.tasks.end_turn(self.told.not_in_control());
                     self.shared.report(NodeEvent::ControlEnded(release));
                 }
                 Effect::Refused(to, problem) => {

@@ -41,7 +41,12 @@ fn only_the_holders_input_goes_further_and_not_without_end() {
     assert_eq!(inputs_at_node(&world), 0);
     (0..1000).for_each(|_| send_input(&mut world, 1));
     assert_eq!(inputs_at_node(&world), 61);
-    let release = || vec![Input::Text { text: "x".repeat(4000) }, Input::Key { key: "a".into(), code: String::new(), is_down: false }];
+    let release = || {
+        vec![
+            Input::Text { text: "x".repeat(4000) },
+            Input::Key { key: "a".into(), code: String::new(), is_down: false },
+        ]
+    };
     (0..9).for_each(|_| world.viewer_says(1, Message::Input { id: 0, inputs: release(), from: 0 }));
     assert_eq!(inputs_at_node(&world), 62);
     let refused = [(2, code::CONTROL_HELD), (100, code::NOT_ALLOWED), (1, code::RATE_LIMITED)]

@@ -46,7 +46,7 @@ fn a_joiner_hears_the_latest_error_or_why_it_ended_and_a_watch_outlasts_the_node
     let mut world = World::new(Screen::Ticker, 1);
     world.node_says(Message::Problem { problem: Problem::new(code::SOURCE_LOST, "", ""), fatal: false });
     world.join(1);
-    world.hub.node_left(&Problem::new(code::SHARE_ENDED, "", ""));
+    world.hub.node_left(&Problem::new(code::SHARE_ENDED, "", ""), world.now);
     world.lanes.clear();
     world.join(2);
     world.play(ms(100));

@@ -281,7 +281,7 @@ impl World {
                 self.node_says(Message::Heartbeat { round_trip: 0 });
             }
             if let Err(problem) = self.hub.tick(self.now) {
-                self.hub.node_left(&problem);
+                self.hub.node_left(&problem, self.now);
                 self.node_ended = Some((self.now, problem));
             }
             self.run_viewers(ms(1));

@@ -1,0 +1,205 @@
+//! The one viewer that all calls share. A task follows it, and lets each call look on at every event.
+
+use std::{sync::Arc, time::Duration};
+
+use framewire_engine::{ControlEnd, ControlRequest, Link, Permissions, Picture, Problem, Viewer, ViewerEvent, code};
+use tokio::{
+    sync::{Mutex, mpsc, oneshot, watch},
+    task::JoinHandle,
+    time::{Instant, sleep_until},
+};
+
+use super::{
+    failure::{Failure, Outcome},
+    frames::Frames,
+};
+
+/// So long after the last call, a screen that moves is no longer sent. To catch up costs a whole picture, so one that all
+/// but rests is sent for longer.
+const THINKING: Duration = Duration::from_secs(3);
+const MOST_UNSEEN_UPDATES: u32 = 20;
+const LONG_THINKING: Duration = Duration::from_secs(120);
+
+pub(super) struct State {
+    pub(super) viewer: Viewer,
+    pub(super) frames: Frames,
+    /// Why there is no picture.
+    pub(super) problem: Option<Problem>,
+    /// The relay has answered, or been found not to.
+    is_greeted: bool,
+    /// The monitor of the last screenshot, and its picture, until a wait has told of a change to it.
+    pub(super) seen: Option<(String, Arc<Picture>)>,
+    last_call_at: Instant,
+    unseen_updates: u32,
+    is_paused: bool,
+}
+
+impl State {
+    pub(super) fn check_picture(&self) -> Outcome<()> {
+        let lost = || Problem::new(code::CONNECTION_LOST, "The relay has not answered yet.", "Try again in a moment.");
+        self.problem.clone().or((!self.is_greeted).then(lost)).map_or(Ok(()), |problem| Err(problem.into()))
+    }
+
+    pub(super) fn set_paused(&mut self, is_paused: bool) {
+        self.is_paused = is_paused;
+        self.viewer.set_paused(is_paused);
+    }
+
+    fn follow(&mut self, event: &ViewerEvent, is_in_call: bool) {
+        match event {
+            ViewerEvent::Watching(_) => self.problem = None,
+            // Each call chooses its own.
+            ViewerEvent::Interrupted(problem) if problem.code() == code::MONITOR_UNKNOWN => self.problem = None,
+            ViewerEvent::Interrupted(problem) => self.problem = Some(problem.clone()),
+            ViewerEvent::Picture if !is_in_call && self.last_call_at.elapsed() > THINKING => {
+                self.unseen_updates += 1;
+                self.set_paused(self.is_paused || self.unseen_updates > MOST_UNSEEN_UPDATES);
+            }
+            ViewerEvent::Control if is_in_call && self.viewer.has_control() => {
+                let is_idle = self
+                    .viewer
+                    .control()
+                    .countdown
+                    .as_ref()
+                    .is_some_and(|countdown| countdown.reason == ControlEnd::Idle);
+                is_idle.then(|| self.viewer.request_control(ControlRequest::Keep));
+            }
+            _ => {}
+        }
+        if matches!(event, ViewerEvent::Watching(_) | ViewerEvent::Interrupted(_)) {
+            self.is_greeted = true;
+            self.frames.follow(self.viewer.monitors());
+        }
+    }
+}
+
+/// It is called at once without an event, and then with each until it returns `true`. An error is the viewer's end.
+type Onlooker = Box<dyn FnMut(&mut State, Result<Option<&ViewerEvent>, &Problem>) -> bool + Send>;
+
+enum Order {
+    Look(Onlooker),
+    CallBegan,
+    CallEnded,
+    Close,
+}
+
+pub(super) struct Desk {
+    pub(super) node: String,
+    /// The link's.
+    pub(super) usual_monitor: Option<String>,
+    pub(super) may_control: bool,
+    /// As the node last said; `None` until it has.
+    pub(super) allowed: watch::Receiver<Option<Permissions>>,
+    /// Held by the call that acts, and by the one that chooses a monitor and waits for its picture.
+    pub(super) hands: Mutex<()>,
+    pub(super) eyes: Mutex<()>,
+    orders: mpsc::UnboundedSender<Order>,
+}
+
+/// While it lives, a call is under way.
+pub(super) struct Call<'a>(&'a Desk);
+
+impl Drop for Call<'_> {
+    fn drop(&mut self) {
+        _ = self.0.orders.send(Order::CallEnded);
+    }
+}
+
+impl Desk {
+    pub(super) fn open(viewer: Viewer, link: &Link) -> (Arc<Self>, JoinHandle<()>) {
+        let ((orders, inbox), (allow, allowed)) = (mpsc::unbounded_channel(), watch::channel(None));
+        let (frames, problem, is_greeted, seen, unseen_updates, is_paused) = Default::default();
+        let mut state = State {
+            viewer,
+            frames,
+            problem,
+            is_greeted,
+            seen,
+            last_call_at: Instant::now(),
+            unseen_updates,
+            is_paused,
+        };
+        state.set_paused(true);
+        let (node, usual_monitor, may_control) =
+            (link.node().into(), link.option("monitor").map(Into::into), link.role().may_control());
+        let desk =
+            Self { node, usual_monitor, may_control, allowed, hands: Mutex::default(), eyes: Mutex::default(), orders };
+        (desk.into(), tokio::spawn(pump(state, inbox, allow)))
+    }
+
+    pub(super) fn close(&self) {
+        _ = self.orders.send(Order::Close);
+    }
+
+    pub(super) fn begin_call(&self) -> Call<'_> {
+        _ = self.orders.send(Order::CallBegan);
+        Call(self)
+    }
+
+    /// Calls `look` at once without an event, and then with each, until it has an answer. No event passes meanwhile.
+    pub(super) async fn watch<T: Send + 'static>(
+        &self,
+        mut look: impl FnMut(&mut State, Option<&ViewerEvent>) -> Outcome<Option<T>> + Send + 'static,
+    ) -> Outcome<T> {
+        let (answer, answered) = oneshot::channel();
+        let mut answer = Some(answer);
+        _ = self.orders.send(Order::Look(Box::new(move |state, event| {
+            if answer.as_ref().is_none_or(oneshot::Sender::is_closed) {
+                return true;
+            }
+            let outcome = event.map_err(|ending| ending.clone().into()).and_then(|event| look(state, event));
+            outcome.transpose().map(|outcome| answer.take().map(|answer| answer.send(outcome))).is_some()
+        })));
+        let stopping =
+            || Failure::from(Problem::new(code::CONNECTION_LOST, "This server is stopping.", "Start it again."));
+        answered.await.unwrap_or_else(|_| Err(stopping()))
+    }
+
+    pub(super) async fn with<T: Send + 'static>(
+        &self,
+        act: impl FnOnce(&mut State) -> Outcome<T> + Send + 'static,
+    ) -> Outcome<T> {
+        let mut act = Some(act);
+        self.watch(move |state, _| act.take().map(|act| act(state)).transpose()).await
+    }
+
+    /// Fails if the link is no good.
+    pub(super) async fn greeting(&self) -> Outcome<()> {
+        self.watch(|state, _| Ok(state.is_greeted.then_some(()))).await
+    }
+}
+
+async fn pump(
+    mut state: State,
+    mut orders: mpsc::UnboundedReceiver<Order>,
+    allowed: watch::Sender<Option<Permissions>>,
+) {
+    let (mut onlookers, mut calls, mut ending) = (Vec::<Onlooker>::new(), 0usize, None::<Problem>);
+    loop {
+        let pause_at = (calls == 0 && !state.is_paused).then(|| state.last_call_at + LONG_THINKING);
+        tokio::select! {
+            biased;
+            order = orders.recv() => match order {
+                Some(Order::Look(mut onlooker)) => {
+                    if !onlooker(&mut state, ending.as_ref().map_or(Ok(None), Err)) {
+                        onlookers.push(onlooker);
+                    }
+                }
+                Some(Order::CallBegan) => calls += 1,
+                Some(Order::CallEnded) => (calls, state.last_call_at, state.unseen_updates) = (calls - 1, Instant::now(), 0),
+                Some(Order::Close) | None => break,
+            },
+            Some(()) = async { sleep_until(pause_at?).await; Some(()) } => state.set_paused(true),
+            event = state.viewer.next_event(), if ending.is_none() => {
+                event.iter().for_each(|event| state.follow(event, calls > 0));
+                // A node that has gone allows nothing either, but keeps its tools.
+                let is_there = matches!(event, Ok(ViewerEvent::Watching(_)));
+                let now = Some(state.viewer.control().allowed).filter(|now| now.any() || is_there);
+                allowed.send_if_modified(|known| now.is_some() && std::mem::replace(known, now) != now);
+                onlookers.retain_mut(|onlooker| !onlooker(&mut state, event.as_ref().map(Some)));
+                ending = event.err();
+            }
+        }
+    }
+    state.viewer.close().await;
+}

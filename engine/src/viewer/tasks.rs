@@ -1,0 +1,155 @@
+//! A viewer's side of a command or a file: its bytes go and come a piece at a time.
+
+use std::time::Duration;
+
+use bytes::{Bytes, BytesMut};
+use framewire_transport::{LONGEST_OUTPUT, Message, PIECE, Step, TaskReport};
+
+use super::{Viewer, ViewerEvent};
+use crate::{Problem, TaskStage, code};
+
+/// What the holder of control can have a node do, where that allows it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Task {
+    /// Runs a line in the node's shell, with no input.
+    Run {
+        /// At most 8,192 bytes.
+        command: String,
+        /// It is then killed, with all that it has started. At most an hour.
+        limit: Duration,
+        /// Unless this is empty, the command runs once however often it is sent.
+        request_id: String,
+    },
+    /// Reads a file, or the names in a folder.
+    Read {
+        /// From the node's shared folder.
+        path: String,
+        /// The first byte.
+        offset: u64,
+        /// At most 1 MiB.
+        length: u64,
+    },
+    /// Replaces or makes a file, all at once.
+    Write {
+        /// From the node's shared folder.
+        path: String,
+        /// At most 16 MiB.
+        contents: Bytes,
+    },
+}
+
+impl Task {
+    /// Whether it is within the limits, as [`Viewer::start_task`] would find.
+    pub fn check(&self) -> Result<(), Problem> {
+        self.clone().into_step().0.check()
+    }
+
+    /// With what is to be uploaded first.
+    fn into_step(self) -> (Step, Bytes) {
+        match self {
+            Self::Run { command, limit, request_id } => (Step::Run { command, limit, request_id }, Bytes::new()),
+            Self::Read { path, offset, length } => (Step::Read { path, offset, length }, Bytes::new()),
+            Self::Write { path, contents } => (Step::Write { path, size: contents.len() as u64 }, contents),
+        }
+    }
+}
+
+/// What came of a [`Task`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct TaskOutput {
+    /// Whether it finished, timed out or was stopped.
+    pub stage: TaskStage,
+    /// Of a command that finished.
+    pub exit_code: Option<i32>,
+    /// A command's stdout, or what was read.
+    pub data: Bytes,
+    /// A command's stderr.
+    pub errors: Bytes,
+    /// There was more than this.
+    pub is_cut: bool,
+    /// It is from an earlier run under the same request's id.
+    pub is_repeat: bool,
+    /// What was read is a folder's names, one a line.
+    pub is_folder: bool,
+    /// Of the whole file.
+    pub size: u64,
+}
+
+pub(super) struct Transfer {
+    pub(super) id: u32,
+    /// What is still to be uploaded, and from where; then the step that starts the task.
+    upload: (Bytes, u64),
+    start: Option<Step>,
+    report: Option<TaskReport>,
+    received: BytesMut,
+}
+
+impl Transfer {
+    /// `None` once it is complete.
+    fn next_step(&mut self) -> Option<Step> {
+        let (rest, offset) = &mut self.upload;
+        if !rest.is_empty() {
+            let data = rest.split_to(rest.len().min(PIECE));
+            return Some(Step::Upload { offset: std::mem::replace(offset, *offset + data.len() as u64), data });
+        }
+        let offset = self.received.len() as u64;
+        self.start.take().or(self
+            .report
+            .as_ref()
+            .filter(|report| offset < report.length)
+            .map(|_| Step::Download { offset }))
+    }
+
+    /// Whether the node may have begun the task itself.
+    pub(super) fn has_run(&self) -> bool {
+        self.report.is_some()
+    }
+}
+
+impl Viewer {
+    /// Starts a task, which takes control. There is one at a time. Returns the number that its [`ViewerEvent::TaskDone`]
+    /// will have. If the connection is lost first, none comes.
+    pub fn start_task(&mut self, task: Task) -> Result<u32, Problem> {
+        task.check()?;
+        let (start, upload) = task.into_step();
+        if self.transfer.is_some() {
+            return Err(Problem::new(code::INPUT_BUSY, "Another task is under way.", "Wait for its end."));
+        }
+        let id = self.next_id()?;
+        self.advance(Transfer { id, upload: (upload, 0), start: Some(start), report: None, received: BytesMut::new() });
+        Ok(id)
+    }
+
+    pub(super) fn on_task_reply(
+        &mut self,
+        id: u32,
+        report: Option<TaskReport>,
+        data: &[u8],
+    ) -> Result<Option<ViewerEvent>, Problem> {
+        let Some(mut transfer) = self.transfer.take_if(|transfer| transfer.id == id) else { return Ok(None) };
+        let is_stuck = transfer.has_run() && data.is_empty()
+            || transfer.start.is_none() && !transfer.has_run() && report.is_none();
+        if is_stuck || transfer.received.len() + data.len() > LONGEST_OUTPUT {
+            return Err(Problem::violation("a task's bytes are not as many as stated"));
+        }
+        transfer.report = transfer.report.or(report);
+        transfer.received.extend_from_slice(data);
+        Ok(self.advance(transfer))
+    }
+
+    fn advance(&mut self, mut transfer: Transfer) -> Option<ViewerEvent> {
+        let id = transfer.id;
+        if let Some(step) = transfer.next_step() {
+            self.send(Message::Task { id, step, from: 0 });
+            self.transfer = Some(transfer);
+            return None;
+        }
+        let (TaskReport { stage, exit_code, is_repeat, is_cut, is_folder, size, errors_length, .. }, mut data) =
+            (transfer.report?, transfer.received.freeze());
+        let errors = data.split_off(data.len().saturating_sub(errors_length as usize));
+        let output = TaskOutput { stage, exit_code, data, errors, is_cut, is_repeat, is_folder, size };
+        Some(ViewerEvent::TaskDone { id, outcome: Ok(Box::new(output)), is_partial: false })
+    }
+}

@@ -1,0 +1,84 @@
+use framewire_engine::ControlRequest;
+use framewire_rig::{Agent, Relay, Share, XServer, wait_until};
+use serde_json::json;
+use tempfile::TempDir;
+
+use super::{at, failure, start};
+use crate::{
+    control::Office,
+    support::{SIZE, Watcher, framewire, free_port},
+};
+
+#[test]
+fn a_person_takes_over_at_once_and_the_agent_waits_for_the_return() {
+    let office = Office::start();
+    let (share, mut agent) = start(&office.server, "control");
+    let mut person = Watcher::ready(&format!("{}&name=Ada", share.link_for("control")));
+    let endless: String = ('一'..).take(20_000).collect();
+    agent.begin([("type", json!({ "text": endless }))]);
+    office.form.until(|state| state["text"] != "");
+    person.take().unwrap();
+    assert_eq!(failure(&agent.answers()[0]), "paused unknown retryable");
+    let refused = agent.attempt("click", at((1, 1)));
+    assert!(
+        failure(&refused) == "paused no retryable" && refused["message"].as_str().unwrap().starts_with("Ada"),
+        "{refused}"
+    );
+    assert_eq!(agent.call("status", json!({}))["control"], "person");
+    agent.call("screenshot", json!({}));
+    assert_eq!(agent.call("wait", json!({ "until": "control", "timeout_ms": 100 }))["met"], false);
+
+    agent.begin([("wait", json!({ "until": "control", "timeout_ms": 60_000 }))]);
+    person.viewer.request_control(ControlRequest::GiveBack);
+    assert_eq!(agent.answers()[0]["met"], true);
+    agent.call("move", at((7, 8)));
+    // A control link is an agent's too, in an agent's hands.
+    assert_eq!(
+        failure(&Agent::start(share.link_for("control")).attempt("move", at((1, 1)))),
+        "control_held no retryable"
+    );
+    assert_eq!(office.server.pointer(), (7, 8));
+}
+
+#[test]
+fn it_takes_control_again_after_a_time_limit_and_a_long_call_is_not_idle() {
+    let server = XServer::start(SIZE);
+    let share = Share::start(&server.display, &["--allow", "control,exec", "--control-idle", "2s"]);
+    let mut agent = Agent::start(share.link_for("agent"));
+    assert_eq!(agent.call("exec", json!({ "command": "sleep 3" }))["exit_code"], 0);
+    assert_eq!(share.event("control_ended")["reason"], "idle");
+    agent.call("move", at((7, 8)));
+    assert_eq!(server.pointer(), (7, 8));
+}
+
+#[test]
+fn it_starts_before_its_relay_and_node_and_its_tools_follow_what_is_allowed() {
+    let (server, address) = (XServer::start(SIZE), format!("127.0.0.1:{}", free_port()));
+    let mut relay = Relay::on(&Default::default(), &address, TempDir::new().unwrap(), &[]);
+    let link = relay.token(&["--node", "desk", "--role", "agent"]);
+    let forged = framewire(&["mcp", &link.replace("token=e", "token=f")], |command| command);
+    assert!(!forged.status.success() && String::from_utf8_lossy(&forged.stderr).contains("token_invalid"));
+    relay.process.terminate();
+    let mut agent = Agent::start(&link);
+    assert!(failure(&agent.attempt("move", at((1, 1)))).ends_with(" no retryable"));
+    assert_eq!(agent.tools().len(), 16);
+    let relay = relay.again(&[]);
+    wait_until("the relay", || agent.attempt("screenshot", json!({}))["code"] == "node_offline");
+    let _share = Share::start(&server.display, &["--relay", &relay.node_link("desk"), "--allow", "control"]);
+    wait_until("the node", || agent.attempt("move", at((7, 8)))["applied"] == "yes");
+    let tools = agent.tools();
+    assert_eq!(tools.len(), 13);
+    let manual = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/agents.md")).unwrap();
+    for tool in &tools {
+        let names = tool["inputSchema"]["properties"]
+            .as_object()
+            .unwrap()
+            .keys()
+            .map(String::as_str)
+            .chain(tool["name"].as_str());
+        names.for_each(|name| assert!(manual.contains(&format!("`{name}`")), "{name} is not in the manual"));
+    }
+    relay.ask(&["revoke", "--token", &link]);
+    wait_until("the revocation", || agent.attempt("move", at((1, 1)))["code"] == "token_revoked");
+    assert_eq!(failure(&agent.attempt("status", json!({}))), "token_revoked no");
+}

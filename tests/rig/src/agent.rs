@@ -1,0 +1,59 @@
+//! `framewire mcp`, under the official MCP client.
+
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use crate::{Process, binary};
+
+/// A call's answer is its structured result, with its `summary`, its `image` in base64 and the `ms` that it took.
+pub struct Agent {
+    host: Process,
+    server: u32,
+}
+
+impl Agent {
+    pub fn start(link: &str) -> Self {
+        let script = concat!(env!("CARGO_MANIFEST_DIR"), "/../../viewer/test/agent/host.mjs");
+        let host = Process::start(Command::new("node").arg(script).arg(binary("framewire")).arg(link));
+        Self { server: host.line().parse().unwrap(), host }
+    }
+
+    pub fn tools(&mut self) -> Vec<Value> {
+        self.host.write_line("list");
+        self.answers()
+    }
+
+    /// Makes them all at once. Each is the tool's name without `computer_`, and its arguments.
+    pub fn begin<'a>(&mut self, calls: impl IntoIterator<Item = (&'a str, Value)>) {
+        let calls = calls.into_iter().map(|(name, arguments)| json!([format!("computer_{name}"), arguments]));
+        self.host.write_line(&calls.collect::<Value>().to_string());
+    }
+
+    /// The host gives it up after so long.
+    pub fn begin_impatiently(&mut self, name: &str, arguments: Value, milliseconds: u32) {
+        self.host.write_line(&json!([[format!("computer_{name}"), arguments, milliseconds]]).to_string());
+    }
+
+    pub fn answers(&self) -> Vec<Value> {
+        serde_json::from_str(&self.host.line()).unwrap()
+    }
+
+    pub fn attempt(&mut self, name: &str, arguments: Value) -> Value {
+        self.begin([(name, arguments)]);
+        self.answers().remove(0)
+    }
+
+    /// One that must work.
+    #[track_caller]
+    pub fn call(&mut self, name: &str, arguments: Value) -> Value {
+        let answer = self.attempt(name, arguments);
+        assert!(answer["code"].is_null() && answer["thrown"].is_null(), "{name}: {answer}");
+        answer
+    }
+
+    /// The server's resident bytes.
+    pub fn memory(&self) -> u64 {
+        crate::process::memory_of(self.server, "VmRSS:")
+    }
+}

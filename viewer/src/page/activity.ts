@@ -1,0 +1,65 @@
+import type { Activity, TaskStage } from "../control.ts";
+import type { FramewireView } from "../element/view.ts";
+import { byId, setText } from "./dom.ts";
+
+/** A click this soon after a request has appeared was meant for the one before. */
+const TIME_TO_READ_MS = 700;
+const VERBS = { run: "run", read: "read", write: "write", unknown: "use" };
+const STAGES: Record<TaskStage, string> = {
+  asking: "waits for approval",
+  running: "running",
+  finished: "done",
+  "timed-out": "killed at its time limit",
+  stopped: "stopped",
+  refused: "refused",
+  failed: "failed",
+  unknown: "ended",
+};
+
+/** Nothing in it may be invisible, or turn the rest around. A long gap could push the rest out of sight. */
+export function revealed(subject: string): string {
+  const spelled = subject.replace(
+    /[^\P{C}\n\t]|[\u2028\u2029]/gu,
+    (hidden) => `\\u{${hidden.codePointAt(0)?.toString(16)}}`,
+  );
+  return spelled.replace(
+    /(?:\n\s*){4,}|[^\S\n]{80,}/g,
+    (gap) => ` [${gap.length} blanks]${gap.includes("\n") ? "\n" : " "}`,
+  );
+}
+
+function heading({ by, kind, stage, exitCode }: Activity): string {
+  return `${by.name}: ${VERBS[kind]}, ${exitCode === null ? STAGES[stage] : `exit ${exitCode}`}`;
+}
+
+function entry(activity: Activity): HTMLElement {
+  const item = document.createElement("li");
+  const make = (tag: string, textContent: string) => Object.assign(document.createElement(tag), { textContent });
+  item.append(make("small", heading(activity)), make("code", revealed(activity.subject)));
+  return item;
+}
+
+/** The commands and files of whoever has control, and the question whether to allow one. */
+export function setUpActivity(view: FramewireView): void {
+  let shown: readonly Activity[] = [];
+  let asked: { number: number; at: number } | null = null;
+
+  view.addEventListener("statechange", () => {
+    const { activities, control } = view.state;
+    const latest = activities.at(-1);
+    const asking = latest?.stage === "asking" && control.isOffered ? latest : null;
+    byId("approval").hidden = !asking;
+    setText("approval-text", asking ? `${asking.by.name} asks to ${VERBS[asking.kind]} this:` : "");
+    setText("approval-subject", revealed(asking?.subject ?? ""));
+    if (asking?.number !== asked?.number) asked = asking && { number: asking.number, at: performance.now() };
+    if (activities.length === shown.length && JSON.stringify(latest) === JSON.stringify(shown.at(-1))) return;
+    shown = activities;
+    byId("activity").hidden = !latest;
+    setText("activity-latest", latest ? `${heading(latest)}: ${revealed(latest.subject).slice(0, 200)}` : "");
+    byId("activity-list").replaceChildren(...activities.map(entry).reverse());
+  });
+  byId("approve").addEventListener("click", () => {
+    if (asked && performance.now() - asked.at > TIME_TO_READ_MS) view.requestControl("approve", asked.number);
+  });
+  byId("refuse").addEventListener("click", () => asked && view.requestControl("refuse", asked.number));
+}
