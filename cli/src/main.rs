@@ -31,7 +31,7 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     /// Share this desktop, and print a link to it
-    Share(share::Arguments),
+    Share(Box<share::Arguments>),
     /// Watch a link in a window of its own. T takes control, Escape twice gives it back, and ? lists the other keys
     Watch(watch::Arguments),
     /// Save a link's picture as a PNG: exact, at its own size, without the pointer
@@ -48,7 +48,7 @@ fn run(command: Command, ca_file: Option<PathBuf>, json: bool) -> Result<(), Pro
     // One thread carries every connection: a second would only add a wake-up to each frame.
     let runtime = command::runtime(tokio::runtime::Builder::new_current_thread())?;
     match command {
-        Command::Share(arguments) => runtime.block_on(share::run(arguments, ca_file, json)),
+        Command::Share(arguments) => runtime.block_on(share::run(*arguments, ca_file, json)),
         Command::Watch(arguments) => watch::run(arguments, ca_file, runtime),
         Command::Snapshot(arguments) => runtime.block_on(snapshot::run(arguments, ca_file, json)),
         Command::Mcp(arguments) => {

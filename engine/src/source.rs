@@ -11,6 +11,8 @@ use crate::{Monitor, Problem, code};
 pub struct Source {
     pub(crate) backend: Arc<dyn capture::Source>,
     environment: Vec<(&'static str, String)>,
+    /// The X display, which need not be this process's own.
+    display: Option<String>,
     shortcomings: Vec<String>,
     has_desktop: bool,
 }
@@ -48,7 +50,7 @@ impl Source {
         let x11 = capture::x11::X11::new(display).map_err(unavailable)?;
         let missing = x11.missing_extensions().map_err(unavailable)?;
         let lack = |name| format!("The X server lacks the {name} extension, which its settings can enable.");
-        Ok(Self { shortcomings: missing.iter().map(lack).collect(), ..Self::new(x11) })
+        Ok(Self { shortcomings: missing.iter().map(lack).collect(), display: Some(display.into()), ..Self::new(x11) })
     }
 
     /// A new X11 desktop with these monitors side by side, a window manager, and `command` or else a terminal. It stops
@@ -99,7 +101,13 @@ impl Source {
     }
 
     fn new(backend: impl capture::Source + 'static) -> Self {
-        Self { backend: Arc::new(backend), environment: Vec::new(), shortcomings: Vec::new(), has_desktop: true }
+        Self {
+            backend: Arc::new(backend),
+            environment: Vec::new(),
+            display: None,
+            shortcomings: Vec::new(),
+            has_desktop: true,
+        }
     }
 
     /// Whether it is any but [`Source::none`].
@@ -115,6 +123,11 @@ impl Source {
     /// The variables that a program needs to open a window on a virtual desktop. Empty for other sources.
     pub fn environment(&self) -> &[(&'static str, String)] {
         &self.environment
+    }
+
+    /// What the terminal's shell and commands get.
+    pub(crate) fn shell_environment(&self) -> Vec<(&'static str, String)> {
+        self.environment.iter().cloned().chain(self.display.clone().map(|display| ("DISPLAY", display))).collect()
     }
 
     /// A sentence for each thing that makes capturing it slower or less complete than it could be.

@@ -42,7 +42,7 @@ fn each_refusal_names_its_cause() {
         (&["share", "--listen", "0", "--encoder", "queue"], code::ENCODER_UNAVAILABLE, "not an encoder"),
         (&["share", "--listen", "0", "--state-dir", "/dev/null/keys"], code::FILE_ERROR, "/dev/null/keys"),
         (&["share", "--relay", &silent], code::RELAY_UNREACHABLE, &udp),
-        (&["share", "--relay", &viewer], code::TOKEN_INVALID, "not for a node"),
+        (&["share", "--relay", &viewer], code::TOKEN_INVALID, "role node"),
         (&["share", "--relay", &relay.address], code::LINK_MALFORMED, "http"),
         (&["snapshot", viewer.split('#').next().unwrap(), "/dev/null"], code::LINK_MALFORMED, "token"),
         (&["snapshot", &viewer, "/dev/null"], code::NODE_OFFLINE, "a is not connected"),

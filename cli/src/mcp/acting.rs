@@ -8,13 +8,14 @@ use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::{
-    chords::Chord,
-    desk::Desk,
+    chords::{Chord, Modifiers},
+    desk::{Desk, Doing},
     failure::{Applied, Failure, Outcome, invalid},
     frames::{Frame, Point, Unit},
     looking::Shot,
     schema::within,
-    tools::{Answer, Context},
+    tools::{Answer, Context, Later},
+    turns::given_up,
 };
 
 const NOTCH: i32 = 120;
@@ -63,7 +64,7 @@ enum Which {
 pub(super) struct Done {
     /// Always `yes`, unless it is an error.
     applied: Applied,
-    /// With a screenshot: false if the screen was still moving after 3 s.
+    /// With a screenshot: false if the screen was still moving after 3 s, or twice `settle_ms`.
     settled: Option<bool>,
     screenshot: Option<Shot>,
 }
@@ -124,6 +125,7 @@ impl Desk {
     async fn batch(&self, frame: Option<Frame>, steps: Vec<Step>) -> Outcome<Vec<(Vec<Input>, Duration)>> {
         self.with(move |state| {
             state.check_picture()?;
+            let mut held = if state.viewer.has_control() { state.modifiers } else { Modifiers::default() };
             let mut batches = vec![(Vec::new(), Duration::ZERO)];
             for step in steps {
                 let move_to = |place| frame.as_ref().map(|frame| state.frames.move_to(frame, place)).transpose();
@@ -135,25 +137,36 @@ impl Desk {
                     Step::Pause(pause) => (None, Some(pause)),
                 };
                 let last = batches.len() - 1;
-                batches[last].0.extend(input);
-                if pause.is_some() || batches[last].0.len() == Input::MOST_AT_ONCE {
+                batches[last].0.extend(input.into_iter().flat_map(|input| held.follow(input)));
+                if pause.is_some() || batches[last].0.len() + 2 > Input::MOST_AT_ONCE {
                     batches[last].1 = pause.unwrap_or_default();
                     batches.push(Default::default());
                 }
             }
+            state.modifiers = held;
             Ok(batches)
         })
         .await
     }
 
-    async fn play(&self, batches: Vec<(Vec<Input>, Duration)>) -> Outcome<()> {
+    async fn play(&self, batches: Vec<(Vec<Input>, Duration)>, mut cancelled: Later<()>) -> Outcome<()> {
         for (index, (inputs, pause)) in batches.into_iter().enumerate() {
-            let applied = if inputs.is_empty() { Ok(()) } else { self.apply(inputs).await };
+            let applied = if inputs.is_empty() {
+                Ok(())
+            } else {
+                // One batch is never left half done.
+                tokio::select! {
+                    biased;
+                    () = &mut cancelled => Err(given_up()),
+                    () = std::future::ready(()) => self.apply(inputs).await,
+                }
+            };
             if let Err(failure) =
                 applied.map_err(|failure| if index > 0 { failure.but(Applied::Unknown) } else { failure })
             {
                 if failure.applied == Applied::Unknown {
                     self.with(|state| {
+                        state.modifiers = Modifiers::default();
                         Ok(state.viewer.has_control().then(|| state.viewer.send_input(&[Input::ReleaseAll {}])))
                     })
                     .await?;
@@ -169,7 +182,7 @@ impl Desk {
 
     async fn shoot_settled(&self, frame: Option<Frame>, stillness: Duration) -> Outcome<(bool, Shot, Vec<u8>)> {
         let deadline = Instant::now() + TIME_TO_SETTLE.max(2 * stillness);
-        let frame = self.or_latest(frame).await?;
+        let (_looking, frame) = (self.begin(Doing::Look), self.or_latest(frame).await?);
         let watched = Frame::whole(self.look(frame.as_ref().map(|frame| frame.monitor.name.clone())).await?.monitor);
         let is_settled = self.settle(&watched, watched.crop, stillness, deadline).await?;
         self.shoot_again(frame).await.map(|(shot, png)| (is_settled, shot, png))
@@ -186,17 +199,21 @@ async fn act(
 ) -> Outcome<Answer<Done>> {
     let stillness = Duration::from_millis(within("settle_ms", then.settle_ms, 250, 0..=10_000)?.into());
     // The frame is the latest as the call came, but it must still be good when its turn does.
-    let frame = if points.is_empty() { None } else { Some(desk.frame(space.frame).await?) };
-    let places =
-        frame.iter().flat_map(|frame| points.iter().map(|&point| frame.locate(point, space.unit.unwrap_or_default())));
-    let steps = plan(places.collect::<Outcome<_>>()?)?;
-    let _turn = desk.await_turn(&mut cancelled).await?;
+    let planning = async {
+        let frame = if points.is_empty() { None } else { Some(desk.frame(space.frame).await?) };
+        let locate = |frame: &Frame, &point| frame.locate(point, space.unit.unwrap_or_default());
+        let places = frame.iter().flat_map(|frame| points.iter().map(move |point| locate(frame, point)));
+        let steps = plan(places.collect::<Outcome<_>>()?)?;
+        Ok((frame, steps))
+    };
+    // It stands in line meanwhile, so that no later call overtakes it.
+    let ((frame, steps), _turn) = tokio::try_join!(planning, desk.await_turn(&mut cancelled))?;
     if let Some(id) = frame.as_ref().map(|frame| frame.id).filter(|&id| id > 0) {
         desk.frame(Some(id)).await?;
     }
     let batches = desk.batch(frame.clone(), steps).await?;
-    desk.take_control().await?;
-    desk.play(batches).await?;
+    desk.take_control(false).await?;
+    desk.play(batches, cancelled).await?;
     let mut answer = Answer::new(summary, Done { applied: Applied::Yes, settled: None, screenshot: None });
     if then.screenshot == Some(true) {
         let (settled, shot, png) =

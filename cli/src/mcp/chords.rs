@@ -127,18 +127,43 @@ impl Chord {
 
     /// Down in order, or up in reverse.
     pub(super) fn inputs(&self, is_down: bool) -> Vec<Input> {
-        // A character is given as it is, so Shift alone must be worked in here.
-        let only_shifts = self.0.iter().filter(|key| MODIFIERS.contains(&&***key)).eq(["Shift"]);
-        let input = |key: &String| match key.parse::<char>() {
-            Ok(digit @ '0'..='9') if only_shifts => {
-                Input::Key { key: String::new(), code: format!("Digit{digit}"), is_down }
-            }
-            Ok(letter) if only_shifts => {
-                Input::Key { key: letter.to_uppercase().take(1).collect(), code: String::new(), is_down }
-            }
-            _ => Input::Key { key: key.clone(), code: String::new(), is_down },
-        };
+        let input = |key: &String| Input::Key { key: key.clone(), code: String::new(), is_down };
         if is_down { self.0.iter().map(input).collect() } else { self.0.iter().rev().map(input).collect() }
+    }
+}
+
+/// Which of `MODIFIERS` the agent holds.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Modifiers([bool; 4]);
+
+/// Where an American keyboard has a digit or a sign.
+fn place(character: char) -> Option<String> {
+    let names = "Backquote Minus Equal BracketLeft BracketRight Backslash Semicolon Quote Comma Period Slash";
+    let sign = r"`-=[]\;',./".chars().zip(names.split(' ')).find(|&(sign, _)| sign == character);
+    sign.map(|(_, name)| name.into()).or(character.is_ascii_digit().then(|| format!("Digit{character}")))
+}
+
+impl Modifiers {
+    /// The node gives a character as it is, so Shift alone must be worked in here.
+    pub(super) fn follow(&mut self, input: Input) -> Vec<Input> {
+        let Input::Key { ref key, is_down, .. } = input else {
+            if matches!(input, Input::Text { .. }) {
+                *self = Self::default();
+            }
+            return vec![input];
+        };
+        MODIFIERS.iter().zip(&mut self.0).filter(|(name, _)| *name == key).for_each(|(_, held)| *held = is_down);
+        let Ok(character) = key.parse::<char>() else { return vec![input] };
+        let shifted = match place(character) {
+            Some(code) => Input::Key { key: String::new(), code, is_down },
+            None => Input::Key { key: character.to_uppercase().take(1).collect(), code: String::new(), is_down },
+        };
+        match is_down {
+            true if self.0 == [false, false, false, true] => vec![shifted],
+            true => vec![input],
+            // Shift may have changed since the press.
+            false => vec![shifted, input],
+        }
     }
 }
 

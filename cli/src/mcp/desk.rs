@@ -2,7 +2,9 @@
 
 use std::{sync::Arc, time::Duration};
 
-use framewire_engine::{ControlEnd, ControlRequest, Link, Permissions, Picture, Problem, Viewer, ViewerEvent, code};
+use framewire_engine::{
+    ControlEnd, ControlRequest, Link, Permissions, Picture, Problem, Size, Viewer, ViewerEvent, code,
+};
 use tokio::{
     sync::{Mutex, mpsc, oneshot, watch},
     task::JoinHandle,
@@ -10,6 +12,7 @@ use tokio::{
 };
 
 use super::{
+    chords::Modifiers,
     failure::{Failure, Outcome},
     frames::Frames,
 };
@@ -18,6 +21,7 @@ use super::{
 /// but rests is sent for longer.
 const THINKING: Duration = Duration::from_secs(3);
 const MOST_UNSEEN_UPDATES: u32 = 20;
+/// After this it also lets go of control, which another agent could not take.
 const LONG_THINKING: Duration = Duration::from_secs(120);
 
 pub(super) struct State {
@@ -27,8 +31,13 @@ pub(super) struct State {
     pub(super) problem: Option<Problem>,
     /// The relay has answered, or been found not to.
     is_greeted: bool,
-    /// The monitor of the last screenshot, and its picture, until a wait has told of a change to it.
+    /// A monitor as the agent knows it: from the last screenshot, and the changes that waits have told of since.
     pub(super) seen: Option<(String, Arc<Picture>)>,
+    /// The limit that it gives for its screenshots.
+    pub(super) most: Size,
+    pub(super) modifiers: Modifiers,
+    /// How many are under way, for each `Doing`.
+    under_way: [usize; 2],
     last_call_at: Instant,
     unseen_updates: u32,
     is_paused: bool,
@@ -45,24 +54,29 @@ impl State {
         self.viewer.set_paused(is_paused);
     }
 
-    fn follow(&mut self, event: &ViewerEvent, is_in_call: bool) {
+    pub(super) fn give_back(&mut self) {
+        self.modifiers = Modifiers::default();
+        self.viewer.has_control().then(|| self.viewer.request_control(ControlRequest::GiveBack));
+    }
+
+    fn follow(&mut self, event: &ViewerEvent) {
+        let [is_in_call, is_looking] = self.under_way.map(|count| count > 0);
         match event {
             ViewerEvent::Watching(_) => self.problem = None,
             // Each call chooses its own.
             ViewerEvent::Interrupted(problem) if problem.code() == code::MONITOR_UNKNOWN => self.problem = None,
             ViewerEvent::Interrupted(problem) => self.problem = Some(problem.clone()),
-            ViewerEvent::Picture if !is_in_call && self.last_call_at.elapsed() > THINKING => {
+            ViewerEvent::Picture if !is_looking && self.last_call_at.elapsed() > THINKING => {
                 self.unseen_updates += 1;
                 self.set_paused(self.is_paused || self.unseen_updates > MOST_UNSEEN_UPDATES);
             }
-            ViewerEvent::Control if is_in_call && self.viewer.has_control() => {
-                let is_idle = self
-                    .viewer
-                    .control()
-                    .countdown
-                    .as_ref()
-                    .is_some_and(|countdown| countdown.reason == ControlEnd::Idle);
-                is_idle.then(|| self.viewer.request_control(ControlRequest::Keep));
+            ViewerEvent::Control if self.viewer.has_control() => {
+                let lock = self.viewer.control();
+                match lock.countdown.as_ref().map(|countdown| countdown.reason) {
+                    Some(ControlEnd::Idle) if is_in_call => self.viewer.request_control(ControlRequest::Keep),
+                    Some(ControlEnd::Ceiling) if lock.can_extend => self.viewer.request_control(ControlRequest::Extend),
+                    _ => {}
+                }
             }
             _ => {}
         }
@@ -76,10 +90,17 @@ impl State {
 /// It is called at once without an event, and then with each until it returns `true`. An error is the viewer's end.
 type Onlooker = Box<dyn FnMut(&mut State, Result<Option<&ViewerEvent>, &Problem>) -> bool + Send>;
 
+#[derive(Clone, Copy)]
+pub(super) enum Doing {
+    Call,
+    /// A part of a call that needs frames.
+    Look,
+}
+
 enum Order {
     Look(Onlooker),
-    CallBegan,
-    CallEnded,
+    Began(Doing),
+    Ended(Doing),
     Close,
 }
 
@@ -96,25 +117,28 @@ pub(super) struct Desk {
     orders: mpsc::UnboundedSender<Order>,
 }
 
-/// While it lives, a call is under way.
-pub(super) struct Call<'a>(&'a Desk);
+/// While it lives, that is under way.
+pub(super) struct Busy<'a>(&'a Desk, Doing);
 
-impl Drop for Call<'_> {
+impl Drop for Busy<'_> {
     fn drop(&mut self) {
-        _ = self.0.orders.send(Order::CallEnded);
+        _ = self.0.orders.send(Order::Ended(self.1));
     }
 }
 
 impl Desk {
     pub(super) fn open(viewer: Viewer, link: &Link) -> (Arc<Self>, JoinHandle<()>) {
         let ((orders, inbox), (allow, allowed)) = (mpsc::unbounded_channel(), watch::channel(None));
-        let (frames, problem, is_greeted, seen, unseen_updates, is_paused) = Default::default();
+        let (frames, problem, is_greeted, seen, modifiers, under_way, unseen_updates, is_paused) = Default::default();
         let mut state = State {
             viewer,
             frames,
             problem,
             is_greeted,
             seen,
+            most: Size::new(u32::MAX, u32::MAX),
+            modifiers,
+            under_way,
             last_call_at: Instant::now(),
             unseen_updates,
             is_paused,
@@ -131,9 +155,9 @@ impl Desk {
         _ = self.orders.send(Order::Close);
     }
 
-    pub(super) fn begin_call(&self) -> Call<'_> {
-        _ = self.orders.send(Order::CallBegan);
-        Call(self)
+    pub(super) fn begin(&self, doing: Doing) -> Busy<'_> {
+        _ = self.orders.send(Order::Began(doing));
+        Busy(self, doing)
     }
 
     /// Calls `look` at once without an event, and then with each, until it has an answer. No event passes meanwhile.
@@ -174,9 +198,9 @@ async fn pump(
     mut orders: mpsc::UnboundedReceiver<Order>,
     allowed: watch::Sender<Option<Permissions>>,
 ) {
-    let (mut onlookers, mut calls, mut ending) = (Vec::<Onlooker>::new(), 0usize, None::<Problem>);
+    let (mut onlookers, mut is_resting, mut ending) = (Vec::<Onlooker>::new(), true, None::<Problem>);
     loop {
-        let pause_at = (calls == 0 && !state.is_paused).then(|| state.last_call_at + LONG_THINKING);
+        let rest_at = (state.under_way == [0; 2] && !is_resting).then(|| state.last_call_at + LONG_THINKING);
         tokio::select! {
             biased;
             order = orders.recv() => match order {
@@ -185,13 +209,20 @@ async fn pump(
                         onlookers.push(onlooker);
                     }
                 }
-                Some(Order::CallBegan) => calls += 1,
-                Some(Order::CallEnded) => (calls, state.last_call_at, state.unseen_updates) = (calls - 1, Instant::now(), 0),
+                Some(Order::Began(doing)) => state.under_way[doing as usize] += 1,
+                Some(Order::Ended(doing)) => {
+                    state.under_way[doing as usize] -= 1;
+                    (state.last_call_at, state.unseen_updates, is_resting) = (Instant::now(), 0, false);
+                }
                 Some(Order::Close) | None => break,
             },
-            Some(()) = async { sleep_until(pause_at?).await; Some(()) } => state.set_paused(true),
+            Some(()) = async { sleep_until(rest_at?).await; Some(()) } => {
+                is_resting = true;
+                state.set_paused(true);
+                state.give_back();
+            }
             event = state.viewer.next_event(), if ending.is_none() => {
-                event.iter().for_each(|event| state.follow(event, calls > 0));
+                event.iter().for_each(|event| state.follow(event));
                 // A node that has gone allows nothing either, but keeps its tools.
                 let is_there = matches!(event, Ok(ViewerEvent::Watching(_)));
                 let now = Some(state.viewer.control().allowed).filter(|now| now.any() || is_there);

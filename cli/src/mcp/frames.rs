@@ -157,6 +157,7 @@ pub(super) struct Frames {
     last_id: u64,
     /// Those up to this one are from before the monitors changed.
     stale_up_to: u64,
+    layout: u64,
     /// The last that there were.
     monitors: Vec<Monitor>,
 }
@@ -168,7 +169,7 @@ impl Frames {
         };
         if !monitors.is_empty() {
             if !self.monitors.iter().map(looks).eq(monitors.iter().map(looks)) {
-                self.stale_up_to = self.last_id;
+                (self.stale_up_to, self.layout) = (self.last_id, self.layout + 1);
             }
             self.monitors = monitors.into();
         }
@@ -179,6 +180,11 @@ impl Frames {
         self.kept.push_back(Frame { id: self.last_id, monitor, crop, size });
         self.kept.drain(..self.kept.len().saturating_sub(MOST_FRAMES));
         self.kept[self.kept.len() - 1].clone()
+    }
+
+    /// How often the monitors have changed.
+    pub(super) fn layout(&self) -> u64 {
+        self.layout
     }
 
     pub(super) fn latest_id(&self) -> Option<u64> {

@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use tokio::time::timeout;
 
 use super::{
-    desk::Desk,
-    failure::{Outcome, invalid},
+    desk::{Desk, Doing, State},
+    failure::{Failure, Outcome, invalid},
     frames::{Area, Bounds, Frame, Unit, rescaled},
     pixels,
     schema::within,
@@ -28,6 +28,19 @@ pub(super) struct Look {
     /// Smaller than the monitor where `native` is not allowed.
     pub(super) picture: Arc<Picture>,
     is_exact: bool,
+    /// See `Frames::layout`.
+    layout: u64,
+}
+
+impl State {
+    fn look(&self, monitor: &Monitor, is_exact: bool) -> Look {
+        let picture = pixels::copy(self.viewer.picture()).into();
+        Look { monitor: monitor.clone(), picture, is_exact, layout: self.frames.layout() }
+    }
+}
+
+fn changed_meanwhile() -> Failure {
+    Problem::new(code::STALE_FRAME, "The monitors have just changed.", "Take a new screenshot.").into()
 }
 
 /// What to make of a look.
@@ -92,23 +105,18 @@ impl Desk {
 
     /// From after this call.
     pub(super) async fn look(&self, name: Option<String>) -> Outcome<Look> {
-        let _eyes = self.eyes.lock().await;
+        let (_looking, _eyes) = (self.begin(Doing::Look), self.eyes.lock().await);
         let mut monitor = self.choose(name).await?;
         let (is_current, has_been_current) = tokio::sync::oneshot::channel();
         let (mut is_current, mut may_be_exact) = (Some(is_current), true);
         let exact = self.watch(move |state, event| {
-            let taken = |is_exact| Look {
-                monitor: monitor.clone(),
-                picture: pixels::copy(state.viewer.picture()).into(),
-                is_exact,
-            };
             match event {
                 None => {
                     state.set_paused(false);
                     state.viewer.request_exact();
                 }
-                Some(ViewerEvent::Exact) => return Ok(Some(taken(true))),
-                Some(ViewerEvent::Current) if !may_be_exact => return Ok(Some(taken(false))),
+                Some(ViewerEvent::Exact) => return Ok(Some(state.look(&monitor, true))),
+                Some(ViewerEvent::Current) if !may_be_exact => return Ok(Some(state.look(&monitor, false))),
                 Some(ViewerEvent::Current) => _ = is_current.take().map(|is_current| is_current.send(monitor.clone())),
                 Some(ViewerEvent::Refused(problem)) => {
                     may_be_exact &= ![code::PRESET_LIMITED, code::BUDGET_SPENT].contains(&problem.code())
@@ -132,10 +140,7 @@ impl Desk {
                 .into());
             };
             tokio::time::sleep(TIME_TO_BE_EXACT).await;
-            self.with(|state| {
-                Ok(Look { monitor, picture: pixels::copy(state.viewer.picture()).into(), is_exact: false })
-            })
-            .await
+            self.with(move |state| Ok(state.look(&monitor, false))).await
         };
         tokio::select! {
             biased;
@@ -144,16 +149,12 @@ impl Desk {
         }
     }
 
-    /// Of the whole of a frame's monitor, by default the latest's, and shrunk if that frame was.
+    /// Of the whole of a frame's monitor, by default the latest's, within the agent's limit.
     pub(super) async fn shoot_again(&self, frame: Option<Frame>) -> Outcome<(Shot, Vec<u8>)> {
         let frame = self.or_latest(frame).await?;
-        let most = frame
-            .as_ref()
-            .filter(|frame| frame.size != frame.crop.size())
-            .map(|frame| frame.size.width.max(frame.size.height));
+        let most = self.with(|state| Ok(state.most)).await?;
         let look = self.look(frame.map(|frame| frame.monitor.name)).await?;
-        self.shoot(look, Framing { crop: None, most: Size::new(most.unwrap_or(u32::MAX), most.unwrap_or(u32::MAX)) })
-            .await
+        self.shoot(look, Framing { crop: None, most }).await
     }
 
     /// `None` if no frame is good.
@@ -162,23 +163,26 @@ impl Desk {
     }
 
     /// Makes it the latest frame.
-    async fn shoot(&self, Look { monitor, picture, is_exact }: Look, framing: Framing) -> Outcome<(Shot, Vec<u8>)> {
+    async fn shoot(&self, look: Look, framing: Framing) -> Outcome<(Shot, Vec<u8>)> {
+        let Look { monitor, picture, is_exact, layout } = look;
         let whole = Size::new(monitor.width, monitor.height);
         let crop = framing.crop.unwrap_or(whole.rect());
         let part = rescaled(crop, whole, picture.size());
         if !whole.rect().contains(crop) || part.is_empty() {
-            return Err(Problem::new(
-                code::STALE_FRAME,
-                "The monitor has just changed its size.",
-                "Take a new screenshot.",
-            )
-            .into());
+            return Err(changed_meanwhile());
         }
         let (size, theirs) = (pixels::fitted(part.size(), framing.most), picture.clone());
         let encoding = tokio::task::spawn_blocking(move || pixels::png(theirs.view().crop(part), size)).await;
         let png =
             encoding.unwrap_or_else(|error| Err(error.into())).map_err(|error| system_error("make a PNG", error))?;
         self.with(move |state| {
+            if state.frames.layout() != layout {
+                return Err(changed_meanwhile());
+            }
+            // A crop may need no limit, and does not lift it.
+            if framing.crop.is_none() || framing.most.width.min(framing.most.height) < u32::MAX {
+                state.most = framing.most;
+            }
             state.seen = Some((monitor.name.clone(), picture));
             let Frame { id, monitor, .. } = state.frames.add(monitor, crop, size);
             Ok((

@@ -30,6 +30,8 @@ use self::desk::Desk;
 
 /// A node that answers within this has its tools in the first list.
 const TIME_TO_GREET: Duration = Duration::from_secs(3);
+/// They show a model a structured result in place of all the content.
+const HOSTS_THAT_DROP_IMAGES: [&str; 3] = ["claude-code", "codex", "opencode"];
 const INSTRUCTIONS: &str = "These tools work another computer's desktop, which people may be watching. Take a screenshot \
     first: points are pixels of the latest one. Never sleep: give an input `screenshot: true`, or call computer_wait. When a \
     call fails as `paused`, a person has taken over: call computer_wait with until=control, then take a new screenshot. \
@@ -40,9 +42,22 @@ pub(crate) struct Arguments {
     /// The link, in quotes: the agent's, or a watch link for the tools that only read
     #[arg(env = "FRAMEWIRE_LINK", hide_env_values = true)]
     link: String,
+    /// Leave out output schemas and structured results, for a host that drops the image beside one
+    #[arg(long)]
+    unstructured: bool,
 }
 
-struct Server(Arc<Desk>);
+struct Server {
+    desk: Arc<Desk>,
+    unstructured: bool,
+}
+
+impl Server {
+    fn is_structured(&self, context: &RequestContext<RoleServer>) -> bool {
+        let host = context.client_info().map(|host| host.name.to_lowercase()).unwrap_or_default();
+        !self.unstructured && !HOSTS_THAT_DROP_IMAGES.iter().any(|name| host.starts_with(name))
+    }
+}
 
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
@@ -54,9 +69,13 @@ impl ServerHandler for Server {
     async fn list_tools(
         &self,
         _: Option<PaginatedRequestParams>,
-        _: RequestContext<RoleServer>,
+        context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        Ok(ListToolsResult::with_all_items(tools::list(&self.0)))
+        let mut tools = tools::list(&self.desk);
+        if !self.is_structured(&context) {
+            tools.iter_mut().for_each(|tool| tool.output_schema = None);
+        }
+        Ok(ListToolsResult::with_all_items(tools))
     }
 
     async fn call_tool(
@@ -64,8 +83,10 @@ impl ServerHandler for Server {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let cancelled = Box::pin(context.ct.cancelled_owned());
-        Ok(tools::call(&self.0, &request.name, request.arguments.unwrap_or_default(), cancelled).await.into())
+        let (is_structured, cancelled) = (self.is_structured(&context), Box::pin(context.ct.cancelled_owned()));
+        let mut result = tools::call(&self.desk, &request.name, request.arguments.unwrap_or_default(), cancelled).await;
+        result.structured_content.take_if(|_| !is_structured);
+        Ok(result.into())
     }
 }
 
@@ -80,7 +101,8 @@ pub(crate) async fn run(arguments: Arguments, ca_file: Option<PathBuf>) -> Resul
         if let Ok(Err(failure)) = tokio::time::timeout(TIME_TO_GREET, desk.greeting()).await {
             return Err(failure.problem);
         }
-        let server = Server(desk.clone()).serve(rmcp::transport::stdio()).await.map_err(|error| {
+        let server = Server { desk: desk.clone(), unstructured: arguments.unstructured };
+        let server = server.serve(rmcp::transport::stdio()).await.map_err(|error| {
             let hint = "Have an MCP host start this command; it is not for a terminal.";
             Problem::new(code::PROTOCOL_VIOLATION, format!("No MCP session began on stdin: {error}."), hint)
         })?;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use base64::prelude::*;
-use framewire_engine::{ControlRequest, Problem, Task, TaskOutput, TaskStage, ViewerEvent, code};
+use framewire_engine::{Problem, Task, TaskOutput, TaskStage, ViewerEvent, code};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -19,7 +19,7 @@ const USUAL_READING: u32 = 64 << 10;
 async fn perform(Context { desk, mut cancelled }: Context, task: Task) -> Outcome<Box<TaskOutput>> {
     task.check()?;
     let _turn = desk.await_turn(&mut cancelled).await?;
-    desk.take_control().await?;
+    desk.take_control(true).await?;
     let (mut task, mut sent) = (Some(task), None);
     let mut performing = std::pin::pin!(desk.watch(move |state, event| match event {
         None => {
@@ -38,6 +38,8 @@ async fn perform(Context { desk, mut cancelled }: Context, task: Task) -> Outcom
             Ok(output) => Ok(Some(output.clone())),
             Err(problem) => Err(state.refusal(problem, *is_partial)),
         },
+        // The task goes on, and the relay answers it if it gives the node up.
+        Some(ViewerEvent::Interrupted(problem)) if problem.code() == code::NODE_STALLED => Ok(None),
         Some(event) => state.check_connection(event).map(|()| None),
     }));
     tokio::select! {
@@ -45,8 +47,11 @@ async fn perform(Context { desk, mut cancelled }: Context, task: Task) -> Outcom
         () = cancelled => {}
     }
     // To let go of control is what stops a command. The next call takes it again.
-    desk.with(|state| Ok(state.viewer.has_control().then(|| state.viewer.request_control(ControlRequest::GiveBack))))
-        .await?;
+    desk.with(|state| {
+        state.give_back();
+        Ok(())
+    })
+    .await?;
     _ = performing.await;
     Err(given_up().but(Applied::Unknown))
 }

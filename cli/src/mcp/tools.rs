@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 
 use super::{
     acting,
-    desk::Desk,
+    desk::{Desk, Doing},
     failure::{Failure, Outcome, invalid},
     looking,
     schema::{self, Object},
@@ -66,10 +66,12 @@ enum Effect {
     Destructive,
 }
 
+type Run = dyn Fn(Context, Object) -> Later<Outcome<Answer<Value>>> + Send + Sync;
+
 struct Tool {
     needs: Needs,
     listing: model::Tool,
-    run: Box<dyn Fn(Context, Object) -> Later<Outcome<Answer<Value>>> + Send + Sync>,
+    run: Box<Run>,
 }
 
 fn tool<A, R, F>(
@@ -107,7 +109,7 @@ static TOOLS: LazyLock<[Tool; 16]> = LazyLock::new(|| {
             "Takes a PNG of a monitor, without the pointer. It becomes the latest frame, whose pixels later points count in."),
         tool("computer_wait", Nothing, Reads, waiting::wait,
             "Waits until the screen changes, until it is still, or until a person gives control back. Use it in place of sleeping. \
-             Changes count from the last screenshot, or if a wait has told of those, from now."),
+             Changes count from the last screenshot or wait."),
         tool("computer_status", Nothing, Reads, looking::status,
             "Tells the monitors, who has control, what is allowed, and why there is no picture if there is none."),
         tool("computer_click", Control, Destructive, acting::click, "Clicks at a point."),
@@ -158,7 +160,7 @@ fn find(desk: &Desk, name: &str) -> Outcome<&'static Tool> {
 }
 
 pub(super) async fn call(desk: &Arc<Desk>, name: &str, arguments: Object, cancelled: Later<()>) -> CallToolResult {
-    let _call = desk.begin_call();
+    let _call = desk.begin(Doing::Call);
     let outcome = async { (find(desk, name)?.run)(Context { desk: desk.clone(), cancelled }, arguments).await }.await;
     let is_error = outcome.is_err();
     let Answer { summary, mut result, png } = outcome.unwrap_or_else(|failure| {

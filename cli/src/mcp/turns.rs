@@ -13,22 +13,29 @@ use super::{
 
 const TIME_IN_LINE: Duration = Duration::from_secs(10);
 const TIME_TO_GRANT: Duration = Duration::from_secs(10);
+/// The refusals of a screenshot's fence, and of a second extension.
+const OF_OTHER_REQUESTS: [&str; 3] = [code::BUDGET_SPENT, code::INVALID_ARGUMENT, code::PRESET_LIMITED];
 
 pub(super) fn given_up() -> Failure {
     Problem::new(code::TIMED_OUT, "The host gave the call up.", "Call again.").into()
 }
 
 impl State {
-    fn paused(&self) -> Option<Problem> {
-        let person = self.viewer.control().holder.as_ref().filter(|holder| holder.role != Role::Agent)?;
+    pub(super) fn held_by_another(&self) -> Option<Problem> {
+        let holder = self.viewer.control().holder.as_ref().filter(|_| !self.viewer.has_control())?;
         let hint = "Call computer_wait with until=control, and then take a new screenshot.";
-        Some(Problem::new(code::PAUSED, format!("{} has taken over.", person.name), hint))
+        Some(match holder.role {
+            Role::Agent => {
+                Problem::new(code::CONTROL_HELD, format!("Another agent, {}, has control.", holder.name), hint)
+            }
+            _ => Problem::new(code::PAUSED, format!("{} has taken over.", holder.name), hint),
+        })
     }
 
     /// The failure of something that the node was sent.
     pub(super) fn refusal(&self, problem: &Problem, is_partial: bool) -> Failure {
         let is_of_control = [code::CONTROL_HELD, code::NOT_IN_CONTROL].contains(&problem.code());
-        let problem = self.paused().filter(|_| is_of_control).unwrap_or_else(|| problem.clone());
+        let problem = self.held_by_another().filter(|_| is_of_control).unwrap_or_else(|| problem.clone());
         Failure::from(problem).but(if is_partial { Applied::Unknown } else { Applied::No })
     }
 
@@ -58,21 +65,24 @@ impl Desk {
         }
     }
 
-    /// A turn that is about to reach its ceiling is begun anew, so that it does not end in the middle of a call.
-    pub(super) async fn take_control(&self) -> Outcome<()> {
-        let taking = self.watch(|state, event| {
-            let countdown = state.viewer.control().countdown.as_ref();
-            let is_ending = countdown.is_some_and(|countdown| countdown.reason == ControlEnd::Ceiling);
+    /// A turn that has been extended is begun anew if it could end in the middle of the call.
+    pub(super) async fn take_control(&self, may_be_long: bool) -> Outcome<()> {
+        let taking = self.watch(move |state, event| {
+            let lock = state.viewer.control();
+            let is_ending = lock.countdown.as_ref().is_some_and(|countdown| countdown.reason == ControlEnd::Ceiling);
+            let will_last = lock.can_extend || !is_ending && !may_be_long;
             match event {
-                _ if state.viewer.has_control() && !is_ending => return Ok(Some(())),
-                Some(ViewerEvent::Refused(problem)) => return Err(state.refusal(problem, false)),
+                _ if state.viewer.has_control() && will_last => return Ok(Some(())),
+                Some(ViewerEvent::Refused(problem)) if !OF_OTHER_REQUESTS.contains(&problem.code()) => {
+                    return Err(state.refusal(problem, false));
+                }
                 Some(event) => state.check_connection(event).map_err(|failure| failure.but(Applied::No))?,
                 None => {
-                    state.paused().map_or(Ok(()), Err)?;
+                    state.held_by_another().map_or(Ok(()), Err)?;
                     if state.viewer.id().is_none() {
                         state.check_picture()?;
                     }
-                    state.viewer.has_control().then(|| state.viewer.request_control(ControlRequest::GiveBack));
+                    state.viewer.has_control().then(|| state.give_back());
                     state.viewer.request_control(ControlRequest::Take);
                 }
             }

@@ -2,13 +2,13 @@
 
 use std::{sync::Arc, time::Duration};
 
-use framewire_engine::{Picture, Rect, Role, ViewerEvent};
+use framewire_engine::{Picture, Problem, Rect, ViewerEvent, code};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::{
-    desk::Desk,
+    desk::{Desk, Doing},
     failure::Outcome,
     frames::{Area, Bounds, Frame, Unit, rescaled},
     looking::Shot,
@@ -36,6 +36,10 @@ impl Desk {
             let has_changed = match event {
                 None => state.check_picture().map(|()| before.is_some() && differs(area))?,
                 Some(ViewerEvent::Picture) => painted.iter().any(|rect| differs(rect.intersection(area))),
+                Some(ViewerEvent::Watching(watched)) if watched.name != monitor.name => {
+                    let (message, hint) = ("Another call has turned to another monitor.", "Look at one at a time.");
+                    return Err(Problem::new(code::INPUT_BUSY, message, hint).into());
+                }
                 Some(ViewerEvent::Watching(watched)) => *watched != monitor,
                 Some(ViewerEvent::Interrupted(problem)) => return Err(problem.clone().into()),
                 Some(_) => false,
@@ -75,7 +79,7 @@ enum Until {
 
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Wait {
-    /// `change` by default. `control` is until no person has it.
+    /// `change` by default. `control` is until nobody else has it.
     until: Option<Until>,
     /// The part of the frame to mind; by default all of it.
     area: Option<Area>,
@@ -109,9 +113,10 @@ async fn watch_screen(
     stillness: Option<Duration>,
     deadline: Instant,
 ) -> Outcome<(bool, Vec<Rect>)> {
-    let (name, now) = (frame.monitor.name.clone(), desk.look(Some(frame.monitor.name.clone())).await?);
-    let seen = desk.with(move |state| Ok(state.seen.clone().filter(|(monitor, _)| *monitor == name))).await?;
-    let before = seen.map_or(now.picture, |(_, picture)| picture);
+    let (_looking, name) = (desk.begin(Doing::Look), frame.monitor.name.clone());
+    let now = desk.look(Some(name.clone())).await?;
+    let seen = desk.with(|state| Ok(state.seen.clone())).await?;
+    let before = seen.filter(|(monitor, _)| *monitor == name).map_or(now.picture, |(_, picture)| picture);
     let is_met = match stillness {
         Some(stillness) => desk.settle(frame, area, stillness, deadline).await?,
         None => {
@@ -121,9 +126,12 @@ async fn watch_screen(
     let whole = frame.monitor_size();
     desk.with(move |state| {
         let after = state.viewer.picture();
-        let changes = pixels::changes(before.view(), after, rescaled(area, whole, after.size()));
+        let area = rescaled(area, whole, after.size());
+        let changes = pixels::changes(before.view(), after, area);
         let changes: Vec<_> = changes.into_iter().map(|rect| rescaled(rect, after.size(), whole)).collect();
-        state.seen.take_if(|_| !changes.is_empty());
+        let mut known = pixels::copy(if before.size() == after.size() { before.view() } else { after });
+        known.paste(after.crop(area), area.x, area.y);
+        state.seen = Some((name, known.into()));
         Ok((is_met, changes))
     })
     .await
@@ -137,9 +145,7 @@ pub(super) async fn wait(Context { desk, cancelled }: Context, arguments: Wait) 
     let waiting = async {
         if until == Until::Control {
             let is_free = desk.watch(|state, _| {
-                let is_an_agents =
-                    state.viewer.control().holder.as_ref().is_none_or(|holder| holder.role == Role::Agent);
-                Ok((is_an_agents && state.check_picture().is_ok()).then_some(()))
+                Ok((state.held_by_another().is_none() && state.check_picture().is_ok()).then_some(()))
             });
             return Ok((
                 timeout(limit.max(milliseconds(50)), is_free).await.ok().transpose()?.is_some(),
@@ -168,7 +174,7 @@ pub(super) async fn wait(Context { desk, cancelled }: Context, arguments: Wait) 
         (Until::Change, false) => "Nothing had changed",
         (Until::Still, true) => "The screen was still",
         (Until::Still, false) => "The screen was not yet still",
-        (Until::Control, true) => "No person had control",
+        (Until::Control, true) => "Nobody else had control",
         (Until::Control, false) => "Control was not yet back",
     };
     let mut answer =

@@ -146,10 +146,10 @@ impl Helm {
                     && self.is_on_banner
                     && let Some((_, requests)) = self.banner(viewer)
                 {
-                    let is_meant = self.changed_at.is_some_and(|at| at.elapsed() > SECOND);
-                    return is_meant
-                        .then(|| viewer.request_control(requests[usize::from(button == Button::Right)]))
-                        .unwrap_or_default();
+                    if self.changed_at.is_some_and(|at| at.elapsed() > SECOND) {
+                        viewer.request_control(requests[usize::from(button == Button::Right)]);
+                    }
+                    return;
                 } else if is_down && self.place.is_none() {
                     return;
                 }

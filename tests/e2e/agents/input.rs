@@ -12,12 +12,17 @@ fn it_fills_in_a_form() {
     let small = agent.call("screenshot", json!({ "max_width": 400 }));
     assert_eq!([&small["width"], &small["height"]], [400, 250]);
     let halved = |(x, y): (u32, u32)| at((x / 2, y / 2));
-    agent.call("click", halved(Form::TEXT));
-    agent.call("type", json!({ "text": "wrong" }));
+    agent.call("click", halved(Form::SLIDER[0]));
+    agent.begin([("click", halved(Form::TEXT)), ("type", json!({ "text": "wrong" }))]);
+    agent.answers();
+    form.await_value("text", "wrong");
     agent.call("key", json!({ "keys": "ctrl+a" }));
     agent.call("type", json!({ "text": "Zoë Müller\r\n東京 12345" }));
     agent.call("key", json!({ "keys": "BackSpace", "repeat": "2" }));
-    agent.call("key", json!({ "keys": "shift+a shift+1" }));
+    agent.call("key", json!({ "keys": "shift+1 shift+/" }));
+    for (name, keys) in [("key_down", "shift"), ("key", "a"), ("key_up", "shift"), ("key", "b")] {
+        agent.call(name, json!({ "keys": keys }));
+    }
     agent.call("click", json!({ "x": 0.55, "y": 0.06, "unit": "fractions" }));
     agent.call(
         "drag",
@@ -32,7 +37,7 @@ fn it_fills_in_a_form() {
     let state = form.await_value("selected", 97);
     assert_eq!(
         [&state["text"], &state["checked"], &state["slider"]],
-        [&json!("Zoë Müller\n東京 123A!"), &json!(true), &json!(100)]
+        [&json!("Zoë Müller\n東京 123!?Ab"), &json!(true), &json!(100)]
     );
 
     let on_pad = |x: u32| json!({ "x": Form::PAD.0 + x, "y": Form::PAD.1 + 10, "button": "right", "frame": null });

@@ -48,6 +48,16 @@ fn screenshots_are_exact_and_points_map_back_until_the_monitors_change() {
 }
 
 #[test]
+fn a_host_that_drops_images_beside_structured_results_gets_none() {
+    let server = XServer::start(SIZE);
+    let share = Share::start(&server.display, &[]);
+    let mut agent = Agent::under("codex-mcp-client", &share.link);
+    assert!(agent.tools().iter().all(|tool| tool["outputSchema"].is_null()));
+    let shot = agent.call("screenshot", json!({}));
+    assert_eq!((&shot["frame"], image(&shot).size()), (&json!(null), SIZE));
+}
+
+#[test]
 fn a_wait_tells_of_changes_since_the_screenshot_and_only_in_its_area() {
     let server = XServer::start(SIZE);
     let share = Share::start(&server.display, &["--allow", "control"]);
@@ -69,6 +79,8 @@ fn a_wait_tells_of_changes_since_the_screenshot_and_only_in_its_area() {
     assert_eq!(agent.call("wait", json!({}))["changed"], json!([{ "x": 700, "y": 600, "width": 30, "height": 20 }]));
     let nothing = agent.call("wait", json!({ "timeout_ms": 300 }));
     assert_eq!([&nothing["met"], &nothing["changed"]], [&json!(false), &json!([])]);
+    paint(&server, Rect::new(700, 600, 3, 2), 0);
+    assert_eq!(agent.call("wait", json!({}))["changed"], json!([{ "x": 700, "y": 600, "width": 3, "height": 2 }]));
 
     let area = json!({ "x": 0, "y": 0, "width": 200, "height": 200 });
     agent.call("screenshot", json!({}));

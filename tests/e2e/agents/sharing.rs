@@ -33,10 +33,9 @@ fn a_person_takes_over_at_once_and_the_agent_waits_for_the_return() {
     assert_eq!(agent.answers()[0]["met"], true);
     agent.call("move", at((7, 8)));
     // A control link is an agent's too, in an agent's hands.
-    assert_eq!(
-        failure(&Agent::start(share.link_for("control")).attempt("move", at((1, 1)))),
-        "control_held no retryable"
-    );
+    let mut second = Agent::start(share.link_for("control"));
+    assert_eq!(failure(&second.attempt("move", at((1, 1)))), "control_held no retryable");
+    assert_eq!(second.call("wait", json!({ "until": "control", "timeout_ms": 100 }))["met"], false);
     assert_eq!(office.server.pointer(), (7, 8));
 }
 
@@ -49,6 +48,23 @@ fn it_takes_control_again_after_a_time_limit_and_a_long_call_is_not_idle() {
     assert_eq!(share.event("control_ended")["reason"], "idle");
     agent.call("move", at((7, 8)));
     assert_eq!(server.pointer(), (7, 8));
+}
+
+#[test]
+fn a_command_outlasts_the_ceiling_and_typing_stops_when_the_host_gives_up() {
+    let office = Office::start();
+    let share = Share::start(&office.server.display, &["--allow", "control,exec", "--control-ceiling", "4s"]);
+    let mut agent = Agent::start(share.link_for("agent"));
+    assert_eq!(agent.call("exec", json!({ "command": "sleep 4.2" }))["exit_code"], 0);
+    agent.call("exec", json!({ "command": "true" }));
+    assert_eq!(share.event("control_ended")["reason"], "given-back");
+
+    let (_share, mut agent) = start(&office.server, "control");
+    agent.begin_impatiently("type", json!({ "text": ('一'..).take(20_000).collect::<String>() }), 200);
+    assert!(agent.answers()[0]["thrown"].is_string());
+    wait_until("its turn", || agent.attempt("type", json!({ "text": "." }))["applied"] == "yes");
+    let typed = office.form.until(|state| state["text"].as_str().unwrap().ends_with('.'));
+    assert!(typed["text"].as_str().unwrap().chars().count() < 10_000);
 }
 
 #[test]

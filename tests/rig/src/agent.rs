@@ -14,8 +14,13 @@ pub struct Agent {
 
 impl Agent {
     pub fn start(link: &str) -> Self {
+        Self::under("framewire-tests", link)
+    }
+
+    /// The host gives this as its name.
+    pub fn under(host: &str, link: &str) -> Self {
         let script = concat!(env!("CARGO_MANIFEST_DIR"), "/../../viewer/test/agent/host.mjs");
-        let host = Process::start(Command::new("node").arg(script).arg(binary("framewire")).arg(link));
+        let host = Process::start(Command::new("node").arg(script).arg(binary("framewire")).args([link, host]));
         Self { server: host.line().parse().unwrap(), host }
     }
 

@@ -19,7 +19,7 @@ const STAGES: Record<TaskStage, string> = {
 /** Nothing in it may be invisible, or turn the rest around. A long gap could push the rest out of sight. */
 export function revealed(subject: string): string {
   const spelled = subject.replace(
-    /[^\P{C}\n\t]|[\u2028\u2029]/gu,
+    /[^\P{C}\n\t]|[\u2028\u2029\u2800\p{Default_Ignorable_Code_Point}]/gu,
     (hidden) => `\\u{${hidden.codePointAt(0)?.toString(16)}}`,
   );
   return spelled.replace(
@@ -51,7 +51,10 @@ export function setUpActivity(view: FramewireView): void {
     byId("approval").hidden = !asking;
     setText("approval-text", asking ? `${asking.by.name} asks to ${VERBS[asking.kind]} this:` : "");
     setText("approval-subject", revealed(asking?.subject ?? ""));
-    if (asking?.number !== asked?.number) asked = asking && { number: asking.number, at: performance.now() };
+    if (asking?.number !== asked?.number) {
+      asked = asking && { number: asking.number, at: performance.now() };
+      byId("approval").scrollTop = 0;
+    }
     if (activities.length === shown.length && JSON.stringify(latest) === JSON.stringify(shown.at(-1))) return;
     shown = activities;
     byId("activity").hidden = !latest;

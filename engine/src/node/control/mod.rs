@@ -75,7 +75,7 @@ impl Control {
         let (allowed, times) = (options.allow, options.control_times);
         let tasks = Tasks::new(shared.clone(), allowed, options.folder.clone(), times.answer)?;
         let driver = if allowed.control { Some(Driver::start(shared.source.backend.clone()).await?) } else { None };
-        let terminal = allowed.terminal.then(|| Terminal::start(shared.source.environment())).transpose()?;
+        let terminal = allowed.terminal.then(|| Terminal::start(&shared.source.shell_environment())).transpose()?;
         let (lock, (monitors, out, told, due_at)) = (Lock::new(allowed, times), Default::default());
         Ok(Self { shared, allowed, lock, driver, terminal, tasks, monitors, out, told, due_at, start: Instant::now() })
     }

@@ -148,7 +148,7 @@ impl Tasks {
         let ((report, ended), stop) = (oneshot::channel(), Arc::<AtomicBool>::default());
         let (step, theirs, upload) = (task.step.clone(), stop.clone(), std::mem::take(&mut self.upload));
         let (root, folder, environment) =
-            (self.root.clone(), self.folder.clone(), self.shared.source.environment().to_vec());
+            (self.root.clone(), self.folder.clone(), self.shared.source.shell_environment());
         let work = move || match (step, root) {
             (Step::Run { command, limit, .. }, _) => {
                 command::run(&command, folder.as_deref(), &environment, limit, &theirs)

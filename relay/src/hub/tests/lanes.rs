@@ -181,15 +181,20 @@ fn a_viewer_gets_30_refreshes_a_minute_and_the_others_none() {
 
 #[test]
 fn a_viewer_that_asks_without_end_costs_the_node_little_and_is_still_answered() {
-    let mut world = World::new(Screen::Ticker, 1);
-    (1..=2).for_each(|id| world.join(id));
-    for id in 1..=10_000 {
-        world.viewer_says(2, Message::Fence { monitor: 0, id });
-        world.play(ms(1));
-    }
-    world.play(seconds(2));
     let count = |world: &World, name: &str| world.node_heard.iter().filter(|(_, heard)| heard.name() == name).count();
-    assert!(count(&world, "LaneFence") == 6 && world.has_exact_fence(2, 10_000));
+    // Only a fence that forces a large update has to wait for the sake of the others.
+    let [_, mut world] = [(100_000, 6..=6), (0, 1000..=2001)].map(|(fence_bytes, passed_on)| {
+        let mut world = World::new(Screen::Ticker, 1);
+        world.fence_bytes = fence_bytes;
+        (1..=2).for_each(|id| world.join(id));
+        for id in 1..=10_000 {
+            world.viewer_says(2, Message::Fence { monitor: 0, id });
+            world.play(ms(1));
+        }
+        world.play(seconds(2));
+        assert!(passed_on.contains(&count(&world, "LaneFence")) && world.has_exact_fence(2, 10_000));
+        world
+    });
     for codecs in 0..10_000 {
         world.viewer_says(2, Message::Watch { monitor: 0, preset: String::new(), codecs });
         world.play(ms(1));

@@ -74,6 +74,8 @@ pub(super) struct World {
     pub(super) now: Duration,
     pub(super) screen: Screen,
     pub(super) is_node_frozen: bool,
+    /// Of the update that a fence forces.
+    pub(super) fence_bytes: u64,
     /// When each frame appeared.
     frames: Vec<Duration>,
     pub(super) lanes: BTreeMap<u32, NodeLane>,
@@ -92,6 +94,7 @@ impl World {
             now: ms(0),
             screen,
             is_node_frozen: false,
+            fence_bytes: 0,
             frames: vec![ms(0)],
             lanes: BTreeMap::new(),
             clients: BTreeMap::new(),
@@ -152,6 +155,7 @@ impl World {
         let budget = (state.rate.min(ceiling) * 2 / 5).clamp(3000, page);
         let rows = |before: u32| (page / 100 * u64::from(frame - before)).max(600);
         let bytes = match (self.screen, before) {
+            _ if before == Some(frame) && self.fence_bytes > 0 => self.fence_bytes,
             (Screen::Still | Screen::Ticker, _) => 600,
             (Screen::Pages, None) => page,
             (_, None) => budget,
@@ -211,6 +215,7 @@ impl World {
                 self.encode(lane);
             } else if let Some(id) = state.fence.take_if(|_| state.frame == Some(frame)) {
                 let exact = state.preset.is_exact(1920);
+                (self.fence_bytes > 0).then(|| self.encode(lane));
                 [false, exact]
                     .into_iter()
                     .for_each(|exact| self.node_says(Message::LaneFenceReached { lane, id, exact }));
