@@ -1,6 +1,6 @@
 // Usage: node build.mjs [OUTDIR]. Writes the files that the relay serves.
 import { copyFile, mkdir, readFile } from "node:fs/promises";
-import { join, resolve } from "node:path";
+import { basename, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
 
@@ -18,11 +18,15 @@ async function notices(...packages) {
 
 await mkdir(outdir, { recursive: true });
 await Promise.all([
-  build({ ...options, entryPoints: { page: "src/page/main.ts", group: "src/page/group.ts" }, format: "esm" }),
+  build({
+    ...options,
+    entryPoints: { page: "src/page/main.ts", group: "src/page/group.ts", player: "src/player/main.ts" },
+    format: "esm",
+  }),
   build({ ...options, entryPoints: { page: "src/page/page.css" } }),
   build({
     ...options,
-    entryPoints: { worker: "src/worker/main.ts" },
+    entryPoints: { worker: "src/worker/main.ts", "player-worker": "src/player/worker.ts" },
     format: "iife",
     banner: await notices("zstddec"),
   }),
@@ -37,5 +41,7 @@ await Promise.all([
     entryPoints: { terminal: "node_modules/@xterm/xterm/css/xterm.css" },
     banner: await notices("@xterm/xterm"),
   }),
-  ...["index.html", "group.html", "icon.svg"].map((name) => copyFile(join(root, "src/page", name), join(outdir, name))),
+  ...["page/index.html", "page/group.html", "page/icon.svg", "player/player.html"].map((file) =>
+    copyFile(join(root, "src", file), join(outdir, basename(file))),
+  ),
 ]);

@@ -38,7 +38,8 @@ impl Bench {
     }
 }
 
-fn screenshots(name: &str, scene: &Scene, count: usize) -> bool {
+/// Returns the median time in milliseconds, and whether the link and the memory stayed quiet.
+fn screenshots(name: &str, scene: &Scene, count: usize) -> (f64, bool) {
     let Bench { agent, shaper, .. } = &mut Bench::start(scene);
     let (before, mut times, mut memory, mut size) = (shaper.carried_to_client(), Vec::new(), Vec::new(), 0);
     for _ in 0..count {
@@ -53,7 +54,7 @@ fn screenshots(name: &str, scene: &Scene, count: usize) -> bool {
     let [early, late] =
         [&memory[count / 7..2 * count / 7], &memory[6 * count / 7..]].map(|span| *span.iter().max().unwrap());
     println!("{name:22}{count:6}{median:8.1}{worst:8.1}{size:8}{bytes:12}{early:10}{late:9}");
-    (median < SCREENSHOT_TARGET_MS || size > 1000) && bytes < 500 && late <= early + 10
+    (median, bytes < 500 && late <= early + 10)
 }
 
 fn thinking(film: &Scene) {
@@ -106,8 +107,9 @@ fn outage(scene: &Scene) -> bool {
 pub(crate) fn run() -> bool {
     let (text, film) = (Scene::scroll(SIZE, Theme::LIGHT, &[]), Scene::film(SIZE, Size::new(1280, 720), 100));
     println!("still desktop          shots  p50_ms  p95_ms  png_kB  link_bytes  early_MB  late_MB");
-    let passed =
-        [screenshots("a page of text", &text, 700), screenshots("windows on a photo", &Scene::drag(SIZE, 1), 140)];
+    let (text_ms, is_text_quiet) = screenshots("a page of text", &text, 700);
+    // This one misses the target for time, as the docs say.
+    let (_, is_photo_quiet) = screenshots("windows on a photo", &Scene::drag(SIZE, 1), 140);
     thinking(&film);
-    outage(&text) && passed == [true; 2]
+    outage(&text) && text_ms < SCREENSHOT_TARGET_MS && is_text_quiet && is_photo_quiet
 }

@@ -15,6 +15,8 @@ mod instructions;
 mod keys;
 mod links;
 mod monitors;
+mod recording_cost;
+mod recording_hour;
 
 use std::{path::PathBuf, process::ExitCode};
 
@@ -65,10 +67,20 @@ enum Command {
     Keys,
     /// An agent's screenshots, what it is sent while it thinks, and a killed X server; fails if a target is missed
     Agents,
+    /// What recording adds to a watched node's CPU; fails above 10%
+    RecordingCost,
+    /// Records an hour each of typing, browsing and a still screen, and seeks in them; fails if a target is missed
+    RecordingHour {
+        /// For a shorter trial
+        #[arg(long, default_value_t = 60)]
+        minutes: u64,
+    },
     /// quinn's congestion controllers on links that lose packets
     Congestion,
     #[command(hide = true)]
     Replay { scene: String },
+    #[command(hide = true)]
+    Seek { file: PathBuf },
 }
 
 fn parse_size(text: &str) -> Result<Size, &'static str> {
@@ -107,6 +119,9 @@ pub fn run() -> ExitCode {
         Some(Command::Monitors) => monitors::run(),
         Some(Command::Keys) => keys::run(),
         Some(Command::Agents) => agents::run(),
+        Some(Command::RecordingCost) => recording_cost::run(),
+        Some(Command::RecordingHour { minutes }) => recording_hour::run(*minutes),
+        Some(Command::Seek { file }) => recording_hour::seek_here(file),
         Some(Command::Congestion) => congestion::run(),
         None => measure(&arguments),
     };

@@ -1,9 +1,11 @@
 //! The `framewire` command.
 
 mod doctor;
+mod export;
 mod joined;
 mod mcp;
 mod monitors;
+mod output;
 mod share;
 mod snapshot;
 mod source;
@@ -32,12 +34,14 @@ struct Arguments {
 enum Command {
     /// Share this desktop, and print a link to it
     Share(Box<share::Arguments>),
-    /// Watch a link in a window of its own. T takes control, Escape twice gives it back, and ? lists the other keys
+    /// Watch a link, or play a recording, in a window of its own. There, ? lists the keys
     Watch(watch::Arguments),
     /// Save a link's picture as a PNG: exact, at its own size, without the pointer
     Snapshot(snapshot::Arguments),
     /// Give an agent computer tools for a link, as an MCP server on stdin and stdout
     Mcp(mcp::Arguments),
+    /// Save a recording as an MP4, or one moment of it as a PNG
+    Export(export::Arguments),
     /// List the monitors of this desktop, or of a link's
     Monitors(monitors::Arguments),
     /// Check the display, the port and the video encoders
@@ -57,6 +61,7 @@ fn run(command: Command, ca_file: Option<PathBuf>, json: bool) -> Result<(), Pro
             runtime.shutdown_background();
             outcome
         }
+        Command::Export(arguments) => runtime.block_on(export::run(arguments, json)),
         Command::Monitors(arguments) => runtime.block_on(monitors::run(arguments, ca_file, json)),
         Command::Doctor(arguments) => runtime.block_on(doctor::run(arguments, json)),
     }

@@ -1,14 +1,11 @@
 //! `framewire snapshot`: one exact picture, as a PNG.
 
-use std::{
-    io::{self, BufWriter, Write},
-    path::{Path, PathBuf},
-    time::Duration,
-};
+use std::{path::PathBuf, time::Duration};
 
-use framewire_engine::{PresetName, Problem, View, Viewer, ViewerEvent, ViewerOptions, code};
-use framewire_relay::command::{self, print};
-use serde_json::json;
+use framewire_engine::{PresetName, Problem, Viewer, ViewerEvent, ViewerOptions, code};
+use framewire_relay::command;
+
+use crate::output;
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -38,23 +35,10 @@ pub(crate) async fn run(arguments: Arguments, ca_file: Option<PathBuf>, json: bo
         let message = format!("No exact picture came in {}.", humantime::format_duration(arguments.timeout));
         Err(Problem::new(code::TIMED_OUT, message, "On a slow link, allow more with --timeout."))
     });
-    let (file, size) = (&arguments.file, viewer.picture().size());
-    let outcome = outcome.and_then(|()| {
-        save(viewer.picture(), file).map_err(|error| {
-            let hint = "Check that its folder exists, can be written to, and has room.";
-            Problem::new(code::FILE_ERROR, format!("{} cannot be written: {error}.", file.display()), hint)
-        })
-    });
+    let size = viewer.picture().size();
+    let outcome = outcome.and_then(|()| output::save_png(viewer.picture(), &arguments.file));
     viewer.close().await;
-    outcome?;
-    if json {
-        print(
-            json!({ "event": "saved", "file": file.display().to_string(), "width": size.width, "height": size.height }),
-        );
-    } else {
-        command::note(format_args!("Saved {} ({size}).", file.display()));
-    }
-    Ok(())
+    outcome.map(|()| output::announce(&arguments.file, size, json))
 }
 
 async fn await_exact(viewer: &mut Viewer) -> Result<(), Problem> {
@@ -73,33 +57,4 @@ async fn await_exact(viewer: &mut Viewer) -> Result<(), Problem> {
             _ => {}
         }
     }
-}
-
-/// A file that is already there is replaced only by a whole picture.
-fn save(picture: View<'_>, path: &Path) -> io::Result<()> {
-    let path = path.canonicalize().unwrap_or_else(|_| path.into());
-    // A pipe or a device, such as /dev/stdout, is written to and never replaced.
-    if path.metadata().is_ok_and(|existing| !existing.is_file()) {
-        return write_png(picture, std::fs::OpenOptions::new().write(true).open(path)?);
-    }
-    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    folder.metadata()?;
-    let builder = &mut tempfile::Builder::new();
-    #[cfg(unix)]
-    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
-    let file = builder.tempfile_in(folder)?;
-    write_png(picture, file.as_file())?;
-    file.persist(&path)?;
-    Ok(())
-}
-
-pub(crate) fn write_png(picture: View<'_>, file: impl Write) -> io::Result<()> {
-    let mut file = BufWriter::new(file);
-    let mut encoder = png::Encoder::new(&mut file, picture.size().width, picture.size().height);
-    encoder.set_color(png::ColorType::Rgb);
-    encoder.set_compression(png::Compression::Fast);
-    let mut writer = encoder.write_header()?;
-    writer.write_image_data(&picture.to_rgb())?;
-    writer.finish()?;
-    file.flush()
 }

@@ -1,7 +1,7 @@
 //! An embeddable desktop streaming engine.
 //!
 //! A [`Node`] shares a [`Source`] through a relay, and a [`Viewer`] receives a node's picture. Both run on the caller's
-//! tokio runtime, and both come back by themselves after a lost connection.
+//! tokio runtime, and both come back by themselves after a lost connection. A [`Recording`] plays a `.fwr` file.
 //!
 //! ```no_run
 //! use framewire_engine::{Node, NodeEvent, NodeOptions, Problem, Source};
@@ -35,5 +35,7 @@ pub use node::{ControlTimes, Links, Node, NodeEvent, NodeOptions};
 #[cfg(feature = "browser")]
 pub use source::BrowserOptions;
 pub use source::Source;
+#[doc(hidden)]
+pub use video::Movie;
 pub use video::{EncoderChoice, EncoderTrial, try_encoders};
-pub use viewer::{Task, TaskOutput, Viewer, ViewerEvent, ViewerOptions};
+pub use viewer::{Recording, Task, TaskOutput, Viewer, ViewerEvent, ViewerOptions};

@@ -16,6 +16,7 @@ use crate::{
     audit::{Audit, Event, Subject},
     code,
     gate::Gate,
+    recording::Recorders,
     registry::{Guest, Registry},
     room::Room,
     settings::Settings,
@@ -53,6 +54,7 @@ pub(crate) struct Admission {
     pub(crate) keys: Keys,
     pub(crate) settings: Arc<Settings>,
     pub(crate) audit: Arc<Audit>,
+    pub(crate) recorders: Option<Arc<Recorders>>,
     pub(crate) gate: Gate,
     pub(crate) registry: Mutex<Registry>,
     /// Every connection holds a receiver, which is how they are counted and waited for.
@@ -94,6 +96,7 @@ impl Admission {
         Self {
             keys,
             audit: registry.audit.clone(),
+            recorders: registry.recorders.clone(),
             gate: Gate::new(&settings),
             settings,
             registry: Mutex::new(registry),
@@ -116,10 +119,11 @@ impl Admission {
 
     pub(crate) fn begin_stopping(&self) {
         self.stopping.send_replace(true);
+        self.recorders.iter().for_each(|recorders| recorders.begin_stopping());
     }
 
     pub(crate) async fn stop(&self) {
-        self.begin_stopping();
+        self.stopping.send_replace(true);
         self.stopping.closed().await;
     }
 

@@ -17,6 +17,8 @@ use crate::{Problem, hub::Note, store::Store};
 /// While the disk takes none. Those beyond are counted in one `lost` entry.
 const MOST_UNSAVED: usize = 10_000;
 const RETRY_PERIOD: Duration = Duration::from_secs(1);
+const REPLAY_PERIOD: Duration = Duration::from_secs(3600);
+const MOST_REPLAYS: usize = 1024;
 const SWEEP_PERIOD: Duration = Duration::from_secs(3600);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -37,14 +39,26 @@ pub(crate) enum Event {
     Verdict,
     /// A token of this relay's was refused, or something that its bearer asked for
     Refused,
+    /// A recording was opened in the player
+    Replayed,
     /// Entries could not be saved
     Lost,
 }
 
 impl Event {
     pub(crate) fn as_str(self) -> &'static str {
-        ["joined", "left", "control-taken", "control-ended", "task", "task-ended", "verdict", "refused", "lost"]
-            [self as usize]
+        [
+            "joined",
+            "left",
+            "control-taken",
+            "control-ended",
+            "task",
+            "task-ended",
+            "verdict",
+            "refused",
+            "replayed",
+            "lost",
+        ][self as usize]
     }
 }
 
@@ -82,7 +96,7 @@ pub(crate) struct Entry {
     pub(crate) event: String,
     pub(crate) subject: Subject,
     pub(crate) reason: String,
-    /// A task's command or path.
+    /// A task's command or path, or a recording's id.
     pub(crate) detail: String,
 }
 
@@ -104,6 +118,8 @@ struct Unsaved {
 pub(crate) struct Audit {
     store: Option<Mutex<Store>>,
     unsaved: Mutex<Unsaved>,
+    /// Those lately put on record, the latest first.
+    replays: Mutex<VecDeque<([String; 3], Instant)>>,
     grown: Notify,
 }
 
@@ -119,6 +135,18 @@ impl Audit {
 
     pub(crate) fn add(&self, event: Event, subject: &Subject, reason: &str) {
         self.add_with(event, subject, reason, String::new());
+    }
+
+    /// Goes on record once an hour for each token, address and recording.
+    pub(crate) fn add_replay(&self, subject: Subject, recording: String) {
+        let (key, mut replays) =
+            ([subject.token.clone(), subject.address.clone(), recording.clone()], self.replays.lock());
+        replays.retain(|(_, at)| at.elapsed() < REPLAY_PERIOD);
+        if replays.iter().all(|(known, _)| *known != key) {
+            replays.truncate(MOST_REPLAYS - 1);
+            replays.push_front((key, Instant::now()));
+            self.add_with(Event::Replayed, &subject, "", recording);
+        }
     }
 
     fn add_with(&self, event: Event, subject: &Subject, reason: &str, detail: String) {

@@ -13,7 +13,10 @@ use tokio::runtime::{Builder, Runtime};
 use tracing::Level;
 
 pub use crate::keys::replace as write_privately;
-use crate::{Problem, code};
+use crate::{Problem, code, settings::Volume};
+
+/// In characters.
+pub const LONGEST_LABEL: usize = 200;
 
 #[derive(clap::Args)]
 pub struct Output {
@@ -111,6 +114,11 @@ pub fn stop_signal() -> Result<impl Future<Output = ()>, Problem> {
         let mut interrupt = tokio::signal::windows::ctrl_c().map_err(failed)?;
         Ok(async move { _ = interrupt.recv().await })
     }
+}
+
+/// `None` for no limit.
+pub fn parse_volume(text: &str) -> Result<Option<u64>, String> {
+    text.parse().map(|Volume(bytes)| bytes)
 }
 
 pub fn parse_lifetime(text: &str) -> Result<Duration, String> {

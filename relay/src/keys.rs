@@ -61,6 +61,13 @@ impl Keys {
         let token = self.token.sign(&Claims::new(node, role, holder, lifetime))?;
         Link::new(url, node, &token, Some(self.pin()))
     }
+
+    /// The address of the page that plays a node's recordings. Its token also lets `holder` watch the node.
+    pub fn replay_url(&self, url: &str, node: &str, holder: &str, lifetime: Duration) -> Result<String, Problem> {
+        let claims =
+            Claims { scopes: vec![Claims::REPLAY.into()], ..Claims::new(node, Role::Viewer, holder, lifetime) };
+        Ok(Link::new(url, node, &self.token.sign(&claims)?, Some(self.pin()))?.for_page('r'))
+    }
 }
 
 pub(crate) fn new_secret() -> String {
@@ -113,12 +120,18 @@ pub(crate) fn private_file() -> fs::OpenOptions {
     options
 }
 
-/// A file beside `path`, for its owner alone, that can take its place whole.
-fn draft(path: &Path, contents: &str) -> io::Result<tempfile::NamedTempFile> {
-    let (folder, mut builder) = (path.parent().unwrap_or(path), fs::DirBuilder::new());
+/// Makes a missing folder, for its owner alone.
+pub(crate) fn make_folder(folder: &Path) -> io::Result<()> {
+    let mut builder = fs::DirBuilder::new();
     #[cfg(unix)]
     std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(folder)?;
+    builder.recursive(true).create(folder)
+}
+
+/// A file beside `path`, for its owner alone, that can take its place whole.
+fn draft(path: &Path, contents: &str) -> io::Result<tempfile::NamedTempFile> {
+    let folder = path.parent().unwrap_or(path);
+    make_folder(folder)?;
     let mut file = tempfile::NamedTempFile::new_in(folder)?;
     file.write_all(contents.as_bytes())?;
     file.as_file().sync_all().map(|()| file)

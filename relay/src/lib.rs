@@ -1,5 +1,5 @@
 //! The relay carries streams from nodes to viewers. It admits them by token, keeps each viewer's ack window, gives each
-//! lane its credit, and serves the page. It never decodes a picture.
+//! lane its credit, serves the page, and can record. It never decodes a picture.
 
 #![warn(missing_docs)]
 
@@ -20,6 +20,7 @@ mod listen;
 mod metrics;
 #[doc(hidden)]
 pub mod operator;
+mod recording;
 mod registry;
 mod room;
 mod rules;
@@ -47,9 +48,11 @@ use self::{
     audit::Audit,
     certificates::Certificates,
     listen::Sockets,
+    recording::{Library, Recorders},
     registry::Registry,
-    settings::{Layer, Settings},
+    settings::{Layer, Settings, Shelf},
     steward::Steward,
+    store::Store,
 };
 
 /// How long a stopping relay waits for its last words to be delivered.
@@ -65,12 +68,34 @@ pub struct RelayOptions {
     pub state_dir: PathBuf,
     /// Whether to record there who watched and who held control, for `framewire-relay audit`. Off by default.
     pub audit: bool,
+    /// How to record its nodes. By default it does not.
+    pub recording: Option<RecordingOptions>,
+}
+
+/// Where recordings go, and how many are kept. Their index is in the relay's state folder.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct RecordingOptions {
+    /// It is made if it is missing. Other files there are left alone.
+    pub folder: PathBuf,
+    /// From 1 to 90 days; 14 by default.
+    pub retention: Duration,
+    /// The most bytes for all recordings together; 10 GB by default.
+    pub quota: Option<u64>,
+}
+
+impl RecordingOptions {
+    /// The options that have no default.
+    pub fn new(folder: PathBuf) -> Self {
+        let Shelf { retention, quota, .. } = Shelf::default();
+        Self { folder, retention, quota }
+    }
 }
 
 impl RelayOptions {
     /// The options that have no default.
     pub fn new(listen: SocketAddr, state_dir: PathBuf) -> Self {
-        Self { listen, state_dir, audit: false }
+        Self { listen, state_dir, audit: false, recording: None }
     }
 }
 
@@ -95,7 +120,10 @@ pub struct Relay {
 impl Relay {
     /// Binds its ports, and serves on the caller's tokio runtime. It takes no orders, and limits no viewing's length.
     pub async fn start(options: &RelayOptions) -> Result<Self, Problem> {
-        let settings = Settings { listen: options.listen, viewing_time: None, ..Layer::default().into() };
+        let mut settings = Settings { listen: options.listen, viewing_time: None, ..Layer::default().into() };
+        if let Some(RecordingOptions { folder, retention, quota }) = options.recording.clone() {
+            (settings.record, settings.shelf) = (true, Shelf::checked(Some(folder), retention, quota)?);
+        }
         Self::launch(settings, &options.state_dir, if options.audit { Keeping::Audit } else { Keeping::Keys }).await
     }
 
@@ -104,17 +132,26 @@ impl Relay {
         let (sockets, keys, settings) = (Sockets::bind(settings.listen)?, Keys::open(folder)?, Arc::new(settings));
         let certificates = Arc::new(Certificates::new(&keys, settings.certificate.clone())?);
         let metrics_secret = is_operated.then(|| keys::metrics_secret(folder)).transpose()?;
-        let (steward, registry) = match is_operated {
+        let (steward, mut registry) = match is_operated {
             true => Steward::open(folder, settings).map(|(steward, registry)| (Some(steward), registry))?,
             false => {
                 let audit = if keeping == Keeping::Audit { Audit::open(folder, false)? } else { Audit::default() };
                 (None, Registry::new(settings, Default::default(), Default::default(), Default::default(), audit))
             }
         };
+        // An operator's recordings can be played, and are swept, also once nothing more is recorded.
+        if is_operated || registry.settings.records_any() {
+            let library = Library::new(Store::create(folder)?, folder, &registry.settings.shelf, !is_operated)?;
+            registry.settings.records_any().then(|| library.check()).transpose()?;
+            registry.recorders = Some(Recorders::new(library));
+        }
         let (address, admission) = (sockets.address, Arc::new(Admission::new(keys, registry)));
         let (endpoint, tasks) = sockets.serve(&admission, &certificates, metrics_secret)?;
         let mut relay = Self { address, admission, endpoint, steward, tasks };
         relay.tasks.spawn(relay.admission.audit.clone().keep());
+        if let Some(recorders) = &relay.admission.recorders {
+            relay.tasks.spawn(recorders.library.clone().keep());
+        }
         if let Some(steward) = &relay.steward {
             steward.start(folder, relay.url(), (&relay.admission, &certificates), &mut relay.tasks).await?;
         }
@@ -155,6 +192,10 @@ impl Relay {
             self.endpoint.close(4000u16.into(), code::RELAY_STOPPING.as_bytes());
             self.endpoint.wait_idle().await;
         };
+        // The recordings end before their nodes are sent away, which they would otherwise note as a gap.
+        if let Some(recorders) = &self.admission.recorders {
+            _ = tokio::time::timeout(DRAIN, recorders.stop()).await;
+        }
         _ = tokio::time::timeout(DRAIN, drained).await;
         let saved = match &self.steward {
             Some(steward) => steward.synchronise(&self.admission).map(drop),

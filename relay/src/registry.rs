@@ -13,11 +13,12 @@ use crate::{
     Problem, Role,
     audit::{Audit, Subject},
     code,
-    command::printable,
+    command::{LONGEST_LABEL, printable},
     directory::Directory,
     fairness::{Fairness, Use},
     hub::{Hub, Peer, Terms},
     ledger::{self, Ledger, Standing},
+    recording::{Recorders, Take},
     room::Room,
     rules::{Rules, Scope},
     settings::{Limit, Rate, Settings},
@@ -34,7 +35,7 @@ pub(crate) struct Guest {
     pub(crate) is_node: bool,
     /// What it connected as, which may be less than its token allows.
     pub(crate) role: Role,
-    /// What it calls itself.
+    /// What it calls itself, or a node its recordings.
     pub(crate) nickname: String,
     /// The highest preset that it asked for.
     pub(crate) highest: PresetName,
@@ -82,6 +83,7 @@ impl Guest {
 pub(crate) struct Registry {
     pub(crate) settings: Arc<Settings>,
     pub(crate) audit: Arc<Audit>,
+    pub(crate) recorders: Option<Arc<Recorders>>,
     pub(crate) rules: Rules,
     pub(crate) ledger: Ledger,
     pub(crate) directory: Directory,
@@ -113,6 +115,7 @@ impl Registry {
         let mut registry = Self {
             settings,
             audit: audit.into(),
+            recorders: None,
             rules,
             ledger,
             directory,
@@ -158,9 +161,14 @@ impl Registry {
         self.last_id += 1;
         let (id, presets) = (self.last_id, self.settings.presets.iter().rev().cloned().collect());
         let welcome = Message::Welcome { node: room.name.clone(), expires: guest.claims.expires, presets, id };
-        room.connect(if guest.is_node { Peer::Node } else { Peer::Viewer(id) }, &guest.sender, welcome);
+        guest.sender.send(welcome);
+        room.connect(if guest.is_node { Peer::Node } else { Peer::Viewer(id) }, &guest.sender);
         if guest.is_node {
             room.with(Hub::node_joined);
+            if let Some((recorders, preset)) = self.recorders.as_ref().zip(self.settings.recorded_preset(&room.name)) {
+                let label = printable(&guest.nickname).trim().chars().take(LONGEST_LABEL).collect();
+                recorders.record(&room, Take { label, preset: preset.min(guest.highest) });
+            }
             self.directory.arrived(&room.name, &guest.claims.group);
             self.nodes.insert(room.name.clone(), id);
             self.guests.insert(id, guest);
@@ -258,7 +266,8 @@ impl Registry {
             Scope::Node(name) => {
                 let of_token = |node: &Guest| self.ordered(&Scope::Token(node.claims.id.clone())).or(node.claimed());
                 let node = self.nodes.get(name).map(|id| of_token(&self.guests[id])).unwrap_or_default();
-                self.settings.named_nodes.get(name).copied().unwrap_or_default().or(node).or(self.settings.each_node)
+                let table = self.settings.named_nodes.get(name).copied().unwrap_or_default();
+                Limit { preset: table.preset, bandwidth: table.bandwidth }.or(node).or(self.settings.each_node)
             }
             Scope::Relay => self.settings.relay,
         };

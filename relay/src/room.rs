@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
-use framewire_transport::{HEARTBEAT, Message, Sender};
+use framewire_transport::{HEARTBEAT, Sender};
 use parking_lot::Mutex;
 use tokio::{sync::Notify, time::Instant};
 
@@ -58,9 +58,8 @@ impl Room {
         result
     }
 
-    /// Sends `first`, and from then on the peer's mail.
-    pub(crate) fn connect(&self, peer: Peer, sender: &Sender, first: Message) {
-        sender.send(first);
+    /// From now on, `sender` gets the peer's mail.
+    pub(crate) fn connect(&self, peer: Peer, sender: &Sender) {
         self.state.lock().senders.insert(peer, sender.clone());
     }
 

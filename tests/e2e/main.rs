@@ -16,6 +16,7 @@ mod monitors;
 mod operating;
 mod presets;
 mod proxies;
+mod recording;
 mod support;
 mod tabs;
 mod wayland;

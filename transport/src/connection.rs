@@ -76,7 +76,7 @@ impl Connection {
             node: link.node().into(),
             token: link.token().into(),
             preset: highest.map_or("", PresetName::as_str).into(),
-            name: link.option("name").unwrap_or_default().into(),
+            name: link.option(if role == Role::Node { "label" } else { "name" }).unwrap_or_default().into(),
         });
         match tokio::time::timeout(WELCOME_TIMEOUT, self.receive()).await {
             Ok(Ok(Message::Welcome { id, .. })) => {

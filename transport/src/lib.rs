@@ -1,4 +1,4 @@
-//! Messages, tokens and connections. Not for direct use: it changes without notice.
+//! Messages, tokens, connections and recordings. Not for direct use: it changes without notice.
 //!
 //! Pixels are opaque bytes here. `docs/protocol.md` specifies the wire.
 
@@ -15,6 +15,7 @@ mod outbox;
 mod preset;
 mod problem;
 pub mod quic;
+pub mod recording;
 mod runtime;
 mod task;
 mod tcp;

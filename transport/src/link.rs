@@ -37,12 +37,18 @@ impl Link {
         Ok(Self { pin, ..format!("{}/n/{node}#token={token}", base.trim_end_matches('/')).parse()? })
     }
 
-    /// The address of the page that lists a group's nodes. It is for a browser, so it is no `Link`.
+    /// The address of another kind of page under this name: `g` for a group, or `r` for a node's recordings. It is for a
+    /// browser, so it is no `Link`.
     #[doc(hidden)]
-    pub fn for_group(base: &str, group: &str, token: &str, pin: Option<Fingerprint>) -> Result<String, Problem> {
-        let mut link = Self::new(base, group, token, pin)?;
-        link.url.set_path(&format!("{}/g/{group}", link.base_path()));
-        Ok(link.to_string())
+    pub fn for_page(mut self, kind: char) -> String {
+        self.url.set_path(&format!("{}/{kind}/{}", self.base_path(), self.node));
+        self.to_string()
+    }
+
+    #[doc(hidden)]
+    pub fn with_option(mut self, key: &str, value: &str) -> Self {
+        self.options.push((key.into(), value.into()));
+        self
     }
 
     /// The same node at the same relay, under another token.
@@ -128,6 +134,10 @@ impl FromStr for Link {
         if node.is_none() && url.path().contains("/g/") {
             let hint = "Open it in a browser, which lists the nodes, or put /n/NODE in place of /g/GROUP.";
             return Err(Problem::new(code::LINK_MALFORMED, "This link is for a group, and names no node.", hint));
+        }
+        if node.is_none() && url.path().contains("/r/") {
+            let hint = "Open it in a browser, or put /n/ in place of /r/ for the live picture.";
+            return Err(Problem::new(code::LINK_MALFORMED, "This link is for a node's recordings.", hint));
         }
         let node = node.filter(|node| check_name(node).is_ok()).ok_or_else(|| malformed("it names no node"))?;
         let mut options: Vec<_> =

@@ -77,7 +77,8 @@ macro_rules! messages {
 }
 
 messages! {
-    /// `preset` is the highest that this connection wants, for itself or for a node's viewers; empty for any.
+    /// `preset` is the highest that this connection wants, for itself or for a node's viewers; empty for any. A node's
+    /// `name` labels its recordings.
     1 Hello, Control, Viewer | Node, { version: u32, role: Role, node: String, token: String, preset: String, name: String }
     2 Welcome, Control, ToViewer | ToNode, { node: String, expires: u64, presets: Vec<Preset>, id: u64 }
     3 Problem, Control, Node | ToViewer | ToNode, { problem: Problem, fatal: bool }
@@ -117,10 +118,13 @@ messages! {
     27 Task, Control, Viewer | ToNode, { id: u32, step: Step, from: u64 }
     28 TaskReply, Pictures, Node | ToViewer, { id: u32, report: Option<TaskReport>, data: Bytes, to: u64 }
     29 Activity, Control, Node | ToViewer, { activity: Activity }
+    /// Sent after Welcome, if the relay records this node.
+    30 Recording, Control, ToViewer | ToNode, { is_on: bool }
     32 OpenLane, Control, ToNode, { lane: u32, monitor: u32, preset: Preset, codecs: u32 }
     33 CloseLane, Control, ToNode, { lane: u32 }
-    /// An update may begin while the lane has sent fewer than `updates` and fewer than `bytes`.
-    34 Credit, Control, ToNode, { lane: u32, updates: u64, bytes: u64, rate: u64, ceiling: u64 }
+    /// An update may begin while the lane has sent fewer than `updates` and fewer than `bytes`. `is_unwatched` says
+    /// that only a recorder is on it.
+    34 Credit, Control, ToNode, { lane: u32, updates: u64, bytes: u64, rate: u64, ceiling: u64, is_unwatched: bool }
     35 LaneFence, Control, ToNode, { lane: u32, id: u32 }
     36 LaneFenceReached, Pictures, Node, { lane: u32, id: u32, exact: bool }
     37 Merge, Control, ToNode, { lane: u32, into: u32 }

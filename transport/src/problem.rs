@@ -84,6 +84,10 @@ pub mod code {
     pub const DECODE_FAILED: &str = "decode_failed";
     /// The desktop or the terminal cannot take input at present.
     pub const DEVICE_UNAVAILABLE: &str = "device_unavailable";
+    /// The disk, or the user's share of it, is full.
+    pub const DISK_FULL: &str = "disk_full";
+    /// The disk takes a recording more slowly than it comes.
+    pub const DISK_SLOW: &str = "disk_slow";
     /// A video encoder is missing or does not work.
     pub const ENCODER_UNAVAILABLE: &str = "encoder_unavailable";
     /// A file could not be read or written.
@@ -130,6 +134,10 @@ pub mod code {
     pub const PROTOCOL_VIOLATION: &str = "protocol_violation";
     /// Something was asked for too often.
     pub const RATE_LIMITED: &str = "rate_limited";
+    /// A file is no recording, or a part of it is damaged.
+    pub const RECORDING_DAMAGED: &str = "recording_damaged";
+    /// There is no such recording, or no longer.
+    pub const RECORDING_UNKNOWN: &str = "recording_unknown";
     /// The relay is at one of its limits.
     pub const RELAY_FULL: &str = "relay_full";
     /// The relay is shutting down.

@@ -83,6 +83,9 @@ fn expiry(now: u64, lifetime: u64) -> u64 {
 }
 
 impl Claims {
+    /// The scope that opens a node's recordings.
+    pub const REPLAY: &str = "replay";
+
     /// With a new id.
     pub fn new(node: &str, role: Role, holder: &str, lifetime: Duration) -> Self {
         let mut id = [0; ID_BYTES];

@@ -12,6 +12,8 @@ export interface Link {
   readonly token: string;
   /** What to connect as. */
   readonly role: Role;
+  /** Its token opens recordings. */
+  readonly mayReplay: boolean;
   /** What others see this viewer called, unless its token names a holder. */
   readonly name: string;
   readonly monitor: string;
@@ -24,8 +26,8 @@ export interface Link {
 /** Either the link, or why it cannot be used. */
 export type ParsedLink = { link: Link; problem?: undefined } | { link?: undefined; problem: Problem };
 
-/** With `kind` "g" it reads a group's link, whose name then stands in `node`. */
-export function parseLink(text: string, kind: "n" | "g" = "n"): ParsedLink {
+/** With `kind` "g" it reads a group's link, whose name then stands in `node`, and with "r" a player's. */
+export function parseLink(text: string, kind: "n" | "g" | "r" = "n"): ParsedLink {
   let link: Link;
   try {
     link = split(new URL(text), kind);
@@ -38,29 +40,47 @@ export function parseLink(text: string, kind: "n" | "g" = "n"): ParsedLink {
 }
 
 /** Only the relay can tell whether what a token says is true. */
-function roleOf(token: string): Role {
+function claimsOf(token: string): Pick<Link, "role" | "mayReplay"> {
   try {
-    const { role } = JSON.parse(atob(token.split(".")[1].replaceAll("-", "+").replaceAll("_", "/"))) as {
-      role?: unknown;
-    };
-    return role === "controller" || role === "agent" ? role : "viewer";
+    const text = atob(token.split(".")[1].replaceAll("-", "+").replaceAll("_", "/"));
+    const { role, scopes } = JSON.parse(text) as { role?: unknown; scopes?: unknown };
+    const mayReplay = Array.isArray(scopes) && scopes.includes("replay");
+    return { role: role === "controller" || role === "agent" ? role : "viewer", mayReplay };
   } catch {
-    return "viewer";
+    return { role: "viewer", mayReplay: false };
   }
+}
+
+// Not URLSearchParams, which would turn the + in a monitor's name into a space.
+const pairsOf = (hash: string) => hash.slice(1).split("&");
+
+/** A value in a link's fragment, or an empty text. */
+export function optionOf(hash: string, key: string): string {
+  const pair = pairsOf(hash).findLast((each) => each.startsWith(`${key}=`));
+  const value = pair?.slice(key.length + 1) ?? "";
+  try {
+    return decodeURIComponent(value);
+  } catch {
+    // Someone typed a bare %.
+    return value;
+  }
+}
+
+/** An empty value takes the key out. */
+export function withOption(hash: string, key: string, value: string): string {
+  const others = pairsOf(hash).filter((pair) => !pair.startsWith(`${key}=`));
+  return `#${[...others, ...(value ? [`${key}=${encodeURIComponent(value)}`] : [])].join("&")}`;
 }
 
 function split(url: URL, kind: string): Link {
   const path = new RegExp(`^(.*)/${kind}/([^/]+)$`).exec(url.pathname);
   if (!path || !/^https?:$/.test(url.protocol)) throw new URIError("not the address of a node");
-  // Not URLSearchParams, which would turn the + in a monitor's name into a space.
-  const pairs = url.hash.slice(1).split("&");
-  const value = (key: string) =>
-    decodeURIComponent(pairs.findLast((pair) => pair.startsWith(`${key}=`))?.slice(key.length + 1) ?? "");
+  const value = (key: string) => optionOf(url.hash, key);
   return {
     base: url.origin + path[1],
     node: decodeURIComponent(path[2]),
     token: value("token"),
-    role: roleOf(value("token")),
+    ...claimsOf(value("token")),
     name: value("name").slice(0, MAX_NAME),
     monitor: value("monitor"),
     preset: value("preset"),

@@ -1,4 +1,4 @@
-import type { Monitor } from "./state.ts";
+import type { Monitor, Pane, Size } from "./state.ts";
 
 /** Unless a monitor has that name, it stands for all of them. */
 export const ALL = "all";
@@ -33,6 +33,13 @@ function around(monitors: readonly Monitor[]): Monitor {
   const width = Math.max(...monitors.map((each) => each.x + each.width)) - x;
   const height = Math.max(...monitors.map((each) => each.y + each.height)) - y;
   return { id: ALL_ID, name: ALL, x, y, width, height, scale: 100, primary: false };
+}
+
+/** The size of the one pane's picture, or of `whole` for several. It is null until one has a picture. */
+export function wholePicture(panes: readonly (Pane | null)[], whole: Monitor | null): Size | null {
+  const pictures = panes.flatMap((pane) => (pane ? [pane.picture] : []));
+  if (pictures.length <= 1) return pictures[0] ?? null;
+  return whole && pictures.some(Boolean) ? { width: whole.width, height: whole.height } : null;
 }
 
 /** Gives each of `shown` a place. One that has a place keeps it, and the others take the first that are free. */

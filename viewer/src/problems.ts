@@ -40,3 +40,15 @@ export function problem(code: ProblemCode, cause?: unknown): Problem {
   const detail = cause instanceof Error ? cause.message : cause;
   return { code, message: detail ? `${message.slice(0, -1)}: ${detail}.` : message, hint };
 }
+
+export class ProblemError extends Error {
+  override name = "ProblemError";
+
+  constructor(readonly problem: Problem) {
+    super(problem.message);
+  }
+}
+
+export function problemOf(error: unknown): Problem {
+  return error instanceof ProblemError ? error.problem : problem("viewer_failed", error);
+}

@@ -82,6 +82,8 @@ export interface ViewState {
   readonly control: Control;
   /** The last commands and files, the latest last. */
   readonly activities: readonly Activity[];
+  /** The relay is recording the node. */
+  readonly isRecorded: boolean;
 }
 
 export interface Stats {
@@ -116,4 +118,5 @@ export const INITIAL_STATE: ViewState = {
   problem: null,
   control: NO_CONTROL,
   activities: [],
+  isRecorded: false,
 };

@@ -9,6 +9,7 @@ test("a link gives its relay, node and options", () => {
     node: "my box",
     token: "a.b=c",
     role: "viewer",
+    mayReplay: false,
     name: "",
     monitor: "A+B&1",
     preset: "",
@@ -17,11 +18,14 @@ test("a link gives its relay, node and options", () => {
   });
 });
 
+test("a bare % in an option stands for itself", () =>
+  assert.equal(parseLink("https://relay/n/box#token=t&name=100%").link.name, "100%"));
+
 for (const [text, code] of [
   ["", "link_invalid"],
   ["ftp://relay/n/box#token=t", "link_invalid"],
   ["https://relay/n/#token=t", "link_invalid"],
-  ["https://relay/n/box#token=%zz", "link_invalid"],
+  ["https://relay/n/%zz#token=t", "link_invalid"],
   ["https://relay/n/box", "link_without_token"],
   ["https://relay/n/box?token=t#mytoken=t&token=", "link_without_token"],
   [`https://relay/n/box#token=${"t".repeat(4097)}`, "token_invalid"],

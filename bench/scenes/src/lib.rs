@@ -93,6 +93,20 @@ impl Scene {
         Self::sliding(&desk, pane, shifts, |size| page(size, theme, 4))
     }
 
+    /// A web page of its own for each seed, with a photograph of 640x360 on every other screenful, scrolled for `steps`.
+    pub fn article(size: Size, seed: u32, steps: usize) -> Self {
+        let window = inset(size, 18);
+        Self::sliding(&photograph(size, 2, 0.0), window, &vec![(0, 40); steps], |size| {
+            (200..size.height - 360).step_by(2 * window.height as usize).fold(
+                page(size, Theme::LIGHT, seed.into()),
+                |sheet, y| {
+                    let place = Rect::new(100, y, 640, 360);
+                    over(&sheet, &photograph(place.size(), 1000 * seed + y, 0.0), place)
+                },
+            )
+        })
+    }
+
     /// A large photograph pulled diagonally, at a changing speed.
     pub fn pan(size: Size, steps: i32) -> Self {
         let shifts: Vec<_> = (0..steps).map(|step| (2 + step % 7, 1 + step % 4)).collect();

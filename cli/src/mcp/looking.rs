@@ -171,7 +171,7 @@ impl Desk {
         if !whole.rect().contains(crop) || part.is_empty() {
             return Err(changed_meanwhile());
         }
-        let (size, theirs) = (pixels::fitted(part.size(), framing.most), picture.clone());
+        let (size, theirs) = (crate::output::fitted(part.size(), framing.most), picture.clone());
         let encoding = tokio::task::spawn_blocking(move || pixels::png(theirs.view().crop(part), size)).await;
         let png =
             encoding.unwrap_or_else(|error| Err(error.into())).map_err(|error| system_error("make a PNG", error))?;

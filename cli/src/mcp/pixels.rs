@@ -17,14 +17,6 @@ pub(super) fn copy(view: View<'_>) -> Picture {
     picture
 }
 
-/// Of the same shape, and never larger.
-pub(super) fn fitted(size: Size, most: Size) -> Size {
-    let scale =
-        (f64::from(most.width) / f64::from(size.width)).min(f64::from(most.height) / f64::from(size.height)).min(1.0);
-    let [width, height] = [size.width, size.height].map(|length| ((f64::from(length) * scale).round() as u32).max(1));
-    Size::new(width, height)
-}
-
 pub(super) fn png(view: View<'_>, size: Size) -> Result<Vec<u8>, Box<dyn std::error::Error + Send + Sync>> {
     let (mut shrunk, mut bytes) = (Vec::<u32>::new(), Vec::new());
     if size != view.size() {
@@ -40,7 +32,7 @@ pub(super) fn png(view: View<'_>, size: Size) -> Result<Vec<u8>, Box<dyn std::er
             Image::from_slice_u8(size.width, size.height, bytemuck::cast_slice_mut(&mut shrunk), PixelType::U8x4)?;
         Resizer::new().resize(&from, &mut to, &ResizeOptions::new().resize_alg(filter).use_alpha(false))?;
     }
-    crate::snapshot::write_png(
+    crate::output::write_png(
         if shrunk.is_empty() { view } else { View::new(&shrunk, size, size.width as usize) },
         &mut bytes,
     )?;

@@ -1,5 +1,6 @@
 //! `framewire share`: a node, and unless it is given one, a relay in the same process.
 
+mod record;
 mod report;
 
 use std::{
@@ -66,6 +67,8 @@ pub(crate) struct Arguments {
     #[arg(long, value_name = "TIME", requires = "allow", value_parser = command::parse_lifetime)]
     control_answer: Option<Duration>,
     #[command(flatten)]
+    recording: record::Arguments,
+    #[command(flatten)]
     desktop: source::Arguments,
 }
 
@@ -129,7 +132,7 @@ async fn embedded_relay(arguments: &Arguments, allow: Permissions) -> Result<(Re
     let ip = if arguments.lan { Ipv4Addr::UNSPECIFIED } else { Ipv4Addr::LOCALHOST };
     let listen = arguments.listen.as_deref().map_or(Ok(SocketAddr::from((ip, DEFAULT_PORT))), parse_listen)?;
     let mut options = RelayOptions::new(listen, arguments.desktop.state_dir()?);
-    options.audit = allow.any();
+    (options.audit, options.recording) = (allow.any(), arguments.recording.options());
     let relay = Relay::start(&options).await?;
     let name = arguments.name.clone().unwrap_or_else(|| default_name(arguments.desktop.kind()));
     let link = relay.keys().link(&relay.url(), &name, Role::Node, "", FOR_GOOD)?;
@@ -141,6 +144,7 @@ pub(crate) async fn run(arguments: Arguments, ca_file: Option<PathBuf>, json: bo
     let highest_preset = PresetName::pinned(&arguments.preset)?.unwrap_or_default();
     let allow = arguments.permissions()?;
     let folder = arguments.folder(allow)?;
+    let label = arguments.recording.check(arguments.relay.is_some())?;
     let (relay, link) = match &arguments.relay {
         Some(link) => (None, link.parse()?),
         None => embedded_relay(&arguments, allow).await.map(|(relay, link)| (Some(relay), link))?,
@@ -161,7 +165,7 @@ pub(crate) async fn run(arguments: Arguments, ca_file: Option<PathBuf>, json: bo
         (options.link_lifetime, options.highest_preset, options.ca_file) =
             (arguments.expires, highest_preset, ca_file.clone());
         (options.allow, options.control_times) = (allow, arguments.control_times());
-        options.folder = folder.clone();
+        (options.folder, options.label) = (folder.clone(), label.clone());
         options.local_relay = relay.as_ref().map(|relay| Box::new(relay.local()) as _);
         options.encoder = match arguments.encoder.trim() {
             "auto" => EncoderChoice::Best,
@@ -191,6 +195,8 @@ pub(crate) async fn run(arguments: Arguments, ca_file: Option<PathBuf>, json: bo
         encoder: node.encoder().map(Into::into),
         allow,
         folder: folder.as_deref(),
+        recording: arguments.recording.options().map(|options| (options, arguments.expires)),
+        is_recorded: false,
         is_ready: false,
     };
     let outcome = loop {

@@ -1,12 +1,15 @@
 //! What `share` prints of its node's events, for people or as JSON.
 
-use std::{path::Path, time::SystemTime};
+use std::{
+    path::Path,
+    time::{Duration, SystemTime},
+};
 
 use framewire_engine::{
     Activity, ControlEnd, Grant, Link, Links, NodeEvent, Participant, Permissions, Release, Source,
 };
 use framewire_relay::{
-    Relay,
+    RecordingOptions, Relay,
     command::{note, print, printable, problem_json, problem_text},
     lan_addresses,
 };
@@ -15,6 +18,8 @@ use serde_json::{Value, json};
 
 use super::FOR_GOOD;
 
+const RECORDED: &str = "The relay records this desktop.";
+
 pub(super) struct Reporter<'a> {
     pub(super) json: bool,
     pub(super) source: &'a Source,
@@ -22,6 +27,10 @@ pub(super) struct Reporter<'a> {
     pub(super) encoder: Option<String>,
     pub(super) allow: Permissions,
     pub(super) folder: Option<&'a Path>,
+    /// With how long its link lasts.
+    pub(super) recording: Option<(RecordingOptions, Duration)>,
+    /// As the relay last said.
+    pub(super) is_recorded: bool,
     pub(super) is_ready: bool,
 }
 
@@ -72,6 +81,14 @@ impl Reporter<'_> {
             NodeEvent::Interrupted(problem) => {
                 (problem_json("interrupted", &problem), problem_text("interrupted, and trying again", &problem))
             }
+            NodeEvent::Recording(is_on) => {
+                // The first links say it too.
+                if std::mem::replace(&mut self.is_recorded, is_on) == is_on || !self.is_ready {
+                    return;
+                }
+                let words = if is_on { RECORDED } else { "The relay no longer records this desktop." };
+                (json!({ "event": "recording", "recorded": is_on }), words.into())
+            }
             NodeEvent::Resumed => (json!({ "event": "resumed" }), "Sharing again.".into()),
             NodeEvent::EncoderFailed(problem) => (problem_json("warning", &problem), problem_text("warning", &problem)),
             _ => return,
@@ -98,6 +115,14 @@ impl Reporter<'_> {
                 "To watch:\n{listed}To watch and take control:\n  {control}\nThe same for an agent:\n  {agent}\n"
             );
         }
+        if let Some((relay, (_, lifetime))) = self.relay.zip(self.recording.as_ref())
+            && let Ok(url) = relay.keys().replay_url(&relay.url(), links.watch.node(), "", *lifetime)
+        {
+            let heading = if links.control.is_none() { "To watch:\n" } else { "" };
+            listed = format!("{heading}{listed}To watch, and play the recordings:\n  {url}\n");
+            json["replay_url"] = url.into();
+        }
+        json["recorded"] = self.is_recorded.into();
         let until = expires.replace('T', " ").replace('Z', " UTC");
         (json["expires"], json["allow"]) = (expires.into(), self.allow.names().into());
         (json["source"], json["encoder"], json["environment"]) =
@@ -135,6 +160,13 @@ impl Reporter<'_> {
         };
         if let Some(folder) = self.folder.filter(|_| self.allow.files != Grant::Never) {
             text += &format!("\nThe files are those under {}.", folder.display());
+        }
+        if let Some((RecordingOptions { folder, retention, .. }, _)) = &self.recording {
+            let days = retention.as_secs_f64() / 86_400.0;
+            let unit = if days == 1.0 { "day" } else { "days" };
+            text += &format!("\nIt is recorded in {}, and kept for {days} {unit}.", folder.display());
+        } else if self.is_recorded {
+            text += &format!("\n{RECORDED}");
         }
         if self.allow.terminal {
             text += "\nThe terminal is a shell with your rights, and everyone who watches can read it.";

@@ -4,16 +4,16 @@ use fast_image_resize::{
     FilterType, PixelType, ResizeAlg, ResizeOptions, Resizer,
     images::{Image, ImageRef},
 };
-use framewire_engine::{PointerShape, Rect, Size, View, Viewer};
+use framewire_engine::{PointerShape, Rect, Size, View};
 
-use super::text;
+use super::{screen::Screen, text};
 
 const BACKGROUND: u32 = 0x16_181D;
 const RGB: u32 = 0xFF_FFFF;
 const BANNER_MARGIN: u32 = 12;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) struct Layout {
+pub(crate) struct Layout {
     pub(super) window: Size,
     picture: Size,
     /// Where in the window the picture lies.
@@ -22,7 +22,7 @@ pub(super) struct Layout {
 
 impl Layout {
     /// As large as fits, and centred. A window only a little too large shows it pixel for pixel instead of blurred.
-    pub(super) fn fit(picture: Size, window: Size) -> Self {
+    pub(crate) fn fit(picture: Size, window: Size) -> Self {
         let ratio = |to: u32, from: u32| f64::from(to) / f64::from(from.max(1));
         let scale = ratio(window.width, picture.width).min(ratio(window.height, picture.height));
         let scale = if (1.0..1.1).contains(&scale) { 1.0 } else { scale };
@@ -53,7 +53,7 @@ impl Layout {
     }
 
     /// The part of the window that changes with `rect` of the picture.
-    pub(super) fn affected_by(self, rect: Rect) -> Rect {
+    pub(crate) fn affected_by(self, rect: Rect) -> Rect {
         // The filter reaches two pixels of whichever is coarser.
         let reach = if self.is_scaled() { 1 + 2 * self.place.width.div_ceil(self.picture.width.max(1)) } else { 0 };
         let ((left, top), (right, bottom)) =
@@ -75,9 +75,9 @@ fn arrow() -> PointerShape {
 }
 
 #[derive(Default)]
-pub(super) struct Composer {
-    pub(super) layout: Layout,
-    pub(super) notice: Option<String>,
+pub(crate) struct Composer {
+    pub(crate) layout: Layout,
+    pub(crate) notice: Option<String>,
     pub(super) banner: Option<String>,
     /// The shape, and its top left in the window.
     pointer: Option<(PointerShape, i32, i32)>,
@@ -86,16 +86,20 @@ pub(super) struct Composer {
 }
 
 impl Composer {
-    pub(super) fn follow_pointer(&mut self, viewer: &Viewer) {
-        self.pointer = viewer.pointer().filter(|_| !viewer.has_control()).map(|(x, y)| {
-            let (shape, (x, y)) = (viewer.pointer_shape().cloned().unwrap_or_else(arrow), self.layout.to_window(x, y));
+    /// Returns what that has made stale.
+    pub(crate) fn follow_pointer(&mut self, screen: &impl Screen) -> [Rect; 2] {
+        let pointer = screen.drawn_pointer().map(|((x, y), shape)| {
+            let (shape, (x, y)) = (shape.cloned().unwrap_or_else(arrow), self.layout.to_window(x, y));
             let (left, top) =
                 (x as i32 - shape.hot_x.min(shape.width) as i32, y as i32 - shape.hot_y.min(shape.height) as i32);
             (shape, left, top)
         });
+        let before = self.pointer_rect();
+        let has_changed = std::mem::replace(&mut self.pointer, pointer) != self.pointer;
+        if has_changed { [before, self.pointer_rect()] } else { Default::default() }
     }
 
-    pub(super) fn pointer_rect(&self) -> Rect {
+    fn pointer_rect(&self) -> Rect {
         let rect =
             |(shape, x, y): &(PointerShape, i32, i32)| Rect::new(0, 0, shape.width, shape.height).shifted(*x, *y);
         self.pointer.as_ref().map(rect).unwrap_or_default().intersection(self.layout.place)
@@ -108,7 +112,7 @@ impl Composer {
     }
 
     /// Draws `area` of the window, all of whose pixels are `buffer`.
-    pub(super) fn draw(&mut self, picture: View<'_>, buffer: &mut [u32], area: Rect) {
+    pub(crate) fn draw(&mut self, picture: View<'_>, buffer: &mut [u32], area: Rect) {
         let mut canvas = Canvas { pixels: buffer, size: self.layout.window };
         let shown = area.intersection(self.layout.place);
         if shown != area {

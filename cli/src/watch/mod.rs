@@ -6,13 +6,17 @@
 mod compose;
 mod helm;
 mod keys;
+mod player;
+mod screen;
 mod session;
 mod stage;
 mod text;
 
 use std::{path::PathBuf, sync::Arc, thread::JoinHandle};
 
-use framewire_engine::{Link, PointerShape, PresetName, Problem, Size, Viewer, ViewerEvent, ViewerOptions, code};
+use framewire_engine::{
+    Link, PointerShape, PresetName, Problem, Recording, Size, Viewer, ViewerEvent, ViewerOptions, code,
+};
 use framewire_relay::command::printable;
 use tokio::{runtime::Runtime, sync::mpsc};
 use winit::{
@@ -23,7 +27,12 @@ use winit::{
     window::{Cursor, CustomCursor, Window, WindowId},
 };
 
+pub(crate) use self::{
+    compose::{Composer, Layout},
+    player::{clock, gap_notice},
+};
 use self::{
+    player::Player,
     session::{Chore, Opening, Session},
     stage::Stage,
 };
@@ -33,8 +42,9 @@ const USUAL_SIZE: Size = Size::new(1280, 720);
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
-    /// The link, in quotes
-    link: String,
+    /// The link, in quotes, or a recording
+    #[arg(value_name = "LINK|FILE.fwr")]
+    link: PathBuf,
     /// The monitor's name, or all [default: the link's, or else the main one]
     #[arg(long, value_name = "NAME")]
     monitor: Option<String>,
@@ -48,26 +58,49 @@ fn no_window(cause: impl std::fmt::Display) -> Problem {
     Problem::new(code::SYSTEM_ERROR, format!("No window can be opened: {cause}."), hint)
 }
 
-pub(crate) fn run(arguments: Arguments, ca_file: Option<PathBuf>, runtime: Runtime) -> Result<(), Problem> {
-    let link: Link = arguments.link.parse()?;
-    let preset = arguments.preset.as_deref().map(PresetName::pinned).transpose()?;
+fn event_loop() -> Result<EventLoop<Chore>, Problem> {
     // winit's own message starts with a path in its sources.
-    let events = EventLoop::with_user_event()
-        .build()
-        .map_err(|error| no_window(error.to_string().rsplit(": ").next().unwrap_or_default().trim_end_matches('.')))?;
-    let mut options = ViewerOptions::default();
+    (EventLoop::with_user_event().build())
+        .map_err(|error| no_window(error.to_string().rsplit(": ").next().unwrap_or_default().trim_end_matches('.')))
+}
+
+/// What the window is for.
+enum Show {
+    Live(Box<Opening>),
+    Recorded(Box<Recording>),
+}
+
+async fn connect(link: Link, arguments: Arguments, ca_file: Option<PathBuf>) -> Result<Opening, Problem> {
+    let (preset, mut options) =
+        (arguments.preset.as_deref().map(PresetName::pinned).transpose()?, ViewerOptions::default());
     (options.monitor, options.preset, options.ca_file) = (arguments.monitor, preset.flatten(), ca_file);
-    let (viewer, first) = runtime.block_on(async {
-        let mut viewer = Viewer::connect(link.clone(), options).await?;
-        preset.into_iter().for_each(|preset| viewer.set_preset(preset));
-        loop {
-            if let first @ (ViewerEvent::Watching(_) | ViewerEvent::Interrupted(_)) = viewer.next_event().await? {
-                return Ok::<_, Problem>((viewer, first));
+    let (mut viewer, mut is_recorded) = (Viewer::connect(link.clone(), options).await?, false);
+    preset.into_iter().for_each(|preset| viewer.set_preset(preset));
+    loop {
+        match viewer.next_event().await? {
+            first @ (ViewerEvent::Watching(_) | ViewerEvent::Interrupted(_)) => {
+                let (name, bare) = (printable(link.node()), link.option("ui") == Some("none"));
+                return Ok(Opening { viewer, first, is_recorded, name, bare });
             }
+            ViewerEvent::Recording(is_on) => is_recorded = is_on,
+            _ => {}
         }
-    })?;
-    let opening = Opening { viewer, first, name: printable(link.node()), bare: link.option("ui") == Some("none") };
-    let mut app = App { waiting: Some((runtime, opening)), chores: events.create_proxy(), open: None, outcome: Ok(()) };
+    }
+}
+
+pub(crate) fn run(arguments: Arguments, ca_file: Option<PathBuf>, runtime: Runtime) -> Result<(), Problem> {
+    let (path, text) = (&arguments.link, arguments.link.to_string_lossy());
+    let is_file = path.exists() || text.to_lowercase().ends_with(".fwr") && !text.contains("token=");
+    if is_file && arguments.preset.is_some() {
+        return Err(crate::source::invalid("A recording has the preset that it was made at.", "Leave out --preset."));
+    }
+    let (show, events) = if is_file {
+        (Show::Recorded(Recording::open(path, arguments.monitor.as_deref())?.into()), event_loop()?)
+    } else {
+        let (link, events) = (text.parse()?, event_loop()?);
+        (Show::Live(runtime.block_on(connect(link, arguments, ca_file))?.into()), events)
+    };
+    let mut app = App { waiting: Some((runtime, show)), chores: events.create_proxy(), open: None, outcome: Ok(()) };
     events.run_app(&mut app).map_err(no_window)?;
     if let Some(Open { forward, painter, .. }) = app.open {
         drop(forward);
@@ -84,37 +117,46 @@ struct Open {
 }
 
 struct App {
-    waiting: Option<(Runtime, Opening)>,
+    waiting: Option<(Runtime, Show)>,
     chores: EventLoopProxy<Chore>,
     open: Option<Open>,
     outcome: Result<(), Problem>,
 }
 
 impl App {
-    fn open(&self, events: &ActiveEventLoop, runtime: Runtime, opening: Opening) -> Result<Open, Problem> {
-        let size = match &opening.first {
-            ViewerEvent::Watching(monitor) => Size::new(monitor.width, monitor.height),
-            _ => USUAL_SIZE,
+    fn open(&self, events: &ActiveEventLoop, runtime: Runtime, show: Show) -> Result<Open, Problem> {
+        let (monitor, bare) = match &show {
+            Show::Live(opening) => match &opening.first {
+                ViewerEvent::Watching(monitor) => (Some(monitor), opening.bare),
+                _ => (None, opening.bare),
+            },
+            Show::Recorded(recording) => (recording.monitor(), false),
         };
+        let size = monitor.map_or(USUAL_SIZE, |monitor| Size::new(monitor.width, monitor.height));
         let mut attributes = Window::default_attributes().with_title("framewire");
         let screen =
             events.primary_monitor().or_else(|| events.available_monitors().next()).map(|screen| screen.size());
-        let share = screen.filter(|screen| !opening.bare && screen.width > 0).map_or(1.0, |screen| {
+        let share = screen.filter(|screen| !bare && screen.width > 0).map_or(1.0, |screen| {
             (0.9 * f64::from(screen.width) / f64::from(size.width))
                 .min(0.9 * f64::from(screen.height) / f64::from(size.height))
                 .min(1.0)
         });
         let side = |length: u32| ((f64::from(length) * share) as u32).clamp(1, 16384);
         attributes = attributes.with_inner_size(PhysicalSize::new(side(size.width), side(size.height)));
-        if opening.bare {
+        if bare {
             attributes = attributes.with_decorations(false).with_position(PhysicalPosition::new(0, 0));
         }
         let window = Arc::new(events.create_window(attributes).map_err(no_window)?);
         let stage = Stage::new(window.clone()).map_err(no_window)?;
         let ((forward, inbox), chores) = (mpsc::unbounded_channel(), self.chores.clone());
-        let session = Session::new(opening, window.clone(), stage, chores.clone());
+        let theirs = window.clone();
         let painter = std::thread::Builder::new().name("fw-paint".into()).spawn(move || {
-            let outcome = runtime.block_on(session.run(inbox));
+            let outcome = match show {
+                Show::Live(opening) => {
+                    runtime.block_on(Session::new(*opening, theirs, stage, chores.clone()).run(inbox))
+                }
+                Show::Recorded(recording) => runtime.block_on(Player::new(*recording, theirs, stage).run(inbox)),
+            };
             _ = chores.send_event(Chore::Exit);
             outcome
         });
@@ -130,8 +172,8 @@ fn cursor(events: &ActiveEventLoop, shape: PointerShape) -> Option<Cursor> {
 
 impl ApplicationHandler<Chore> for App {
     fn resumed(&mut self, events: &ActiveEventLoop) {
-        let Some((runtime, opening)) = self.waiting.take() else { return };
-        match self.open(events, runtime, opening) {
+        let Some((runtime, show)) = self.waiting.take() else { return };
+        match self.open(events, runtime, show) {
             Ok(open) => self.open = Some(open),
             Err(problem) => {
                 self.outcome = Err(problem);

@@ -27,7 +27,7 @@ use super::{
 const SHORTCUTS: &str = "T takes control, or asks for it. Escape twice gives it back. F or F11: full screen. \
                          M: the next monitor. R: refresh. ?: this list.";
 const TYPING_PAUSE: Duration = Duration::from_secs(1);
-const MESSAGE_TIME: Duration = Duration::from_secs(8);
+pub(super) const MESSAGE_TIME: Duration = Duration::from_secs(8);
 
 /// What only the main thread can do.
 pub(super) enum Chore {
@@ -40,6 +40,7 @@ pub(super) enum Chore {
 pub(super) struct Opening {
     pub(super) viewer: Viewer,
     pub(super) first: ViewerEvent,
+    pub(super) is_recorded: bool,
     pub(super) name: String,
     /// The picture alone, at the screen's origin.
     pub(super) bare: bool,
@@ -59,6 +60,7 @@ pub(super) struct Session {
     preset: PresetName,
     title: String,
     has_control: bool,
+    is_recorded: bool,
     cursor: Option<PointerShape>,
     /// The rest of a sentence that was being typed as control ended must not act as shortcuts.
     typing_until: Option<Instant>,
@@ -67,14 +69,18 @@ pub(super) struct Session {
 }
 
 /// Each in turn, and then all of them.
-fn next_monitor(monitors: &[Monitor], shown: &str) -> Option<String> {
+pub(super) fn next_monitor(monitors: &[Monitor], shown: &str) -> Option<String> {
     let names = || monitors.iter().map(|monitor| &*monitor.name).chain((monitors.len() > 1).then_some("all"));
     names().skip_while(|&name| name != shown).nth(1).or(names().next()).map(Into::into)
 }
 
+pub(super) fn toggle_full_screen(window: &Window) {
+    window.set_fullscreen(window.fullscreen().is_none().then_some(Fullscreen::Borderless(None)));
+}
+
 impl Session {
     pub(super) fn new(opening: Opening, window: Arc<Window>, stage: Stage, chores: EventLoopProxy<Chore>) -> Self {
-        let (Opening { viewer, first, name, bare }, size) = (opening, window.inner_size());
+        let (Opening { viewer, first, is_recorded, name, bare }, size) = (opening, window.inner_size());
         let (helm, shown, preset, title, has_control, cursor, typing_until, message) = Default::default();
         let mut session = Self {
             viewer,
@@ -89,11 +95,13 @@ impl Session {
             preset,
             title,
             has_control,
+            is_recorded,
             cursor,
             typing_until,
             message,
         };
         session.on_viewer_event(first);
+        session.on_viewer_event(ViewerEvent::Recording(is_recorded));
         session
     }
 
@@ -132,7 +140,16 @@ impl Session {
 
     fn on_viewer_event(&mut self, event: ViewerEvent) {
         match event {
-            ViewerEvent::Picture => return self.stage.picture_changed(&self.viewer),
+            ViewerEvent::Picture => {
+                self.stage.set_notice(None);
+                return self.stage.picture_changed(&self.viewer);
+            }
+            ViewerEvent::Recording(is_on) => {
+                self.is_recorded = is_on;
+                if is_on && !self.bare {
+                    self.say("This desktop is being recorded.".into());
+                }
+            }
             ViewerEvent::Pointer => return self.follow_pointer(),
             ViewerEvent::Watching(monitor) => {
                 if self.bare {
@@ -144,6 +161,8 @@ impl Session {
             }
             ViewerEvent::Interrupted(problem) => {
                 self.shown = None;
+                // After a lost connection, the relay says so anew.
+                self.is_recorded &= !self.viewer.monitors().is_empty();
                 if self.stage.set_notice(Some(printable(&format!("{} {}", problem.message(), problem.hint())))) {
                     note(problem_text("interrupted, and trying again", &problem));
                 }
@@ -195,7 +214,8 @@ impl Session {
             Some(monitor) => format!(": {monitor} ({})", self.preset),
         };
         let standing = helm::standing(&self.viewer).map(|words| format!(" [{words}]")).unwrap_or_default();
-        let title = printable(&format!("{}{what}{standing} - framewire", self.name));
+        let recorded = if self.is_recorded { " [recorded]" } else { "" };
+        let title = printable(&format!("{}{what}{standing}{recorded} - framewire", self.name));
         if std::mem::replace(&mut self.title, title) != self.title {
             self.window.set_title(&self.title);
         }
@@ -223,9 +243,7 @@ impl Session {
 
     fn on_shortcut(&mut self, key: Key<&str>) {
         match key {
-            Key::Named(NamedKey::F11) | Key::Character("f") => {
-                self.window.set_fullscreen(self.window.fullscreen().is_none().then_some(Fullscreen::Borderless(None)));
-            }
+            Key::Named(NamedKey::F11) | Key::Character("f") => toggle_full_screen(&self.window),
             Key::Character("r") => self.viewer.refresh(),
             Key::Character("m") => {
                 self.viewer

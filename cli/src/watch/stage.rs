@@ -2,11 +2,14 @@
 
 use std::{num::NonZeroU32, sync::Arc};
 
-use framewire_engine::{Rect, Size, Viewer};
+use framewire_engine::{Rect, Size};
 use softbuffer::{Context, SoftBufferError, Surface};
 use winit::window::Window;
 
-use super::compose::{Composer, Layout};
+use super::{
+    compose::{Composer, Layout},
+    screen::Screen,
+};
 
 /// With more rectangles than this, or little between them, the one around them is painted instead.
 const MOST_RECTS: usize = 8;
@@ -30,7 +33,7 @@ impl Stage {
         self.stale.push(self.composer.layout.window.rect());
     }
 
-    /// A sentence over the dimmed picture, until the next picture comes. Returns whether it is a new one.
+    /// A sentence over the dimmed picture. Returns whether it is a new one.
     pub(super) fn set_notice(&mut self, notice: Option<String>) -> bool {
         let is_new = self.composer.notice != notice;
         if is_new {
@@ -58,26 +61,23 @@ impl Stage {
         self.composer.layout.shares_at(x, y)
     }
 
-    pub(super) fn picture_changed(&mut self, viewer: &Viewer) {
-        self.set_notice(None);
-        self.stale.extend(viewer.changed().iter().map(|&rect| self.composer.layout.affected_by(rect)));
+    pub(super) fn picture_changed(&mut self, screen: &impl Screen) {
+        self.stale.extend(screen.changed().iter().map(|&rect| self.composer.layout.affected_by(rect)));
     }
 
-    pub(super) fn pointer_changed(&mut self, viewer: &Viewer) {
-        self.stale.push(self.composer.pointer_rect());
-        self.composer.follow_pointer(viewer);
-        self.stale.push(self.composer.pointer_rect());
+    pub(super) fn pointer_changed(&mut self, screen: &impl Screen) {
+        self.stale.extend(self.composer.follow_pointer(screen));
     }
 
-    pub(super) fn present(&mut self, viewer: &Viewer, window: Size) -> Result<(), SoftBufferError> {
+    pub(super) fn present(&mut self, screen: &impl Screen, window: Size) -> Result<(), SoftBufferError> {
         let (Some(width), Some(height)) = (NonZeroU32::new(window.width), NonZeroU32::new(window.height)) else {
             self.stale.clear();
             return Ok(());
         };
-        let layout = Layout::fit(viewer.picture().size(), window);
+        let layout = Layout::fit(screen.picture().size(), window);
         if std::mem::replace(&mut self.composer.layout, layout) != layout {
             self.surface.resize(width, height)?;
-            self.composer.follow_pointer(viewer);
+            self.composer.follow_pointer(screen);
             self.repaint();
         }
         simplify(&mut self.stale, window.rect());
@@ -91,7 +91,7 @@ impl Stage {
             _ => &[window.rect()],
         };
         for &rect in self.stale.iter().chain(behind) {
-            self.composer.draw(viewer.picture(), &mut buffer, rect.intersection(window.rect()));
+            self.composer.draw(screen.picture(), &mut buffer, rect.intersection(window.rect()));
         }
         self.damage.clear();
         self.damage.extend(self.stale.iter().filter_map(|rect| {

@@ -61,6 +61,8 @@ pub(super) struct Berth {
     lane: Option<Box<Lane>>,
     /// As of when it was last here.
     pub(super) rate: u64,
+    /// Only a recorder is on it.
+    pub(super) is_unwatched: bool,
     mail: Mail,
     copy: Picture,
     /// Where the screen differs from the copy.
@@ -71,7 +73,16 @@ pub(super) struct Berth {
 impl Berth {
     pub(super) fn new(lane: Lane) -> Self {
         let (mail, copy) = (Mail::default(), Picture::default());
-        Self { id: lane.id, lane: Some(Box::new(lane)), rate: 0, mail, copy, stale: Vec::new(), helper: None }
+        Self {
+            id: lane.id,
+            lane: Some(Box::new(lane)),
+            rate: 0,
+            is_unwatched: false,
+            mail,
+            copy,
+            stale: Vec::new(),
+            helper: None,
+        }
     }
 
     pub(super) fn lane(&self) -> Option<&Lane> {
@@ -83,7 +94,7 @@ impl Berth {
     }
 
     pub(super) fn grant(&mut self, credit: Credit) -> Result<(), Error> {
-        (self.mail.credit, self.rate) = (Some(credit), credit.rate);
+        (self.mail.credit, self.rate, self.is_unwatched) = (Some(credit), credit.rate, credit.is_unwatched);
         self.deliver()
     }
 

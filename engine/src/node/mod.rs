@@ -50,6 +50,8 @@ pub struct NodeOptions {
     pub folder: Option<PathBuf>,
     /// How long they may have it.
     pub control_times: ControlTimes,
+    /// What a relay that records this node writes on the recording, such as a run's id. At most 200 characters.
+    pub label: Option<String>,
     /// A PEM file of authorities to trust for the relay, besides the link's pin and the system's.
     pub ca_file: Option<PathBuf>,
     #[doc(hidden)]
@@ -65,6 +67,7 @@ impl Default for NodeOptions {
             allow: Permissions::default(),
             folder: None,
             control_times: ControlTimes::default(),
+            label: None,
             ca_file: None,
             local_relay: None,
         }
@@ -94,6 +97,8 @@ pub enum NodeEvent {
     ControlEnded(Release),
     /// A command, or the reading or writing of a file, has come a stage further.
     Task(Activity),
+    /// Whether the relay records this node. It does not, unless this has said so since the last interruption.
+    Recording(bool),
     /// The relay or the desktop was lost. The node keeps trying.
     Interrupted(Problem),
     /// The node shares again after an interruption.
@@ -195,7 +200,8 @@ async fn join(link: &Link, options: &NodeOptions) -> Result<Connection, Problem>
         Some(connect) => connect(),
         None => Dialer { ca_file: options.ca_file.clone() }.dial(link, Role::Node).await?,
     };
-    connection.join(link, Role::Node, Some(options.highest_preset)).await
+    let labelled = options.label.as_ref().map(|label| link.clone().with_option("label", label));
+    connection.join(labelled.as_ref().unwrap_or(link), Role::Node, Some(options.highest_preset)).await
 }
 
 async fn run(

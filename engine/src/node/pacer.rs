@@ -28,6 +28,8 @@ const USUAL_KEYFRAME: u64 = 80_000;
 const KEYFRAME_WEIGHT: u64 = 5;
 /// A lane's first picture, before anything is known of the link. It is refined within moments on a fast one.
 const FIRST_JPEG: u8 = 35;
+/// On an uplink of so many bytes a second, an exact keyframe holds up the other lanes for too short a time to matter.
+const AMPLE: u64 = 25_000_000;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Credit {
@@ -37,6 +39,8 @@ pub(super) struct Credit {
     pub(super) rate: u64,
     /// The most bytes a second, for the sake of the lane's slowest viewer; 0 for any.
     pub(super) ceiling: u64,
+    /// Only a recorder is on the lane.
+    pub(super) is_unwatched: bool,
 }
 
 #[derive(Debug)]
@@ -163,6 +167,10 @@ impl Pacer {
 
     /// For a change that has had to wait this long.
     pub(super) fn quality(&self, waited: Duration) -> Quality {
+        // A recorder's lane is soon merged, and what it lacks would then be sent to all who watch.
+        if self.credit.is_unwatched && !self.has_sent() && self.uplink >= AMPLE {
+            return Quality { jpeg: self.at_rest, at_rest: self.at_rest, ..Quality::EXACT };
+        }
         let jpeg = match self.rate() {
             4_000_000.. => 92,
             1_500_000.. => 86,
@@ -202,7 +210,7 @@ mod tests {
 
     fn granted(updates: u64, bytes: u64) -> Pacer {
         let mut pacer = native(50);
-        pacer.grant(Credit { updates, bytes, rate: 1_000_000, ceiling: 0 });
+        pacer.grant(Credit { updates, bytes, rate: 1_000_000, ..Credit::default() });
         pacer
     }
 
@@ -232,7 +240,7 @@ mod tests {
         let sent = [PresetName::Sharp, PresetName::Smooth, PresetName::Steady].map(|name| {
             let (preset, mut now) = (Preset::standard(name), ms(0));
             let mut pacer = Pacer::new(&preset);
-            pacer.grant(Credit { updates: 1 << 20, bytes: 1 << 40, rate: 1 << 30, ceiling: 0 });
+            pacer.grant(Credit { updates: 1 << 20, bytes: 1 << 40, rate: 1 << 30, ..Credit::default() });
             while now < ms(60_000) {
                 pacer.count_frame(now);
                 pacer.count_update(30_000, false, now);
@@ -247,20 +255,20 @@ mod tests {
     #[test]
     fn a_keyframe_is_due_after_its_interval_once_the_updates_outweigh_the_last() {
         let mut pacer = Pacer::new(&Preset::standard(PresetName::Sharp));
-        pacer.grant(Credit { updates: 9, bytes: 1 << 20, rate: 1_000_000, ceiling: 0 });
+        pacer.grant(Credit { updates: 9, bytes: 1 << 20, rate: 1_000_000, ..Credit::default() });
         pacer.count_update(100_000, true, ms(1000));
         pacer.count_update(500_000, false, ms(2000));
         assert!(!pacer.is_keyframe_due(ms(99_000)));
         pacer.count_update(1, false, ms(3000));
         assert_eq!([ms(5999), ms(6000)].map(|now| pacer.is_keyframe_due(now)), [false, true]);
-        pacer.grant(Credit { updates: 9, bytes: 1 << 20, rate: 40_000, ceiling: 0 });
+        pacer.grant(Credit { updates: 9, bytes: 1 << 20, rate: 40_000, ..Credit::default() });
         assert!(!pacer.is_keyframe_due(ms(99_000)));
     }
 
     #[test]
     fn on_a_narrow_link_an_update_waits_until_the_last_has_nearly_passed() {
         let mut pacer = native(60);
-        pacer.grant(Credit { updates: 9, bytes: 1 << 20, rate: 40_000, ceiling: 0 });
+        pacer.grant(Credit { updates: 9, bytes: 1 << 20, rate: 40_000, ..Credit::default() });
         pacer.count_update(5000, false, ms(1000));
         assert_eq!(pacer.frame_at(), Some(ms(1105)));
     }
@@ -268,7 +276,7 @@ mod tests {
     #[test]
     fn refinement_goes_on_with_a_slow_viewers_credit_and_a_fast_ones_rate() {
         let mut pacer = native(60);
-        pacer.grant(Credit { updates: 4, bytes: 6 << 10, rate: 125_000_000, ceiling: 0 });
+        pacer.grant(Credit { updates: 4, bytes: 6 << 10, rate: 125_000_000, ..Credit::default() });
         assert!(pacer.slice_at().is_some());
     }
 

@@ -175,12 +175,14 @@ impl Pipeline {
     }
 
     /// The lane that is encoded on this thread: the oldest of those in full flow that are not far slower than the rest.
+    /// A recorder's leads only when it is the only one.
     fn leader(&self) -> Option<u32> {
         if let [only] = &self.berths[..] {
             return Some(only.id);
         }
-        let mut flowing = self.berths.iter().filter(|berth| berth.lane().is_some_and(Lane::is_in_full_flow));
-        let best = self.berths.iter().map(|berth| berth.rate).max()?;
+        let watched = self.berths.iter().filter(|berth| !berth.is_unwatched);
+        let mut flowing = watched.clone().filter(|berth| berth.lane().is_some_and(Lane::is_in_full_flow));
+        let best = watched.map(|berth| berth.rate).max()?;
         flowing.find(|berth| berth.rate >= (best / 4).min(FAST_ENOUGH)).map(|berth| berth.id)
     }
 

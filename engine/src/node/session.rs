@@ -188,9 +188,10 @@ impl Session {
                 self.publish(false, out);
                 Ok(())
             }
-            Message::Credit { lane, updates, bytes, rate, ceiling } => {
-                self.command(lane, Command::Credit { lane, credit: Credit { updates, bytes, rate, ceiling } })
-            }
+            Message::Credit { lane, updates, bytes, rate, ceiling, is_unwatched } => self.command(
+                lane,
+                Command::Credit { lane, credit: Credit { updates, bytes, rate, ceiling, is_unwatched } },
+            ),
             Message::LaneFence { lane, id } => self.command(lane, Command::Fence { lane, id }),
             Message::Merge { lane, into } => self.command(lane, Command::Merge { lane, into }),
             Message::Ack { monitor, count, .. } if count > 0 && out.acked(monitor, count) => {
@@ -211,6 +212,7 @@ impl Session {
         let terminal = self.control.terminal.iter();
         match message {
             Message::Audience { viewers, names } => self.count_viewers(viewers, names),
+            Message::Recording { is_on } => self.shared.report(NodeEvent::Recording(is_on)),
             Message::LinkGrant { role, token, expires, seconds } => {
                 self.links
                     .granted(role, token, expires, seconds)

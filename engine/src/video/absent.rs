@@ -19,6 +19,24 @@ pub(crate) fn decoder() -> Option<(u32, Box<dyn VideoDecoder + Send>)> {
     None
 }
 
+#[allow(missing_docs)]
+pub struct Movie;
+
+#[allow(missing_docs)]
+impl Movie {
+    pub fn create(_: &std::path::Path, _: Size) -> Result<Self, Problem> {
+        Err(not_built())
+    }
+
+    pub fn add(&mut self, _: Option<View<'_>>, _: std::ops::Range<Duration>) -> Result<(), Problem> {
+        Err(not_built())
+    }
+
+    pub fn finish(self) -> Result<(), Problem> {
+        Err(not_built())
+    }
+}
+
 pub(crate) struct Encoders;
 
 impl Encoders {

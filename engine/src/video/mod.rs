@@ -9,6 +9,7 @@ use std::time::Duration;
 
 #[cfg(not(feature = "gstreamer"))]
 use absent as backend;
+pub use backend::Movie;
 pub(crate) use backend::{Encoders, LaneVideo, decoder};
 #[cfg(feature = "gstreamer")]
 use gst as backend;

@@ -4,6 +4,7 @@ mod acks;
 mod choice;
 mod driving;
 mod pane;
+mod recording;
 mod spread;
 mod tasks;
 
@@ -12,8 +13,11 @@ use std::{path::PathBuf, pin::Pin, time::Duration};
 use framewire_transport::{Connection, Dialer, Message, Role, Update};
 use tokio::time::Instant;
 
-pub use self::tasks::{Task, TaskOutput};
 use self::{acks::Acks, choice::choose, driving::Driving, pane::Pane, spread::Spread, tasks::Transfer};
+pub use self::{
+    recording::Recording,
+    tasks::{Task, TaskOutput},
+};
 use crate::{
     Activity, ControlState, Input, Link, Monitor, Picture, PointerShape, PresetName, Problem, Rect, Size,
     TerminalOutput, View, backoff::Backoff, code, system_error, video,
@@ -93,6 +97,8 @@ pub enum ViewerEvent {
     },
     /// Anyone's task has come a stage further. A viewer that joins hears of the last few.
     Activity(Activity),
+    /// Whether the relay records the node. It does not, unless this has said so since the connection was last lost.
+    Recording(bool),
     /// More of the terminal, after [`Viewer::read_terminal`].
     Terminal(TerminalOutput),
 }
@@ -213,18 +219,7 @@ impl Viewer {
 
     /// Where the pointer is, in the picture's pixels; `None` if it is hidden or on another monitor.
     pub fn pointer(&self) -> Option<(u32, u32)> {
-        let ((x, y), monitor) = self.pointer.zip(self.monitor.as_ref())?;
-        let along =
-            |at: i32, edge: i32, length: u32| u32::try_from(at.checked_sub(edge)?).ok().filter(|&at| at < length);
-        let (x, y) = along(x, monitor.x, monitor.width).zip(along(y, monitor.y, monitor.height))?;
-        let (size, scaled) = (self.picture().size(), |at: u32, to: u32, from: u32| {
-            (u64::from(at) * u64::from(to) / u64::from(from)) as u32
-        });
-        Some(if size.width == 0 {
-            (x, y)
-        } else {
-            (scaled(x, size.width, monitor.width), scaled(y, size.height, monitor.height))
-        })
+        pane::place_pointer(self.pointer?, self.monitor.as_ref()?, self.picture().size())
     }
 
     /// What the pointer looks like, if the node can tell.
@@ -360,6 +355,7 @@ impl Viewer {
                 })
             }
             Message::TaskReply { id, report, data, .. } => self.on_task_reply(id, report, &data)?,
+            Message::Recording { is_on } => Some(ViewerEvent::Recording(is_on)),
             Message::Activity { activity } => Some(ViewerEvent::Activity(activity)),
             Message::Control { state } => {
                 self.driving.set_state(state);

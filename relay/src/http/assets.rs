@@ -19,9 +19,12 @@ macro_rules! asset {
 }
 
 /// Each file's name, type and contents.
-static ASSETS: [(&str, &str, &[u8]); 9] = [
+static ASSETS: [(&str, &str, &[u8]); 12] = [
     asset!("index.html", "text/html; charset=utf-8"),
     asset!("group.html", "text/html; charset=utf-8"),
+    asset!("player.html", "text/html; charset=utf-8"),
+    asset!("player.js", "text/javascript"),
+    asset!("player-worker.js", "text/javascript"),
     asset!("page.js", "text/javascript"),
     asset!("group.js", "text/javascript"),
     asset!("page.css", "text/css"),
@@ -40,6 +43,8 @@ pub(super) fn routes<S: Clone + Send + Sync + 'static>() -> Router<S> {
         .route("/n/{node}/", get(without_slash))
         .route("/g/{group}", get(async || asset("group.html")))
         .route("/g/{group}/", get(without_slash))
+        .route("/r/{node}", get(async || asset("player.html")))
+        .route("/r/{node}/", get(without_slash))
         .route("/assets/{name}", get(async |Path(name): Path<String>| asset(&name)))
 }
 

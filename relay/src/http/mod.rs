@@ -2,6 +2,7 @@
 
 mod answers;
 mod assets;
+mod recordings;
 mod socket;
 
 use std::{
@@ -50,6 +51,16 @@ struct Peer {
     pace: Option<Pace>,
 }
 
+impl Peer {
+    /// Behind the proxy, its client's.
+    fn client_address(self, headers: &HeaderMap) -> IpAddr {
+        // Only the last entry is the proxy's own; the client can make up the rest.
+        let forwarded =
+            text_of(headers, "x-forwarded-for").and_then(|list| list.rsplit(',').next()?.trim().parse().ok());
+        forwarded.filter(|_| self.pace.is_none()).unwrap_or(self.address)
+    }
+}
+
 #[derive(Clone)]
 pub(crate) struct Site {
     context: Arc<Context>,
@@ -68,6 +79,9 @@ impl Site {
         let context = Arc::new(Context { admission, certificates, address, metrics_secret });
         let router = assets::routes()
             .route("/g/{group}/nodes", get(answers::nodes))
+            .route("/n/{node}/recordings", get(recordings::list))
+            .route("/n/{node}/recordings/{id}", get(recordings::outline))
+            .route("/n/{node}/recordings/{id}/{offset}", get(recordings::piece))
             .route("/connect.json", get(answers::connect))
             .route("/connect", get(socket::upgrade))
             .route("/healthz", get(answers::health))

@@ -30,9 +30,7 @@ pub(super) async fn upgrade(
     request: WebSocketUpgrade,
 ) -> Response {
     let admission = context.admission.clone();
-    // Only the last entry is the proxy's own; the client can make up the rest.
-    let forwarded = text_of(&headers, "x-forwarded-for").and_then(|list| list.rsplit(',').next()?.trim().parse().ok());
-    let address = forwarded.filter(|_| peer.pace.is_none()).unwrap_or(peer.address);
+    let address = peer.client_address(&headers);
     // A browser hides a failed upgrade's answer from the page, so a refusal is given over the socket.
     let refusal = match peer.pace.unwrap_or_else(|| admission.gate.count(address, Instant::now())) {
         Pace::Flooding => return StatusCode::TOO_MANY_REQUESTS.into_response(),

@@ -55,7 +55,7 @@ impl Hub {
     /// If it must wait, returns until when.
     fn send_fence(&mut self, id: u32, now: Duration) -> Option<Duration> {
         let lane = self.lanes.get_mut(&id)?;
-        let gap = if lane.members.len() > 1 && lane.costly_since.is_some() { SHARED_GAP } else { LEAST_GAP };
+        let gap = if lane.audience() > 1 && lane.costly_since.is_some() { SHARED_GAP } else { LEAST_GAP };
         let due = lane.last_fence.1.map(|at| at + gap).filter(|&due| due > now);
         if due.is_none() {
             (lane.last_fence, lane.wants_fence) = ((lane.last_fence.0.saturating_add(1), Some(now)), false);

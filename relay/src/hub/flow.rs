@@ -5,7 +5,7 @@ use std::time::Duration;
 use framewire_transport::{Message, Room, Update};
 
 use super::{
-    Hub, Peer, ViewerId,
+    Hub, Peer, RECORDER, ViewerId,
     lane::Lane,
     viewer::{Viewer, Waiting, Watch},
 };
@@ -36,6 +36,7 @@ impl Hub {
         if let Some(whole) = lane.receive(part, now) {
             self.fan_out(id, now, |_| Some(Waiting::Update { whole: whole.clone(), replayed: false }));
             self.grant(id, now);
+            self.follow_recorded_lane(id, now);
         }
         Ok(())
     }
@@ -90,18 +91,19 @@ impl Hub {
                 continue;
             };
             // Of many viewers, only the first to ack changes the credit, and the others need not all be asked again.
-            if lane.members.len() == 1 || lane.would_gain(viewer.room(monitor, upstream, now)) {
+            if lane.audience() <= 1 || id != RECORDER && lane.would_gain(viewer.room(monitor, upstream, now)) {
                 self.grant(lane_id, now);
             }
         }
     }
 
-    /// A lane goes at the pace of its fastest viewer.
+    /// A lane goes at the pace of its fastest viewer. The recorder sets the pace only where it is alone.
     pub(super) fn grant(&mut self, id: u32, now: Duration) {
         let (upstream, ceiling) = (self.upstream(), self.lanes.get(&id).map_or(0, |lane| self.ceiling(lane)));
         let Some(lane) = self.lanes.get_mut(&id) else { return };
         let (mut most, mut rate) = (Room::default(), 0);
-        for viewer in lane.members.iter().filter_map(|id| self.viewers.get(id)) {
+        let pacing = lane.members.iter().filter(|&&id| id != RECORDER || lane.audience() == 0);
+        for viewer in pacing.filter_map(|id| self.viewers.get(id)) {
             let room = viewer.room(lane.wish.monitor, upstream, now);
             most = Room { updates: most.updates.max(room.updates), bytes: most.bytes.max(room.bytes) };
             rate = rate.max(viewer.rate_for(lane.wish.monitor, now));

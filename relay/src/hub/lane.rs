@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use framewire_transport::{Message, PresetName, Room, Update};
 
-use super::ViewerId;
+use super::{RECORDER, ViewerId};
 
 /// A longer replay would take more time than a keyframe of the joiner's own.
 const MOST_RETAINED_UPDATES: usize = 96;
@@ -17,6 +17,12 @@ pub(super) struct Wish {
     pub(super) preset: PresetName,
     pub(super) codecs: u32,
     pub(super) tier: usize,
+}
+
+impl Wish {
+    pub(super) fn is_for_laggards(self) -> bool {
+        (1..=super::tiers::LAST_TIER).contains(&self.tier)
+    }
 }
 
 /// All the parts of an update. Every viewer of the lane holds the same one.
@@ -63,8 +69,8 @@ pub(super) struct Lane {
     pub(super) merging_into: Option<u32>,
     arriving: Whole,
     pub(super) received: Room,
-    /// The last credit, with its rate and its ceiling.
-    granted: (Room, u64, u64),
+    /// The last credit, with its rate, its ceiling, and whether the lane was unwatched.
+    granted: (Room, u64, u64, bool),
 }
 
 impl Lane {
@@ -90,6 +96,15 @@ impl Lane {
 
     pub(super) fn is_in_use(&self) -> bool {
         !self.members.is_empty() && self.merging_into.is_none()
+    }
+
+    /// Its members but the recorder.
+    pub(super) fn audience(&self) -> usize {
+        self.members.len() - usize::from(self.members.contains(&RECORDER))
+    }
+
+    pub(super) fn is_only_recorded(&self) -> bool {
+        self.audience() == 0 && !self.members.is_empty()
     }
 
     /// Call it about once a second.
@@ -139,14 +154,14 @@ impl Lane {
     /// The credit that lets the node send `room` more, unless it has about that already.
     pub(super) fn grant(&mut self, lane: u32, room: Room, rate: u64, ceiling: u64) -> Option<Message> {
         let (unspent, differs) = (self.unspent(), |a: u64, b: u64, part: u64| a.abs_diff(b) > a / part);
-        let (_, told_rate, told_ceiling) = self.granted;
+        let ((_, told_rate, told_ceiling, was_unwatched), is_unwatched) = (self.granted, self.is_only_recorded());
         let is_news =
             differs(room.bytes, unspent.bytes, 4) || differs(rate, told_rate, 16) || differs(ceiling, told_ceiling, 16);
-        if room.updates == unspent.updates && !is_news {
+        if room.updates == unspent.updates && !is_news && is_unwatched == was_unwatched {
             return None;
         }
         let (updates, bytes) = (self.received.updates + room.updates, self.received.bytes + room.bytes);
-        self.granted = (Room { updates, bytes }, rate, ceiling);
-        Some(Message::Credit { lane, updates, bytes, rate, ceiling })
+        self.granted = (Room { updates, bytes }, rate, ceiling, is_unwatched);
+        Some(Message::Credit { lane, updates, bytes, rate, ceiling, is_unwatched })
     }
 }

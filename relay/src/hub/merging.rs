@@ -45,7 +45,7 @@ impl Hub {
         }
         let next = self.lanes.iter().filter_map(|(&id, lane)| match lane.members.is_empty() {
             true => Some(lane.changed_at + LINGER),
-            false => (lane.wish.tier > 0 || self.main_lane_for(id).is_some()).then_some(now + TIDY_PERIOD),
+            false => (lane.wish.is_for_laggards() || self.main_lane_for(id).is_some()).then_some(now + TIDY_PERIOD),
         });
         self.tidy_at = next.min();
         self.serve_waiting(now);
@@ -66,7 +66,7 @@ impl Hub {
 
     /// For a tier's lane, the one that its viewers fell behind on, if they could now keep up there.
     fn faster_lane_for(&self, id: u32) -> Option<u32> {
-        let lane = self.lanes.get(&id).filter(|lane| lane.wish.tier > 0)?;
+        let lane = self.lanes.get(&id).filter(|lane| lane.wish.is_for_laggards())?;
         let (id, faster) = self.oldest_lane(Wish { tier: 0, ..lane.wish })?;
         (faster.peak + faster.peak / 4 <= self.slowest_rate(lane)).then_some(id)
     }
@@ -97,7 +97,7 @@ impl Hub {
         }
     }
 
-    fn merge(&mut self, lane: u32, into: u32) {
+    pub(super) fn merge(&mut self, lane: u32, into: u32) {
         // One that is taking over another must stay until that is done.
         if self.lanes.values().all(|other| other.merging_into != Some(lane)) {
             self.lanes.entry(lane).and_modify(|lane| lane.merging_into = Some(into));
@@ -111,9 +111,9 @@ impl Hub {
         if lane.merging_into == Some(into) {
             let (members, retained, monitor) =
                 (std::mem::take(&mut lane.members), lane.retained.take(), lane.wish.monitor);
-            let changed_at = lane.changed_at;
+            let (changed_at, codecs) = (lane.changed_at, lane.wish.codecs);
             let Some(main) = self.lanes.get_mut(&into) else { return };
-            let tier = main.wish.tier;
+            let (tier, retained) = (main.wish.tier, retained.filter(|_| codecs == main.wish.codecs));
             main.members.extend(&members);
             (main.retained, main.changed_at) = (main.retained.take().or(retained), main.changed_at.max(changed_at));
             for id in members {

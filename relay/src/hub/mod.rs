@@ -11,6 +11,7 @@ mod merging;
 mod placement;
 mod presence;
 mod presets;
+mod recorder;
 mod report;
 mod tasks;
 mod terminal;
@@ -30,6 +31,7 @@ pub(crate) use self::{
     control::Note,
     presence::offline,
     presets::{Presets, Terms},
+    recorder::RECORDER,
 };
 use self::{
     lane::Lane,
@@ -137,8 +139,10 @@ impl Hub {
             self.tidy_lanes(now);
         }
         self.serve_each(now, |viewer| viewer.due.is_some_and(|due| due <= now));
+        let recorder = self.tend_recorder(now);
         let (fence, terminal) = (self.send_fences(now), self.tend_terminal(now));
-        let viewers = self.viewers.values().filter_map(|viewer| viewer.due).chain(fence).chain(terminal);
+        let viewers =
+            self.viewers.values().filter_map(|viewer| viewer.due).chain(fence).chain(terminal).chain(recorder);
         self.alarm = viewers.chain(self.tidy_at).chain(self.node.as_ref().map(Presence::due)).min();
         Ok(())
     }
@@ -154,6 +158,7 @@ impl Hub {
         if self.control.allowed.any() {
             self.mail.push((Peer::Viewer(id), Message::Control { state: self.control.clone() }));
         }
+        self.tell_of_recorder(Peer::Viewer(id));
         self.mail.push((Peer::Viewer(id), self.shown_status()));
         self.replay_activities(id);
     }

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, time::Duration};
 use framewire_transport::Message;
 
 use super::{
-    Hub, Peer, ViewerId,
+    Hub, Peer, RECORDER, ViewerId,
     lane::{Lane, Wish},
     tiers::{LAST_TIER, tier_for},
     viewer::Waiting,
@@ -45,7 +45,9 @@ impl Hub {
         let tier = if watch.has_fallen_behind { tier_for(viewer.rate()).max(watch.tier) } else { watch.tier };
         let mut wish = Wish { monitor, preset, codecs: watch.codecs, tier };
         let wishes = self.wishes(monitor);
-        if wishes.len() >= MOST_WISHES && !wishes.contains(&wish) {
+        if id == RECORDER {
+            wish.tier = super::recorder::TIER;
+        } else if wishes.len() >= MOST_WISHES && !wishes.contains(&wish) {
             (wish.codecs, wish.tier) = (0, if tier == 0 { 0 } else { LAST_TIER });
         }
         let is_measured = viewer.window.knows_rate() || viewer.allowance.rate.is_some();
@@ -58,7 +60,8 @@ impl Hub {
                     .as_ref()
                     .is_some_and(|retained| is_fresh || retained.bytes <= longest_replay && !watch.needs_keyframe)
         };
-        let replayable = self.lanes.iter().find(suits).map(|(&lane_id, _)| lane_id);
+        // The recorder asks for a lane when it needs a keyframe of this moment.
+        let replayable = self.lanes.iter().find(suits).filter(|_| id != RECORDER).map(|(&lane_id, _)| lane_id);
         // Asking to watch again and again must not be a way round the limit on refreshes.
         let may_open =
             replayable.is_none() && self.viewers.get_mut(&id).is_some_and(|viewer| viewer.may_open_lane(now));

@@ -41,6 +41,7 @@ impl Hub {
             self.node.insert(Presence { heard_at: now, stage: 0, round_trip: Duration::ZERO, audience: Vec::new() });
         let due = node.due();
         self.wake_at(Some(due));
+        self.tell_of_recorder(Peer::Node);
         self.count_audience();
     }
 

@@ -15,6 +15,7 @@ use super::{
     ladder::{FRAMES_BEHIND, Ladder, SLOW_ACK, Trouble},
     lane::Whole,
     presets::{Choice, Terms},
+    recorder::RECORDER,
     tasks::Errand,
     terminal::Reader,
     tiers::tier_for,
@@ -152,8 +153,9 @@ impl Viewer {
         }
     }
 
+    /// The recorder does not count.
     pub(super) fn is_watching(&self) -> bool {
-        !self.watches.is_empty() || self.reader.is_attached()
+        self.who.id != RECORDER && (!self.watches.is_empty() || self.reader.is_attached())
     }
 
     /// The bytes a second that it can be sent.

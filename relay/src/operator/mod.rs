@@ -2,6 +2,7 @@
 
 mod audit;
 mod orders;
+mod recordings;
 mod serve;
 mod status;
 mod table;
@@ -50,6 +51,8 @@ enum Command {
     Revoke(orders::RevokeArguments),
     /// Show who watched, who held control, and who was refused
     Audit(audit::Arguments),
+    /// List the recordings, or delete some
+    Recordings(recordings::Arguments),
 }
 
 /// What a command has to say, to a program and to a person.
@@ -69,6 +72,7 @@ fn run(Arguments { command, state_dir, output }: Arguments) -> Result<(), Proble
         Command::Pause(arguments) => orders::pause(arguments, folder),
         Command::Revoke(arguments) => orders::revoke(arguments, folder),
         Command::Audit(arguments) => audit::run(arguments, folder),
+        Command::Recordings(arguments) => recordings::run(arguments, folder),
     }?;
     command::print(if output.json { answer.json.to_string() } else { answer.text });
     Ok(())

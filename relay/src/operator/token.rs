@@ -25,6 +25,9 @@ pub(super) struct Arguments {
     /// What the link lets its bearer do
     #[arg(long, value_enum, default_value_t = Bearer::Viewer)]
     role: Bearer,
+    /// Let it open the recordings too. For one node, the link leads to their player
+    #[arg(long)]
+    replay: bool,
     /// Who it is for, as other viewers, `status`, `usage`, `audit` and `revoke` will know them
     #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true)]
     holder: String,
@@ -70,9 +73,14 @@ pub(super) fn run(arguments: Arguments, folder: &Path, json: bool) -> Result<Ans
             hint,
         ));
     }
+    if role == Role::Node && arguments.replay {
+        let hint = "Make a second link, with --replay and without --role node.";
+        return Err(Problem::new(code::INVALID_ARGUMENT, "A node's own link does not open recordings.", hint));
+    }
     let lifetime = arguments.expires.unwrap_or(Duration::from_secs(days * 24 * 3600));
     let claims = Claims {
         group,
+        scopes: arguments.replay.then(|| Claims::REPLAY.into()).into_iter().collect(),
         preset: arguments.preset,
         bandwidth: arguments.bandwidth.and_then(|rate| rate.0).map(|bytes| 8 * bytes),
         ..Claims::new(&node, role, arguments.holder.trim(), lifetime)
@@ -87,7 +95,8 @@ pub(super) fn run(arguments: Arguments, folder: &Path, json: bool) -> Result<Ans
     let (url, keys) = (url.ok_or_else(|| serving::never_ran(folder))?, Keys::open(folder)?);
     let (token, pin) = (keys.token.sign(&claims)?, is_pinned.then(|| keys.pin()));
     let link = match node.is_empty() {
-        true => Link::for_group(&url, &claims.group, &token, pin)?,
+        true => Link::new(&url, &claims.group, &token, pin)?.for_page('g'),
+        false if arguments.replay => Link::new(&url, &node, &token, pin)?.for_page('r'),
         false => Link::new(&url, &node, &token, pin)?.to_string(),
     };
     if !json {

@@ -5,10 +5,7 @@ use std::{collections::BTreeMap, num::NonZeroU32, ops::RangeInclusive, path::Pat
 use framewire_transport::{PresetName, check_name};
 use serde::{Deserialize, Deserializer, de::Error};
 
-use super::{
-    Limit,
-    units::{Rate, Time, Volume},
-};
+use super::units::{Rate, Time, Volume};
 use crate::{Problem, address::base_url, gate::Origin, parse_listen};
 
 /// Clap shows an error without its hint.
@@ -68,7 +65,7 @@ macro_rules! layer {
             pub(super) presets: BTreeMap<PresetName, PresetChange>,
             #[arg(skip)]
             #[serde(default)]
-            pub(super) nodes: BTreeMap<Name, Limit>,
+            pub(super) nodes: BTreeMap<Name, NodeTable>,
         }
 
         impl Layer {
@@ -115,6 +112,26 @@ layer! {
     relay_bandwidth: Rate, "RELAY_BANDWIDTH", (value_name = "RATE");
     /// What the relay may send in a month, such as 500GB. It warns at 80%, and lowers the presets from 90%
     monthly_budget: Volume, "MONTHLY_BUDGET", (value_name = "BYTES");
+    /// Record every node. For some only, put `record = true` in their [nodes.NAME] tables
+    record: bool, "RECORD", (num_args = 0..=1, default_missing_value = "true", value_name = "BOOL", value_parser = clap::builder::BoolishValueParser::new());
+    /// The preset that recordings are made at [default: native]
+    record_preset: PresetName, "RECORD_PRESET", (value_name = "PRESET");
+    /// The folder of the recordings [default: recordings in the state folder]
+    recordings_dir: PathBuf, "RECORDINGS_DIR", (value_name = "DIR");
+    /// How long a recording is kept, from 1d to 90d [default: 14d]
+    retention: Time, "RETENTION", (value_name = "TIME");
+    /// What all recordings may take together. Beyond it, the earliest are deleted [default: 10GB]
+    quota: Volume, "QUOTA", (value_name = "BYTES");
+}
+
+/// A `[nodes.NAME]` table.
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct NodeTable {
+    pub(crate) preset: Option<PresetName>,
+    pub(crate) bandwidth: Option<Rate>,
+    pub(super) record: Option<bool>,
+    pub(super) record_preset: Option<PresetName>,
 }
 
 /// A `[presets.NAME]` table.

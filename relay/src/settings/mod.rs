@@ -1,6 +1,7 @@
 //! What an operator can set, from flags, the environment and a TOML file, in that order.
 
 mod layer;
+mod shelf;
 mod units;
 
 use std::{
@@ -12,11 +13,11 @@ use std::{
 };
 
 use framewire_transport::{Preset, PresetName};
-use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 pub(crate) use self::{
-    layer::{BaseUrl, Layer, Name},
+    layer::{BaseUrl, Layer, Name, NodeTable},
+    shelf::Shelf,
     units::{Rate, Volume},
 };
 use crate::{DEFAULT_PORT, Problem, code, gate::Origin, hub::Presets};
@@ -24,8 +25,7 @@ use crate::{DEFAULT_PORT, Problem, code, gate::Origin, hub::Presets};
 const LONGEST_FILE: u64 = 4 << 20;
 
 /// What is allowed for a token, a node or the relay. What is `None` is set elsewhere, or not at all.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Limit {
     pub(crate) preset: Option<PresetName>,
     pub(crate) bandwidth: Option<Rate>,
@@ -52,10 +52,14 @@ pub(crate) struct Settings {
     pub(crate) viewing_time: Option<Duration>,
     pub(crate) each_token: Limit,
     pub(crate) each_node: Limit,
-    pub(crate) named_nodes: BTreeMap<String, Limit>,
+    pub(crate) named_nodes: BTreeMap<String, NodeTable>,
     pub(crate) relay: Limit,
     pub(crate) monthly_budget: Option<u64>,
     pub(crate) presets: Presets,
+    /// For the nodes whose tables do not say.
+    pub(crate) record: bool,
+    pub(crate) record_preset: PresetName,
+    pub(crate) shelf: Shelf,
 }
 
 fn invalid(message: String, hint: &str) -> Problem {
@@ -87,7 +91,7 @@ fn read(path: &Path) -> Result<Layer, Problem> {
         )
     })?;
     // A service's working folder is rarely the file's.
-    for file in [&mut layer.certificate, &mut layer.certificate_key].into_iter().flatten() {
+    for file in [&mut layer.certificate, &mut layer.certificate_key, &mut layer.recordings_dir].into_iter().flatten() {
         *file = path.parent().unwrap_or(path).join(&file);
     }
     Ok(layer)
@@ -105,7 +109,19 @@ impl Settings {
                 "Set url to the proxy's address, such as https://relay.example.",
             ));
         }
-        Ok(Self::from(layer))
+        let settings = Self::from(layer);
+        let Shelf { folder, retention, quota } = settings.shelf.clone();
+        Shelf::checked(folder, retention, quota).map(|_| settings)
+    }
+
+    /// `None` if the node is not recorded.
+    pub(crate) fn recorded_preset(&self, node: &str) -> Option<PresetName> {
+        let table = self.named_nodes.get(node).copied().unwrap_or_default();
+        table.record.unwrap_or(self.record).then(|| table.record_preset.unwrap_or(self.record_preset))
+    }
+
+    pub(crate) fn records_any(&self) -> bool {
+        self.record || self.named_nodes.values().any(|table| table.record == Some(true))
     }
 
     /// By the file's keys, with every default filled in.
@@ -124,8 +140,12 @@ impl Settings {
             });
             (each.name.clone(), table)
         });
-        let nodes = self.named_nodes.iter().map(|(name, limit)| {
-            (name.clone(), json!({ "preset": limit.preset, "bandwidth": limit.bandwidth.map(|rate| rate.to_string()) }))
+        let nodes = self.named_nodes.iter().map(|(name, &NodeTable { preset, bandwidth, record, record_preset })| {
+            let bandwidth = bandwidth.map(|rate| rate.to_string());
+            (
+                name.clone(),
+                json!({ "preset": preset, "bandwidth": bandwidth, "record": record, "record_preset": record_preset }),
+            )
         });
         let files = self.certificate.as_ref().map(|files| files.each_ref().map(|file| file.display().to_string()));
         json!({
@@ -147,6 +167,11 @@ impl Settings {
             "relay_preset": preset(&self.relay),
             "relay_bandwidth": rate(&self.relay),
             "monthly_budget": Volume(self.monthly_budget).to_string(),
+            "record": self.record,
+            "record_preset": self.record_preset,
+            "recordings_dir": self.shelf.folder.as_ref().map(|folder| folder.display().to_string()),
+            "retention": format!("{}d", self.shelf.retention.as_secs_f64() / 86_400.0),
+            "quota": Volume(self.shelf.quota).to_string(),
             "presets": presets.collect::<Map<_, _>>(),
             "nodes": nodes.collect::<Map<_, _>>(),
         })
@@ -191,6 +216,13 @@ impl From<Layer> for Settings {
             relay: Limit { preset: layer.relay_preset, bandwidth: layer.relay_bandwidth },
             monthly_budget: layer.monthly_budget.and_then(|budget| budget.0),
             presets,
+            record: layer.record.unwrap_or(false),
+            record_preset: layer.record_preset.unwrap_or_default(),
+            shelf: Shelf {
+                folder: layer.recordings_dir,
+                retention: layer.retention.map_or(Shelf::default().retention, |time| time.0.unwrap_or(Duration::MAX)),
+                quota: layer.quota.map_or(Shelf::default().quota, |quota| quota.0),
+            },
         }
     }
 }

@@ -1,6 +1,8 @@
-//! What outlives a restart, in SQLite: the operator's rules, the bytes counted, the nodes seen, and the audit.
+//! What outlives a restart, in SQLite: the operator's rules, the bytes counted, the nodes seen, the audit, and the
+//! index of recordings.
 
 mod audit;
+mod recordings;
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -11,7 +13,7 @@ use std::{
 use framewire_transport::{Traffic, unix_now};
 use rusqlite::{Connection, OpenFlags, Params, Row, TransactionBehavior, params};
 
-pub(crate) use self::audit::Filter;
+pub(crate) use self::{audit::Filter, recordings::Indexed};
 use crate::{
     Problem, code,
     directory::Entry,
@@ -22,7 +24,7 @@ use crate::{
 
 const FILE: &str = "relay.db";
 /// Each takes the database from the version that is its place here to the next.
-const MIGRATIONS: [&str; 2] = [FIRST_TABLES, audit::TABLE];
+const MIGRATIONS: [&str; 3] = [FIRST_TABLES, audit::TABLE, recordings::TABLE];
 const FIRST_TABLES: &str = "
     CREATE TABLE facts (name TEXT PRIMARY KEY, value INTEGER NOT NULL) STRICT;
     INSERT INTO facts VALUES ('counting_since', unixepoch());

@@ -78,7 +78,7 @@ impl Watcher {
 
     /// The code that it is refused with, or nothing.
     #[track_caller]
-    fn apply(&mut self, inputs: &[Input]) -> String {
+    pub(crate) fn apply(&mut self, inputs: &[Input]) -> String {
         let sent = self.viewer.apply_input(inputs.into()).unwrap();
         match self.until(|_, event| matches!(event, ViewerEvent::Applied { id, .. } if *id == sent)) {
             ViewerEvent::Applied { problem: Some(problem), .. } => problem.code().into(),

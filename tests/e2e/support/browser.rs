@@ -1,16 +1,11 @@
-use std::cell::RefCell;
-
 use base64::prelude::*;
 use framewire_engine::{Picture, Size};
-use framewire_rig::{Host, Process, wait_for};
+use framewire_rig::{BrowserDriver, Host, wait_for};
 use serde_json::{Value, json};
 
 use super::from_png;
 
-pub(crate) struct Browser {
-    driver: RefCell<Process>,
-    _home: tempfile::TempDir,
-}
+pub(crate) struct Browser(BrowserDriver);
 
 impl Browser {
     pub(crate) fn start(name: &str) -> Self {
@@ -31,20 +26,11 @@ impl Browser {
     }
 
     fn with(host: &Host, arguments: &[&str]) -> Self {
-        let (script, home) =
-            (concat!(env!("CARGO_MANIFEST_DIR"), "/../viewer/test/browser/driver.mjs"), tempfile::tempdir().unwrap());
-        Self {
-            driver: Process::start(host.command("node").arg(script).args(arguments).env("HOME", home.path())).into(),
-            _home: home,
-        }
+        Self(BrowserDriver::start(host, arguments))
     }
 
     fn ask(&self, command: Value) -> Value {
-        let driver = &mut *self.driver.borrow_mut();
-        driver.write_line(&command.to_string());
-        let mut answer: Value = serde_json::from_str(&driver.line()).unwrap();
-        assert!(answer["error"].is_null(), "{}: {}", command[0], answer["error"]);
-        answer["value"].take()
+        self.0.ask(command)
     }
 
     pub(crate) fn open(&self, link: &str) -> Tab<'_> {

@@ -3,6 +3,7 @@
 #![cfg(target_os = "linux")]
 
 mod agent;
+mod browser;
 mod consent;
 mod easel;
 mod form;
@@ -19,6 +20,7 @@ mod x_server;
 use std::time::{Duration, Instant};
 
 pub use agent::Agent;
+pub use browser::BrowserDriver;
 pub use easel::Easel;
 pub use form::Form;
 pub use host::Host;

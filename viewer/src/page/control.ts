@@ -2,6 +2,7 @@ import { type Control, type ControlEnd, NO_CONTROL } from "../control.ts";
 import type { FramewireView } from "../element/view.ts";
 import { byId, setText } from "./dom.ts";
 import type { Tell } from "./toast.ts";
+import { holding } from "./words.ts";
 
 const TYPING_PAUSE_MS = 1000;
 const ENDINGS: Partial<Record<ControlEnd, string>> = {
@@ -19,8 +20,7 @@ interface KeyboardLock {
 function standing({ holder, isMine, isAsking, allowed }: Control): string {
   if (isMine) return `You have control.${matchMedia("(pointer: coarse)").matches ? "" : " Esc twice gives it back."}`;
   if (!holder) return Object.values(allowed).some(Boolean) ? "Nobody has control." : "";
-  const holds = holder.role === "agent" ? `${holder.name} is driving.` : `${holder.name} has control.`;
-  return isAsking ? `${holds} Waiting for an answer.` : holds;
+  return isAsking ? `${holding(holder)} Waiting for an answer.` : holding(holder);
 }
 
 function action({ holder, isMine, isAsking }: Control): string {

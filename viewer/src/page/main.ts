@@ -5,7 +5,7 @@ import { parseLink } from "../link.ts";
 import { setUpActivity } from "./activity.ts";
 import { setUpControl } from "./control.ts";
 import { byId, setText } from "./dom.ts";
-import { setUpMonitors } from "./monitors.ts";
+import { setUpMonitorMenu } from "./monitors.ts";
 import { setUpPanel } from "./panel.ts";
 import { setUpPanes } from "./panes.ts";
 import { setUpPresets } from "./presets.ts";
@@ -19,7 +19,10 @@ const view = document.createElement("framewire-view");
 view.id = "view";
 
 function followLink(): void {
-  document.documentElement.dataset.ui = parseLink(location.href).link?.bare ? "none" : "full";
+  const { link } = parseLink(location.href);
+  document.documentElement.dataset.ui = link?.bare ? "none" : "full";
+  const href = link ? `${link.base}/r/${encodeURIComponent(link.node)}${location.hash}` : ".";
+  Object.assign(byId("replay"), { href, hidden: !link?.mayReplay });
   view.setAttribute("link", location.href);
 }
 
@@ -28,6 +31,7 @@ function showStatus(): void {
   document.documentElement.dataset.phase = view.hidden && view.state.control.allowed.terminal ? "live" : phase;
   document.title = node ? `${node} – framewire` : "framewire";
   setText("node", node || "framewire");
+  setText("recorded", view.state.isRecorded ? "Recording" : "");
   setText("status", statusSentence(view.state, Boolean(view.hidden)));
 }
 
@@ -48,7 +52,11 @@ view.addEventListener("statechange", showStatus);
 setUpControl(view, setUpToast(view));
 setUpActivity(view);
 setUpShortcuts(view);
-setUpMonitors(view);
+setUpMonitorMenu(
+  view,
+  () => view.state,
+  (name) => view.setAttribute("monitor", name),
+);
 setUpPanel(view);
 setUpPresets(view);
 window.addEventListener("hashchange", followLink);

@@ -1,7 +1,6 @@
-import type { FramewireView } from "../element/view.ts";
-import { parseLink } from "../link.ts";
+import { optionOf } from "../link.ts";
 import { ALL, ALL_ID } from "../monitors.ts";
-import type { Monitor } from "../state.ts";
+import type { Monitor, ViewState } from "../state.ts";
 import { byId, setOptions } from "./dom.ts";
 import { recall, remember } from "./memory.ts";
 
@@ -10,13 +9,13 @@ function label({ name, width, height, x, y, scale }: Monitor): string {
 }
 
 /** The menu of monitors, for a node that has several. A link's own `monitor=` comes before what is remembered. */
-export function setUpMonitors(view: FramewireView): void {
+export function setUpMonitorMenu(view: EventTarget, state: () => ViewState, pick: (name: string) => void): void {
   const menu = byId("monitor") as HTMLSelectElement;
   // The path names the node.
   const key = `monitor.${location.pathname}`;
 
   view.addEventListener("statechange", () => {
-    const { monitors, monitor, missingMonitor } = view.state;
+    const { monitors, monitor, missingMonitor } = state();
     menu.hidden = monitors.length < 2 && !missingMonitor;
     const options = monitors.map(
       (each) => new Option(label(each), each.name, false, !missingMonitor && each.id === monitor?.id),
@@ -27,9 +26,9 @@ export function setUpMonitors(view: FramewireView): void {
   });
   menu.addEventListener("change", () => {
     remember(key, menu.value);
-    view.setAttribute("monitor", menu.value);
+    pick(menu.value);
   });
-  const follow = () => view.setAttribute("monitor", parseLink(location.href).link?.monitor || (recall(key) ?? ""));
+  const follow = () => pick(optionOf(location.hash, "monitor") || (recall(key) ?? ""));
   window.addEventListener("hashchange", follow);
   follow();
 }

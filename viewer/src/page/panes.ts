@@ -1,6 +1,7 @@
 import type { FramewireView } from "../element/view.ts";
 import { setUpDivider } from "./divider.ts";
 import { byId } from "./dom.ts";
+import { loadTerminal } from "./load-terminal.ts";
 import { recall, remember } from "./memory.ts";
 
 /** In the order that the switch goes through them. */
@@ -14,21 +15,6 @@ const OFFERS = {
 type Layout = (typeof LAYOUTS)[number];
 
 const after = (layout: Layout) => LAYOUTS[(LAYOUTS.indexOf(layout) + 1) % LAYOUTS.length];
-
-/** It is larger than the rest of the page, so it comes only when it is shown. */
-async function loadTerminal(view: FramewireView): Promise<void> {
-  const link = Object.assign(document.createElement("link"), {
-    rel: "stylesheet",
-    href: new URL("terminal.css", import.meta.url),
-  });
-  const styled = new Promise((resolve) => link.addEventListener("load", resolve));
-  document.head.append(link);
-  const [loaded]: [typeof import("./terminal.ts"), unknown] = await Promise.all([
-    import(new URL("terminal.js", import.meta.url).href),
-    styled,
-  ]);
-  loaded.setUpTerminal(view, byId("terminal"), byId("reader") as HTMLInputElement);
-}
 
 /** Shows the desktop, the terminal or both. What is not shown is not sent. */
 export function setUpPanes(view: FramewireView, changed: () => void): void {
@@ -51,13 +37,12 @@ export function setUpPanes(view: FramewireView, changed: () => void): void {
     view.toggleAttribute("terminal", layout !== "desktop" && terminal === "ready");
     if (layout === "desktop" || terminal !== "absent") return;
     terminal = "loading";
-    loadTerminal(view).then(
-      () => {
-        terminal = "ready";
-        render();
-      },
-      () => byId("terminal").append("The terminal could not be loaded. Reload the page."),
-    );
+    void loadTerminal(byId("terminal")).then((loaded) => {
+      if (!loaded) return;
+      loaded.setUpTerminal(view, byId("terminal"), byId("reader") as HTMLInputElement);
+      terminal = "ready";
+      render();
+    });
   }
 
   button.addEventListener("click", () => {

@@ -1,6 +1,7 @@
 import { EscapeGuard } from "../element/escape.ts";
 import type { FramewireView } from "../element/view.ts";
 import { byId } from "./dom.ts";
+import { shortcutOf } from "./shortcut-key.ts";
 
 /** The page's own keys. Those that go to the other machine never get here. */
 export function setUpShortcuts(view: FramewireView): void {
@@ -15,8 +16,7 @@ export function setUpShortcuts(view: FramewireView): void {
     const { control } = view.state;
     if (dialog.open || event.target instanceof HTMLSelectElement || (control.isMine && guard.takes(event))) return;
     if (event.repeat || event.metaKey || (event.ctrlKey !== event.altKey && event.key !== "?")) return;
-    // Under a layout that is not Latin, the key in the letter's place does.
-    const key = /^[ -~]$/.test(event.key) ? event.key.toLowerCase() : event.code.replace(/^Key/, "").toLowerCase();
+    const key = shortcutOf(event);
     if (key === "?") dialog.showModal();
     else if (key === "c" && !byId("switch").hidden) byId("switch").click();
     else if (key !== "t") return;

@@ -1,3 +1,4 @@
+import type { Participant } from "../control.ts";
 import { ALL_ID } from "../monitors.ts";
 import type { ViewState } from "../state.ts";
 
@@ -27,6 +28,10 @@ export function statusSentence(state: ViewState, isTerminalAlone: boolean): stri
   }
 }
 
+export function holding({ name, role }: Pick<Participant, "name" | "role">): string {
+  return role === "agent" ? `${name} is driving.` : `${name} has control.`;
+}
+
 function figure(value: number): string {
   return value > 0 && value < 9.95 ? value.toFixed(1) : value.toFixed(0);
 }
@@ -52,4 +57,16 @@ export function ago(seconds: number): string {
 
 export function duration(milliseconds: number | null): string {
   return milliseconds === null ? UNKNOWN : `${figure(milliseconds)} ms`;
+}
+
+/** Such as 0:07 or 1:02:03. */
+export function clock(milliseconds: number): string {
+  const seconds = Math.floor(Math.max(0, milliseconds) / 1000);
+  const [hours, minutes] = [Math.floor(seconds / 3600), Math.floor(seconds / 60) % 60];
+  const padded = (value: number) => String(value).padStart(2, "0");
+  return `${hours > 0 ? `${hours}:${padded(minutes)}` : minutes}:${padded(seconds % 60)}`;
+}
+
+export function volume(bytes: number): string {
+  return bytes < 999_500 ? `${figure(bytes / 1000)} kB` : `${figure(bytes / 1e6)} MB`;
 }

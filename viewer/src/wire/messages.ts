@@ -23,6 +23,7 @@ export type Message =
   | { kind: "pointerMove"; position: PointerPosition }
   | { kind: "pointerShape"; shape: PointerShape }
   | { kind: "heartbeat" }
+  | { kind: "recording"; isOn: boolean }
   | { kind: "activity"; activity: Activity }
   | { kind: "control"; lock: Lock }
   | { kind: "terminal"; output: TerminalOutput }
@@ -74,6 +75,8 @@ export function parseMessage(body: Bytes): Message | null {
       return { kind: "terminal", output: readTerminal(f) };
     case 29:
       return { kind: "activity", activity: readActivity(f) };
+    case 30:
+      return { kind: "recording", isOn: f.bool() };
     default:
       if (NOT_FOR_VIEWERS.has(kind)) throw new FormatError(`message kind ${kind} is not for a viewer`);
       return null;

@@ -2,7 +2,7 @@ import type { Pixels } from "../codec/picture.ts";
 import type { Notice, Wish } from "../commands.ts";
 import { type ControlRequest, type Input, type Lock, NO_CONTROL } from "../control.ts";
 import type { Link } from "../link.ts";
-import { assignSeats, choose } from "../monitors.ts";
+import { assignSeats, choose, wholePicture } from "../monitors.ts";
 import { problem } from "../problems.ts";
 import { INITIAL_STATE, type Monitor, type Problem, type Size, type Stats, type ViewState } from "../state.ts";
 import type { Bytes } from "../wire/bytes.ts";
@@ -13,8 +13,9 @@ import { encode, type Message } from "../wire/messages.ts";
 import { Backoff } from "./backoff.ts";
 import type { Dialer } from "./channel.ts";
 import { Connection } from "./connection.ts";
+import type { Media } from "./media.ts";
 import { Statistics } from "./statistics.ts";
-import { type Media, Watcher } from "./watcher.ts";
+import { Watcher } from "./watcher.ts";
 
 const MOST_ACTIVITIES = 200;
 
@@ -70,7 +71,7 @@ export class Client {
         this.id = id;
         if (this.wish.terminal) this.send(encode.attachTerminal(true));
         this.backoff.succeeded(performance.now());
-        this.publish({ node, transport, fallback, presets, activities: [] });
+        this.publish({ node, transport, fallback, presets, activities: [], isRecorded: false });
       },
       message: (message) => this.receive(message),
       caughtUp: () => {
@@ -189,6 +190,9 @@ export class Client {
       case "control":
         this.followLock(message.lock);
         break;
+      case "recording":
+        this.publish({ isRecorded: message.isOn });
+        break;
       case "activity": {
         const others = this.state.activities.filter(({ number }) => number !== message.activity.number);
         this.publish({ activities: [...others, message.activity].slice(-MOST_ACTIVITIES) });
@@ -263,6 +267,7 @@ export class Client {
       transport: null,
       fallback: null,
       control: NO_CONTROL,
+      isRecorded: false,
     });
     if (retry) this.reconnect = setTimeout(() => this.connect(), this.backoff.failed(performance.now()));
   }
@@ -270,9 +275,7 @@ export class Client {
   private publish(change: Partial<ViewState>): void {
     this.state = { ...this.state, ...this.seats.find((each) => each.monitor)?.stream, ...change };
     const panes = this.seats.map(({ monitor, picture }) => monitor && { monitor, picture });
-    const [pictures, whole] = [panes.flatMap((pane) => (pane ? [pane.picture] : [])), this.state.monitor];
-    const spread = whole && pictures.some(Boolean) ? { width: whole.width, height: whole.height } : null;
-    this.state = { ...this.state, panes, picture: pictures.length > 1 ? spread : (pictures[0] ?? null) };
+    this.state = { ...this.state, panes, picture: wholePicture(panes, this.state.monitor) };
     if (this.admitted) {
       const standing = this.nodeProblem ?? this.seats.find((each) => each.decodeProblem)?.decodeProblem ?? null;
       this.state = {

@@ -8,7 +8,7 @@ export interface Painter {
 }
 
 /** Paints with `putImageData`, straight from the decoder's memory. Its canvas may come after the first picture. */
-export class CanvasPainter implements Painter {
+class CanvasPainter implements Painter {
   private context: OffscreenCanvasRenderingContext2D | null = null;
   private shown: { picture: Pixels; image: ImageData } | null = null;
 
@@ -49,17 +49,27 @@ export class CanvasPainter implements Painter {
   }
 }
 
-/** What the canvases hold, in their monitors' arrangement. */
-export function snapshot(painters: readonly CanvasPainter[], { panes, picture, monitor }: ViewState): ImageData {
-  const context = picture && new OffscreenCanvas(picture.width, picture.height).getContext("2d", { alpha: false });
-  if (!picture || !context) throw new Error("There is no picture yet.");
-  const isSpread = panes.filter(Boolean).length > 1;
-  panes.forEach((pane, index) => {
-    const canvas = pane?.picture && painters[index]?.canvas;
-    if (!pane || !canvas) return;
-    const { x, y, width, height } = pane.monitor;
-    if (isSpread && monitor) context.drawImage(canvas, x - monitor.x, y - monitor.y, width, height);
-    else context.drawImage(canvas, 0, 0);
-  });
-  return context.getImageData(0, 0, picture.width, picture.height);
+/** One for each pane. */
+export class Painters {
+  private readonly all: CanvasPainter[] = [];
+
+  of(pane: number): CanvasPainter {
+    this.all[pane] ??= new CanvasPainter();
+    return this.all[pane];
+  }
+
+  /** What the canvases hold, in their monitors' arrangement. */
+  snapshot({ panes, picture, monitor }: ViewState): ImageData {
+    const context = picture && new OffscreenCanvas(picture.width, picture.height).getContext("2d", { alpha: false });
+    if (!picture || !context) throw new Error("There is no picture yet.");
+    const isSpread = panes.filter(Boolean).length > 1;
+    panes.forEach((pane, index) => {
+      const canvas = pane?.picture && this.all[index]?.canvas;
+      if (!pane || !canvas) return;
+      const { x, y, width, height } = pane.monitor;
+      if (isSpread && monitor) context.drawImage(canvas, x - monitor.x, y - monitor.y, width, height);
+      else context.drawImage(canvas, 0, 0);
+    });
+    return context.getImageData(0, 0, picture.width, picture.height);
+  }
 }

@@ -1,6 +1,4 @@
 import { UpdateDecoder } from "../codec/decoder.ts";
-import type { Codec } from "../codec/format.ts";
-import type { LossyDecoders } from "../codec/lossy.ts";
 import type { Pixels } from "../codec/picture.ts";
 import { problem } from "../problems.ts";
 import type { Problem } from "../state.ts";
@@ -8,22 +6,13 @@ import type { Bytes } from "../wire/bytes.ts";
 import { encode } from "../wire/messages.ts";
 import { Backoff } from "./backoff.ts";
 import { Fences } from "./fences.ts";
+import type { Media } from "./media.ts";
 import type { Painter } from "./painter.ts";
 import { Pipeline } from "./pipeline.ts";
 import { CodecError } from "./video.ts";
 
 /** The bit of `codecs` that asks for video in limited range. */
 const LIMITED_RANGE = 8;
-
-/** What it takes to turn updates into a picture on this platform. */
-export interface Media {
-  readonly zstd: WebAssembly.Module;
-  readonly codecs: readonly Codec[];
-  /** Whether video in full range comes out right. */
-  readonly fullRange: boolean;
-  painter(pane: number): Painter;
-  decoders(): LossyDecoders & { close(): void };
-}
 
 export interface Target {
   readonly monitor: number;

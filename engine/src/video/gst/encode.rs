@@ -140,7 +140,7 @@ fn set_bitrate(recipe: &Recipe, element: &gst::Element, bitrate: u32) {
     };
 }
 
-fn frame_info(element: &gst::Element, size: Size, range: Range) -> Result<VideoInfo, gst::glib::BoolError> {
+pub(super) fn frame_info(element: &gst::Element, size: Size, range: Range) -> Result<VideoInfo, gst::glib::BoolError> {
     let i420 = gst::Caps::builder("video/x-raw").field("format", "I420").build();
     let takes_i420 = element.static_pad("sink").is_some_and(|pad| pad.pad_template_caps().can_intersect(&i420));
     let range = if range == Range::Full { VideoColorRange::Range0_255 } else { VideoColorRange::Range16_235 };

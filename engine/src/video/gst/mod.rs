@@ -3,6 +3,7 @@
 mod decode;
 mod encode;
 mod lane;
+mod movie;
 mod pipeline;
 mod table;
 mod yuv;
@@ -14,6 +15,7 @@ use std::{
 
 use framewire_codec::{Picture, Range};
 
+pub use self::movie::Movie;
 pub(crate) use self::{decode::decoder, lane::LaneVideo};
 use self::{encode::Encoding, table::Recipe};
 use super::{EncoderChoice, EncoderTrial, unavailable};

@@ -4,6 +4,7 @@ mod control;
 mod lanes;
 mod links;
 mod presence;
+mod recorder;
 mod world;
 
 use std::time::Duration;

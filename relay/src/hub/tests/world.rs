@@ -8,7 +8,7 @@ use framewire_transport::{HEARTBEAT, Message, Monitor, Participant, Preset, Pres
 use super::ms;
 use crate::{
     Problem,
-    hub::{Hub, Peer, Terms, ViewerId, offline},
+    hub::{Hub, Peer, RECORDER, Terms, ViewerId, offline},
 };
 
 /// What the screen does, 50 times a second.
@@ -126,12 +126,26 @@ impl World {
         self.join_with(id, Link::INSTANT, "", 7);
     }
 
-    pub(super) fn join_with(&mut self, id: ViewerId, link: Link, preset: &str, codecs: u32) {
+    pub(super) fn record(&mut self) {
+        self.add_client(RECORDER, Link::INSTANT);
+        self.hub.recorder_joined(self.now);
+        self.make_seek_point();
+    }
+
+    pub(super) fn make_seek_point(&mut self) {
+        self.viewer_says(RECORDER, Message::Watch { monitor: 0, preset: "native".into(), codecs: 7 });
+    }
+
+    fn add_client(&mut self, id: ViewerId, link: Link) {
         let (queue, arriving, acks, heard) = Default::default();
         self.clients.insert(
             id,
             Client { link, queue, arriving, acks, is_frozen: false, frame: None, keyframes: 0, bytes: 0, heard },
         );
+    }
+
+    pub(super) fn join_with(&mut self, id: ViewerId, link: Link, preset: &str, codecs: u32) {
+        self.add_client(id, link);
         // As if the monitors had been sent a round trip ago.
         let who =
             Participant { id, name: format!("#{id}"), role: if id < 100 { Role::Controller } else { Role::Viewer } };
@@ -190,7 +204,7 @@ impl World {
                 self.lanes.insert(lane, state);
             }
             Message::CloseLane { lane } => _ = self.lanes.remove(&lane),
-            Message::Credit { lane, updates, bytes, rate, ceiling } => {
+            Message::Credit { lane, updates, bytes, rate, ceiling, .. } => {
                 self.lanes
                     .entry(lane)
                     .and_modify(|lane| (lane.credit, lane.rate, lane.ceiling) = ((updates, bytes), rate, ceiling));

@@ -1,0 +1,63 @@
+//! Two nodes share one desktop at the same time, each with a viewer. One of them is recorded.
+
+use std::time::{Duration, Instant};
+
+use framewire_engine::Size;
+use framewire_rig::{Relay, Share, Stage, XServer};
+use framewire_scenes::{Scene, art::Theme};
+use tempfile::TempDir;
+
+use crate::client::{Client, play};
+
+const SIZE: Size = Size::new(1920, 1080);
+const LENGTH: Duration = Duration::from_secs(30);
+const MOST_ADDED: f64 = 0.1;
+
+/// Each node's share of a core.
+fn watch(stage: &Stage, scene: &Scene, [plain, recorded]: [Share; 2]) -> [f64; 2] {
+    let cpu = || [&plain, &recorded].map(|share| share.process.cpu_time());
+    let measure = |clients: [&Client; 2]| {
+        clients.into_iter().for_each(Client::await_picture);
+        // The recorder joins a viewer's lane once that has lasted a little.
+        std::thread::sleep(Duration::from_secs(5));
+        let (before, start) = (cpu(), Instant::now());
+        while start.elapsed() < LENGTH {
+            play(scene, |step| stage.paint(step, false));
+        }
+        [0, 1].map(|node| (cpu()[node] - before[node]).div_duration_f64(start.elapsed()))
+    };
+    Client::follow(
+        &plain.link,
+        |_| {},
+        |first| Client::follow(&recorded.link, |_| {}, |second| measure([first, second])).0,
+    )
+    .0
+}
+
+pub(crate) fn run() -> bool {
+    println!("scene   recorded by   cpu_%  recorded_%  added_%");
+    let scenes = [
+        ("typing", Scene::typing(SIZE, Theme::DARK, 360)),
+        ("scroll", Scene::scroll(SIZE, Theme::LIGHT, &[(0, 23); 900])),
+        ("drag", Scene::drag(SIZE, 900)),
+        ("film", Scene::named("film", SIZE).unwrap()),
+    ];
+    let mut passed = true;
+    for ((name, scene), recorder) in scenes.iter().flat_map(|scene| [(scene, "relay"), (scene, "share")]) {
+        let (desk, folder) = (XServer::start(SIZE), TempDir::new().unwrap());
+        let stage = Stage::open(&desk, scene);
+        let relays = (recorder == "relay").then(|| [&[][..], &["--record"]].map(Relay::start));
+        let shares = match &relays {
+            Some(relays) => {
+                relays.each_ref().map(|relay| Share::start(&desk.display, &["--relay", &relay.node_link("desk")]))
+            }
+            None => [&[][..], &["--record", folder.path().to_str().unwrap()]]
+                .map(|flags| Share::start(&desk.display, flags)),
+        };
+        let [plain, recorded] = watch(&stage, scene, shares);
+        let added = recorded / plain - 1.0;
+        println!("{name:8}{recorder:11}{:8.2}{:12.2}{:9.1}", 100.0 * plain, 100.0 * recorded, 100.0 * added);
+        passed &= added <= MOST_ADDED;
+    }
+    passed
+}

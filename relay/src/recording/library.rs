@@ -1,0 +1,216 @@
+//! The recordings' folder and its index, kept within the retention and the quota. Only what the index names is touched.
+
+use std::{
+    fs::{self, File},
+    io::{self, ErrorKind, Read, Write},
+    path::{Path, PathBuf},
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+    time::Duration,
+};
+
+use framewire_transport::{
+    recording::{Reader, Title},
+    unix_now,
+};
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use serde::Serialize;
+use tokio::sync::Notify;
+
+use crate::{
+    Problem, code, keys,
+    settings::Shelf,
+    store::{Indexed, Store},
+};
+
+const LONGEST_FILE: u64 = 200_000_000;
+const SWEEP_PERIOD: Duration = Duration::from_secs(600);
+const RETRY_PERIOD: Duration = Duration::from_secs(10);
+/// A sweep leaves two of so many parts of the quota free, and the next comes once one of them is written.
+const PARTS: u64 = 40;
+
+/// A recording as it is listed.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Listed {
+    pub(crate) id: String,
+    pub(crate) node: String,
+    pub(crate) label: String,
+    /// Milliseconds since 1970.
+    pub(crate) started: u64,
+    /// Milliseconds.
+    pub(crate) duration: u32,
+    pub(crate) bytes: u64,
+    pub(crate) finished: bool,
+    #[serde(skip)]
+    pub(crate) path: PathBuf,
+}
+
+pub(crate) struct Library {
+    store: Mutex<Store>,
+    /// The index has paths from here, so that this can move with the recordings inside it.
+    state: PathBuf,
+    shelf: Shelf,
+    /// The index also has those of other relays, in other folders.
+    is_shared: bool,
+    /// Bytes since the last sweep.
+    written: AtomicU64,
+    grown: Notify,
+}
+
+fn failed(path: &Path, what: &str, error: &io::Error) -> Problem {
+    let hint = "Check the folder's owner and permissions, and its disk.";
+    Problem::new(code::FILE_ERROR, format!("{} cannot be {what}: {error}.", path.display()), hint)
+}
+
+impl Library {
+    pub(crate) fn new(store: Store, state: &Path, shelf: &Shelf, is_shared: bool) -> Result<Self, Problem> {
+        let absolute = |path: &Path| std::path::absolute(path).map_err(|error| failed(path, "used", &error));
+        let folder = absolute(&shelf.folder.clone().unwrap_or_else(|| state.join("recordings")))?;
+        let shelf = Shelf { folder: Some(folder.canonicalize().unwrap_or(folder)), ..shelf.clone() };
+        let state = state.canonicalize().or_else(|_| absolute(state))?;
+        Ok(Self { store: store.into(), state, shelf, is_shared, written: 0.into(), grown: Notify::new() })
+    }
+
+    fn folder(&self) -> &Path {
+        self.shelf.folder.as_deref().unwrap_or(&self.state)
+    }
+
+    /// Makes the folder, and fails unless a file can be made there.
+    pub(crate) fn check(&self) -> Result<(), Problem> {
+        let named = self.folder().to_str().map(drop).ok_or_else(|| io::Error::other("its name is not UTF-8"));
+        named.and_then(|()| self.occupy(0)).map(drop).map_err(|error| failed(self.folder(), "recorded to", &error))
+    }
+
+    /// The bytes at which a file rolls over. Open files cannot be swept, so they keep to a part of the quota.
+    pub(super) fn longest_file(&self, recorders: usize) -> u64 {
+        self.shelf.quota.map_or(LONGEST_FILE, |quota| LONGEST_FILE.min(quota / 4 / recorders.max(1) as u64))
+    }
+
+    /// Takes so many bytes of the folder's disk, until the file is dropped.
+    pub(super) fn occupy(&self, bytes: u64) -> io::Result<File> {
+        keys::make_folder(self.folder())?;
+        let mut file = tempfile::tempfile_in(self.folder())?;
+        io::copy(&mut io::repeat(0xA5).take(bytes), &mut file).map(|_| file)
+    }
+
+    /// The entry comes first, so that no file is ever outside the index.
+    pub(super) fn create(&self, title: &Title) -> io::Result<(File, PathBuf)> {
+        let time = Timestamp::from_millisecond(title.started as i64).unwrap_or_default().strftime("%Y%m%d-%H%M%S");
+        let suffix: String = keys::new_secret().chars().filter(char::is_ascii_alphanumeric).take(6).collect();
+        let id = format!("{}-{time}-{}", title.node, suffix.to_lowercase());
+        let path = self.folder().join(format!("{id}.fwr"));
+        let file = path.strip_prefix(&self.state).unwrap_or(&path).to_string_lossy().into();
+        let entry = Indexed { id, node: title.node.clone(), label: title.label.clone(), started: title.started, file };
+        keys::make_folder(self.folder())?;
+        self.store.lock().add_recording(&entry).map_err(io::Error::other)?;
+        let opened = keys::private_file().write(true).create_new(true).open(&path);
+        let begun = opened.and_then(|mut file| {
+            file.write_all(&title.opening()).map(|()| file).inspect_err(|_| _ = fs::remove_file(&path))
+        });
+        begun.map(|file| (file, path)).inspect_err(|_| _ = self.store.lock().forget_recording(&entry.id))
+    }
+
+    pub(super) fn count(&self, bytes: u64) {
+        let written = self.written.fetch_add(bytes, Relaxed) + bytes;
+        if self.shelf.quota.is_some_and(|quota| written >= quota / PARTS) {
+            self.grown.notify_one();
+        }
+    }
+
+    /// The earliest first, each with its path.
+    fn entries(&self, node: Option<&str>) -> Result<Vec<(Indexed, PathBuf)>, Problem> {
+        let entries = self.store.lock().recordings(node)?.into_iter().map(|entry| {
+            let path = self.state.join(&entry.file);
+            (entry, path)
+        });
+        let is_ours = |path: &Path| {
+            path.parent().and_then(|folder| folder.canonicalize().ok()) == self.folder().canonicalize().ok()
+        };
+        Ok(entries.filter(|(_, path)| !self.is_shared || is_ours(path)).collect())
+    }
+
+    /// The earliest first. One whose file is missing is left out.
+    pub(crate) fn list(&self, node: Option<&str>) -> Result<Vec<Listed>, Problem> {
+        Ok(self.entries(node)?.into_iter().filter_map(|(entry, path)| listed(entry, path)).collect())
+    }
+
+    pub(crate) fn path_of(&self, node: Option<&str>, id: &str) -> Result<PathBuf, Problem> {
+        let found = self.entries(node)?.into_iter().find(|(entry, path)| entry.id == id && path.exists());
+        found.map(|(_, path)| path).ok_or_else(|| {
+            let hint = "It may have been deleted, or have passed the retention. Look at the list of recordings.";
+            Problem::new(code::RECORDING_UNKNOWN, format!("There is no recording {id:.120?}."), hint)
+        })
+    }
+
+    /// The file goes first: its entry is what has it tried again.
+    pub(crate) fn delete(&self, id: &str, path: &Path) -> Result<(), Problem> {
+        match fs::remove_file(path) {
+            Err(error) if error.kind() != ErrorKind::NotFound => Err(failed(path, "deleted", &error)),
+            _ => self.store.lock().forget_recording(id),
+        }
+    }
+
+    /// Deletes what is past the retention at `now`, in seconds since 1970, and then the earliest until the rest is within
+    /// the quota. It goes on after a failure, and returns the first.
+    pub(super) fn sweep(&self, now: u64) -> Result<(), Problem> {
+        self.written.store(0, Relaxed);
+        let (oldest, mut outcome) = (1000 * now.saturating_sub(self.shelf.retention.as_secs()), Ok(()));
+        let mut delete = |id: &str, path: &Path| {
+            self.delete(id, path).map_err(|problem| outcome = outcome.clone().and(Err(problem))).is_ok()
+        };
+        let mut kept = Vec::new();
+        for (entry, path) in self.entries(None)? {
+            let end = || listed(entry.clone(), path.clone()).map_or(0, |file| file.started + u64::from(file.duration));
+            if !(entry.started < oldest && end() < oldest && delete(&entry.id, &path)) {
+                kept.extend(path.metadata().map(|file| (entry, path, file.len())));
+            }
+        }
+        let most = self.shelf.quota.map_or(u64::MAX, |quota| quota - 2 * (quota / PARTS));
+        let mut total: u64 = kept.iter().map(|(.., bytes)| bytes).sum();
+        if total > most {
+            // What is being written goes last.
+            kept.sort_by_cached_key(|(entry, path, _)| {
+                let is_recent = entry.started + super::scribe::LONGEST_FILE.as_millis() as u64 >= 1000 * now;
+                is_recent && listed(entry.clone(), path.clone()).is_some_and(|file| file.is_growing(now))
+            });
+        }
+        for (entry, path, bytes) in kept {
+            if total > most && delete(&entry.id, &path) {
+                total -= bytes;
+            }
+        }
+        outcome
+    }
+
+    pub(crate) async fn keep(self: Arc<Self>) {
+        let mut last = None;
+        loop {
+            let library = self.clone();
+            let failure =
+                tokio::task::spawn_blocking(move || library.sweep(unix_now())).await.ok().and_then(Result::err);
+            if std::mem::replace(&mut last, failure) != last {
+                last.iter().for_each(|problem| tracing::warn!("{problem} {}", problem.hint()));
+            }
+            match last {
+                Some(_) => tokio::time::sleep(RETRY_PERIOD).await,
+                None => _ = tokio::time::timeout(SWEEP_PERIOD, self.grown.notified()).await,
+            }
+        }
+    }
+}
+
+impl Listed {
+    /// `now` is in seconds since 1970.
+    pub(crate) fn is_growing(&self, now: u64) -> bool {
+        !self.finished && (self.started + u64::from(self.duration)) / 1000 + 10 >= now
+    }
+}
+
+fn listed(Indexed { id, node, label, started, .. }: Indexed, path: PathBuf) -> Option<Listed> {
+    let bytes = path.metadata().ok()?.len();
+    let (duration, finished) = Reader::open(&path, &id).and_then(|mut file| file.ending()).unwrap_or_default();
+    Some(Listed { id, node, label, started, duration, bytes, finished, path })
+}

@@ -1,0 +1,70 @@
+//! The sweep, on a real folder and index.
+
+use std::{fs, io::Write, path::PathBuf, time::Duration};
+
+use framewire_transport::recording::{Block, Title, flag};
+use tempfile::TempDir;
+
+use crate::{recording::Library, settings::Shelf, store::Store};
+
+const DAY: u64 = 24 * 3600;
+const NOW: u64 = 1000 * DAY;
+
+fn library(state: &TempDir, folder: &str, quota: Option<u64>) -> Library {
+    let shelf = Shelf { folder: Some(state.path().join(folder)), retention: Duration::from_secs(14 * DAY), quota };
+    Library::new(Store::create(state.path()).unwrap(), state.path(), &shelf, true).unwrap()
+}
+
+/// An hour long, of about 10 kB. `flags` are its last block's.
+fn record(library: &Library, label: &str, seconds_ago: u64, flags: u8) -> PathBuf {
+    let title =
+        Title { node: "desk".into(), label: label.into(), started: 1000 * (NOW - seconds_ago), ..Title::default() };
+    let ((mut file, path), mut last) = (library.create(&title).unwrap(), Block::default());
+    (last.flags, last.until) = (flags, 3_600_000);
+    file.write_all(&[vec![0; 10_000], last.to_bytes()].concat()).unwrap();
+    path
+}
+
+fn labels(library: &Library) -> Vec<String> {
+    library.list(None).unwrap().into_iter().map(|recording| recording.label).collect()
+}
+
+#[test]
+fn retention_counts_from_a_recordings_end_and_spares_what_is_not_its_own() {
+    let state = TempDir::new().unwrap();
+    let (ours, theirs) = (library(&state, "ours", None), library(&state, "theirs", None));
+    let old = record(&ours, "old", 14 * DAY + 3601, flag::END);
+    let copy = old.with_file_name("desk-19700101-000000-copied.fwr");
+    fs::copy(&old, &copy).unwrap();
+    record(&ours, "ended in time", 14 * DAY + 3599, flag::END);
+    record(&theirs, "another folder's", 30 * DAY, flag::END);
+    ours.sweep(NOW).unwrap();
+    assert_eq!([labels(&ours), labels(&theirs)], [["ended in time"], ["another folder's"]]);
+    assert_eq!((old.exists(), copy.exists()), (false, true));
+}
+
+#[test]
+fn beyond_the_quota_the_earliest_go_but_not_one_that_is_being_written() {
+    let state = TempDir::new().unwrap();
+    let library = library(&state, "ours", Some(35_000));
+    record(&library, "growing", 3600, 0);
+    for (label, seconds_ago) in [("a", 3000), ("b", 2000), ("c", 1000), ("d", 0)] {
+        record(&library, label, seconds_ago, flag::END);
+    }
+    library.sweep(NOW).unwrap();
+    assert_eq!(labels(&library), ["growing", "c", "d"]);
+}
+
+#[test]
+fn a_file_that_cannot_be_deleted_keeps_its_entry_and_is_tried_again() {
+    let state = TempDir::new().unwrap();
+    let library = library(&state, "ours", None);
+    let [stuck, next] = ["stuck", "next"].map(|label| record(&library, label, 20 * DAY, flag::END));
+    // Not even root unlinks a folder.
+    fs::remove_file(&stuck).and_then(|()| fs::create_dir(&stuck)).unwrap();
+    assert!(library.sweep(NOW).unwrap_err().message().contains("cannot be deleted"));
+    assert_eq!((labels(&library), next.exists()), (vec!["stuck".into()], false));
+    fs::remove_dir(&stuck).and_then(|()| fs::write(&stuck, "")).unwrap();
+    library.sweep(NOW).unwrap();
+    assert!(!stuck.exists() && Store::open(state.path()).unwrap().recordings(None).unwrap().is_empty());
+}

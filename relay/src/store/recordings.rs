@@ -1,0 +1,50 @@
+//! The index of recordings. Their lengths and sizes are read from the files.
+
+use rusqlite::params;
+
+use super::Store;
+use crate::Problem;
+
+pub(super) const TABLE: &str = "
+    -- started is in milliseconds since 1970, and file is a path from the database's folder.
+    CREATE TABLE recordings (
+        id TEXT PRIMARY KEY, node TEXT NOT NULL, label TEXT NOT NULL, started INTEGER NOT NULL, file TEXT NOT NULL
+    ) STRICT;
+    CREATE INDEX recordings_by_node ON recordings (node);
+";
+
+#[derive(Clone, Debug)]
+pub(crate) struct Indexed {
+    pub(crate) id: String,
+    pub(crate) node: String,
+    pub(crate) label: String,
+    pub(crate) started: u64,
+    pub(crate) file: String,
+}
+
+impl Store {
+    pub(crate) fn add_recording(&self, Indexed { id, node, label, started, file }: &Indexed) -> Result<(), Problem> {
+        self.write("INSERT INTO recordings VALUES (?1, ?2, ?3, ?4, ?5)", params![id, node, label, started, file])
+            .map(drop)
+    }
+
+    pub(crate) fn forget_recording(&self, id: &str) -> Result<(), Problem> {
+        self.write("DELETE FROM recordings WHERE id = ?1", [id]).map(drop)
+    }
+
+    /// The earliest first.
+    pub(crate) fn recordings(&self, node: Option<&str>) -> Result<Vec<Indexed>, Problem> {
+        let only = if node.is_some() { "node = ?1" } else { "?1 IS NULL" };
+        let query =
+            format!("SELECT id, node, label, started, file FROM recordings WHERE {only} ORDER BY started, rowid");
+        self.read(&query, [node], |row| {
+            Ok(Indexed {
+                id: row.get(0)?,
+                node: row.get(1)?,
+                label: row.get(2)?,
+                started: row.get(3)?,
+                file: row.get(4)?,
+            })
+        })
+    }
+}

@@ -1,0 +1,91 @@
+//! The player, in real Chromium.
+
+use std::time::Duration;
+
+use framewire_engine::{Input, Recording};
+use framewire_rig::{Stage, XServer, wait_until};
+use framewire_scenes::{Scene, differing_pixels};
+use framewire_transport::recording::Reader;
+use serde_json::json;
+
+use super::{Moment, Studio};
+use crate::support::{Browser, SIZE, Tab, Watcher, play};
+
+impl Tab<'_> {
+    /// In milliseconds, once no seek is under way.
+    fn position(&self) -> f64 {
+        wait_until("a seek to end", || self.evaluate("view.isSeeking") == false);
+        self.evaluate("view.position").as_f64().unwrap()
+    }
+
+    fn slide_to(&self, at: Duration) {
+        self.evaluate(&format!("slider.value = {}; slider.dispatchEvent(new Event('input'))", at.as_secs_f64()));
+        self.position();
+    }
+}
+
+#[test]
+fn it_seeks_to_exact_pixels_steps_by_keys_and_shows_the_terminal_and_who_drove() {
+    let (server, label) = (XServer::start(SIZE), "<img src=x> & co");
+    let mut studio = Studio::start(&server, &["--allow", "control,terminal", "--label", label]);
+    let mut moments = Vec::new();
+    let seek_points = || Reader::open(&studio.file, "").unwrap().outline().unwrap().seek_points.len();
+    for name in ["typing", "film", "drag", "scroll"].into_iter().cycle() {
+        let scene = Scene::named(name, SIZE).unwrap();
+        let stage = Stage::open(&server, &scene);
+        play(&stage, &Scene { steps: scene.steps[..40].into(), ..scene });
+        moments.push(Moment::in_file(&studio.file, &server));
+        if moments.len() >= 4 && seek_points() >= 2 && moments.last().unwrap().at.as_secs() > 12 {
+            break;
+        }
+    }
+    let mut agent = Watcher::holding(&format!("{}&name=bot", studio.share.link_for("agent")));
+    let keys = "stty -echo; echo sh$((1+1))own\n";
+    assert_eq!(agent.apply(&[Input::TerminalKeys { bytes: keys.into() }]), "");
+    let holds =
+        |words: &str| std::fs::read(&studio.file).unwrap().windows(words.len()).any(|bytes| bytes == words.as_bytes());
+    wait_until("the terminal's output", || holds("sh2own"));
+    let driven = Recording::open(&studio.file, None).unwrap().duration();
+    agent.apply(&[Input::TerminalKeys { bytes: "unseen=1; echo a$((2+2))fter\n".into() }]);
+    wait_until("the terminal's output", || holds("a4fter"));
+    assert!(!holds("unseen"));
+    agent.close();
+
+    let browser = Browser::start("chromium");
+    let live = browser.open(&studio.share.link);
+    wait_until("the badge", || live.evaluate("!document.getElementById('recorded').hidden") == true);
+    assert_eq!(live.evaluate("document.getElementById('replay').hidden"), true);
+    let refused = browser.open(&studio.share.link.replace("/n/", "/r/"));
+    wait_until("a refusal", || refused.evaluate("view.moment.view.problem?.code") == "not_allowed");
+
+    let tab = browser.open(studio.share.link_for("replay"));
+    tab.await_text("recordings", label);
+    wait_until("the recording", || tab.evaluate("view.moment.view.phase") == "live");
+    for index in [2, 0, 3, 1, 2, moments.len() - 1, 0] {
+        tab.slide_to(moments[index].at);
+        assert_eq!(differing_pixels(tab.canvas().view(), moments[index].pixels.view()), 0, "{index}");
+    }
+    tab.slide_to(Duration::from_secs(1));
+    tab.evaluate("slider.focus()");
+    for (key, step) in [("ArrowRight", 1000.0), ("PageUp", 10_000.0), ("ArrowLeft", -1000.0), ("PageDown", -10_000.0)] {
+        let before = tab.position();
+        tab.press(key);
+        assert_eq!(tab.position(), before + step);
+    }
+    tab.slide_to(driven);
+    tab.await_text("terminal", "sh2own");
+    tab.await_text("holder", "bot");
+    assert_eq!(
+        tab.evaluate("['activity', 'agent', 'person'].map((mark) => document.getElementById('key-' + mark).hidden)"),
+        json!([false, false, true])
+    );
+    assert_eq!(tab.tell("axe"), json!([]));
+
+    tab.press("Home");
+    tab.evaluate("speed.value = 16; speed.dispatchEvent(new Event('change'))");
+    tab.press("s");
+    tab.press("Space");
+    wait_until("it to play to its end", || tab.position() >= driven.as_millis() as f64);
+    tab.press("Space");
+    studio.share.process.interrupt();
+}
