@@ -110,7 +110,9 @@ async fn save_movie(recording: &mut Recording, out: &Path, json: bool) -> Result
         (recording.duration().max(SHORTEST_FRAME), Duration::ZERO, Progress { json, percent: None });
     let mut stale = vec![size.rect()];
     loop {
-        recording.seek(now)?;
+        // A frame lasts until the next, and the last only briefly. So there is one just before the end.
+        let is_last = now + SHORTEST_FRAME >= end;
+        recording.seek(if is_last { end } else { now })?;
         let (layout, notice) = (Layout::fit(recording.picture().size(), size), recording.gap().map(gap_notice));
         if (composer.layout, &composer.notice) != (layout, &notice) {
             recording
@@ -126,9 +128,8 @@ async fn save_movie(recording: &mut Recording, out: &Path, json: bool) -> Result
         stale.retain(|rect| !rect.is_empty());
         let has_changed = !stale.is_empty();
         stale.drain(..).for_each(|rect| composer.draw(recording.picture(), &mut frame, rect));
-        let next = recording.next_change().unwrap_or(end).clamp(now + SHORTEST_FRAME, now + LONGEST_FRAME);
-        let is_last = next >= end && recording.next_change().is_none();
-        let next = if is_last { end.max(now + SHORTEST_FRAME) } else { next };
+        let next = recording.next_change().unwrap_or(end).min(end - SHORTEST_FRAME);
+        let next = next.clamp(now + SHORTEST_FRAME, now + LONGEST_FRAME);
         movie.add(has_changed.then(|| View::new(&frame, size, size.width as usize)), now..next)?;
         progress.show(next.min(end), end);
         if is_last {

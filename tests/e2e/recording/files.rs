@@ -22,7 +22,7 @@ fn sample_picture() -> Picture {
 fn the_sample_of_format_1_opens_whole() {
     let mut recording = Recording::open(SAMPLE.as_ref(), None).unwrap();
     assert_eq!((recording.node(), recording.label()), ("desk", "format 1"));
-    let (mut holders, mut pointers) = (Vec::new(), Vec::new());
+    let (mut holders, mut pointers) = (vec![recording.holder().map(|holder| holder.name.clone())], Vec::new());
     while let Some(next) = recording.next_change() {
         recording.seek(next).unwrap();
         assert_eq!(recording.gap(), None);
@@ -76,7 +76,8 @@ fn an_mp4_keeps_real_time_with_its_still_stretches_and_a_window_plays_the_file()
         (studio.folder.path().join("ü 1.MP4"), Recording::open(&studio.file, None).unwrap().duration());
     export(&studio.file, &movie, &[]);
     let frames = frames(&movie, size);
-    assert!(frames.last().unwrap().0.abs_diff(length) < Duration::from_millis(50), "{length:?}");
+    let ends: Vec<_> = frames.iter().map(|(end, _)| *end).collect();
+    assert!(ends.last().unwrap().abs_diff(length) < Duration::from_millis(50), "{ends:?} for {length:?}");
     for (moment, later) in [(&first, 0), (&first, 2), (&last, 0)] {
         let (_, frame) = frames.iter().find(|(end, _)| *end > moment.at + Duration::from_secs(later)).unwrap();
         let likeness = psnr(frame.view(), moment.pixels.view());
@@ -84,7 +85,7 @@ fn an_mp4_keeps_real_time_with_its_still_stretches_and_a_window_plays_the_file()
     }
     assert!(psnr(first.pixels.view(), last.pixels.view()) < 20.0);
 
-    let glass = XServer::start(size);
+    let glass = XServer::start(Size::new(800, 600));
     let mut watch = glass.launch(binary("framewire"), &["watch", studio.file.to_str().unwrap()]);
     let shows = |what: &str, moment: &Moment| {
         let area = Rect::new(0, 0, size.width, size.height - 40);

@@ -49,8 +49,9 @@ fn a_frozen_recorder_slows_no_lane_and_a_frozen_viewer_stops_no_recording() {
         let delay = world.worst_delay(other, seconds(20));
         assert!(delay < longest, "{frozen}: {delay:?}");
         world.freeze(frozen, false);
-        world.play(seconds(5));
-        assert!(world.delay(frozen) < ms(50));
+        // A viewer has dropped a preset meanwhile, and climbs again.
+        world.play(seconds(40));
+        assert!(world.worst_delay(frozen, seconds(1)) < ms(50), "{frozen}");
     }
 }
 
