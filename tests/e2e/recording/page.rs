@@ -75,6 +75,10 @@ fn it_seeks_to_exact_pixels_steps_by_keys_and_shows_the_terminal_and_who_drove()
     tab.slide_to(driven);
     tab.await_text("terminal", "sh2own");
     tab.await_text("holder", "bot");
+    for is_hidden in [true, false] {
+        tab.press("c");
+        assert_eq!(tab.evaluate("document.getElementById('terminal').hidden"), is_hidden);
+    }
     assert_eq!(
         tab.evaluate("['activity', 'agent', 'person'].map((mark) => document.getElementById('key-' + mark).hidden)"),
         json!([false, false, true])

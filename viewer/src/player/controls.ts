@@ -8,6 +8,7 @@ import { stepByKey } from "./timeline.ts";
 
 export function setUpControls(screen: Screen): void {
   const [play, skip, fullscreen] = ["play", "skip", "fullscreen"].map(byId);
+  const buttons = new Map(Object.entries({ s: skip, f: fullscreen, c: byId("beside") }));
   const speed = byId("speed") as HTMLSelectElement;
 
   play.addEventListener("click", () => {
@@ -30,8 +31,8 @@ export function setUpControls(screen: Screen): void {
     const [target, key] = [event.target as Element, shortcutOf(event)];
     if (target.closest("select") || event.altKey || event.ctrlKey || event.metaKey) return;
     const isSliders = !target.closest("#shelf, #terminal") && stepByKey(screen, event.key);
-    const button = key === "s" ? skip : key === "f" ? fullscreen : key === " " && !target.closest("button") && play;
-    if (button) button.click();
+    const button = key === " " ? !target.closest("button") && play : buttons.get(key);
+    if (button && !button.hidden) button.click();
     if (button || isSliders) event.preventDefault();
   });
 

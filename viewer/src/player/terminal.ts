@@ -1,11 +1,13 @@
 import type { TerminalOutput } from "../control.ts";
 import { byId } from "../page/dom.ts";
 import { loadTerminal } from "../page/load-terminal.ts";
+import { recall, remember } from "../page/memory.ts";
 import type { Screen } from "./screen.ts";
 
 /** Shows the terminal beside the desktop, in a recording that has one. */
 export function setUpTerminal(screen: Screen): void {
-  const pane = byId("terminal");
+  const [pane, toggle] = [byId("terminal"), byId("beside")];
+  let isWanted = recall("recorded-terminal") !== "false";
   let isAskedFor = false;
 
   async function load(): Promise<void> {
@@ -20,12 +22,22 @@ export function setUpTerminal(screen: Screen): void {
     early.splice(0).forEach(show);
   }
 
-  screen.addEventListener("statechange", () => {
+  function arrange(): void {
     const { hasTerminal, view } = screen.moment;
-    pane.hidden = !hasTerminal;
-    screen.hidden = hasTerminal && view.problem?.code === "no_monitors";
+    const isAlone = hasTerminal && view.problem?.code === "no_monitors";
+    pane.hidden = !isAlone && !(hasTerminal && isWanted);
+    screen.hidden = isAlone;
+    toggle.hidden = isAlone || !hasTerminal;
+    toggle.ariaPressed = String(isWanted);
     if (!hasTerminal || isAskedFor) return;
     isAskedFor = true;
     void load();
+  }
+
+  screen.addEventListener("statechange", arrange);
+  toggle.addEventListener("click", () => {
+    isWanted = !isWanted;
+    remember("recorded-terminal", String(isWanted));
+    arrange();
   });
 }
