@@ -8,6 +8,8 @@ pub enum Layout<'a> {
     Bgrx,
     Rgbx,
     Rgb,
+    /// Sixteen bits, little-endian, with red at the top.
+    Rgb565,
     /// Four half floats of linear light, as Windows gives an HDR monitor, and what each becomes.
     Half(&'a ToneMap),
 }
@@ -15,6 +17,7 @@ pub enum Layout<'a> {
 impl Layout<'_> {
     fn bytes(self) -> usize {
         match self {
+            Self::Rgb565 => 2,
             Self::Rgb => 3,
             Self::Bgrx | Self::Rgbx => 4,
             Self::Half(_) => 8,
@@ -56,6 +59,10 @@ impl<'a> Frame<'a> {
                 Layout::Bgrx => framewire_sys::as_bytes_mut(row).copy_from_slice(bytes),
                 Layout::Rgbx => convert(row, bytes, |&[red, green, blue, _]| [red, green, blue]),
                 Layout::Rgb => convert(row, bytes, |&rgb| rgb),
+                Layout::Rgb565 => convert(row, bytes, |&pixel| {
+                    let [red, green, blue] = [8, 3, 13].map(|by| u16::from_le_bytes(pixel).rotate_right(by) as u8);
+                    [red & 0xF8 | red >> 5, green & 0xFC | green >> 6, blue & 0xF8 | blue >> 5]
+                }),
                 Layout::Half(map) => convert(row, bytes, |pixel: &[u8; 8]| {
                     [0, 2, 4].map(|at| map.0[usize::from(u16::from_le_bytes([pixel[at], pixel[at + 1]]))])
                 }),
@@ -106,6 +113,8 @@ mod tests {
         assert_eq!(second_pixel(&[9, 9, 9, 9, 3, 2, 1, 9], Layout::Bgrx), 0x01_0203);
         assert_eq!(second_pixel(&[9, 9, 9, 9, 1, 2, 3, 9], Layout::Rgbx), 0x01_0203);
         assert_eq!(second_pixel(&[9, 9, 9, 1, 2, 3], Layout::Rgb), 0x01_0203);
+        assert_eq!(second_pixel(&[9, 9, 0x10, 0xF8], Layout::Rgb565), 0xFF_0084);
+        assert_eq!(second_pixel(&[9, 9, 0xE1, 0x07], Layout::Rgb565), 0x00_FF08);
         // Red is 8.0, green 1.25 and blue -1.0, on a desktop whose white is 2.5.
         let halves = [0, 0, 0, 0, 0x4800u16, 0x3D00, 0xBC00, 0].map(u16::to_le_bytes).concat();
         assert_eq!(second_pixel(&halves, Layout::Half(&ToneMap::new(2.5))), 0xFF_BC00);

@@ -10,6 +10,7 @@ pub mod browser;
 pub mod damage;
 pub mod feed;
 pub mod frame;
+pub mod framebuffer;
 pub mod input;
 #[cfg(all(target_os = "macos", feature = "macos"))]
 pub mod macos;

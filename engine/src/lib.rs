@@ -4,26 +4,32 @@
 //! tokio runtime, and both come back by themselves after a lost connection. A [`Recording`] plays a `.fwr` file.
 //!
 //! ```no_run
-//! use framewire_engine::{Node, NodeEvent, NodeOptions, Problem, Source};
-//!
-//! async fn share(node_link: &str) -> Result<(), Problem> {
-//!     let mut node = Node::start(Source::x11(":0")?, node_link.parse()?, NodeOptions::default()).await?;
-//!     loop {
-//!         if let NodeEvent::Links(links) = node.next_event().await? {
-//!             println!("{}", links.watch);
-//!         }
-//!     }
-//! }
+#![doc = include_str!("../examples/share.rs")]
 //! ```
+//!
+//! A program with pixels of its own paints them into a [`Framebuffer`].
+//!
+//! The engine installs no signal handler, logger or other global state, and prints nothing: it reports through events and
+//! `tracing`. Its threads end with their node. The one exception is GStreamer, which is set up once for the whole process.
+//!
+//! The runtime needs its I/O and time drivers. These cargo features are on by default:
+//!
+//! | Feature | Gives |
+//! |---|---|
+//! | `x11`, `wayland`, `windows`, `macos`, `browser` | The [`Source`] of that name, on the systems that have it |
+//! | `gstreamer` | Video for what moves. Without it, that goes as still pictures |
+//! | `terminal` | A shell beside the desktop |
 
 #![warn(missing_docs)]
 
 mod backoff;
+mod framebuffer;
 mod node;
 mod source;
 mod video;
 mod viewer;
 
+pub use framebuffer::{Framebuffer, PixelFormat};
 pub use framewire_codec::{Picture, Rect, Size, View};
 use framewire_transport::system_error;
 pub use framewire_transport::{

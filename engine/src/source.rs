@@ -4,7 +4,7 @@ use std::{fmt, sync::Arc};
 
 use framewire_capture::{self as capture, Change};
 
-use crate::{Monitor, Problem, code};
+use crate::{Framebuffer, Monitor, Problem, code, framebuffer};
 
 /// A desktop to share. Each kind is behind the cargo feature of its name. Opening one blocks until it is ready.
 #[derive(Clone)]
@@ -44,6 +44,27 @@ impl Default for BrowserOptions {
 }
 
 impl Source {
+    /// The desktop that this process runs on. Under Wayland it waits for the user's consent, which is to input too if
+    /// `with_input`.
+    #[allow(unreachable_code, unused_variables)]
+    pub fn desktop(with_input: bool) -> Result<Self, Problem> {
+        let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
+        #[cfg(all(windows, feature = "windows"))]
+        return Self::windows();
+        #[cfg(all(target_os = "macos", feature = "macos"))]
+        return Self::macos();
+        // XWayland sets DISPLAY too, and shows only its own windows there.
+        if variable("WAYLAND_DISPLAY").is_some() {
+            #[cfg(all(target_os = "linux", feature = "wayland"))]
+            return Self::wayland(None, with_input);
+        } else if let Some(display) = variable("DISPLAY") {
+            #[cfg(all(target_os = "linux", feature = "x11"))]
+            return Self::x11(&display);
+        }
+        let hint = "Run it in a graphical session, and build it with that system's cargo feature.";
+        Err(Problem::new(code::SOURCE_UNAVAILABLE, "This process has no desktop that it can capture.", hint))
+    }
+
     /// An X11 display, such as `:0`.
     #[cfg(all(target_os = "linux", feature = "x11"))]
     pub fn x11(display: &str) -> Result<Self, Problem> {
@@ -93,6 +114,11 @@ impl Source {
     #[cfg(feature = "browser")]
     pub fn browser_at(address: &str) -> Result<Self, Problem> {
         capture::browser::attach(address).map(Self::new).map_err(unavailable)
+    }
+
+    /// A screen that this program paints. It needs no cargo feature.
+    pub fn framebuffer(screen: &Framebuffer) -> Self {
+        Self::new(framebuffer::Backend(screen.clone()))
     }
 
     /// No desktop, for a node that serves only its terminal.

@@ -9,6 +9,7 @@ mod capture;
 mod commands;
 mod conformance;
 mod control;
+mod embedding;
 mod encoders;
 mod fleet;
 mod lanes;

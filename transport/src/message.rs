@@ -201,7 +201,8 @@ impl PointerShape {
     /// The most pixels across or down.
     pub const LONGEST_SIDE: u32 = 256;
 
-    fn is_valid(&self) -> bool {
+    #[doc(hidden)]
+    pub fn is_valid(&self) -> bool {
         self.width.max(self.height) <= Self::LONGEST_SIDE
             && self.pixels.len() == (4 * self.width * self.height) as usize
     }

@@ -12,33 +12,16 @@ use super::wire::Heard;
 use crate::{
     Change, Error, Monitor,
     board::Board,
-    input::{Button, Injector, Modifier, Motion, Named, Pasting, Stroke, Symbol},
+    input::{American, Button, Injector, KeyNames, Modifier, Motion, Pasting, Stroke, Symbol},
 };
 
 pub(super) const MOUSE_EVENT: &str = "Input.dispatchMouseEvent";
 /// A page that shows a dialog does not answer.
 const TIME_TO_ANSWER: Duration = Duration::from_millis(250);
-/// A key's number is its character, or this and its place among those that were named.
-const FIRST_NAMED: u32 = char::MAX as u32 + 1;
 /// Each one's name and bit, in the order of `Button`.
 const BUTTONS: [(&str, u32); 5] = [("left", 1), ("middle", 4), ("right", 2), ("back", 8), ("forward", 16)];
 /// In the order of `Modifier`.
 const MODIFIERS: [u32; 4] = [8, 2, 1, 4];
-/// Each sign's key on an American keyboard, which is how shortcuts know it.
-const SIGNS: [(&str, &str, u16); 12] = [
-    (" ", "Space", 32),
-    (";:", "Semicolon", 186),
-    ("=+", "Equal", 187),
-    (",<", "Comma", 188),
-    ("-_", "Minus", 189),
-    (".>", "Period", 190),
-    ("/?", "Slash", 191),
-    ("`~", "Backquote", 192),
-    ("[{", "BracketLeft", 219),
-    ("\\|", "Backslash", 220),
-    ("]}", "BracketRight", 221),
-    ("'\"", "Quote", 222),
-];
 
 /// A call for the active tab. `done` is answered with whether there is one, and dropped once that has taken the call.
 pub(super) struct Errand {
@@ -57,7 +40,7 @@ pub(super) type Door = Arc<Mutex<Option<mpsc::SyncSender<Heard>>>>;
 pub(super) struct TabInjector {
     door: Door,
     board: Arc<Board>,
-    named: Vec<&'static Named>,
+    keyboard: American,
     held: Vec<u32>,
     buttons: u32,
     place: [f64; 2],
@@ -65,15 +48,11 @@ pub(super) struct TabInjector {
 
 impl TabInjector {
     pub(super) fn new(door: Door, board: Arc<Board>) -> Self {
-        Self { door, board, named: Vec::new(), held: Vec::new(), buttons: 0, place: [0.0; 2] }
-    }
-
-    fn named(&self, key: u32) -> Option<&'static Named> {
-        self.named.get(key.checked_sub(FIRST_NAMED)? as usize).copied()
+        Self { door, board, keyboard: American::default(), held: Vec::new(), buttons: 0, place: [0.0; 2] }
     }
 
     fn modifiers(&self) -> u32 {
-        let held = self.held.iter().filter_map(|&key| self.named(key)?.modifier());
+        let held = self.held.iter().filter_map(|&key| self.keyboard.named(key)?.modifier());
         held.fold(0, |bits, modifier| bits | MODIFIERS[modifier as usize])
     }
 
@@ -91,17 +70,6 @@ impl TabInjector {
         (params["type"], params["buttons"], params["modifiers"]) =
             (kind.into(), self.buttons.into(), self.modifiers().into());
         self.call(MOUSE_EVENT, params)
-    }
-}
-
-/// The `code` and the virtual key of a character.
-fn place_of(character: char) -> (String, u16) {
-    let upper = character.to_ascii_uppercase();
-    match SIGNS.iter().find(|(signs, ..)| signs.contains(character)) {
-        Some(&(_, code, virtual_key)) => (code.into(), virtual_key),
-        None if upper.is_ascii_digit() => (format!("Digit{upper}"), upper as u16),
-        None if upper.is_ascii_uppercase() => (format!("Key{upper}"), upper as u16),
-        None => (String::new(), 0),
     }
 }
 
@@ -128,38 +96,14 @@ impl Injector for TabInjector {
     }
 
     fn locate(&mut self, symbol: Symbol) -> Result<Option<Stroke>, Error> {
-        Ok(match symbol {
-            Symbol::Character(character) => {
-                Some(Stroke { shift: character.is_uppercase(), ..Stroke::plain(character) })
-            }
-            Symbol::Shortcut(character) => character.is_ascii().then(|| Stroke::plain(character)),
-            Symbol::Physical(place) => {
-                let code = place.code.map(|code| code.to_string());
-                (' '..='~').rev().find(|&character| Some(place_of(character).0) == code).map(Stroke::plain)
-            }
-            Symbol::Named(named) => {
-                if !self.named.contains(&named) {
-                    self.named.push(named);
-                }
-                self.named.iter().position(|each| *each == named).map(|at| Stroke::plain(FIRST_NAMED + at as u32))
-            }
-        })
+        Ok(self.keyboard.locate(symbol))
     }
 
     fn key(&mut self, key: u32, motion: Motion) -> Result<(), Error> {
         self.held.retain(|&held| held != key);
         self.held.extend((motion != Motion::Up).then_some(key));
         let modifiers = self.modifiers();
-        let (name, (code, virtual_key)) = match self.named(key) {
-            // Pages know Shift, Control and Alt by one number for both sides.
-            Some(named @ Named { virtual_key: side @ 0xA0..=0xA5, .. }) => {
-                (named.name.into(), (named.code.into(), 16 + (side - 0xA0) / 2))
-            }
-            Some(named) => (named.name.into(), (named.code.into(), named.virtual_key)),
-            None => {
-                char::from_u32(key).map(|character| (character.to_string(), place_of(character))).unwrap_or_default()
-            }
-        };
+        let KeyNames { key: name, code, virtual_key } = self.keyboard.names(key);
         let is_chord = modifiers & !MODIFIERS[Modifier::Shift as usize] != 0;
         let text = if name == "Enter" {
             "\r"

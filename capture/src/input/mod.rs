@@ -1,5 +1,6 @@
 //! Input. An [`Injector`] presses a system's keys and buttons, and [`Hands`] works out which.
 
+mod american;
 #[cfg(any(all(windows, feature = "windows"), all(target_os = "macos", feature = "macos")))]
 pub(crate) mod clipboard;
 mod hands;
@@ -10,6 +11,7 @@ pub(crate) mod layout;
 use keycode::KeyMap;
 
 pub use self::{
+    american::{American, KeyNames},
     hands::Hands,
     keys::{Modifier, Named, is_key},
 };

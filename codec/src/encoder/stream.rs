@@ -7,6 +7,8 @@ use crate::{
     format::{WINDOW_LOG, put_uint},
 };
 
+const LEAST_WINDOW_LOG: u32 = 20;
+
 pub(super) struct Stream {
     zstd: CCtx<'static>,
     piece: Vec<u8>,
@@ -15,8 +17,10 @@ pub(super) struct Stream {
 impl Stream {
     pub(super) fn new(size: Size) -> Result<Self, Error> {
         let mut zstd = CCtx::create();
+        // A window of about a screen, so that a small device's encoder is small too.
+        let window_log = (4 * size.area()).next_power_of_two().ilog2().clamp(LEAST_WINDOW_LOG, WINDOW_LOG);
         // On rendered text, level 3 is as fast as level 1; level 5 saves a tenth and takes three times as long.
-        for parameter in [CParameter::CompressionLevel(3), CParameter::WindowLog(WINDOW_LOG)] {
+        for parameter in [CParameter::CompressionLevel(3), CParameter::WindowLog(window_log)] {
             zstd.set_parameter(parameter).map_err(Error::zstd)?;
         }
         Ok(Self { zstd, piece: Vec::with_capacity(size.area()) })

@@ -1,0 +1,66 @@
+//! What the engine leaves in its host's process: nothing.
+
+use std::{fs, process::Command};
+
+use framewire_engine::{EncoderChoice, Input, NodeOptions, Size, Source, Task, Viewer, ViewerEvent, ViewerOptions};
+use framewire_rig::{Relay, wait_until};
+
+use super::framebuffer::start;
+use crate::support::runtime;
+
+const LINK: &str = "MANNERS_LINK";
+
+/// Its threads, its children, and the signals that it catches or ignores.
+fn traces() -> Vec<String> {
+    let threads = || fs::read_dir("/proc/self/task").unwrap().flatten().map(|thread| thread.path());
+    let files = threads().flat_map(|thread| ["comm", "children"].map(|file| fs::read_to_string(thread.join(file))));
+    let status = fs::read_to_string("/proc/self/status").unwrap();
+    // The C library keeps signals 32 and 33 for its threads.
+    let masks = status.lines().filter_map(|line| line.strip_prefix("SigCgt:").or(line.strip_prefix("SigIgn:")));
+    let masks = masks.map(|mask| format!("{:x}", u64::from_str_radix(mask.trim(), 16).unwrap() & !(3 << 31)));
+    files.flatten().chain(masks).filter(|trace| !trace.is_empty()).collect()
+}
+
+fn use_all_of_it(link: &str, drops_runtime_first: bool) {
+    let (runtime, mut options, mut watching) = (runtime(), NodeOptions::default(), ViewerOptions::default());
+    (options.allow, options.encoder, watching.video) = ("control,terminal,exec".parse().unwrap(), EncoderChoice::None, false);
+    let source = Source::virtual_desktop(&[Size::new(640, 480)], &[]).unwrap();
+    let (node, link) = start(&runtime, source, link, options).unwrap();
+    let viewer = runtime.block_on(async {
+        let mut viewer = Viewer::connect(link.parse().unwrap(), watching).await.unwrap();
+        while viewer.next_event().await.unwrap() != ViewerEvent::Picture {}
+        viewer.request_control(framewire_engine::ControlRequest::Take);
+        while !viewer.has_control() {
+            viewer.next_event().await.unwrap();
+        }
+        viewer.send_input(&[Input::Text { text: "a".into() }]);
+        viewer.start_task(Task::run("sleep 1000", std::time::Duration::from_secs(1000))).unwrap();
+        while !matches!(viewer.next_event().await.unwrap(), ViewerEvent::Activity(_)) {}
+        viewer
+    });
+    let is_running = || traces().iter().any(|trace| trace.starts_with("fw-"));
+    assert!(is_running());
+    if drops_runtime_first {
+        drop((runtime, node, viewer));
+    } else {
+        drop((node, viewer));
+        wait_until("the node's threads to end", || !is_running());
+    }
+}
+
+#[test]
+fn a_dropped_node_and_viewer_leave_no_thread_child_or_signal_handler() {
+    if let Ok(link) = std::env::var(LINK) {
+        let before = traces();
+        for drops_runtime_first in [false, true] {
+            use_all_of_it(&link, drops_runtime_first);
+            wait_until("its traces to go", || traces() == before);
+        }
+        return;
+    }
+    // Other tests' threads would be in the way, so it runs again in a process of its own.
+    let (relay, name) = (Relay::start(&[]), std::thread::current().name().unwrap().to_owned());
+    let again = Command::new(std::env::current_exe().unwrap()).args(["--exact", &name]).env(LINK, relay.node_link("a")).output();
+    let printed = String::from_utf8(again.unwrap().stdout).unwrap();
+    assert!(printed.contains("1 passed"), "{printed}");
+}
