@@ -6,7 +6,7 @@ use std::{
     process::{Command, ExitCode},
 };
 
-const SOURCES: [&str; 5] = ["package.json", "package-lock.json", "tsconfig.json", "build.mjs", "src"];
+const SOURCES: [&str; 6] = ["package.json", "package-lock.json", "tsconfig.json", "build.mjs", "bundling.mjs", "src"];
 
 fn copy(from: &Path, to: &Path) -> io::Result<()> {
     if !from.is_dir() {

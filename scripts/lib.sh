@@ -71,6 +71,28 @@ unpack_package() {
   [ -x "$tools/usr/sbin/$1" ] || ! command -v apt-get >/dev/null || unpack_into "$tools" "$1"
 }
 
+# Unpacks QEMU and the kernel of the package $1. Installing them would change how this machine boots, or its own QEMU.
+unpack_machine() {
+  local tools
+  tools=$(target_dir)/tools/$1
+  [ ! -e "$tools/ready" ] || return 0
+  # shellcheck disable=SC2046
+  unpack_into "$tools" busybox-static seabios qemu-system-x86 qemu-system-common qemu-system-data \
+    $(apt-cache depends "$1" | sed -n 's/.*Depends: \(linux-image-.*\)/\1/p') \
+    $(apt-get -s --no-install-recommends install qemu-system-x86 | sed -n 's/^Inst \(lib[^ ]*\).*/\1/p')
+  touch "$tools/ready"
+}
+
+# Boots that kernel with no network, for at most $2 seconds and with further flags for QEMU, and prints its console.
+boot() {
+  local tools
+  tools=$(target_dir)/tools/$1
+  LD_LIBRARY_PATH=$tools/usr/lib/x86_64-linux-gnu:$tools/lib/x86_64-linux-gnu QEMU_MODULE_DIR=$tools/usr/lib/x86_64-linux-gnu/qemu \
+    timeout "$2" "$tools/usr/bin/qemu-system-x86_64" -L "$tools/usr/share/qemu" -L "$tools/usr/share/seabios" -accel tcg \
+    -nodefaults -display none -no-reboot -serial "file:$tools/console" -kernel "$tools"/boot/vmlinuz-* "${@:3}" || true
+  cat "$tools/console"
+}
+
 # Whether version $1 is at least $2.
 is_at_least() { [ "$(printf '%s\n' "$1" "$2" | sort -V | head -n 1)" = "$2" ]; }
 

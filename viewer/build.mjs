@@ -1,20 +1,11 @@
 // Usage: node build.mjs [OUTDIR]. Writes the files that the relay serves.
-import { copyFile, mkdir, readFile } from "node:fs/promises";
+import { copyFile, mkdir } from "node:fs/promises";
 import { basename, join, resolve } from "node:path";
-import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
+import { common, notices, root } from "./bundling.mjs";
 
-const root = fileURLToPath(new URL(".", import.meta.url));
 const outdir = resolve(process.argv[2] ?? join(root, "dist"));
-const options = { absWorkingDir: root, outdir, bundle: true, minify: true, target: "es2022", logLevel: "warning" };
-// These packages' licences ask that their notices travel with them.
-async function notices(...packages) {
-  const texts = await Promise.all(
-    packages.map((name) => readFile(join(root, "node_modules", name, "LICENSE"), "utf8")),
-  );
-  const comment = `/*!\n${texts.join("\n")}*/`;
-  return { js: comment, css: comment };
-}
+const options = { ...common, outdir, define: { WORKER_SOURCE: "null" } };
 
 await mkdir(outdir, { recursive: true });
 await Promise.all([

@@ -23,6 +23,23 @@ jobs:
           node-version: 20
       - run: rustup component add clippy rustfmt
       - run: scripts/test
+      - run: scripts/package
+      - uses: actions/upload-artifact@v4
+        with:
+          name: framewire-Debian
+          path: target/packages/*
+
+  container:
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+      - run: docker build -f packaging/Containerfile -t framewire-relay .
+      - name: Serve, and make a link
+        run: |
+          docker run -d --name relay --read-only --cap-drop ALL -p 127.0.0.1:7420:7420 framewire-relay
+          curl --fail --retry 20 --retry-all-errors --retry-delay 1 http://127.0.0.1:7420/healthz
+          docker exec relay framewire-relay token --role node --node desk
 
   desktop:
     strategy:
@@ -71,3 +88,9 @@ jobs:
           for _ in $(seq 60); do [ -s events ] || sleep 1; done
           target/debug/framewire snapshot "$(head -n 1 events | jq -r .watch_url)" screen.png
           kill $!
+
+      - run: scripts/package
+      - uses: actions/upload-artifact@v4
+        with:
+          name: framewire-${{ runner.os }}
+          path: target/packages/*

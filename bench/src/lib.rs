@@ -8,6 +8,7 @@ mod chart;
 mod client;
 mod congestion;
 mod counter;
+mod embedder;
 mod fan_out;
 mod fleet;
 mod glass;
@@ -75,6 +76,12 @@ enum Command {
         #[arg(long, default_value_t = 60)]
         minutes: u64,
     },
+    /// The memory of the smallest program that embeds the engine; fails from 25 MB
+    Embedder {
+        /// The `framebuffer` example, built without features
+        #[arg(default_value = "target/release/examples/framebuffer")]
+        program: PathBuf,
+    },
     /// quinn's congestion controllers on links that lose packets
     Congestion,
     #[command(hide = true)]
@@ -122,6 +129,7 @@ pub fn run() -> ExitCode {
         Some(Command::RecordingCost) => recording_cost::run(),
         Some(Command::RecordingHour { minutes }) => recording_hour::run(*minutes),
         Some(Command::Seek { file }) => recording_hour::seek_here(file),
+        Some(Command::Embedder { program }) => embedder::run(program),
         Some(Command::Congestion) => congestion::run(),
         None => measure(&arguments),
     };

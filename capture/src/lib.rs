@@ -146,3 +146,6 @@ pub trait Capture {
     /// The monitor as of the last `grab`, without the pointer.
     fn picture(&self) -> View<'_>;
 }
+
+/// The variable that may hold a node's own link. The programs that a node starts do not inherit it.
+pub const NODE_LINK_VARIABLE: &str = "FRAMEWIRE_NODE_LINK";

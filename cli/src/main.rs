@@ -2,7 +2,6 @@
 
 mod doctor;
 mod export;
-mod joined;
 mod mcp;
 mod monitors;
 mod output;
@@ -15,7 +14,7 @@ use std::{path::PathBuf, process::ExitCode};
 
 use clap::{Parser, Subcommand};
 use framewire_engine::Problem;
-use framewire_relay::command::{self, Output};
+use framewire_relay::command::{self, Manual, Output};
 
 /// Shares a desktop with browsers and programs, sending only what changed.
 #[derive(Parser)]
@@ -46,6 +45,8 @@ enum Command {
     Monitors(monitors::Arguments),
     /// Check the display, the port and the video encoders
     Doctor(doctor::Arguments),
+    #[command(flatten)]
+    Manual(Manual),
 }
 
 fn run(command: Command, ca_file: Option<PathBuf>, json: bool) -> Result<(), Problem> {
@@ -64,6 +65,7 @@ fn run(command: Command, ca_file: Option<PathBuf>, json: bool) -> Result<(), Pro
         Command::Export(arguments) => runtime.block_on(export::run(arguments, json)),
         Command::Monitors(arguments) => runtime.block_on(monitors::run(arguments, ca_file, json)),
         Command::Doctor(arguments) => runtime.block_on(doctor::run(arguments, json)),
+        Command::Manual(manual) => manual.run::<Arguments>(),
     }
 }
 

@@ -39,7 +39,9 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
         match input {
             Input::Move { x, y, .. } => pen = (x, y),
             Input::Button { button: Button::Left, is_down } => is_drawing = is_down,
-            Input::Key { key, is_down: true, .. } if key == "Delete" => pad.paint(patch(SCREEN, 0).view(), 0, CHART.height),
+            Input::Key { key, is_down: true, .. } if key == "Delete" => {
+                pad.paint(patch(SCREEN, 0).view(), 0, CHART.height)
+            }
             _ => {}
         }
         if is_drawing {

@@ -30,6 +30,7 @@ mod video;
 mod viewer;
 
 pub use framebuffer::{Framebuffer, PixelFormat};
+pub use framewire_capture::NODE_LINK_VARIABLE;
 pub use framewire_codec::{Picture, Rect, Size, View};
 use framewire_transport::system_error;
 pub use framewire_transport::{

@@ -174,7 +174,9 @@ impl Source {
 
 pub(crate) fn listed(id: u32, monitor: &capture::Monitor) -> Monitor {
     let capture::Monitor { ref name, x, y, size, scale, primary } = *monitor;
-    Monitor { id, name: name.clone(), x, y, width: size.width, height: size.height, scale, primary }
+    let mut listed = Monitor::new(name, (x, y), (size.width, size.height));
+    (listed.id, listed.scale, listed.primary) = (id, scale, primary);
+    listed
 }
 
 impl fmt::Debug for Source {

@@ -178,7 +178,7 @@ impl Admission {
         };
         self.seat(connection, &hello, caller.address).await.inspect_err(|problem| {
             // Anyone can send a forged token, so those would only fill the disk.
-            if let Some(claims) = self.keys.token.verify(&hello.token) {
+            if let Ok(claims) = self.keys.token.verify(&hello.token) {
                 self.audit.add(
                     Event::Refused,
                     &Subject::new(&hello.node, &claims, hello.role, caller.address),

@@ -1,14 +1,14 @@
 //! The keys that outlive a restart, in files that only their owner reads.
 
 use std::{
-    fs,
-    io::{self, Write},
+    env, fs,
+    io::{self, Read, Write},
     path::{Path, PathBuf},
     time::Duration,
 };
 
-use framewire_transport::{Claims, Fingerprint, TokenKey, without_bom};
-use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
+use framewire_transport::{Claims, Fingerprint, TokenKey, TrustedKey, without_bom};
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, SubjectPublicKeyInfoDer, pem::PemObject};
 
 use crate::{Link, Problem, Role, certificates, code};
 
@@ -16,10 +16,17 @@ const TOKEN_KEY_FILE: &str = "token-key.pem";
 /// The certificate and its key share a file, so that they are made in one step.
 const TLS_FILE: &str = "tls.pem";
 const METRICS_FILE: &str = "metrics-secret";
+/// A forged token is checked against each.
+const MOST_TRUSTED: usize = 16;
 
 /// The user's folder for a program's state, with `name` inside it.
 pub fn default_state_dir(name: &str) -> Result<PathBuf, Problem> {
-    let base = dirs::state_dir().or_else(dirs::data_local_dir);
+    let variable = |name| env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
+    let base = match env::consts::OS {
+        "windows" => variable("LOCALAPPDATA"),
+        "macos" => env::home_dir().map(|home| home.join("Library/Application Support")),
+        _ => variable("XDG_STATE_HOME").or_else(|| env::home_dir().map(|home| home.join(".local/state"))),
+    };
     let missing =
         || Problem::new(code::FILE_ERROR, "This user has no home folder to keep keys in.", "Give --state-dir.");
     base.map(|base| base.join(name)).ok_or_else(missing)
@@ -67,6 +74,32 @@ impl Keys {
         let claims =
             Claims { scopes: vec![Claims::REPLAY.into()], ..Claims::new(node, Role::Viewer, holder, lifetime) };
         Ok(Link::new(url, node, &self.token.sign(&claims)?, Some(self.pin()))?.for_page('r'))
+    }
+}
+
+/// The public keys in a file of `trusted_keys`.
+pub(crate) fn read_trusted(path: &Path) -> Result<Vec<TrustedKey>, Problem> {
+    let failed = |cause: &dyn std::fmt::Display| {
+        let hint =
+            "trusted_keys is a file of Ed25519 public keys in PEM, as `openssl pkey -in KEY -pubout` prints them.";
+        Problem::new(code::FILE_ERROR, format!("{} cannot be used: {cause}.", path.display()), hint)
+    };
+    let mut file = Vec::new();
+    fs::File::open(path)
+        .and_then(|opened| opened.take(1 << 20).read_to_end(&mut file))
+        .map_err(|error| failed(&error))?;
+    // Each of several files that were joined may have begun with a byte order mark, and ended without a line break.
+    let text = String::from_utf8_lossy(&file).replace('\u{FEFF}', "").replace("-----BEGIN", "\n-----BEGIN");
+    let pem = text.lines().map(str::trim).collect::<Vec<_>>().join("\n");
+    if pem.contains("PRIVATE KEY-----") {
+        return Err(failed(&"it holds a private key, which only the backend should have"));
+    }
+    let keys = SubjectPublicKeyInfoDer::pem_slice_iter(pem.as_bytes()).map(|key| TrustedKey::from_spki(&key.ok()?));
+    match keys.collect::<Option<Vec<_>>>() {
+        None => Err(failed(&"one of its keys is damaged, or is not an Ed25519 key")),
+        Some(keys) if keys.is_empty() => Err(failed(&"it holds no PUBLIC KEY in PEM")),
+        Some(keys) if keys.len() > MOST_TRUSTED => Err(failed(&format_args!("it holds over {MOST_TRUSTED} keys"))),
+        Some(keys) => Ok(keys),
     }
 }
 

@@ -17,6 +17,7 @@ mod hub;
 mod keys;
 mod ledger;
 mod listen;
+mod manual;
 mod metrics;
 #[doc(hidden)]
 pub mod operator;
@@ -37,10 +38,14 @@ use std::{
     time::Duration,
 };
 
-pub use address::{DEFAULT_PORT, lan_addresses, parse_listen};
+pub use address::DEFAULT_PORT;
+#[doc(hidden)]
+pub use address::{lan_addresses, parse_listen};
 use framewire_transport::Connection;
 pub use framewire_transport::{Link, Problem, Role, code};
-pub use keys::{Keys, default_state_dir};
+pub use keys::Keys;
+#[doc(hidden)]
+pub use keys::default_state_dir;
 use tokio::task::JoinSet;
 
 use self::{
@@ -129,7 +134,8 @@ impl Relay {
 
     async fn launch(settings: Settings, folder: &Path, keeping: Keeping) -> Result<Self, Problem> {
         let is_operated = keeping == Keeping::Everything;
-        let (sockets, keys, settings) = (Sockets::bind(settings.listen)?, Keys::open(folder)?, Arc::new(settings));
+        let (sockets, mut keys, settings) = (Sockets::bind(settings.listen)?, Keys::open(folder)?, Arc::new(settings));
+        keys.token.trusted = settings.trusted_keys.as_deref().map(keys::read_trusted).transpose()?.unwrap_or_default();
         let certificates = Arc::new(Certificates::new(&keys, settings.certificate.clone())?);
         let metrics_secret = is_operated.then(|| keys::metrics_secret(folder)).transpose()?;
         let (steward, mut registry) = match is_operated {

@@ -72,7 +72,7 @@ impl Guest {
         } else {
             format!("{nickname} ({} {id})", kind.to_lowercase())
         };
-        Participant { id, name, role: self.role }
+        Participant::new(id, name, self.role)
     }
 
     fn claimed(&self) -> Limit {

@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use crate::{Problem, code, keys, status::Words};
 
+pub(crate) const PACKAGE_STATE_DIR: &str = "/var/lib/framewire-relay";
 const FILE: &str = "serving.json";
 const LOCK_FILE: &str = "serving.lock";
 pub(crate) const PATIENCE: Duration = Duration::from_secs(10);
@@ -39,7 +40,11 @@ pub(crate) enum Request {
 
 pub(crate) fn never_ran(folder: &Path) -> Problem {
     let message = format!("No relay has run with its state in {}.", folder.display());
-    Problem::new(code::INVALID_ARGUMENT, message, "Start `framewire-relay serve` first, or give its --state-dir.")
+    let hint = match Path::new(PACKAGE_STATE_DIR).exists() {
+        true => "For the packaged service, start that, and put `sudo -u framewire-relay` before this command.",
+        false => "Start `framewire-relay serve` first, or give its --state-dir.",
+    };
+    Problem::new(code::INVALID_ARGUMENT, message, hint)
 }
 
 fn failed(path: &Path, error: impl std::fmt::Display) -> Problem {

@@ -18,6 +18,7 @@ mod operating;
 mod presets;
 mod proxies;
 mod recording;
+mod stored;
 mod support;
 mod tabs;
 mod wayland;

@@ -6,7 +6,7 @@ use bytes::{Bytes, BytesMut};
 
 use crate::{
     Problem, Role, code,
-    field::{Field, Malformed, fields, numbered},
+    field::{Field, Malformed, fields, made_inside, numbered},
 };
 
 /// Whether something is allowed.
@@ -97,6 +97,7 @@ impl Field for Permissions {
 
 /// One connection to a node.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Participant {
     /// The relay's number for the connection, never 0.
     pub id: u64,
@@ -198,6 +199,7 @@ impl Field for ControlRequest {
 
 /// A warning that control is about to end.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Countdown {
     /// [`ControlEnd::Idle`] or [`ControlEnd::Ceiling`].
     pub reason: ControlEnd,
@@ -207,6 +209,7 @@ pub struct Countdown {
 
 /// The last time that control ended.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Release {
     /// Who had it.
     pub holder: Participant,
@@ -258,6 +261,9 @@ pub fn not_allowed(what: &str) -> Problem {
 }
 
 numbered!(ControlEnd { GivenBack, Idle, Disconnected, Ceiling, HandedOver, Revoked, SessionEnded });
+made_inside!(Participant { id: u64, name: String, role: Role });
+made_inside!(Countdown { reason: ControlEnd, left: Duration });
+made_inside!(Release { holder: Participant, reason: ControlEnd });
 fields!(record Participant { id, name, role });
 fields!(record Countdown { reason, left });
 fields!(record Release { holder, reason });

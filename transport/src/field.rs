@@ -232,3 +232,16 @@ macro_rules! fields {
     };
 }
 pub(crate) use fields;
+
+/// The other crates' way to make a record that users only read, so that a later release can add to it.
+macro_rules! made_inside {
+    ($name:ident { $($field:ident: $type:ty),* }) => {
+        impl $name {
+            #[doc(hidden)]
+            pub fn new($($field: $type),*) -> Self {
+                Self { $($field),* }
+            }
+        }
+    };
+}
+pub(crate) use made_inside;

@@ -42,6 +42,6 @@ pub use problem::{Problem, code, system_error};
 pub use task::{Activity, LONGEST_FILE, LONGEST_OUTPUT, LONGEST_RUN, PIECE, Step, TaskKind, TaskReport, TaskStage};
 pub use terminal::{TerminalOutput, Trickle};
 pub use tls::{Fingerprint, PINNED_ALPN, crypto, without_bom};
-pub use token::{Claims, Role, TokenKey, unix_now};
+pub use token::{Claims, Role, TokenKey, TrustedKey, unix_now};
 pub use traffic::{Traffic, with_headers};
 pub use window::{Ack, Room, Window};

@@ -163,6 +163,7 @@ impl Message {
 
 /// One screen of a node.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Monitor {
     /// Its number, which stays the same while it is plugged in.
     pub id: u32,
@@ -180,6 +181,13 @@ pub struct Monitor {
     pub scale: u32,
     /// Whether it is the main one.
     pub primary: bool,
+}
+
+impl Monitor {
+    #[doc(hidden)]
+    pub fn new(name: &str, (x, y): (i32, i32), (width, height): (u32, u32)) -> Self {
+        Self { id: 0, name: name.into(), x, y, width, height, scale: 100, primary: false }
+    }
 }
 
 /// What the pointer looks like.

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use crate::{
     Grant, Participant, Permissions, Problem, code,
     control::not_allowed,
-    field::{Field, fields, numbered, tagged},
+    field::{Field, fields, made_inside, numbered, tagged},
 };
 
 /// What a task's bytes travel in. Each piece is answered before the next leaves, so none holds up the picture.
@@ -154,6 +154,7 @@ impl fmt::Display for TaskStage {
 
 /// A task, as all who watch are told of it: without output or contents.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Activity {
     /// The node's number for it.
     pub number: u64,
@@ -193,5 +194,6 @@ impl Default for TaskReport {
 
 numbered!(TaskKind { Run, Read, Write });
 numbered!(TaskStage { Asking, Running, Finished, TimedOut, Stopped, Refused, Failed });
+made_inside!(Activity { number: u64, by: Participant, kind: TaskKind, subject: String, stage: TaskStage, exit_code: Option<i32> });
 fields!(inline Activity { number, by, kind, subject, stage, exit_code });
 fields!(record TaskReport { stage, exit_code, is_repeat, is_cut, is_folder, size, length, errors_length });

@@ -7,12 +7,17 @@ use std::time::{Duration, SystemTime};
 
 use aws_lc_rs::signature::{ED25519, Ed25519KeyPair, KeyPair, UnparsedPublicKey};
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::{Deserialize, Deserializer, Serialize, de::DeserializeOwned};
 
 use crate::{PresetName, Problem, code};
 
 const LONGEST_TOKEN: usize = 4096;
+const LONGEST_ID: usize = 128;
 const ID_BYTES: usize = 9;
+/// How far a backend's clock may be ahead of the relay's, in seconds.
+const CLOCK_LEEWAY: u64 = 60;
+/// What precedes an Ed25519 key in a SubjectPublicKeyInfo (RFC 8410).
+const PUBLIC_KEY_PREFIX: &[u8] = &[0x30, 0x2A, 0x30, 5, 6, 3, 0x2B, 0x65, 0x70, 3, 0x21, 0];
 const HEADER: &str = r#"{"alg":"EdDSA"}"#;
 
 /// What a token's bearer may be.
@@ -60,10 +65,12 @@ pub struct Claims {
     #[serde(rename = "sub", default, skip_serializing_if = "String::is_empty")]
     pub holder: String,
     /// Seconds since 1970.
-    #[serde(rename = "exp")]
+    #[serde(rename = "exp", deserialize_with = "seconds")]
     pub expires: u64,
+    #[serde(rename = "nbf", default, skip_serializing, deserialize_with = "seconds")]
+    pub not_before: u64,
     /// A node's token is renewed for as long as there is from this to `expires`. Without it, it is not.
-    #[serde(rename = "iat", default, skip_serializing_if = "Option::is_none")]
+    #[serde(rename = "iat", default, deserialize_with = "some_seconds", skip_serializing_if = "Option::is_none")]
     pub issued: Option<u64>,
     /// The highest allowed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -71,6 +78,15 @@ pub struct Claims {
     /// The most bits a second, for all its connections together; in a node's token, for all the node's viewers.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub bandwidth: Option<u64>,
+}
+
+/// A JWT's times may have fractions.
+fn seconds<'de, D: Deserializer<'de>>(value: D) -> Result<u64, D::Error> {
+    f64::deserialize(value).map(|time| expiry(0, time as u64))
+}
+
+fn some_seconds<'de, D: Deserializer<'de>>(value: D) -> Result<Option<u64>, D::Error> {
+    seconds(value).map(Some)
 }
 
 pub fn unix_now() -> u64 {
@@ -101,6 +117,7 @@ impl Claims {
             scopes: Vec::new(),
             holder: holder.into(),
             expires: expiry(now, lifetime.as_secs()),
+            not_before: 0,
             issued: (role == Role::Node).then_some(now),
             preset: None,
             bandwidth: None,
@@ -119,8 +136,8 @@ impl Claims {
         Self { id: format!("{}.{}", self.id, new.id), expires: new.expires.min(self.expires), ..new }
     }
 
-    pub(crate) fn unverified(token: &str) -> Option<Self> {
-        json(token.split('.').nth(1)?)
+    pub fn unverified(token: &str) -> Option<Self> {
+        json(token.split('.').nth(1)?).ok()
     }
 
     /// Whether a node made it. Its holder is then the node's, and says nothing of its bearer.
@@ -149,20 +166,45 @@ impl Claims {
     }
 }
 
+/// The public key of a backend that signs tokens of its own.
+#[derive(Clone, Debug)]
+pub struct TrustedKey([u8; 32]);
+
+impl TrustedKey {
+    /// `None` unless `der` is an Ed25519 key.
+    pub fn from_spki(der: &[u8]) -> Option<Self> {
+        der.strip_prefix(PUBLIC_KEY_PREFIX)?.try_into().ok().map(Self)
+    }
+}
+
 /// Signs and checks a relay's tokens.
 #[derive(Debug)]
-pub struct TokenKey(Ed25519KeyPair);
+pub struct TokenKey {
+    own: Ed25519KeyPair,
+    pub trusted: Vec<TrustedKey>,
+}
+
+fn not_valid() -> Problem {
+    let hint = "Check that you have the whole link, or ask for a new one.";
+    Problem::new(code::TOKEN_INVALID, "This link is not valid for this relay.", hint)
+}
+
+/// Only what a trusted key has signed gets this far, so its maker may be told what is wrong.
+fn badly_made(cause: impl std::fmt::Display) -> Problem {
+    let hint = "Mend the program that makes the tokens. Their claims are listed in the protocol's manual.";
+    Problem::new(code::TOKEN_INVALID, format!("This link's token is signed, but cannot be used: {cause}."), hint)
+}
 
 impl TokenKey {
     /// `None` unless `der` is an Ed25519 key in PKCS #8.
     pub fn from_pkcs8(der: &[u8]) -> Option<Self> {
-        Ed25519KeyPair::from_pkcs8(der).ok().map(Self)
+        Ed25519KeyPair::from_pkcs8(der).ok().map(|own| Self { own, trusted: Vec::new() })
     }
 
     pub fn sign(&self, claims: &Claims) -> Result<String, Problem> {
         let payload = serde_json::to_vec(claims).unwrap_or_default();
         let signed = format!("{}.{}", URL_SAFE_NO_PAD.encode(HEADER), URL_SAFE_NO_PAD.encode(payload));
-        let token = format!("{signed}.{}", URL_SAFE_NO_PAD.encode(self.0.sign(signed.as_bytes())));
+        let token = format!("{signed}.{}", URL_SAFE_NO_PAD.encode(self.own.sign(signed.as_bytes())));
         if token.len() > LONGEST_TOKEN {
             let message = format!("The token would be {} bytes long, and the limit is {LONGEST_TOKEN}.", token.len());
             return Err(Problem::new(code::INVALID_ARGUMENT, message, "Give a shorter holder."));
@@ -173,16 +215,16 @@ impl TokenKey {
     /// A secret for another `purpose`, which lasts as long as this key.
     pub fn secret(&self, purpose: &str) -> [u8; 32] {
         // What a token signs has a dot and no space, so this signature is never shown to anyone.
-        crate::Fingerprint::of(self.0.sign(format!("secret for {purpose}").as_bytes()).as_ref()).0
+        crate::Fingerprint::of(self.own.sign(format!("secret for {purpose}").as_bytes()).as_ref()).0
     }
 
     /// The claims of a token that `fits`, and lets its bearer be `role` at `now`, in seconds since 1970.
     pub fn admit(&self, token: &str, fits: impl Fn(&Claims) -> bool, role: Role, now: u64) -> Result<Claims, Problem> {
         // A token for another node is refused just as a forged one is, so it learns nothing of which nodes exist.
-        let claims = self.verify(token).filter(fits).ok_or_else(|| {
-            let hint = "Check that you have the whole link, or ask for a new one.";
-            Problem::new(code::TOKEN_INVALID, "This link is not valid for this relay.", hint)
-        })?;
+        let claims = Some(self.verify(token)?).filter(fits).ok_or_else(not_valid)?;
+        if claims.not_before > now + CLOCK_LEEWAY {
+            return Err(badly_made("its `nbf` is still to come"));
+        }
         if claims.expires <= now {
             return Err(Problem::new(code::TOKEN_EXPIRED, "This link has expired.", "Ask for a new link."));
         }
@@ -194,20 +236,32 @@ impl TokenKey {
         Ok(claims)
     }
 
-    /// The claims of a token that this key signed, whether or not it is still good.
-    pub fn verify(&self, token: &str) -> Option<Claims> {
+    /// The claims of a token that this key or a trusted one signed, whether or not it is still good.
+    pub fn verify(&self, token: &str) -> Result<Claims, Problem> {
         #[derive(Deserialize)]
         struct Header {
             alg: String,
         }
-        let (signed, signature) = token.rsplit_once('.').filter(|_| token.len() <= LONGEST_TOKEN)?;
-        let key = UnparsedPublicKey::new(&ED25519, self.0.public_key());
-        key.verify(signed.as_bytes(), &URL_SAFE_NO_PAD.decode(signature).ok()?).ok()?;
-        let (header, payload) = signed.split_once('.')?;
-        json::<Header>(header).filter(|header| header.alg == "EdDSA").and_then(|_| json(payload))
+        let (signed, signature) =
+            token.rsplit_once('.').filter(|_| token.len() <= LONGEST_TOKEN).ok_or_else(not_valid)?;
+        let signature = URL_SAFE_NO_PAD.decode(signature).map_err(|_| not_valid())?;
+        let is_by = |key: &[u8]| UnparsedPublicKey::new(&ED25519, key).verify(signed.as_bytes(), &signature).is_ok();
+        let is_own = is_by(self.own.public_key().as_ref());
+        let parts = signed.split_once('.').filter(|_| is_own || self.trusted.iter().any(|key| is_by(&key.0)));
+        let (header, payload) = parts.ok_or_else(not_valid)?;
+        if json::<Header>(header).map_err(badly_made)?.alg != "EdDSA" {
+            return Err(badly_made("its `alg` is not EdDSA"));
+        }
+        match json::<Claims>(payload).map_err(badly_made)? {
+            claims if !is_own && (claims.is_derived() || !(1..=LONGEST_ID).contains(&claims.id.len())) => {
+                Err(badly_made(format_args!("its `jti` must have 1 to {LONGEST_ID} bytes, and no dot")))
+            }
+            claims => Ok(claims),
+        }
     }
 }
 
-fn json<T: DeserializeOwned>(part: &str) -> Option<T> {
-    serde_json::from_slice(&URL_SAFE_NO_PAD.decode(part).ok()?).ok()
+fn json<T: DeserializeOwned>(part: &str) -> Result<T, Box<dyn std::error::Error>> {
+    let text = URL_SAFE_NO_PAD.decode(part)?;
+    Ok(serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_slice(&text))?)
 }

@@ -24,7 +24,7 @@ fn title() -> Title {
 fn parts() -> Vec<Vec<u8>> {
     let monitors = Message::Monitors { source: "x11".into(), monitors: vec![Monitor::default()] };
     let mut state = ControlState::default();
-    state.holder = Some(Participant { id: 4, name: "bot".into(), role: Role::Agent });
+    state.holder = Some(Participant::new(4, "bot".into(), Role::Agent));
     let problem = Problem::new(code::DISK_FULL, "The disk was full.", "");
     vec![
         title().opening(),

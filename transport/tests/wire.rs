@@ -27,7 +27,8 @@ fn parse(bytes: &[u8], piece: usize) -> Result<Vec<Message>, Problem> {
 
 #[test]
 fn the_bytes_are_those_of_the_specification() {
-    let monitor = Monitor { id: 1, name: "é".into(), x: -2, y: 3, width: 300, height: 4, scale: 100, primary: true };
+    let mut monitor = Monitor::new("é", (-2, 3), (300, 4));
+    (monitor.id, monitor.primary) = (1, true);
     let cases: [(Message, &[u8]); 5] = [
         (
             Message::Input {

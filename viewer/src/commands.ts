@@ -10,7 +10,12 @@ export interface Wish {
   readonly preset: string;
   readonly visible: boolean;
   readonly terminal: boolean;
+  /** The host gives tokens. */
+  readonly renews: boolean;
 }
+
+/** The host's answer to a wish for a token: one, none for good, or why there is none just now. */
+export type Renewal = { token: string | null } | { failure: string };
 
 /** The questions that the worker answers, and what with. */
 export interface Answers {
@@ -24,6 +29,7 @@ export type Command =
   | { type: "canvas"; pane: number; canvas: OffscreenCanvas }
   | { type: "wish"; wish: Wish }
   | { type: "retry" }
+  | { type: "renewal"; renewal: Renewal }
   | { type: "refresh" }
   | { type: "control"; request: ControlRequest; subject: number }
   | { type: "input"; inputs: readonly Input[] }
@@ -34,6 +40,7 @@ export type Command =
 export type Notice =
   | { type: "state"; state: ViewState }
   | { type: "refused"; problem: Problem }
+  | { type: "tokenWanted" }
   | { type: "terminal"; output: TerminalOutput }
   | { type: "pointerMove"; position: PointerPosition }
   | { type: "pointerShape"; shape: PointerShape };

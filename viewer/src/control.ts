@@ -1,4 +1,4 @@
-/** Who has control of a node, and what its holder can send. */
+// Who has control of a node, and what its holder can send.
 
 export type Role = "viewer" | "controller" | "agent" | "node";
 
@@ -36,6 +36,7 @@ export interface Control extends Lock {
   readonly isAsking: boolean;
 }
 
+/** @internal */
 export const NO_CONTROL: Control = {
   allowed: { control: false, paste: false, terminal: false, exec: false, files: false },
   holder: null,
@@ -67,6 +68,7 @@ export interface Activity {
 
 export type Button = "left" | "middle" | "right" | "back" | "forward";
 
+/** The bits of a `modifiers` input. */
 export const Modifier = { shift: 1, control: 2, alt: 4, meta: 8 } as const;
 
 /** Places are in a monitor's own pixels, and turns of the wheel in 120ths of a notch. */

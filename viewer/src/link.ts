@@ -2,7 +2,7 @@ import type { Role } from "./control.ts";
 import { problem } from "./problems.ts";
 import type { Problem } from "./state.ts";
 
-const MAX_TOKEN = 4096;
+export const MAX_TOKEN = 4096;
 const MAX_NAME = 64;
 
 export interface Link {
@@ -27,16 +27,20 @@ export interface Link {
 export type ParsedLink = { link: Link; problem?: undefined } | { link?: undefined; problem: Problem };
 
 /** With `kind` "g" it reads a group's link, whose name then stands in `node`, and with "r" a player's. */
-export function parseLink(text: string, kind: "n" | "g" | "r" = "n"): ParsedLink {
+export function parseLink(text: string, kind: "n" | "g" | "r" = "n", needsToken = true): ParsedLink {
   let link: Link;
   try {
     link = split(new URL(text), kind);
   } catch {
     return { problem: problem("link_invalid") };
   }
-  if (link.token === "") return { problem: problem("link_without_token") };
+  if (link.token === "" && needsToken) return { problem: problem("link_without_token") };
   if (link.token.length > MAX_TOKEN) return { problem: problem("token_invalid") };
   return { link };
+}
+
+export function withToken(link: Link, token: string): Link {
+  return { ...link, token, ...claimsOf(token) };
 }
 
 /** Only the relay can tell whether what a token says is true. */

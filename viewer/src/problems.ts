@@ -11,6 +11,8 @@ const WORDS = {
   link_without_token: ["This link has no token.", COPY_WHOLE],
   token_invalid: ["The relay does not accept this link.", `${COPY_WHOLE} If it still fails, ask for a new one.`],
   token_expired: ["This link has expired.", ASK_AGAIN],
+  token_withheld: ["This page no longer lets you watch.", "Reload it, or sign in again."],
+  renewal_failed: ["This page could not get a token.", "The picture appears by itself when it can."],
   token_revoked: ["This link has been revoked.", "Ask the relay's operator."],
   origin_refused: ["The relay does not allow pages from this site.", "Its operator can add the site to origins."],
   viewing_ended: ["This viewing has lasted as long as the relay allows.", "Open the link again to go on watching."],

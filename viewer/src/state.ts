@@ -1,4 +1,4 @@
-/** What the element tells its host. The worker makes these values, so they are all plain data. */
+// What the element tells its host. The worker makes these values, so they are all plain data.
 
 import { type Activity, type Control, NO_CONTROL } from "./control.ts";
 
@@ -17,6 +17,7 @@ export interface Monitor extends Size {
   readonly primary: boolean;
 }
 
+/** `code` is stable, `message` names the cause, and `hint` the fix. */
 export interface Problem {
   readonly code: string;
   readonly message: string;
@@ -30,24 +31,29 @@ export interface Preset {
   readonly fps: number;
 }
 
+/** @internal */
 export interface PointerPosition {
   readonly x: number;
   readonly y: number;
   readonly visible: boolean;
 }
 
+/** @internal */
 export interface PointerShape extends Size {
   readonly hotX: number;
   readonly hotY: number;
   readonly pixels: Uint8Array<ArrayBuffer>;
 }
 
-/** `waiting` is admitted, but without a current picture. `failed` is final until the link changes. */
-export type Phase = "connecting" | "live" | "waiting" | "reconnecting" | "failed";
+/**
+ * `asleep` is off screen, and not connected. `waiting` is admitted, but without a current picture. `failed` is final until
+ * the link changes.
+ */
+export type Phase = "asleep" | "connecting" | "live" | "waiting" | "reconnecting" | "failed";
 
 export type Transport = "WebTransport" | "WebSocket";
 
-/** A monitor that is being shown, and the size of its last picture. */
+/** @internal A monitor that is being shown, and the size of its last picture. */
 export interface Pane {
   readonly monitor: Monitor;
   readonly picture: Size | null;
@@ -60,7 +66,7 @@ export interface ViewState {
   readonly monitors: readonly Monitor[];
   /** The one being watched, or for `all`, the rectangle around them. */
   readonly monitor: Monitor | null;
-  /** One for each canvas, which is null while that is unused. */
+  /** @internal One for each canvas, which is null while that is unused. */
   readonly panes: readonly (Pane | null)[];
   /** The name that was asked for, if the node has no such monitor and another stands in. */
   readonly missingMonitor: string | null;
@@ -99,6 +105,7 @@ export interface Stats {
   readonly viewers: number | null;
 }
 
+/** @internal */
 export const INITIAL_STATE: ViewState = {
   phase: "connecting",
   node: "",

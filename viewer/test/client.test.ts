@@ -11,7 +11,7 @@ import { CodecError } from "../src/worker/video.ts";
 import { lossyDecoders, message, record, rect, Script, zstd } from "./support.ts";
 
 const DOT = rect(0, 0, 1, 1);
-const WISH = { monitor: "", preset: "", visible: true, terminal: false };
+const WISH = { monitor: "", preset: "", visible: true, terminal: false, renews: false };
 const WELCOME = message(2, "box", 0);
 const MONITORS = message(4, "x11", 2, record(6, "left", 0, 0, 8, 8, 100, 0), record(7, "right", 16, 0, 8, 8, 100, 1));
 const WATCH = encode.watch(7, "", 3);

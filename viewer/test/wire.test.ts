@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
 import { test } from "node:test";
 import { type Bytes, Reader, Writer } from "../src/wire/bytes.ts";
 import { Deframer, MAX_MESSAGE } from "../src/wire/framing.ts";
@@ -104,4 +105,44 @@ test("an update is capped by its monitor, or by the size that its keyframe gives
   };
   assert.throws(() => feed(new Uint8Array(8)), /too large/);
   assert.equal(feed(new Writer().uint(3).uint(1000).uint(1000).raw([0, 0, 0]).finish())?.length, 8 + 3 * 2 ** 19);
+});
+
+test("the committed messages are read, and written, as the Rust side does", () => {
+  const lines = readFileSync(new URL("../../transport/vectors/messages.txt", import.meta.url), "utf8").split("\n");
+  const vectors = lines.slice(1, -1).map((line) => Uint8Array.from(Buffer.from(line.split(" ")[0], "hex")));
+  const body = (kind: number) => vectors.find((each) => each[1] === kind)?.subarray(1) ?? assert.fail(`no ${kind}`);
+  const problem = (code: string) => ({ code, message: "Why.", hint: "Fix." });
+  const bot = { id: 5, name: "bot", role: "agent" };
+  const read: Record<number, object> = {
+    2: { node: "desk", expires: 1_800_000_000, presets: [{ name: "sharp", widest: 1280, fps: 8 }], id: 4 },
+    3: { problem: problem("paused"), fatal: true },
+    8: { monitor: 1, more: true, data: Uint8Array.of(0, 255) },
+    9: { monitor: 1, preset: "native", encoder: "x264enc" },
+    11: { monitor: 1, id: 6, exact: true },
+    12: { position: { x: -3, y: 700, visible: true } },
+    13: { shape: { width: 2, height: 1, hotX: 1, hotY: 0, pixels: Uint8Array.of(0, 1, 2, 3, 4, 5, 6, 7) } },
+    15: { monitor: 1, delay: 9000, roundTrip: 300, viewers: 2 },
+    18: { problem: problem("not_allowed") },
+    19: { monitor: 1, preset: "smooth", highest: "sharp", reason: problem("link_slow") },
+    23: { problem: problem("out_of_bounds") },
+    25: { output: { isFresh: true, columns: 80, rows: 24, data: Uint8Array.of(36, 32) } },
+    29: { activity: { number: 12, by: bot, kind: "run", subject: "ls", stage: "finished", exitCode: 2 } },
+    30: { isOn: true },
+  };
+  for (const [kind, fields] of Object.entries(read)) {
+    assert.deepEqual({ ...parseMessage(body(Number(kind))), kind }, { ...fields, kind });
+  }
+  const control = parseMessage(body(20));
+  assert.deepEqual(control?.kind === "control" && control.lock.lastRelease, { holder: bot, reason: "handed-over" });
+  const written = [
+    encode.hello("desk", "a.b.c", "agent", "bot"),
+    encode.watch(1, "sharp", 7),
+    encode.unwatch(1),
+    encode.ack(1, 300, 0.009, 0.002),
+    encode.fence(1, 6),
+    encode.statsRequest(1),
+    encode.refresh(1),
+    encode.terminalAck(18),
+  ];
+  for (const bytes of written) assert.deepEqual(bytes.subarray(1), body(bytes[1]));
 });

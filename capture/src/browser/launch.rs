@@ -96,7 +96,7 @@ impl Launched {
         #[cfg(unix)]
         std::os::unix::process::CommandExt::process_group(command, 0);
         let log = tempfile::tempfile()?;
-        Ok(Self { child: command.stderr(log.try_clone()?).spawn()?, log })
+        Ok(Self { child: command.env_remove(crate::NODE_LINK_VARIABLE).stderr(log.try_clone()?).spawn()?, log })
     }
 
     /// Unlike a port, these are closed to the machine's other users. The browser looks for them at descriptors 3 and 4.

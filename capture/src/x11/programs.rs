@@ -61,6 +61,7 @@ impl Programs {
                 .env("XAUTHORITY", &plan.authority)
                 .env("XDG_SESSION_TYPE", "x11")
                 .env_remove("WAYLAND_DISPLAY")
+                .env_remove(crate::NODE_LINK_VARIABLE)
                 .stderr(Stdio::null());
             command
         };

@@ -106,7 +106,7 @@ impl Desk {
                 sent = inputs.take().map(|inputs| state.viewer.apply_input(inputs)).transpose()?;
                 Ok(None)
             }
-            Some(ViewerEvent::Applied { id, problem, is_partial }) if Some(*id) == sent => {
+            Some(ViewerEvent::Applied { id, problem, is_partial, .. }) if Some(*id) == sent => {
                 problem.as_ref().map_or(Ok(Some(())), |problem| Err(state.refusal(problem, *is_partial)))
             }
             Some(event) => state.check_connection(event).map(|()| None),

@@ -231,7 +231,7 @@ mod tests {
     use super::*;
 
     fn monitor(width: u32, height: u32) -> Monitor {
-        Monitor { name: "a".into(), width, height, ..Monitor::default() }
+        Monitor::new("a", (0, 0), (width, height))
     }
 
     fn code_of<T>(outcome: Outcome<T>) -> String {
@@ -276,7 +276,9 @@ mod tests {
         let mut frames = Frames::default();
         frames.follow(&[monitor(8, 8)]);
         (0..70).for_each(|_| _ = frames.add(monitor(8, 8), Rect::new(0, 0, 8, 8), Size::new(8, 8)));
-        [&[][..], &[Monitor { id: 5, ..monitor(8, 8) }]].into_iter().for_each(|monitors| frames.follow(monitors));
+        let mut returned = monitor(8, 8);
+        returned.id = 5;
+        [&[][..], &[returned]].into_iter().for_each(|monitors| frames.follow(monitors));
         assert_eq!([6, 7, 71].map(|id| code_of(frames.get(Some(id)))), [code::UNKNOWN_FRAME, "", code::UNKNOWN_FRAME]);
         [monitor(9, 9), monitor(8, 8)].into_iter().for_each(|monitor| frames.follow(&[monitor]));
         assert_eq!(code_of(frames.get(None)), code::STALE_FRAME);

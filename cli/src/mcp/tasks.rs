@@ -26,7 +26,7 @@ async fn perform(Context { desk, mut cancelled }: Context, task: Task) -> Outcom
             sent = task.take().map(|task| state.viewer.start_task(task)).transpose()?;
             Ok(None)
         }
-        Some(ViewerEvent::TaskDone { id, outcome, is_partial }) if Some(*id) == sent => match outcome {
+        Some(ViewerEvent::TaskDone { id, outcome, is_partial, .. }) if Some(*id) == sent => match outcome {
             Ok(output) if output.stage == TaskStage::Stopped && !output.is_repeat => {
                 let stopped = Problem::new(
                     code::NOT_IN_CONTROL,

@@ -1,43 +1,30 @@
 //! `framewire share`: a node, and unless it is given one, a relay in the same process.
 
+mod destination;
+mod joined;
 mod record;
 mod report;
 
-use std::{
-    net::{Ipv4Addr, SocketAddr},
-    path::PathBuf,
-    time::Duration,
-};
+use std::{net::SocketAddr, path::PathBuf, time::Duration};
 
 use framewire_engine::{
     ControlTimes, EncoderChoice, Grant, Link, Node, NodeEvent, NodeOptions, Permissions, PresetName, Problem, code,
 };
 use framewire_relay::{
-    DEFAULT_PORT, Relay, RelayOptions, Role,
+    Relay, RelayOptions, Role,
     command::{self, note, problem_text},
-    parse_listen,
 };
 
-use self::report::Reporter;
-use crate::{
-    joined::Joined,
-    source::{self, Kind, invalid},
-};
+use self::{destination::Destination, joined::Joined, report::Reporter};
+use crate::source::{self, Kind, invalid};
 
 /// The node's own token never leaves this process.
 const FOR_GOOD: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
-    /// Serve on this address and port, TCP and UDP; port 0 is any free one [default: 127.0.0.1:7420]
-    #[arg(long, value_name = "ADDR:PORT", group = "where")]
-    listen: Option<String>,
-    /// Let other machines watch: serve HTTPS on every address, and print a QR code
-    #[arg(long, group = "where")]
-    lan: bool,
-    /// Share through a relay, with the link from `framewire-relay token --role node`
-    #[arg(long, value_name = "URL", group = "where")]
-    relay: Option<String>,
+    #[command(flatten)]
+    destination: destination::Arguments,
     /// The highest preset that viewers get: native, sharp, smooth or steady
     #[arg(long, value_name = "NAME", default_value = "auto")]
     preset: String,
@@ -45,7 +32,7 @@ pub(crate) struct Arguments {
     #[arg(long, value_name = "NAME", default_value = "auto")]
     encoder: String,
     /// What viewers see this desktop called [default: the host name]
-    #[arg(long, conflicts_with = "relay")]
+    #[arg(long)]
     name: Option<String>,
     /// How long a printed link lets viewers in. A new one is printed before then
     #[arg(long, value_name = "TIME", default_value = "24h", value_parser = command::parse_lifetime)]
@@ -128,9 +115,11 @@ fn default_name(kind: Kind) -> String {
     }
 }
 
-async fn embedded_relay(arguments: &Arguments, allow: Permissions) -> Result<(Relay, Link), Problem> {
-    let ip = if arguments.lan { Ipv4Addr::UNSPECIFIED } else { Ipv4Addr::LOCALHOST };
-    let listen = arguments.listen.as_deref().map_or(Ok(SocketAddr::from((ip, DEFAULT_PORT))), parse_listen)?;
+async fn embedded_relay(
+    arguments: &Arguments,
+    listen: SocketAddr,
+    allow: Permissions,
+) -> Result<(Relay, Link), Problem> {
     let mut options = RelayOptions::new(listen, arguments.desktop.state_dir()?);
     (options.audit, options.recording) = (allow.any(), arguments.recording.options());
     let relay = Relay::start(&options).await?;
@@ -144,10 +133,16 @@ pub(crate) async fn run(arguments: Arguments, ca_file: Option<PathBuf>, json: bo
     let highest_preset = PresetName::pinned(&arguments.preset)?.unwrap_or_default();
     let allow = arguments.permissions()?;
     let folder = arguments.folder(allow)?;
-    let label = arguments.recording.check(arguments.relay.is_some())?;
-    let (relay, link) = match &arguments.relay {
-        Some(link) => (None, link.parse()?),
-        None => embedded_relay(&arguments, allow).await.map(|(relay, link)| (Some(relay), link))?,
+    let destination = arguments.destination.resolve()?;
+    let label = arguments.recording.check(matches!(destination, Destination::Relay(_)))?;
+    let (relay, link) = match destination {
+        Destination::Relay(_) if arguments.name.is_some() => {
+            return Err(invalid("At a relay, the node's name is the one in its link.", "Leave out --name."));
+        }
+        Destination::Relay(link) => (None, link),
+        Destination::OwnRelay(listen) => {
+            embedded_relay(&arguments, listen, allow).await.map(|(relay, link)| (Some(relay), link))?
+        }
     };
     let source = tokio::select! {
         source = arguments.desktop.open(allow.control) => source?,

@@ -54,12 +54,12 @@ impl Reporter<'_> {
     pub(super) fn report(&mut self, event: NodeEvent) {
         let (json, text) = match event {
             NodeEvent::Links(links) => self.links(&links),
-            NodeEvent::Viewers { count, names } => {
+            NodeEvent::Viewers { count, names, .. } => {
                 (json!({ "event": "viewers", "count": count, "names": names }), audience(count, &names))
             }
             NodeEvent::ControlTaken(holder) => control_event("control_taken", &holder, "has control"),
             NodeEvent::ControlAsked(asker) => control_event("control_asked", &asker, "asks for control"),
-            NodeEvent::ControlEnded(Release { holder, reason }) => {
+            NodeEvent::ControlEnded(Release { holder, reason, .. }) => {
                 let words = if reason == ControlEnd::GivenBack {
                     "gave control back".into()
                 } else {
@@ -69,7 +69,7 @@ impl Reporter<'_> {
                 json["reason"] = reason.to_string().into();
                 (json, text)
             }
-            NodeEvent::Task(Activity { number, by, kind, subject, stage, exit_code }) => {
+            NodeEvent::Task(Activity { number, by, kind, subject, stage, exit_code, .. }) => {
                 let exit = exit_code.map(|code| format!(", exit {code}")).unwrap_or_default();
                 let (mut json, text) =
                     control_event("task", &by, &printable(&format!("[{kind}, {stage}{exit}] {subject}")));

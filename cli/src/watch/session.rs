@@ -167,7 +167,7 @@ impl Session {
                     note(problem_text("interrupted, and trying again", &problem));
                 }
             }
-            ViewerEvent::Preset { preset, reason } => {
+            ViewerEvent::Preset { preset, reason, .. } => {
                 self.preset = preset;
                 reason.into_iter().for_each(|reason| note(problem_text("note", &reason)));
             }

@@ -62,7 +62,12 @@ impl Framebuffer {
     pub fn paint(&self, pixels: View<'_>, x: u32, y: u32) {
         let ((words, stride), Size { width, height }) = (pixels.raw(), pixels.size());
         // A view always holds its own rows.
-        _ = self.paint_bytes(Rect::new(x, y, width, height), framewire_sys::as_bytes(words), 4 * stride, PixelFormat::Bgrx);
+        _ = self.paint_bytes(
+            Rect::new(x, y, width, height),
+            framewire_sys::as_bytes(words),
+            4 * stride,
+            PixelFormat::Bgrx,
+        );
     }
 
     /// The same for rows that start `stride` bytes apart. `bytes` begins with the top left of `area`. It fails, and paints
@@ -78,8 +83,13 @@ impl Framebuffer {
             PixelFormat::Rgb565 => Layout::Rgb565,
         };
         let frame = Frame::new(bytes, stride, layout, area).ok_or_else(|| {
-            let message = format!("{} bytes, {stride} to a row, do not hold {} of {format:?}.", bytes.len(), area.size());
-            Problem::new(code::INVALID_ARGUMENT, message, "Give the stride in bytes, and the bytes from the area's top left.")
+            let message =
+                format!("{} bytes, {stride} to a row, do not hold {} of {format:?}.", bytes.len(), area.size());
+            Problem::new(
+                code::INVALID_ARGUMENT,
+                message,
+                "Give the stride in bytes, and the bytes from the area's top left.",
+            )
         })?;
         self.0.pixels.paint(area, frame);
         Ok(())

@@ -83,6 +83,7 @@ pub enum NodeEvent {
     /// The node's own link, with a token that lasts longer. Keep it, to start with after the first has expired.
     Renewed(Link),
     /// Who is watching now.
+    #[non_exhaustive]
     Viewers {
         /// How many.
         count: u32,

@@ -50,7 +50,9 @@ fn around(monitors: &[Monitor]) -> Option<Monitor> {
         monitors.iter().map(|monitor| Size::new(monitor.width, monitor.height).area()).fold(0, usize::saturating_add);
     let fits =
         (1..=LARGEST_AREA).contains(&Size::new(width, height).area().max(area)) && monitors.len() <= MOST_MONITORS;
-    fits.then(|| Monitor { id: u32::MAX, name: ALL.into(), x, y, width, height, scale: 100, primary: false })
+    let mut whole = Monitor::new(ALL, (x, y), (width, height));
+    whole.id = u32::MAX;
+    fits.then_some(whole)
 }
 
 #[cfg(test)]
@@ -58,7 +60,7 @@ mod tests {
     use super::*;
 
     fn monitor(name: &str, x: i32, y: i32) -> Monitor {
-        Monitor { name: name.into(), x, y, width: 800, height: 600, ..Monitor::default() }
+        Monitor::new(name, (x, y), (800, 600))
     }
 
     #[test]

@@ -67,6 +67,7 @@ pub enum ViewerEvent {
     /// or for `all`, the rectangle around them. The picture may now be another.
     Watching(Monitor),
     /// The preset in use is known, or has changed.
+    #[non_exhaustive]
     Preset {
         /// Which it is.
         preset: PresetName,
@@ -78,6 +79,7 @@ pub enum ViewerEvent {
     /// [`Viewer::control`] has changed.
     Control,
     /// What came of a [`Viewer::apply_input`].
+    #[non_exhaustive]
     Applied {
         /// The number that it returned.
         id: u32,
@@ -87,6 +89,7 @@ pub enum ViewerEvent {
         is_partial: bool,
     },
     /// What came of a [`Viewer::start_task`].
+    #[non_exhaustive]
     TaskDone {
         /// The number that it returned.
         id: u32,

@@ -112,7 +112,7 @@ impl Hub {
         self.note_release(reason);
         if before.allowed.any() {
             let mut state = ControlState::default();
-            state.last_release = before.holder.map(|holder| Release { holder, reason });
+            state.last_release = before.holder.map(|holder| Release::new(holder, reason));
             self.mail
                 .extend(self.viewers.keys().map(|&id| (Peer::Viewer(id), Message::Control { state: state.clone() })));
         }

@@ -25,11 +25,7 @@ const ANY_VIDEO: u32 = 7;
 impl Hub {
     pub(crate) fn recorder_joined(&mut self, now: Duration) {
         self.tell_all_of_recorder(true);
-        self.viewer_joined(
-            Participant { id: RECORDER, name: String::new(), role: Role::Viewer },
-            Terms::default(),
-            now,
-        );
+        self.viewer_joined(Participant::new(RECORDER, String::new(), Role::Viewer), Terms::default(), now);
     }
 
     pub(crate) fn recorder_left(&mut self, now: Duration) {

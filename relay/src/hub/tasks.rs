@@ -85,7 +85,9 @@ impl Hub {
             self.viewers.iter().filter_map(|(&id, viewer)| Some((id, viewer.errand.as_ref()?.id))).collect();
         errands.into_iter().for_each(|(viewer, id)| self.on_outcome(viewer, id, Some(absence.clone()), true, now));
         if let Some(last) = self.activities.back().filter(|last| !last.stage.is_over()) {
-            self.on_activity(Activity { stage: TaskStage::Stopped, ..last.clone() });
+            let mut stopped = last.clone();
+            stopped.stage = TaskStage::Stopped;
+            self.on_activity(stopped);
         }
         self.activities.clear();
         self.last_judged = None;

@@ -9,15 +9,19 @@ mod table;
 mod token;
 mod usage;
 
-use std::{path::PathBuf, process::ExitCode};
+use std::{
+    path::{Path, PathBuf},
+    process::ExitCode,
+};
 
 use clap::{Parser, Subcommand};
 use serde_json::Value;
 
 use crate::{
     Problem,
-    command::{self, Output},
+    command::{self, Manual, Output},
     default_state_dir,
+    serving::PACKAGE_STATE_DIR,
 };
 
 /// Carries framewire streams from nodes to viewers.
@@ -53,6 +57,8 @@ enum Command {
     Audit(audit::Arguments),
     /// List the recordings, or delete some
     Recordings(recordings::Arguments),
+    #[command(flatten)]
+    Manual(Manual),
 }
 
 /// What a command has to say, to a program and to a person.
@@ -61,10 +67,18 @@ struct Answer {
     text: String,
 }
 
+/// The package's user has the state folder for its home.
+fn own_state_dir() -> Result<PathBuf, Problem> {
+    std::env::home_dir()
+        .filter(|home| home == Path::new(PACKAGE_STATE_DIR))
+        .map_or_else(|| default_state_dir("framewire-relay"), Ok)
+}
+
 fn run(Arguments { command, state_dir, output }: Arguments) -> Result<(), Problem> {
-    let folder = &state_dir.map_or_else(|| default_state_dir("framewire-relay"), Ok)?;
+    let folder = &state_dir.map_or_else(own_state_dir, Ok)?;
     let answer = match command {
         Command::Serve(arguments) => return serve::run(*arguments, folder, output.json),
+        Command::Manual(manual) => return manual.run::<Arguments>(),
         Command::Token(arguments) => token::run(arguments, folder, output.json),
         Command::Status => status::run(folder),
         Command::Usage(arguments) => usage::run(arguments, folder),

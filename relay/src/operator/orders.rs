@@ -67,7 +67,10 @@ fn invalid(message: &str, hint: &str) -> Problem {
 }
 
 /// From an id, a token or a link.
-fn token_id(given: &str, folder: &Path) -> Result<String, Problem> {
+fn token_id(given: &str, folder: &Path, store: &Store) -> Result<String, Problem> {
+    if store.knows_token(given.trim())? {
+        return Ok(given.trim().into());
+    }
     let given: String = given.split_whitespace().collect();
     let token = given
         .split_once("token=")
@@ -75,7 +78,11 @@ fn token_id(given: &str, folder: &Path) -> Result<String, Problem> {
     if Claims::could_be_id(token) {
         return Ok(token.into());
     }
-    let claims = Keys::open(folder)?.token.verify(token);
+    // Only the running relay has the backends' keys. Their tokens are told from another relay's by their ids.
+    let backends = Claims::unverified(token).filter(|claims| {
+        !Claims::could_be_id(&claims.id) || store.knows_token(&claims.id).is_ok_and(|is_known| is_known)
+    });
+    let claims = Keys::open(folder)?.token.verify(token).ok().or(backends);
     claims.map(|claims| claims.id).ok_or_else(|| {
         invalid("That is no token of this relay's.", "Give the whole link in quotes, or the id that `status` shows.")
     })
@@ -106,7 +113,7 @@ pub(super) fn limit(arguments: LimitArguments, folder: &Path) -> Result<Answer, 
     // So that the database knows of a node that has only just come.
     _ = tell_relay(folder);
     let scope = match arguments.token {
-        Some(token) => Scope::Token(token_id(&token, folder)?),
+        Some(token) => Scope::Token(token_id(&token, folder, &store)?),
         None => scope_of(arguments.node, &store)?,
     };
     if arguments.reset {
@@ -147,12 +154,12 @@ pub(super) fn pause(arguments: PauseArguments, folder: &Path) -> Result<Answer, 
 
 pub(super) fn revoke(arguments: RevokeArguments, folder: &Path) -> Result<Answer, Problem> {
     let store = Store::open(folder)?;
+    _ = tell_relay(folder);
     let revoked = match (arguments.token, arguments.holder.as_deref().map(str::trim)) {
-        (Some(token), _) => Revoked::Token(token_id(&token, folder)?),
+        (Some(token), _) => Revoked::Token(token_id(&token, folder, &store)?),
         (None, Some(holder)) if !holder.is_empty() => Revoked::Holder(holder.into()),
         _ => return Err(invalid("The holder is empty.", "Give one that `status` or `usage` shows, or a --token.")),
     };
-    _ = tell_relay(folder);
     if let Revoked::Holder(holder) = &revoked
         && !arguments.undo
         && !store.knows_holder(holder)?

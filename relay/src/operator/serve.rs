@@ -26,6 +26,7 @@ pub(super) fn run(arguments: Arguments, folder: &Path, json: bool) -> Result<(),
     let settings = Settings::load(arguments.flags, arguments.config.as_deref())?;
     if arguments.check {
         settings.certificate.as_ref().map(crate::certificates::read_signed).transpose()?;
+        settings.trusted_keys.as_deref().map(crate::keys::read_trusted).transpose()?;
         print(if json { settings.shown().to_string() } else { format!("{:#}", settings.shown()) });
         return Ok(());
     }

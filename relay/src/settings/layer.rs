@@ -88,6 +88,8 @@ layer! {
     certificate: PathBuf, "CERTIFICATE", (value_name = "FILE");
     /// Its private key, in PEM [default: in the certificate's file]
     certificate_key: PathBuf, "CERTIFICATE_KEY", (value_name = "FILE");
+    /// The public keys, in PEM, of backends whose own tokens are admitted
+    trusted_keys: PathBuf, "TRUSTED_KEYS", (value_name = "FILE");
     /// Serve /metrics to anyone, without the secret in the state folder
     public_metrics: bool, "PUBLIC_METRICS", (num_args = 0..=1, default_missing_value = "true", value_name = "BOOL", value_parser = clap::builder::BoolishValueParser::new());
     /// The most nodes at once [default: 1000]

@@ -44,6 +44,7 @@ pub(crate) struct Settings {
     pub(crate) behind_proxy: bool,
     /// The files of an authority's certificate and of its key.
     pub(crate) certificate: Option<[PathBuf; 2]>,
+    pub(crate) trusted_keys: Option<PathBuf>,
     pub(crate) origins: Vec<Origin>,
     pub(crate) public_metrics: bool,
     pub(crate) max_nodes: usize,
@@ -91,7 +92,10 @@ fn read(path: &Path) -> Result<Layer, Problem> {
         )
     })?;
     // A service's working folder is rarely the file's.
-    for file in [&mut layer.certificate, &mut layer.certificate_key, &mut layer.recordings_dir].into_iter().flatten() {
+    for file in [&mut layer.certificate, &mut layer.certificate_key, &mut layer.trusted_keys, &mut layer.recordings_dir]
+        .into_iter()
+        .flatten()
+    {
         *file = path.parent().unwrap_or(path).join(&file);
     }
     Ok(layer)
@@ -154,6 +158,7 @@ impl Settings {
             "behind_proxy": self.behind_proxy,
             "certificate": files.as_ref().map(|files| &files[0]),
             "certificate_key": files.as_ref().map(|files| &files[1]),
+            "trusted_keys": self.trusted_keys.as_ref().map(|file| file.display().to_string()),
             "origins": self.origins,
             "public_metrics": self.public_metrics,
             "max_nodes": self.max_nodes,
@@ -204,6 +209,7 @@ impl From<Layer> for Settings {
             url: layer.url.map(|url| url.0),
             behind_proxy: layer.behind_proxy.unwrap_or(false),
             certificate: layer.certificate.map(|chain| [chain.clone(), layer.certificate_key.unwrap_or(chain)]),
+            trusted_keys: layer.trusted_keys,
             origins: layer.origins.unwrap_or_default(),
             public_metrics: layer.public_metrics.unwrap_or(false),
             max_nodes: count(layer.max_nodes, 1000) as usize,

@@ -58,6 +58,13 @@ impl Store {
         if entries.is_empty() { Ok(()) } else { add().map_err(|error| failed(&self.path, error)) }
     }
 
+    /// Whether it has been used here, or an order names it.
+    pub(crate) fn knows_token(&self, id: &str) -> Result<bool, Problem> {
+        let query = "SELECT 1 FROM audit WHERE token = ?1 UNION ALL SELECT 1 FROM revocations WHERE kind = 'token' AND name = ?1
+                     UNION ALL SELECT 1 FROM limits WHERE scope = 'token' AND name = ?1 LIMIT 1";
+        self.read(query, [id], |_| Ok(())).map(|rows: Vec<_>| !rows.is_empty())
+    }
+
     /// The earliest first.
     pub(crate) fn entries(&self, filter: &Filter) -> Result<Vec<Entry>, Problem> {
         let query = format!(

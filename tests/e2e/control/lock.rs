@@ -67,7 +67,7 @@ fn the_node_checks_again_and_its_host_can_revoke() {
     let take = |id, role| {
         out.send(Message::ControlRequest {
             request: ControlRequest::Take,
-            from: Some(Participant { id, name: "A".into(), role }),
+            from: Some(Participant::new(id, "A".into(), role)),
         });
     };
     runtime().block_on(async {

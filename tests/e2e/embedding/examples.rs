@@ -19,7 +19,8 @@ fn share_shares_the_desktop_that_it_runs_on() {
 #[test]
 fn drive_draws_on_framebuffer_and_reads_its_ink_back() {
     let relay = Relay::start(&[]);
-    let pad = Process::start(Command::new(binary("examples/framebuffer")).env("FRAMEWIRE_NODE_LINK", relay.node_link("pad")));
+    let pad =
+        Process::start(Command::new(binary("examples/framebuffer")).env("FRAMEWIRE_NODE_LINK", relay.node_link("pad")));
     let mut drive = Process::start(Command::new(binary("examples/drive")).arg(pad.line()));
     assert_eq!(drive.line(), "800x480 #FFD040");
     assert!(drive.wait().success());

@@ -9,7 +9,12 @@ use tokio::runtime::Runtime;
 use crate::support::{Watcher, runtime};
 
 /// With its control link.
-pub(super) fn start(runtime: &Runtime, source: Source, link: &str, options: NodeOptions) -> Result<(Node, String), Problem> {
+pub(super) fn start(
+    runtime: &Runtime,
+    source: Source,
+    link: &str,
+    options: NodeOptions,
+) -> Result<(Node, String), Problem> {
     runtime.block_on(async {
         let mut node = Node::start(source, link.parse()?, options).await?;
         loop {
@@ -24,13 +29,15 @@ pub(super) fn start(runtime: &Runtime, source: Source, link: &str, options: Node
 fn what_is_painted_in_any_format_arrives_exactly_also_across_resizes() {
     let (relay, runtime, mut dice) = (Relay::start(&[]), runtime(), fastrand::Rng::with_seed(1));
     let screen = Framebuffer::new(Size::new(1, 1)).unwrap();
-    let (_node, link) = start(&runtime, Source::framebuffer(&screen), &relay.node_link("a"), NodeOptions::default()).unwrap();
+    let (_node, link) =
+        start(&runtime, Source::framebuffer(&screen), &relay.node_link("a"), NodeOptions::default()).unwrap();
     let mut watcher = Watcher::connect(&link);
     for size in [Size::new(333, 201), Size::new(640, 90), Size::new(333, 201)] {
         screen.resize(Size::new(9, 9)).and(screen.resize(size)).unwrap();
         let mut truth = Picture::new(size);
         for round in 1..=60 {
-            let (area, colour) = (Rect::new(dice.u32(..700), dice.u32(..220), dice.u32(..300), dice.u32(..99)), dice.u32(..1 << 24));
+            let (area, colour) =
+                (Rect::new(dice.u32(..700), dice.u32(..220), dice.u32(..300), dice.u32(..99)), dice.u32(..1 << 24));
             let [_, red, green, blue] = colour.to_be_bytes();
             let formats = [
                 (PixelFormat::Bgrx, &[blue, green, red, 7][..]),
@@ -52,7 +59,8 @@ fn what_is_painted_in_any_format_arrives_exactly_also_across_resizes() {
 
 #[test]
 fn mistakes_are_named() {
-    let (relay, screen, mut options) = (Relay::start(&[]), Framebuffer::new(Size::new(8, 8)).unwrap(), NodeOptions::default());
+    let (relay, screen, mut options) =
+        (Relay::start(&[]), Framebuffer::new(Size::new(8, 8)).unwrap(), NodeOptions::default());
     options.allow.control = true;
     let shape = PointerShape { width: 2, height: 2, ..Default::default() };
     let problems = [

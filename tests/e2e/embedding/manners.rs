@@ -23,7 +23,8 @@ fn traces() -> Vec<String> {
 
 fn use_all_of_it(link: &str, drops_runtime_first: bool) {
     let (runtime, mut options, mut watching) = (runtime(), NodeOptions::default(), ViewerOptions::default());
-    (options.allow, options.encoder, watching.video) = ("control,terminal,exec".parse().unwrap(), EncoderChoice::None, false);
+    (options.allow, options.encoder, watching.video) =
+        ("control,terminal,exec".parse().unwrap(), EncoderChoice::None, false);
     let source = Source::virtual_desktop(&[Size::new(640, 480)], &[]).unwrap();
     let (node, link) = start(&runtime, source, link, options).unwrap();
     let viewer = runtime.block_on(async {
@@ -34,7 +35,13 @@ fn use_all_of_it(link: &str, drops_runtime_first: bool) {
             viewer.next_event().await.unwrap();
         }
         viewer.send_input(&[Input::Text { text: "a".into() }]);
-        viewer.start_task(Task::run("sleep 1000", std::time::Duration::from_secs(1000))).unwrap();
+        viewer
+            .start_task(Task::Run {
+                command: "sleep 1000".into(),
+                limit: std::time::Duration::from_secs(1000),
+                request_id: String::new(),
+            })
+            .unwrap();
         while !matches!(viewer.next_event().await.unwrap(), ViewerEvent::Activity(_)) {}
         viewer
     });
@@ -60,7 +67,10 @@ fn a_dropped_node_and_viewer_leave_no_thread_child_or_signal_handler() {
     }
     // Other tests' threads would be in the way, so it runs again in a process of its own.
     let (relay, name) = (Relay::start(&[]), std::thread::current().name().unwrap().to_owned());
-    let again = Command::new(std::env::current_exe().unwrap()).args(["--exact", &name]).env(LINK, relay.node_link("a")).output();
+    let again = Command::new(std::env::current_exe().unwrap())
+        .args(["--exact", &name])
+        .env(LINK, relay.node_link("a"))
+        .output();
     let printed = String::from_utf8(again.unwrap().stdout).unwrap();
     assert!(printed.contains("1 passed"), "{printed}");
 }

@@ -55,6 +55,15 @@ pub(crate) fn framewire(arguments: &[&str], setup: impl FnOnce(&mut Command) -> 
     setup(&mut command).output().unwrap()
 }
 
+/// What a program that must work prints.
+#[track_caller]
+pub(crate) fn run(command: &mut Command) -> String {
+    let output = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}; scripts/test installs it"));
+    let printed = String::from_utf8_lossy(&output.stdout).into();
+    assert!(output.status.success(), "{command:?}: {printed}{}", String::from_utf8_lossy(&output.stderr));
+    printed
+}
+
 /// The code that a relay refuses a link with.
 #[track_caller]
 pub(crate) fn refusal(link: &str, role: Role) -> String {

@@ -50,7 +50,7 @@ pub async fn share(
     due: impl Fn(usize) -> Option<Instant>,
     mut on_send: impl FnMut(usize),
 ) -> Problem {
-    let monitors = vec![Monitor { width: size.width, height: size.height, primary: true, ..Monitor::default() }];
+    let monitors = vec![Monitor::new("", (0, 0), (size.width, size.height))];
     connection.sender().send(Message::Monitors { source: "a recording".into(), monitors });
     let (mut heartbeats, mut lane, mut credit, mut sent) = (tokio::time::interval(HEARTBEAT), 0, 0, 0);
     loop {

@@ -1,9 +1,20 @@
 import type { Answers, Command, Notice, Report, Wish } from "../commands.ts";
 import type { Link } from "../link.ts";
 
+/** The npm package has its worker inside, so that it needs nothing of a bundler and works from any origin. */
+declare const WORKER_SOURCE: string | null;
+let workerUrl: string | URL | undefined;
+
+function startWorker(): Worker {
+  workerUrl ??= WORKER_SOURCE
+    ? URL.createObjectURL(new Blob([WORKER_SOURCE], { type: "text/javascript" }))
+    : new URL("worker.js", import.meta.url);
+  return new Worker(workerUrl, { name: "framewire" });
+}
+
 /** The element's handle on its worker. */
 export class Remote {
-  private readonly worker = new Worker(new URL("worker.js", import.meta.url), { name: "framewire" });
+  private readonly worker = startWorker();
   private readonly asked = new Map<
     number,
     { question: keyof Answers; resolve(value: never): void; reject(error: Error): void }

@@ -88,7 +88,7 @@ export class Stage {
     this.keys.ariaLabel = `Keyboard of ${node}. Press Escape twice to give control back.`;
     this.frame.hidden = !picture;
     this.frame.classList.toggle("stale", phase !== "live");
-    this.notice.hidden = phase === "live" || (bare && picture !== null && phase !== "failed");
+    this.notice.hidden = phase === "live" || phase === "asleep" || (bare && picture !== null && phase !== "failed");
     const progress = phase === "connecting" ? `Connecting to ${node}…` : `Waiting for a picture from ${node}…`;
     this.message.textContent = problem ? problem.message || problem.code : progress;
     this.hint.textContent = problem?.hint ?? "";

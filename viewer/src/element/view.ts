@@ -1,24 +1,48 @@
 import type { Answers, Notice, Wish } from "../commands.ts";
-import type { ControlRequest, Input } from "../control.ts";
+import type { ControlRequest, Input, TerminalOutput } from "../control.ts";
 import { type Link, parseLink } from "../link.ts";
 import { problem } from "../problems.ts";
 import { INITIAL_STATE, type Problem, type Stats, type ViewState } from "../state.ts";
 import { Hands } from "./hands.ts";
 import { Remote } from "./remote.ts";
+import { renewal } from "./renewal.ts";
+import { Sight } from "./sight.ts";
 import { Stage } from "./stage.ts";
+
+/** Gives a token for the link's node, or null to end the viewing. If it throws, it is called again after a while. */
+export type RenewToken = (node: string) => string | null | Promise<string | null>;
+
+export interface FramewireViewEventMap extends HTMLElementEventMap {
+  /** Its `detail` is the new `state`. */
+  statechange: CustomEvent<ViewState>;
+  /** Something that the relay or the node would not do. The picture goes on. */
+  refused: CustomEvent<Problem>;
+  /** With the attribute `terminal`, the next piece of the node's terminal. */
+  terminal: CustomEvent<TerminalOutput>;
+}
+
+type Listening<Options> = <Type extends keyof FramewireViewEventMap>(
+  type: Type,
+  listener: (event: FramewireViewEventMap[Type]) => void,
+  options?: boolean | Options,
+) => void;
+
+const PROPERTIES = ["link", "monitor", "preset", "renewToken"] as const;
 
 /**
  * `<framewire-view>` shows a node's monitor, or all of them, live. Give it a size as you would a `div`.
  *
- * Attributes: `link`; `monitor` (a name, or `all`) and `preset`, which override the link's; and `scaling`, `fit` (the default) or
- * `actual`. It fires `statechange`, whose `detail` is the new `state`, and `refused`, whose `detail` is the problem
- * with something that the relay would not do.
+ * Besides those that are properties too, it has the attributes `scaling` (`fit` or `actual`), `terminal`, and `loading`.
+ * Unless that is `eager`, it takes no picture while it is off screen, and after ten seconds there it disconnects.
  *
- * While it holds control it sends on the pointer, touches and keys by itself, and Escape twice gives control back. With
- * the attribute `terminal` it fires `terminal`, whose `detail` is the next piece of the node's terminal.
+ * While it holds control it sends on the pointer, touches and keys by itself, and Escape twice gives control back.
  */
 export class FramewireView extends HTMLElement {
-  static readonly observedAttributes = ["link", "monitor", "preset", "scaling", "terminal", "hidden"];
+  /** @internal */
+  static readonly observedAttributes = ["link", "monitor", "preset", "scaling", "loading", "terminal", "hidden"];
+
+  declare addEventListener: Listening<AddEventListenerOptions> & HTMLElement["addEventListener"];
+  declare removeEventListener: Listening<EventListenerOptions> & HTMLElement["removeEventListener"];
 
   readonly #stage = new Stage(this.attachShadow({ mode: "open" }), () => this.retry());
   readonly #hands = new Hands(
@@ -26,25 +50,75 @@ export class FramewireView extends HTMLElement {
     (inputs) => this.sendInput(inputs),
     () => this.requestControl("give-back"),
   );
+  readonly #sight = new Sight(() => this.#follow());
   #state = INITIAL_STATE;
+  #renewToken: RenewToken | null = null;
+  /** While any is open, it counts as on screen. */
+  #fences = 0;
   #link: Link | undefined;
   #remote: Remote | undefined;
   #attached: AbortController | undefined;
 
+  /** The node's link. With `renewToken` it needs no token, as in `https://relay.example/n/desk`. */
+  get link(): string {
+    return this.getAttribute("link") ?? "";
+  }
+
+  set link(link: string | null) {
+    this.#reflect("link", link);
+  }
+
+  /** A monitor's name, or `all`. By default the link's, or else the main one. */
+  get monitor(): string | null {
+    return this.getAttribute("monitor");
+  }
+
+  set monitor(name: string | null) {
+    this.#reflect("monitor", name);
+  }
+
+  /** `native`, `sharp`, `smooth` or `steady`. By default the link's, or else the best that the connection carries. */
+  get preset(): string | null {
+    return this.getAttribute("preset");
+  }
+
+  set preset(name: string | null) {
+    this.#reflect("preset", name);
+  }
+
+  /** Called when a connection or control needs a token, and the link has none or that has expired. */
+  get renewToken(): RenewToken | null {
+    return this.#renewToken;
+  }
+
+  set renewToken(renew: RenewToken | null) {
+    const isFirst = Boolean(renew) && !this.#renewToken;
+    this.#renewToken = renew ?? null;
+    if (isFirst && this.#state.phase === "failed") this.#reset();
+    else this.#remote?.tell({ type: "wish", wish: this.#wish() });
+  }
+
+  /** The same as in the last `statechange`. */
   get state(): ViewState {
     return this.#state;
   }
 
   /**
    * Resolves when the canvas holds, bit for bit, the monitor at some moment after this call. It waits through
-   * reconnections, while the tab is hidden and until the preset is `native`. It rejects if the view fails, is removed
-   * or gets another link, or if `native` is not allowed.
+   * reconnections, while the tab is hidden and until the preset is `native`, and it works off screen too. It rejects if
+   * the view fails, is removed or gets another link, or if `native` is not allowed.
    */
   fence(): Promise<void> {
-    return this.#state.phase === "failed" ? this.#refuse() : this.#ask("fence");
+    if (this.#state.phase === "failed" || !this.#attached) return this.#refuse();
+    this.#fences++;
+    this.#follow();
+    return this.#ask("fence").finally(() => {
+      this.#fences--;
+      if (this.#attached) this.#sight.touch();
+    });
   }
 
-  /** What the canvas holds, at the picture's own size and without the pointer. Rejects before the first picture. */
+  /** What the canvas holds, at the picture's own size and without the pointer. Rejects while it holds none. */
   snapshot(): Promise<ImageData> {
     return this.#state.phase === "failed" && !this.#state.picture ? this.#refuse() : this.#ask("snapshot");
   }
@@ -64,7 +138,7 @@ export class FramewireView extends HTMLElement {
     this.#remote?.tell({ type: "control", request, subject });
   }
 
-  /** It takes control. */
+  /** It needs control. */
   sendInput(inputs: readonly Input[]): void {
     this.#remote?.tell({ type: "input", inputs });
   }
@@ -74,43 +148,65 @@ export class FramewireView extends HTMLElement {
     this.#hands.focus();
   }
 
-  /** While reconnecting, tries now instead of after the back-off. After a viewing's time is up, starts another. */
+  /** While reconnecting, tries now instead of after the back-off. After a failure, starts again. */
   retry(): void {
-    if (this.#attached && this.#state.problem?.code === "viewing_ended") this.#start();
+    if (this.#state.phase === "failed") this.#reset();
     else this.#reconnect();
+  }
+
+  #reflect(name: string, value: string | null): void {
+    if (value) this.setAttribute(name, value);
+    else this.removeAttribute(name);
   }
 
   #reconnect(): void {
     this.#remote?.tell({ type: "retry" });
   }
 
+  /** @internal */
   connectedCallback(): void {
+    // One that was set before this class was defined hides its setter.
+    for (const name of PROPERTIES.filter((each) => Object.hasOwn(this, each))) {
+      const value = this[name];
+      Reflect.deleteProperty(this, name);
+      Reflect.set(this, name, value);
+    }
     this.#attached = new AbortController();
     const { signal } = this.#attached;
     this.#stage.observe(this, signal);
-    document.addEventListener("visibilitychange", () => this.#sendWish(), { signal });
+    this.#sight.observe(this, signal);
+    document.addEventListener("visibilitychange", () => this.#follow(), { signal });
     window.addEventListener("online", () => this.#reconnect(), { signal });
-    this.#start();
+    this.#reset();
   }
 
+  /** @internal */
   disconnectedCallback(): void {
     this.#attached?.abort();
     this.#attached = undefined;
     this.#stop();
   }
 
+  /** @internal */
   attributeChangedCallback(name: string, before: string | null, after: string | null): void {
     if (!this.#attached || before === after) return;
-    if (name === "link") this.#start();
+    if (name === "link") this.#reset();
     else if (name === "scaling") this.#render();
-    else this.#sendWish();
+    else this.#follow();
   }
 
-  #start(): void {
+  /** Ends what it was doing, and starts anew if it is needed. */
+  #reset(): void {
+    if (!this.#attached) return;
     this.#stop();
-    const parsed = parseLink(this.getAttribute("link") ?? "");
+    this.#stage.clear();
+    const parsed = parseLink(this.link, "n", !this.#renewToken);
     this.#link = parsed.link;
     this.#state = { ...INITIAL_STATE, node: parsed.link?.node ?? "" };
+    if (!this.#isNeeded()) {
+      this.#setState({ ...this.#state, phase: "asleep" });
+      return;
+    }
     if (!parsed.link) {
       this.#fail(parsed.problem);
       return;
@@ -120,7 +216,6 @@ export class FramewireView extends HTMLElement {
       this.#fail(problem("viewer_failed", cause));
     };
     try {
-      this.#stage.clear();
       this.#remote = new Remote(parsed.link, this.#wish(), (notice) => this.#receive(notice), crashed);
       this.#remote.give(0, this.#stage.addCanvas());
       this.#setState(this.#state);
@@ -139,14 +234,37 @@ export class FramewireView extends HTMLElement {
     return {
       monitor: this.getAttribute("monitor") ?? this.#link?.monitor ?? "",
       preset: this.getAttribute("preset") ?? this.#link?.preset ?? "",
-      visible: !document.hidden && !this.hidden,
+      visible: !document.hidden && !this.hidden && (this.#sight.isOnScreen || this.#isEager()),
+      renews: this.#renewToken !== null,
       terminal: !document.hidden && this.hasAttribute("terminal"),
     };
   }
 
-  #sendWish(): void {
+  #isEager(): boolean {
+    return this.getAttribute("loading") === "eager" || this.#fences > 0;
+  }
+
+  #isNeeded(): boolean {
+    const { isMine, isAsking } = this.#state.control;
+    return this.#sight.isRecent || this.#isEager() || isMine || isAsking || this.hasAttribute("terminal");
+  }
+
+  /** Wakes or goes to sleep, or else tells the worker what is wanted now. A failure stays on show. */
+  #follow(): void {
+    const { phase } = this.#state;
+    if (phase === "failed") return;
+    if ((phase === "asleep") === this.#isNeeded()) {
+      this.#reset();
+      return;
+    }
     this.#remote?.tell({ type: "wish", wish: this.#wish() });
     if (!document.hidden) this.#reconnect();
+  }
+
+  async #renew(): Promise<void> {
+    const [remote, { node }] = [this.#remote, this.#state];
+    const answer = await renewal(() => (this.#renewToken ? this.#renewToken(node) : null));
+    if (remote === this.#remote) remote?.tell({ type: "renewal", renewal: answer });
   }
 
   #ask<Question extends keyof Answers>(question: Question): Promise<Answers[Question]> {
@@ -154,11 +272,12 @@ export class FramewireView extends HTMLElement {
   }
 
   #refuse(): Promise<never> {
-    return Promise.reject(new Error(this.#state.problem?.message ?? "The view is not in a document."));
+    return Promise.reject(new Error(this.#state.problem?.message ?? "The view is asleep, or not in a document."));
   }
 
   #receive(notice: Notice): void {
     if (notice.type === "state") this.#setState(notice.state);
+    else if (notice.type === "tokenWanted") void this.#renew();
     else if (notice.type === "refused") this.#refused(notice.problem);
     else if (notice.type === "pointerMove") this.#stage.pointer.move(notice.position);
     else if (notice.type === "pointerShape") this.#stage.pointer.setShape(notice.shape);
@@ -186,6 +305,8 @@ export class FramewireView extends HTMLElement {
     this.#render();
     this.#hands.follow(state);
     this.dispatchEvent(new CustomEvent("statechange", { detail: state }));
+    // Control may have been all that kept it awake.
+    if (this.#remote && !this.#isNeeded()) this.#follow();
   }
 
   #render(): void {
@@ -195,7 +316,9 @@ export class FramewireView extends HTMLElement {
   }
 }
 
-customElements.define("framewire-view", FramewireView);
+// A server that renders pages imports this too, and a page may load two copies.
+if (!globalThis.customElements?.get("framewire-view"))
+  globalThis.customElements?.define("framewire-view", FramewireView);
 
 declare global {
   interface HTMLElementTagNameMap {

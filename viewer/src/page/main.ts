@@ -17,13 +17,14 @@ const SCALINGS = ["fit", "actual"];
 
 const view = document.createElement("framewire-view");
 view.id = "view";
+view.setAttribute("loading", "eager");
 
 function followLink(): void {
   const { link } = parseLink(location.href);
   document.documentElement.dataset.ui = link?.bare ? "none" : "full";
   const href = link ? `${link.base}/r/${encodeURIComponent(link.node)}${location.hash}` : ".";
   Object.assign(byId("replay"), { href, hidden: !link?.mayReplay });
-  view.setAttribute("link", location.href);
+  view.link = location.href;
 }
 
 function showStatus(): void {

@@ -10,6 +10,7 @@ export function statusSentence(state: ViewState, isTerminalAlone: boolean): stri
   if (isTerminalAlone && (!problem || problem.code === "no_monitors"))
     return `The terminal of ${node}, over ${state.transport}.`;
   switch (state.phase) {
+    case "asleep":
     case "connecting":
       return `Connecting to ${node}…`;
     case "waiting":

@@ -1,7 +1,7 @@
 import type { Pixels } from "../codec/picture.ts";
-import type { Notice, Wish } from "../commands.ts";
+import type { Notice, Renewal, Wish } from "../commands.ts";
 import { type ControlRequest, type Input, type Lock, NO_CONTROL } from "../control.ts";
-import type { Link } from "../link.ts";
+import { type Link, withToken } from "../link.ts";
 import { assignSeats, choose, wholePicture } from "../monitors.ts";
 import { problem } from "../problems.ts";
 import { INITIAL_STATE, type Monitor, type Problem, type Size, type Stats, type ViewState } from "../state.ts";
@@ -41,6 +41,10 @@ export class Client {
   private readonly backoff = new Backoff();
   private reconnect: ReturnType<typeof setTimeout> | undefined;
   private stalled = false;
+  /** A token is `fresh` from the host until the relay has taken it. */
+  private token: "usual" | "awaited" | "fresh" = "usual";
+  /** A request for control is made once more, with a new token, if it is refused for an expired one. */
+  private request: { bytes: Bytes; isDue: boolean } | null = null;
 
   private admitted = false;
   /** The relay's number for this connection. */
@@ -50,7 +54,7 @@ export class Client {
   private nodeProblem: Problem | null = null;
 
   constructor(
-    private readonly link: Link,
+    private link: Link,
     private wish: Wish,
     private readonly dialer: Dialer,
     private readonly media: Media,
@@ -62,13 +66,21 @@ export class Client {
 
   /** Connects now, unless an attempt is under way or the link has failed for good. */
   connect(): void {
-    if (this.connection || this.state.phase === "failed") return;
+    if (this.connection || this.token === "awaited" || this.state.phase === "failed") return;
     clearTimeout(this.reconnect);
+    if (this.link.token === "") {
+      this.token = "awaited";
+      this.notify({ type: "tokenWanted" });
+      return;
+    }
     this.joiner = new Joiner();
     this.connection = new Connection(this.link, this.dialer, {
       welcomed: ({ node, presets, id }, transport, fallback) => {
         this.admitted = true;
         this.id = id;
+        this.token = "usual";
+        if (this.request?.isDue) this.send(this.request.bytes);
+        this.request = null;
         if (this.wish.terminal) this.send(encode.attachTerminal(true));
         this.backoff.succeeded(performance.now());
         this.publish({ node, transport, fallback, presets, activities: [], isRecorded: false });
@@ -80,6 +92,16 @@ export class Client {
       ended: (why, retry) => this.ended(why, retry),
     });
     void this.connection.open(this.stalled);
+  }
+
+  renewed(renewal: Renewal): void {
+    this.token = "fresh";
+    if ("failure" in renewal) this.ended(problem("renewal_failed", renewal.failure), true);
+    else if (renewal.token === null) this.ended(problem("token_withheld"), false);
+    else {
+      this.link = withToken(this.link, renewal.token);
+      this.connect();
+    }
   }
 
   close(): void {
@@ -103,7 +125,9 @@ export class Client {
   }
 
   requestControl(request: ControlRequest, subject: number): void {
-    this.send(encode.controlRequest(request, subject));
+    const bytes = encode.controlRequest(request, subject);
+    this.request = request === "take" || request === "ask" ? { bytes, isDue: false } : null;
+    this.send(bytes);
   }
 
   input(inputs: readonly Input[]): void {
@@ -185,7 +209,10 @@ export class Client {
         break;
       }
       case "refused":
-        this.notify({ type: "refused", problem: message.problem });
+        if (this.request && this.isRenewable(message.problem)) {
+          this.request.isDue = true;
+          this.ended(message.problem, true);
+        } else this.notify({ type: "refused", problem: message.problem });
         break;
       case "control":
         this.followLock(message.lock);
@@ -258,18 +285,29 @@ export class Client {
     this.publish({});
   }
 
-  private ended(why: Problem, retry: boolean): void {
+  private isRenewable({ code }: Problem): boolean {
+    return code === "token_expired" && this.wish.renews;
+  }
+
+  private ended(why: Problem, mayRetry: boolean): void {
+    const retry = mayRetry || this.isRenewable(why);
+    // An expiry is routine, unless the host's tokens come already expired.
+    const isRoutine = this.isRenewable(why) && this.token !== "fresh";
+    if (this.isRenewable(why)) this.link = withToken(this.link, "");
+    // Control is not to be taken long after someone asked for it.
+    if (!isRoutine) this.request = null;
     this.stalled = this.connection?.stalled ?? false;
     this.close();
     this.publish({
       phase: retry ? "reconnecting" : "failed",
-      problem: why,
+      problem: isRoutine ? null : why,
       transport: null,
       fallback: null,
       control: NO_CONTROL,
       isRecorded: false,
     });
-    if (retry) this.reconnect = setTimeout(() => this.connect(), this.backoff.failed(performance.now()));
+    if (isRoutine) this.connect();
+    else if (retry) this.reconnect = setTimeout(() => this.connect(), this.backoff.failed(performance.now()));
   }
 
   private publish(change: Partial<ViewState>): void {

@@ -57,6 +57,9 @@ addEventListener("message", async ({ data: command }: MessageEvent<Command>) => 
     case "retry":
       client?.connect();
       break;
+    case "renewal":
+      client?.renewed(command.renewal);
+      break;
     case "refresh":
       client?.refresh();
       break;

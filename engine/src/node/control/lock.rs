@@ -144,7 +144,7 @@ impl Lock {
 
     fn end_turn(&mut self, reason: ControlEnd) {
         if let Some(Turn { holder, .. }) = self.turn.take() {
-            self.effects.push(Effect::Ended(self.last_release.insert(Release { holder, reason }).clone()));
+            self.effects.push(Effect::Ended(self.last_release.insert(Release::new(holder, reason)).clone()));
         }
     }
 
@@ -207,7 +207,7 @@ impl Lock {
         state.allowed = self.allowed;
         state.holder = self.turn.as_ref().map(|turn| turn.holder.clone());
         state.askers = self.askers.iter().map(|(asker, _)| asker.clone()).collect();
-        state.countdown = limit.map(|(reason, _, at)| Countdown { reason, left: at.saturating_sub(now) });
+        state.countdown = limit.map(|(reason, _, at)| Countdown::new(reason, at.saturating_sub(now)));
         state.can_extend = self.turn.as_ref().is_some_and(|turn| !turn.is_extended);
         state.last_release = self.last_release.clone();
         state
@@ -223,7 +223,7 @@ mod tests {
     /// 0 only watches, 1 to 3 are people, and the rest agents.
     fn who(id: u64) -> Participant {
         let role = [Role::Viewer, Role::Controller, Role::Controller, Role::Controller].get(id as usize);
-        Participant { id, name: format!("#{id}"), role: role.copied().unwrap_or(Role::Agent) }
+        Participant::new(id, format!("#{id}"), role.copied().unwrap_or(Role::Agent))
     }
 
     fn lock() -> Lock {
@@ -248,7 +248,7 @@ mod tests {
             let effects = lock.take_effects().into_iter().map(|effect| match effect {
                 Effect::Taken(who) => format!("{} takes", who.name),
                 Effect::Asked(who) => format!("{} asks", who.name),
-                Effect::Ended(Release { holder, reason }) => format!("{} {reason}", holder.name),
+                Effect::Ended(Release { holder, reason, .. }) => format!("{} {reason}", holder.name),
                 Effect::Refused(id, problem) => format!("#{id} hears {problem}"),
             });
             lines.extend(effects.chain(warning).map(|line| format!("{} {line}", now.as_secs())));

@@ -116,7 +116,7 @@ pub(super) fn run(
     stop: &AtomicBool,
 ) -> Result<Done, Problem> {
     let mut command = shell(line);
-    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    command.env_remove(crate::NODE_LINK_VARIABLE).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
     folder.into_iter().for_each(|folder| _ = command.current_dir(folder));
     environment.iter().for_each(|(name, value)| _ = command.env_remove("WAYLAND_DISPLAY").env(name, value));
     let failed = |error| system_error("run the command", error);

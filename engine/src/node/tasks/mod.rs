@@ -122,14 +122,7 @@ impl Tasks {
     fn begin(&mut self, step: Step, by: Participant, grant: Grant, reply: Reply) {
         let Some((kind, subject)) = step.subject() else { return };
         self.last_number += 1;
-        let activity = Activity {
-            number: self.last_number,
-            by,
-            kind,
-            subject: subject.into(),
-            stage: TaskStage::Asking,
-            exit_code: None,
-        };
+        let activity = Activity::new(self.last_number, by, kind, subject.into(), TaskStage::Asking, None);
         let mut task = Task {
             activity,
             step,

@@ -40,7 +40,9 @@ fn command(environment: &[(&'static str, String)]) -> CommandBuilder {
         command.env_remove("WAYLAND_DISPLAY");
         command.env(name, value);
     }
-    ["TMUX", "STY", "COLUMNS", "LINES"].into_iter().for_each(|name| command.env_remove(name));
+    ["TMUX", "STY", "COLUMNS", "LINES", crate::NODE_LINK_VARIABLE]
+        .into_iter()
+        .for_each(|name| command.env_remove(name));
     command
 }
 

@@ -11,7 +11,7 @@ use crate::{code, hub::Note};
 fn grant(world: &mut World, holder: Option<u64>) {
     let mut state = ControlState::default();
     state.allowed = "control,terminal".parse().unwrap();
-    state.holder = holder.map(|id| Participant { id, name: "someone".into(), role: Role::Controller });
+    state.holder = holder.map(|id| Participant::new(id, "someone".into(), Role::Controller));
     world.node_says(Message::Control { state });
     world.settle();
 }

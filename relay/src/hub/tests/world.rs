@@ -109,7 +109,7 @@ impl World {
 
     pub(super) fn connect_node(&mut self) {
         self.hub.node_joined(self.now);
-        let monitors = vec![Monitor { width: 1920, height: 1080, ..Monitor::default() }];
+        let monitors = vec![Monitor::new("", (0, 0), (1920, 1080))];
         self.node_says(Message::Monitors { source: "test".into(), monitors });
     }
 
@@ -147,8 +147,7 @@ impl World {
     pub(super) fn join_with(&mut self, id: ViewerId, link: Link, preset: &str, codecs: u32) {
         self.add_client(id, link);
         // As if the monitors had been sent a round trip ago.
-        let who =
-            Participant { id, name: format!("#{id}"), role: if id < 100 { Role::Controller } else { Role::Viewer } };
+        let who = Participant::new(id, format!("#{id}"), if id < 100 { Role::Controller } else { Role::Viewer });
         self.hub.viewer_joined(who, Terms::default(), self.now.saturating_sub(2 * link.one_way));
         self.viewer_says(id, Message::Watch { monitor: 0, preset: preset.into(), codecs });
     }

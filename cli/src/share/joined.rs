@@ -5,20 +5,20 @@ use std::path::{Path, PathBuf};
 use framewire_engine::{Link, Problem, code};
 use framewire_relay::command::write_privately;
 
-pub(crate) struct Joined(PathBuf);
+pub(super) struct Joined(PathBuf);
 
 impl Joined {
     /// The file is named after the end of the given token, which is its signature.
-    pub(crate) fn new(state_dir: &Path, given: &Link) -> Self {
+    pub(super) fn new(state_dir: &Path, given: &Link) -> Self {
         let end: String = given.token().chars().rev().filter(char::is_ascii_alphanumeric).take(16).collect();
         Self(state_dir.join("joined").join(format!("{}-{}", given.node(), end.to_lowercase())))
     }
 
-    pub(crate) fn renewed(&self, given: &Link) -> Option<Link> {
+    pub(super) fn renewed(&self, given: &Link) -> Option<Link> {
         std::fs::read_to_string(&self.0).ok().map(|token| given.with_token(token.trim().into()))
     }
 
-    pub(crate) fn keep(&self, renewed: &Link) -> Result<(), Problem> {
+    pub(super) fn keep(&self, renewed: &Link) -> Result<(), Problem> {
         write_privately(&self.0, renewed.token()).map_err(|error| {
             let message = format!("The renewed token cannot be saved as {}: {error}.", self.0.display());
             Problem::new(

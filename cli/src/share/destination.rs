@@ -1,0 +1,88 @@
+//! The flags of `share` about where it streams to.
+
+use std::{
+    io::Read,
+    net::{Ipv4Addr, SocketAddr},
+    path::{Path, PathBuf},
+};
+
+use framewire_engine::{Link, NODE_LINK_VARIABLE, Problem, code};
+use framewire_relay::{DEFAULT_PORT, parse_listen};
+
+use crate::source::invalid;
+
+const LONGEST_FILE: u64 = 64 << 10;
+
+#[derive(clap::Args)]
+#[group(id = "where", multiple = false)]
+pub(super) struct Arguments {
+    /// Serve on this address and port, TCP and UDP; port 0 is any free one [default: 127.0.0.1:7420]
+    #[arg(long, value_name = "ADDR:PORT")]
+    listen: Option<String>,
+    /// Let other machines watch: serve HTTPS on every address, and print a QR code
+    #[arg(long)]
+    lan: bool,
+    /// Share through a relay, with the link from `framewire-relay token --role node`. Every user of this machine can see it
+    /// here, but not in --relay-file or FRAMEWIRE_NODE_LINK
+    #[arg(long, value_name = "URL")]
+    relay: Option<String>,
+    /// The same, with the link in a file
+    #[arg(long, value_name = "FILE")]
+    relay_file: Option<PathBuf>,
+}
+
+pub(super) enum Destination {
+    OwnRelay(SocketAddr),
+    Relay(Link),
+}
+
+/// Windows PowerShell's `>` writes UTF-16.
+fn decode(bytes: &[u8]) -> String {
+    let unit = match bytes {
+        [0xFF, 0xFE, ..] => u16::from_le_bytes,
+        [0xFE, 0xFF, ..] => u16::from_be_bytes,
+        _ => return String::from_utf8_lossy(bytes).into(),
+    };
+    String::from_utf16_lossy(&bytes.as_chunks().0.iter().map(|&pair| unit(pair)).collect::<Vec<_>>())
+}
+
+fn read_link(path: &Path) -> Result<Link, Problem> {
+    if path.to_string_lossy().contains("#token=") {
+        return Err(invalid("--relay-file was given a link, not a file.", "Save the link in a file, or use --relay."));
+    }
+    let mut bytes = Vec::new();
+    std::fs::File::open(path).and_then(|file| file.take(LONGEST_FILE).read_to_end(&mut bytes)).map_err(|error| {
+        let hint = "Save the link from `framewire-relay token --role node` there.";
+        Problem::new(code::FILE_ERROR, format!("{} cannot be read: {error}.", path.display()), hint)
+    })?;
+    // Comments may be around it, and so may the line that `token` prints above it.
+    let text = decode(&bytes).replace('\u{FEFF}', "");
+    let is_remark = |line: &str| line.starts_with("Token ") || (line.starts_with('#') && !line.starts_with("#token="));
+    let text: String = text.split(['\r', '\n']).map(str::trim).filter(|line| !is_remark(line)).collect();
+    match text.matches("#token=").count() {
+        0 | 1 => parse_from(&text, &path.display().to_string()),
+        _ => Err(invalid(&format!("{} holds several links.", path.display()), "Keep only the node's own.")),
+    }
+}
+
+fn parse_from(text: &str, source: &str) -> Result<Link, Problem> {
+    let hint = "It should hold just the link from `framewire-relay token --role node`.";
+    text.parse()
+        .map_err(|problem: Problem| Problem::new(problem.code(), format!("In {source}: {}", problem.message()), hint))
+}
+
+impl Arguments {
+    /// Any of the flags overrides the variable.
+    pub(super) fn resolve(&self) -> Result<Destination, Problem> {
+        let variable = std::env::var(NODE_LINK_VARIABLE).ok().filter(|link| !link.trim().is_empty());
+        let on = |ip: Ipv4Addr| Ok(Destination::OwnRelay((ip, DEFAULT_PORT).into()));
+        match (self, variable) {
+            (Self { listen: Some(address), .. }, _) => parse_listen(address).map(Destination::OwnRelay),
+            (Self { lan: true, .. }, _) => on(Ipv4Addr::UNSPECIFIED),
+            (Self { relay: Some(link), .. }, _) => link.parse().map(Destination::Relay),
+            (Self { relay_file: Some(path), .. }, _) => read_link(path).map(Destination::Relay),
+            (_, Some(link)) => parse_from(&link, NODE_LINK_VARIABLE).map(Destination::Relay),
+            (_, None) => on(Ipv4Addr::LOCALHOST),
+        }
+    }
+}

@@ -1,0 +1,77 @@
+//! Tokens that a backend signs, with OpenSSL's keys and a stock JWT library.
+
+use std::{fs, process::Command};
+
+use framewire_rig::{Form, Relay, Share, load::join};
+use framewire_transport::{Role, unix_now};
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use crate::support::{refusal, run, runtime};
+
+pub(super) struct Backend {
+    /// The private one, and the public one.
+    keys: [String; 2],
+    _folder: TempDir,
+}
+
+impl Backend {
+    pub(super) fn new() -> Self {
+        let folder = TempDir::new().unwrap();
+        let keys = ["private.pem", "public.pem"].map(|name| folder.path().join(name).display().to_string());
+        run(Command::new("openssl").args(["genpkey", "-algorithm", "ed25519", "-out", &keys[0]]));
+        run(Command::new("openssl").args(["pkey", "-in", &keys[0], "-pubout", "-out", &keys[1]]));
+        Self { keys, _folder: folder }
+    }
+
+    pub(super) fn private_key(&self) -> &str {
+        &self.keys[0]
+    }
+
+    pub(super) fn public_key(&self) -> &str {
+        &self.keys[1]
+    }
+
+    /// For the node `a`, with `changes` to the claims of a plain viewer's token.
+    fn link(&self, relay: &Relay, changes: Value) -> String {
+        let mut claims = json!({ "jti": "run-7", "node": "a", "role": "viewer", "exp": unix_now() as f64 + 600.5 });
+        claims.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
+        let script =
+            "import jwt, sys; print(jwt.api_jws.encode(sys.argv[1].encode(), open(sys.argv[2]).read(), 'EdDSA'))";
+        let token = run(Command::new(Form::PYTHON).args(["-c", script, &claims.to_string(), self.private_key()]));
+        format!("{}&token={}", relay.token(&["--node", "a"]), token.trim())
+    }
+}
+
+#[test]
+fn each_trusted_key_admits_and_a_badly_made_token_is_told_why_not() {
+    let [old, new, stranger] = [(); 3].map(|()| Backend::new());
+    let both =
+        [&old, &new].map(|backend| format!("\u{FEFF}{}", fs::read_to_string(backend.public_key()).unwrap().trim()));
+    fs::write(old.public_key(), both.concat().replace('\n', "\r\n")).unwrap();
+    let relay = Relay::start(&["--trusted-keys", old.public_key()]);
+    assert_eq!(refusal(&stranger.link(&relay, json!({})), Role::Viewer), "token_invalid");
+    assert_eq!(refusal(&old.link(&relay, json!({ "exp": 5 })), Role::Viewer), "token_expired");
+    let mistakes = [
+        (json!({ "sub": 7 }), "sub: invalid type"),
+        (json!({ "role": "admin" }), "role: unknown variant"),
+        (json!({ "jti": "a.b" }), "no dot"),
+        (json!({ "nbf": unix_now() + 500 }), "nbf"),
+    ];
+    for (changes, words) in mistakes {
+        let problem = runtime().block_on(join(&new.link(&relay, changes), Role::Viewer)).unwrap_err();
+        assert!(problem.message().contains(words), "{problem}");
+    }
+
+    let node_link = new.link(&relay, json!({ "role": "node" }));
+    let node = Share::start("", &["--relay", &node_link, "--source", "none", "--allow", "terminal"]);
+    runtime().block_on(join(&node.link, Role::Viewer)).unwrap();
+    relay.ask(&["revoke", "--token", "run-7"]);
+    assert_eq!(refusal(&node.link, Role::Viewer), "token_revoked");
+    let unused = old.link(&relay, json!({ "jti": "run-8" }));
+    relay.ask(&["revoke", "--token", &unused]);
+    assert_eq!(refusal(&unused, Role::Viewer), "token_revoked");
+
+    let checked = relay.run(&["serve", "--check", "--trusted-keys", new.private_key()]);
+    assert!(String::from_utf8_lossy(&checked.stderr).contains("it holds a private key"));
+}

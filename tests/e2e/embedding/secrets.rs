@@ -1,0 +1,52 @@
+//! A node's link, kept out of the process list.
+
+use std::{fs, process::Command};
+
+use framewire_rig::{Process, Relay, binary, wait_for};
+use tempfile::TempDir;
+
+use crate::support::framewire;
+
+fn share(folder: &TempDir) -> Command {
+    let mut command = Command::new(binary("framewire"));
+    command
+        .args(["share", "--json", "--encoder", "none"])
+        .env("FRAMEWIRE_STATE_DIR", folder.path())
+        .current_dir(folder);
+    command
+}
+
+#[test]
+fn it_comes_from_a_file_as_people_save_one() {
+    let (relay, folder) = (Relay::start(&[]), TempDir::new().unwrap());
+    let utf_16 = |text: String| format!("\u{FEFF}{text}\r\n").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let printed = relay.run(&["token", "--role", "node", "--node", "c"]);
+    let files: [(_, Vec<u8>); 3] = [
+        ("a", format!("\u{FEFF}# The lab's relay\r\n\r\n  '{}'\r\n", relay.node_link("a")).into()),
+        ("b", utf_16(relay.node_link("b"))),
+        ("c", [printed.stderr, printed.stdout].concat()),
+    ];
+    for (name, contents) in files {
+        fs::write(folder.path().join("the link"), contents).unwrap();
+        let flags = ["--relay-file", "the link", "--source", "none", "--allow", "terminal"];
+        let node = Process::start(share(&folder).args(flags).env("FRAMEWIRE_NODE_LINK", "overridden"));
+        assert!(node.line().contains(&format!("{}/n/{name}#", relay.address)));
+    }
+    for (file, words) in
+        [("/dev/null", "In /dev/null: This is not"), ("/absent", "cannot be read"), ("h#token=SECRET", "not a file")]
+    {
+        let error = String::from_utf8(framewire(&["share", "--relay-file", file], |command| command).stderr).unwrap();
+        assert!(error.contains(words) && !error.contains("SECRET"), "{error}");
+    }
+}
+
+#[test]
+fn it_comes_from_the_environment_which_the_nodes_programs_do_not_inherit() {
+    let (relay, folder) = (Relay::start(&[]), TempDir::new().unwrap());
+    let flags =
+        ["--source", "virtual", "--monitors", "640x480", "--", "sh", "-c", "env >draft; mv draft seen; sleep 99"];
+    let node = Process::start(share(&folder).args(flags).env("FRAMEWIRE_NODE_LINK", relay.node_link("a")));
+    assert!(node.line().contains(&format!("{}/n/a#", relay.address)));
+    let seen = wait_for("the program", || fs::read_to_string(folder.path().join("seen")).ok());
+    assert!(seen.contains("FRAMEWIRE_STATE_DIR") && !seen.contains("token="));
+}

@@ -1,0 +1,31 @@
+#!/bin/sh
+# Runs in a clean root that systemd has booted: the packages' units are set up as the manual says, and must serve a picture.
+set -eux
+trap 'journalctl --no-pager -o cat -p warning; journalctl --no-pager -o cat -t framewire -t framewire-relay' EXIT
+
+await() { timeout 300 sh -c "until $1; do sleep 1; done"; }
+token() { runuser -u framewire-relay -- framewire-relay token "$@"; }
+has_picture() { await "framewire snapshot --timeout 20s '$(token --node "$1")' /tmp/$1.png"; }
+
+systemctl enable --now framewire-relay
+await 'runuser -u framewire-relay -- framewire-relay status'
+token --role node --node lab >/etc/framewire/lab.link
+chmod 600 /etc/framewire/lab.link
+echo 'OPTIONS="--encoder none --allow control,terminal --monitors 800x600"' >/etc/framewire/lab.options
+systemctl enable --now framewire-virtual@lab
+has_picture lab
+
+useradd --create-home desk
+runuser -u desk -- mkdir -p /home/desk/.config/framewire
+token --role node --node desk >/home/desk/.config/framewire/link
+echo 'OPTIONS="--encoder none"' >/home/desk/.config/framewire/options
+Xvfb :5 -screen 0 640x480x24 -nolisten tcp &
+systemctl start "user@$(id -u desk)"
+as_desk() { runuser -u desk -- env XDG_RUNTIME_DIR="/run/user/$(id -u desk)" systemctl --user "$@"; }
+as_desk set-environment DISPLAY=:5
+as_desk enable --now framewire
+has_picture desk
+
+systemd-analyze security --no-pager | grep framewire
+[ "$(journalctl | grep -v units-trial | grep -c 'token=')" = 0 ]
+echo 'units' 'passed'
