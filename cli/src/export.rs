@@ -108,11 +108,12 @@ async fn save_movie(recording: &mut Recording, out: &Path, json: bool) -> Result
         (Movie::create(draft.path(), size)?, Composer::default(), vec![0; size.area()]);
     let (end, mut now, mut progress) =
         (recording.duration().max(SHORTEST_FRAME), Duration::ZERO, Progress { json, percent: None });
-    let mut stale = vec![size.rect()];
+    let (mut stale, mut has_picture) = (vec![size.rect()], false);
     loop {
         // A frame lasts until the next, and the last only briefly. So there is one just before the end.
         let is_last = now + SHORTEST_FRAME >= end;
         recording.seek(if is_last { end } else { now })?;
+        has_picture |= recording.picture().size().area() > 0;
         let (layout, notice) = (Layout::fit(recording.picture().size(), size), recording.gap().map(gap_notice));
         if (composer.layout, &composer.notice) != (layout, &notice) {
             recording
@@ -140,6 +141,10 @@ async fn save_movie(recording: &mut Recording, out: &Path, json: bool) -> Result
         tokio::task::yield_now().await;
     }
     movie.finish()?;
+    if !has_picture {
+        let hint = "It was cut off or damaged before its first picture.";
+        return Err(Problem::new(code::RECORDING_DAMAGED, "The recording holds no picture.", hint));
+    }
     draft.persist(place).map_err(|failure| output::unwritable(out, &failure.error))?;
     Ok(size)
 }

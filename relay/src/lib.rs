@@ -57,7 +57,6 @@ use self::{
     registry::Registry,
     settings::{Layer, Settings, Shelf},
     steward::Steward,
-    store::Store,
 };
 
 /// How long a stopping relay waits for its last words to be delivered.
@@ -147,9 +146,7 @@ impl Relay {
         };
         // An operator's recordings can be played, and are swept, also once nothing more is recorded.
         if is_operated || registry.settings.records_any() {
-            let library = Library::new(Store::create(folder)?, folder, &registry.settings.shelf, !is_operated)?;
-            registry.settings.records_any().then(|| library.check()).transpose()?;
-            registry.recorders = Some(Recorders::new(library));
+            registry.recorders = Some(Recorders::new(Library::open(folder, &registry.settings, !is_operated)?));
         }
         let (address, admission) = (sockets.address, Arc::new(Admission::new(keys, registry)));
         let (endpoint, tasks) = sockets.serve(&admission, &certificates, metrics_secret)?;

@@ -107,6 +107,15 @@ fn a_damaged_byte_is_told_of_and_costs_only_the_stretch_to_the_next_seek_point()
 }
 
 #[test]
+fn damage_that_runs_up_to_a_restart_is_told_of_from_where_it_begins() {
+    let (parts, mut bytes) = (parts(), parts().concat());
+    bytes[parts[..4].concat().len()..parts[..6].concat().len()].fill(0);
+    let read = entries(&bytes);
+    assert!(matches!(&read[3], (2000, Message::Problem { problem, .. }) if problem.code() == code::RECORDING_DAMAGED));
+    assert_eq!(read[4..], entries(&parts.concat())[5..]);
+}
+
+#[test]
 fn what_is_not_a_recording_or_is_of_a_later_format_is_named_so() {
     let refusal = |bytes: &[u8]| open(bytes).unwrap_err().to_string();
     assert_eq!(refusal(b""), "a.fwr is empty.");

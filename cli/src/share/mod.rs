@@ -192,6 +192,7 @@ pub(crate) async fn run(arguments: Arguments, ca_file: Option<PathBuf>, json: bo
         folder: folder.as_deref(),
         recording: arguments.recording.options().map(|options| (options, arguments.expires)),
         is_recorded: false,
+        has_label: label.is_some(),
         is_ready: false,
     };
     let outcome = loop {

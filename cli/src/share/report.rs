@@ -31,6 +31,7 @@ pub(super) struct Reporter<'a> {
     pub(super) recording: Option<(RecordingOptions, Duration)>,
     /// As the relay last said.
     pub(super) is_recorded: bool,
+    pub(super) has_label: bool,
     pub(super) is_ready: bool,
 }
 
@@ -121,6 +122,9 @@ impl Reporter<'_> {
             let heading = if links.control.is_none() { "To watch:\n" } else { "" };
             listed = format!("{heading}{listed}To watch, and play the recordings:\n  {url}\n");
             json["replay_url"] = url.into();
+        }
+        if is_first && self.has_label && !self.is_recorded {
+            note("warning: --label has no effect, since the relay does not record this node.");
         }
         json["recorded"] = self.is_recorded.into();
         let until = expires.replace('T', " ").replace('Z', " UTC");

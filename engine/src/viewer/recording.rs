@@ -21,6 +21,7 @@ use crate::{Monitor, Participant, Picture, PointerShape, Problem, Rect, Size, Vi
 const MOST_CHANGED: usize = 64;
 /// The wait for the first keyframe is skipped, unless it took more milliseconds than this.
 const FIRST_PICTURE: u32 = 5000;
+const MOST_FALLBACKS: usize = 4;
 
 /// Plays a `.fwr` file, as far as it was written when it was opened. Its calls read and decode, and so block.
 pub struct Recording {
@@ -56,6 +57,11 @@ impl Recording {
     pub fn open(path: &Path, monitor: Option<&str>) -> Result<Self, Problem> {
         let mut reader = Reader::open(path, &path.display().to_string())?;
         let (title, outline) = (reader.title()?, reader.outline()?);
+        if outline.layouts == [[]] {
+            let (message, hint) =
+                ("This recording has no desktop.", "Its terminal plays in the browser, with a replay link.");
+            return Err(Problem::new(code::MONITOR_UNKNOWN, message, hint));
+        }
         let choices = outline.layouts.iter().map(|monitors| choose(monitors, monitor).map(drop));
         choices.reduce(Result::or).unwrap_or_else(|| {
             let (message, hint) =
@@ -120,13 +126,27 @@ impl Recording {
     pub fn seek(&mut self, to: Duration) -> Result<(), Problem> {
         let (points, to) = (&self.outline.seek_points, to.min(self.duration()).as_millis() as u32);
         let to = to.max(points.first().map_or(0, |first| first.at).min(FIRST_PICTURE));
-        let offset = points.iter().rfind(|point| point.at <= to).map_or(0, |point| point.offset);
-        if to < self.position || offset >= self.next_piece {
+        let mut offsets = points.iter().rev().filter(|point| point.at <= to).map(|point| point.offset);
+        let (offset, earlier) = (offsets.next().unwrap_or(0), offsets.take(MOST_FALLBACKS).collect::<Vec<_>>());
+        self.changed.clear();
+        if to >= self.position && offset < self.next_piece {
+            return self.play_until(to);
+        }
+        // If a seek point is itself damaged, the last picture comes from the one before.
+        for offset in [offset].into_iter().chain(earlier) {
             (self.upcoming, self.entries, self.next_piece) = (None, Entries::default(), offset);
             (self.pointer, self.shape) = (None, None);
             self.panes.iter_mut().for_each(|pane| pane.awaits_keyframe = true);
+            self.play_until(to)?;
+            let is_damaged = self.gap.as_ref().is_some_and(|gap| gap.code() == code::RECORDING_DAMAGED);
+            if !is_damaged || self.panes.iter().any(|pane| !pane.awaits_keyframe) {
+                break;
+            }
         }
-        self.changed.clear();
+        Ok(())
+    }
+
+    fn play_until(&mut self, to: u32) -> Result<(), Problem> {
         self.position = to;
         loop {
             self.upcoming = self.upcoming.take().or_else(|| self.entries.next());

@@ -22,7 +22,7 @@ use tokio::sync::Notify;
 
 use crate::{
     Problem, code, keys,
-    settings::Shelf,
+    settings::{Settings, Shelf},
     store::{Indexed, Store},
 };
 
@@ -74,12 +74,44 @@ impl Library {
         Ok(Self { store: store.into(), state, shelf, is_shared, written: 0.into(), grown: Notify::new() })
     }
 
+    /// For a relay that is starting.
+    pub(crate) fn open(state: &Path, settings: &Settings, is_shared: bool) -> Result<Self, Problem> {
+        let (store, mut shelf) = (Store::create(state)?, settings.shelf.clone());
+        if !settings.records_any() && !settings.is_shelf_set {
+            // Started without its settings, it must not delete what they would keep.
+            shelf = Shelf { folder: shelf.folder, ..store.last_shelf()? };
+        } else if !is_shared {
+            store.remember_shelf(&shelf)?;
+        }
+        let library = Self::new(store, state, &shelf, is_shared)?;
+        settings.records_any().then(|| library.check()).transpose()?;
+        library.follow_moved_files().map(|()| library)
+    }
+
+    fn follow_moved_files(&self) -> Result<(), Problem> {
+        let store = self.store.lock();
+        for entry in store.recordings(None)? {
+            let (path, file) = self.place_of(&entry.id);
+            if !self.state.join(&entry.file).exists() && path.exists() {
+                store.move_recording(&entry.id, &file)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Its path, and that as the index has it.
+    fn place_of(&self, id: &str) -> (PathBuf, String) {
+        let path = self.folder().join(format!("{id}.fwr"));
+        let file = path.strip_prefix(&self.state).unwrap_or(&path).to_string_lossy().into();
+        (path, file)
+    }
+
     fn folder(&self) -> &Path {
         self.shelf.folder.as_deref().unwrap_or(&self.state)
     }
 
     /// Makes the folder, and fails unless a file can be made there.
-    pub(crate) fn check(&self) -> Result<(), Problem> {
+    fn check(&self) -> Result<(), Problem> {
         let named = self.folder().to_str().map(drop).ok_or_else(|| io::Error::other("its name is not UTF-8"));
         named.and_then(|()| self.occupy(0)).map(drop).map_err(|error| failed(self.folder(), "recorded to", &error))
     }
@@ -101,8 +133,7 @@ impl Library {
         let time = Timestamp::from_millisecond(title.started as i64).unwrap_or_default().strftime("%Y%m%d-%H%M%S");
         let suffix: String = keys::new_secret().chars().filter(char::is_ascii_alphanumeric).take(6).collect();
         let id = format!("{}-{time}-{}", title.node, suffix.to_lowercase());
-        let path = self.folder().join(format!("{id}.fwr"));
-        let file = path.strip_prefix(&self.state).unwrap_or(&path).to_string_lossy().into();
+        let (path, file) = self.place_of(&id);
         let entry = Indexed { id, node: title.node.clone(), label: title.label.clone(), started: title.started, file };
         keys::make_folder(self.folder())?;
         self.store.lock().add_recording(&entry).map_err(io::Error::other)?;
@@ -159,6 +190,7 @@ impl Library {
         self.written.store(0, Relaxed);
         let (oldest, mut outcome) = (1000 * now.saturating_sub(self.shelf.retention.as_secs()), Ok(()));
         let mut delete = |id: &str, path: &Path| {
+            tracing::info!("deleting {}, for the retention or the quota", path.display());
             self.delete(id, path).map_err(|problem| outcome = outcome.clone().and(Err(problem))).is_ok()
         };
         let mut kept = Vec::new();

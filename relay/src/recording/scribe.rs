@@ -39,6 +39,8 @@ struct File {
     began: Duration,
     length: u64,
     block: Block,
+    /// Its last block says that sharing has ended.
+    is_at_rest: bool,
 }
 
 /// The stretch since the last restart.
@@ -202,7 +204,7 @@ impl Scribe {
         let Some(file) = self.file.as_mut().filter(|_| !self.is_halted || flags == flag::END) else { return };
         let mut block = std::mem::take(&mut file.block);
         (block.flags, block.until) = (block.flags | flags, milliseconds(file.began, now));
-        file.length += block.length();
+        (file.length, file.is_at_rest) = (file.length + block.length(), flags == flag::REST);
         self.orders.push(Order::Write(block));
     }
 
@@ -213,7 +215,7 @@ impl Scribe {
             return;
         }
         if self.file.is_none() {
-            self.file = Some(File { began: now, length: 0, block: Block::default() });
+            self.file = Some(File { began: now, length: 0, block: Block::default(), is_at_rest: false });
             self.orders.push(Order::Begin(self.take.clone()));
         }
         let problem = self.problem.clone().map(|(problem, _)| Message::Problem { problem, fatal: false });
@@ -239,7 +241,7 @@ impl Scribe {
 
     /// Call it each second. A file is kept to about `longest` bytes.
     pub(super) fn tick(&mut self, longest: u64, now: Duration) {
-        let Some(File { began, length, block }) = &self.file else { return };
+        let Some(File { began, length, block, is_at_rest }) = &self.file else { return };
         let spacing = self.stretch.keyframes.max(SEEK_SPACING);
         let is_due = self.stretch.weight >= spacing && now - self.stretch.began >= SOONEST_SEEK_POINT;
         let is_full = length + block.length() + self.stretch.keyframes + self.stretch.weight >= longest;
@@ -250,6 +252,9 @@ impl Scribe {
         } else if self.away_since().is_none() {
             // Even an empty block says that the screen was still, should the file end here.
             self.flush(0, now);
+        } else if let Some(at) = self.farewell().filter(|_| !is_at_rest) {
+            self.flush(0, at);
+            self.flush(flag::REST, at);
         }
     }
 

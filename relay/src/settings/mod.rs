@@ -61,6 +61,8 @@ pub(crate) struct Settings {
     pub(crate) record: bool,
     pub(crate) record_preset: PresetName,
     pub(crate) shelf: Shelf,
+    /// The operator has set the retention or the quota.
+    pub(crate) is_shelf_set: bool,
 }
 
 fn invalid(message: String, hint: &str) -> Problem {
@@ -96,7 +98,8 @@ fn read(path: &Path) -> Result<Layer, Problem> {
         .into_iter()
         .flatten()
     {
-        *file = path.parent().unwrap_or(path).join(&file);
+        let at_home = file.strip_prefix("~").ok().and_then(|rest| Some(std::env::home_dir()?.join(rest)));
+        *file = at_home.unwrap_or_else(|| path.parent().unwrap_or(path).join(&file));
     }
     Ok(layer)
 }
@@ -224,6 +227,7 @@ impl From<Layer> for Settings {
             presets,
             record: layer.record.unwrap_or(false),
             record_preset: layer.record_preset.unwrap_or_default(),
+            is_shelf_set: layer.retention.is_some() || layer.quota.is_some(),
             shelf: Shelf {
                 folder: layer.recordings_dir,
                 retention: layer.retention.map_or(Shelf::default().retention, |time| time.0.unwrap_or(Duration::MAX)),

@@ -1,9 +1,11 @@
 //! The index of recordings. Their lengths and sizes are read from the files.
 
+use std::{collections::HashMap, time::Duration};
+
 use rusqlite::params;
 
 use super::Store;
-use crate::Problem;
+use crate::{Problem, settings::Shelf};
 
 pub(super) const TABLE: &str = "
     -- started is in milliseconds since 1970, and file is a path from the database's folder.
@@ -30,6 +32,27 @@ impl Store {
 
     pub(crate) fn forget_recording(&self, id: &str) -> Result<(), Problem> {
         self.write("DELETE FROM recordings WHERE id = ?1", [id]).map(drop)
+    }
+
+    pub(crate) fn move_recording(&self, id: &str, file: &str) -> Result<(), Problem> {
+        self.write("UPDATE recordings SET file = ?2 WHERE id = ?1", [id, file]).map(drop)
+    }
+
+    pub(crate) fn remember_shelf(&self, shelf: &Shelf) -> Result<(), Problem> {
+        let values = [shelf.retention.as_secs(), shelf.quota.unwrap_or(0).min(i64::MAX as u64)];
+        self.write("REPLACE INTO facts VALUES ('retention_seconds', ?1), ('quota_bytes', ?2)", values).map(drop)
+    }
+
+    /// With the retention and the quota that were last remembered.
+    pub(crate) fn last_shelf(&self) -> Result<Shelf, Problem> {
+        let facts: HashMap<String, u64> =
+            self.read("SELECT name, value FROM facts", [], |row| Ok((row.get(0)?, row.get(1)?)))?;
+        let usual = Shelf::default();
+        Ok(Shelf {
+            retention: facts.get("retention_seconds").map_or(usual.retention, |&time| Duration::from_secs(time)),
+            quota: facts.get("quota_bytes").map_or(usual.quota, |&bytes| (bytes > 0).then_some(bytes)),
+            ..usual
+        })
     }
 
     /// The earliest first.

@@ -1,10 +1,10 @@
 //! The player, in real Chromium.
 
-use std::time::Duration;
+use std::{process::Command, time::Duration};
 
 use framewire_engine::{Input, Recording};
-use framewire_rig::{Stage, XServer, wait_until};
-use framewire_scenes::{Scene, differing_pixels};
+use framewire_rig::{Share, Stage, XServer, binary, wait_until};
+use framewire_scenes::{Scene, differing_pixels, psnr};
 use framewire_transport::recording::Reader;
 use serde_json::json;
 
@@ -29,13 +29,13 @@ fn it_seeks_to_exact_pixels_steps_by_keys_and_shows_the_terminal_and_who_drove()
     let (server, label) = (XServer::start(SIZE), "<img src=x> & co");
     let mut studio = Studio::start(&server, &["--allow", "control,terminal", "--label", label]);
     let mut moments = Vec::new();
-    let seek_points = || Reader::open(&studio.file, "").unwrap().outline().unwrap().seek_points.len();
+    let outline = || Reader::open(&studio.file, "").unwrap().outline().unwrap();
     for name in ["typing", "film", "drag", "scroll"].into_iter().cycle() {
         let scene = Scene::named(name, SIZE).unwrap();
         let stage = Stage::open(&server, &scene);
         play(&stage, &Scene { steps: scene.steps[..40].into(), ..scene });
         moments.push(Moment::in_file(&studio.file, &server));
-        if moments.len() >= 4 && seek_points() >= 2 && moments.last().unwrap().at.as_secs() > 12 {
+        if moments.len() >= 4 && outline().seek_points.len() >= 2 && moments.last().unwrap().at.as_secs() > 12 {
             break;
         }
     }
@@ -92,4 +92,28 @@ fn it_seeks_to_exact_pixels_steps_by_keys_and_shows_the_terminal_and_who_drove()
     wait_until("it to play to its end", || tab.position() >= driven.as_millis() as f64);
     tab.press("Space");
     studio.share.process.interrupt();
+
+    // The same file, now finished, and with its second seek point damaged.
+    let (mut bytes, point) = (std::fs::read(&studio.file).unwrap(), outline().seek_points[1]);
+    bytes[point.offset as usize + 22] ^= 1;
+    std::fs::write(&studio.file, bytes).unwrap();
+    let [mut played, mut sought] = [(); 2].map(|()| Recording::open(&studio.file, None).unwrap());
+    let at = Duration::from_millis(point.at.into());
+    while played.position() < at {
+        played.seek(at.min(played.position() + Duration::from_millis(100))).unwrap();
+    }
+    sought.seek(at).unwrap();
+    assert_eq!(sought.gap().unwrap().code(), "recording_damaged");
+    assert_eq!(differing_pixels(sought.picture(), played.picture()), 0);
+    let flags = ["--record", studio.folder.path().to_str().unwrap()];
+    let share = Share::with(Command::new(binary("framewire")), studio.share.state, &server.display, &flags);
+    let tab = browser.open(share.link_for("replay"));
+    tab.await_text("recordings", label);
+    tab.evaluate("[...document.querySelectorAll('#recordings a')].pop().click()");
+    tab.await_text("status", label);
+    wait_until("the picked one to play", || tab.position() > 1500.0);
+    let id = studio.file.file_stem().unwrap().to_str().unwrap();
+    let tab = browser.open(&format!("{}&recording={id}&at={}", share.link_for("replay"), at.as_secs_f64() + 0.01));
+    wait_until("the gap", || tab.evaluate("view.moment.view.problem?.code") == "recording_damaged");
+    assert!(psnr(tab.canvas().view(), sought.picture()) > 30.0);
 }

@@ -36,6 +36,8 @@ pub mod flag {
     pub const NOTES: u8 = 16;
     /// It is empty, and nothing follows.
     pub const END: u8 = 32;
+    /// It is empty: sharing has ended in good order, and more follows only if the node returns.
+    pub const REST: u8 = 64;
 }
 
 /// What a recording is of.
@@ -80,6 +82,10 @@ impl Head {
         };
         (rest.get_u32_le() == crc32fast::hash(&bytes[..Self::LENGTH - 4]) && head.length <= LONGEST_BLOCK)
             .then_some(head)
+    }
+
+    fn is_ending(self) -> bool {
+        self.has(flag::END | flag::REST)
     }
 
     fn has(self, flag: u8) -> bool {

@@ -107,7 +107,7 @@ impl<R: Read + Seek> Reader<R> {
         while let Some((start, head)) = self.find(offset)? {
             let outline = &mut draft.outline;
             let (from, until) = (outline.duration, head.until.max(outline.duration));
-            (offset, outline.duration, outline.finished) = (after(start, head), until, head.has(flag::END));
+            (offset, outline.duration, outline.finished) = (after(start, head), until, head.is_ending());
             if head.has(flag::RESTART) {
                 restart = Some(start);
             }

@@ -116,7 +116,7 @@ impl<R: Read + Seek> Reader<R> {
     /// How long it plays, and whether it was finished. Only an unfinished one is read through for that.
     pub fn ending(&mut self) -> Result<(u32, bool), Problem> {
         if let Some((_, last)) = self.find(self.length.saturating_sub(Head::LENGTH as u64))?
-            && last.has(flag::END)
+            && last.is_ending()
         {
             return Ok((last.until, true));
         }
@@ -130,23 +130,37 @@ impl<R: Read + Seek> Reader<R> {
     /// In place of damage, it has a Problem, and goes on from the next restart.
     pub fn piece(&mut self, offset: u64) -> Result<Piece, Problem> {
         let (mut entries, mut next, mut is_lost) = (Vec::new(), offset.max(Self::FIRST_BLOCK), false);
-        while entries.len() < PIECE || is_lost {
-            let Some((start, head)) = self.find(next)? else { break };
-            let is_in_step = std::mem::replace(&mut next, after(start, head)) == start;
+        let mut sound_until = None;
+        while let Some((start, head)) = self.find(next)? {
+            let is_in_step = start == next;
+            // Only this piece knows when damage that follows it begins.
+            if !is_lost && entries.len() >= if is_in_step { PIECE } else { 2 * PIECE } {
+                break;
+            }
+            next = after(start, head);
+            // A block spans about a second at most.
+            let since = sound_until.unwrap_or(head.until.saturating_sub(1000));
+            if !is_in_step && !std::mem::replace(&mut is_lost, true) {
+                entries.extend(damage_note(since));
+            }
             if head.has(flag::TITLE) || is_lost && !head.has(flag::RESTART) {
                 continue;
             }
-            let is_sound = (is_in_step || head.has(flag::RESTART)) && self.append(start, head, &mut entries)?;
-            if !std::mem::replace(&mut is_lost, !is_sound) && is_lost {
-                let (message, hint) = ("This part of the recording is damaged.", "It goes on at the next seek point.");
-                let (problem, mut note) = (Problem::new(code::RECORDING_DAMAGED, message, hint), Block::default());
-                // A block spans about a second at most.
-                note.push(head.until.saturating_sub(1000), &Message::Problem { problem, fatal: false });
-                entries.extend_from_slice(&note.entries);
+            if self.append(start, head, &mut entries)? {
+                (is_lost, sound_until) = (false, Some(head.until));
+            } else if !std::mem::replace(&mut is_lost, true) {
+                entries.extend(damage_note(since));
             }
         }
         Ok(Piece { entries: entries.into(), next })
     }
+}
+
+fn damage_note(at: u32) -> impl IntoIterator<Item = u8> {
+    let (message, hint) = ("This part of the recording is damaged.", "It goes on at the next seek point.");
+    let (problem, mut note) = (Problem::new(code::RECORDING_DAMAGED, message, hint), Block::default());
+    note.push(at, &Message::Problem { problem, fatal: false });
+    note.entries
 }
 
 /// Where the next block starts.

@@ -26,6 +26,8 @@ let open: Listed | null = null;
 let timer: ReturnType<typeof setTimeout> | undefined;
 /** An answer to an earlier round is dropped. */
 let round = 0;
+/** One that is picked from the list plays as soon as it is open. */
+let isPicked = false;
 
 function close(why: Problem): void {
   open = null;
@@ -47,6 +49,8 @@ async function follow(link: Link, isCurrent: () => boolean): Promise<boolean> {
   open = listed;
   if (isNew) screen.open(link, id, outline, 1000 * (Number(optionOf(location.hash, "at")) || 0));
   else screen.setOutline(outline);
+  if (isPicked) screen.setManner({ isPlaying: true });
+  isPicked = false;
   drawMarks(outline);
   return listed.growing;
 }
@@ -91,9 +95,10 @@ setUpMonitorMenu(
   () => screen.moment.view,
   (monitor) => screen.setManner({ monitor }),
 );
-// One that is picked from the list plays at once.
 byId("recordings").addEventListener("click", ({ target, ctrlKey, metaKey }) => {
-  if ((target as Element).closest("a") && !ctrlKey && !metaKey) screen.setManner({ isPlaying: true });
+  const anchor = ctrlKey || metaKey ? null : (target as Element).closest("a");
+  if (anchor?.href === location.href) screen.setManner({ isPlaying: true });
+  else isPicked = anchor !== null;
 });
 window.addEventListener("hashchange", () => {
   open = null;

@@ -7,6 +7,7 @@ import type { Tape } from "./tape.ts";
 
 /** The wait for the first keyframe is skipped, unless it took longer than this. */
 const FIRST_PICTURE_MS = 5000;
+const MOST_FALLBACKS = 4;
 /** By the viewer's clock: the time between two paints, and the most that a stalled network or decoder skips. */
 const STEP_MS = { least: 15, most: 100, stalled: 500 };
 /** By the recording's: what is played of a still stretch that is skipped, at its start and at its end. */
@@ -82,12 +83,20 @@ export class Playback {
   private async advance(wanted: number): Promise<void> {
     const { duration, seek_points: points } = this.outline;
     const to = Math.max(Math.min(wanted, duration), Math.min(points[0]?.at ?? 0, FIRST_PICTURE_MS));
-    const offset = points.findLast((point) => point.at <= to)?.offset ?? 0;
-    if (this.mustRewind || to < this.position || offset >= this.tape.next) {
-      this.mustRewind = false;
-      this.tape.wind(offset);
+    const last = points.findLastIndex((point) => point.at <= to);
+    if (!this.mustRewind && to >= this.position && (points[last]?.offset ?? 0) < this.tape.next)
+      return this.playUntil(to);
+    this.mustRewind = false;
+    // If a seek point is itself damaged, the last picture comes from the one before.
+    for (let index = last; index >= Math.max(Math.min(last, 0), last - MOST_FALLBACKS); index--) {
+      this.tape.wind(points[index]?.offset ?? 0);
       this.scene.rewind(this.manner.monitor);
+      await this.playUntil(to);
+      if (!this.scene.isLostToDamage) break;
     }
+  }
+
+  private async playUntil(to: number): Promise<void> {
     this.position = to;
     let entry = await this.tape.peek();
     for (; entry && entry.at <= to; entry = await this.tape.peek()) {
@@ -95,6 +104,6 @@ export class Playback {
       this.still.from = entry.at;
       await this.scene.apply(entry.message);
     }
-    this.still.to = entry?.at ?? duration;
+    this.still.to = entry?.at ?? this.outline.duration;
   }
 }

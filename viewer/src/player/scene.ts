@@ -42,6 +42,11 @@ export class Scene {
     for (const seat of this.seats) seat.awaitsKeyframe = true;
   }
 
+  /** Damage has kept it from any keyframe since it was rewound. */
+  get isLostToDamage(): boolean {
+    return this.gap?.code === "recording_damaged" && this.seats.every((seat) => seat.awaitsKeyframe);
+  }
+
   async apply(message: Message): Promise<void> {
     switch (message.kind) {
       case "update":

@@ -5,7 +5,11 @@ use std::{fs, io::Write, path::PathBuf, time::Duration};
 use framewire_transport::recording::{Block, Title, flag};
 use tempfile::TempDir;
 
-use crate::{recording::Library, settings::Shelf, store::Store};
+use crate::{
+    recording::Library,
+    settings::{Layer, Settings, Shelf},
+    store::Store,
+};
 
 const DAY: u64 = 24 * 3600;
 const NOW: u64 = 1000 * DAY;
@@ -67,4 +71,23 @@ fn a_file_that_cannot_be_deleted_keeps_its_entry_and_is_tried_again() {
     fs::remove_dir(&stuck).and_then(|()| fs::write(&stuck, "")).unwrap();
     library.sweep(NOW).unwrap();
     assert!(!stuck.exists() && Store::open(state.path()).unwrap().recordings(None).unwrap().is_empty());
+}
+
+#[test]
+fn a_relay_without_its_settings_keeps_what_they_kept_and_one_with_a_moved_folder_finds_it() {
+    let state = TempDir::new().unwrap();
+    let open = |folder: Option<&str>| {
+        let mut settings = Settings { record: folder.is_some(), ..Layer::default().into() };
+        if let Some(folder) = folder {
+            (settings.shelf.folder, settings.shelf.retention) =
+                (Some(state.path().join(folder)), Duration::from_secs(30 * DAY));
+        }
+        Library::open(state.path(), &settings, false).unwrap()
+    };
+    for (label, days) in [("old", 31), ("kept", 20)] {
+        record(&open(Some("first")), label, days * DAY, flag::END);
+    }
+    open(None).sweep(NOW).unwrap();
+    fs::rename(state.path().join("first"), state.path().join("second")).unwrap();
+    assert_eq!(labels(&open(Some("second"))), ["kept"]);
 }

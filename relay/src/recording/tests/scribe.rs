@@ -126,7 +126,9 @@ fn a_node_that_returns_leaves_a_gap_and_one_that_does_not_ends_its_file_where_it
         desk.play(10, 100);
         desk.leave(code);
         desk.play(50, 0);
+        assert_eq!(desk.outlines()[0].finished, code == code::SHARE_ENDED);
         desk.connect();
+        assert!(!desk.outlines()[0].finished);
     }
     desk.play(10, 100);
     desk.leave(code::SHARE_ENDED);
