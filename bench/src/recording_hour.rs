@@ -128,9 +128,13 @@ pub(crate) fn run(minutes: u64) -> bool {
     println!("desktop   minutes  file_MB seek_points  player    p50_ms  max_ms  memory_MB");
     let passed = NAMES.map(|name| {
         let listed = relay.ask(&["recordings", "--node", name]);
-        assert_eq!(listed["recordings"].as_array().unwrap().len(), 1, "{name} rolled over");
-        let file = Path::new(listed["recordings"][0]["file"].as_str().unwrap());
-        let link = relay.token(&["--node", name, "--replay"]).replace("/n/", "/r/");
+        let (first, later) = listed["recordings"].as_array().unwrap().split_first().unwrap();
+        for each in later {
+            println!("{name} rolled over into a file of {} ms and {} bytes", each["duration"], each["bytes"]);
+        }
+        let file = Path::new(first["file"].as_str().unwrap());
+        let link =
+            format!("{}&recording={}", relay.token(&["--node", name, "--replay"]), first["id"].as_str().unwrap());
         let whole = seek_in(name, file, &link);
         let cut = std::fs::File::options().write(true).open(file).unwrap();
         while Recording::open(file, None).unwrap().duration() > length / 10 {

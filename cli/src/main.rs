@@ -14,7 +14,10 @@ use std::{path::PathBuf, process::ExitCode};
 
 use clap::{Parser, Subcommand};
 use framewire_engine::Problem;
-use framewire_relay::command::{self, Manual, Output};
+use framewire_relay::{
+    command::{self, Output},
+    manual::Manual,
+};
 
 /// Shares a desktop with browsers and programs, sending only what changed.
 #[derive(Parser)]

@@ -12,8 +12,8 @@ use serde_json::{Value, json};
 use tokio::runtime::{Builder, Runtime};
 use tracing::Level;
 
+pub use crate::keys::replace as write_privately;
 use crate::{Problem, code, settings::Volume};
-pub use crate::{keys::replace as write_privately, manual::Manual};
 
 /// In characters.
 pub const LONGEST_LABEL: usize = 200;

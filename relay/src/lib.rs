@@ -17,7 +17,8 @@ mod hub;
 mod keys;
 mod ledger;
 mod listen;
-mod manual;
+#[doc(hidden)]
+pub mod manual;
 mod metrics;
 #[doc(hidden)]
 pub mod operator;

@@ -1,4 +1,4 @@
-//! The commands by which a binary describes itself.
+//! The commands by which a binary describes itself. No part of the library's API.
 
 use std::path::PathBuf;
 

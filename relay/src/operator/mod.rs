@@ -19,8 +19,9 @@ use serde_json::Value;
 
 use crate::{
     Problem,
-    command::{self, Manual, Output},
+    command::{self, Output},
     default_state_dir,
+    manual::Manual,
     serving::PACKAGE_STATE_DIR,
 };
 

@@ -73,7 +73,7 @@ fn token_id(given: &str, folder: &Path, store: &Store) -> Result<String, Problem
     }
     let given: String = given.split_whitespace().collect();
     let token = given
-        .split_once("token=")
+        .rsplit_once("token=")
         .map_or(given.as_str(), |(_, rest)| rest.split(['&', '\'', '"', '>']).next().unwrap_or(rest));
     if Claims::could_be_id(token) {
         return Ok(token.into());
