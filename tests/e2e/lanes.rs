@@ -8,11 +8,16 @@ use framewire_scenes::{Scene, art::Theme, differing_pixels};
 
 use crate::support::{SIZE, Watcher, assert_exact, play, snapshot};
 
+/// On `auto`, one that waits while the test attends to another could rightly be given a smaller picture.
+fn pinned(share: &Share) -> Watcher {
+    Watcher::connect(&format!("{}&preset=native", share.link))
+}
+
 #[test]
 fn early_late_and_frozen_viewers_all_end_exact() {
     let (server, scene) = (XServer::start(SIZE), Scene::scroll(SIZE, Theme::DARK, &[(0, 19); 130]));
     let (stage, share) = (Stage::open(&server, &scene), Share::start(&server.display, &[]));
-    let [mut first, mut frozen] = [(); 2].map(|()| Watcher::connect(&share.link));
+    let [mut first, mut frozen] = [(); 2].map(|()| pinned(&share));
     first.until_equal(&server);
     frozen.until_equal(&server);
 
@@ -24,9 +29,9 @@ fn early_late_and_frozen_viewers_all_end_exact() {
         }
     };
     follow(&mut [&mut first], 0..5);
-    let mut by_replay = Watcher::connect(&share.link);
+    let mut by_replay = pinned(&share);
     follow(&mut [&mut first, &mut by_replay], 5..120);
-    let mut by_catching_up = Watcher::connect(&share.link);
+    let mut by_catching_up = pinned(&share);
     follow(&mut [&mut first, &mut by_replay, &mut by_catching_up, &mut frozen], 120..130);
 }
 
@@ -34,14 +39,14 @@ fn early_late_and_frozen_viewers_all_end_exact() {
 fn viewers_stay_exact_when_their_lanes_merge() {
     let (server, scene) = (XServer::start(SIZE), Scene::drag(SIZE, 120));
     let (stage, share) = (Stage::open(&server, &scene), Share::start(&server.display, &["-vv"]));
-    let mut watchers = vec![Watcher::connect(&share.link)];
+    let mut watchers = vec![pinned(&share)];
     let mut steps = scene.steps.iter().cycle().take(5000);
     let mut follow = |watchers: &mut [Watcher]| {
         stage.paint(steps.next().expect("a merge"), false);
         watchers.iter_mut().for_each(|watcher| watcher.until_equal(&server));
     };
     (0..110).for_each(|_| follow(&mut watchers));
-    watchers.push(Watcher::connect(&share.link));
+    watchers.push(pinned(&share));
     while !share.process.stderr().contains("merged") {
         follow(&mut watchers);
     }

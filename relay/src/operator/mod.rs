@@ -1,5 +1,8 @@
 //! The `framewire-relay` command. No part of the library's API.
 
+// Its doc comments are the command's help.
+#![allow(rustdoc::bare_urls)]
+
 mod audit;
 mod orders;
 mod recordings;

@@ -59,7 +59,7 @@ fn calls_at_once_apply_whole_and_text_arrives_exactly() {
     let ((_share, mut agent), form) = (start(&office.server, "control"), &office.form);
     let words: Vec<_> = ('a'..='t').map(|letter| format!("{} ", letter.to_string().repeat(230))).collect();
     agent.begin(words.iter().map(|word| ("type", json!({ "text": word }))));
-    assert!(agent.answers().iter().all(|answer| answer["applied"] == "yes"));
+    agent.answers().iter().for_each(|answer| assert_eq!(answer["applied"], "yes", "{answer}"));
     let typed = form.until(|state| state["text"].as_str().unwrap().len() == words.concat().len());
     let mut typed: Vec<_> = typed["text"].as_str().unwrap().split_inclusive(' ').collect();
     typed.sort();
@@ -71,7 +71,7 @@ fn calls_at_once_apply_whole_and_text_arrives_exactly() {
     form.await_value("text", many);
 
     agent.begin((0..16).map(|index| ("click", at((Form::PAD.0 + 20 * index, Form::PAD.1 + 5 * index)))));
-    assert!(agent.answers().iter().all(|answer| answer["applied"] == "yes"));
+    agent.answers().iter().for_each(|answer| assert_eq!(answer["applied"], "yes", "{answer}"));
     let pad = form.until(|state| state["pad"].as_array().unwrap().len() == 32);
     let clicks: Vec<_> = pad["pad"].as_array().unwrap().chunks(2).collect();
     for place in (0..16).map(|index| format!("1 {},{}", 20 * index, 5 * index)) {
