@@ -65,11 +65,6 @@ fn calls_at_once_apply_whole_and_text_arrives_exactly() {
     typed.sort();
     assert_eq!(typed, words);
 
-    let many: String = ('丐'..).step_by(97).take(100).collect();
-    agent.call("key", json!({ "keys": "ctrl+a" }));
-    agent.call("type", json!({ "text": many }));
-    form.await_value("text", many);
-
     agent.begin((0..16).map(|index| ("click", at((Form::PAD.0 + 20 * index, Form::PAD.1 + 5 * index)))));
     agent.answers().iter().for_each(|answer| assert_eq!(answer["applied"], "yes", "{answer}"));
     let pad = form.until(|state| state["pad"].as_array().unwrap().len() == 32);
@@ -80,6 +75,13 @@ fn calls_at_once_apply_whole_and_text_arrives_exactly() {
             "{place}: {pad}"
         );
     }
+
+    // Last, because Openbox takes seconds to catch up with so many borrowed keys, and holds clicks back meanwhile.
+    agent.call("click", at(Form::TEXT));
+    let many: String = ('丐'..).step_by(97).take(100).collect();
+    agent.call("key", json!({ "keys": "ctrl+a" }));
+    agent.call("type", json!({ "text": many }));
+    form.await_value("text", many);
 }
 
 #[test]
