@@ -149,7 +149,9 @@ impl Canvas {
                 }
                 op::JPEG => {
                     let rect = self.target(&mut script, whole)?;
-                    self.photos.lossy(attachments.take(script.uint()? as usize)?, &mut self.picture, rect)?;
+                    let length = script.uint()? as usize;
+                    let parts = [script.take(length)?, attachments.take(script.uint()? as usize)?];
+                    self.photos.lossy(parts, &mut self.picture, rect)?;
                 }
                 op::PHOTO => {
                     let rect = self.target(&mut script, whole)?;

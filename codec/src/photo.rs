@@ -64,16 +64,26 @@ impl PhotoEncoder {
 pub(crate) struct PhotoDecoder {
     jpeg: Decompressor,
     zstd: DCtx<'static>,
+    joined: Vec<u8>,
     planes: Vec<u8>,
     above: Vec<u32>,
 }
 
 impl PhotoDecoder {
     pub(crate) fn new() -> Result<Self, Error> {
-        Ok(Self { jpeg: Decompressor::new()?, zstd: DCtx::create(), planes: Vec::new(), above: Vec::new() })
+        Ok(Self {
+            jpeg: Decompressor::new()?,
+            zstd: DCtx::create(),
+            joined: Vec::new(),
+            planes: Vec::new(),
+            above: Vec::new(),
+        })
     }
 
-    pub(crate) fn lossy(&mut self, data: &[u8], picture: &mut Picture, rect: Rect) -> Result<(), Error> {
+    pub(crate) fn lossy(&mut self, parts: [&[u8]; 2], picture: &mut Picture, rect: Rect) -> Result<(), Error> {
+        self.joined.clear();
+        parts.into_iter().for_each(|part| self.joined.extend_from_slice(part));
+        let data = &self.joined;
         let header = self.jpeg.read_header(data)?;
         let (width, height) = (rect.width as usize, rect.height as usize);
         ensure((header.width, header.height) == (width, height), "a JPEG is not of its rectangle's size")?;

@@ -87,7 +87,8 @@ export class Script {
   }
 
   jpeg(where: Rect, data: Uint8Array): this {
-    return this.op(Op.jpeg).rect(where).attach(data);
+    this.op(Op.jpeg).rect(where).out.bytes(data.subarray(0, 5));
+    return this.attach(data.subarray(5));
   }
 
   photo(where: Rect, frame: Uint8Array): this {

@@ -17,6 +17,8 @@ use crate::{
 
 /// Waking another thread costs about as much as coding this many pixels.
 const LEAST_SHARED_AREA: usize = 1 << 16;
+/// The bytes before a JPEG's pixels. Nearly all are the same each time, so in the script they cost about ten.
+const JPEG_HEAD: usize = 623;
 
 /// Threads lent to the encoder.
 pub trait Workers {
@@ -89,8 +91,14 @@ impl Jobs {
             for desk in desks.iter_mut().map(|desk| desk.get_mut().unwrap_or_else(PoisonError::into_inner)) {
                 desk.failure.take().map_or(Ok(()), Err)?;
                 for (index, place) in desk.done.iter().filter(|(index, _)| batch.patches[*index].coding == coding) {
-                    script.byte(op).rect(batch.patches[*index].rect).uint(place.len());
-                    attachments.extend_from_slice(&desk.bytes[place.clone()]);
+                    let mut data = &desk.bytes[place.clone()];
+                    script.byte(op).rect(batch.patches[*index].rect);
+                    if coding == Coding::Jpeg {
+                        let head = data.split_off(..JPEG_HEAD).unwrap_or_default();
+                        script.uint(head.len()).bytes.extend_from_slice(head);
+                    }
+                    script.uint(data.len());
+                    attachments.extend_from_slice(data);
                 }
             }
         }

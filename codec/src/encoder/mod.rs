@@ -59,6 +59,8 @@ const FAIR_JPEG: u8 = 60;
 const FAIR_SAVING: usize = 8;
 /// JPEG works in squares of up to 16 pixels, which makes it wasteful on anything thinner.
 const THINNEST_JPEG: u32 = 16;
+/// A strip of fewer pixels is as cheap exactly as it is as a JPEG.
+const LEAST_JPEG_STRIP: usize = 128;
 
 /// How much may be lost at first.
 #[derive(Clone, Copy, Debug)]
@@ -180,6 +182,9 @@ impl Encoder {
         let jpeg_quality = if in_motion { quality.jpeg.min(MOTION_JPEG) } else { quality.jpeg };
         let jpeg_quality = self.thrift.fit(&mut self.regions, jpeg_quality, quality.budget);
         regions::join(self.simd, screen, &self.regions, &mut self.patches);
+        if (quality.at_rest..100).contains(&jpeg_quality) {
+            cheapen_strips(&mut self.patches);
+        }
         let batch = Batch {
             simd: self.simd,
             picture: screen,
@@ -242,6 +247,9 @@ impl Encoder {
         }
         let picture = self.reference.view();
         regions::join(self.simd, picture, &self.regions, &mut self.patches);
+        if quality < 100 {
+            cheapen_strips(&mut self.patches);
+        }
         self.draft.write(
             &Batch { simd: self.simd, picture, patches: &self.patches, jpeg_quality, text_quality: quality },
             workers,
@@ -318,4 +326,11 @@ impl Encoder {
 
 fn suits_jpeg(region: &Region) -> bool {
     region.content == Content::Photo && region.rect.width.min(region.rect.height) >= THINNEST_JPEG
+}
+
+/// Where a JPEG is there to stay, even a thin one is cheaper than an exact strip, if it is long.
+fn cheapen_strips(patches: &mut [Patch]) {
+    for patch in patches.iter_mut().filter(|it| it.coding == Coding::Photo && it.rect.area() >= LEAST_JPEG_STRIP) {
+        patch.coding = Coding::Jpeg;
+    }
 }

@@ -21,6 +21,13 @@ impl Content {
             return Self::Flat(colour);
         }
         let (width, height) = (view.size().width, view.size().height);
+        // A single column is read as a row.
+        if width == 1 {
+            let mut row = [0; TILE as usize];
+            row.iter_mut().zip(view.rows()).for_each(|(pixel, source)| *pixel = source[0]);
+            let row = &row[..height.min(TILE) as usize];
+            return Self::judge(row.len().saturating_sub(2) as u32, simd.count_texture(&row[1..], row));
+        }
         let (mut samples, mut busy, mut soft) = (0, 0, 0);
         // About 500 pixels are enough. A single row has none above it, and is compared with itself, one pixel along.
         for y in (height.min(2) - 1..height).step_by((width * height / 512).max(1) as usize) {
@@ -28,6 +35,10 @@ impl Content {
             let counts = simd.count_texture(row, above);
             (samples, busy, soft) = (samples + row.len() as u32 - 1, busy + counts.0, soft + counts.1);
         }
+        Self::judge(samples, (busy, soft))
+    }
+
+    fn judge(samples: u32, (busy, soft): (u32, u32)) -> Self {
         if samples >= 16 && (soft * 5 > samples || busy * 5 > samples * 4) { Self::Photo } else { Self::Text }
     }
 }
@@ -89,7 +100,7 @@ impl Patch {
         let (rect, needed) = (self.rect.union(other.rect), self.needed + other.needed);
         let most = match self.coding {
             Coding::Fill(_) => needed,
-            // Each JPEG has 600 bytes of tables, and what lies between photographs is photograph.
+            // Each JPEG takes time to set up, and what lies between photographs is photograph.
             Coding::Jpeg | Coding::Video if across => 2 * needed + 2048,
             // The blank around a line of text costs less than another operation, and words stay whole for zstd.
             Coding::Pixels | Coding::Mosaic(_) if across => 2 * needed + 256,

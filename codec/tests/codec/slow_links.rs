@@ -85,6 +85,15 @@ fn a_drag_in_a_shrunken_picture_finds_the_wallpaper_in_the_cache() {
     assert!(restored > 2 * sent && likeness > 28.0, "{restored} against {sent}, at {likeness} dB");
 }
 
+#[test]
+fn the_strips_that_a_drag_uncovers_cost_neither_exactness_nor_a_jpegs_tables() {
+    let (replay, likeness) = shrunk(&Scene::drag(SIZE, 40), 1000);
+    let drag = || replay.updates[2..41].iter();
+    let [exact, jpeg] = [drag().map(|(it, _)| it.exact).sum::<usize>(), drag().map(|(it, _)| it.jpeg).sum()];
+    let bytes: usize = drag().map(|(_, update)| update.len()).sum();
+    assert!(jpeg > exact && bytes * 3 < jpeg + exact && likeness > 28.0, "{jpeg} and {exact} in {bytes} bytes");
+}
+
 proptest! {
     #![proptest_config(crate::seeded(60))]
 

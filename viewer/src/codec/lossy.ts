@@ -36,7 +36,10 @@ export class LossyAttachments implements Operations {
   /** `previous` is the last video frame since the keyframe. */
   constructor(private readonly previous: VideoChunk | null) {}
 
-  jpeg({ width, height }: Rect, data: Bytes): void {
+  jpeg({ width, height }: Rect, head: Bytes, rest: Bytes): void {
+    const data = new Uint8Array(head.length + rest.length);
+    data.set(head);
+    data.set(rest, head.length);
     const size = jpegSize(data);
     if (size.width !== width || size.height !== height) throw new FormatError("a JPEG is not the size of its rect");
     this.found.push({ width, height, data });

@@ -19,7 +19,7 @@ export interface Operations {
   move(dx: number, dy: number, rects: readonly Rect[], count: number): void;
   save(slot: number, rect: Rect): void;
   restore(slot: number, x: number, y: number, rect: Rect): void;
-  jpeg(rect: Rect, data: Bytes): void;
+  jpeg(rect: Rect, head: Bytes, rest: Bytes): void;
   photo(rect: Rect, data: Bytes): void;
   video(codec: Codec, flags: number, area: Rect, data: Bytes): void;
   /** One rect to paint from (`x`, `y`) in the video frame. */
@@ -85,7 +85,7 @@ export class ScriptReader {
         this.restore(operations);
         break;
       case Op.jpeg:
-        operations.jpeg(this.paintedRect(), this.attachment());
+        operations.jpeg(this.paintedRect(), script.bytes(), this.attachment());
         break;
       case Op.photo:
         operations.photo(this.paintedRect(), this.attachment());
