@@ -136,6 +136,8 @@ impl Lane {
         }
         let outcome = self.send_changes(shrinker.as_ref().map_or(screen, Shrinker::picture), captured, workers);
         self.shrinker = shrinker;
+        // Most other lanes end before they would use the memory.
+        self.encoder.iter_mut().filter(|_| is_leading).for_each(Encoder::prepare);
         outcome
     }
 
@@ -230,6 +232,5 @@ impl Lane {
         // The copy is exactly as large as the update, which the relay may keep for long.
         self.site.uplink.send_update(Update { lane, monitor, flags, age, data: Bytes::copy_from_slice(&self.buffer) });
         self.buffer.clear();
-        self.encoder.iter_mut().for_each(Encoder::prepare);
     }
 }

@@ -19,8 +19,8 @@ pub(super) const LONGEST_ABSENCE: Duration = Duration::from_secs(15 * 60);
 pub(super) const SEEK_SPACING: u64 = 512 << 10;
 /// What an update counts as beside its bytes: even the shortest takes time to decode.
 const UPDATE_WEIGHT: u64 = 128;
-/// However fast the bytes come.
-pub(super) const SOONEST_SEEK_POINT: Duration = Duration::from_secs(5);
+/// However fast the bytes come: each costs the node a keyframe and a new encoder.
+pub(super) const SOONEST_SEEK_POINT: Duration = Duration::from_secs(10);
 const FULL_BLOCK: u64 = 1 << 20;
 /// H.264, VP8 and VP9.
 const CODECS: u32 = 7;
