@@ -42,7 +42,11 @@ async function writeManifest() {
     type: "module",
     types: "./index.d.ts",
     main: "./index.js",
-    exports: { types: "./index.d.ts", default: "./index.js" },
+    exports: {
+      ".": { types: "./index.d.ts", default: "./index.js" },
+      "./index.js": "./index.js",
+      "./package.json": "./package.json",
+    },
     sideEffects: true,
   };
   await writeFile(join(folder, "package.json"), `${JSON.stringify(manifest, null, 2)}\n`);

@@ -161,7 +161,10 @@ impl Arguments {
             #[cfg(all(target_os = "linux", feature = "wayland"))]
             Kind::Wayland => {
                 let name = if with_input { "wayland-consent-input" } else { "wayland-consent" };
-                Source::wayland(self.state_dir().ok().map(|folder| folder.join(name)), with_input)
+                let mut options = framewire_engine::DesktopOptions::default();
+                options.with_input = with_input;
+                options.consent_file = self.state_dir().ok().map(|folder| folder.join(name));
+                Source::wayland(options)
             }
             #[cfg(all(windows, feature = "windows"))]
             Kind::Windows => Source::windows(),

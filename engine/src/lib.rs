@@ -10,7 +10,7 @@
 //! A program with pixels of its own paints them into a [`Framebuffer`].
 //!
 //! The engine installs no signal handler, logger or other global state, and prints nothing: it reports through events and
-//! `tracing`. Its threads end with their node. The one exception is GStreamer, which is set up once for the whole process.
+//! `tracing`. Its threads end with their node or source. GStreamer and PipeWire are set up once for the whole process.
 //!
 //! The runtime needs its I/O and time drivers. These cargo features are on by default:
 //!
@@ -29,6 +29,7 @@ mod source;
 mod video;
 mod viewer;
 
+pub use bytes::Bytes;
 pub use framebuffer::{Framebuffer, PixelFormat};
 pub use framewire_capture::NODE_LINK_VARIABLE;
 pub use framewire_codec::{Picture, Rect, Size, View};
@@ -41,7 +42,7 @@ pub use framewire_transport::{
 pub use node::{ControlTimes, Links, Node, NodeEvent, NodeOptions};
 #[cfg(feature = "browser")]
 pub use source::BrowserOptions;
-pub use source::Source;
+pub use source::{DesktopOptions, Source};
 #[doc(hidden)]
 pub use video::Movie;
 pub use video::{EncoderChoice, EncoderTrial, try_encoders};

@@ -21,6 +21,16 @@ fn unavailable(error: capture::Error) -> Problem {
     Problem::new(code::SOURCE_UNAVAILABLE, error.message, error.hint)
 }
 
+/// What a desktop that asks its user for consent, as Wayland's does, is asked for.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct DesktopOptions {
+    /// Whether the consent is to input too, which a node that allows control needs.
+    pub with_input: bool,
+    /// A file that keeps the consent, so that the user is asked only once.
+    pub consent_file: Option<std::path::PathBuf>,
+}
+
 /// How a browser is started.
 #[cfg(feature = "browser")]
 #[derive(Clone, Debug)]
@@ -44,10 +54,9 @@ impl Default for BrowserOptions {
 }
 
 impl Source {
-    /// The desktop that this process runs on. Under Wayland it waits for the user's consent, which is to input too if
-    /// `with_input`.
+    /// The desktop that this process runs on. Under Wayland it waits for the user's consent.
     #[allow(unreachable_code, unused_variables)]
-    pub fn desktop(with_input: bool) -> Result<Self, Problem> {
+    pub fn desktop(options: DesktopOptions) -> Result<Self, Problem> {
         let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
         #[cfg(all(windows, feature = "windows"))]
         return Self::windows();
@@ -56,7 +65,7 @@ impl Source {
         // XWayland sets DISPLAY too, and shows only its own windows there.
         if variable("WAYLAND_DISPLAY").is_some() {
             #[cfg(all(target_os = "linux", feature = "wayland"))]
-            return Self::wayland(None, with_input);
+            return Self::wayland(options);
         } else if let Some(display) = variable("DISPLAY") {
             #[cfg(all(target_os = "linux", feature = "x11"))]
             return Self::x11(&display);
@@ -82,11 +91,10 @@ impl Source {
         Ok(Self { environment: desktop.environment().into(), ..Self::new(desktop) })
     }
 
-    /// The Wayland session of this process. It waits for the user's consent, unless `consent_file` has kept that.
-    /// Consent to input is asked for in the same dialog, so a node that allows control needs `with_input`.
+    /// The Wayland session of this process. It waits for the user's consent.
     #[cfg(all(target_os = "linux", feature = "wayland"))]
-    pub fn wayland(consent_file: Option<std::path::PathBuf>, with_input: bool) -> Result<Self, Problem> {
-        capture::wayland::start(consent_file, with_input).map(Self::new).map_err(unavailable)
+    pub fn wayland(options: DesktopOptions) -> Result<Self, Problem> {
+        capture::wayland::start(options.consent_file, options.with_input).map(Self::new).map_err(unavailable)
     }
 
     /// The Windows desktop of this process.
@@ -137,6 +145,7 @@ impl Source {
     }
 
     /// Whether it is any but [`Source::none`].
+    #[doc(hidden)]
     pub fn has_desktop(&self) -> bool {
         self.has_desktop
     }

@@ -75,6 +75,10 @@ pub struct RelayOptions {
     pub audit: bool,
     /// How to record its nodes. By default it does not.
     pub recording: Option<RecordingOptions>,
+    /// The other sites whose pages may connect, such as `https://app.example`, or `*` for all.
+    pub origins: Vec<String>,
+    /// A PEM file of the Ed25519 public keys whose tokens it admits, besides its own.
+    pub trusted_keys: Option<PathBuf>,
 }
 
 /// Where recordings go, and how many are kept. Their index is in the relay's state folder.
@@ -100,7 +104,7 @@ impl RecordingOptions {
 impl RelayOptions {
     /// The options that have no default.
     pub fn new(listen: SocketAddr, state_dir: PathBuf) -> Self {
-        Self { listen, state_dir, audit: false, recording: None }
+        Self { listen, state_dir, audit: false, recording: None, origins: Vec::new(), trusted_keys: None }
     }
 }
 
@@ -126,6 +130,9 @@ impl Relay {
     /// Binds its ports, and serves on the caller's tokio runtime. It takes no orders, and limits no viewing's length.
     pub async fn start(options: &RelayOptions) -> Result<Self, Problem> {
         let mut settings = Settings { listen: options.listen, viewing_time: None, ..Layer::default().into() };
+        let origins: Result<_, String> = options.origins.iter().map(|origin| origin.parse()).collect();
+        let invalid = |why| Problem::new(code::INVALID_ARGUMENT, format!("{why}."), "Correct `origins`.");
+        (settings.origins, settings.trusted_keys) = (origins.map_err(invalid)?, options.trusted_keys.clone());
         if let Some(RecordingOptions { folder, retention, quota }) = options.recording.clone() {
             (settings.record, settings.shelf) = (true, Shelf::checked(Some(folder), retention, quota)?);
         }

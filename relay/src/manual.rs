@@ -26,10 +26,12 @@ impl Manual {
                 print(String::from_utf8_lossy(&script));
                 Ok(())
             }
-            Self::ManualPages { folder } => clap_mangen::generate_to(binary, &folder).map_err(|error| {
-                let message = format!("{} cannot be written to: {error}.", folder.display());
-                Problem::new(code::FILE_ERROR, message, "Give a folder that is there.")
-            }),
+            Self::ManualPages { folder } => {
+                clap_mangen::generate_to(binary.propagate_version(true), &folder).map_err(|error| {
+                    let message = format!("{} cannot be written to: {error}.", folder.display());
+                    Problem::new(code::FILE_ERROR, message, "Give a folder that is there.")
+                })
+            }
         }
     }
 }

@@ -84,7 +84,7 @@ fn only_watched_monitors_are_captured_and_a_lower_preset_keeps_the_arrangement()
     let mut watcher = Watcher::connect(&format!("{}&monitor=part-2", share.link));
     watcher.until_showing(&owned(whole.view().crop(AREAS[1])));
     assert_eq!(captured(), 1);
-    watcher.viewer.set_monitor(Some("all".into()));
+    watcher.viewer.set_monitor(Some("all"));
     watcher.viewer.set_preset(Some(PresetName::Sharp));
     let likeness = |picture: framewire_engine::View<'_>| {
         if picture.size() == whole.size() { psnr(picture, whole.view()) } else { 0.0 }

@@ -22,8 +22,10 @@ echo 'OPTIONS="--encoder none"' >/home/desk/.config/framewire/options
 Xvfb :5 -screen 0 640x480x24 -nolisten tcp &
 systemctl start "user@$(id -u desk)"
 as_desk() { runuser -u desk -- env XDG_RUNTIME_DIR="/run/user/$(id -u desk)" systemctl --user "$@"; }
-as_desk set-environment DISPLAY=:5
 as_desk enable --now framewire
+[ "$(as_desk is-active framewire)" = inactive ]
+as_desk set-environment DISPLAY=:5
+as_desk restart framewire
 has_picture desk
 
 systemd-analyze security --no-pager | grep framewire

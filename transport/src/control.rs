@@ -11,6 +11,7 @@ use crate::{
 
 /// Whether something is allowed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Grant {
     /// It is not.
     #[default]
@@ -44,6 +45,7 @@ impl Permissions {
     }
 
     /// As `--allow` spells them.
+    #[doc(hidden)]
     pub fn names(self) -> Vec<&'static str> {
         let all = [("control", self.control), ("paste", self.paste), ("terminal", self.terminal)];
         let graded = [(["exec", "exec=ask"], self.exec), (["files", "files=ask"], self.files)];

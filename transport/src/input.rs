@@ -133,6 +133,7 @@ tagged! {
         /// Lets go of all keys and buttons.
         8 ReleaseAll {}
         /// Says that what is down is still meant to be. A viewer sends it by itself.
+        #[doc(hidden)]
         9 Hold {}
         /// Types into the terminal.
         10 TerminalKeys {

@@ -52,7 +52,6 @@ impl Link {
     }
 
     /// The same node at the same relay, under another token.
-    #[doc(hidden)]
     pub fn with_token(&self, token: String) -> Self {
         Self { token, ..self.clone() }
     }

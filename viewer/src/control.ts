@@ -12,7 +12,7 @@ export interface Participant {
 }
 
 /** As the node says it. */
-export interface Lock {
+export interface ControlLock {
   readonly allowed: {
     readonly control: boolean;
     readonly paste: boolean;
@@ -29,7 +29,7 @@ export interface Lock {
   readonly lastRelease: { readonly holder: Participant; readonly reason: ControlEnd } | null;
 }
 
-export interface Control extends Lock {
+export interface Control extends ControlLock {
   /** The link and the node both let this viewer take control. */
   readonly isOffered: boolean;
   readonly isMine: boolean;
@@ -80,10 +80,10 @@ export type Input =
   | { type: "modifiers"; held: number }
   | { type: "text"; text: string }
   | { type: "paste"; text: string }
-  | { type: "releaseAll" }
+  | { type: "release-all" }
   | { type: "hold" }
-  | { type: "terminalKeys"; bytes: Uint8Array }
-  | { type: "terminalSize"; columns: number; rows: number };
+  | { type: "terminal-keys"; bytes: Uint8Array }
+  | { type: "terminal-size"; columns: number; rows: number };
 
 /** A piece of the terminal's output. Before writing it, take its size, and reset the terminal if it `isFresh`. */
 export interface TerminalOutput {

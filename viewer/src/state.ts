@@ -47,7 +47,7 @@ export interface PointerShape extends Size {
 
 /**
  * `asleep` is off screen, and not connected. `waiting` is admitted, but without a current picture. `failed` is final until
- * the link changes.
+ * the link changes, or `retry()` is called.
  */
 export type Phase = "asleep" | "connecting" | "live" | "waiting" | "reconnecting" | "failed";
 
@@ -96,7 +96,7 @@ export interface Stats {
   /** Paints a second, over the last two seconds. */
   readonly framesPerSecond: number;
   readonly bytesPerSecond: number;
-  /** Totals since the link was set. Bytes are those of updates. */
+  /** Totals since the link was set, or it last woke. Bytes are those of updates. */
   readonly frames: number;
   readonly bytes: number;
   /** From capture to paint. This and the next two are the relay's figures, and null where it has none. */

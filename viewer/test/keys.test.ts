@@ -30,7 +30,7 @@ test("AltGr and Option make characters, and are no part of a chord", () => {
 test("under Command a key is let go at once, since its key-up never comes", () => {
   assert.equal(pressed(true, "c", "KeyC", "Meta"), "8 +c -c");
   assert.equal(pressed(true, "Meta", "MetaLeft", "Meta"), "+Meta 8");
-  assert.deepEqual(keyInputs(event("Meta", "MetaLeft"), false, true)[1], { type: "releaseAll" });
+  assert.deepEqual(keyInputs(event("Meta", "MetaLeft"), false, true)[1], { type: "release-all" });
 });
 
 test("the chord that pastes is known under any layout", () => {

@@ -92,8 +92,11 @@ impl Programs {
     }
 
     fn start_server(&mut self, plan: &Plan, display: Option<&str>) -> Result<String, Error> {
+        // A server with a /tmp of its own shows only by its abstract socket.
+        let sockets = String::from_utf8_lossy(&std::fs::read("/proc/net/unix").unwrap_or_default()).into_owned();
         let is_taken = |n: &u32| {
             [format!("/tmp/.X11-unix/X{n}"), format!("/tmp/.X{n}-lock")].iter().any(|path| Path::new(path).exists())
+                || sockets.contains(&format!("@/tmp/.X11-unix/X{n}\n"))
         };
         let mut complaint = String::from("no display number is free");
         // Another server may take the number first.

@@ -77,7 +77,7 @@ impl Desk {
     pub(super) async fn choose(&self, name: Option<String>) -> Outcome<Monitor> {
         let name = name.or(self.usual_monitor.clone());
         self.watch(move |state, event| match event {
-            None => state.check_picture().map(|()| state.viewer.set_monitor(name.clone())).and_then(|()| {
+            None => state.check_picture().map(|()| state.viewer.set_monitor(name.as_deref())).and_then(|()| {
                 let none = || {
                     Problem::new(
                         code::DEVICE_UNAVAILABLE,

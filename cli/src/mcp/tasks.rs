@@ -81,7 +81,7 @@ pub(super) struct Ran {
 
 pub(super) async fn exec(context: Context, Exec { command, timeout_ms, request_id }: Exec) -> Outcome<Answer<Ran>> {
     let limit = Duration::from_millis(within("timeout_ms", timeout_ms, 30_000, 1..=3_600_000)?.into());
-    let output = perform(context, Task::Run { command, limit, request_id: request_id.unwrap_or_default() }).await?;
+    let output = perform(context, Task::run(command, limit, request_id.unwrap_or_default())).await?;
     let [stdout, stderr] = [&output.data, &output.errors].map(|bytes| String::from_utf8_lossy(bytes).into_owned());
     let ending =
         output.exit_code.map_or(format!("was killed ({})", output.stage), |code| format!("exited with {code}"));
@@ -137,8 +137,7 @@ pub(super) async fn read_file(
     ReadFile { path, offset, length, encoding }: ReadFile,
 ) -> Outcome<Answer<Contents>> {
     let (offset, length) = (offset.unwrap_or(0), within("length", length, USUAL_READING, 1..=1 << 20)?.into());
-    let TaskOutput { data, size, is_folder, is_cut, .. } =
-        *perform(context, Task::Read { path: path.clone(), offset, length }).await?;
+    let TaskOutput { data, size, is_folder, is_cut, .. } = *perform(context, Task::read(&path, offset, length)).await?;
     let text = match str::from_utf8(&data) {
         _ if encoding == Some(Encoding::Base64) || encoding.is_none() && data.contains(&0) => None,
         // A character that is cut in two is left for the next reading.
@@ -184,6 +183,6 @@ pub(super) async fn write_file(
             })?,
         _ => content.into_bytes(),
     };
-    let size = perform(context, Task::Write { path: path.clone(), contents: contents.into() }).await?.size;
+    let size = perform(context, Task::write(&path, contents)).await?.size;
     Ok(Answer::new(format!("Wrote {size} bytes to {path}."), Written { size }))
 }

@@ -25,6 +25,9 @@ const FOR_GOOD: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
 pub(crate) struct Arguments {
     #[command(flatten)]
     destination: destination::Arguments,
+    /// Keep trying a relay that cannot be reached at first, as one that is lost later always is
+    #[arg(long)]
+    wait: bool,
     /// The highest preset that viewers get: native, sharp, smooth or steady
     #[arg(long, value_name = "NAME", default_value = "auto")]
     preset: String,
@@ -160,7 +163,7 @@ pub(crate) async fn run(arguments: Arguments, ca_file: Option<PathBuf>, json: bo
         (options.link_lifetime, options.highest_preset, options.ca_file) =
             (arguments.expires, highest_preset, ca_file.clone());
         (options.allow, options.control_times) = (allow, arguments.control_times());
-        (options.folder, options.label) = (folder.clone(), label.clone());
+        (options.folder, options.label, options.waits_for_relay) = (folder.clone(), label.clone(), arguments.wait);
         options.local_relay = relay.as_ref().map(|relay| Box::new(relay.local()) as _);
         options.encoder = match arguments.encoder.trim() {
             "auto" => EncoderChoice::Best,

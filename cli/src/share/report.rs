@@ -70,7 +70,7 @@ impl Reporter<'_> {
                 json["reason"] = reason.to_string().into();
                 (json, text)
             }
-            NodeEvent::Task(Activity { number, by, kind, subject, stage, exit_code, .. }) => {
+            NodeEvent::Activity(Activity { number, by, kind, subject, stage, exit_code, .. }) => {
                 let exit = exit_code.map(|code| format!(", exit {code}")).unwrap_or_default();
                 let (mut json, text) =
                     control_event("task", &by, &printable(&format!("[{kind}, {stage}{exit}] {subject}")));

@@ -246,8 +246,8 @@ impl Session {
             Key::Named(NamedKey::F11) | Key::Character("f") => toggle_full_screen(&self.window),
             Key::Character("r") => self.viewer.refresh(),
             Key::Character("m") => {
-                self.viewer
-                    .set_monitor(next_monitor(self.viewer.monitors(), self.shown.as_deref().unwrap_or_default()));
+                let next = next_monitor(self.viewer.monitors(), self.shown.as_deref().unwrap_or_default());
+                self.viewer.set_monitor(next.as_deref());
             }
             Key::Character("t") => self.viewer.request_control(ControlRequest::Ask),
             Key::Character("?") => self.say(SHORTCUTS.into()),

@@ -54,6 +54,8 @@ pub struct NodeOptions {
     pub label: Option<String>,
     /// A PEM file of authorities to trust for the relay, besides the link's pin and the system's.
     pub ca_file: Option<PathBuf>,
+    /// Whether [`Node::start`] keeps trying a relay that cannot be reached, as suits a device at boot. Off by default.
+    pub waits_for_relay: bool,
     #[doc(hidden)]
     pub local_relay: Option<LocalRelay>,
 }
@@ -69,6 +71,7 @@ impl Default for NodeOptions {
             control_times: ControlTimes::default(),
             label: None,
             ca_file: None,
+            waits_for_relay: false,
             local_relay: None,
         }
     }
@@ -97,7 +100,7 @@ pub enum NodeEvent {
     /// Control has ended, and its keys and buttons are let go.
     ControlEnded(Release),
     /// A command, or the reading or writing of a file, has come a stage further.
-    Task(Activity),
+    Activity(Activity),
     /// Whether the relay records this node. It does not, unless this has said so since the last interruption.
     Recording(bool),
     /// The relay or the desktop was lost. The node keeps trying.
@@ -152,7 +155,13 @@ impl Node {
         let shared =
             Arc::new(Shared { source, encoders, pool: Pool::new()?, events: report, revocation: revocation.clone() });
         let control = Control::start(shared.clone(), &options).await?;
-        let connection = join(&link, &options).await?;
+        let connection = match join(&link, &options).await {
+            Err(problem) if options.waits_for_relay => {
+                keep_trying(problem, &link, &options, |problem| tracing::warn!("waiting for the relay: {problem}"))
+                    .await?
+            }
+            joined => joined?,
+        };
         let links = Renewals::new(link, options.link_lifetime, options.local_relay.is_none(), options.allow.any());
         let task = tokio::spawn(async move {
             let mut session = Session::new(shared.clone(), links, control);
@@ -169,6 +178,7 @@ impl Node {
     }
 
     /// Waits for the next event. An error is why the node has stopped for good, such as an expired token.
+    /// Keep calling it: while 256 events wait, later ones are dropped.
     pub async fn next_event(&mut self) -> Result<NodeEvent, Problem> {
         if let Some(event) = self.events.recv().await {
             return Ok(event);
@@ -224,33 +234,33 @@ async fn run(
             connection.sender().finished().await;
             return ended;
         };
+        let interrupted = |problem| shared.report(NodeEvent::Interrupted(problem));
         connection = tokio::select! {
-            rejoined = rejoin(shared, problem, &session.links.own, options) => match rejoined {
+            rejoined = keep_trying(problem, &session.links.own, options, interrupted) => match rejoined {
                 Ok(connection) => connection,
                 Err(problem) => return problem,
             },
             _ = &mut stopped => return ended,
         };
+        shared.report(NodeEvent::Resumed);
     }
 }
 
-async fn rejoin(
-    shared: &Shared,
+/// Until it has joined, or never can. `report` hears of each new reason.
+async fn keep_trying(
     mut problem: Problem,
     link: &Link,
     options: &NodeOptions,
+    report: impl Fn(Problem),
 ) -> Result<Connection, Problem> {
     let (mut backoff, mut reported) = (Backoff::default(), None);
     while !problem.is_permanent() {
         if reported.replace(problem.clone()).is_none_or(|last| last != problem) {
-            shared.report(NodeEvent::Interrupted(problem));
+            report(problem);
         }
         tokio::time::sleep(backoff.next()).await;
         match join(link, options).await {
-            Ok(connection) => {
-                shared.report(NodeEvent::Resumed);
-                return Ok(connection);
-            }
+            Ok(connection) => return Ok(connection),
             Err(next) => problem = next,
         }
     }

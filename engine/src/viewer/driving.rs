@@ -77,7 +77,7 @@ impl Viewer {
         self.send(Message::ControlRequest { request, from: None });
     }
 
-    /// Sends input, which takes control. Only a failure is answered, by [`ViewerEvent::Refused`](super::ViewerEvent::Refused).
+    /// Sends input, which needs control. Only a failure is answered, by [`ViewerEvent::Refused`](super::ViewerEvent::Refused).
     pub fn send_input(&mut self, inputs: &[Input]) {
         for part in inputs.chunks(Input::MOST_AT_ONCE) {
             let message = self.driving.message(0, part.into());

@@ -50,7 +50,7 @@ impl Default for ViewerOptions {
 }
 
 /// What a viewer has received.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum ViewerEvent {
     /// [`Viewer::changed`] of the picture is new.
@@ -216,8 +216,16 @@ impl Viewer {
     }
 
     /// Switches to another monitor, as [`ViewerOptions::monitor`] names it.
-    pub fn set_monitor(&mut self, name: Option<String>) {
-        (self.options.monitor, self.must_choose) = (name, !self.monitors.is_empty());
+    pub fn set_monitor(&mut self, name: Option<&str>) {
+        (self.options.monitor, self.must_choose) = (name.map(Into::into), !self.monitors.is_empty());
+    }
+
+    /// Gives it a later token for the same node, which it joins with from the next lost connection on.
+    pub fn set_token(&mut self, token: String) {
+        self.link = self.link.with_token(token);
+        if let State::Joining(joining) = &mut self.state {
+            *joining = Box::pin(join(self.link.clone(), self.options.clone(), Duration::ZERO));
+        }
     }
 
     /// Where the pointer is, in the picture's pixels; `None` if it is hidden or on another monitor.

@@ -13,6 +13,7 @@ use crate::{Problem, TaskStage, code};
 #[non_exhaustive]
 pub enum Task {
     /// Runs a line in the node's shell, with no input.
+    #[non_exhaustive]
     Run {
         /// At most 8,192 bytes.
         command: String,
@@ -22,6 +23,7 @@ pub enum Task {
         request_id: String,
     },
     /// Reads a file, or the names in a folder.
+    #[non_exhaustive]
     Read {
         /// From the node's shared folder.
         path: String,
@@ -31,6 +33,7 @@ pub enum Task {
         length: u64,
     },
     /// Replaces or makes a file, all at once.
+    #[non_exhaustive]
     Write {
         /// From the node's shared folder.
         path: String,
@@ -40,7 +43,23 @@ pub enum Task {
 }
 
 impl Task {
+    /// A [`Task::Run`].
+    pub fn run(command: impl Into<String>, limit: Duration, request_id: impl Into<String>) -> Self {
+        Self::Run { command: command.into(), limit, request_id: request_id.into() }
+    }
+
+    /// A [`Task::Read`].
+    pub fn read(path: impl Into<String>, offset: u64, length: u64) -> Self {
+        Self::Read { path: path.into(), offset, length }
+    }
+
+    /// A [`Task::Write`].
+    pub fn write(path: impl Into<String>, contents: impl Into<Bytes>) -> Self {
+        Self::Write { path: path.into(), contents: contents.into() }
+    }
+
     /// Whether it is within the limits, as [`Viewer::start_task`] would find.
+    #[doc(hidden)]
     pub fn check(&self) -> Result<(), Problem> {
         self.clone().into_step().0.check()
     }
@@ -109,7 +128,7 @@ impl Transfer {
 }
 
 impl Viewer {
-    /// Starts a task, which takes control. There is one at a time. Returns the number that its [`ViewerEvent::TaskDone`]
+    /// Starts a task, which needs control. There is one at a time. Returns the number that its [`ViewerEvent::TaskDone`]
     /// will have. If the connection is lost first, none comes.
     pub fn start_task(&mut self, task: Task) -> Result<u32, Problem> {
         task.check()?;

@@ -15,7 +15,7 @@ impl Eye for Watcher {
     }
 
     fn look_at(&mut self, monitor: &str) {
-        self.viewer.set_monitor(Some(monitor.into()));
+        self.viewer.set_monitor(Some(monitor));
         self.until(|_, event| matches!(event, ViewerEvent::Watching(watched) if watched.name == monitor));
     }
 

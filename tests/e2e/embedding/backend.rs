@@ -1,8 +1,10 @@
 //! Tokens that a backend signs, with OpenSSL's keys and a stock JWT library.
 
-use std::{fs, process::Command};
+use std::{fs, process::Command, time::Duration};
 
-use framewire_rig::{Form, Relay, Share, load::join};
+use framewire_engine::{Viewer, ViewerEvent, ViewerOptions};
+use framewire_relay::RelayOptions;
+use framewire_rig::{Form, PATIENCE, Relay, Share, load::join};
 use framewire_transport::{Role, unix_now};
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -33,13 +35,17 @@ impl Backend {
     }
 
     /// For the node `a`, with `changes` to the claims of a plain viewer's token.
-    fn link(&self, relay: &Relay, changes: Value) -> String {
+    fn token(&self, changes: Value) -> String {
         let mut claims = json!({ "jti": "run-7", "node": "a", "role": "viewer", "exp": unix_now() as f64 + 600.5 });
         claims.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
         let script =
             "import jwt, sys; print(jwt.api_jws.encode(sys.argv[1].encode(), open(sys.argv[2]).read(), 'EdDSA'))";
         let token = run(Command::new(Form::PYTHON).args(["-c", script, &claims.to_string(), self.private_key()]));
-        format!("{}&token={}", relay.token(&["--node", "a"]), token.trim())
+        token.trim().into()
+    }
+
+    fn link(&self, relay: &Relay, changes: Value) -> String {
+        format!("{}&token={}", relay.token(&["--node", "a"]), self.token(changes))
     }
 }
 
@@ -74,4 +80,25 @@ fn each_trusted_key_admits_and_a_badly_made_token_is_told_why_not() {
 
     let checked = relay.run(&["serve", "--check", "--trusted-keys", new.private_key()]);
     assert!(String::from_utf8_lossy(&checked.stderr).contains("it holds a private key"));
+}
+
+#[test]
+fn an_embedded_relay_admits_a_backends_token_that_a_viewer_is_given_later() {
+    let (backend, state) = (Backend::new(), TempDir::new().unwrap());
+    let mut options = RelayOptions::new("127.0.0.1:0".parse().unwrap(), state.path().into());
+    (options.trusted_keys, options.origins) = (Some(backend.public_key().into()), vec!["ftp://app".into()]);
+    runtime().block_on(async {
+        let problem = framewire_relay::Relay::start(&options).await.err().unwrap();
+        assert!(problem.message().contains("not an origin"), "{problem}");
+        options.origins = vec!["app.example".into()];
+        let relay = framewire_relay::Relay::start(&options).await.unwrap();
+        let link = relay.keys().link(&relay.url(), "a", Role::Viewer, "", Duration::from_secs(60)).unwrap();
+        let mut waiting = ViewerOptions::default();
+        waiting.waits_for_relay = true;
+        let mut viewer = Viewer::connect(link.with_token(backend.token(json!({ "exp": 5 }))), waiting).await.unwrap();
+        assert_eq!(viewer.next_event().await.unwrap_err().code(), "token_expired");
+        viewer.set_token(backend.token(json!({})));
+        let event = tokio::time::timeout(PATIENCE, viewer.next_event()).await.unwrap().unwrap();
+        assert!(matches!(&event, ViewerEvent::Interrupted(problem) if problem.code() == "node_offline"), "{event:?}");
+    });
 }

@@ -10,15 +10,19 @@ use crate::support::runtime;
 
 const LINK: &str = "MANNERS_LINK";
 
-/// Its threads, its children, and the signals that it catches or ignores.
-fn traces() -> Vec<String> {
-    let threads = || fs::read_dir("/proc/self/task").unwrap().flatten().map(|thread| thread.path());
-    let files = threads().flat_map(|thread| ["comm", "children"].map(|file| fs::read_to_string(thread.join(file))));
+/// Those that it catches or ignores.
+fn signals() -> Vec<String> {
     let status = fs::read_to_string("/proc/self/status").unwrap();
     // The C library keeps signals 32 and 33 for its threads.
     let masks = status.lines().filter_map(|line| line.strip_prefix("SigCgt:").or(line.strip_prefix("SigIgn:")));
-    let masks = masks.map(|mask| format!("{:x}", u64::from_str_radix(mask.trim(), 16).unwrap() & !(3 << 31)));
-    files.flatten().chain(masks).filter(|trace| !trace.is_empty()).collect()
+    masks.map(|mask| format!("{:x}", u64::from_str_radix(mask.trim(), 16).unwrap() & !(3 << 31))).collect()
+}
+
+/// Its threads, its children and its signals.
+fn traces() -> Vec<String> {
+    let threads = || fs::read_dir("/proc/self/task").unwrap().flatten().map(|thread| thread.path());
+    let files = threads().flat_map(|thread| ["comm", "children"].map(|file| fs::read_to_string(thread.join(file))));
+    files.flatten().chain(signals()).filter(|trace| !trace.is_empty()).collect()
 }
 
 fn use_all_of_it(link: &str, drops_runtime_first: bool) {
@@ -35,13 +39,7 @@ fn use_all_of_it(link: &str, drops_runtime_first: bool) {
             viewer.next_event().await.unwrap();
         }
         viewer.send_input(&[Input::Text { text: "a".into() }]);
-        viewer
-            .start_task(Task::Run {
-                command: "sleep 1000".into(),
-                limit: std::time::Duration::from_secs(1000),
-                request_id: String::new(),
-            })
-            .unwrap();
+        viewer.start_task(Task::run("sleep 1000", std::time::Duration::from_secs(1000), "")).unwrap();
         while !matches!(viewer.next_event().await.unwrap(), ViewerEvent::Activity(_)) {}
         viewer
     });
@@ -63,6 +61,11 @@ fn a_dropped_node_and_viewer_leave_no_thread_child_or_signal_handler() {
             use_all_of_it(&link, drops_runtime_first);
             wait_until("its traces to go", || traces() == before);
         }
+        let (before, runtime) = (signals(), runtime());
+        let source = Source::virtual_desktop(&[Size::new(640, 480)], &[]).unwrap();
+        let (node, _) = start(&runtime, source, &link, NodeOptions::default()).unwrap();
+        assert!(node.encoder().is_some());
+        assert_eq!(signals(), before);
         return;
     }
     // Other tests' threads would be in the way, so it runs again in a process of its own.

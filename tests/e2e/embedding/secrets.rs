@@ -50,3 +50,15 @@ fn it_comes_from_the_environment_which_the_nodes_programs_do_not_inherit() {
     let seen = wait_for("the program", || fs::read_to_string(folder.path().join("seen")).ok());
     assert!(seen.contains("FRAMEWIRE_STATE_DIR") && !seen.contains("token="));
 }
+
+#[test]
+fn a_node_that_starts_before_its_relay_can_wait_for_it() {
+    let (mut relay, folder) = (Relay::start(&[]), TempDir::new().unwrap());
+    let link = relay.node_link("a");
+    relay.process.kill();
+    let flags = ["--wait", "--source", "none", "--allow", "terminal"];
+    let node = Process::start(share(&folder).args(flags).env("FRAMEWIRE_NODE_LINK", link));
+    wait_for("its word", || node.stderr().contains("waiting for the relay").then_some(()));
+    let relay = relay.again(&[]);
+    assert!(node.line().contains(&format!("{}/n/a#", relay.address)));
+}

@@ -88,4 +88,5 @@ fn a_wall_from_another_origin_paints_renews_its_tokens_and_lets_tiles_off_screen
         tab.evaluate(&format!("view.renewToken = {answer}; view.link += '#'"));
         wait_until(code, || tab.evaluate("view.state.problem?.code") == code);
     }
+    assert_eq!(tab.evaluate("((tile) => (tile.remove(), tile.state.phase))(view)"), "asleep");
 }

@@ -67,7 +67,7 @@ export class Hands {
     const letGo = () => {
       this.guard.flush();
       mouse.forgetButtons();
-      if (this.down.size > 0) this.send([{ type: "releaseAll" }]);
+      if (this.down.size > 0) this.send([{ type: "release-all" }]);
     };
     keys.addEventListener("blur", letGo, { signal });
     window.addEventListener("blur", letGo, { signal });
@@ -101,7 +101,7 @@ export class Hands {
       if (input.type === "key") mark(input.code || input.key, input.isDown);
       else if (input.type === "button") mark(input.button, input.isDown);
       else if (input.type === "modifiers") mark("modifiers", input.held !== 0);
-      else if (input.type === "releaseAll") this.down.clear();
+      else if (input.type === "release-all") this.down.clear();
     }
     this.keepHolding();
     if (inputs.length > 0) this.deliver(inputs);

@@ -45,7 +45,7 @@ export function keyInputs(event: KeyFacts, isDown: boolean, isApple = IS_APPLE):
   const modifiers: Input = { type: "modifiers", held: modifiersOf(event, isLocal) };
   const stroke = (isDown: boolean): Input => ({ type: "key", key, code, isDown });
   // A key that was down before Command, and let go under it, has had no key-up either.
-  if (!isDown && isApple && key === "Meta") return [stroke(false), { type: "releaseAll" }, modifiers];
+  if (!isDown && isApple && key === "Meta") return [stroke(false), { type: "release-all" }, modifiers];
   if (!isDown) return [stroke(false), modifiers];
   if (LOCAL_KEYS.has(key) || (isLocal && key === "Alt")) return [modifiers];
   if (MODIFIER_KEYS.has(key)) return [stroke(true), modifiers];

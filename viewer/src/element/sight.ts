@@ -14,6 +14,7 @@ export class Sight {
   observe(element: Element, signal: AbortSignal): void {
     const observer = new IntersectionObserver((entries) => this.see(entries[entries.length - 1].isIntersecting), {
       rootMargin: MARGIN,
+      scrollMargin: MARGIN,
     });
     observer.observe(element);
     signal.addEventListener("abort", () => {

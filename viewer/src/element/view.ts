@@ -23,17 +23,16 @@ export interface FramewireViewEventMap extends HTMLElementEventMap {
 
 type Listening<Options> = <Type extends keyof FramewireViewEventMap>(
   type: Type,
-  listener: (event: FramewireViewEventMap[Type]) => void,
+  listener: (this: FramewireView, event: FramewireViewEventMap[Type]) => void,
   options?: boolean | Options,
 ) => void;
 
-const PROPERTIES = ["link", "monitor", "preset", "renewToken"] as const;
+const PROPERTIES = ["link", "monitor", "preset", "scaling", "loading", "renewToken"] as const;
 
 /**
  * `<framewire-view>` shows a node's monitor, or all of them, live. Give it a size as you would a `div`.
  *
- * Besides those that are properties too, it has the attributes `scaling` (`fit` or `actual`), `terminal`, and `loading`.
- * Unless that is `eager`, it takes no picture while it is off screen, and after ten seconds there it disconnects.
+ * Besides those that are properties too, it has the attribute `terminal`.
  *
  * While it holds control it sends on the pointer, touches and keys by itself, and Escape twice gives control back.
  */
@@ -86,6 +85,24 @@ export class FramewireView extends HTMLElement {
     this.#reflect("preset", name);
   }
 
+  /** `actual` gives one device pixel to each of the desktop's. */
+  get scaling(): "fit" | "actual" {
+    return this.getAttribute("scaling") === "actual" ? "actual" : "fit";
+  }
+
+  set scaling(scaling: "fit" | "actual") {
+    this.#reflect("scaling", scaling);
+  }
+
+  /** When `lazy`, it takes no picture while it is off screen, and after ten seconds there it disconnects. */
+  get loading(): "lazy" | "eager" {
+    return this.getAttribute("loading") === "eager" ? "eager" : "lazy";
+  }
+
+  set loading(loading: "lazy" | "eager") {
+    this.#reflect("loading", loading);
+  }
+
   /** Called when a connection or control needs a token, and the link has none or that has expired. */
   get renewToken(): RenewToken | null {
     return this.#renewToken;
@@ -133,7 +150,10 @@ export class FramewireView extends HTMLElement {
     this.#remote?.tell({ type: "refresh" });
   }
 
-  /** `subject` is the asker's id or the task's number that it answers. It brings a `statechange` or a `refused`. */
+  /**
+   * `subject` is the asker's id or the task's number that it answers. While the view is connected, this brings a
+   * `statechange` or a `refused`.
+   */
   requestControl(request: ControlRequest, subject = 0): void {
     this.#remote?.tell({ type: "control", request, subject });
   }
@@ -143,8 +163,8 @@ export class FramewireView extends HTMLElement {
     this.#remote?.tell({ type: "input", inputs });
   }
 
-  /** Gives the desktop the keyboard while this viewer has control, and on a phone brings that up. */
-  override focus(): void {
+  /** Gives the desktop the keyboard while this viewer has control, and on a phone brings that up. It never scrolls. */
+  override focus(_options?: FocusOptions): void {
     this.#hands.focus();
   }
 
@@ -163,7 +183,7 @@ export class FramewireView extends HTMLElement {
     this.#remote?.tell({ type: "retry" });
   }
 
-  /** @internal */
+  /** A subclass that has its own calls this. */
   connectedCallback(): void {
     // One that was set before this class was defined hides its setter.
     for (const name of PROPERTIES.filter((each) => Object.hasOwn(this, each))) {
@@ -180,11 +200,12 @@ export class FramewireView extends HTMLElement {
     this.#reset();
   }
 
-  /** @internal */
+  /** A subclass that has its own calls this. */
   disconnectedCallback(): void {
     this.#attached?.abort();
     this.#attached = undefined;
     this.#stop();
+    this.#setState({ ...INITIAL_STATE, node: this.#state.node, phase: "asleep" });
   }
 
   /** @internal */
@@ -241,7 +262,7 @@ export class FramewireView extends HTMLElement {
   }
 
   #isEager(): boolean {
-    return this.getAttribute("loading") === "eager" || this.#fences > 0;
+    return this.loading === "eager" || this.#fences > 0;
   }
 
   #isNeeded(): boolean {
@@ -312,7 +333,7 @@ export class FramewireView extends HTMLElement {
   #render(): void {
     const bare = this.#link?.bare ?? false;
     const fitting = bare ? "fill" : "fit";
-    this.#stage.show(this.#state, this.getAttribute("scaling") === "actual" ? "actual" : fitting, bare);
+    this.#stage.show(this.#state, this.scaling === "actual" ? "actual" : fitting, bare);
   }
 }
 

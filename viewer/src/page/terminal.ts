@@ -25,7 +25,7 @@ const within = (value: number, { least, most }: { least: number; most: number })
 export function setUpTerminal(view: FramewireView, pane: HTMLElement, reader: HTMLInputElement): void {
   const screen = new TerminalScreen(pane);
   const terminal = screen.xterm;
-  const type = (bytes: Uint8Array) => view.sendInput([{ type: "terminalKeys", bytes }]);
+  const type = (bytes: Uint8Array) => view.sendInput([{ type: "terminal-keys", bytes }]);
   const guard = new EscapeGuard(
     () => terminal.input("\x1b"),
     () => view.requestControl("give-back"),
@@ -36,7 +36,7 @@ export function setUpTerminal(view: FramewireView, pane: HTMLElement, reader: HT
 
   function resize(columns: number, rows: number): void {
     view.sendInput([
-      { type: "terminalSize", columns: within(columns, TERMINAL_COLUMNS), rows: within(rows, TERMINAL_ROWS) },
+      { type: "terminal-size", columns: within(columns, TERMINAL_COLUMNS), rows: within(rows, TERMINAL_ROWS) },
     ]);
   }
 

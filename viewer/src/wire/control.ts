@@ -6,7 +6,7 @@ import type {
   ControlEnd,
   ControlRequest,
   Input,
-  Lock,
+  ControlLock,
   Participant,
   Role,
   TaskStage,
@@ -54,7 +54,7 @@ const readParticipant = (f: Fields): Participant => ({
   role: ROLES[f.uint()] ?? "viewer",
 });
 
-export function readLock(f: Fields): Lock {
+export function readLock(f: Fields): ControlLock {
   const bits = f.uint();
   return {
     allowed: {
@@ -114,15 +114,15 @@ export function writeInput(input: Input): Bytes {
       return begin(7)
         .text(input.text.slice(0, 1 << 17))
         .finish();
-    case "releaseAll":
+    case "release-all":
       return begin(8).finish();
     case "hold":
       return begin(9).finish();
-    case "terminalKeys":
+    case "terminal-keys":
       return begin(10)
         .bytes(input.bytes.subarray(0, 1 << 17))
         .finish();
-    case "terminalSize":
+    case "terminal-size":
       return begin(11).uint(input.columns).uint(input.rows).finish();
   }
 }

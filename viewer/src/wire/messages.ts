@@ -1,4 +1,4 @@
-import type { Activity, ControlRequest, Input, Lock, Role, TerminalOutput } from "../control.ts";
+import type { Activity, ControlRequest, Input, ControlLock, Role, TerminalOutput } from "../control.ts";
 import type { Monitor, PointerPosition, PointerShape, Preset, Problem } from "../state.ts";
 import { type Bytes, FormatError, Writer } from "./bytes.ts";
 import { REQUESTS, ROLES, readActivity, readLock, readTerminal, writeInput } from "./control.ts";
@@ -25,7 +25,7 @@ export type Message =
   | { kind: "heartbeat" }
   | { kind: "recording"; isOn: boolean }
   | { kind: "activity"; activity: Activity }
-  | { kind: "control"; lock: Lock }
+  | { kind: "control"; lock: ControlLock }
   | { kind: "terminal"; output: TerminalOutput }
   | { kind: "refused"; problem: Problem }
   | { kind: "presetInUse"; monitor: number; preset: string; highest: string; reason: Problem }

@@ -1,6 +1,6 @@
 import type { Pixels } from "../codec/picture.ts";
 import type { Notice, Renewal, Wish } from "../commands.ts";
-import { type ControlRequest, type Input, type Lock, NO_CONTROL } from "../control.ts";
+import { type ControlRequest, type Input, type ControlLock, NO_CONTROL } from "../control.ts";
 import { type Link, withToken } from "../link.ts";
 import { assignSeats, choose, wholePicture } from "../monitors.ts";
 import { problem } from "../problems.ts";
@@ -243,7 +243,7 @@ export class Client {
     }
   }
 
-  private followLock(lock: Lock): void {
+  private followLock(lock: ControlLock): void {
     const isOffered = this.link.role !== "viewer" && Object.values(lock.allowed).some(Boolean);
     const [isMine, isAsking] = [[lock.holder], lock.askers].map((some) => some.some((each) => each?.id === this.id));
     this.publish({ control: { ...lock, isOffered, isMine, isAsking } });

@@ -163,7 +163,7 @@ impl Tasks {
     fn announce(&self, task: &mut Task, stage: TaskStage) {
         task.activity.stage = stage;
         task.reply.out.send(Message::Activity { activity: task.activity.clone() });
-        self.shared.report(NodeEvent::Task(task.activity.clone()));
+        self.shared.report(NodeEvent::Activity(task.activity.clone()));
     }
 
     fn fail(&mut self, mut task: Task, stage: TaskStage, problem: Problem) {
