@@ -1,4 +1,4 @@
-import type { Activity, ControlRequest, Input, ControlLock, Role, TerminalOutput } from "../control.ts";
+import type { Activity, ControlLock, ControlRequest, Input, Role, TerminalOutput } from "../control.ts";
 import type { Monitor, PointerPosition, PointerShape, Preset, Problem } from "../state.ts";
 import { type Bytes, FormatError, Writer } from "./bytes.ts";
 import { REQUESTS, ROLES, readActivity, readLock, readTerminal, writeInput } from "./control.ts";

@@ -1,6 +1,6 @@
 import type { Pixels } from "../codec/picture.ts";
 import type { Notice, Renewal, Wish } from "../commands.ts";
-import { type ControlRequest, type Input, type ControlLock, NO_CONTROL } from "../control.ts";
+import { type ControlLock, type ControlRequest, type Input, NO_CONTROL } from "../control.ts";
 import { type Link, withToken } from "../link.ts";
 import { assignSeats, choose, wholePicture } from "../monitors.ts";
 import { problem } from "../problems.ts";
