@@ -29,6 +29,7 @@ mod source;
 mod video;
 mod viewer;
 
+#[doc(no_inline)]
 pub use bytes::Bytes;
 pub use framebuffer::{Framebuffer, PixelFormat};
 pub use framewire_capture::NODE_LINK_VARIABLE;
