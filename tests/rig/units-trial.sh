@@ -14,12 +14,13 @@ chmod 600 /etc/framewire/lab.link
 echo 'OPTIONS="--encoder none --allow control,terminal --monitors 800x600"' >/etc/framewire/lab.options
 systemctl enable --now framewire-virtual@lab
 has_picture lab
+journalctl -u framewire-virtual@lab | grep 'started a virtual desktop'
 
 useradd --create-home desk
 runuser -u desk -- mkdir -p /home/desk/.config/framewire
 token --role node --node desk >/home/desk/.config/framewire/link
 echo 'OPTIONS="--encoder none"' >/home/desk/.config/framewire/options
-Xvfb :5 -screen 0 640x480x24 -nolisten tcp &
+Xvfb :5 -screen 0 640x480x24 -nolisten tcp -noreset &
 systemctl start "user@$(id -u desk)"
 as_desk() { runuser -u desk -- env XDG_RUNTIME_DIR="/run/user/$(id -u desk)" systemctl --user "$@"; }
 as_desk enable --now framewire
