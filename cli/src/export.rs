@@ -12,7 +12,6 @@ use serde_json::json;
 
 use crate::{
     output,
-    source::invalid,
     watch::{Composer, Layout, clock, gap_notice},
 };
 
@@ -54,12 +53,15 @@ fn parse_moment(text: &str) -> Result<Duration, &'static str> {
 pub(crate) async fn run(Arguments { file, out, at, monitor }: Arguments, json: bool) -> Result<(), Problem> {
     let is = |kind: &str| out.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(kind));
     if !is("png") && !is("mp4") {
-        return Err(invalid(
-            &format!("{} is neither an MP4 nor a PNG.", out.display()),
+        return Err(Problem::invalid(
+            format!("{} is neither an MP4 nor a PNG.", out.display()),
             "Give a name that ends in .mp4 or .png.",
         ));
     } else if is("mp4") && at.is_some() {
-        return Err(invalid("--at picks one moment, and an MP4 holds them all.", "Leave it out, or give a .png."));
+        return Err(Problem::invalid(
+            "--at picks one moment, and an MP4 holds them all.",
+            "Leave it out, or give a .png.",
+        ));
     }
     let mut recording = Recording::open(&file, monitor.as_deref())?;
     let size = if is("png") {
@@ -87,7 +89,7 @@ fn save_moment(recording: &mut Recording, at: Option<Duration>, out: &Path, json
     let length = recording.duration();
     if at.is_some_and(|at| at > length + LONGEST_FRAME) {
         let message = format!("The recording is only {:.1} seconds long ({}).", length.as_secs_f64(), clock(length));
-        return Err(invalid(&message, "Give an earlier moment, or leave out --at for the last."));
+        return Err(Problem::invalid(&message, "Give an earlier moment, or leave out --at for the last."));
     }
     recording.seek(at.unwrap_or(length))?;
     let size = recording.picture().size();

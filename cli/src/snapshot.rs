@@ -25,7 +25,7 @@ pub(crate) struct Arguments {
 pub(crate) async fn run(arguments: Arguments, ca_file: Option<PathBuf>, json: bool) -> Result<(), Problem> {
     if arguments.file.extension().is_some_and(|extension| !extension.eq_ignore_ascii_case("png")) {
         let message = format!("A snapshot is a PNG, which {} would hide.", arguments.file.display());
-        return Err(Problem::new(code::INVALID_ARGUMENT, message, "Give a name that ends in .png."));
+        return Err(Problem::invalid(message, "Give a name that ends in .png."));
     }
     let mut options = ViewerOptions::default();
     (options.monitor, options.preset, options.video) = (arguments.monitor, Some(PresetName::Native), false);

@@ -79,10 +79,6 @@ fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.trim().is_empty())
 }
 
-pub(crate) fn invalid(message: &str, hint: &str) -> Problem {
-    Problem::new(code::INVALID_ARGUMENT, message, hint)
-}
-
 impl Arguments {
     pub(crate) fn state_dir(&self) -> Result<PathBuf, Problem> {
         self.state_dir.clone().map_or_else(|| default_state_dir("framewire"), Ok)
@@ -122,18 +118,21 @@ impl Arguments {
 
     fn check_flags(&self, kind: Kind) -> Result<(), Problem> {
         if kind != Kind::Browser && self.has_browser_flags() {
-            return Err(invalid("--devtools, --browser and --profile are for a browser.", "Add `--source browser`."));
+            return Err(Problem::invalid(
+                "--devtools, --browser and --profile are for a browser.",
+                "Add `--source browser`.",
+            ));
         }
         if ![Kind::Virtual, Kind::Browser].contains(&kind) && (self.monitors.is_some() || !self.command.is_empty()) {
             let message =
                 "--monitors and a command are for a desktop that framewire starts, and this one is already there.";
-            return Err(invalid(
+            return Err(Problem::invalid(
                 message,
                 "Add `--source virtual`. Viewers choose among a desktop's monitors themselves.",
             ));
         }
         if kind == Kind::Browser && self.monitors.as_ref().is_some_and(|sizes| sizes.len() > 1) {
-            return Err(invalid(
+            return Err(Problem::invalid(
                 "A browser has one monitor, its active tab.",
                 "Give one size, such as --monitors 1280x720.",
             ));

@@ -2,7 +2,7 @@
 
 use std::net::{IpAddr, Ipv4Addr, SocketAddr, ToSocketAddrs};
 
-use crate::{Problem, code};
+use crate::Problem;
 
 /// For both TCP and UDP.
 pub const DEFAULT_PORT: u16 = 7420;
@@ -23,7 +23,7 @@ pub fn parse_listen(text: &str) -> Result<SocketAddr, Problem> {
     };
     address.ok_or_else(|| {
         let hint = format!("Give an address of this machine and a port up to 65535, such as 0.0.0.0:{DEFAULT_PORT}.");
-        Problem::new(code::INVALID_ARGUMENT, format!("{text:?} is not an address to listen on."), hint)
+        Problem::invalid(format!("{text:?} is not an address to listen on."), hint)
     })
 }
 
@@ -41,7 +41,7 @@ pub(crate) fn base_url(text: &str) -> Result<String, Problem> {
         |url: &url::Url| matches!(url.scheme(), "http" | "https") && url.query().or(url.fragment()).is_none();
     let url = url::Url::parse(&url).ok().filter(is_plain).ok_or_else(|| {
         let hint = "Give one such as https://relay.example:7420.";
-        Problem::new(code::INVALID_ARGUMENT, format!("{text:?} is not a relay's address."), hint)
+        Problem::invalid(format!("{text:?} is not a relay's address."), hint)
     })?;
     Ok(url.as_str().trim_end_matches('/').into())
 }
@@ -99,7 +99,7 @@ mod tests {
             assert_eq!(parse_listen(typed).unwrap().to_string(), meant);
         }
         for wrong in ["", "70000", "127.0.0.1:70000", "127.0.0.1:"] {
-            assert_eq!(parse_listen(wrong).unwrap_err().code(), code::INVALID_ARGUMENT, "{wrong:?}");
+            assert_eq!(parse_listen(wrong).unwrap_err().code(), crate::code::INVALID_ARGUMENT, "{wrong:?}");
         }
     }
 }

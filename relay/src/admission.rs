@@ -152,6 +152,7 @@ impl Admission {
             tokio::select! {
                 biased;
                 Err(problem) = listen_to_viewer(connection, &room, id, claims.expires) => problem,
+                Err(problem) = room.check_reading(id) => problem,
                 problem = self.time_viewing() => problem,
             }
         };
@@ -278,7 +279,12 @@ async fn listen_to_viewer(
                 let expired = Problem::new(code::TOKEN_EXPIRED, "This link has expired.", "Ask for a new link.");
                 room.with(|hub, now| hub.answer(id, 0, Some(expired), false, now));
             }
-            message => room.with(|hub, now| hub.on_viewer_message(id, message, now))?,
+            message => room.with(|hub, now| {
+                if let Message::Ack { count, .. } = message {
+                    hub.check_ack(id, count, connection.sender().updates_waiting())?;
+                }
+                hub.on_viewer_message(id, message, now)
+            })?,
         }
     }
 }

@@ -13,7 +13,7 @@ use tokio::runtime::{Builder, Runtime};
 use tracing::Level;
 
 pub use crate::keys::replace as write_privately;
-use crate::{Problem, code, settings::Volume};
+use crate::{Problem, settings::Volume};
 
 /// In characters.
 pub const LONGEST_LABEL: usize = 200;
@@ -75,7 +75,7 @@ pub fn parse_arguments<T: clap::Parser>() -> T {
         if error.use_stderr() && std::env::args_os().any(|argument| argument == "--json") {
             let text = error.to_string();
             let cause = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
-            print(problem_json("error", &Problem::new(code::INVALID_ARGUMENT, cause, "See --help.")));
+            print(problem_json("error", &Problem::invalid(cause, "See --help.")));
         }
         error.exit()
     })

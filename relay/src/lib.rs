@@ -131,7 +131,7 @@ impl Relay {
     pub async fn start(options: &RelayOptions) -> Result<Self, Problem> {
         let mut settings = Settings { listen: options.listen, viewing_time: None, ..Layer::default().into() };
         let origins: Result<_, String> = options.origins.iter().map(|origin| origin.parse()).collect();
-        let invalid = |why| Problem::new(code::INVALID_ARGUMENT, format!("{why}."), "Correct `origins`.");
+        let invalid = |why| Problem::invalid(format!("{why}."), "Correct `origins`.");
         (settings.origins, settings.trusted_keys) = (origins.map_err(invalid)?, options.trusted_keys.clone());
         if let Some(RecordingOptions { folder, retention, quota }) = options.recording.clone() {
             (settings.record, settings.shelf) = (true, Shelf::checked(Some(folder), retention, quota)?);

@@ -1,6 +1,6 @@
 //! The shell around one node's [`Hub`]. Each connection's task feeds the hub directly, so a frame crosses no channel.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{collections::HashMap, convert::Infallible, sync::Arc, time::Duration};
 
 use framewire_transport::{HEARTBEAT, Sender};
 use parking_lot::Mutex;
@@ -99,6 +99,13 @@ impl Room {
                 }
             }
             tokio::time::sleep(LOOK_AGAIN).await;
+        }
+    }
+
+    /// Ends once a viewer has stopped taking its updates.
+    pub(crate) async fn check_reading(&self, id: ViewerId) -> Result<Infallible, Problem> {
+        loop {
+            tokio::time::sleep(self.with(|hub, now| hub.check_reading(id, now))?).await;
         }
     }
 

@@ -44,7 +44,7 @@ pub(crate) fn never_ran(folder: &Path) -> Problem {
         true => "For the packaged service, start that, and put `sudo -u framewire-relay` before this command.",
         false => "Start `framewire-relay serve` first, or give its --state-dir.",
     };
-    Problem::new(code::INVALID_ARGUMENT, message, hint)
+    Problem::invalid(message, hint)
 }
 
 fn failed(path: &Path, error: impl std::fmt::Display) -> Problem {

@@ -2,9 +2,14 @@
 
 use std::{fmt, time::Duration};
 
-use crate::{Link, Message, Party, PresetName, Problem, Role, Sender, VERSION, code, message::Stream, quic, websocket};
+use crate::{
+    LONGEST_MESSAGE, Link, Message, Party, PresetName, Problem, Role, Sender, VERSION, code, message::Stream, quic,
+    websocket,
+};
 
 const WELCOME_TIMEOUT: Duration = Duration::from_secs(10);
+/// A Hello with each of its texts at its longest fits.
+const LONGEST_FROM_STRANGER: usize = 33 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Transport {
@@ -65,6 +70,9 @@ impl Connection {
     /// From now on, a message that `peer` may not send ends the connection.
     pub fn expect(&mut self, peer: Party) {
         self.peer = Some(peer);
+        if peer != Party::Viewer {
+            self.sender.meter().quic.get().into_iter().for_each(quic::make_room_for_pictures);
+        }
     }
 
     /// Shows the link's token to the relay, and waits to be let in. `highest` asks for less than the token allows.
@@ -91,10 +99,11 @@ impl Connection {
 
     /// The next message, or why there will be no more. Nothing is lost if it is cancelled.
     pub async fn receive(&mut self) -> Result<Message, Problem> {
+        let longest = if self.peer.is_some() { LONGEST_MESSAGE } else { LONGEST_FROM_STRANGER };
         let incoming = async {
             match &mut self.inbox {
-                Inbox::Quic(inbox) => inbox.receive().await,
-                Inbox::WebSocket(inbox) => inbox.receive().await,
+                Inbox::Quic(inbox) => inbox.receive(longest).await,
+                Inbox::WebSocket(inbox) => inbox.receive(longest).await,
                 Inbox::Memory(peer) => peer.next(Stream::Control).await.ok_or_else(|| Problem::lost("it was closed")),
             }
         };

@@ -75,7 +75,7 @@ impl FromStr for Permissions {
                 _ => {
                     let hint =
                         "Give any of control, paste, terminal, exec, files, exec=ask and files=ask, joined by commas.";
-                    return Err(Problem::new(code::INVALID_ARGUMENT, format!("{name:.40?} cannot be allowed."), hint));
+                    return Err(Problem::invalid(format!("{name:.40?} cannot be allowed."), hint));
                 }
             }
         }

@@ -14,6 +14,11 @@ pub(crate) type Malformed = &'static str;
 pub(crate) trait Field: Sized {
     fn put(&self, out: &mut BytesMut);
     fn get(input: &mut Bytes) -> Result<Self, Malformed>;
+
+    /// The memory that it holds beyond its own size.
+    fn heap_bytes(&self) -> usize {
+        0
+    }
 }
 
 /// The number at the start of `input` and its length in bytes, or `None` if it is not all there.
@@ -86,14 +91,24 @@ pub(crate) fn put_bytes(bytes: &[u8], out: &mut BytesMut) {
     out.put_slice(bytes);
 }
 
+/// Without a copy, so what it returns keeps all of `input` in memory.
+pub(crate) fn take_bytes(input: &mut Bytes) -> Result<Bytes, Malformed> {
+    let length = u32::get(input)? as usize;
+    if length > input.len() { Err("a field is longer than its message") } else { Ok(input.split_to(length)) }
+}
+
 impl Field for Bytes {
     fn put(&self, out: &mut BytesMut) {
         put_bytes(self, out);
     }
 
+    /// A copy, or one byte that is kept could hold on to half a megabyte around it.
     fn get(input: &mut Bytes) -> Result<Self, Malformed> {
-        let length = u32::get(input)? as usize;
-        if length > input.len() { Err("a field is longer than its message") } else { Ok(input.split_to(length)) }
+        take_bytes(input).map(|bytes| Self::copy_from_slice(&bytes))
+    }
+
+    fn heap_bytes(&self) -> usize {
+        self.len()
     }
 }
 
@@ -103,10 +118,14 @@ impl Field for String {
     }
 
     fn get(input: &mut Bytes) -> Result<Self, Malformed> {
-        match Bytes::get(input)? {
+        match take_bytes(input)? {
             text if text.len() > LONGEST_TEXT => Err("a text is too long"),
             text => String::from_utf8(text.to_vec()).map_err(|_| "a text is not UTF-8"),
         }
+    }
+
+    fn heap_bytes(&self) -> usize {
+        self.len()
     }
 }
 
@@ -121,6 +140,10 @@ impl<T: Field> Field for Vec<T> {
             count if count > LONGEST_LIST => Err("a list is too long"),
             count => (0..count).map(|_| T::get(input)).collect(),
         }
+    }
+
+    fn heap_bytes(&self) -> usize {
+        self.iter().map(|item| size_of::<T>() + item.heap_bytes()).sum()
     }
 }
 
@@ -144,6 +167,10 @@ impl<T: Field> Field for Option<T> {
 
     fn get(input: &mut Bytes) -> Result<Self, Malformed> {
         bool::get(input)?.then(|| T::get(input)).transpose()
+    }
+
+    fn heap_bytes(&self) -> usize {
+        self.as_ref().map_or(0, T::heap_bytes)
     }
 }
 
@@ -192,11 +219,18 @@ macro_rules! tagged {
             }
 
             fn get(input: &mut bytes::Bytes) -> Result<Self, $crate::field::Malformed> {
-                let record = &mut bytes::Bytes::get(input)?;
+                let record = &mut $crate::field::take_bytes(input)?;
                 Ok(match u64::get(record)? {
                     $($kind => Self::$name { $($field: Field::get(record)?),* },)*
                     _ => Self::Unknown,
                 })
+            }
+
+            fn heap_bytes(&self) -> usize {
+                match self {
+                    $(Self::$name { $($field),* } => 0 $(+ $field.heap_bytes())*,)*
+                    Self::Unknown => 0,
+                }
             }
         }
     };
@@ -214,6 +248,10 @@ macro_rules! fields {
             fn get(input: &mut bytes::Bytes) -> Result<Self, $crate::field::Malformed> {
                 Ok(Self { $($field: $crate::field::Field::get(input)?),* })
             }
+
+            fn heap_bytes(&self) -> usize {
+                0 $(+ self.$field.heap_bytes())*
+            }
         }
     };
     (record $type:ty { $($field:ident),* }) => {
@@ -225,8 +263,12 @@ macro_rules! fields {
             }
 
             fn get(input: &mut bytes::Bytes) -> Result<Self, $crate::field::Malformed> {
-                let record = &mut <bytes::Bytes as $crate::field::Field>::get(input)?;
+                let record = &mut $crate::field::take_bytes(input)?;
                 Ok(Self { $($field: $crate::field::Field::get(record)?),* })
+            }
+
+            fn heap_bytes(&self) -> usize {
+                0 $(+ self.$field.heap_bytes())*
             }
         }
     };

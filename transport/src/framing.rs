@@ -45,8 +45,12 @@ impl Deframer {
     }
 
     pub fn pop(&mut self) -> Result<Option<Message>, Problem> {
+        self.pop_within(LONGEST_MESSAGE)
+    }
+
+    pub(crate) fn pop_within(&mut self, longest: usize) -> Result<Option<Message>, Problem> {
         while let Some((length, prefix)) = peek_uint(&self.buffer).map_err(Problem::violation)? {
-            if !(1..=LONGEST_MESSAGE as u64).contains(&length) {
+            if !(1..=longest as u64).contains(&length) {
                 return Err(Problem::violation(format_args!("a message claims {length} bytes")));
             }
             if self.buffer.len() < prefix + length as usize {

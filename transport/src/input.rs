@@ -5,7 +5,7 @@ use std::{ops::BitOr, time::Duration};
 use bytes::{Bytes, BytesMut};
 
 use crate::{
-    Permissions, Problem, code,
+    Permissions, Problem,
     control::not_allowed,
     field::{Field, Malformed, numbered, tagged},
 };
@@ -191,7 +191,7 @@ impl Input {
             }
             _ => return Ok(()),
         };
-        Err(Problem::new(code::INVALID_ARGUMENT, message, hint))
+        Err(Problem::invalid(message, hint))
     }
 
     /// Whether a key or a button would stay down if it were lost.

@@ -15,7 +15,7 @@ pub fn check_name(name: &str) -> Result<(), Problem> {
         return Ok(());
     }
     let hint = format!("Use up to {LONGEST_NAME} letters, digits, '-', '_' and '.', starting with a letter or digit.");
-    Err(Problem::new(code::INVALID_ARGUMENT, format!("{name:?} cannot be the name of a node or a group."), hint))
+    Err(Problem::invalid(format!("{name:?} cannot be the name of a node or a group."), hint))
 }
 
 /// The address of a node at a relay, with a token. Whoever has it has what the token allows, so `Debug` hides the token.

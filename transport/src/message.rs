@@ -52,6 +52,13 @@ macro_rules! messages {
                 match self { $(Self::$name { .. } => matches!(party, $(Party::$party)|+),)* }
             }
 
+            /// The memory that it holds beyond its own size.
+            pub fn heap_bytes(&self) -> usize {
+                match self {
+                    $(Self::$name { $($field),* } => 0 $(+ $field.heap_bytes())*,)*
+                }
+            }
+
             pub(crate) fn stream(&self) -> Stream {
                 match self { $(Self::$name { .. } => Stream::$stream,)* }
             }
@@ -184,6 +191,26 @@ pub struct Monitor {
 }
 
 impl Monitor {
+    #[doc(hidden)]
+    pub const LONGEST_SIDE: u32 = 16_384;
+    #[doc(hidden)]
+    pub const LARGEST_AREA: u64 = 1 << 26;
+
+    #[doc(hidden)]
+    pub fn area(&self) -> u64 {
+        u64::from(self.width) * u64::from(self.height)
+    }
+
+    /// Says how it is too large, if it is.
+    #[doc(hidden)]
+    pub fn check_size(&self) -> Result<(), String> {
+        let (Self { width, height, .. }, side) = (self, Self::LONGEST_SIDE);
+        if *width.max(height) <= side && self.area() <= Self::LARGEST_AREA {
+            return Ok(());
+        }
+        Err(format!("a monitor of {width}x{height} is over the limit of {side} pixels a side and 67 million in all"))
+    }
+
     #[doc(hidden)]
     pub fn new(name: &str, (x, y): (i32, i32), (width, height): (u32, u32)) -> Self {
         Self { id: 0, name: name.into(), x, y, width, height, scale: 100, primary: false }

@@ -5,17 +5,52 @@ use std::{collections::VecDeque, sync::Arc, time::Duration};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use crate::{Message, Problem, Traffic, code, message::Stream, traffic::Meter};
+use crate::{Message, Problem, Traffic, message::Stream, traffic::Meter};
 
 /// How long a closing connection may take to deliver its reason.
 pub(crate) const FAREWELL: Duration = Duration::from_secs(1);
-/// Updates are bounded by credit and acks before they get here, so only a peer that does not read reaches this.
+/// Only a peer that does not read reaches these. The bytes leave out updates, which its acks bound.
 const MOST_WAITING: usize = 16_384;
+const MOST_WAITING_BYTES: usize = 4 << 20;
+/// How far back a message looks for one to supersede.
+const LOOK_BACK: usize = 256;
 
 #[derive(Debug, Default)]
 struct State {
     queues: [VecDeque<Message>; 2],
+    /// Of all but updates.
+    bytes: usize,
+    /// Those whose last part is waiting.
+    updates: usize,
     closed: Option<Problem>,
+}
+
+/// What a message adds to `bytes` and to `updates`.
+fn weigh(message: &Message) -> (usize, usize) {
+    match message {
+        Message::Update { update } => (0, update.is_last_part().into()),
+        other => (other.heap_bytes(), 0),
+    }
+}
+
+impl State {
+    /// Returns whether all is still within the limits.
+    fn push(&mut self, stream: usize, message: Message) -> bool {
+        let ((bytes, updates), queue) = (weigh(&message), &mut self.queues[stream]);
+        match queue.iter_mut().rev().take(LOOK_BACK).find(|older| message.supersedes(older)) {
+            Some(older) => self.bytes -= std::mem::replace(older, message).heap_bytes(),
+            None => queue.push_back(message),
+        }
+        (self.bytes, self.updates) = (self.bytes + bytes, self.updates + updates);
+        queue.len() <= MOST_WAITING && self.bytes <= MOST_WAITING_BYTES
+    }
+
+    fn pop(&mut self, stream: usize) -> Option<Message> {
+        let message = self.queues[stream].pop_front()?;
+        let (bytes, updates) = weigh(&message);
+        (self.bytes, self.updates) = (self.bytes - bytes, self.updates - updates);
+        Some(message)
+    }
 }
 
 #[derive(Debug, Default)]
@@ -45,18 +80,14 @@ impl Sender {
         if state.closed.is_some() {
             return;
         }
-        let queue = &mut state.queues[stream];
-        if let Some(older) = queue.iter_mut().rev().find(|older| message.supersedes(older)) {
-            *older = message;
-        } else if queue.len() < MOST_WAITING {
-            queue.push_back(message);
-        } else {
-            drop(state);
-            let message = "The connection did not take what was sent to it.";
-            return self.close(Problem::new(code::TOO_SLOW, message, "Check the network, and connect again."));
-        }
+        let is_within_limits = state.push(stream, message);
         drop(state);
-        self.0.ready[stream].notify_one();
+        if is_within_limits { self.0.ready[stream].notify_one() } else { self.close(Problem::too_slow()) }
+    }
+
+    /// How many updates have not left yet.
+    pub fn updates_waiting(&self) -> usize {
+        self.0.state.lock().updates
     }
 
     /// So far, both ways.
@@ -90,9 +121,10 @@ impl Sender {
     pub(crate) fn shut(&self, problem: Problem, tell: bool) {
         let mut state = self.0.state.lock();
         if state.closed.is_none() {
-            state.queues = Default::default();
-            state.queues[0].extend(tell.then(|| Message::Problem { problem: problem.clone(), fatal: true }));
-            state.closed = Some(problem);
+            *state = State { closed: Some(problem.clone()), ..State::default() };
+            if tell {
+                state.push(Stream::Control as usize, Message::Problem { problem, fatal: true });
+            }
             self.0.ready.iter().for_each(Notify::notify_one);
             self.0.closed.notify_waiters();
         }
@@ -120,7 +152,7 @@ impl Sender {
         loop {
             {
                 let mut state = self.0.state.lock();
-                let message = state.queues[stream as usize].pop_front();
+                let message = state.pop(stream as usize);
                 if message.is_some() || state.closed.is_some() {
                     return message;
                 }

@@ -4,7 +4,7 @@ use std::{fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Problem, code};
+use crate::Problem;
 
 /// A step of the ladder. A higher one compares as greater.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -65,7 +65,7 @@ impl FromStr for PresetName {
     fn from_str(text: &str) -> Result<Self, Problem> {
         Self::ALL.into_iter().find(|name| name.as_str().eq_ignore_ascii_case(text.trim())).ok_or_else(|| {
             let message = format!("{text:.40?} is not one of the presets native, sharp, smooth and steady.");
-            Problem::new(code::INVALID_ARGUMENT, message, "A viewer that pins none of them gets the best that fits.")
+            Problem::invalid(message, "A viewer that pins none of them gets the best that fits.")
         })
     }
 }

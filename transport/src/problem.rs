@@ -39,6 +39,11 @@ impl Problem {
     }
 
     #[doc(hidden)]
+    pub fn invalid(message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self::new(code::INVALID_ARGUMENT, message, hint)
+    }
+
+    #[doc(hidden)]
     pub fn violation(what: impl std::fmt::Display) -> Self {
         let message = format!("The framewire protocol was broken: {what}.");
         Self::new(code::PROTOCOL_VIOLATION, message, "Run the same version of framewire at both ends.")
@@ -48,6 +53,12 @@ impl Problem {
     pub fn lost(cause: impl std::fmt::Display) -> Self {
         let message = format!("The connection was lost: {cause}.");
         Self::new(code::CONNECTION_LOST, message, "Check the network, and that the relay is still running.")
+    }
+
+    #[doc(hidden)]
+    pub fn too_slow() -> Self {
+        let message = "The connection did not take what was sent to it.";
+        Self::new(code::TOO_SLOW, message, "Check the network, and connect again.")
     }
 
     #[doc(hidden)]

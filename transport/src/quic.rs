@@ -11,7 +11,7 @@ use bytes::BytesMut;
 use futures_util::future::select_ok;
 use quinn::{Endpoint, EndpointConfig, TransportConfig, crypto::rustls::QuicClientConfig};
 use quinn_proto::{HashedConnectionIdGenerator, RandomConnectionIdGenerator};
-use tokio::time::timeout;
+use tokio::{task::coop::consume_budget, time::timeout};
 use web_transport_quinn::{RecvStream, SendStream, Session};
 
 use crate::{
@@ -38,13 +38,18 @@ pub fn transport_config(longest_silence: Duration) -> TransportConfig {
         .max_concurrent_bidi_streams(8u8.into())
         .max_concurrent_uni_streams(8u8.into())
         .stream_receive_window((4u32 << 20).into())
-        .receive_window((8u32 << 20).into())
+        // Until the peer is known to send pictures.
+        .receive_window((128u32 << 10).into())
         .datagram_receive_buffer_size(Some(4096))
         .initial_rtt(Duration::from_millis(100))
         .keep_alive_interval(Some(KEEP_ALIVE))
         .max_idle_timeout(longest_silence.try_into().ok())
         .congestion_controller_factory(Arc::new(BrakedBbr));
     config
+}
+
+pub(crate) fn make_room_for_pictures(connection: &quinn::Connection) {
+    connection.set_receive_window((8u32 << 20).into());
 }
 
 /// An endpoint on a bound socket.
@@ -213,13 +218,13 @@ pub(crate) struct Inbox {
 }
 
 impl Inbox {
-    pub(crate) async fn receive(&mut self) -> Result<Message, Problem> {
+    pub(crate) async fn receive(&mut self, longest: usize) -> Result<Message, Problem> {
         let [control, pictures] = &mut self.streams;
         loop {
             tokio::select! {
                 biased;
-                message = read(control) => return message,
-                message = read(pictures), if !self.pictures_ended => match message {
+                message = read(control, longest) => return message,
+                message = read(pictures, longest), if !self.pictures_ended => match message {
                     // The reason comes on the control stream.
                     Err(problem) if problem.code() == code::CONNECTION_LOST => self.pictures_ended = true,
                     message => return message,
@@ -229,9 +234,11 @@ impl Inbox {
     }
 }
 
-async fn read((stream, deframer): &mut (RecvStream, Deframer)) -> Result<Message, Problem> {
+async fn read((stream, deframer): &mut (RecvStream, Deframer), longest: usize) -> Result<Message, Problem> {
     loop {
-        if let Some(message) = deframer.pop()? {
+        // A peer that floods must not keep the thread from the others.
+        consume_budget().await;
+        if let Some(message) = deframer.pop_within(longest)? {
             return Ok(message);
         }
         let chunk = stream.read_chunk(usize::MAX, true).await.map_err(Problem::lost)?;

@@ -5,7 +5,7 @@ use std::{fmt, time::Duration};
 use bytes::Bytes;
 
 use crate::{
-    Grant, Participant, Permissions, Problem, code,
+    Grant, Participant, Permissions, Problem,
     control::not_allowed,
     field::{Field, fields, made_inside, numbered, tagged},
 };
@@ -90,7 +90,7 @@ impl Step {
             }
             _ => return Ok(()),
         };
-        Err(Problem::new(code::INVALID_ARGUMENT, message, hint))
+        Err(Problem::invalid(message, hint))
     }
 }
 

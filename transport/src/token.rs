@@ -207,7 +207,7 @@ impl TokenKey {
         let token = format!("{signed}.{}", URL_SAFE_NO_PAD.encode(self.own.sign(signed.as_bytes())));
         if token.len() > LONGEST_TOKEN {
             let message = format!("The token would be {} bytes long, and the limit is {LONGEST_TOKEN}.", token.len());
-            return Err(Problem::new(code::INVALID_ARGUMENT, message, "Give a shorter holder."));
+            return Err(Problem::invalid(message, "Give a shorter holder."));
         }
         Ok(token)
     }

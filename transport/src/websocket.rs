@@ -4,15 +4,17 @@ use std::{pin::pin, time::Duration};
 
 use bytes::{Bytes, BytesMut};
 use futures_util::{Sink, SinkExt, StreamExt, stream::BoxStream};
-use tokio::time::{MissedTickBehavior, interval, timeout};
+use tokio::{
+    task::coop::consume_budget,
+    time::{MissedTickBehavior, interval, timeout},
+};
 
 use crate::{
-    Connection, Deframer, LONGEST_MESSAGE, Message, Problem, Sender, Transport, connection, framing::append_head,
-    message::Stream,
+    Connection, Deframer, Message, Problem, Sender, Transport, connection, framing::append_head, message::Stream,
 };
 
 /// The most bytes in one of the socket's own messages.
-pub const LONGEST_FRAME: usize = 2 * LONGEST_MESSAGE;
+pub const LONGEST_FRAME: usize = 128 << 10;
 /// TCP does not notice a peer that has vanished, and proxies drop a silent socket.
 const PING_PERIOD: Duration = Duration::from_secs(4);
 /// Data up to this long is copied behind its head, so that a keystroke is one packet.
@@ -71,9 +73,10 @@ async fn write<S: Sink<Frame>>(socket: S, outbox: &Sender, side: Side) -> Result
         if data.len() <= JOINED {
             head.extend_from_slice(&std::mem::take(&mut data));
         }
-        socket.feed(Frame::Data(head.split().freeze())).await?;
-        if !data.is_empty() {
-            socket.feed(Frame::Data(data)).await?;
+        for mut bytes in [head.split().freeze(), data] {
+            while !bytes.is_empty() {
+                socket.feed(Frame::Data(bytes.split_to(bytes.len().min(LONGEST_FRAME)))).await?;
+            }
         }
         socket.flush().await?;
     }
@@ -90,9 +93,10 @@ pub(crate) struct Inbox {
 }
 
 impl Inbox {
-    pub(crate) async fn receive(&mut self) -> Result<Message, Problem> {
+    pub(crate) async fn receive(&mut self, longest: usize) -> Result<Message, Problem> {
         loop {
-            if let Some(message) = self.deframer.pop()? {
+            consume_budget().await;
+            if let Some(message) = self.deframer.pop_within(longest)? {
                 return Ok(message);
             }
             let next = timeout(self.patience, self.incoming.next()).await.map_err(|_| Problem::lost("timed out"))?;

@@ -101,6 +101,10 @@ impl Window {
         self.delay
     }
 
+    pub fn in_flight(&self) -> usize {
+        self.in_flight.len()
+    }
+
     pub fn is_idle(&self) -> bool {
         self.in_flight.is_empty()
     }

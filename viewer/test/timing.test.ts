@@ -6,9 +6,9 @@ import { Meter } from "../src/worker/meter.ts";
 const delays = (backoff: Backoff, length: number) => Array.from({ length }, () => backoff.failed(0));
 
 test("delays double up to a cap, and jitter takes off up to half", () => {
-  assert.deepEqual(delays(new Backoff(() => 1), 7), [500, 1000, 2000, 4000, 8000, 10_000, 10_000]);
+  assert.deepEqual(delays(new Backoff(() => 1), 5), [500, 1000, 2000, 4000, 4000]);
   assert.deepEqual(delays(new Backoff(() => 0), 3), [250, 500, 1000]);
-  assert.equal(delays(new Backoff(() => 1), 2000).at(-1), 10_000);
+  assert.equal(delays(new Backoff(() => 1), 2000).at(-1), 4000);
 });
 
 test("only a success that lasts resets the delay", () => {

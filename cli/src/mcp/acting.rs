@@ -1,16 +1,16 @@
-//! The pointer and the keys. A call's arguments become steps, all of them before any is sent.
+//! How input reaches the desktop. A call's arguments become steps, all of them before any is sent.
 
 use std::time::Duration;
 
-use framewire_engine::{Button, Input, Problem, ViewerEvent, code};
+use framewire_engine::{Input, Problem, ViewerEvent, code};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::{
-    chords::{Chord, Modifiers},
+    chords::Modifiers,
     desk::{Desk, Doing},
-    failure::{Applied, Failure, Outcome, invalid},
+    failure::{Applied, Failure, Outcome},
     frames::{Frame, Point, Unit},
     looking::Shot,
     schema::within,
@@ -18,15 +18,7 @@ use super::{
     turns::given_up,
 };
 
-const NOTCH: i32 = 120;
-const LONGEST_TEXT: usize = 20_000;
-/// In characters. A step of a long text is answered well within its time.
-const TEXT_PIECE: usize = 200;
-const MOST_WAYPOINTS: usize = 100;
-/// A program takes it for a drag only after some motion, and must have time to answer that.
-const DRAG_STEPS: u32 = 8;
-const STEP_PAUSE: Duration = Duration::from_millis(12);
-const DROP_PAUSE: Duration = Duration::from_millis(80);
+pub(super) const STEP_PAUSE: Duration = Duration::from_millis(12);
 const TIME_TO_APPLY: Duration = Duration::from_secs(30);
 const TIME_TO_SETTLE: Duration = Duration::from_secs(3);
 
@@ -48,18 +40,6 @@ pub(super) struct Space {
     unit: Option<Unit>,
 }
 
-#[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-enum Which {
-    #[default]
-    Left,
-    #[serde(alias = "wheel")]
-    Middle,
-    Right,
-    Back,
-    Forward,
-}
-
 #[derive(Serialize, JsonSchema)]
 pub(super) struct Done {
     /// Always `yes`, unless it is an error.
@@ -69,33 +49,13 @@ pub(super) struct Done {
     screenshot: Option<Shot>,
 }
 
-enum Step {
+pub(super) enum Step {
     /// To one of the own pixels of the frame's monitor.
     MoveTo((u32, u32)),
     /// The same on the way of a drag, where it is left out between monitors.
     Pass((u32, u32)),
     Send(Input),
     Pause(Duration),
-}
-
-fn press(which: Option<Which>, is_down: bool) -> Step {
-    let button = [Button::Left, Button::Middle, Button::Right, Button::Back, Button::Forward]
-        [which.unwrap_or_default() as usize];
-    Step::Send(Input::Button { button, is_down })
-}
-
-fn holding(modifiers: Option<&[String]>, steps: impl IntoIterator<Item = Step>) -> Outcome<Vec<Step>> {
-    let chord = Chord::parse_modifiers(modifiers.unwrap_or_default())?;
-    let [down, up] = [true, false].map(|is_down| chord.inputs(is_down).into_iter().map(Step::Send));
-    Ok(down.chain(steps).chain(up).collect())
-}
-
-fn optional_point(x: Option<f64>, y: Option<f64>) -> Outcome<Option<Point>> {
-    match (x, y) {
-        (Some(x), Some(y)) => Ok(Some(Point { x, y })),
-        (None, None) => Ok(None),
-        _ => Err(invalid("A point has both x and y.", "Give both, or neither for where the pointer is.")),
-    }
 }
 
 impl Desk {
@@ -190,7 +150,7 @@ impl Desk {
 }
 
 /// `plan` is given the `points` in the own pixels of their monitor.
-async fn act(
+pub(super) async fn act(
     Context { desk, mut cancelled }: Context,
     (space, points): (Space, Vec<Point>),
     then: Then,
@@ -222,227 +182,4 @@ async fn act(
         (answer.result.settled, answer.result.screenshot, answer.png) = (Some(settled), Some(shot), Some(png));
     }
     Ok(answer)
-}
-
-#[derive(Deserialize, JsonSchema)]
-pub(super) struct Click {
-    x: f64,
-    y: f64,
-    /// `left` by default.
-    button: Option<Which>,
-    /// 2 for a double click, and at most 3.
-    count: Option<u32>,
-    /// To hold meanwhile: ctrl, shift, alt or meta.
-    modifiers: Option<Vec<String>>,
-    #[serde(flatten)]
-    space: Space,
-    #[serde(flatten)]
-    then: Then,
-}
-
-pub(super) async fn click(
-    context: Context,
-    Click { x, y, button, count, modifiers, space, then }: Click,
-) -> Outcome<Answer<Done>> {
-    let clicks = (0..within("count", count, 1, 1..=3)?).flat_map(|_| [press(button, true), press(button, false)]);
-    let plan = |places: Vec<_>| holding(modifiers.as_deref(), places.into_iter().map(Step::MoveTo).chain(clicks));
-    act(context, (space, vec![Point { x, y }]), then, format!("Clicked at {x}, {y}."), plan).await
-}
-
-#[derive(Deserialize, JsonSchema)]
-pub(super) struct Move {
-    x: f64,
-    y: f64,
-    #[serde(flatten)]
-    space: Space,
-    #[serde(flatten)]
-    then: Then,
-}
-
-pub(super) async fn move_pointer(context: Context, Move { x, y, space, then }: Move) -> Outcome<Answer<Done>> {
-    let plan = |places: Vec<_>| Ok(places.into_iter().map(Step::MoveTo).collect());
-    act(context, (space, vec![Point { x, y }]), then, format!("Moved to {x}, {y}."), plan).await
-}
-
-#[derive(Deserialize, JsonSchema)]
-pub(super) struct Drag {
-    from: Point,
-    to: Point,
-    /// Up to 100 points to pass on the way.
-    waypoints: Option<Vec<Point>>,
-    /// `left` by default.
-    button: Option<Which>,
-    /// To hold meanwhile: ctrl, shift, alt or meta.
-    modifiers: Option<Vec<String>>,
-    #[serde(flatten)]
-    space: Space,
-    #[serde(flatten)]
-    then: Then,
-}
-
-pub(super) async fn drag(
-    context: Context,
-    Drag { from, to, waypoints, button, modifiers, space, then }: Drag,
-) -> Outcome<Answer<Done>> {
-    let waypoints = waypoints.unwrap_or_default();
-    if waypoints.len() > MOST_WAYPOINTS {
-        return Err(invalid(format!("A drag has at most {MOST_WAYPOINTS} waypoints."), "Leave some out."));
-    }
-    let plan = |places: Vec<(u32, u32)>| {
-        let count = DRAG_STEPS.div_ceil(places.len() as u32 - 1);
-        let mut steps = vec![Step::MoveTo(places[0]), press(button, true), Step::Pause(STEP_PAUSE)];
-        for leg in places.windows(2) {
-            let between = |a: u32, b: u32, step: u32| (a * (count - step) + b * step) / count;
-            steps.extend(
-                (1..count)
-                    .map(|step| Step::Pass((between(leg[0].0, leg[1].0, step), between(leg[0].1, leg[1].1, step)))),
-            );
-            steps.extend([Step::MoveTo(leg[1]), Step::Pause(STEP_PAUSE)]);
-        }
-        holding(modifiers.as_deref(), steps.into_iter().chain([Step::Pause(DROP_PAUSE), press(button, false)]))
-    };
-    let summary = format!("Dragged from {}, {} to {}, {}.", from.x, from.y, to.x, to.y);
-    act(context, (space, [&[from], &waypoints[..], &[to]].concat()), then, summary, plan).await
-}
-
-#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-enum Direction {
-    Up,
-    Down,
-    Left,
-    Right,
-}
-
-#[derive(Deserialize, JsonSchema)]
-pub(super) struct Scroll {
-    direction: Direction,
-    /// Notches of the wheel: 3 by default, and at most 100.
-    amount: Option<u32>,
-    x: Option<f64>,
-    y: Option<f64>,
-    /// To hold meanwhile: ctrl, shift, alt or meta.
-    modifiers: Option<Vec<String>>,
-    #[serde(flatten)]
-    space: Space,
-    #[serde(flatten)]
-    then: Then,
-}
-
-pub(super) async fn scroll(
-    context: Context,
-    Scroll { direction, amount, x, y, modifiers, space, then }: Scroll,
-) -> Outcome<Answer<Done>> {
-    let amount = within("amount", amount, 3, 1..=100)?;
-    let turn = amount as i32 * NOTCH;
-    let (right, down) = [(0, -turn), (0, turn), (-turn, 0), (turn, 0)][direction as usize];
-    let plan = |places: Vec<_>| {
-        holding(
-            modifiers.as_deref(),
-            places.into_iter().map(Step::MoveTo).chain([Step::Send(Input::Scroll { right, down })]),
-        )
-    };
-    let summary = format!("Scrolled {} by {amount}.", format!("{direction:?}").to_lowercase());
-    act(context, (space, optional_point(x, y)?.into_iter().collect()), then, summary, plan).await
-}
-
-#[derive(Deserialize, JsonSchema)]
-pub(super) struct Type {
-    /// At most 20,000 characters.
-    text: String,
-    #[serde(flatten)]
-    then: Then,
-}
-
-pub(super) async fn type_text(context: Context, Type { text, then }: Type) -> Outcome<Answer<Done>> {
-    let characters: Vec<_> = text.replace("\r\n", "\n").chars().collect();
-    if !(1..=LONGEST_TEXT).contains(&characters.len()) {
-        return Err(invalid(
-            format!("A text has 1 to {LONGEST_TEXT} characters."),
-            "Type it in parts, or write it to a file.",
-        ));
-    } else if let Some(other) =
-        characters.iter().find(|character| character.is_control() && !"\n\r\t".contains(**character))
-    {
-        return Err(invalid(format!("{other:?} cannot be typed."), "Press keys with computer_key."));
-    }
-    let steps =
-        characters.chunks(TEXT_PIECE).map(|piece| Step::Send(Input::Text { text: piece.iter().collect() })).collect();
-    act(context, Default::default(), then, format!("Typed {} characters.", characters.len()), |_| Ok(steps)).await
-}
-
-#[derive(Deserialize, JsonSchema)]
-pub(super) struct Keys {
-    /// Such as `Enter`, `ArrowDown`, `F5` or `ctrl+shift+t`. Spaces part several.
-    keys: String,
-    #[serde(flatten)]
-    then: Then,
-}
-
-#[derive(Deserialize, JsonSchema)]
-pub(super) struct Key {
-    #[serde(flatten)]
-    keys: Keys,
-    /// How many times: 1 by default, and at most 100.
-    repeat: Option<u32>,
-}
-
-async fn press_keys(
-    context: Context,
-    Keys { keys, then }: Keys,
-    motions: &[bool],
-    times: u32,
-    verb: &str,
-) -> Outcome<Answer<Done>> {
-    let chords = Chord::parse_all(&keys)?;
-    let once: Vec<_> =
-        chords.iter().flat_map(|chord| motions.iter().flat_map(|&is_down| chord.inputs(is_down))).collect();
-    if once.len() * times as usize > 2000 {
-        return Err(invalid("That is over 1,000 keys.", "Press them in several calls."));
-    }
-    let steps = (0..times).flat_map(|_| once.clone()).map(Step::Send).collect();
-    act(context, Default::default(), then, format!("{verb} {keys}."), |_| Ok(steps)).await
-}
-
-pub(super) async fn key(context: Context, Key { keys, repeat }: Key) -> Outcome<Answer<Done>> {
-    press_keys(context, keys, &[true, false], within("repeat", repeat, 1, 1..=100)?, "Pressed").await
-}
-
-pub(super) async fn key_down(context: Context, keys: Keys) -> Outcome<Answer<Done>> {
-    press_keys(context, keys, &[true], 1, "Holding").await
-}
-
-pub(super) async fn key_up(context: Context, keys: Keys) -> Outcome<Answer<Done>> {
-    press_keys(context, keys, &[false], 1, "Let go of").await
-}
-
-#[derive(Deserialize, JsonSchema)]
-pub(super) struct Press {
-    /// `left` by default.
-    button: Option<Which>,
-    /// With `y`, where to move first.
-    x: Option<f64>,
-    y: Option<f64>,
-    #[serde(flatten)]
-    space: Space,
-    #[serde(flatten)]
-    then: Then,
-}
-
-async fn press_button(
-    context: Context,
-    Press { button, x, y, space, then }: Press,
-    is_down: bool,
-) -> Outcome<Answer<Done>> {
-    let plan = |places: Vec<_>| Ok(places.into_iter().map(Step::MoveTo).chain([press(button, is_down)]).collect());
-    let summary = format!("The button is {}.", if is_down { "down" } else { "up" });
-    act(context, (space, optional_point(x, y)?.into_iter().collect()), then, summary, plan).await
-}
-
-pub(super) async fn button_down(context: Context, arguments: Press) -> Outcome<Answer<Done>> {
-    press_button(context, arguments, true).await
-}
-
-pub(super) async fn button_up(context: Context, arguments: Press) -> Outcome<Answer<Done>> {
-    press_button(context, arguments, false).await
 }

@@ -36,7 +36,7 @@ pub(super) struct Report<'a> {
 }
 
 pub(super) fn invalid(message: impl Into<String>, hint: impl Into<String>) -> Failure {
-    Problem::new(code::INVALID_ARGUMENT, message, hint).into()
+    Problem::invalid(message, hint).into()
 }
 
 impl From<Problem> for Failure {

@@ -9,8 +9,6 @@ use std::{
 use framewire_engine::{Link, NODE_LINK_VARIABLE, Problem, code};
 use framewire_relay::{DEFAULT_PORT, parse_listen};
 
-use crate::source::invalid;
-
 const LONGEST_FILE: u64 = 64 << 10;
 
 #[derive(clap::Args)]
@@ -48,7 +46,10 @@ fn decode(bytes: &[u8]) -> String {
 
 fn read_link(path: &Path) -> Result<Link, Problem> {
     if path.to_string_lossy().contains("#token=") {
-        return Err(invalid("--relay-file was given a link, not a file.", "Save the link in a file, or use --relay."));
+        return Err(Problem::invalid(
+            "--relay-file was given a link, not a file.",
+            "Save the link in a file, or use --relay.",
+        ));
     }
     let mut bytes = Vec::new();
     std::fs::File::open(path).and_then(|file| file.take(LONGEST_FILE).read_to_end(&mut bytes)).map_err(|error| {
@@ -61,7 +62,7 @@ fn read_link(path: &Path) -> Result<Link, Problem> {
     let text: String = text.split(['\r', '\n']).map(str::trim).filter(|line| !is_remark(line)).collect();
     match text.matches("#token=").count() {
         0 | 1 => parse_from(&text, &path.display().to_string()),
-        _ => Err(invalid(&format!("{} holds several links.", path.display()), "Keep only the node's own.")),
+        _ => Err(Problem::invalid(format!("{} holds several links.", path.display()), "Keep only the node's own.")),
     }
 }
 

@@ -16,7 +16,7 @@ use framewire_relay::{
 };
 
 use self::{destination::Destination, joined::Joined, report::Reporter};
-use crate::source::{self, Kind, invalid};
+use crate::source::{self, Kind};
 
 /// The node's own token never leaves this process.
 const FOR_GOOD: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
@@ -67,7 +67,10 @@ impl Arguments {
         let allow: Permissions = self.allow.join(",").parse()?;
         if self.desktop.kind() == Kind::None && (!allow.any() || allow.control || allow.paste) {
             let message = "`--source none` has no desktop, so it has only a terminal, commands and files to share.";
-            return Err(invalid(message, "Give `--allow terminal`, exec or files, and leave out control and paste."));
+            return Err(Problem::invalid(
+                message,
+                "Give `--allow terminal`, exec or files, and leave out control and paste.",
+            ));
         }
         Ok(allow)
     }
@@ -76,8 +79,8 @@ impl Arguments {
         let folder = self.folder.clone().or((allow.files != Grant::Never).then(|| ".".into()));
         let found = |folder: PathBuf| {
             let lacking = |error| {
-                invalid(
-                    &format!("The folder {} cannot be shared: {error}.", folder.display()),
+                Problem::invalid(
+                    format!("The folder {} cannot be shared: {error}.", folder.display()),
                     "Give one that is there.",
                 )
             };
@@ -90,7 +93,10 @@ impl Arguments {
             && allow.exec != Grant::Always
             && folder.as_ref().zip(state).is_some_and(|(folder, state)| state.starts_with(folder))
         {
-            return Err(invalid("The shared folder holds framewire's own keys.", "Give --folder a folder of its own."));
+            return Err(Problem::invalid(
+                "The shared folder holds framewire's own keys.",
+                "Give --folder a folder of its own.",
+            ));
         }
         Ok(folder)
     }
@@ -140,7 +146,7 @@ pub(crate) async fn run(arguments: Arguments, ca_file: Option<PathBuf>, json: bo
     let label = arguments.recording.check(matches!(destination, Destination::Relay(_)))?;
     let (relay, link) = match destination {
         Destination::Relay(_) if arguments.name.is_some() => {
-            return Err(invalid("At a relay, the node's name is the one in its link.", "Leave out --name."));
+            return Err(Problem::invalid("At a relay, the node's name is the one in its link.", "Leave out --name."));
         }
         Destination::Relay(link) => (None, link),
         Destination::OwnRelay(listen) => {

@@ -8,8 +8,6 @@ use framewire_relay::{
     command::{self, LONGEST_LABEL},
 };
 
-use crate::source::invalid;
-
 #[derive(clap::Args)]
 #[group(id = "recording")]
 pub(super) struct Arguments {
@@ -40,11 +38,14 @@ impl Arguments {
         let label = self.label.as_deref().map(str::trim);
         if self.record.is_some() && has_relay {
             let hint = "Put `record = true` under [nodes.NAME] in its configuration, or start it with --record.";
-            Err(invalid("With --relay, it is the relay that records.", hint))
+            Err(Problem::invalid("With --relay, it is the relay that records.", hint))
         } else if label.is_some() && self.record.is_none() && !has_relay {
-            Err(invalid("--label is for a recording, and none is made.", "Add `--record DIR`."))
+            Err(Problem::invalid("--label is for a recording, and none is made.", "Add `--record DIR`."))
         } else if label.is_some_and(|label| label.chars().count() > LONGEST_LABEL) {
-            Err(invalid(&format!("The label is longer than {LONGEST_LABEL} characters."), "Give a shorter one."))
+            Err(Problem::invalid(
+                format!("The label is longer than {LONGEST_LABEL} characters."),
+                "Give a shorter one.",
+            ))
         } else {
             Ok(label.map(Into::into))
         }

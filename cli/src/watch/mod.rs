@@ -92,7 +92,7 @@ pub(crate) fn run(arguments: Arguments, ca_file: Option<PathBuf>, runtime: Runti
     let (path, text) = (&arguments.link, arguments.link.to_string_lossy());
     let is_file = path.exists() || text.to_lowercase().ends_with(".fwr") && !text.contains("token=");
     if is_file && arguments.preset.is_some() {
-        return Err(crate::source::invalid("A recording has the preset that it was made at.", "Leave out --preset."));
+        return Err(Problem::invalid("A recording has the preset that it was made at.", "Leave out --preset."));
     }
     let (show, events) = if is_file {
         (Show::Recorded(Recording::open(path, arguments.monitor.as_deref())?.into()), event_loop()?)

@@ -10,7 +10,7 @@ use framewire_capture::{
 };
 use parking_lot::Mutex;
 
-use crate::{Input, PointerShape, Problem, Rect, Size, View, code};
+use crate::{Input, PointerShape, Problem, Rect, Size, View};
 
 /// The bytes of a pixel, in the order in which they lie in memory. `x` is a byte that is ignored, such as alpha.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,7 +55,7 @@ impl Framebuffer {
 
     /// With another size it is black again. Viewers follow without a reconnection.
     pub fn resize(&self, size: Size) -> Result<(), Problem> {
-        self.0.pixels.resize(size).map_err(|error| Problem::new(code::INVALID_ARGUMENT, error.message, error.hint))
+        self.0.pixels.resize(size).map_err(|error| Problem::invalid(error.message, error.hint))
     }
 
     /// Copies `pixels` to `(x, y)`. What falls outside the screen is left out.
@@ -85,11 +85,7 @@ impl Framebuffer {
         let frame = Frame::new(bytes, stride, layout, area).ok_or_else(|| {
             let message =
                 format!("{} bytes, {stride} to a row, do not hold {} of {format:?}.", bytes.len(), area.size());
-            Problem::new(
-                code::INVALID_ARGUMENT,
-                message,
-                "Give the stride in bytes, and the bytes from the area's top left.",
-            )
+            Problem::invalid(message, "Give the stride in bytes, and the bytes from the area's top left.")
         })?;
         self.0.pixels.paint(area, frame);
         Ok(())
@@ -105,7 +101,7 @@ impl Framebuffer {
     pub fn set_pointer_shape(&self, shape: &PointerShape) -> Result<(), Problem> {
         if !shape.is_valid() {
             let message = format!("{} bytes are no pointer of {}x{}.", shape.pixels.len(), shape.width, shape.height);
-            return Err(Problem::new(code::INVALID_ARGUMENT, message, "Give 4 bytes a pixel, and at most 256x256."));
+            return Err(Problem::invalid(message, "Give 4 bytes a pixel, and at most 256x256."));
         }
         let (size, rgba) = (Size::new(shape.width, shape.height), shape.pixels.to_vec());
         self.0.pixels.post_pointer(Change::PointerShape { size, hot_x: shape.hot_x, hot_y: shape.hot_y, rgba });

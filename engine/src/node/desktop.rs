@@ -10,13 +10,13 @@ use std::{
     time::Duration,
 };
 
-use framewire_capture::{Change, Error, Source};
+use framewire_capture::{Change, Error, Monitor, Source};
 use framewire_transport::{Message, Sender};
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
 
 use super::session::Report;
-use crate::{PointerShape, Problem, Size, code, system_error};
+use crate::{PointerShape, Problem, Size, code, source::listed, system_error};
 
 pub(super) const RETRY_PERIOD: Duration = Duration::from_millis(500);
 
@@ -81,7 +81,7 @@ fn observe(source: &dyn Source, wishes: &Wishes, out: &Sender, reports: &mpsc::S
             observer.follow_pointer(following)?;
         }
         match observer.next()? {
-            Some(Change::Monitors(monitors)) => _ = reports.blocking_send(Report::Monitors(monitors)),
+            Some(Change::Monitors(monitors)) => _ = reports.blocking_send(those_that_fit(monitors)),
             Some(Change::PointerMoved { x, y, visible }) => out.send(Message::PointerMove { x, y, visible }),
             Some(Change::PointerShape { size, hot_x, hot_y, rgba }) => {
                 out.send(Message::PointerShape { shape: cropped(size, hot_x, hot_y, &rgba) });
@@ -90,6 +90,20 @@ fn observe(source: &dyn Source, wishes: &Wishes, out: &Sender, reports: &mpsc::S
         }
     }
     Ok(())
+}
+
+/// The relay would send the node away for one that is too large.
+fn those_that_fit(mut monitors: Vec<Monitor>) -> Report {
+    let mut cause = None;
+    monitors.retain(|monitor| listed(0, monitor).check_size().map_err(|error| cause = Some(error)).is_ok());
+    let hint = "Lower its resolution, or split it into monitors.";
+    match cause.map(|cause| Problem::new(code::SOURCE_LOST, format!("It cannot be shared: {cause}."), hint)) {
+        Some(problem) if monitors.is_empty() => Report::Lost(None, problem),
+        problem => {
+            problem.into_iter().for_each(|problem| tracing::warn!("a monitor is left out. {problem}"));
+            Report::Monitors(monitors)
+        }
+    }
 }
 
 fn cropped(size: Size, hot_x: u32, hot_y: u32, rgba: &[u8]) -> PointerShape {

@@ -141,11 +141,7 @@ impl Node {
     /// Chooses a video encoder and joins the relay. `link` holds a node's token, from `framewire-relay token`.
     pub async fn start(source: Source, link: Link, options: NodeOptions) -> Result<Self, Problem> {
         if options.allow.paste && !options.allow.control {
-            return Err(Problem::new(
-                code::INVALID_ARGUMENT,
-                "Pasting needs control of the desktop.",
-                "Allow `control` too.",
-            ));
+            return Err(Problem::invalid("Pasting needs control of the desktop.", "Allow `control` too."));
         }
         let choice = if source.has_desktop() { options.encoder.clone() } else { EncoderChoice::None };
         let encoders = tokio::task::spawn_blocking(move || Encoders::new(&choice));

@@ -9,12 +9,19 @@ pub(super) struct Uplink {
     out: Sender,
     /// `None` for a relay in this process.
     window: Option<Mutex<Window>>,
+    /// Keeps two lanes from mixing their parts, of which the relay takes only so many.
+    turn: Mutex<()>,
     start: Instant,
 }
 
 impl Uplink {
     pub(super) fn new(out: Sender, transport: Transport) -> Self {
-        Self { out, window: (transport != Transport::Memory).then(Mutex::default), start: Instant::now() }
+        Self {
+            out,
+            window: (transport != Transport::Memory).then(Mutex::default),
+            turn: Mutex::default(),
+            start: Instant::now(),
+        }
     }
 
     fn with<T>(&self, act: impl FnOnce(&mut Window, Duration) -> T) -> Option<T> {
@@ -26,6 +33,7 @@ impl Uplink {
     }
 
     pub(super) fn send_update(&self, update: Update) {
+        let _turn = self.turn.lock();
         self.with(|window, now| window.sent(update.monitor, update.data.len() as u64, Duration::ZERO, now));
         update.into_parts().for_each(|part| self.out.send(part));
     }

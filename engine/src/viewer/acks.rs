@@ -8,6 +8,8 @@ use tokio::time::Instant;
 /// Updates closer together than this are a stream, which the relay must be able to pace.
 const LEAST_GAP: Duration = Duration::from_millis(30);
 const LONGEST_DEFERRAL: Duration = Duration::from_millis(400);
+/// The relay gives up on a viewer that acks nothing for 30 s, and one update may take longer.
+const PROGRESS_PERIOD: Duration = Duration::from_secs(5);
 
 #[derive(Debug)]
 struct Owed {
@@ -22,9 +24,18 @@ struct Owed {
 pub(super) struct Acks {
     owed: Option<Owed>,
     last_arrival: Option<Instant>,
+    progress_told_at: Option<Instant>,
 }
 
 impl Acks {
+    /// Notes a part of an update that is not its last. Returns an ack of nothing now and then.
+    pub(super) fn part_arrived(&mut self, monitor: u32, now: Instant) -> Option<Message> {
+        (now - *self.progress_told_at.get_or_insert(now) >= PROGRESS_PERIOD).then(|| {
+            self.progress_told_at = Some(now);
+            Message::Ack { monitor, count: 0, held: 0, deferred: 0 }
+        })
+    }
+
     /// Notes an update. Returns the ack still owed for another monitor, if there is one.
     pub(super) fn arrived(&mut self, monitor: u32, bytes: usize, now: Instant) -> Option<Message> {
         let other = self.owed.as_ref().is_some_and(|owed| owed.monitor != monitor).then(|| self.take(now)).flatten();
@@ -62,6 +73,13 @@ mod tests {
             acks.painted(now).filter(|&due| due <= now).and_then(|_| acks.take(now))
         });
         prompt.map(|ack| if let Message::Ack { count, .. } = ack { count } else { 0 }).collect()
+    }
+
+    #[test]
+    fn a_long_update_is_answered_while_it_arrives() {
+        let (mut acks, start) = (Acks::default(), Instant::now());
+        let is_answered = |&second: &u64| acks.part_arrived(0, start + Duration::from_secs(second)).is_some();
+        assert_eq!((0..12).filter(is_answered).collect::<Vec<_>>(), [5, 10]);
     }
 
     #[test]

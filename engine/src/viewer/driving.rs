@@ -6,7 +6,7 @@ use framewire_transport::{HOLD_PERIOD, Message};
 use tokio::time::Instant;
 
 use super::{State, Viewer, pane::Pane};
-use crate::{ControlRequest, ControlState, Input, Modifiers, Problem, code};
+use crate::{ControlRequest, ControlState, Input, Modifiers, Problem};
 
 #[derive(Default)]
 pub(super) struct Driving {
@@ -90,7 +90,7 @@ impl Viewer {
     pub fn apply_input(&mut self, inputs: Vec<Input>) -> Result<u32, Problem> {
         if inputs.len() > Input::MOST_AT_ONCE {
             let message = format!("At most {} inputs are applied at once.", Input::MOST_AT_ONCE);
-            return Err(Problem::new(code::INVALID_ARGUMENT, message, "Apply them in parts."));
+            return Err(Problem::invalid(message, "Apply them in parts."));
         }
         let id = self.next_id()?;
         let message = self.driving.message(id, inputs);

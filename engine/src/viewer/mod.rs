@@ -3,24 +3,27 @@
 mod acks;
 mod choice;
 mod driving;
+mod event;
 mod pane;
+mod receiving;
 mod recording;
 mod spread;
 mod tasks;
 
 use std::{path::PathBuf, pin::Pin, time::Duration};
 
-use framewire_transport::{Connection, Dialer, Message, Role, Update};
+use framewire_transport::{Connection, Dialer, Message, Role};
 use tokio::time::Instant;
 
 use self::{acks::Acks, choice::choose, driving::Driving, pane::Pane, spread::Spread, tasks::Transfer};
 pub use self::{
+    event::ViewerEvent,
     recording::Recording,
     tasks::{Task, TaskOutput},
 };
 use crate::{
-    Activity, ControlState, Input, Link, Monitor, Picture, PointerShape, PresetName, Problem, Rect, Size,
-    TerminalOutput, View, backoff::Backoff, code, system_error, video,
+    ControlState, Input, Link, Monitor, Picture, PointerShape, PresetName, Problem, Rect, View, backoff::Backoff,
+    system_error, video,
 };
 
 type Joining = Pin<Box<dyn Future<Output = Result<Connection, Problem>> + Send>>;
@@ -47,63 +50,6 @@ impl Default for ViewerOptions {
     fn default() -> Self {
         Self { monitor: None, preset: None, video: true, as_agent: false, waits_for_relay: false, ca_file: None }
     }
-}
-
-/// What a viewer has received.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub enum ViewerEvent {
-    /// [`Viewer::changed`] of the picture is new.
-    Picture,
-    /// The pointer has moved or changed its shape.
-    Pointer,
-    /// The picture is now from after the last [`Viewer::request_exact`], though parts of it may still be lossy.
-    Current,
-    /// The picture is now one moment of the monitor, bit for bit, from after the last [`Viewer::request_exact`].
-    Exact,
-    /// The picture is not current, for this reason. The viewer keeps trying.
-    Interrupted(Problem),
-    /// The node's monitors are known, have changed, or are back after an interruption. This is the one being watched,
-    /// or for `all`, the rectangle around them. The picture may now be another.
-    Watching(Monitor),
-    /// The preset in use is known, or has changed.
-    #[non_exhaustive]
-    Preset {
-        /// Which it is.
-        preset: PresetName,
-        /// Why it is lower than was asked for, if it is.
-        reason: Option<Problem>,
-    },
-    /// The relay or the node did not do what was asked of it. The picture goes on.
-    Refused(Problem),
-    /// [`Viewer::control`] has changed.
-    Control,
-    /// What came of a [`Viewer::apply_input`].
-    #[non_exhaustive]
-    Applied {
-        /// The number that it returned.
-        id: u32,
-        /// `None` if the desktop has all of it.
-        problem: Option<Problem>,
-        /// Whether some of it may have been applied in spite of the problem.
-        is_partial: bool,
-    },
-    /// What came of a [`Viewer::start_task`].
-    #[non_exhaustive]
-    TaskDone {
-        /// The number that it returned.
-        id: u32,
-        /// An error is why it was not done, or its output did not come.
-        outcome: Result<Box<TaskOutput>, Problem>,
-        /// Whether it may have been done in spite of an error.
-        is_partial: bool,
-    },
-    /// Anyone's task has come a stage further. A viewer that joins hears of the last few.
-    Activity(Activity),
-    /// Whether the relay records the node. It does not, unless this has said so since the connection was last lost.
-    Recording(bool),
-    /// More of the terminal, after [`Viewer::read_terminal`].
-    Terminal(TerminalOutput),
 }
 
 enum State {
@@ -273,6 +219,7 @@ impl Viewer {
     }
 
     /// Waits for the next event, decoding on the calling task. The node sends only as fast as this is called.
+    /// After 30 s without a call, a viewer that does not have control may lose its connection, and then joins again.
     /// Nothing is lost if it is cancelled. An error is why watching has ended for good, such as an expired link.
     pub async fn next_event(&mut self) -> Result<ViewerEvent, Problem> {
         loop {
@@ -346,59 +293,6 @@ impl Viewer {
         }
     }
 
-    fn on_message(&mut self, message: Message) -> Result<Option<ViewerEvent>, Problem> {
-        Ok(match message {
-            Message::Monitors { monitors, .. } => {
-                self.monitors = monitors;
-                Some(self.choose()?)
-            }
-            Message::Problem { problem, .. } => Some(ViewerEvent::Interrupted(problem)),
-            Message::Refused { problem } => Some(ViewerEvent::Refused(problem)),
-            Message::Outcome { id: 0, problem, .. } => problem.map(ViewerEvent::Refused),
-            Message::Outcome { id, problem, is_partial, .. } => {
-                Some(match self.transfer.take_if(|transfer| transfer.id == id).zip(problem.clone()) {
-                    Some((transfer, problem)) => ViewerEvent::TaskDone {
-                        id,
-                        outcome: Err(problem),
-                        is_partial: is_partial || transfer.has_run(),
-                    },
-                    None => ViewerEvent::Applied { id, problem, is_partial },
-                })
-            }
-            Message::TaskReply { id, report, data, .. } => self.on_task_reply(id, report, &data)?,
-            Message::Recording { is_on } => Some(ViewerEvent::Recording(is_on)),
-            Message::Activity { activity } => Some(ViewerEvent::Activity(activity)),
-            Message::Control { state } => {
-                self.driving.set_state(state);
-                Some(ViewerEvent::Control)
-            }
-            Message::Terminal { output } => {
-                self.send(Message::TerminalAck { bytes: output.weight() });
-                self.reads_terminal.then_some(ViewerEvent::Terminal(output))
-            }
-            Message::PresetInUse { preset, reason, .. } => {
-                let reason = Some(reason).filter(|reason| !reason.code().is_empty());
-                preset.parse().ok().map(|preset| ViewerEvent::Preset { preset, reason })
-            }
-            Message::Update { update } => self.on_update(&update)?,
-            Message::FenceReached { monitor, id, exact: true } if id == self.last_fence => self.on_exact(monitor),
-            Message::FenceReached { monitor, id, .. } if id == self.last_fence => {
-                let reached = self.panes.iter_mut().filter(|pane| pane.monitor.id == monitor && !pane.awaits_keyframe);
-                reached.for_each(|pane| pane.is_current = true);
-                self.panes.iter().all(|pane| pane.is_current).then_some(ViewerEvent::Current)
-            }
-            Message::PointerMove { x, y, visible } => {
-                self.pointer = visible.then_some((x, y));
-                Some(ViewerEvent::Pointer)
-            }
-            Message::PointerShape { shape } => {
-                self.shape = Some(shape);
-                Some(ViewerEvent::Pointer)
-            }
-            _ => None,
-        })
-    }
-
     fn watched(&self) -> impl Iterator<Item = u32> {
         self.panes.iter().filter(|_| self.monitor.is_some()).map(|pane| pane.monitor.id)
     }
@@ -454,58 +348,7 @@ impl Viewer {
         }
     }
 
-    /// In a spread, a monitor that is exact is held still until the others are.
-    fn on_exact(&mut self, monitor: u32) -> Option<ViewerEvent> {
-        let pane = self.panes.iter_mut().find(|pane| pane.monitor.id == monitor && !pane.awaits_keyframe)?;
-        pane.is_exact = self.awaits_exact;
-        self.panes.iter().all(|pane| pane.is_exact).then(|| {
-            self.awaits_exact = false;
-            self.release_panes();
-            ViewerEvent::Exact
-        })
-    }
-
     fn release_panes(&mut self) {
         self.panes.iter_mut().for_each(|pane| self.is_spread_stale |= std::mem::take(&mut pane.is_exact));
-    }
-
-    fn on_update(&mut self, update: &Update) -> Result<Option<ViewerEvent>, Problem> {
-        if !update.is_last_part() || !self.parts.is_empty() {
-            // News of a larger monitor may come after its first keyframe, so the limit is that of any monitor.
-            if self.parts.len() + update.data.len() > framewire_codec::longest_update(Size::new(u32::MAX, 1)) {
-                return Err(Problem::violation("an update is too long"));
-            }
-            self.parts.extend_from_slice(&update.data);
-        }
-        if !update.is_last_part() {
-            return Ok(None);
-        }
-        let parts = std::mem::take(&mut self.parts);
-        let data = if parts.is_empty() { &update.data[..] } else { &parts };
-        self.acks.arrived(update.monitor, data.len(), Instant::now()).into_iter().for_each(|ack| self.send(ack));
-        let is_its = |pane: &&mut Pane| pane.monitor.id == update.monitor && (update.is_key() || !pane.awaits_keyframe);
-        let Some(pane) = self.panes.iter_mut().find(is_its).filter(|_| self.monitor.is_some()) else { return Ok(None) };
-        pane.awaits_keyframe = false;
-        match pane.decoder.decode(data) {
-            Ok(()) => {
-                self.backoff.reset();
-                if let Some(spread) = &mut self.spread {
-                    spread.changed.clear();
-                    pane.decoder.changed().iter().filter(|_| !pane.is_exact).for_each(|&rect| spread.paint(pane, rect));
-                }
-                Ok(Some(ViewerEvent::Picture))
-            }
-            Err(framewire_codec::Error::Video(cause)) if self.codecs != 0 => {
-                // Codecs are listed best first, and the node uses the best one that it can.
-                tracing::warn!("giving up a video codec: {cause}");
-                self.codecs &= self.codecs - 1;
-                self.watch();
-                Ok(None)
-            }
-            Err(error) => {
-                let hint = "Run the same version of framewire at both ends.";
-                Err(Problem::new(code::DECODE_FAILED, format!("The picture could not be decoded: {error}."), hint))
-            }
-        }
     }
 }

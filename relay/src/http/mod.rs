@@ -7,6 +7,7 @@ mod socket;
 
 use std::{
     net::{IpAddr, SocketAddr},
+    pin::pin,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -31,6 +32,9 @@ use tokio_rustls::TlsAcceptor;
 use crate::{Problem, address, admission::Admission, certificates::Certificates, gate::Pace};
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
+/// A connection takes new requests for the first of these, and has the second to read its last answer. A WebSocket has no
+/// such limit.
+const LIFETIME: [Duration; 2] = [Duration::from_secs(30), Duration::from_secs(120)];
 /// The first byte of a TLS handshake.
 const TLS_RECORD: u8 = 0x16;
 
@@ -119,7 +123,12 @@ impl Site {
 async fn serve_http(stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static, router: Router) {
     let mut builder = hyper::server::conn::http1::Builder::new();
     builder.timer(TokioTimer::new()).header_read_timeout(REQUEST_TIMEOUT).max_buf_size(64 << 10);
-    _ = builder.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router)).with_upgrades().await;
+    let mut serving =
+        pin!(builder.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router)).with_upgrades());
+    if timeout(LIFETIME[0], serving.as_mut()).await.is_err() {
+        serving.as_mut().graceful_shutdown();
+        _ = timeout(LIFETIME[1], serving).await;
+    }
 }
 
 fn text_of(headers: &HeaderMap, name: impl header::AsHeaderName) -> Option<&str> {

@@ -9,36 +9,18 @@ use super::{
     lane::Lane,
     viewer::{Viewer, Waiting, Watch},
 };
-use crate::Problem;
-
-/// The limit on an update is never below this, since news of a larger monitor may come after its keyframe.
-const LONGEST_UPDATE: u64 = 64 << 20;
-const LARGEST_AREA: u64 = 1 << 26;
 
 impl Hub {
-    pub(super) fn on_update(&mut self, part: Update, now: Duration) -> Result<(), Problem> {
-        if part.is_last_part() {
-            self.mail.push((Peer::Node, Message::Ack { monitor: part.monitor, count: 1, held: 0, deferred: 0 }));
-        } else {
-            // On a WebSocket the node's own heartbeats wait behind this update, however long it takes.
-            self.mail.push((Peer::Node, Message::Ack { monitor: part.monitor, count: 0, held: 0, deferred: 0 }));
-        }
+    pub(super) fn on_update(&mut self, part: Update, now: Duration) {
+        // Each part is answered, because on a WebSocket the node's own heartbeats wait behind the update.
+        let (id, count) = (part.lane, part.is_last_part().into());
+        self.mail.push((Peer::Node, Message::Ack { monitor: part.monitor, count, held: 0, deferred: 0 }));
         // The lane may have closed while this was on its way.
-        let id = part.lane;
-        let Some(lane) = self.lanes.get_mut(&id) else { return Ok(()) };
-        let areas = self.monitors.iter().map(|monitor| u64::from(monitor.width) * u64::from(monitor.height));
-        let longest = LONGEST_UPDATE.max(4 * areas.max().unwrap_or(0).min(LARGEST_AREA) + (1 << 20));
-        let (parts, bytes) = lane.arriving();
-        if part.monitor != lane.wish.monitor || bytes > longest || parts as u64 > longest / Update::LONGEST_PART as u64
-        {
-            return Err(Problem::violation("an update is too long, or for another monitor than its lane"));
-        }
-        if let Some(whole) = lane.receive(part, now) {
+        if let Some(whole) = self.lanes.get_mut(&id).and_then(|lane| lane.receive(part, now)) {
             self.fan_out(id, now, |_| Some(Waiting::Update { whole: whole.clone(), replayed: false }));
             self.grant(id, now);
             self.follow_recorded_lane(id, now);
         }
-        Ok(())
     }
 
     /// Queues something for each viewer of a lane, and lets go of those that have fallen behind.

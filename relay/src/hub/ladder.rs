@@ -8,6 +8,8 @@ pub(super) const FRAMES_BEHIND: u64 = 3;
 pub(super) const SLOW_ACK: Duration = Duration::from_millis(1500);
 pub(super) const TROUBLE: Duration = Duration::from_secs(5);
 pub(super) const HEALTH: Duration = Duration::from_secs(30);
+/// A viewer that fell wholly silent says nothing about its link's width, so it needs only this much health.
+const HEALTH_AFTER_SILENCE: Duration = Duration::from_secs(1);
 /// A drop this soon after a climb shows that the climb was a mistake, and doubles the wait for the next.
 const PROBATION: Duration = Duration::from_secs(60);
 const MOST_DOUBLINGS: u32 = 5;
@@ -18,6 +20,16 @@ pub(super) enum Trouble {
     SlowAcks,
     /// The last ack was slow, and nothing has been sent since. It keeps the count going, but is no reason to drop.
     Lull,
+}
+
+/// How a viewer is doing.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Signs {
+    pub(super) trouble: Option<Trouble>,
+    /// Its link's bytes a second.
+    pub(super) rate: u64,
+    /// It has acked nothing, not even a part of an update, for [`TROUBLE`].
+    pub(super) is_silent: bool,
 }
 
 #[derive(Debug, Default)]
@@ -34,6 +46,8 @@ pub(super) struct Ladder {
     failed_climbs: u32,
     /// The link's bytes a second at the last drop.
     rate_at_drop: u64,
+    /// The step to return to, if it has dropped from there only while it was silent.
+    before_silence: Option<PresetName>,
 }
 
 impl Ladder {
@@ -46,6 +60,8 @@ impl Ladder {
     pub(super) fn due(&self, highest: PresetName) -> Option<Duration> {
         if self.is_troubled {
             self.step.min(highest).lower().map(|_| self.since + TROUBLE)
+        } else if self.before_silence.is_some() {
+            Some(self.since + HEALTH_AFTER_SILENCE)
         } else {
             self.step.higher().map(|_| self.since + HEALTH * (1 << self.failed_climbs))
         }
@@ -59,7 +75,8 @@ impl Ladder {
     }
 
     /// Takes the viewer's state as of now. Returns whether it dropped.
-    pub(super) fn judge(&mut self, trouble: Option<Trouble>, highest: PresetName, rate: u64, now: Duration) -> bool {
+    pub(super) fn judge(&mut self, signs: Signs, highest: PresetName, now: Duration) -> bool {
+        let Signs { trouble, rate, is_silent } = signs;
         if std::mem::replace(&mut self.is_troubled, trouble.is_some()) != trouble.is_some() {
             self.since = now;
         }
@@ -72,11 +89,17 @@ impl Ladder {
         }
         self.since = now;
         if trouble.is_none() {
-            (self.step, self.climbed_at) = (self.step.higher().unwrap_or_default(), Some(now));
+            match self.before_silence.take() {
+                Some(step) => self.step = step,
+                None => (self.step, self.climbed_at) = (self.step.higher().unwrap_or_default(), Some(now)),
+            }
             return false;
         }
-        let has_failed = self.climbed_at.take().is_some_and(|climbed_at| now - climbed_at <= PROBATION);
-        self.failed_climbs = if has_failed { MOST_DOUBLINGS.min(self.failed_climbs + 1) } else { 0 };
+        self.before_silence = is_silent.then(|| self.before_silence.unwrap_or(self.step));
+        if !is_silent {
+            let has_failed = self.climbed_at.take().is_some_and(|climbed_at| now - climbed_at <= PROBATION);
+            self.failed_climbs = if has_failed { MOST_DOUBLINGS.min(self.failed_climbs + 1) } else { 0 };
+        }
         self.step = self.step.min(highest).lower().unwrap_or(self.step);
         (self.cause, self.is_troubled, self.dropped_at, self.rate_at_drop) = (trouble, false, now, rate);
         true

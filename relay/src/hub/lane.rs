@@ -114,9 +114,9 @@ impl Lane {
         self.peak = (self.peak - self.peak / 32).max(rate as u64);
     }
 
-    /// The length so far of an update that is still arriving.
-    pub(super) fn arriving(&self) -> (usize, u64) {
-        (self.arriving.parts.len(), self.arriving.bytes)
+    /// The length so far of an update that is still arriving, with each short part counted as a full one.
+    pub(super) fn arriving_bytes(&self) -> u64 {
+        self.arriving.bytes.max((self.arriving.parts.len() * Update::LONGEST_PART) as u64)
     }
 
     /// Takes a part, and returns the update if that was its last.

@@ -2,6 +2,7 @@
 //! the time, and delivers the mail.
 
 mod allowance;
+mod checks;
 mod control;
 mod fences;
 mod flow;
@@ -174,6 +175,7 @@ impl Hub {
 
     /// An error ends the node's connection.
     pub(crate) fn on_node_message(&mut self, message: Message, now: Duration) -> Result<(), Problem> {
+        self.check_node_message(&message)?;
         match message {
             Message::Monitors { ref monitors, .. } => {
                 self.monitors = monitors.clone();
@@ -190,7 +192,7 @@ impl Hub {
             }
             Message::Update { update } => {
                 self.heard_node(now);
-                self.on_update(update, now)?;
+                self.on_update(update, now);
             }
             Message::LaneInfo { lane, .. } => {
                 self.lanes.get_mut(&lane).into_iter().for_each(|lane| lane.info = Some(message.clone()));
@@ -221,11 +223,11 @@ impl Hub {
                 self.viewers.get_mut(&id).and_then(|viewer| viewer.watches.remove(&monitor));
                 self.count_audience();
             }
-            Message::Ack { count: 0, .. } => {}
+            Message::Ack { count: 0, .. } => viewer.acked_at = now,
             Message::Ack { monitor, count, held, deferred } => {
                 let [held, deferred] = [held, deferred].map(Duration::from_micros);
                 let acked = viewer.acked(Ack { monitor, count, held, deferred }, now);
-                acked.ok_or_else(|| Problem::violation("it acked what was never sent"))?;
+                acked.ok_or_else(checks::false_ack)?;
             }
             Message::Fence { monitor, id: fence } => self.on_fence(id, monitor, fence, now),
             Message::Refresh { monitor } => self.on_refresh(id, monitor, now),

@@ -12,7 +12,7 @@ use super::{
     allowance::Allowance,
     control::Conduct,
     fences::Fence,
-    ladder::{FRAMES_BEHIND, Ladder, SLOW_ACK, Trouble},
+    ladder::{FRAMES_BEHIND, Ladder, SLOW_ACK, Signs, TROUBLE, Trouble},
     lane::Whole,
     presets::{Choice, Terms},
     recorder::RECORDER,
@@ -114,6 +114,8 @@ pub(super) struct Viewer {
     pub(super) watches: BTreeMap<u32, Watch>,
     /// When it was told of the monitors, until its first answer.
     pub(super) greeted_at: Option<Duration>,
+    /// When it last acked an update, or a part of one.
+    pub(super) acked_at: Duration,
     /// When it next needs a look, if nothing else happens.
     pub(super) due: Option<Duration>,
     /// If its last ack was slow: when that came, or when a cap will have paid for it.
@@ -146,6 +148,7 @@ impl Viewer {
             ladder: Ladder::default(),
             watches: BTreeMap::new(),
             greeted_at: Some(now),
+            acked_at: now,
             due: None,
             slow_ack_at: None,
             refreshes: VecDeque::new(),
@@ -188,6 +191,7 @@ impl Viewer {
     /// Returns `None` if it acks what was not sent.
     pub(super) fn acked(&mut self, ack: Ack, now: Duration) -> Option<()> {
         let (sent_at, bytes) = self.window.acked(ack, now)?;
+        self.acked_at = now;
         if sent_at >= self.ladder.dropped_at {
             // A cap lets an update through at once, and holds up the next for as long as a link would have.
             let done_at = now.saturating_sub(ack.deferred).max(sent_at + self.allowance.time_for(bytes));
@@ -216,7 +220,8 @@ impl Viewer {
         if self.window.unacked_since(Duration::ZERO).is_some_and(|sent_at| sent_at < self.ladder.dropped_at) {
             self.ladder.withhold_trust(now);
         }
-        if self.ladder.judge(trouble, highest, self.rate(), now) {
+        let signs = Signs { trouble, rate: self.rate(), is_silent: self.acked_at + TROUBLE <= now };
+        if self.ladder.judge(signs, highest, now) {
             self.slow_ack_at = None;
             let tier = tier_for(self.rate());
             for watch in self.watches.values_mut().filter(|watch| watch.pinned.is_none()) {

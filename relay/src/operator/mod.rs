@@ -103,3 +103,8 @@ pub fn main() -> ExitCode {
     arguments.output.start_logging();
     command::exit(run(arguments), json)
 }
+
+/// What `serve --check` makes of a file with this text. For the fuzzer.
+pub fn check_settings(text: &str) -> Result<Value, Problem> {
+    crate::settings::Settings::from_text(text).map(|settings| settings.shown())
+}

@@ -10,7 +10,7 @@ use super::{
     table::{counted, or_empty, table},
 };
 use crate::{
-    Keys, Problem, code,
+    Keys, Problem,
     rules::{Revoked, Scope},
     serving::{self, Request},
     settings::{Limit, Name, Rate},
@@ -62,10 +62,6 @@ pub(super) struct RevokeArguments {
     undo: bool,
 }
 
-fn invalid(message: &str, hint: &str) -> Problem {
-    Problem::new(code::INVALID_ARGUMENT, message, hint)
-}
-
 /// From an id, a token or a link.
 fn token_id(given: &str, folder: &Path, store: &Store) -> Result<String, Problem> {
     if store.knows_token(given.trim())? {
@@ -84,7 +80,10 @@ fn token_id(given: &str, folder: &Path, store: &Store) -> Result<String, Problem
     });
     let claims = Keys::open(folder)?.token.verify(token).ok().or(backends);
     claims.map(|claims| claims.id).ok_or_else(|| {
-        invalid("That is no token of this relay's.", "Give the whole link in quotes, or the id that `status` shows.")
+        Problem::invalid(
+            "That is no token of this relay's.",
+            "Give the whole link in quotes, or the id that `status` shows.",
+        )
     })
 }
 
@@ -158,7 +157,12 @@ pub(super) fn revoke(arguments: RevokeArguments, folder: &Path) -> Result<Answer
     let revoked = match (arguments.token, arguments.holder.as_deref().map(str::trim)) {
         (Some(token), _) => Revoked::Token(token_id(&token, folder, &store)?),
         (None, Some(holder)) if !holder.is_empty() => Revoked::Holder(holder.into()),
-        _ => return Err(invalid("The holder is empty.", "Give one that `status` or `usage` shows, or a --token.")),
+        _ => {
+            return Err(Problem::invalid(
+                "The holder is empty.",
+                "Give one that `status` or `usage` shows, or a --token.",
+            ));
+        }
     };
     if let Revoked::Holder(holder) = &revoked
         && !arguments.undo

@@ -67,15 +67,11 @@ pub(super) fn run(arguments: Arguments, folder: &Path, json: bool) -> Result<Ans
     let [node, group] = [arguments.node, arguments.group].map(|name| name.map(|name| name.0).unwrap_or_default());
     if role != Role::Node && !node.is_empty() && !group.is_empty() {
         let hint = "Give one of them, or add --role node to put the node in the group.";
-        return Err(Problem::new(
-            code::INVALID_ARGUMENT,
-            "A viewer's link is for a node or for a group, not both.",
-            hint,
-        ));
+        return Err(Problem::invalid("A viewer's link is for a node or for a group, not both.", hint));
     }
     if role == Role::Node && arguments.replay {
         let hint = "Make a second link, with --replay and without --role node.";
-        return Err(Problem::new(code::INVALID_ARGUMENT, "A node's own link does not open recordings.", hint));
+        return Err(Problem::invalid("A node's own link does not open recordings.", hint));
     }
     let lifetime = arguments.expires.unwrap_or(Duration::from_secs(days * 24 * 3600));
     let claims = Claims {

@@ -65,10 +65,6 @@ pub(crate) struct Settings {
     pub(crate) is_shelf_set: bool,
 }
 
-fn invalid(message: String, hint: &str) -> Problem {
-    Problem::new(code::INVALID_ARGUMENT, message, hint)
-}
-
 fn read(path: &Path) -> Result<Layer, Problem> {
     let mut text = String::new();
     let length = std::fs::File::open(path).and_then(|file| file.take(LONGEST_FILE).read_to_string(&mut text));
@@ -80,15 +76,19 @@ fn read(path: &Path) -> Result<Layer, Problem> {
         let message = format!("{} cannot be read: {error}.", path.display());
         Problem::new(code::FILE_ERROR, message, "Give a TOML file that is saved as UTF-8.")
     })?;
-    let mut layer: Layer = toml::from_str(&text).map_err(|error| {
+    parse(&text, path)
+}
+
+fn parse(text: &str, path: &Path) -> Result<Layer, Problem> {
+    let mut layer: Layer = toml::from_str(text).map_err(|error| {
         let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
         let number = before.matches('\n').count();
         let line = text.lines().nth(number).unwrap_or_default().trim_start_matches('\u{FEFF}').trim();
         let cause = error.message().trim().trim_end_matches('.').replace("unknown field", "unknown key");
         let message = format!("{}, line {}: {cause}.", path.display(), number + 1);
-        invalid(
+        Problem::invalid(
             message,
-            &format!(
+            format!(
                 "The line is `{line:.120}`. Text goes in straight quotes, and general keys above the first [table]."
             ),
         )
@@ -106,13 +106,20 @@ fn read(path: &Path) -> Result<Layer, Problem> {
 
 impl Settings {
     pub(crate) fn load(flags: Layer, file: Option<&Path>) -> Result<Self, Problem> {
-        let layer = flags.over(file.map(read).transpose()?.unwrap_or_default());
+        Self::checked(flags.over(file.map(read).transpose()?.unwrap_or_default()))
+    }
+
+    pub(crate) fn from_text(text: &str) -> Result<Self, Problem> {
+        Self::checked(parse(text, Path::new("relay.toml"))?)
+    }
+
+    fn checked(layer: Layer) -> Result<Self, Problem> {
         if layer.certificate.is_none() && layer.certificate_key.is_some() {
-            return Err(invalid("certificate_key is set, but certificate is not.".into(), "Set both, or neither."));
+            return Err(Problem::invalid("certificate_key is set, but certificate is not.", "Set both, or neither."));
         }
         if layer.behind_proxy == Some(true) && layer.url.is_none() {
-            return Err(invalid(
-                "behind_proxy is set, but url is not.".into(),
+            return Err(Problem::invalid(
+                "behind_proxy is set, but url is not.",
                 "Set url to the proxy's address, such as https://relay.example.",
             ));
         }
@@ -241,17 +248,11 @@ impl From<Layer> for Settings {
 mod tests {
     use super::*;
 
-    fn load(text: &str) -> Result<Settings, Problem> {
-        let file = tempfile::NamedTempFile::new().unwrap();
-        std::fs::write(&file, text).unwrap();
-        Settings::load(Layer::default(), Some(file.path()))
-    }
-
     #[test]
     fn a_file_from_windows_is_read_whole() {
         let text = "\u{FEFF}relay_bandwidth = '5 Mbit/s'\r\nviewing_time = \"none\"\r\norigins = '*'\r\n\r\n[presets.sharp]\r\nfps = 12\r\n\
             [nodes.desk]\r\npreset = \"Smooth\"\r\n";
-        let settings = load(text).unwrap();
+        let settings = Settings::from_text(text).unwrap();
         assert_eq!((settings.relay.bandwidth, settings.viewing_time), (Some(Rate(Some(625_000))), None));
         assert_eq!(
             settings.presets[PresetName::Sharp as usize],
@@ -275,7 +276,7 @@ mod tests {
             ("viewing_time = \"4\"", "unit"),
         ];
         for (line, cause) in mistakes {
-            let problem = load(&format!("\u{FEFF}# é\r\n\r\n{line}\r\n")).unwrap_err();
+            let problem = Settings::from_text(&format!("\u{FEFF}# é\r\n\r\n{line}\r\n")).unwrap_err();
             assert!(problem.message().contains("line 3: ") && problem.message().contains(cause), "{problem}");
             assert!(problem.hint().contains(line));
         }

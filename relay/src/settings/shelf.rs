@@ -2,7 +2,7 @@
 
 use std::{path::PathBuf, time::Duration};
 
-use super::{Volume, invalid};
+use super::Volume;
 use crate::Problem;
 
 const DAY: u64 = 24 * 3600;
@@ -26,11 +26,14 @@ impl Default for Shelf {
 impl Shelf {
     pub(crate) fn checked(folder: Option<PathBuf>, retention: Duration, quota: Option<u64>) -> Result<Self, Problem> {
         if !(DAY..=90 * DAY).contains(&retention.as_secs()) {
-            return Err(invalid("The retention is not from 1 to 90 days.".into(), "Give a time such as 14d."));
+            return Err(Problem::invalid("The retention is not from 1 to 90 days.", "Give a time such as 14d."));
         }
         if quota.is_some_and(|quota| quota < LEAST_QUOTA) {
             let hint = format!("Give at least {}, or none.", Volume(Some(LEAST_QUOTA)));
-            return Err(invalid(format!("A quota of {} holds too little of a recording.", Volume(quota)), &hint));
+            return Err(Problem::invalid(
+                format!("A quota of {} holds too little of a recording.", Volume(quota)),
+                &hint,
+            ));
         }
         Ok(Self { folder, retention, quota })
     }

@@ -13,7 +13,7 @@ pub use self::{
 };
 use crate::{
     Message, append_frame,
-    field::{Field, fields},
+    field::{Field, fields, take_bytes},
 };
 
 const MAGIC: &[u8; 8] = b"\x89FWR\r\n\x1a\n";
@@ -137,7 +137,7 @@ impl Iterator for Entries {
 
     fn next(&mut self) -> Option<Self::Item> {
         while !self.0.is_empty() {
-            let Ok((at, mut body)) = u32::get(&mut self.0).and_then(|at| Ok((at, Bytes::get(&mut self.0)?))) else {
+            let Ok((at, mut body)) = u32::get(&mut self.0).and_then(|at| Ok((at, take_bytes(&mut self.0)?))) else {
                 self.0.clear();
                 break;
             };

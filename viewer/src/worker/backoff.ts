@@ -1,5 +1,5 @@
 const FIRST_MS = 500;
-const LONGEST_MS = 10_000;
+const LONGEST_MS = 4000;
 /** Having run this long without a failure counts as recovered. */
 const RECOVERED_MS = 10_000;
 

@@ -18,6 +18,8 @@ import { Statistics } from "./statistics.ts";
 import { Watcher } from "./watcher.ts";
 
 const MOST_ACTIVITIES = 200;
+/** The relay gives up on a viewer that acks nothing for 30 s, and one update may take longer. */
+const PROGRESS_PERIOD_MS = 5000;
 
 /** One canvas, and what is on it. */
 interface Seat {
@@ -41,6 +43,7 @@ export class Client {
   private readonly backoff = new Backoff();
   private reconnect: ReturnType<typeof setTimeout> | undefined;
   private stalled = false;
+  private progressToldAt = performance.now();
   /** A token is `fresh` from the host until the relay has taken it. */
   private token: "usual" | "awaited" | "fresh" = "usual";
   /** A request for control is made once more, with a new token, if it is refused for an expired one. */
@@ -186,6 +189,7 @@ export class Client {
       case "update": {
         this.statistics.bytes.add(message.data.length, performance.now());
         const update = this.joiner.push(message.monitor, message.data, message.more);
+        if (!update) this.tellProgress(message.monitor);
         if (!update || this.seats.some(({ watcher }) => watcher.update(message.monitor, update))) break;
         this.connection?.send(encode.ack(message.monitor, 1));
         break;
@@ -241,6 +245,12 @@ export class Client {
         this.statistics.answered(message);
         break;
     }
+  }
+
+  private tellProgress(monitor: number): void {
+    if (performance.now() - this.progressToldAt < PROGRESS_PERIOD_MS) return;
+    this.progressToldAt = performance.now();
+    this.send(encode.ack(monitor, 0));
   }
 
   private followLock(lock: ControlLock): void {

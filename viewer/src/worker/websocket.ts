@@ -1,6 +1,8 @@
 import type { Link } from "../link.ts";
 import { type Channel, type ChannelEvents, CONTROL } from "./channel.ts";
 
+const LONGEST_FRAME = 128 << 10;
+
 export function openWebSocket(link: Link, events: ChannelEvents): Channel {
   const socket = new WebSocket(`${link.base.replace(/^http/, "ws")}/connect`);
   socket.binaryType = "arraybuffer";
@@ -11,7 +13,8 @@ export function openWebSocket(link: Link, events: ChannelEvents): Channel {
   socket.onclose = ({ code, reason }) => events.closed(code, reason);
   return {
     send: (bytes) => {
-      if (socket.readyState === WebSocket.OPEN) socket.send(bytes);
+      if (socket.readyState !== WebSocket.OPEN) return;
+      for (let at = 0; at < bytes.length; at += LONGEST_FRAME) socket.send(bytes.subarray(at, at + LONGEST_FRAME));
     },
     close: () => socket.close(),
   };

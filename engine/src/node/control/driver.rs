@@ -75,7 +75,7 @@ pub(super) fn check(input: &Input, monitors: &Monitors) -> Result<(), Problem> {
         },
         Input::Key { key, code: place, is_down: true } if !input::is_key(key, place) => {
             let hint = "Give one character, or a browser's name for it, such as Enter or ArrowLeft.";
-            Err(Problem::new(code::INVALID_ARGUMENT, format!("There is no key {key:?}."), hint))
+            Err(Problem::invalid(format!("There is no key {key:?}."), hint))
         }
         _ => Ok(()),
     }

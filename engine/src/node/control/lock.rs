@@ -103,20 +103,20 @@ impl Lock {
     }
 
     fn obey_holder(&mut self, request: ControlRequest, now: Duration) -> Result<(), Problem> {
-        let invalid = |message: &str, hint: &str| Problem::new(code::INVALID_ARGUMENT, message, hint);
         self.note_activity(now);
         let Some(turn) = &mut self.turn else { return Ok(()) };
         match request {
             ControlRequest::Take | ControlRequest::Ask | ControlRequest::Keep => {}
             ControlRequest::Extend if turn.is_extended => {
-                return Err(invalid("Control can be extended only once.", "Give it back, and take it again."));
+                return Err(Problem::invalid("Control can be extended only once.", "Give it back, and take it again."));
             }
             ControlRequest::Extend => {
                 (turn.ceiling_at, turn.is_extended) = (turn.ceiling_at.saturating_add(self.times.ceiling), true);
             }
             ControlRequest::HandOver(id) | ControlRequest::Decline(id) => {
                 let at = self.askers.iter().position(|(asker, _)| asker.id == id);
-                let at = at.ok_or_else(|| invalid("They are no longer asking for control.", "You still have it."))?;
+                let at =
+                    at.ok_or_else(|| Problem::invalid("They are no longer asking for control.", "You still have it."))?;
                 let (asker, _) = self.askers.remove(at);
                 if request == ControlRequest::HandOver(id) {
                     self.pass_to(asker, now);
@@ -125,7 +125,9 @@ impl Lock {
                         .push(Effect::Refused(id, declined(format!("{} is keeping control.", turn.holder.name))));
                 }
             }
-            _ => return Err(invalid("This request is from a later release.", "Update the node and the relay.")),
+            _ => {
+                return Err(Problem::invalid("This request is from a later release.", "Update the node and the relay."));
+            }
         }
         Ok(())
     }

@@ -18,7 +18,7 @@ use self::{
     lock::{Effect, Lock},
 };
 use super::{NodeEvent, NodeOptions, Shared, tasks::Tasks, terminal::Terminal, uplink::Uplink};
-use crate::{Problem, code};
+use crate::Problem;
 
 /// The way back to whoever sent an input or a task.
 pub(super) struct Reply {
@@ -166,8 +166,7 @@ impl Control {
         let (typed, others): (Vec<_>, Vec<_>) = inputs.into_iter().partition(is_for_terminal);
         let terminal = self.terminal.as_ref().filter(|_| !typed.is_empty());
         match (terminal, self.driver.as_ref().filter(|_| !others.is_empty())) {
-            (Some(_), Some(_)) => reply.refuse(Problem::new(
-                code::INVALID_ARGUMENT,
+            (Some(_), Some(_)) => reply.refuse(Problem::invalid(
                 "One message holds input for both the desktop and the terminal.",
                 "Send them apart.",
             )),

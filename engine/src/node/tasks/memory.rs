@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use framewire_transport::{Step, TaskReport};
 
-use super::{Done, invalid};
+use super::Done;
 use crate::Problem;
 
 const MOST_REQUESTS: usize = 1024;
@@ -27,9 +27,10 @@ impl Memory {
             self.0.iter().find(|run| run.request_id == *request_id)?;
         Some(match earlier == command {
             true => Ok((TaskReport { is_repeat: true, ..report.clone() }, bytes.clone())),
-            false => {
-                Err(invalid("Another command has run under this request's id.", "Give each command an id of its own."))
-            }
+            false => Err(Problem::invalid(
+                "Another command has run under this request's id.",
+                "Give each command an id of its own.",
+            )),
         })
     }
 

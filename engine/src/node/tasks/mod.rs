@@ -62,10 +62,6 @@ pub(super) struct Tasks {
     memory: Memory,
 }
 
-fn invalid(message: &str, hint: &str) -> Problem {
-    Problem::new(code::INVALID_ARGUMENT, message, hint)
-}
-
 fn refused(message: String) -> Problem {
     Problem::new(code::NOT_APPROVED, message, "A person with a control link approves each use in the page.")
 }
@@ -78,7 +74,9 @@ impl Tasks {
         time_to_approve: Duration,
     ) -> Result<Self, Problem> {
         let root = match (&folder, allowed.files) {
-            (None, Grant::Always | Grant::Ask) => return Err(invalid("Files need a folder to be under.", "Give one.")),
+            (None, Grant::Always | Grant::Ask) => {
+                return Err(Problem::invalid("Files need a folder to be under.", "Give one."));
+            }
             _ => folder.as_deref().map(Root::open).transpose()?.map(Arc::new),
         };
         let (current, last_number, upload, download, memory) = Default::default();
@@ -107,9 +105,11 @@ impl Tasks {
                 self.upload.extend_from_slice(&data);
                 reply.deliver(None, Bytes::new());
             }
-            (Step::Upload { .. }, _) => reply.refuse(invalid("A piece of the file is missing.", "Write it again.")),
+            (Step::Upload { .. }, _) => {
+                reply.refuse(Problem::invalid("A piece of the file is missing.", "Write it again."))
+            }
             (Step::Write { size, .. }, _) if size != 0 && size != self.upload.len() as u64 => {
-                reply.refuse(invalid("A piece of the file is missing.", "Write it again."));
+                reply.refuse(Problem::invalid("A piece of the file is missing.", "Write it again."));
             }
             (step, Ok(holder)) => match self.memory.recall(&step) {
                 Some(Ok(done)) => self.deliver(done, reply),
@@ -190,7 +190,7 @@ impl Tasks {
         match self
             .current
             .take_if(is_it)
-            .ok_or_else(|| invalid("That is no longer being asked.", "Nothing was changed."))?
+            .ok_or_else(|| Problem::invalid("That is no longer being asked.", "Nothing was changed."))?
         {
             task if approves => self.start(task),
             task => self.fail(task, TaskStage::Refused, refused(format!("{} refused it.", from.name))),

@@ -32,8 +32,22 @@ fn acks_that_take_over_1500_ms_for_5_s_cost_one_step_at_a_time() {
 }
 
 #[test]
+fn a_viewer_that_was_wholly_silent_has_its_preset_back_a_second_later_each_time() {
+    let mut world = with_acks_taking(0, "");
+    for _ in 0..3 {
+        world.play(seconds(2));
+        world.freeze(1, true);
+        world.play(seconds(25));
+        assert_ne!(world.presets(1).last().unwrap().1, "native");
+        world.freeze(1, false);
+        world.play(ms(1100));
+        assert_eq!(world.presets(1).last().unwrap().1, "native");
+    }
+}
+
+#[test]
 fn trouble_that_ends_a_millisecond_short_of_5_s_costs_nothing() {
-    for (frozen_for, presets) in [(6500, 1), (6501, 2)] {
+    for (frozen_for, presets) in [(6500, 1), (6501, 3)] {
         let mut world = World::new(Screen::Still, 1);
         world.join(1);
         world.play(ms(2000));

@@ -1,5 +1,6 @@
 //! The hub against a model node and model viewers on simulated links, a millisecond at a time.
 
+mod checks;
 mod control;
 mod lanes;
 mod links;
