@@ -8,8 +8,7 @@ use std::{
 };
 
 use framewire_rig::{Conditions, Shaper};
-use framewire_transport::BrakedBbr;
-use framewire_transport::{Dialer, Fingerprint, Link, Message, Role, Update, crypto, quic};
+use framewire_transport::{BrakedBbr, Dialer, Fingerprint, Link, Message, Party, Role, Update, crypto, quic};
 use quinn::congestion::{ControllerFactory, CubicConfig, NewRenoConfig};
 
 use crate::client::{percentile_ms, runtime};
@@ -43,6 +42,7 @@ async fn stream(
     let dialer = Dialer::default();
     let (sending, receiving) = tokio::join!(accept, dialer.dial(&link, Role::Viewer));
     let (mut sending, mut receiving) = (sending.unwrap(), receiving.unwrap());
+    receiving.expect(Party::ToViewer);
 
     let (mut ticks, mut painted, mut delays) = (tokio::time::interval(PERIOD), Vec::new(), Vec::new());
     let (mut in_flight, mut unacked, mut last_sent, mut shown) = (VecDeque::new(), 0, 0, 0);

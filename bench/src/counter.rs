@@ -50,8 +50,10 @@ impl Counter {
     pub(crate) fn look(&self, viewer: &Viewer) {
         let scaled = |at: u32| at * viewer.picture().size().width / self.width;
         let pixel = |bit: u32| viewer.picture().row(scaled(SIDE / 3))[scaled(bit * PITCH + PITCH / 2) as usize];
-        let (count, seen_at) =
-            ((0..BITS).map(|bit| ((pixel(bit) >> 15 & 1) as usize) << bit).sum(), &mut *self.seen_at.lock().unwrap());
+        let read: usize = (0..BITS).map(|bit| ((pixel(bit) >> 15 & 1) as usize) << bit).sum();
+        // The squares run over, and begin again at 0.
+        let laps = self.painted_at.lock().unwrap().len().saturating_sub(read) >> BITS;
+        let (count, seen_at) = (read + (laps << BITS), &mut *self.seen_at.lock().unwrap());
         seen_at.resize(seen_at.len().max(count), Instant::now());
     }
 

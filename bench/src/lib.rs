@@ -10,6 +10,7 @@ mod congestion;
 mod counter;
 mod embedder;
 mod fan_out;
+mod faults;
 mod fleet;
 mod glass;
 mod instructions;
@@ -18,6 +19,7 @@ mod links;
 mod monitors;
 mod recording_cost;
 mod recording_hour;
+mod soak;
 
 use std::{path::PathBuf, process::ExitCode};
 
@@ -84,6 +86,15 @@ enum Command {
     },
     /// quinn's congestion controllers on links that lose packets
     Congestion,
+    /// Kills, freezes, restarts and cuts off each part in turn; fails if anything is lost, or is not back in time
+    Faults(faults::Arguments),
+    /// A node, a relay and a browser tab while viewers come and go; fails if anything that they hold grows
+    Soak {
+        #[arg(long, default_value_t = 30, value_parser = clap::value_parser!(u32).range(6..=600))]
+        minutes: u32,
+    },
+    #[command(hide = true)]
+    Witness { link: String, ca_file: PathBuf },
     #[command(hide = true)]
     Replay { scene: String },
     #[command(hide = true)]
@@ -131,6 +142,9 @@ pub fn run() -> ExitCode {
         Some(Command::Seek { file }) => recording_hour::seek_here(file),
         Some(Command::Embedder { program }) => embedder::run(program),
         Some(Command::Congestion) => congestion::run(),
+        Some(Command::Faults(arguments)) => faults::run(arguments),
+        Some(Command::Witness { link, ca_file }) => faults::testify(link, ca_file),
+        Some(Command::Soak { minutes }) => soak::run(*minutes),
         None => measure(&arguments),
     };
     if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE }

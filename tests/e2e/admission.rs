@@ -3,17 +3,9 @@
 use std::os::unix::fs::PermissionsExt;
 
 use framewire_rig::{Relay, load::join};
-use framewire_transport::{Connection, Dialer, Message, Problem, Role, code};
+use framewire_transport::{Role, code};
 
 use crate::support::runtime;
-
-async fn ending(mut connection: Connection) -> Problem {
-    loop {
-        if let Err(problem) = connection.receive().await {
-            return problem;
-        }
-    }
-}
 
 #[test]
 fn a_token_opens_only_its_own_node_role_and_relay() {
@@ -36,33 +28,6 @@ fn a_token_opens_only_its_own_node_role_and_relay() {
         join(&node, Role::Viewer).await.unwrap();
         join(&node, Role::Node).await.unwrap();
     });
-}
-
-#[test]
-fn a_connection_that_shows_no_token_is_closed() {
-    let relay = Relay::start(&[]);
-    let link = relay.token(&["--node", "a"]).parse().unwrap();
-    let problem =
-        runtime().block_on(async { ending(Dialer::default().dial(&link, Role::Viewer).await.unwrap()).await });
-    assert_eq!(problem.code(), code::TOKEN_MISSING);
-}
-
-#[test]
-fn a_viewer_that_breaks_the_protocol_is_told_how() {
-    let relay = Relay::start(&[]);
-    let faults = [
-        (Message::Ack { monitor: 0, count: 1, held: 0, deferred: 0 }, "never sent"),
-        (Message::LinkRequest { role: Role::Controller, seconds: 60 }, "wrong way"),
-        (Message::PointerMove { x: 0, y: 0, visible: true }, "wrong way"),
-    ];
-    for (message, cause) in faults {
-        let problem = runtime().block_on(async {
-            let connection = join(&relay.token(&["--node", "a"]), Role::Viewer).await.unwrap();
-            connection.sender().send(message);
-            ending(connection).await
-        });
-        assert!(problem.code() == code::PROTOCOL_VIOLATION && problem.message().contains(cause), "{problem:?}");
-    }
 }
 
 #[test]

@@ -13,6 +13,8 @@ mod embedding;
 mod encoders;
 mod fleet;
 mod lanes;
+mod limits;
+mod misbehaving;
 mod monitors;
 mod operating;
 mod presets;

@@ -6,12 +6,12 @@ use std::{
 };
 
 use framewire_engine::{PresetName, code};
-use framewire_rig::{Host, Relay, Share, Stage, XServer, binary, load, wait_for, wait_until};
+use framewire_rig::{Authority, Host, Relay, Share, Stage, XServer, binary, load, wait_for, wait_until};
 use framewire_scenes::Scene;
 use framewire_transport::Role;
 use serde_json::{Value, json};
 
-use crate::support::{Authority, Browser, SIZE, Watcher, assert_exact, framewire, http, play, refusal, runtime};
+use crate::support::{Browser, SIZE, Watcher, assert_exact, framewire, http, play, refusal, runtime};
 
 struct Desk {
     share: Share,
@@ -206,7 +206,7 @@ fn sigterm_tells_the_viewers_why() {
 
 #[test]
 fn a_real_certificate_needs_no_pin_is_reloaded_when_renewed_and_leaves_pinned_links_working() {
-    let (mut relay, [old, new]) = (Relay::start(&[]), [(); 2].map(|()| Authority::new()));
+    let (mut relay, [old, new]) = (Relay::start(&[]), [(); 2].map(|()| Authority::default()));
     let pinned = relay.node_link("desk");
     relay.process.terminate();
     old.issue("127.0.0.1");

@@ -2,10 +2,10 @@
 
 use std::process::Command;
 
-use framewire_rig::{Host, Process, Relay, Share, binary, unpacked, wait_until};
+use framewire_rig::{Authority, Host, Process, Relay, Share, binary, unpacked, wait_until};
 use tempfile::TempDir;
 
-use crate::support::{Authority, Browser, Desktop, assert_exact, from_png, http};
+use crate::support::{Browser, Desktop, assert_exact, from_png, http};
 
 const SERVER: &str = Host::ADDRESSES[1];
 
@@ -36,7 +36,7 @@ fn nginx(host: &Host, authority: &Authority) -> Process {
 
 #[test]
 fn node_and_viewers_meet_through_nginx_a_proxy_and_a_private_authority() {
-    let ([office, server], authority, desktop) = (Host::pair(), Authority::new(), Desktop::start());
+    let ([office, server], authority, desktop) = (Host::pair(), Authority::default(), Desktop::start());
     authority.issue(SERVER);
     let relay = Relay::on(
         &server,

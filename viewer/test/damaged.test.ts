@@ -20,6 +20,8 @@ const DOT = rect(0, 0, 1, 1);
 const ALL = rect(0, 0, 128, 64);
 const BYTE = Uint8Array.of(0);
 const JPEG = encodeJpeg({ width: 8, height: 8, data: new Uint8Array(256) }).data;
+/** zstd blocks that each repeat a byte 131,072 times. */
+const RUNS: number[][] = new Array(64).fill(new Array(1024).fill([2, 0, 0x10, 1]).flat());
 const FILL = new Script().fill(DOT, RED).out.finish();
 
 const key = (build: (script: Script) => Script) => build(new Script()).keyframe(128, 64);
@@ -43,6 +45,8 @@ const CASES: Record<string, [Bytes, RegExp]> = {
   "a single segment of 16 MiB": [withPiece(8, zstdHeader().slice(0, 4), [0xa0, 0, 0, 0, 1]), /window/],
   "a short script": [withPiece(9, zstdHeader(), zstdBlocks(FILL)), /does not hold 9/],
   "a long script": [withPiece(7, zstdHeader(), zstdBlocks(FILL)), /does not hold 7/],
+  "a script that inflates to 8 GiB": [withPiece(1000, zstdHeader(), ...RUNS), /does not hold 1000/],
+  "a Photo that inflates to 8 GiB": [key((s) => s.photo(DOT, join(zstdHeader(), ...RUNS))), /does not hold 3/],
   "half a zstd block": [withPiece(8, zstdHeader(), zstdBlocks(FILL), [8]), /left over/],
   "a reserved zstd block": [withPiece(8, zstdHeader(), [6, 0, 0]), /damaged/],
   "an unknown operation": [key((s) => s.op(9)), /operation 9/],

@@ -1,4 +1,3 @@
-mod authority;
 mod browser;
 
 use std::{
@@ -6,7 +5,6 @@ use std::{
     time::{Duration, Instant},
 };
 
-pub(crate) use authority::Authority;
 pub(crate) use browser::{Browser, Tab};
 use framewire_engine::{Picture, PresetName, Rect, Size, View, Viewer, ViewerEvent, ViewerOptions};
 use framewire_rig::{Host, PATIENCE, Process, Stage, XServer, binary, load, wait_for, wait_until};

@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 
+use nix::sys::signal::Signal;
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -29,18 +30,22 @@ impl BrowserDriver {
         answer["value"].take()
     }
 
-    /// The most bytes that any of Chromium's tabs has had resident.
+    /// The process ids of Chromium's tabs.
+    pub fn tabs(&self) -> Vec<u32> {
+        self.process.borrow().descendants_with("--type=renderer")
+    }
+
+    /// The most bytes that any of them has had resident.
     pub fn peak_tab_memory(&self) -> u64 {
-        let is_tab = |pid: &u32| {
-            std::fs::read_to_string(format!("/proc/{pid}/cmdline")).is_ok_and(|line| line.contains("--type=renderer"))
-        };
-        self.process
-            .borrow()
-            .descendants()
-            .into_iter()
-            .filter(is_tab)
-            .map(|pid| memory_of(pid, "VmHWM:"))
-            .max()
-            .unwrap()
+        self.tabs().into_iter().map(|pid| memory_of(pid, "VmHWM:")).max().unwrap()
+    }
+
+    /// All of its processes.
+    pub fn freeze(&self, is_frozen: bool) {
+        self.process.borrow().signal_descendants("", if is_frozen { Signal::SIGSTOP } else { Signal::SIGCONT });
+    }
+
+    pub fn kill(self) {
+        self.process.borrow().kill_descendant("");
     }
 }

@@ -1,16 +1,16 @@
 //! Test hosts: network namespaces joined to each other and to nothing else. They need no root.
 
-use std::{ffi::OsStr, process::Command};
+use std::{ffi::OsStr, process::Command, sync::Arc};
 
 use crate::Process;
 
 /// Holds the namespace open, and says when it has been entered.
 const HOLD: [&str; 3] = ["sh", "-c", "echo; exec cat"];
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Host {
     /// `None` for this machine itself.
-    holder: Option<Process>,
+    holder: Option<Arc<Process>>,
 }
 
 impl Host {
@@ -18,23 +18,44 @@ impl Host {
 
     /// Two hosts at [`Self::ADDRESSES`], on one cable.
     pub fn pair() -> [Self; 2] {
-        let first = Self::held_by(Command::new("unshare").args(["--user", "--map-root-user", "--net"]).args(HOLD));
-        let second = Self::held_by(first.command("unshare").arg("--net").args(HOLD));
-        first.run(&format!("ip link add cable type veth peer name cable netns {}", second.pid()));
-        let hosts = [first, second];
-        for (host, address) in hosts.iter().zip(Self::ADDRESSES) {
+        let first = Self::alone();
+        let second = first.plug_in("cable", 0);
+        [first, second]
+    }
+
+    /// A hub at the first of [`Self::ADDRESSES`], and hosts that reach only that. Its cables are `cable-0` and so on.
+    pub fn star(count: usize) -> (Self, Vec<Self>) {
+        let hub = Self::alone();
+        let spokes = (0..count).map(|number| {
+            let spoke = hub.plug_in(&format!("cable-{number}"), number);
+            spoke.run(&format!("ip route add default via 10.213.{number}.1"));
+            spoke
+        });
+        let spokes = spokes.collect();
+        (hub, spokes)
+    }
+
+    fn alone() -> Self {
+        Self::held_by(Command::new("unshare").args(["--user", "--map-root-user", "--net"]).args(HOLD))
+    }
+
+    /// A new host, whose `cable` ends here as `name`.
+    fn plug_in(&self, name: &str, subnet: usize) -> Self {
+        let other = Self::held_by(self.command("unshare").arg("--net").args(HOLD));
+        self.run(&format!("ip link add {name} type veth peer name cable netns {}", other.pid()));
+        for (host, cable, end) in [(self, name, 1), (&other, "cable", 2)] {
             host.run("ip link set lo up");
-            host.run("ip link set cable addrgenmode none");
-            host.run(&format!("ip address add {address}/24 dev cable"));
-            host.run("ip link set cable up");
+            host.run(&format!("ip link set {cable} addrgenmode none"));
+            host.run(&format!("ip address add 10.213.{subnet}.{end}/24 dev {cable}"));
+            host.run(&format!("ip link set {cable} up"));
         }
-        hosts
+        other
     }
 
     fn held_by(command: &mut Command) -> Self {
         let holder = Process::start(command);
         holder.line();
-        Self { holder: Some(holder) }
+        Self { holder: Some(holder.into()) }
     }
 
     fn pid(&self) -> u32 {
@@ -57,12 +78,21 @@ impl Host {
         assert!(output.status.success(), "{line} on host {}: {}", self.pid(), String::from_utf8_lossy(&output.stderr));
     }
 
-    /// Drops arriving UDP without a word, as a firewall does.
     pub fn block_udp(&self) {
+        self.block("meta l4proto udp");
+    }
+
+    /// Drops the arriving packets that an nftables expression matches without a word, as a firewall does.
+    pub fn block(&self, packets: &str) {
         self.pid();
         self.run("nft add table inet rig");
         self.run("nft add chain inet rig arriving { type filter hook input priority 0 ; }");
-        self.run("nft add rule inet rig arriving meta l4proto udp drop");
+        self.run(&format!("nft add rule inet rig arriving {packets} drop"));
+    }
+
+    pub fn unblock(&self) {
+        self.pid();
+        self.run("nft flush ruleset");
     }
 
     /// On its cable, packet headers included.

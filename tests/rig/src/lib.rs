@@ -3,6 +3,7 @@
 #![cfg(target_os = "linux")]
 
 mod agent;
+mod authority;
 mod browser;
 mod consent;
 mod easel;
@@ -20,12 +21,13 @@ mod x_server;
 use std::time::{Duration, Instant};
 
 pub use agent::Agent;
+pub use authority::Authority;
 pub use browser::BrowserDriver;
 pub use easel::Easel;
 pub use form::Form;
 pub use host::Host;
 pub use mutter::{Home, Mutter};
-pub use process::{Process, is_running};
+pub use process::{Process, Usage, is_running};
 pub use relay::Relay;
 pub use shaper::{Conditions, Shaper};
 pub use share::{Share, binary, unpacked};

@@ -33,6 +33,22 @@ pub(crate) fn memory_of(pid: u32, label: &str) -> u64 {
     1024 * line.split_whitespace().nth(1).unwrap().parse::<u64>().unwrap()
 }
 
+/// What a process holds at one moment.
+#[derive(Clone, Copy, Debug)]
+pub struct Usage {
+    /// Resident bytes.
+    pub memory: u64,
+    pub descriptors: u64,
+    pub threads: u64,
+}
+
+impl Usage {
+    pub fn of(pid: u32) -> Self {
+        let count = |folder: &str| fs::read_dir(format!("/proc/{pid}/{folder}")).unwrap().count() as u64;
+        Self { memory: memory_of(pid, "VmRSS:"), descriptors: count("fd"), threads: count("task") }
+    }
+}
+
 pub struct Process {
     child: Child,
     name: String,
@@ -108,6 +124,10 @@ impl Process {
         self.signal(Signal::SIGKILL)
     }
 
+    pub fn has_ended(&mut self) -> bool {
+        self.child.try_wait().unwrap().is_some()
+    }
+
     pub fn wait(&mut self) -> ExitStatus {
         wait_for(&format!("{} to end", self.name), || self.child.try_wait().unwrap())
     }
@@ -124,14 +144,22 @@ impl Process {
         .collect()
     }
 
-    /// Kills those whose command line holds `words`.
-    pub fn kill_descendant(&self, words: &str) {
+    /// Those whose command line holds `words`. There must be some.
+    pub(crate) fn descendants_with(&self, words: &str) -> Vec<u32> {
         let is_meant = |pid: &u32| {
             fs::read_to_string(format!("/proc/{pid}/cmdline")).is_ok_and(|line| line.replace('\0', " ").contains(words))
         };
         let meant: Vec<_> = self.descendants().into_iter().filter(is_meant).collect();
         assert!(!meant.is_empty(), "{} has started no {words}", self.name);
-        meant.into_iter().for_each(|pid| _ = kill(Pid::from_raw(pid as i32), Signal::SIGKILL));
+        meant
+    }
+
+    pub(crate) fn signal_descendants(&self, words: &str, signal: Signal) {
+        self.descendants_with(words).into_iter().for_each(|pid| _ = kill(Pid::from_raw(pid as i32), signal));
+    }
+
+    pub fn kill_descendant(&self, words: &str) {
+        self.signal_descendants(words, Signal::SIGKILL);
     }
 
     /// Of all its threads, living or ended.
@@ -157,6 +185,7 @@ impl Drop for Process {
         // Asked first, so that an X server removes its socket and a browser its profile.
         while matches!(self.child.try_wait(), Ok(None)) {
             _ = killpg(group, if start.elapsed().as_secs() < 5 { Signal::SIGTERM } else { Signal::SIGKILL });
+            _ = killpg(group, Signal::SIGCONT);
             std::thread::sleep(Duration::from_millis(20));
         }
         if std::thread::panicking() && !self.stderr().is_empty() {

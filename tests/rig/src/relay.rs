@@ -13,6 +13,7 @@ pub struct Relay {
     /// Where it listens, as `HOST:PORT`.
     pub address: String,
     pub state: TempDir,
+    host: Host,
 }
 
 impl Relay {
@@ -26,16 +27,23 @@ impl Relay {
         command.args(["serve", "--json", "--listen", listen, "--state-dir"]).arg(state.path()).args(arguments);
         let process = Process::start(&mut command);
         let ready: Value = serde_json::from_str(&process.line()).unwrap();
-        Self { address: ready["listen"].as_str().unwrap_or_else(|| panic!("{ready}")).into(), process, state }
+        let address = ready["listen"].as_str().unwrap_or_else(|| panic!("{ready}")).into();
+        Self { address, process, state, host: host.clone() }
     }
 
     /// Once it has ended.
     pub fn again(self, arguments: &[&str]) -> Self {
-        Self::on(&Host::default(), &self.address, self.state, arguments)
+        Self::on(&self.host, &self.address, self.state, arguments)
+    }
+
+    /// The same, in place.
+    pub fn restart(&mut self, arguments: &[&str]) {
+        let state = std::mem::replace(&mut self.state, TempDir::new().unwrap());
+        *self = Self::on(&self.host, &self.address, state, arguments);
     }
 
     pub fn run(&self, arguments: &[&str]) -> Output {
-        let mut command = Host::default().command(binary("framewire-relay"));
+        let mut command = self.host.command(binary("framewire-relay"));
         command.args(arguments).arg("--state-dir").arg(self.state.path()).output().unwrap()
     }
 

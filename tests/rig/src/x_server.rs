@@ -114,6 +114,16 @@ impl XServer {
         keys + (u16::from(self.x.query_pointer(self.root()).unwrap().reply().unwrap().mask) >> 8 & 31).count_ones()
     }
 
+    /// Closes the connection of every other client that has made something.
+    pub fn drop_clients(&self) {
+        let setup = self.x.setup();
+        let bases = (1..32).map(|client| client * (setup.resource_id_mask + 1));
+        for resource in bases.filter(|&base| base != setup.resource_id_base).flat_map(|base| base..base + 64) {
+            self.x.kill_client(resource).unwrap().ignore_error();
+        }
+        self.x.sync().unwrap();
+    }
+
     pub fn pointer(&self) -> (i16, i16) {
         let pointer = self.x.query_pointer(self.root()).unwrap().reply().unwrap();
         (pointer.root_x, pointer.root_y)

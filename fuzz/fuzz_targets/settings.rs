@@ -1,0 +1,5 @@
+//! Any file is a relay's settings or an error.
+
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|text: &str| _ = framewire_relay::operator::check_settings(text));
