@@ -127,3 +127,8 @@ export const INITIAL_STATE: ViewState = {
   activities: [],
   isRecorded: false,
 };
+
+/** @internal Whether several monitors are shown side by side. */
+export function isSpread(panes: ViewState["panes"]): boolean {
+  return panes.filter(Boolean).length > 1;
+}

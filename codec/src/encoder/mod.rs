@@ -179,8 +179,21 @@ impl Encoder {
             self.send_video(screen, now, motion_ends, video);
         }
         self.choose_stills(quality, now);
-        let jpeg_quality = if in_motion { quality.jpeg.min(MOTION_JPEG) } else { quality.jpeg };
-        let jpeg_quality = self.thrift.fit(&mut self.regions, jpeg_quality, quality.budget);
+        let (jpeg, due) =
+            if in_motion { (quality.jpeg.min(MOTION_JPEG), motion_ends) } else { (quality.jpeg, now + PHOTO_REST) };
+        self.send_stills(screen, Quality { jpeg, ..quality }, due, workers)?;
+        self.finish(out)
+    }
+
+    /// Sends the regions that are left. What goes lossily is `due` to be refined.
+    fn send_stills(
+        &mut self,
+        screen: View<'_>,
+        quality: Quality,
+        due: Duration,
+        workers: &dyn Workers,
+    ) -> Result<(), Error> {
+        let jpeg_quality = self.thrift.fit(&mut self.regions, quality.jpeg, quality.budget);
         regions::join(self.simd, screen, &self.regions, &mut self.patches);
         if (quality.at_rest..100).contains(&jpeg_quality) {
             cheapen_strips(&mut self.patches);
@@ -194,7 +207,6 @@ impl Encoder {
         };
         self.draft.write(&batch, workers)?;
 
-        let due = if in_motion { motion_ends } else { now + PHOTO_REST };
         let jpeg = match jpeg_quality {
             good if good >= quality.at_rest => Likeness::Final,
             ..ROUGH_JPEG => Likeness::Rough(due),
@@ -211,7 +223,7 @@ impl Encoder {
                 self.reference.draw(screen, patch.rect, layer(patch).1);
             }
         }
-        self.finish(out)
+        Ok(())
     }
 
     fn finish(&mut self, out: &mut Vec<u8>) -> Result<Option<Summary>, Error> {

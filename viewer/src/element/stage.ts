@@ -1,4 +1,4 @@
-import { INITIAL_STATE, type Size, type ViewState } from "../state.ts";
+import { INITIAL_STATE, isSpread, type Size, type ViewState } from "../state.ts";
 import { type Box, contentSize, isCrisp, place, placeWithin, type Scaling } from "./layout.ts";
 import { Pointer } from "./pointer.ts";
 import { STYLES } from "./styles.ts";
@@ -110,13 +110,12 @@ export class Stage {
     const stage = { width: Math.round(this.size.width * ratio), height: Math.round(this.size.height * ratio) };
     const box = place(contentSize(picture, monitor), stage, ratio, this.scaling);
     setBox(this.frame, box);
-    const isSpread = panes.filter(Boolean).length > 1;
-    this.frame.classList.toggle("spread", isSpread);
+    this.frame.classList.toggle("spread", isSpread(panes));
     this.canvases.forEach((canvas, index) => {
       const pane = panes[index];
       canvas.hidden = !pane?.picture;
       if (!pane?.picture) return;
-      const part = isSpread && monitor ? placeWithin(pane.monitor, monitor, box) : { ...box, left: 0, top: 0 };
+      const part = isSpread(panes) && monitor ? placeWithin(pane.monitor, monitor, box) : { ...box, left: 0, top: 0 };
       setBox(canvas, part);
       canvas.classList.toggle("crisp", isCrisp(pane.picture, part));
     });

@@ -1,6 +1,6 @@
 import type { Damage } from "../codec/damage.ts";
 import type { Pixels } from "../codec/picture.ts";
-import type { ViewState } from "../state.ts";
+import { isSpread, type ViewState } from "../state.ts";
 
 export interface Painter {
   /** Shows the damaged parts of the picture. A picture that it has not seen before is damaged all over. */
@@ -62,12 +62,11 @@ export class Painters {
   snapshot({ panes, picture, monitor }: ViewState): ImageData {
     const context = picture && new OffscreenCanvas(picture.width, picture.height).getContext("2d", { alpha: false });
     if (!picture || !context) throw new Error("There is no picture yet.");
-    const isSpread = panes.filter(Boolean).length > 1;
     panes.forEach((pane, index) => {
       const canvas = pane?.picture && this.all[index]?.canvas;
       if (!pane || !canvas) return;
       const { x, y, width, height } = pane.monitor;
-      if (isSpread && monitor) context.drawImage(canvas, x - monitor.x, y - monitor.y, width, height);
+      if (isSpread(panes) && monitor) context.drawImage(canvas, x - monitor.x, y - monitor.y, width, height);
       else context.drawImage(canvas, 0, 0);
     });
     return context.getImageData(0, 0, picture.width, picture.height);

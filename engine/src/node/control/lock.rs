@@ -126,7 +126,10 @@ impl Lock {
                 }
             }
             _ => {
-                return Err(Problem::invalid("This request is from a later release.", "Update the node and the relay."));
+                return Err(Problem::invalid(
+                    "This request is from a later release.",
+                    "Update the node and the relay.",
+                ));
             }
         }
         Ok(())
