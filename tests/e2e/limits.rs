@@ -32,3 +32,12 @@ fn sixteen_monitors_are_exact_as_one_picture() {
     tab.in_phase("live");
     assert_exact(&server, || tab.exact());
 }
+
+#[test]
+fn a_monitor_over_the_limit_is_left_out_and_the_others_are_shared() {
+    let server = XServer::split(None, &[Rect::new(0, 0, 100, 50), Rect::new(100, 0, 17000, 50)]);
+    let share = Share::start(&server.display, &[]);
+    let mut watcher = Watcher::connect(&format!("{}&monitor=all", share.link));
+    assert_eq!(watcher.exact().size(), Size::new(100, 50));
+    assert_eq!(watcher.listed().len(), 1);
+}

@@ -105,7 +105,7 @@ fn strangers_who_say_nothing_or_too_much() {
             from: 0,
         });
         scenery.assert_dropped(early, code::TOKEN_INVALID, "before any token");
-        scenery.assert_dropped(wordy, code::PROTOCOL_VIOLATION, "long");
+        scenery.assert_dropped(wordy, code::PROTOCOL_VIOLATION, "not 1 to 33792");
     }
     silent.into_iter().for_each(|connection| scenery.assert_dropped(connection, code::TOKEN_MISSING, ""));
     scenery.assert_unharmed(80);
@@ -211,7 +211,8 @@ fn a_node_whose_update_inflates_without_end() {
     scenery.runtime.spawn(async move {
         loop {
             node.sender().send(Message::Heartbeat { round_trip: 0 });
-            if let Ok(Ok(lane)) = timeout(Duration::from_secs(1), opened_lane(&mut node)).await {
+            if let Ok(opened) = timeout(Duration::from_secs(1), opened_lane(&mut node)).await {
+                let Ok(lane) = opened else { return };
                 let update = Update { lane, monitor: 0, flags: Update::KEY, age: 0, data: bomb().into() };
                 update.into_parts().for_each(|part| node.sender().send(part));
             }

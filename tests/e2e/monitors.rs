@@ -94,18 +94,6 @@ fn only_watched_monitors_are_captured_and_a_lower_preset_keeps_the_arrangement()
 }
 
 #[test]
-fn a_monitor_that_cannot_be_streamed_holds_up_the_others_only_while_it_is_watched() {
-    let server = XServer::split(None, &[Rect::new(0, 0, 100, 50), Rect::new(100, 0, 17000, 50)]);
-    let share = Share::start(&server.display, &[]);
-    let mut watcher = Watcher::connect(&format!("{}&monitor=part-2", share.link));
-    watcher.until_interrupted(code::SOURCE_LOST);
-    watcher.viewer.set_monitor(None);
-    watcher.until(|_, event| matches!(event, ViewerEvent::Watching(_)));
-    share.event("resumed");
-    assert_eq!(snapshot(&share.link).size(), Size::new(100, 50));
-}
-
-#[test]
 fn two_films_share_a_narrow_link_evenly() {
     let (server, _) = two_monitors();
     let (share, film) = (Share::start(&server.display, &[]), Scene::film(Size::new(480, 360), Size::new(480, 360), 40));

@@ -51,7 +51,7 @@ impl Deframer {
     pub(crate) fn pop_within(&mut self, longest: usize) -> Result<Option<Message>, Problem> {
         while let Some((length, prefix)) = peek_uint(&self.buffer).map_err(Problem::violation)? {
             if !(1..=longest as u64).contains(&length) {
-                return Err(Problem::violation(format_args!("a message claims {length} bytes")));
+                return Err(Problem::violation(format_args!("a message claims {length} bytes, not 1 to {longest}")));
             }
             if self.buffer.len() < prefix + length as usize {
                 break;

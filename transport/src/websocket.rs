@@ -1,10 +1,11 @@
 //! A connection over a WebSocket, whichever library speaks it.
 
-use std::{pin::pin, time::Duration};
+use std::{pin::pin, sync::Arc, time::Duration};
 
 use bytes::{Bytes, BytesMut};
 use futures_util::{Sink, SinkExt, StreamExt, stream::BoxStream};
 use tokio::{
+    sync::Mutex,
     task::coop::consume_budget,
     time::{MissedTickBehavior, interval, timeout},
 };
@@ -41,10 +42,20 @@ pub fn connection(
     side: Side,
 ) -> Connection {
     let sender = Sender::new(true);
-    let outbox = sender.clone();
+    let incoming = Arc::new(Mutex::new(incoming));
+    let (outbox, unread) = (sender.clone(), incoming.clone());
     sender.spawn_writer(async move {
+        let to_the_end = async {
+            if write(outgoing, &outbox, side).await.is_ok() && side == Side::Relay {
+                // Closing with anything unread resets the connection, and the peer would lose the reason.
+                let mut unread = unread.lock().await;
+                while unread.next().await.flatten().is_some() {
+                    consume_budget().await;
+                }
+            }
+        };
         tokio::select! {
-            _ = write(outgoing, &outbox, side) => outbox.shut(Problem::lost("the WebSocket closed"), false),
+            () = to_the_end => outbox.shut(Problem::lost("the WebSocket closed"), false),
             () = outbox.overdue() => {}
         }
     });
@@ -86,7 +97,7 @@ async fn write<S: Sink<Frame>>(socket: S, outbox: &Sender, side: Side) -> Result
 }
 
 pub(crate) struct Inbox {
-    incoming: BoxStream<'static, Option<Bytes>>,
+    incoming: Arc<Mutex<BoxStream<'static, Option<Bytes>>>>,
     deframer: Deframer,
     patience: Duration,
     sender: Sender,
@@ -99,7 +110,8 @@ impl Inbox {
             if let Some(message) = self.deframer.pop_within(longest)? {
                 return Ok(message);
             }
-            let next = timeout(self.patience, self.incoming.next()).await.map_err(|_| Problem::lost("timed out"))?;
+            let mut incoming = self.incoming.lock().await;
+            let next = timeout(self.patience, incoming.next()).await.map_err(|_| Problem::lost("timed out"))?;
             let bytes = next.flatten().ok_or_else(|| Problem::lost("the WebSocket closed"))?;
             self.sender.meter().count_received(bytes.len());
             self.deframer.push(&bytes);
