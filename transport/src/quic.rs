@@ -41,6 +41,9 @@ pub fn transport_config(longest_silence: Duration) -> TransportConfig {
         // Until the peer is known to send pictures.
         .receive_window((128u32 << 10).into())
         .datagram_receive_buffer_size(Some(4096))
+        // Packets stay at QUIC's 1,200 bytes. quinn takes a path to have narrowed only when whole bursts of full packets are
+        // lost, and each of our bursts ends in a short one, so a larger size would stall for good once a VPN came up.
+        .mtu_discovery_config(None)
         .initial_rtt(Duration::from_millis(100))
         .keep_alive_interval(Some(KEEP_ALIVE))
         .max_idle_timeout(longest_silence.try_into().ok())
