@@ -88,6 +88,13 @@ impl Decoder {
     }
 }
 
+/// The size that an update will give the picture, if it is a keyframe.
+pub fn keyframe_size(update: &[u8]) -> Option<Size> {
+    let mut update = Reader::new(update);
+    update.byte().ok().filter(|flags| flags & KEYFRAME != 0)?;
+    Some(Size::new(update.uint().ok()?, update.uint().ok()?))
+}
+
 /// What a script acts on.
 struct Canvas {
     simd: Simd,

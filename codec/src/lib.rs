@@ -13,7 +13,7 @@ mod picture;
 mod slots;
 mod video;
 
-pub use decoder::Decoder;
+pub use decoder::{Decoder, keyframe_size};
 pub use encoder::{Encoder, OneThread, Quality, Shrinker, Summary, Tools, Workers};
 pub use error::Error;
 pub use format::{check_size, longest_update};

@@ -207,7 +207,6 @@ impl Admission {
         }
         let id = self.registry.lock().enter(Guest {
             claims: claims.clone(),
-            is_node: role == Role::Node,
             role,
             nickname: name.clone(),
             highest: PresetName::pinned(preset)?.unwrap_or_default(),
@@ -264,7 +263,7 @@ impl Admission {
     }
 }
 
-/// A viewer may go on watching after its token `expires`, but not take control anew.
+/// A viewer may go on watching after its token `expires`, but neither take control anew nor approve a task.
 async fn listen_to_viewer(
     connection: &mut Connection,
     room: &Room,
@@ -273,9 +272,10 @@ async fn listen_to_viewer(
 ) -> Result<Infallible, Problem> {
     loop {
         match connection.receive().await? {
-            Message::ControlRequest { request: ControlRequest::Take | ControlRequest::Ask, .. }
-                if expires <= unix_now() =>
-            {
+            Message::ControlRequest {
+                request: ControlRequest::Take | ControlRequest::Ask | ControlRequest::Approve(_),
+                ..
+            } if expires <= unix_now() => {
                 let expired = Problem::new(code::TOKEN_EXPIRED, "This link has expired.", "Ask for a new link.");
                 room.with(|hub, now| hub.answer(id, 0, Some(expired), false, now));
             }

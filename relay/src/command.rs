@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use tokio::runtime::{Builder, Runtime};
 use tracing::Level;
 
-pub use crate::keys::replace as write_privately;
+pub use crate::state_files::replace as write_privately;
 use crate::{Problem, settings::Volume};
 
 /// In characters.

@@ -28,6 +28,7 @@ mod room;
 mod rules;
 mod serving;
 mod settings;
+mod state_files;
 mod status;
 mod steward;
 mod store;
@@ -46,7 +47,7 @@ use framewire_transport::Connection;
 pub use framewire_transport::{Link, Problem, Role, code};
 pub use keys::Keys;
 #[doc(hidden)]
-pub use keys::default_state_dir;
+pub use state_files::default_state_dir;
 use tokio::task::JoinSet;
 
 use self::{

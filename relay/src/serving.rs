@@ -12,7 +12,7 @@ use std::{
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use crate::{Problem, code, keys, status::Words};
+use crate::{Problem, code, state_files, status::Words};
 
 pub(crate) const PACKAGE_STATE_DIR: &str = "/var/lib/framewire-relay";
 const FILE: &str = "serving.json";
@@ -55,7 +55,7 @@ fn failed(path: &Path, error: impl std::fmt::Display) -> Problem {
 /// Keeps a second relay out of the folder, until the file is dropped or the process ends.
 pub(crate) fn lock(folder: &Path) -> Result<File, Problem> {
     let path = folder.join(LOCK_FILE);
-    let file = keys::private_file().write(true).open(&path).map_err(|error| failed(&path, error))?;
+    let file = state_files::private_file().write(true).open(&path).map_err(|error| failed(&path, error))?;
     // A command that looks whether a relay runs holds it for a moment.
     for _ in 0..20 {
         match file.try_lock() {
@@ -71,7 +71,8 @@ pub(crate) fn lock(folder: &Path) -> Result<File, Problem> {
 impl Serving {
     pub(crate) fn write(&self, folder: &Path) -> Result<(), Problem> {
         let path = folder.join(FILE);
-        keys::replace(&path, &serde_json::to_string(self).unwrap_or_default()).map_err(|error| failed(&path, error))
+        state_files::replace(&path, &serde_json::to_string(self).unwrap_or_default())
+            .map_err(|error| failed(&path, error))
     }
 
     /// `None` if no relay has run there.

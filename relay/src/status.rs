@@ -83,7 +83,7 @@ fn bits(limit: Limit) -> Option<u64> {
 impl GuestStatus {
     fn of(id: u64, guest: &Guest) -> Self {
         let (mut report, node) = guest.room.with(|hub, now| (hub.report_viewer(id, now), hub.report_node()));
-        if guest.is_node {
+        if guest.is_node() {
             (report.round_trip, report.delay) = (node.round_trip, node.round_trip / 2);
             report.preset = node.presets.into_iter().max();
         }
@@ -112,7 +112,7 @@ impl Registry {
             awaited.chain(known).filter(|(name, _)| select(self.directory.group_of(name))).collect();
         let mut nodes: BTreeMap<_, _> =
             names.into_iter().map(|(name, seen)| (name, self.node_status(name, seen))).collect();
-        for (&id, guest) in self.guests.iter().filter(|(_, guest)| !guest.is_node) {
+        for (&id, guest) in self.guests.iter().filter(|(_, guest)| !guest.is_node()) {
             nodes.entry(&guest.room.name).and_modify(|node| node.viewers.push(GuestStatus::of(id, guest)));
         }
         let limit = self.limit(&Scope::Relay, Limit::default());

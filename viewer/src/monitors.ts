@@ -5,6 +5,8 @@ export const ALL = "all";
 export const ALL_ID = -1;
 /** As many as a relay lets one viewer watch. */
 const MOST_SHOWN = 64;
+/** Sixteen monitors of 4K. */
+export const MAX_SHOWN_AREA = 2 ** 27;
 
 export interface Choice {
   readonly shown: readonly Monitor[];
@@ -20,7 +22,11 @@ export function choose(monitors: readonly Monitor[], name: string): Choice {
   const named =
     monitors.find((each) => each.name === name) ?? monitors.find((each) => each.name.toLowerCase() === plain);
   if (!named && plain === ALL && monitors.length > 1) {
-    const shown = monitors.slice(0, MOST_SHOWN);
+    let area = 0;
+    const shown = monitors.slice(0, MOST_SHOWN).filter(({ width, height }, index) => {
+      area += width * height;
+      return area <= MAX_SHOWN_AREA || index === 0;
+    });
     return { shown, whole: around(shown), isMissing: false };
   }
   const one = named ?? monitors.find((each) => each.primary) ?? monitors.at(0) ?? null;

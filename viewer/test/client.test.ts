@@ -217,3 +217,15 @@ test("stats join the relay's figures with the viewer's", async (context) => {
   const { frames, delayMs, roundTripMs, viewers } = await asked;
   assert.deepEqual([frames, delayMs, roundTripMs, viewers], [1, null, 2.5, 3]);
 });
+
+test("small monitors cannot send pictures that are too large together", async (context) => {
+  const rig = new Rig(context);
+  const monitors = [1, 2, 3].map((id) => record(id, `m${id}`, 16 * id, 0, 8, 8, 100, 0));
+  rig.client.setWish({ ...WISH, monitor: "all" });
+  await rig.receive(WELCOME, message(4, "x11", 3, ...monitors));
+  const huge = (monitor: number) => update(new Script().keyframe(8192, 8192), monitor);
+  await rig.receive(huge(1), huge(1), huge(2));
+  assert.notEqual(rig.state.phase, "failed");
+  await rig.receive(huge(3));
+  assert.deepEqual([rig.state.phase, rig.state.problem?.code], ["failed", "protocol_violation"]);
+});

@@ -26,7 +26,7 @@ pub(super) struct Arguments {
     relay: Option<String>,
     /// The same, with the link in a file
     #[arg(long, value_name = "FILE")]
-    relay_file: Option<PathBuf>,
+    pub(super) relay_file: Option<PathBuf>,
 }
 
 pub(super) enum Destination {

@@ -86,15 +86,16 @@ impl Arguments {
             };
             folder.canonicalize().map_err(lacking)
         };
-        let (folder, state) = (folder.map(found).transpose()?, self.desktop.state_dir().ok());
-        let state = state.and_then(|state| state.canonicalize().or_else(|_| std::path::absolute(state)).ok());
-        // Whoever reads the keys can make any link, and approve their own requests with it.
+        let folder = folder.map(found).transpose()?;
+        // Whoever reads the keys or the node's link can make any link, and approve their own requests with it.
+        let secrets = self.desktop.state_dir().into_iter().chain(self.destination.relay_file.clone());
+        let mut secrets = secrets.flat_map(|path| path.canonicalize().or_else(|_| std::path::absolute(path)));
         if allow.files != Grant::Never
             && allow.exec != Grant::Always
-            && folder.as_ref().zip(state).is_some_and(|(folder, state)| state.starts_with(folder))
+            && folder.as_ref().is_some_and(|folder| secrets.any(|path| path.starts_with(folder)))
         {
             return Err(Problem::invalid(
-                "The shared folder holds framewire's own keys.",
+                "The shared folder holds framewire's own keys, or the node's link.",
                 "Give --folder a folder of its own.",
             ));
         }

@@ -5,7 +5,7 @@ use crate::{Monitor, Problem, Size, code};
 /// Unless a monitor has that name, it stands for all of them.
 const ALL: &str = "all";
 /// Sixteen monitors of 4K.
-const LARGEST_AREA: usize = 1 << 27;
+pub(super) const LARGEST_AREA: usize = 1 << 27;
 /// As many as a relay lets one viewer watch.
 const MOST_MONITORS: usize = 64;
 

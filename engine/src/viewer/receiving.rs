@@ -3,7 +3,10 @@
 use framewire_transport::{Message, Update};
 use tokio::time::Instant;
 
-use super::{Viewer, ViewerEvent, pane::Pane};
+use super::{
+    Viewer, ViewerEvent,
+    pane::{Pane, area_of},
+};
 use crate::{Problem, Size, code};
 
 impl Viewer {
@@ -86,10 +89,11 @@ impl Viewer {
         let parts = std::mem::take(&mut self.parts);
         let data = if parts.is_empty() { &update.data[..] } else { &parts };
         self.acks.arrived(update.monitor, data.len(), Instant::now()).into_iter().for_each(|ack| self.send(ack));
+        let held = area_of(&self.panes);
         let is_its = |pane: &&mut Pane| pane.monitor.id == update.monitor && (update.is_key() || !pane.awaits_keyframe);
         let Some(pane) = self.panes.iter_mut().find(is_its).filter(|_| self.monitor.is_some()) else { return Ok(None) };
         pane.awaits_keyframe = false;
-        match pane.decoder.decode(data) {
+        match pane.decode(data, held) {
             Ok(()) => {
                 self.backoff.reset();
                 if let Some(spread) = &mut self.spread {

@@ -12,7 +12,7 @@ use framewire_transport::{
 
 use super::{
     choice::choose,
-    pane::{Pane, place_pointer},
+    pane::{Pane, area_of, place_pointer},
     spread::Spread,
 };
 use crate::{Monitor, Participant, Picture, PointerShape, Problem, Rect, Size, View, code};
@@ -255,9 +255,10 @@ impl Recording {
     }
 
     fn paint(&mut self, update: &Update) {
+        let held = area_of(&self.panes);
         let is_its = |pane: &&mut Pane| pane.monitor.id == update.monitor && (update.is_key() || !pane.awaits_keyframe);
         let Some(pane) = self.panes.iter_mut().find(is_its) else { return };
-        let outcome = pane.decoder.decode(&update.data);
+        let outcome = pane.decode(&update.data, held);
         pane.awaits_keyframe = outcome.is_err();
         match (outcome, &mut self.spread) {
             (Err(error), _) => {

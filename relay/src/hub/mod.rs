@@ -32,7 +32,7 @@ pub(crate) use self::{
     control::Note,
     presence::offline,
     presets::{Presets, Terms},
-    recorder::RECORDER,
+    recorder::{ANY_VIDEO, RECORDER},
 };
 use self::{
     lane::Lane,
@@ -256,7 +256,7 @@ impl Hub {
         now: Duration,
     ) -> Result<(), Problem> {
         let Some(viewer) = self.viewers.get_mut(&id) else { return Ok(()) };
-        if viewer.watches.len() >= MOST_WATCHES {
+        if viewer.watches.len() >= MOST_WATCHES && !viewer.watches.contains_key(&monitor) {
             return Err(Problem::violation("it watches too many monitors"));
         }
         let watch = viewer.watches.entry(monitor).or_default();

@@ -19,8 +19,8 @@ const GOOD_RATE: u64 = 500_000;
 const STALL: Duration = Duration::from_millis(600);
 /// A younger lane may be a passing viewer's.
 const SETTLED: Duration = Duration::from_secs(2);
-/// Without video, a film takes many times the bytes.
-const ANY_VIDEO: u32 = 7;
+/// H.264, VP8 and VP9. Without video, a film takes many times the bytes.
+pub(crate) const ANY_VIDEO: u32 = 7;
 
 impl Hub {
     pub(crate) fn recorder_joined(&mut self, now: Duration) {

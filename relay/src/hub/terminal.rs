@@ -42,12 +42,18 @@ impl Reader {
         self.stage != Stage::Detached
     }
 
+    #[cfg(test)]
+    pub(super) fn waiting_bytes(&self) -> u64 {
+        self.trickle.waiting_bytes()
+    }
+
     fn is_ready(&self) -> bool {
         self.stage == Stage::Waiting && self.trickle.is_drained()
     }
 
     fn offer(&mut self, part: &TerminalOutput, share: u64) {
-        if part.is_fresh() && self.is_ready() {
+        if part.is_fresh() && (self.is_ready() || self.stage == Stage::Redrawing) {
+            self.trickle.clear();
             (self.stage, self.grace) = (Stage::Redrawing, 0);
         }
         match (self.stage, part.is_snapshot()) {
@@ -89,8 +95,8 @@ impl Hub {
         self.mail.push((Peer::Node, Message::TerminalAck { bytes: part.weight() }));
         let feed = &mut self.terminal;
         feed.awaits_snapshot &= !part.ends_snapshot();
-        feed.snapshot_bytes =
-            if part.is_fresh() || !part.is_snapshot() { 0 } else { feed.snapshot_bytes } + part.weight();
+        let earlier = if part.is_fresh() { 0 } else { feed.snapshot_bytes };
+        feed.snapshot_bytes = earlier + if part.is_snapshot() { part.weight() } else { 0 };
         if feed.snapshot_bytes > LONGEST_SNAPSHOT {
             return Err(Problem::violation("the terminal's snapshot is too long"));
         }

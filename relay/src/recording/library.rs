@@ -23,6 +23,7 @@ use tokio::sync::Notify;
 use crate::{
     Problem, code, keys,
     settings::{Settings, Shelf},
+    state_files,
     store::{Indexed, Store},
 };
 
@@ -123,7 +124,7 @@ impl Library {
 
     /// Takes so many bytes of the folder's disk, until the file is dropped.
     pub(super) fn occupy(&self, bytes: u64) -> io::Result<File> {
-        keys::make_folder(self.folder())?;
+        state_files::make_folder(self.folder())?;
         let mut file = tempfile::tempfile_in(self.folder())?;
         io::copy(&mut io::repeat(0xA5).take(bytes), &mut file).map(|_| file)
     }
@@ -135,9 +136,9 @@ impl Library {
         let id = format!("{}-{time}-{}", title.node, suffix.to_lowercase());
         let (path, file) = self.place_of(&id);
         let entry = Indexed { id, node: title.node.clone(), label: title.label.clone(), started: title.started, file };
-        keys::make_folder(self.folder())?;
+        state_files::make_folder(self.folder())?;
         self.store.lock().add_recording(&entry).map_err(io::Error::other)?;
-        let opened = keys::private_file().write(true).create_new(true).open(&path);
+        let opened = state_files::private_file().write(true).create_new(true).open(&path);
         let begun = opened.and_then(|mut file| {
             file.write_all(&title.opening()).map(|()| file).inspect_err(|_| _ = fs::remove_file(&path))
         });

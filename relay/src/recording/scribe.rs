@@ -10,7 +10,7 @@ use framewire_transport::{
 };
 
 use super::Take;
-use crate::{Problem, code};
+use crate::{Problem, code, hub::ANY_VIDEO};
 
 pub(super) const LONGEST_FILE: Duration = Duration::from_secs(4 * 3600);
 /// A node that returns within this time goes on in the same file.
@@ -22,8 +22,6 @@ const UPDATE_WEIGHT: u64 = 128;
 /// However fast the bytes come: each costs the node a keyframe and a new encoder.
 pub(super) const SOONEST_SEEK_POINT: Duration = Duration::from_secs(10);
 const FULL_BLOCK: u64 = 1 << 20;
-/// H.264, VP8 and VP9.
-const CODECS: u32 = 7;
 
 #[derive(Debug)]
 pub(super) enum Order {
@@ -230,10 +228,10 @@ impl Scribe {
 
     /// Asks for keyframes of these monitors and, unless it is halted, for the terminal.
     fn watch(&mut self, monitors: Vec<u32>) {
-        // A viewer that has as many watches as it may cannot ask for one again.
         let before = std::mem::replace(&mut self.watched, monitors);
-        let dropped = before.into_iter().filter(|id| !self.watched.contains(id) || self.watched.len() >= 64);
-        let watch = |&monitor: &u32| Message::Watch { monitor, preset: self.take.preset.to_string(), codecs: CODECS };
+        let dropped = before.into_iter().filter(|id| !self.watched.contains(id));
+        let watch =
+            |&monitor: &u32| Message::Watch { monitor, preset: self.take.preset.to_string(), codecs: ANY_VIDEO };
         let messages = dropped.map(|monitor| Message::Unwatch { monitor }).chain(self.watched.iter().map(watch));
         self.orders
             .extend(messages.chain([Message::AttachTerminal { is_on: !self.is_halted, history: 0 }]).map(Order::Say));

@@ -56,7 +56,7 @@ impl Store {
     pub(crate) fn create(folder: &Path) -> Result<Self, Problem> {
         let path = folder.join(FILE);
         // Closing a file that is already open in SQLite would drop this process's locks on it, and lose what it writes.
-        match crate::keys::private_file().write(true).create_new(true).open(&path).map(drop) {
+        match crate::state_files::private_file().write(true).create_new(true).open(&path).map(drop) {
             Err(error) if error.kind() != std::io::ErrorKind::AlreadyExists => Err(failed(&path, error)),
             _ => Self::open(folder),
         }

@@ -168,10 +168,11 @@ fn files_are_whole_and_no_path_leaves_the_folder() {
         let arguments = json!({ "path": path, "content": (tool == "write_file").then_some("x") });
         assert_eq!(failure(&agent.attempt(tool, arguments)), "file_error no", "{tool} {path}");
     }
-    let keys = framewire(&["share", "--source", "none", "--allow", "files", "--state-dir", "state"], |command| {
-        command.current_dir(&folder)
-    });
-    assert!(String::from_utf8_lossy(&keys.stderr).contains("holds framewire's own keys"));
+    for flag in ["--state-dir", "--relay-file"] {
+        let arguments = ["share", "--source", "none", "--allow", "files", flag, "secret"];
+        let keys = framewire(&arguments, |command| command.current_dir(&folder));
+        assert!(String::from_utf8_lossy(&keys.stderr).contains("holds framewire's own keys"), "{flag}");
+    }
 }
 
 #[test]

@@ -246,7 +246,7 @@ fn any_input_is_applied_or_refused_and_leaves_nothing_down() {
 }
 
 #[test]
-fn an_expired_link_goes_on_watching_but_takes_no_control() {
+fn an_expired_link_goes_on_watching_but_takes_no_control_and_approves_nothing() {
     let server = XServer::start(SIZE);
     let share = Share::start(&server.display, &["--allow", "control", "--expires", "3s"]);
     let mut viewer = Watcher::ready(share.link_for("control"));
@@ -254,6 +254,8 @@ fn an_expired_link_goes_on_watching_but_takes_no_control() {
         runtime().block_on(load::join(share.link_for("control"), Role::Viewer)).is_err()
     });
     assert_eq!(viewer.take().unwrap_err().code(), code::TOKEN_EXPIRED);
+    viewer.viewer.request_control(ControlRequest::Approve(1));
+    viewer.until(|_, event| matches!(event, ViewerEvent::Refused(problem) if problem.code() == code::TOKEN_EXPIRED));
     Watcher::holding(share.event("link")["control_url"].as_str().unwrap());
     viewer.until(|viewer, event| *event == ViewerEvent::Control && viewer.control().holder.is_some());
 }

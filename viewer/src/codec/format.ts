@@ -1,5 +1,7 @@
 /** The constants of the update format, as `docs/protocol.md` gives them. */
 
+import { type Bytes, Reader } from "../wire/bytes.ts";
+
 export const FLAG_KEYFRAME = 1;
 export const FLAG_NEW_STREAM = 2;
 
@@ -38,6 +40,14 @@ export function maxUpdateBytes(area: number): number {
 
 export function isKeyframe(update: Uint8Array): boolean {
   return update.length > 0 && (update[0] & FLAG_KEYFRAME) !== 0;
+}
+
+/** The pixels that a keyframe's decoder will hold. Its first part is enough to tell. */
+export function keyframeArea(keyframe: Bytes): number {
+  // The flags, then two sides of at most three bytes each.
+  if (keyframe.length < 7) return 0;
+  const header = new Reader(keyframe.subarray(1));
+  return Math.min(header.uint() * header.uint(), MAX_AREA);
 }
 
 /** The flags of a Video. */

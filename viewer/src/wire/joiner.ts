@@ -1,5 +1,5 @@
-import { isKeyframe, MAX_AREA, maxUpdateBytes } from "../codec/format.ts";
-import { type Bytes, FormatError, Reader } from "./bytes.ts";
+import { isKeyframe, keyframeArea, MAX_AREA, maxUpdateBytes } from "../codec/format.ts";
+import { type Bytes, FormatError } from "./bytes.ts";
 
 const MAX_UNFINISHED = 64;
 
@@ -19,7 +19,8 @@ export class Joiner {
     if (!update) {
       if (!more) return data;
       if (this.unfinished.size === MAX_UNFINISHED) throw new FormatError("too many updates are unfinished");
-      this.allowKeyframe(data);
+      // A grown monitor's keyframe can overtake Monitors, which travels on the other stream.
+      if (isKeyframe(data)) this.largestArea = Math.max(this.largestArea, keyframeArea(data));
       update = { parts: [], length: 0 };
       this.unfinished.set(monitor, update);
     }
@@ -36,13 +37,5 @@ export class Joiner {
       at += part.length;
     }
     return joined;
-  }
-
-  /** A grown monitor's keyframe can overtake Monitors, which travels on the other stream. */
-  private allowKeyframe(data: Bytes): void {
-    // The flags, then two sides of at most three bytes each.
-    if (!isKeyframe(data) || data.length < 7) return;
-    const header = new Reader(data.subarray(1));
-    this.allow(header.uint(), header.uint());
   }
 }

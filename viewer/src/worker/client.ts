@@ -1,11 +1,12 @@
+import { isKeyframe, keyframeArea } from "../codec/format.ts";
 import type { Pixels } from "../codec/picture.ts";
 import type { Notice, Renewal, Wish } from "../commands.ts";
 import { type ControlLock, type ControlRequest, type Input, NO_CONTROL } from "../control.ts";
 import { type Link, withToken } from "../link.ts";
-import { assignSeats, choose, wholePicture } from "../monitors.ts";
+import { assignSeats, choose, MAX_SHOWN_AREA, wholePicture } from "../monitors.ts";
 import { problem } from "../problems.ts";
 import { INITIAL_STATE, type Monitor, type Problem, type Size, type Stats, type ViewState } from "../state.ts";
-import type { Bytes } from "../wire/bytes.ts";
+import { type Bytes, FormatError } from "../wire/bytes.ts";
 import { TERMINAL_OVERHEAD } from "../wire/control.ts";
 import { MAX_ITEMS } from "../wire/fields.ts";
 import { Joiner } from "../wire/joiner.ts";
@@ -26,6 +27,8 @@ interface Seat {
   readonly watcher: Watcher;
   monitor: Monitor | null;
   picture: Size | null;
+  /** That of the last keyframe, which may not have been decoded yet. */
+  area: number;
   /** The picture is of this monitor, and from this connection. */
   current: boolean;
   /** What the relay has said of its stream. */
@@ -129,7 +132,7 @@ export class Client {
 
   requestControl(request: ControlRequest, subject: number): void {
     const bytes = encode.controlRequest(request, subject);
-    this.request = request === "take" || request === "ask" ? { bytes, isDue: false } : null;
+    this.request = ["take", "ask", "approve"].includes(request) ? { bytes, isDue: false } : null;
     this.send(bytes);
   }
 
@@ -181,7 +184,15 @@ export class Client {
         this.publish({});
       },
     });
-    this.seats.push({ watcher, monitor: null, picture: null, current: false, stream: {}, decodeProblem: null });
+    this.seats.push({
+      watcher,
+      monitor: null,
+      picture: null,
+      area: 0,
+      current: false,
+      stream: {},
+      decodeProblem: null,
+    });
   }
 
   private receive(message: Message): void {
@@ -190,6 +201,7 @@ export class Client {
         this.statistics.bytes.add(message.data.length, performance.now());
         const update = this.joiner.push(message.monitor, message.data, message.more);
         if (!update) this.tellProgress(message.monitor);
+        else if (isKeyframe(update)) this.makeRoom(message.monitor, keyframeArea(update));
         if (!update || this.seats.some(({ watcher }) => watcher.update(message.monitor, update))) break;
         this.connection?.send(encode.ack(message.monitor, 1));
         break;
@@ -247,6 +259,16 @@ export class Client {
     }
   }
 
+  /** A keyframe states its own size, which need not be its monitor's. */
+  private makeRoom(monitor: number, area: number): void {
+    let total = 0;
+    for (const seat of this.seats) {
+      if (seat.monitor?.id === monitor) seat.area = area;
+      if (seat.monitor) total += seat.area;
+    }
+    if (total > MAX_SHOWN_AREA) throw new FormatError("the pictures are too large together");
+  }
+
   private tellProgress(monitor: number): void {
     if (performance.now() - this.progressToldAt < PROGRESS_PERIOD_MS) return;
     this.progressToldAt = performance.now();
@@ -275,7 +297,8 @@ export class Client {
     ).forEach((monitor, index) => {
       if (index === this.seats.length) this.addSeat();
       const each = this.seats[index];
-      if (monitor?.id !== each.monitor?.id) Object.assign(each, { current: false, stream: {}, decodeProblem: null });
+      if (monitor?.id !== each.monitor?.id)
+        Object.assign(each, { area: 0, current: false, stream: {}, decodeProblem: null });
       // One monitor's picture stays up, dimmed, until the next one's comes, but never in another's place in a spread.
       if (!monitor || (monitor.id !== each.monitor?.id && shown.length > 1)) each.picture = null;
       each.monitor = monitor;

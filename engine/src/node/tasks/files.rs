@@ -82,7 +82,10 @@ impl Root {
                 if entry.file_type()?.is_dir() { "/" } else { "" }
             ))
         };
-        let mut lines = self.0.read_dir(folder)?.take(MOST_NAMES).map(line).collect::<io::Result<Vec<_>>>()?;
+        let mut lines = self.0.read_dir(folder)?.take(MOST_NAMES + 1).map(line).collect::<io::Result<Vec<_>>>()?;
+        if lines.len() > MOST_NAMES {
+            return Err(io::Error::other(format!("it has more than {MOST_NAMES} names")));
+        }
         lines.sort();
         Ok(lines.concat())
     }

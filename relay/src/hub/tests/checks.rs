@@ -40,6 +40,17 @@ fn an_update_that_has_not_left_cannot_be_acked() {
     assert!(world.hub.check_ack(1, 1, 0).is_ok() && world.hub.check_ack(1, 1, 1).is_err());
 }
 
+#[test]
+fn a_viewer_of_64_monitors_may_watch_one_anew_but_no_other() {
+    let mut world = World::new(Screen::Still, 1);
+    world.join(1);
+    let mut watch = |monitor| {
+        world.hub.on_viewer_message(1, Message::Watch { monitor, preset: String::new(), codecs: 0 }, world.now)
+    };
+    assert_eq!((0..64).chain([7]).try_for_each(&mut watch), Ok(()));
+    assert_eq!(watch(64).unwrap_err().code(), code::PROTOCOL_VIOLATION);
+}
+
 /// Mostly small, so that it names something.
 fn number(dice: &mut Rng) -> u64 {
     [dice.u64(..2), dice.u64(..4), dice.u64(..12), u64::MAX, dice.u64(..) >> dice.u32(..64)][dice.usize(..5)]

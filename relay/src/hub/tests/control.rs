@@ -111,3 +111,18 @@ fn a_reader_that_stops_acking_is_skipped_and_redrawn_without_troubling_the_other
     say(&mut world, "!", false);
     assert_eq!([read(&mut world, 1), read(&mut world, 2), read(&mut world, 100)], [&b"!"[..], b"again!", b""]);
 }
+
+#[test]
+fn no_order_of_terminal_output_piles_up_for_a_reader() {
+    let parts = |is_snapshot| TerminalOutput::parts(vec![b'y'; 3 * 4096].into(), (80, 24), is_snapshot);
+    let [first, middle, _] = parts(true).collect::<Vec<_>>().try_into().unwrap();
+    let plain = parts(false).next().unwrap();
+    for (cycle, is_refused) in [([&first, &middle], false), ([&middle, &plain], true)] {
+        let mut world = world();
+        world.viewer_says(1, Message::AttachTerminal { is_on: true, history: 0 });
+        let mut flood = [&first].into_iter().chain(cycle.into_iter().cycle()).take(2000).cloned();
+        let outcome = flood.try_for_each(|output| world.hub.on_node_message(Message::Terminal { output }, world.now));
+        assert_eq!(outcome.is_err(), is_refused);
+        assert!(world.hub.viewers[&1].reader.waiting_bytes() <= 1 << 20);
+    }
+}

@@ -1,4 +1,6 @@
-//! Everyone who is connected, and the terms that each is held to.
+//! Everyone who is connected.
+
+mod terms;
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -15,24 +17,21 @@ use crate::{
     code,
     command::{LONGEST_LABEL, printable},
     directory::Directory,
-    fairness::{Fairness, Use},
-    hub::{Hub, Peer, Terms},
-    ledger::{self, Ledger, Standing},
+    fairness::Fairness,
+    hub::{Hub, Peer},
+    ledger::{Ledger, Standing},
     recording::{Recorders, Take},
     room::Room,
-    rules::{Rules, Scope},
-    settings::{Limit, Rate, Settings},
+    rules::Rules,
+    settings::Settings,
 };
 
-/// The rates that are shown are averaged over about this long.
-const RATE_MEMORY: f64 = 2.0;
 /// In characters.
 const LONGEST_NAME: usize = 64;
 
 /// One admitted connection.
 pub(crate) struct Guest {
     pub(crate) claims: Claims,
-    pub(crate) is_node: bool,
     /// What it connected as, which may be less than its token allows.
     pub(crate) role: Role,
     /// What it calls itself, or a node its recordings.
@@ -52,6 +51,10 @@ pub(crate) struct Guest {
 }
 
 impl Guest {
+    pub(crate) fn is_node(&self) -> bool {
+        self.role == Role::Node
+    }
+
     /// Returns what is new.
     fn count(&mut self, ledger: &mut Ledger) -> Traffic {
         let before = std::mem::replace(&mut self.counted, self.sender.traffic());
@@ -73,10 +76,6 @@ impl Guest {
             format!("{nickname} ({} {id})", kind.to_lowercase())
         };
         Participant::new(id, name, self.role)
-    }
-
-    fn claimed(&self) -> Limit {
-        Limit { preset: self.claims.preset, bandwidth: self.claims.bandwidth.map(|bits| Rate(Some(bits / 8))) }
     }
 }
 
@@ -147,12 +146,12 @@ impl Registry {
     pub(crate) fn enter(&mut self, guest: Guest) -> Result<u64, Problem> {
         self.rules.check(&guest.claims)?;
         let (room, &Settings { max_nodes, max_viewers, .. }) = (guest.room.clone(), &*self.settings);
-        let viewers = self.guests.values().filter(|other| !other.is_node && Arc::ptr_eq(&other.room, &room));
-        if guest.is_node && self.nodes.contains_key(&room.name) {
+        let viewers = self.guests.values().filter(|other| !other.is_node() && Arc::ptr_eq(&other.room, &room));
+        if guest.is_node() && self.nodes.contains_key(&room.name) {
             return Err(room.name_in_use());
-        } else if guest.is_node && self.nodes.len() >= max_nodes {
+        } else if guest.is_node() && self.nodes.len() >= max_nodes {
             return Err(full(format!("The relay has as many nodes as it allows, {max_nodes}."), "max_nodes"));
-        } else if !guest.is_node && viewers.count() >= max_viewers {
+        } else if !guest.is_node() && viewers.count() >= max_viewers {
             return Err(full(
                 format!("{} has as many viewers as are allowed, {max_viewers}.", room.name),
                 "max_viewers",
@@ -162,8 +161,8 @@ impl Registry {
         let (id, presets) = (self.last_id, self.settings.presets.iter().rev().cloned().collect());
         let welcome = Message::Welcome { node: room.name.clone(), expires: guest.claims.expires, presets, id };
         guest.sender.send(welcome);
-        room.connect(if guest.is_node { Peer::Node } else { Peer::Viewer(id) }, &guest.sender);
-        if guest.is_node {
+        room.connect(if guest.is_node() { Peer::Node } else { Peer::Viewer(id) }, &guest.sender);
+        if guest.is_node() {
             room.with(Hub::node_joined);
             if let Some((recorders, preset)) = self.recorders.as_ref().zip(self.settings.recorded_preset(&room.name)) {
                 let label = printable(&guest.nickname).trim().chars().take(LONGEST_LABEL).collect();
@@ -186,8 +185,8 @@ impl Registry {
     pub(crate) fn leave(&mut self, id: u64, reason: &Problem) {
         let Some(mut guest) = self.guests.remove(&id) else { return };
         guest.count(&mut self.ledger);
-        guest.room.disconnect(if guest.is_node { Peer::Node } else { Peer::Viewer(id) });
-        if guest.is_node {
+        guest.room.disconnect(if guest.is_node() { Peer::Node } else { Peer::Viewer(id) });
+        if guest.is_node() {
             let (seen, absence) = guest.room.with(|hub, now| (last_seen(hub, now), hub.node_left(reason, now)));
             self.directory.saw(&guest.room.name, seen, Some(absence));
             self.nodes.remove(&guest.room.name);
@@ -199,105 +198,6 @@ impl Registry {
             };
             guest.room.with(|hub, now| hub.viewer_left(id, end, now));
             guest.room.sign_out(id, reason);
-        }
-    }
-
-    /// Puts new rules into force, and returns how many connections that has cut.
-    pub(crate) fn obey(&mut self, rules: Rules) -> usize {
-        self.rules = rules;
-        for room in self.rooms.values().filter_map(Weak::upgrade) {
-            room.with(|hub, now| hub.set_paused(self.rules.is_paused(&room.name), now));
-        }
-        let revoked = self.guests.values().filter_map(|guest| Some((guest, self.rules.check(&guest.claims).err()?)));
-        let cut = revoked.map(|(guest, problem)| guest.sender.close(problem)).count();
-        self.survey();
-        cut
-    }
-
-    /// Counts everyone's bytes, and shares out the caps anew. Returns how soon to do so again.
-    pub(crate) fn survey(&mut self) -> Duration {
-        let now = Instant::now();
-        let seconds = (now - std::mem::replace(&mut self.surveyed_at, now)).as_secs_f64().max(1e-6);
-        self.ledger.turn_to(ledger::date_of(unix_now()));
-        let mut sent = Vec::new();
-        for (&id, guest) in &mut self.guests {
-            let new = guest.count(&mut self.ledger);
-            let rate = if guest.is_node { new.received } else { new.sent } as f64 / seconds;
-            guest.rate = rate + (guest.rate - rate) * (-seconds / RATE_MEMORY).exp();
-            if guest.is_node {
-                self.directory.saw(&guest.room.name, guest.room.with(last_seen), None);
-            } else {
-                sent.push((id, new.sent));
-            }
-        }
-        let capped = sent.into_iter().filter_map(|(id, sent)| {
-            let (guest, caps) = (&self.guests[&id], self.caps(&self.guests[&id]));
-            (!caps.is_empty()).then(|| Use {
-                caps,
-                sent,
-                debt: guest.room.with(|hub, now| hub.report_viewer(id, now).debt),
-            })
-        });
-        self.fairness.share(&capped.collect::<Vec<_>>(), seconds);
-
-        let standing = Standing::of(self.ledger.sent_this_month(), self.settings.monthly_budget);
-        if std::mem::replace(&mut self.standing, standing) != standing {
-            standing.warning().into_iter().for_each(|warning| tracing::warn!("{warning}"));
-        }
-        self.enforce_where(|_| true);
-        Duration::from_millis(if self.fairness.is_active() { 250 } else { 1000 })
-    }
-
-    fn enforce_where(&self, select: impl Fn(&Guest) -> bool) {
-        for (&id, guest) in self.guests.iter().filter(|(_, guest)| !guest.is_node && select(guest)) {
-            if guest.claims.opens(&guest.room.name, self.directory.group_of(&guest.room.name)) {
-                guest.room.with(|hub, now| hub.set_terms(id, self.terms(guest), now));
-            } else {
-                let message = format!("{} has left this link's group.", guest.room.name);
-                guest.sender.close(Problem::new(code::TOKEN_INVALID, message, "Ask for a new link."));
-            }
-        }
-    }
-
-    /// A scope's limit: the operator's latest order, or else the most specific setting.
-    pub(crate) fn limit(&self, scope: &Scope, claimed: Limit) -> Limit {
-        let set = match scope {
-            Scope::Token(_) => claimed.or(self.settings.each_token),
-            Scope::Node(name) => {
-                let of_token = |node: &Guest| self.ordered(&Scope::Token(node.claims.id.clone())).or(node.claimed());
-                let node = self.nodes.get(name).map(|id| of_token(&self.guests[id])).unwrap_or_default();
-                let table = self.settings.named_nodes.get(name).copied().unwrap_or_default();
-                Limit { preset: table.preset, bandwidth: table.bandwidth }.or(node).or(self.settings.each_node)
-            }
-            Scope::Relay => self.settings.relay,
-        };
-        self.ordered(scope).or(set)
-    }
-
-    fn ordered(&self, scope: &Scope) -> Limit {
-        self.rules.limits.get(scope).copied().unwrap_or_default()
-    }
-
-    fn limits(&self, viewer: &Guest) -> [(Scope, Limit); 3] {
-        // A node's token that is used to watch is limited as its node is, not once more.
-        let claimed = if viewer.claims.role == Role::Node { Limit::default() } else { viewer.claimed() };
-        [Scope::Token(viewer.claims.id.clone()), Scope::Node(viewer.room.name.clone()), Scope::Relay]
-            .map(|scope| (scope.clone(), self.limit(&scope, claimed)))
-    }
-
-    fn caps(&self, viewer: &Guest) -> Vec<(Scope, u64)> {
-        self.limits(viewer).into_iter().filter_map(|(scope, limit)| Some((scope, limit.bandwidth?.0?))).collect()
-    }
-
-    fn terms(&self, viewer: &Guest) -> Terms {
-        let node = self.nodes.get(&viewer.room.name).map(|id| self.guests[id].highest);
-        let presets = self.limits(viewer).into_iter().filter_map(|(_, limit)| limit.preset).chain(node);
-        let allowed = presets.fold(viewer.highest, PresetName::min);
-        let budget = self.standing.highest;
-        Terms {
-            highest: allowed.min(budget),
-            is_budget: budget < allowed,
-            rate: self.fairness.allowance(&self.caps(viewer)),
         }
     }
 }
