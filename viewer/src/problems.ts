@@ -27,7 +27,7 @@ const WORDS = {
   relay_unreachable: ["The relay does not answer.", "Check your network, and that the desktop is still shared."],
   connection_lost: ["The connection to the relay was lost.", COMES_BACK],
   no_monitors: ["The node has no monitor.", "The picture appears by itself when one is plugged in."],
-  update_damaged: ["The picture cannot be decoded.", `A fresh one has been asked for. ${SAME_RELEASE}`],
+  decode_failed: ["The picture cannot be decoded.", `A fresh one has been asked for. ${SAME_RELEASE}`],
   viewer_failed: ["The viewer cannot run in this browser.", "Reload the page, or use a current Chromium or Firefox."],
 } as const;
 

@@ -179,7 +179,7 @@ test("a damaged update starts again from a keyframe, at once and then with back-
   rig.assertSent(encode.ack(7, 2), WATCH);
   await rig.receive(keyframe(3), damaged);
   rig.assertSent(encode.ack(7, 2));
-  assert.equal(rig.state.problem?.code, "update_damaged");
+  assert.equal(rig.state.problem?.code, "decode_failed");
   await rig.wait(1000);
   rig.assertSent(WATCH);
   await rig.receive(keyframe(4));

@@ -129,7 +129,7 @@ export class Scene {
     } catch (error) {
       seat.awaitsKeyframe = true;
       const hint = "It goes on at the next seek point. For video, use a current Chromium or Firefox, and https.";
-      this.gap = { ...problem("update_damaged", error), hint };
+      this.gap = { ...problem("decode_failed", error), hint };
     }
   }
 }

@@ -128,7 +128,7 @@ export class Watcher {
       this.start(target);
       return;
     }
-    this.events.troubled(problem("update_damaged", error));
+    this.events.troubled(problem("decode_failed", error));
     this.retry = setTimeout(() => this.start(target), delay);
   }
 }
