@@ -32,7 +32,7 @@ export function parseLink(text: string, kind: "n" | "g" | "r" = "n", needsToken 
   try {
     link = split(new URL(text), kind);
   } catch {
-    return { problem: problem("link_invalid") };
+    return { problem: problem("link_malformed") };
   }
   if (link.token === "" && needsToken) return { problem: problem("link_without_token") };
   if (link.token.length > MAX_TOKEN) return { problem: problem("token_invalid") };

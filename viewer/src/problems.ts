@@ -7,7 +7,7 @@ const COMES_BACK = "The picture returns by itself when it is back.";
 
 /** The viewer's own problems, and words for the relay's when only a close's reason arrived. */
 const WORDS = {
-  link_invalid: ["This is not a framewire link.", "A link looks like https://relay.example:7420/n/NODE#token=…"],
+  link_malformed: ["This is not a framewire link.", "A link looks like https://relay.example:7420/n/NODE#token=…"],
   link_without_token: ["This link has no token.", COPY_WHOLE],
   token_invalid: ["The relay does not accept this link.", `${COPY_WHOLE} If it still fails, ask for a new one.`],
   token_expired: ["This link has expired.", ASK_AGAIN],

@@ -22,10 +22,10 @@ test("a bare % in an option stands for itself", () =>
   assert.equal(parseLink("https://relay/n/box#token=t&name=100%").link.name, "100%"));
 
 for (const [text, code] of [
-  ["", "link_invalid"],
-  ["ftp://relay/n/box#token=t", "link_invalid"],
-  ["https://relay/n/#token=t", "link_invalid"],
-  ["https://relay/n/%zz#token=t", "link_invalid"],
+  ["", "link_malformed"],
+  ["ftp://relay/n/box#token=t", "link_malformed"],
+  ["https://relay/n/#token=t", "link_malformed"],
+  ["https://relay/n/%zz#token=t", "link_malformed"],
   ["https://relay/n/box", "link_without_token"],
   ["https://relay/n/box?token=t#mytoken=t&token=", "link_without_token"],
   [`https://relay/n/box#token=${"t".repeat(4097)}`, "token_invalid"],

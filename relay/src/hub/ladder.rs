@@ -18,7 +18,8 @@ const MOST_DOUBLINGS: u32 = 5;
 pub(super) enum Trouble {
     Behind,
     SlowAcks,
-    /// The last ack was slow, and nothing has been sent since. It keeps the count going, but is no reason to drop.
+    /// The last ack was slow and nothing has been sent since, or an outage has just ended. It keeps the count going, but
+    /// is no reason to drop.
     Lull,
 }
 

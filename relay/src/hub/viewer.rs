@@ -26,6 +26,9 @@ const LONGEST_WAIT: Duration = Duration::from_secs(1);
 const MOST_WAITING: usize = 512;
 /// Trouble outlasts its sign by this much, which bridges the gap to the next update or the next lane.
 pub(super) const GAP: Duration = Duration::from_secs(1);
+/// A viewer that owed an ack for this long has had an outage, and gets so much time to catch up before it may drop.
+const OUTAGE: Duration = Duration::from_secs(3);
+const TIME_TO_CATCH_UP: Duration = Duration::from_secs(2);
 /// A monitor's use of the link is averaged over about this long.
 const USAGE_SPAN: Duration = Duration::from_millis(500);
 /// In a minute.
@@ -120,6 +123,7 @@ pub(super) struct Viewer {
     pub(super) due: Option<Duration>,
     /// If its last ack was slow: when that came, or when a cap will have paid for it.
     slow_ack_at: Option<Duration>,
+    outage_ended_at: Option<Duration>,
     refreshes: VecDeque<Duration>,
     /// When lanes were lately opened for it.
     openings: VecDeque<Duration>,
@@ -151,6 +155,7 @@ impl Viewer {
             acked_at: now,
             due: None,
             slow_ack_at: None,
+            outage_ended_at: None,
             refreshes: VecDeque::new(),
             openings: VecDeque::new(),
         }
@@ -190,7 +195,11 @@ impl Viewer {
 
     /// Returns `None` if it acks what was not sent.
     pub(super) fn acked(&mut self, ack: Ack, now: Duration) -> Option<()> {
+        let owed_since = self.window.unacked_since(Duration::ZERO)?.max(self.acked_at);
         let (sent_at, bytes) = self.window.acked(ack, now)?;
+        if owed_since + OUTAGE <= now {
+            self.outage_ended_at = Some(now);
+        }
         self.acked_at = now;
         if sent_at >= self.ladder.dropped_at {
             // A cap lets an update through at once, and holds up the next for as long as a link would have.
@@ -256,7 +265,9 @@ impl Viewer {
             || watches().any(|watch| watch.has_fallen_behind)
             || behind_until.is_some_and(|at| now < at);
         let trouble = is_slow.then_some(Trouble::SlowAcks).or(is_behind.then_some(Trouble::Behind)).or(lull);
-        (trouble, [late_at, slow_until, behind_until].into_iter().flatten().filter(|&at| at > now).min())
+        let excused_until = self.outage_ended_at.map(|at| at + TIME_TO_CATCH_UP).filter(|&at| now < at);
+        let trouble = trouble.map(|trouble| if excused_until.is_some() { Trouble::Lull } else { trouble });
+        (trouble, [late_at, slow_until, behind_until, excused_until].into_iter().flatten().filter(|&at| at > now).min())
     }
 
     /// Sends what it has room for, first of the monitor that has lately had least.

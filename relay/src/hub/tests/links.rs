@@ -46,6 +46,20 @@ fn a_viewer_that_was_wholly_silent_has_its_preset_back_a_second_later_each_time(
 }
 
 #[test]
+fn an_outage_of_any_length_costs_no_preset_for_long() {
+    for frozen_for in (2000..13_000).step_by(200) {
+        let mut world = with_acks_taking(40, "");
+        world.join(2);
+        world.play(seconds(5));
+        world.freeze(1, true);
+        world.play(ms(frozen_for));
+        world.freeze(1, false);
+        world.play(seconds(4));
+        assert_eq!(world.presets(1).last().unwrap().1, "native", "{frozen_for}");
+    }
+}
+
+#[test]
 fn trouble_that_ends_a_millisecond_short_of_5_s_costs_nothing() {
     for (frozen_for, presets) in [(6500, 1), (6501, 3)] {
         let mut world = World::new(Screen::Still, 1);
