@@ -7,7 +7,7 @@ use futures_util::{Sink, SinkExt, StreamExt, stream::BoxStream};
 use tokio::{
     sync::Mutex,
     task::coop::consume_budget,
-    time::{MissedTickBehavior, interval, timeout},
+    time::{Instant, MissedTickBehavior, interval, timeout_at},
 };
 
 use crate::{
@@ -60,7 +60,8 @@ pub fn connection(
         }
     });
     let patience = if side == Side::Relay { crate::quic::LONG_SILENCE } else { crate::quic::SHORT_SILENCE };
-    let inbox = Inbox { incoming, deframer: Deframer::default(), patience, sender: sender.clone() };
+    let inbox =
+        Inbox { incoming, deframer: Deframer::default(), patience, heard_at: Instant::now(), sender: sender.clone() };
     Connection::new(sender, connection::Inbox::WebSocket(inbox), Transport::WebSocket)
 }
 
@@ -100,6 +101,8 @@ pub(crate) struct Inbox {
     incoming: Arc<Mutex<BoxStream<'static, Option<Bytes>>>>,
     deframer: Deframer,
     patience: Duration,
+    /// Kept here, since a caller may drop `receive` and call it anew any number of times.
+    heard_at: Instant,
     sender: Sender,
 }
 
@@ -111,8 +114,11 @@ impl Inbox {
                 return Ok(message);
             }
             let mut incoming = self.incoming.lock().await;
-            let next = timeout(self.patience, incoming.next()).await.map_err(|_| Problem::lost("timed out"))?;
+            let next = timeout_at(self.heard_at + self.patience, incoming.next())
+                .await
+                .map_err(|_| Problem::lost("timed out"))?;
             let bytes = next.flatten().ok_or_else(|| Problem::lost("the WebSocket closed"))?;
+            self.heard_at = Instant::now();
             self.sender.meter().count_received(bytes.len());
             self.deframer.push(&bytes);
         }

@@ -62,10 +62,10 @@ fn deck(dice: &mut Rng) -> Vec<Fault> {
     faults
 }
 
-/// Deck after deck, each fault with how long it lasts. Most are short, and some outlast the timeouts.
-pub(super) fn deal(seed: u64, longest: Duration) -> impl Iterator<Item = (Fault, Duration)> {
+/// Deck after deck, each fault with how long it lasts, between so many seconds. Most are short, and some outlast the timeouts.
+pub(super) fn deal(seed: u64, shortest: f64, longest: f64) -> impl Iterator<Item = (Fault, Duration)> {
     let mut dice = Rng::with_seed(seed);
     let mut times = dice.fork();
     let faults = std::iter::repeat_with(move || deck(&mut dice)).flatten();
-    faults.map(move |fault| (fault, longest.mul_f64(0.01f64.powf(times.f64()))))
+    faults.map(move |fault| (fault, Duration::from_secs_f64(longest * (shortest / longest).powf(times.f64()))))
 }

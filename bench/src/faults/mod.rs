@@ -29,6 +29,9 @@ pub(crate) struct Arguments {
     /// How long a fault may last, in seconds
     #[arg(long, default_value_t = 30, value_parser = clap::value_parser!(u64).range(1..=600))]
     longest: u64,
+    /// How long it lasts at least, in seconds [default: a hundredth of that]
+    #[arg(long, value_parser = clap::value_parser!(u64).range(1..=600))]
+    shortest: Option<u64>,
     /// How soon after a fault's end all must be well, in seconds
     #[arg(long, default_value_t = 10, value_parser = clap::value_parser!(u64).range(1..=PATIENCE.as_secs()))]
     within: u64,
@@ -74,20 +77,27 @@ fn check_all(world: &mut World, ledger: &mut Ledger, truths: &[u32]) -> Result<(
     seen.iter().enumerate().try_for_each(|(at, seen)| ledger.check_told(&holder(at), seen))
 }
 
-/// Returns how long after `since` all was well, and what was amiss last.
-fn await_health(world: &mut World, ledger: &mut Ledger, since: Instant) -> Result<(Duration, String), String> {
+/// Returns how long after `since` all was well, and how things stood if that was not `within` its time.
+fn await_health(
+    world: &mut World,
+    ledger: &mut Ledger,
+    since: Instant,
+    within: Duration,
+) -> Result<(Duration, String), String> {
     world.work_for(Duration::ZERO);
     let truths: Vec<_> = (0..DESKS).map(|at| checksum(world.server(at).pixels().view())).collect();
-    let mut last = String::new();
+    let mut when_due = String::new();
     while let Err(amiss) = check_all(world, ledger, &truths) {
         if since.elapsed() > PATIENCE {
             return Err(amiss);
         }
-        last = amiss;
+        if since.elapsed() >= within && when_due.is_empty() {
+            when_due = format!("{amiss}\n{:#}", world.relay.ask(&["status"]));
+        }
         std::thread::sleep(Duration::from_millis(100));
     }
     let took = since.elapsed();
-    ledger.read_recordings(&world.relay).map(|()| (took, last))
+    ledger.read_recordings(&world.relay).map(|()| (took, when_due))
 }
 
 /// Returns how long each round took to recover.
@@ -95,8 +105,10 @@ fn play(arguments: &Arguments, world: &mut World, ledger: &mut Ledger) -> Result
     let is_wanted = |fault: &Fault| {
         arguments.only.is_empty() || arguments.only.iter().any(|text| format!("{fault:?}").contains(text))
     };
-    let faults = deal(arguments.seed, Duration::from_secs(arguments.longest)).take(1_000_000);
-    await_health(world, ledger, Instant::now())?;
+    let (longest, within) = (arguments.longest as f64, Duration::from_secs(arguments.within));
+    let shortest = arguments.shortest.map_or(longest / 100.0, |seconds| seconds as f64);
+    let faults = deal(arguments.seed, shortest, longest).take(1_000_000);
+    await_health(world, ledger, Instant::now(), PATIENCE)?;
     let mut times = Vec::new();
     for ((fault, time), round) in faults.filter(|(fault, _)| is_wanted(fault)).zip(1..=arguments.rounds as usize) {
         hold_keys(world, round);
@@ -106,8 +118,8 @@ fn play(arguments: &Arguments, world: &mut World, ledger: &mut Ledger) -> Result
         let end = Instant::now();
         print!("{round:>5}  {:<40} {:>6.1}", format!("{fault:?}"), (end - start).as_secs_f64());
         world.end(fault);
-        let (took, last) = await_health(world, ledger, end)?;
-        println!(" {:>8.1}  {}", took.as_secs_f64(), if took.as_secs() < arguments.within { "" } else { &last });
+        let (took, when_due) = await_health(world, ledger, end, within)?;
+        println!(" {:>8.1}  {when_due}", took.as_secs_f64());
         times.push(took);
         if matches!(fault, Fault::HinderForGood(..)) {
             world.mend_cables();
