@@ -124,3 +124,27 @@ impl Inbox {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn silence_is_noticed_by_a_caller_that_keeps_dropping_its_wait() {
+        let (incoming, patience) =
+            (Arc::new(Mutex::new(futures_util::stream::pending().boxed())), Duration::from_millis(200));
+        let mut inbox = Inbox {
+            incoming,
+            deframer: Deframer::default(),
+            patience,
+            heard_at: Instant::now(),
+            sender: Sender::new(true),
+        };
+        for _ in 0..100 {
+            if let Ok(outcome) = tokio::time::timeout(patience / 10, inbox.receive(100)).await {
+                return assert_eq!(outcome.unwrap_err().code(), crate::code::CONNECTION_LOST);
+            }
+        }
+        panic!("it waits for ever");
+    }
+}

@@ -23,6 +23,8 @@ const JITTER: Duration = Duration::from_millis(1);
 /// Bytes and seconds that stand in for samples at first, and are soon outweighed. A long round trip stretches the seconds,
 /// as it does a new connection's first bytes.
 const FIRST_GUESS: (f64, f64) = (16_000.0, 0.016);
+/// An update that takes this long may have met an outage, and not a narrow link. The next ones tell.
+const STALL: Duration = Duration::from_secs(2);
 const HIGHEST_RATE: f64 = 125e6;
 
 #[derive(Debug)]
@@ -64,6 +66,8 @@ pub struct Window {
     /// Recent bytes, and the seconds for which the link was busy with them.
     carried: (f64, f64),
     sampled_at: Option<Duration>,
+    /// The link has stalled, and no sample since has borne out the rate that this left.
+    doubts_rate: bool,
     delay: Duration,
 }
 
@@ -76,6 +80,7 @@ impl Default for Window {
             last_arrival: Duration::ZERO,
             carried: FIRST_GUESS,
             sampled_at: None,
+            doubts_rate: false,
             delay: Duration::ZERO,
         }
     }
@@ -198,8 +203,13 @@ impl Window {
         let (gap, busy) = (now.saturating_sub(self.sampled_at.replace(now).unwrap_or_default()), busy.as_secs_f64());
         // What a lost packet held up arrives all at once, and belongs to the slow sample before it.
         let is_burst = gap < self.round_trip() / 10;
-        let kept = if is_burst { 1.0 } else { 0.5f64.powf(gap.as_secs_f64()).clamp(0.5, 0.9) }
-            * 0.5f64.powf((busy * 2.5).powi(2));
+        let is_far_faster = bytes as f64 > 8.0 * self.rate() as f64 * (busy + JITTER.as_secs_f64());
+        self.doubts_rate = busy >= STALL.as_secs_f64() || self.doubts_rate && (is_burst || is_far_faster);
+        let kept = match (is_burst, self.doubts_rate) {
+            (true, _) => 1.0,
+            (_, true) => 0.25,
+            _ => 0.5f64.powf(gap.as_secs_f64()).clamp(0.5, 0.9),
+        } * 0.5f64.powf((busy * 2.5).powi(2));
         self.carried = (self.carried.0 * kept + bytes as f64, self.carried.1 * kept + busy);
     }
 }
@@ -240,6 +250,15 @@ mod tests {
             assert!(window.rate().abs_diff(rate.into()) * 10 < rate.into(), "{} for {rate}", window.rate());
             assert_eq!(window.round_trip(), ROUND_TRIP);
         }
+    }
+
+    #[test]
+    fn a_few_quick_updates_show_that_a_stall_was_an_outage() {
+        let (mut window, mut now) = (Window::default(), Duration::ZERO);
+        window.observe_round_trip(ROUND_TRIP, now);
+        carry(&mut window, &mut now, 1, 10_000, Duration::ZERO);
+        carry(&mut window, &mut now, 4, 4_000_000, Duration::ZERO);
+        assert!(window.rate() > 500_000, "{}", window.rate());
     }
 
     #[test]

@@ -60,6 +60,22 @@ fn an_outage_of_any_length_costs_no_preset_for_long() {
 }
 
 #[test]
+fn nor_does_a_long_outage_on_the_heels_of_a_short_one() {
+    for (first, gap) in [2000, 4000, 6000].into_iter().flat_map(|first| [100, 500, 900].map(|gap| (first, gap))) {
+        let mut world = with_acks_taking(40, "");
+        world.join(2);
+        world.play(seconds(5));
+        for (frozen_for, then) in [(first, gap), (20_000, 4000)] {
+            world.freeze(1, true);
+            world.play(ms(frozen_for));
+            world.freeze(1, false);
+            world.play(ms(then));
+        }
+        assert_eq!(world.presets(1).last().unwrap().1, "native", "{first} {gap}");
+    }
+}
+
+#[test]
 fn trouble_that_ends_a_millisecond_short_of_5_s_costs_nothing() {
     for (frozen_for, presets) in [(6500, 1), (6501, 3)] {
         let mut world = World::new(Screen::Still, 1);
