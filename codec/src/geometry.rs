@@ -125,8 +125,10 @@ impl Rect {
     /// One of its rows in every `step`. Which one varies with `seed`, and unevenly: a fixed stride could fall between
     /// all the lines of a text.
     pub(crate) fn sampled_rows(self, step: u32, seed: u32) -> impl Iterator<Item = u32> {
+        // Multiplying alone leaves a rhythm, which falls into step with lines of text.
+        let stir = |value: u32, factor: u32| (value ^ value >> 15).wrapping_mul(factor);
         let scatter =
-            move |y: u32| (y ^ seed << 16).wrapping_mul(0x9E37_79B1).rotate_left(15).wrapping_mul(0x85EB_CA6B) >> 16;
+            move |y: u32| [0x9E37_79B1, 0x85EB_CA6B, 0xC2B2_AE35].into_iter().fold(y ^ seed << 16, stir) >> 16;
         self.rows()
             .step_by(step as usize)
             .map(move |y| if step == 1 { y } else { y + scatter(y) % step.min(self.bottom() - y) })
@@ -186,5 +188,23 @@ impl Grid {
         let span = |from: u32, to: u32| (from / TILE) as usize..to.div_ceil(TILE) as usize;
         span(rect.y, rect.bottom())
             .flat_map(move |row| span(rect.x, rect.right()).map(move |column| row * self.columns + column))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sampled_rows_fall_into_step_with_no_line_height() {
+        for (line, step, seed) in (8..40).flat_map(|line| [(line, 16, 0), (line, 5, 1), (line, 5, 2)]) {
+            let rows: Vec<_> = Rect::new(0, 0, 1, 2160).sampled_rows(step, seed).collect();
+            for gap in 0..line {
+                // A third of each line is blank.
+                let is_blank = |y: &u32| (y + gap) % line < line / 3;
+                let longest = rows.split(|y| !is_blank(y)).map(<[_]>::len).max().unwrap();
+                assert!(longest < 10, "{longest} rows in a run miss lines of {line} pixels");
+            }
+        }
     }
 }
