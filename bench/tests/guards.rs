@@ -10,11 +10,11 @@ const SIZE: Size = Size::new(1920, 1080);
 /// Bytes of updates for each scene, refinement included and without video. Lower one when the codec improves.
 const BYTES: [(&str, usize); 8] = [
     ("typing", 7066),
-    ("scroll", 289_479),
-    ("page", 519_884),
-    ("back", 228_264),
-    ("pan", 625_895),
-    ("drag", 395_942),
+    ("scroll", 286_904),
+    ("page", 519_964),
+    ("back", 225_345),
+    ("pan", 502_029),
+    ("drag", 388_577),
     ("switch", 229_591),
     ("film", 3_509_443),
 ];

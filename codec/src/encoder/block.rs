@@ -76,6 +76,21 @@ impl Block {
         Rect::new(self.area.x + left, self.area.y + top, right - left, last + 1 - top)
     }
 
+    /// The bounds of the bits above and below some row, for the row that makes them smallest together.
+    pub(super) fn bounds_in_two(&self) -> [Rect; 2] {
+        let grow = |bounds: &mut Rect, (y, bits): (u32, u64)| {
+            let (left, right) = (bits.trailing_zeros(), 64 - bits.leading_zeros());
+            *bounds = bounds.union(Rect::new(self.area.x + left, self.area.y + y, right - left, 1));
+            Some((y, *bounds))
+        };
+        let mut from_row = [Rect::EMPTY; TILE as usize];
+        self.used_rows().rev().scan(Rect::EMPTY, grow).for_each(|(y, below)| from_row[y as usize] = below);
+        let cuts = self.used_rows().scan(Rect::EMPTY, grow).zip(self.used_rows().skip(1));
+        cuts.map(|((_, above), (next, _))| [above, from_row[next as usize]])
+            .min_by_key(|[above, below]| above.area() + below.area())
+            .unwrap_or([self.bounds(), Rect::EMPTY])
+    }
+
     /// Clears `rect`, and returns how many of its bits were set.
     pub(super) fn take(&mut self, rect: Rect) -> u32 {
         let rect = rect.intersection(self.area);
@@ -146,5 +161,12 @@ mod tests {
         let mut block = Block::from_rows(area, rows);
         assert_eq!(block.take_largest(), Rect::new(158, 74, 34, 54));
         assert_eq!(block.count(), 21);
+    }
+
+    #[test]
+    fn an_angle_is_cut_into_its_two_arms() {
+        let area = Rect::new(128, 64, 64, 64);
+        let block = Block::from_rows(area, (0..50).map(|y| if y < 3 { columns(10, 54) } else { columns(10, 5) }));
+        assert_eq!(block.bounds_in_two(), [Rect::new(138, 64, 54, 3), Rect::new(138, 67, 5, 47)]);
     }
 }

@@ -60,7 +60,7 @@ const FAIR_SAVING: usize = 8;
 /// JPEG works in squares of up to 16 pixels, which makes it wasteful on anything thinner.
 const THINNEST_JPEG: u32 = 16;
 /// A strip of fewer pixels is as cheap exactly as it is as a JPEG.
-const LEAST_JPEG_STRIP: usize = 128;
+const LEAST_JPEG_STRIP: usize = 24;
 
 /// How much may be lost at first.
 #[derive(Clone, Copy, Debug)]
@@ -177,6 +177,9 @@ impl Encoder {
             self.regions.iter().filter(|region| self.motion.is_repeating(region.tile)).count() * 2 > self.regions.len();
         if let Some(video) = video {
             self.send_video(screen, now, motion_ends, video);
+        }
+        if self.reuse.moved_diagonally {
+            regions::split_angles(self.simd, screen, &self.changes, &mut self.regions);
         }
         self.choose_stills(quality, now);
         let (jpeg, due) =

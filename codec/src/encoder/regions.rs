@@ -2,6 +2,7 @@
 
 use framewire_sys::Simd;
 
+use super::changes::Changes;
 use crate::{
     geometry::{Rect, TILE},
     picture::View,
@@ -78,6 +79,22 @@ impl Region {
     pub(super) fn new(simd: Simd, picture: View<'_>, tile: usize, rect: Rect) -> Self {
         let content = Content::of(simd, picture.crop(rect));
         Self { tile, rect, content, coding: Coding::exact(content) }
+    }
+}
+
+/// What a dragged window uncovers at its corner is an angle, and the rectangle around that is mostly the window.
+pub(super) fn split_angles(simd: Simd, picture: View<'_>, changes: &Changes, regions: &mut Vec<Region>) {
+    for at in (0..regions.len()).rev() {
+        let Region { tile, rect, .. } = regions[at];
+        if rect.area() <= TRIFLE {
+            continue;
+        }
+        let arms = changes.block(rect).bounds_in_two();
+        if !arms[1].is_empty() && (arms[0].area() + arms[1].area()) * 2 < rect.area() {
+            let [upper, lower] = arms.map(|arm| Region::new(simd, picture, tile, arm));
+            regions[at] = upper;
+            regions.insert(at + 1, lower);
+        }
     }
 }
 

@@ -35,6 +35,7 @@ pub(super) struct Reuse {
     pub(super) cache: Cache,
     /// What the last update's moves read, and so uncovered unless they also filled it.
     pub(super) sources: Vec<Rect>,
+    pub(super) moved_diagonally: bool,
     updates: u64,
 }
 
@@ -58,12 +59,14 @@ impl Reuse {
             sweep,
             cache: Cache::new(simd, grid),
             sources: Vec::with_capacity(MOST_MOVED_RECTS),
+            moved_diagonally: false,
             updates: 0,
         }
     }
 
     pub(super) fn run(&mut self, mut frame: Frame<'_>, draft: &mut Draft) {
         self.sources.clear();
+        self.moved_diagonally = false;
         self.updates += 1;
         frame.changes.reset(false);
         if draft.summary.keyframe || !frame.changes.sample(self.simd, frame.screen, frame.reference.view()) {
@@ -122,6 +125,7 @@ impl Reuse {
             }
             draft.script.byte(op::MOVE).sint(shift.dx.into()).sint(shift.dy.into()).rects(targets);
             draft.summary.moved += targets.iter().map(|target| target.area()).sum::<usize>();
+            self.moved_diagonally |= shift.dx != 0 && shift.dy != 0;
             self.sources.extend(targets.iter().map(|&target| shift.source(target)));
         }
     }

@@ -91,7 +91,7 @@ fn the_strips_that_a_drag_uncovers_cost_neither_exactness_nor_a_jpegs_tables() {
     let drag = || replay.updates[2..41].iter();
     let [exact, jpeg] = [drag().map(|(it, _)| it.exact).sum::<usize>(), drag().map(|(it, _)| it.jpeg).sum()];
     let bytes: usize = drag().map(|(_, update)| update.len()).sum();
-    assert!(jpeg > exact && bytes * 3 < jpeg + exact && likeness > 28.0, "{jpeg} and {exact} in {bytes} bytes");
+    assert!(jpeg > 10 * exact && bytes < 70_000 && likeness > 28.0, "{jpeg} and {exact} in {bytes} bytes");
 }
 
 proptest! {
