@@ -21,6 +21,7 @@ use crate::{
 
 const SIZE: Size = Size::new(1920, 1080);
 
+/// Returns whether each step down sent fewer bytes, on every scene.
 pub(crate) fn presets() -> bool {
     let scenes = [
         ("typing", Scene::typing(SIZE, Theme::DARK, 120)),
@@ -30,6 +31,7 @@ pub(crate) fn presets() -> bool {
         ("film", Scene::film(SIZE, Size::new(1280, 720), 250)),
     ];
     println!("scene   preset   first_kB    kbit/s  updates/s");
+    let mut falls = true;
     for (name, scene) in scenes {
         let (desk, tasks) = (XServer::start(SIZE), background());
         let (stage, share) = (Stage::open(&desk, &scene), Share::start(&desk.display, &[]));
@@ -48,13 +50,15 @@ pub(crate) fn presets() -> bool {
         });
         let (before, start) = (read(), Instant::now());
         play(&scene, |step| stage.paint(step, false));
-        let seconds = start.elapsed().as_secs_f64();
-        for ((preset, before), after) in PresetName::ALL.into_iter().zip(before).zip(read()).rev() {
+        let (seconds, after) = (start.elapsed().as_secs_f64(), read());
+        falls &=
+            before.iter().zip(after).map(|(before, after)| after.0 - before.0).is_sorted_by(|low, high| low < high);
+        for ((preset, before), after) in PresetName::ALL.into_iter().zip(before).zip(after).rev() {
             let (kilobits, updates) = ((after.0 - before.0) / 125.0 / seconds, (after.1 - before.1) as f64 / seconds);
             println!("{name:8}{preset:8}{:9.0}{kilobits:10.0}{updates:11.1}", before.0 / 1000.0);
         }
     }
-    true
+    falls
 }
 
 /// In seconds: when the link falls, when it returns, and when the scene ends.

@@ -23,6 +23,8 @@ const NARROW: u64 = 100_000;
 const OVERLAP: Duration = Duration::from_millis(20);
 /// An update holds the link for at most about this long, or for one frame of a slow preset.
 const LONGEST_UPDATE: Duration = Duration::from_millis(400);
+/// A change that did not have to wait may take so many times that of a preset's ceiling, though not of the link.
+const LONE_CHANGE_LEAD: u64 = 2;
 const USUAL_KEYFRAME: u64 = 80_000;
 /// A keyframe also empties the cache and the compressor, so it costs about this many times its own length.
 const KEYFRAME_WEIGHT: u64 = 5;
@@ -123,7 +125,8 @@ impl Pacer {
         if is_keyframe {
             self.keyframe = Some((now, bytes as u64, self.sent_bytes));
         }
-        let at_ceiling = Duration::from_secs_f64(with_headers(bytes as u64) as f64 / self.ceiling() as f64);
+        let ceiling = self.ceiling.min(self.slowest_viewer());
+        let at_ceiling = Duration::from_secs_f64(with_headers(bytes as u64) as f64 / ceiling as f64);
         if is_keyframe && self.sent_updates > 1 && self.ceiling_debt.is_zero() {
             self.ceiling_debt = at_ceiling;
         } else {
@@ -136,13 +139,17 @@ impl Pacer {
         self.drained_at = (self.drained_at.max(now) + carrying).min(now + Duration::from_millis(250));
     }
 
-    fn ceiling(&self) -> u64 {
-        if self.credit.ceiling == 0 { self.ceiling } else { self.ceiling.min(self.credit.ceiling.max(1000)) }
+    fn slowest_viewer(&self) -> u64 {
+        if self.credit.ceiling == 0 { u64::MAX } else { self.credit.ceiling.max(1000) }
+    }
+
+    fn rate_under(&self, ceiling: u64) -> u64 {
+        self.credit.rate.min(ceiling).min(self.slowest_viewer()).min(self.uplink).clamp(1000, 1 << 32)
     }
 
     /// Bytes a second.
     pub(super) fn rate(&self) -> u64 {
-        self.credit.rate.min(self.ceiling()).min(self.uplink).clamp(1000, 1 << 32)
+        self.rate_under(self.ceiling)
     }
 
     pub(super) fn has_sent(&self) -> bool {
@@ -184,7 +191,9 @@ impl Pacer {
             .saturating_sub(4 * waited.saturating_sub(self.period))
             .max(LONGEST_UPDATE / 3)
             .max(self.period);
-        let budget = (self.rate() as f64 * time.as_secs_f64()) as usize;
+        // A rough likeness and its refinement cost more than the page at once, which a preset is there to avoid.
+        let lead = if time >= LONGEST_UPDATE { LONE_CHANGE_LEAD } else { 1 };
+        let budget = (self.rate_under(self.ceiling.saturating_mul(lead)) as f64 * time.as_secs_f64()) as usize;
         match self.at_rest {
             100 => Quality { jpeg, exact_pixels: self.slice_pixels().min(1 << 16), at_rest: 100, budget },
             // The ceiling is what these were chosen for, so only a link below it lowers them.
@@ -250,6 +259,17 @@ mod tests {
             pacer.sent_bytes
         });
         assert!(sent.is_sorted_by(|above, below| above > below));
+    }
+
+    #[test]
+    fn a_lone_change_may_run_ahead_of_the_presets_ceiling_but_not_of_the_link() {
+        let mut pacer = Pacer::new(&Preset::standard(PresetName::Sharp));
+        pacer.grant(Credit { rate: 1_000_000, ..Credit::default() });
+        assert_eq!([ms(0), ms(150)].map(|waited| pacer.quality(waited).budget), [120_000, 45_000]);
+        for (rate, ceiling) in [(100_000, 0), (1_000_000, 100_000)] {
+            pacer.grant(Credit { rate, ceiling, ..Credit::default() });
+            assert_eq!(pacer.quality(ms(0)).budget, 40_000);
+        }
     }
 
     #[test]
