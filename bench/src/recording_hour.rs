@@ -10,7 +10,7 @@ use std::{
 use framewire_engine::{Recording, Size};
 use framewire_rig::{BrowserDriver, Host, Process, Relay, Share, Stage, XServer, wait_until};
 use framewire_scenes::Scene;
-use framewire_transport::recording::{Outline, Reader};
+use framewire_transport::recording::Reader;
 use serde_json::json;
 
 use crate::client::{percentile_ms, play};
@@ -21,13 +21,12 @@ const SEEKS: usize = 100;
 const SEEK_TARGET_MS: f64 = 500.0;
 /// Peak memory differs by less than this between two runs of the same seeks.
 const MEMORY_NOISE: f64 = 1.1;
-/// The first, and the one that the wallpaper's bytes bring.
-const OPENING_SEEK_POINTS: usize = 2;
 
-/// Random words into xterm, five keys a second.
+/// Random words into xterm, five keys a second. It scrolls from the first line on, so each minute is the same work.
 fn keep_typing(desk: &XServer, end: Instant) {
+    let program = "seq 40; cat >/dev/null";
     let _terminal =
-        desk.launch("xterm", &["-fa", "Monospace", "-fs", "12", "-geometry", "120x40+100+80", "-e", "cat >/dev/null"]);
+        desk.launch("xterm", &["-fa", "Monospace", "-fs", "12", "-geometry", "120x40+100+80", "-e", program]);
     desk.run("xdotool", &["search", "--sync", "--onlyvisible", "--class", "xterm", "mousemove", "900", "700"]);
     let mut dice = fastrand::Rng::with_seed(1);
     while Instant::now() < end {
@@ -107,13 +106,9 @@ fn in_chromium(link: &str) -> (Vec<f64>, u64) {
     (places().map(seek).collect(), browser.peak_tab_memory())
 }
 
-fn outline(name: &str, file: &Path) -> Outline {
-    Reader::open(file, name).and_then(|mut reader| reader.outline()).unwrap()
-}
-
 /// Returns, for the engine and for Chromium, the longest seek in milliseconds and the memory.
 fn seek_in(name: &str, file: &Path, link: &str) -> [(f64, f64); 2] {
-    let outline = outline(name, file);
+    let outline = Reader::open(file, name).and_then(|mut reader| reader.outline()).unwrap();
     let (minutes, megabytes) = (f64::from(outline.duration) / 60_000.0, file.metadata().unwrap().len() as f64 / 1e6);
     [("engine", in_engine(file)), ("Chromium", in_chromium(link))].map(|(player, (times, memory))| {
         let mut times: Vec<_> = times.into_iter().map(Duration::from_secs_f64).collect();
@@ -146,11 +141,10 @@ pub(crate) fn run(minutes: u64) -> bool {
         while Recording::open(file, None).unwrap().duration() > length / 10 {
             cut.set_len(cut.metadata().unwrap().len() - (cut.metadata().unwrap().len() / 500).min(100_000)).unwrap();
         }
-        // Memory follows what is played from a seek point, so a tenth is comparable only if it holds such a stretch whole.
-        let is_comparable = outline(name, file).seek_points.len() > OPENING_SEEK_POINTS;
-        whole.into_iter().zip(seek_in(name, file, &link)).all(|((longest, memory), (_, tenth))| {
-            longest < SEEK_TARGET_MS && (memory <= tenth * MEMORY_NOISE || !is_comparable)
-        })
+        whole
+            .into_iter()
+            .zip(seek_in(name, file, &link))
+            .all(|((longest, memory), (_, tenth))| longest < SEEK_TARGET_MS && memory <= tenth * MEMORY_NOISE)
     });
     passed == [true; 3]
 }

@@ -17,8 +17,8 @@ pub(super) const LONGEST_FILE: Duration = Duration::from_secs(4 * 3600);
 pub(super) const LONGEST_ABSENCE: Duration = Duration::from_secs(15 * 60);
 /// A seek point is due after so many bytes, or as many as the last one took if that is more.
 pub(super) const SEEK_SPACING: u64 = 512 << 10;
-/// What an update counts as beside its bytes: even the shortest takes time to decode.
-const UPDATE_WEIGHT: u64 = 128;
+/// What an update counts as beside its bytes: even the shortest takes as long to play as this much of a keyframe.
+const UPDATE_WEIGHT: u64 = 512;
 /// However fast the bytes come: each costs the node a keyframe and a new encoder.
 pub(super) const SOONEST_SEEK_POINT: Duration = Duration::from_secs(10);
 const FULL_BLOCK: u64 = 1 << 20;
