@@ -11,17 +11,19 @@ use crate::client::{Client, play};
 
 const SIZE: Size = Size::new(1920, 1080);
 const LENGTH: Duration = Duration::from_secs(30);
+/// Typing brings a seek point only every few minutes, and must pay for its share of them.
+const TYPING_LENGTH: Duration = Duration::from_secs(360);
 const MOST_ADDED: f64 = 0.1;
 
 /// Each node's share of a core.
-fn watch(stage: &Stage, scene: &Scene, [plain, recorded]: [Share; 2]) -> [f64; 2] {
+fn watch(stage: &Stage, scene: &Scene, length: Duration, [plain, recorded]: [Share; 2]) -> [f64; 2] {
     let cpu = || [&plain, &recorded].map(|share| share.process.cpu_time());
     let measure = |clients: [&Client; 2]| {
         clients.into_iter().for_each(Client::await_picture);
         // The recorder joins a viewer's lane once that has lasted a little.
         std::thread::sleep(Duration::from_secs(5));
         let (before, start) = (cpu(), Instant::now());
-        while start.elapsed() < LENGTH {
+        while start.elapsed() < length {
             play(scene, |step| stage.paint(step, false));
         }
         [0, 1].map(|node| (cpu()[node] - before[node]).div_duration_f64(start.elapsed()))
@@ -54,7 +56,7 @@ pub(crate) fn run() -> bool {
             None => [&[][..], &["--record", folder.path().to_str().unwrap()]]
                 .map(|flags| Share::start(&desk.display, flags)),
         };
-        let [plain, recorded] = watch(&stage, scene, shares);
+        let [plain, recorded] = watch(&stage, scene, if *name == "typing" { TYPING_LENGTH } else { LENGTH }, shares);
         let added = recorded / plain - 1.0;
         println!("{name:8}{recorder:11}{:8.2}{:12.2}{:9.1}", 100.0 * plain, 100.0 * recorded, 100.0 * added);
         passed &= added <= MOST_ADDED;

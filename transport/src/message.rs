@@ -257,11 +257,17 @@ pub struct Update {
 impl Update {
     pub const KEY: u32 = 1;
     pub const MORE: u32 = 2;
+    /// It shows nothing new, but improves what was sent lossily.
+    pub const REFINES: u32 = 4;
     /// Short enough that a slow link, in the middle of a large update, does not look like a dead one.
     pub const LONGEST_PART: usize = 32 << 10;
 
     pub fn is_key(&self) -> bool {
         self.flags & Self::KEY != 0
+    }
+
+    pub fn refines(&self) -> bool {
+        self.flags & Self::REFINES != 0
     }
 
     pub fn is_last_part(&self) -> bool {

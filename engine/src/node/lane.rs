@@ -157,7 +157,7 @@ impl Lane {
         let summary =
             encoder.encode(picture, Tools { now: captured, waited, quality, workers, video }, &mut self.buffer)?;
         let now = self.site.start.elapsed();
-        self.send(summary, now - captured, now);
+        self.send(summary, 0, now - captured, now);
         if let Some(id) = self.fences.awaiting_current.take() {
             self.site.uplink.send(Message::LaneFenceReached { lane: self.id, id, exact: false });
             let deadline = self.fences.awaiting_exact.map_or(now + FENCE_PATIENCE, |(_, deadline)| deadline);
@@ -177,7 +177,7 @@ impl Lane {
         };
         let summary =
             encoder.refine(due_by, pixels, self.pacer.quality(Duration::ZERO).at_rest, workers, &mut self.buffer)?;
-        self.send(summary, Duration::ZERO, now);
+        self.send(summary, Update::REFINES, Duration::ZERO, now);
         self.answer_if_exact();
         Ok(())
     }
@@ -216,7 +216,7 @@ impl Lane {
         }
     }
 
-    fn send(&mut self, summary: Option<Summary>, age: Duration, now: Duration) {
+    fn send(&mut self, summary: Option<Summary>, flags: u32, age: Duration, now: Duration) {
         if let Some(problem) = self.video.take_failure() {
             self.site.shared.report(NodeEvent::EncoderFailed(problem));
         }
@@ -228,7 +228,7 @@ impl Lane {
         let Some(summary) = summary else { return };
         tracing::trace!(lane, bytes = self.buffer.len(), ?age, ?summary, rate = self.pacer.rate(), "update");
         self.pacer.count_update(self.buffer.len(), summary.keyframe, now);
-        let (flags, age) = (if summary.keyframe { Update::KEY } else { 0 }, (age.as_micros() / 100) as u32);
+        let (flags, age) = (if summary.keyframe { Update::KEY } else { flags }, (age.as_micros() / 100) as u32);
         // The copy is exactly as large as the update, which the relay may keep for long.
         self.site.uplink.send_update(Update { lane, monitor, flags, age, data: Bytes::copy_from_slice(&self.buffer) });
         self.buffer.clear();

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, time::Duration};
 
 use bytes::BytesMut;
 use framewire_transport::{
-    ControlState, Message, TerminalOutput, Update,
+    ControlState, Message, Monitor, TerminalOutput, Update,
     recording::{Block, flag},
 };
 
@@ -21,6 +21,9 @@ pub(super) const SEEK_SPACING: u64 = 512 << 10;
 const UPDATE_WEIGHT: u64 = 512;
 /// However fast the bytes come: each costs the node a keyframe and a new encoder.
 pub(super) const SOONEST_SEEK_POINT: Duration = Duration::from_secs(10);
+/// Refinement belongs to a keyframe until it pauses for this long, up to so many bytes a pixel.
+const SETTLING_PAUSE: Duration = Duration::from_secs(5);
+const MOST_SETTLING: u64 = 3;
 const FULL_BLOCK: u64 = 1 << 20;
 
 #[derive(Debug)]
@@ -50,6 +53,16 @@ struct Stretch {
     /// The bytes of those, and the weight of all else.
     keyframes: u64,
     weight: u64,
+    pixels: u64,
+    /// When the last keyframe came, or the last of its refinement.
+    settled_at: Duration,
+}
+
+impl Stretch {
+    /// On most uplinks a keyframe comes lossily. If its refinement counted as news, it would bring on the next one for ever.
+    fn is_settling(&self, now: Duration) -> bool {
+        now - self.settled_at < SETTLING_PAUSE && self.keyframes < MOST_SETTLING * self.pixels
+    }
 }
 
 #[derive(Debug)]
@@ -147,13 +160,17 @@ impl Scribe {
         }
         let (monitor, is_key, data) = (part.monitor, part.is_key(), std::mem::take(&mut self.parts).freeze());
         self.orders.push(Order::Say(Message::Ack { monitor, count: 1, held: 0, deferred: 0 }));
+        let (refines, is_awaited) = (part.refines(), self.stretch.awaited.0.contains(&monitor));
         let message = Message::Update { update: Update { lane: 0, age: 0, data, ..part } };
-        if !self.stretch.awaited.0.contains(&monitor) {
-            self.stretch.weight += UPDATE_WEIGHT + self.add(&message, flag::ACTIVE, now);
-        } else if is_key {
-            self.stretch.awaited.0.remove(&monitor);
+        let is_of_keyframe = if is_awaited { is_key } else { refines && self.stretch.is_settling(now) };
+        if is_of_keyframe {
             self.stretch.keyframes += self.add(&message, 0, now);
-            self.flush_if_ready(now);
+            self.stretch.settled_at = now;
+            if self.stretch.awaited.0.remove(&monitor) {
+                self.flush_if_ready(now);
+            }
+        } else if !is_awaited {
+            self.stretch.weight += UPDATE_WEIGHT + self.add(&message, flag::ACTIVE, now);
         }
     }
 
@@ -222,7 +239,8 @@ impl Scribe {
         self.note(&state.collect::<Vec<_>>(), flag::RESTART, now);
         self.watch(monitors.iter().map(|monitor| monitor.id).collect());
         let awaited = (self.watched.iter().copied().collect(), self.control.allowed.terminal);
-        self.stretch = Stretch { began: now, awaited, ..Stretch::default() };
+        self.stretch =
+            Stretch { began: now, awaited, pixels: monitors.iter().map(Monitor::area).sum(), ..Stretch::default() };
         self.flush_if_ready(now);
     }
 

@@ -1,10 +1,11 @@
 //! A relay that records.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use framewire_engine::{Recording, code};
-use framewire_rig::{Host, Relay, Share, Stage, XServer, wait_for, wait_until};
-use framewire_scenes::Scene;
+use framewire_engine::{Recording, Size, code};
+use framewire_rig::{Conditions, Host, Relay, Shaper, Share, Stage, XServer, wait_for, wait_until};
+use framewire_scenes::{Scene, art::photograph};
+use framewire_transport::recording::Reader;
 use serde_json::{Value, json};
 
 use super::Moment;
@@ -59,6 +60,23 @@ fn it_records_the_nodes_named_through_their_restarts_and_lists_serves_and_delete
     watcher.until_equal(&server);
     assert!(!file_of(&entry).exists() && relay.process.terminate().success());
     assert_eq!(relay.ask(&["recordings", "--node", "desk"])["recordings"][0]["finished"], true);
+}
+
+#[test]
+fn a_still_photograph_is_recorded_once_from_behind_a_narrow_uplink() {
+    let size = Size::new(1600, 900);
+    let (relay, server) = (Relay::start(&["--record"]), XServer::start(size));
+    let _stage = Stage::open(&server, &Scene { pictures: vec![photograph(size, 1, 0.0)], steps: Vec::new(), rate: 1 });
+    let (_shaper, link) = Shaper::before(&relay.node_link("desk"), Conditions::at(40_000_000));
+    let _share = Share::start(&server.display, &["--relay", &link]);
+    let file =
+        wait_for("a recording", || relay.ask(&["recordings"])["recordings"][0]["file"].as_str().map(PathBuf::from));
+    Moment::in_file(&file, &server);
+    let outline = wait_for("the time for a second seek point", || {
+        Reader::open(&file, "").and_then(|mut reader| reader.outline()).ok().filter(|outline| outline.duration > 13_000)
+    });
+    assert!(file.metadata().unwrap().len() > 600_000, "too small to bring on a seek point");
+    assert_eq!(outline.seek_points.len(), 1);
 }
 
 #[test]

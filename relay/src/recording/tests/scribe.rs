@@ -38,7 +38,10 @@ impl Desk {
     }
 
     fn connect(&mut self) {
-        self.hear(Message::Monitors { source: "test".into(), monitors: vec![Monitor::default()] });
+        self.hear(Message::Monitors {
+            source: "test".into(),
+            monitors: vec![Monitor { width: 1280, height: 720, ..Monitor::default() }],
+        });
     }
 
     fn leave(&mut self, code: &str) {
@@ -72,9 +75,13 @@ impl Desk {
 
     /// With so many bytes of updates each second.
     fn play(&mut self, seconds: u64, bytes: usize) {
+        self.play_as(0, seconds, bytes);
+    }
+
+    fn play_as(&mut self, flags: u32, seconds: u64, bytes: usize) {
         for _ in 0..seconds {
             self.now += Duration::from_secs(1);
-            self.send(0, if self.is_watched { bytes } else { 0 });
+            self.send(flags, if self.is_watched { bytes } else { 0 });
             self.scribe.tick(self.longest, self.now);
             self.obey();
         }
@@ -100,6 +107,19 @@ fn seek_points_come_by_bytes_and_a_still_screen_has_none_but_keeps_its_length() 
     desk.play(20, SEEK_SPACING as usize);
     assert_eq!(desk.outlines()[0].seek_points.len() as u64, 11 + 20 / SOONEST_SEEK_POINT.as_secs());
     assert_eq!(desk.outlines()[0].activity, [[3_600_000, 3_720_000]]);
+}
+
+#[test]
+fn a_keyframes_own_refinement_brings_no_seek_point_but_later_or_endless_refinement_does() {
+    let mut desk = Desk::start();
+    desk.play_as(Update::REFINES, 15, 100_000);
+    desk.play(60, 0);
+    let still = desk.outlines().remove(0);
+    assert_eq!((still.seek_points.len(), still.activity.len()), (1, 0));
+    desk.play_as(Update::REFINES, 16, 100_000);
+    assert_eq!(desk.outlines()[0].seek_points.len(), 2);
+    desk.play_as(Update::REFINES, 60, 100_000);
+    assert_eq!(desk.outlines()[0].seek_points.len(), 3);
 }
 
 #[test]
