@@ -150,7 +150,9 @@ impl Reference {
         for (tile, &due) in other.due.iter().enumerate().filter(|(_, due)| due.is_some()) {
             let area = self.grid.rect(tile);
             for (ours, theirs) in self.picture.rows_mut(area).zip(other.view().crop(area).rows()) {
-                ours.iter_mut().zip(theirs).for_each(|(ours, theirs)| *ours |= theirs & (INEXACT | ROUGH));
+                // What is rough is refined by way of a JPEG, which would spoil a pixel that our viewers have exactly.
+                let tags = |ours: u32| if ours & INEXACT == 0 { INEXACT } else { INEXACT | ROUGH };
+                ours.iter_mut().zip(theirs).for_each(|(ours, theirs)| *ours |= theirs & tags(*ours));
             }
             self.due[tile] = self.due[tile].max(due);
         }

@@ -36,6 +36,20 @@ fn an_update_keeps_near_its_budget_and_text_is_refined_before_photographs_are_ex
 }
 
 #[test]
+fn taking_over_a_rough_lane_spoils_nothing_that_was_exact() {
+    let [mut main, mut joined] = [(); 2].map(|()| Replay::new(photograph(SIZE, 1, 0.0), None));
+    main.send(SIZE.rect());
+    main.rest();
+    joined.quality.budget = 20_000;
+    assert!(joined.send(SIZE.rect()).unwrap().mosaic > 0);
+    main.encoder.absorb(&joined.encoder).unwrap();
+    assert!(main.encoder.refine_at().is_some());
+    while main.refine(1 << 18).is_some() {
+        assert_eq!(main.wrong_pixels(), 0);
+    }
+}
+
+#[test]
 fn text_is_not_joined_across_a_photograph() {
     let mut replay = Replay::new(photograph(SIZE, 1, 0.0), None);
     replay.send(SIZE.rect());
