@@ -103,7 +103,9 @@ impl Hub {
         lane.members.insert(id);
         (lane.changed_at, watch.lane, watch.must_drain, watch.needs_keyframe) = (now, Some(lane_id), false, false);
         (watch.tier, watch.placed_at) = (lane.wish.tier, now);
-        watch.rejoined_at = std::mem::take(&mut watch.has_fallen_behind).then_some(now);
+        // A seek point does not shorten the recorder's wait to be merged again.
+        let earlier = watch.rejoined_at.filter(|_| id == RECORDER);
+        watch.rejoined_at = std::mem::take(&mut watch.has_fallen_behind).then_some(now).or(earlier);
         let replay = lane.retained.iter().flat_map(|retained| &retained.updates);
         watch.backlog.extend(lane.info.clone().map(Waiting::Note));
         watch.backlog.extend(replay.map(|whole| Waiting::Update { whole: whole.clone(), replayed: true }));

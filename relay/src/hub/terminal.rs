@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use framewire_transport::{Message, TerminalOutput, Trickle, with_headers};
 
-use super::{Hub, Peer, ViewerId};
+use super::{Hub, Peer, RECORDER, ViewerId};
 use crate::Problem;
 
 /// The scrollback that a joiner is sent, in bytes.
@@ -146,9 +146,13 @@ impl Hub {
     }
 
     fn ask_for_snapshot(&mut self, readers: &[ViewerId], now: Duration) -> Option<Duration> {
-        let ready = readers.iter().map(|id| &self.viewers[id]).filter(|viewer| viewer.reader.is_ready());
-        let history =
-            ready.map(|viewer| if viewer.reader.has_lagged { Trickle::share_of(viewer.rate()) / 2 } else { HISTORY });
+        let ready = readers.iter().map(|&id| (id, &self.viewers[&id])).filter(|(_, viewer)| viewer.reader.is_ready());
+        let history = ready.map(|(id, viewer)| match id {
+            // It asks at each seek point, and live output waits behind the answer.
+            RECORDER => 0,
+            _ if viewer.reader.has_lagged => Trickle::share_of(viewer.rate()) / 2,
+            _ => HISTORY,
+        });
         let (history, feed) =
             (history.max()?.min(HISTORY), Some(&mut self.terminal).filter(|feed| !feed.awaits_snapshot)?);
         if now < feed.next_snapshot_at {

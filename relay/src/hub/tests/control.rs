@@ -113,6 +113,16 @@ fn a_reader_that_stops_acking_is_skipped_and_redrawn_without_troubling_the_other
 }
 
 #[test]
+fn the_recorders_snapshots_have_no_scrollback() {
+    let mut world = world();
+    world.record();
+    world.viewer_says(crate::hub::RECORDER, Message::AttachTerminal { is_on: true, history: 0 });
+    world.play(seconds(1));
+    let wanted = Message::AttachTerminal { is_on: true, history: 0 };
+    assert!(world.node_heard.iter().any(|(_, message)| *message == wanted));
+}
+
+#[test]
 fn no_order_of_terminal_output_piles_up_for_a_reader() {
     let parts = |is_snapshot| TerminalOutput::parts(vec![b'y'; 3 * 4096].into(), (80, 24), is_snapshot);
     let [first, middle, _] = parts(true).collect::<Vec<_>>().try_into().unwrap();

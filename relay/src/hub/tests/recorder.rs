@@ -56,6 +56,25 @@ fn a_frozen_recorder_slows_no_lane_and_a_frozen_viewer_stops_no_recording() {
 }
 
 #[test]
+fn a_seek_point_does_not_end_its_wariness_of_a_viewer_that_stalled() {
+    let mut world = recorded(Screen::Scroll);
+    world.join(1);
+    world.play(seconds(4));
+    let is_merged =
+        |world: &World| world.hub.lanes.values().any(|lane| lane.audience() > 0 && lane.members.contains(&RECORDER));
+    assert!(is_merged(&world));
+    world.freeze(1, true);
+    world.play(ms(1400));
+    world.freeze(1, false);
+    world.play(seconds(1));
+    world.make_seek_point();
+    world.play(seconds(5));
+    assert!(!is_merged(&world));
+    world.play(seconds(60));
+    assert!(is_merged(&world));
+}
+
+#[test]
 fn a_viewer_on_a_bad_link_neither_lowers_the_recording_nor_suffers_from_it() {
     let delays = |mut world: World| {
         world.join_with(1, Link::wan(1_000_000), "native", 7);

@@ -110,6 +110,13 @@ fn seek_points_come_by_bytes_and_a_still_screen_has_none_but_keeps_its_length() 
 }
 
 #[test]
+fn a_thousand_keystrokes_bring_a_seek_point() {
+    let mut desk = Desk::start();
+    let counts = [900, 200].map(|keys| (desk.play(keys, 20), desk.outlines()[0].seek_points.len()).1);
+    assert_eq!(counts, [1, 2]);
+}
+
+#[test]
 fn a_keyframes_own_refinement_brings_no_seek_point_but_later_or_endless_refinement_does() {
     let mut desk = Desk::start();
     desk.play_as(Update::REFINES, 15, 100_000);
