@@ -257,7 +257,7 @@ pub struct Update {
 impl Update {
     pub const KEY: u32 = 1;
     pub const MORE: u32 = 2;
-    /// It shows nothing new, but improves what was sent lossily.
+    /// It shows nothing new, but improves a picture that has not been finished since its keyframe.
     pub const REFINES: u32 = 4;
     /// Short enough that a slow link, in the middle of a large update, does not look like a dead one.
     pub const LONGEST_PART: usize = 32 << 10;

@@ -49,6 +49,10 @@ pub(super) struct Lane {
     pacer: Pacer,
     fences: Fences,
     damaged_at: Option<Duration>,
+    /// Or when it was opened.
+    sent_at: Instant,
+    /// Its viewers have not had a finished picture since their keyframe.
+    is_settling: bool,
     /// The encoder that the viewers were last told of.
     announced: Option<String>,
     buffer: Vec<u8>,
@@ -65,6 +69,8 @@ impl Lane {
             pacer: Pacer::new(&preset),
             fences: Fences::default(),
             damaged_at: None,
+            sent_at: Instant::now(),
+            is_settling: false,
             announced: None,
             buffer: Vec::new(),
             site,
@@ -112,7 +118,7 @@ impl Lane {
 
     /// When it may next encode a change; `None` until there is more room.
     pub(super) fn frame_at(&self) -> Option<Duration> {
-        self.pacer.frame_at().filter(|_| self.site.uplink.has_room())
+        self.pacer.frame_at().filter(|_| self.site.uplink.has_room(self.sent_at))
     }
 
     /// When it may next refine. The inner `None` is work that waits for room.
@@ -120,7 +126,7 @@ impl Lane {
         let due = self.encoder.as_ref()?.refine_at()?;
         let forced = self.fences.awaiting_exact.and_then(|(_, deadline)| self.pacer.frame_at().map(|_| deadline));
         let at = self.pacer.slice_at().map(|spare| spare.max(due)).into_iter().chain(forced).min();
-        Some(at.filter(|_| self.site.uplink.has_room()))
+        Some(at.filter(|_| self.site.uplink.has_room(self.sent_at)))
     }
 
     /// Sends what has changed on a screen that was captured at some time, or without one, refines. The pool of threads
@@ -177,7 +183,7 @@ impl Lane {
         };
         let summary =
             encoder.refine(due_by, pixels, self.pacer.quality(Duration::ZERO).at_rest, workers, &mut self.buffer)?;
-        self.send(summary, Update::REFINES, Duration::ZERO, now);
+        self.send(summary, if self.is_settling { Update::REFINES } else { 0 }, Duration::ZERO, now);
         self.answer_if_exact();
         Ok(())
     }
@@ -193,6 +199,7 @@ impl Lane {
             other.send_changes(picture, captured, &OneThread)?;
             if let Some((ours, theirs)) = self.encoder.as_mut().zip(other.encoder.as_ref()) {
                 ours.absorb(theirs)?;
+                self.is_settling |= other.is_settling;
             }
         }
         tracing::debug!(lane = other.id, into = self.id, "merged");
@@ -209,8 +216,12 @@ impl Lane {
         self.video.release_if_idle(now);
     }
 
+    fn is_at_rest(&self) -> bool {
+        self.encoder.as_ref().is_some_and(|encoder| encoder.refine_at().is_none())
+    }
+
     fn answer_if_exact(&mut self) {
-        let is_exact = self.encoder.as_ref().is_some_and(|encoder| encoder.refine_at().is_none());
+        let is_exact = self.is_at_rest();
         if let Some((id, _)) = self.fences.awaiting_exact.take_if(|_| is_exact) {
             self.site.uplink.send(Message::LaneFenceReached { lane: self.id, id, exact: true });
         }
@@ -225,7 +236,9 @@ impl Lane {
             let encoder = self.announced.insert(self.video.name().into()).clone();
             self.site.uplink.send(Message::LaneInfo { lane, monitor, preset: self.preset.name.clone(), encoder });
         }
+        self.is_settling = (self.is_settling || summary.is_some_and(|summary| summary.keyframe)) && !self.is_at_rest();
         let Some(summary) = summary else { return };
+        self.sent_at = Instant::now();
         tracing::trace!(lane, bytes = self.buffer.len(), ?age, ?summary, rate = self.pacer.rate(), "update");
         self.pacer.count_update(self.buffer.len(), summary.keyframe, now);
         let (flags, age) = (if summary.keyframe { Update::KEY } else { flags }, (age.as_micros() / 100) as u32);

@@ -192,7 +192,7 @@ impl Pacer {
             .max(LONGEST_UPDATE / 3)
             .max(self.period);
         // A rough likeness and its refinement cost more than the page at once, which a preset is there to avoid.
-        let lead = if time >= LONGEST_UPDATE { LONE_CHANGE_LEAD } else { 1 };
+        let lead = if waited <= self.period { LONE_CHANGE_LEAD } else { 1 };
         let budget = (self.rate_under(self.ceiling.saturating_mul(lead)) as f64 * time.as_secs_f64()) as usize;
         match self.at_rest {
             100 => Quality { jpeg, exact_pixels: self.slice_pixels().min(1 << 16), at_rest: 100, budget },
@@ -266,6 +266,8 @@ mod tests {
         let mut pacer = Pacer::new(&Preset::standard(PresetName::Sharp));
         pacer.grant(Credit { rate: 1_000_000, ..Credit::default() });
         assert_eq!([ms(0), ms(150)].map(|waited| pacer.quality(waited).budget), [120_000, 45_000]);
+        let steady = Pacer { credit: pacer.credit, ..Pacer::new(&Preset::standard(PresetName::Steady)) };
+        assert_eq!([ms(500), ms(501)].map(|waited| steady.quality(waited).budget), [18_750, 9375]);
         for (rate, ceiling) in [(100_000, 0), (1_000_000, 100_000)] {
             pacer.grant(Credit { rate, ceiling, ..Credit::default() });
             assert_eq!(pacer.quality(ms(0)).budget, 40_000);
