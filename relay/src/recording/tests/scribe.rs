@@ -38,10 +38,7 @@ impl Desk {
     }
 
     fn connect(&mut self) {
-        self.hear(Message::Monitors {
-            source: "test".into(),
-            monitors: vec![Monitor { width: 1280, height: 720, ..Monitor::default() }],
-        });
+        self.hear(Message::Monitors { source: "test".into(), monitors: vec![Monitor::new("", (0, 0), (1280, 720))] });
     }
 
     fn leave(&mut self, code: &str) {
