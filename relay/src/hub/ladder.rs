@@ -75,6 +75,11 @@ impl Ladder {
         }
     }
 
+    /// The last drop has turned out to be the start of an outage.
+    pub(super) fn excuse_drop(&mut self) {
+        self.before_silence = self.before_silence.or(self.step.higher());
+    }
+
     /// Takes the viewer's state as of now. Returns whether it dropped.
     pub(super) fn judge(&mut self, signs: Signs, highest: PresetName, now: Duration) -> bool {
         let Signs { trouble, rate, is_silent } = signs;

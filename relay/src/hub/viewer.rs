@@ -226,10 +226,14 @@ impl Viewer {
         let before = self.ladder.step(highest);
         let (trouble, signs_change) = self.trouble(upstream, now);
         // What was sent before a drop is not held against the new step, but waiting for it is not health either.
-        if self.window.unacked_since(Duration::ZERO).is_some_and(|sent_at| sent_at < self.ladder.dropped_at) {
+        let silent_at = self.acked_at + TROUBLE;
+        if self.is_draining() {
             self.ladder.withhold_trust(now);
+            if silent_at <= now {
+                self.ladder.excuse_drop();
+            }
         }
-        let signs = Signs { trouble, rate: self.rate(), is_silent: self.acked_at + TROUBLE <= now };
+        let signs = Signs { trouble, rate: self.rate(), is_silent: silent_at <= now };
         if self.ladder.judge(signs, highest, now) {
             self.slow_ack_at = None;
             let tier = tier_for(self.rate());
@@ -241,9 +245,19 @@ impl Viewer {
                 (watch.must_drain, watch.rejoined_at) = (true, None);
             }
         }
-        let times = [signs_change, self.ladder.due(highest), self.allowance.free_at(now)];
+        let times = [
+            signs_change,
+            self.ladder.due(highest),
+            self.allowance.free_at(now),
+            self.is_draining().then_some(silent_at),
+        ];
         self.due = times.into_iter().flatten().filter(|&at| at > now).min();
         self.ladder.step(highest) != before
+    }
+
+    /// It still owes acks from before its last drop.
+    fn is_draining(&self) -> bool {
+        self.window.unacked_since(Duration::ZERO).is_some_and(|sent_at| sent_at < self.ladder.dropped_at)
     }
 
     /// Also says when that may change without an event.

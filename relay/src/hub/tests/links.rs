@@ -76,6 +76,22 @@ fn nor_does_a_long_outage_on_the_heels_of_a_short_one() {
 }
 
 #[test]
+fn nor_does_an_outage_that_begins_as_a_trickle() {
+    for (silent_for, preset) in [(4999, "sharp"), (5000, "native"), (20_000, "native")] {
+        let mut world = with_acks_taking(0, "");
+        world.play(seconds(5));
+        world.freeze(1, true);
+        world.play(seconds(4));
+        world.viewer_says(1, Message::Ack { monitor: 0, count: 0, held: 0, deferred: 0 });
+        world.play(ms(silent_for));
+        assert_eq!(world.presets(1).last().unwrap().1, "sharp");
+        world.freeze(1, false);
+        world.play(seconds(4));
+        assert_eq!(world.presets(1).last().unwrap().1, preset, "{silent_for}");
+    }
+}
+
+#[test]
 fn trouble_that_ends_a_millisecond_short_of_5_s_costs_nothing() {
     for (frozen_for, presets) in [(6500, 1), (6501, 3)] {
         let mut world = World::new(Screen::Still, 1);
