@@ -123,6 +123,19 @@ test("a script of several zstd blocks is drained whole, and an empty one changes
   assert.ok(Buffer.from(rgbOf(picture)).equals(rgb));
 });
 
+test("a keyframe of the same shape takes the same memory, and finds the picture and the cache black", async () => {
+  const [decoder, whole] = [newDecoder(), rect(0, 0, 8, 8)];
+  const first = await decoder.decode(new Script().fill(whole, [1, 2, 3]).save(0, whole).save(1, whole).keyframe(8, 8));
+  decoder.damage.clear();
+  const script = new Script().save(2, rect(0, 0, 1, 1)).restore(2, 1, 1, rect(0, 0, 2, 2));
+  const second = await decoder.decode(script.restore(0, 0, 0, rect(4, 4, 2, 2)).keyframe(8, 8));
+  assert.equal(second, first);
+  assert.deepEqual(second, blackPixels(8, 8));
+  decoder.damage.settle();
+  assert.deepEqual(decoder.damage.boxes.slice(0, decoder.damage.count), [whole]);
+  assert.deepEqual(await decoder.decode(new Script().keyframe(8, 9)), blackPixels(8, 9));
+});
+
 test("JPEGs decode side by side and are applied in the script's order", async () => {
   const jpeg = encodeJpeg({ width: 2, height: 1, data: new Uint8Array(8) }).data;
   const pending: ((pixels: Pixels) => void)[] = [];

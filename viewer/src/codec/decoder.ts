@@ -65,11 +65,12 @@ export class UpdateDecoder {
       throw new FormatError(`a picture cannot be ${width}x${height}`);
     }
     if (slots > MAX_SLOTS) throw new FormatError(`a cache cannot have ${slots} slots`);
+    this.lastVideo = null;
+    if (this.surface?.restart(width, height, slots)) return;
     this.surface = new Surface(width | 0, height | 0, slots, this.damage, (frame, size) => {
       this.photos ??= new ZstdStream(this.zstd);
       return this.photos.frame(frame, size);
     });
-    this.lastVideo = null;
   }
 
   private readScript(reader: Reader, picture: Pixels): Bytes {

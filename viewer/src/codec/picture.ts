@@ -52,14 +52,21 @@ export function copy(target: Pixels, rect: Rect, source: Pixels, x: number, y: n
 /** The numbered slots. One that was never saved to is black, and takes no memory. */
 export class Cache {
   private readonly slots: (Pixels | null)[];
+  private readonly spare: Pixels[] = [];
   private readonly corner: Rect = { x: 0, y: 0, width: 0, height: 0 };
 
   constructor(count: number) {
     this.slots = new Array(count).fill(null);
   }
 
+  /** Keeps the tiles' memory for use again. */
+  clear(): void {
+    for (const tile of this.slots) if (tile) this.spare.push(tile);
+    this.slots.fill(null);
+  }
+
   save(slot: number, picture: Pixels, tile: Rect): void {
-    this.slots[slot] ??= blackPixels(TILE, TILE);
+    this.slots[slot] ??= this.blackTile();
     this.corner.width = tile.width;
     this.corner.height = tile.height;
     copy(this.slots[slot], this.corner, picture, tile.x, tile.y);
@@ -69,5 +76,11 @@ export class Cache {
     const saved = this.slots[slot];
     if (saved) copy(picture, rect, saved, x, y);
     else fill(picture, rect, BLACK);
+  }
+
+  private blackTile(): Pixels {
+    const tile = this.spare.pop();
+    tile?.words.fill(BLACK);
+    return tile ?? blackPixels(TILE, TILE);
   }
 }

@@ -14,11 +14,12 @@ export class Surface implements Operations {
   private script = new DataView(new ArrayBuffer(0));
   private lossy: readonly Pixels[] = [];
   private lossyUsed = 0;
+  private mustClear = false;
 
   constructor(
     width: number,
     height: number,
-    slots: number,
+    private readonly slots: number,
     private readonly damage: Damage,
     private readonly inflate: (frame: Bytes, size: number) => Bytes,
   ) {
@@ -29,8 +30,16 @@ export class Surface implements Operations {
     damage.add({ x: 0, y: 0, width, height });
   }
 
+  /** Takes a keyframe too, if it has its shape. A new surface for each would leave tens of megabytes to be collected. */
+  restart(width: number, height: number, slots: number): boolean {
+    this.mustClear = width === this.picture.width && height === this.picture.height && slots === this.slots;
+    return this.mustClear;
+  }
+
   /** `lossy` holds the script's JPEGs and video frame, decoded. */
   apply(script: Bytes, attachments: Bytes, lossy: readonly Pixels[]): void {
+    // Not sooner: the old picture may be painted again while a keyframe's JPEGs are decoded.
+    if (this.mustClear) this.clear();
     this.script = new DataView(script.buffer, script.byteOffset);
     this.lossy = lossy;
     this.lossyUsed = 0;
@@ -79,5 +88,12 @@ export class Surface implements Operations {
   videoRect(rect: Rect, x: number, y: number): void {
     copy(this.picture, rect, this.lossy[this.lossyUsed - 1], x, y);
     this.damage.add(rect);
+  }
+
+  private clear(): void {
+    this.mustClear = false;
+    this.cache.clear();
+    this.damage.clear();
+    this.fill({ x: 0, y: 0, width: this.picture.width, height: this.picture.height }, 0);
   }
 }
