@@ -14,6 +14,8 @@ const LAUNCHERS = {
   chromium: () => ({
     executablePath: process.env.CHROMIUM ?? onPath("chromium", "chromium-browser"),
     args: process.getuid?.() === 0 ? [...QUIET, "--no-sandbox"] : QUIET,
+    // DevTools would keep 200 MB of responses in the tab, whose memory is measured.
+    networkEnabled: false,
   }),
   firefox: () => ({ browser: "firefox", executablePath: process.env.FIREFOX ?? onPath("firefox-esr", "firefox") }),
 };
