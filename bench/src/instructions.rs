@@ -15,7 +15,7 @@ const BUDGETS: [(&str, u64); 8] = [
     ("scroll", 3941),
     ("page", 5856),
     ("back", 4386),
-    ("pan", 6283),
+    ("pan", 5603),
     ("drag", 3788),
     ("switch", 13_970),
     ("film", 15_381),
