@@ -8,8 +8,8 @@ use tokio::time::Instant;
 /// Updates closer together than this are a stream, which the relay must be able to pace.
 const LEAST_GAP: Duration = Duration::from_millis(30);
 const LONGEST_DEFERRAL: Duration = Duration::from_millis(400);
-/// The relay gives up on a viewer that acks nothing for 30 s, and one update may take longer.
-const PROGRESS_PERIOD: Duration = Duration::from_secs(5);
+/// The relay takes 5 s without an ack for an outage, and one update may take longer.
+const PROGRESS_PERIOD: Duration = Duration::from_secs(1);
 
 #[derive(Debug)]
 struct Owed {

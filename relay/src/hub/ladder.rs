@@ -45,6 +45,8 @@ pub(super) struct Ladder {
     pub(super) dropped_at: Duration,
     climbed_at: Option<Duration>,
     failed_climbs: u32,
+    /// Those two as they were before the last drop, if that changed them.
+    climbs_before_drop: Option<(Option<Duration>, u32)>,
     /// The link's bytes a second at the last drop.
     rate_at_drop: u64,
     /// The step to return to, if it has dropped from there only while it was silent.
@@ -78,6 +80,9 @@ impl Ladder {
     /// The last drop has turned out to be the start of an outage.
     pub(super) fn excuse_drop(&mut self) {
         self.before_silence = self.before_silence.or(self.step.higher());
+        if let Some(before) = self.climbs_before_drop.take() {
+            (self.climbed_at, self.failed_climbs) = before;
+        }
     }
 
     /// Takes the viewer's state as of now. Returns whether it dropped.
@@ -102,6 +107,7 @@ impl Ladder {
             return false;
         }
         self.before_silence = is_silent.then(|| self.before_silence.unwrap_or(self.step));
+        self.climbs_before_drop = (!is_silent).then_some((self.climbed_at, self.failed_climbs));
         if !is_silent {
             let has_failed = self.climbed_at.take().is_some_and(|climbed_at| now - climbed_at <= PROBATION);
             self.failed_climbs = if has_failed { MOST_DOUBLINGS.min(self.failed_climbs + 1) } else { 0 };

@@ -19,8 +19,8 @@ import { Statistics } from "./statistics.ts";
 import { Watcher } from "./watcher.ts";
 
 const MOST_ACTIVITIES = 200;
-/** The relay gives up on a viewer that acks nothing for 30 s, and one update may take longer. */
-const PROGRESS_PERIOD_MS = 5000;
+/** The relay takes 5 s without an ack for an outage, and one update may take longer. */
+const PROGRESS_PERIOD_MS = 1000;
 
 /** One canvas, and what is on it. */
 interface Seat {

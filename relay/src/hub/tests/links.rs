@@ -92,6 +92,36 @@ fn nor_does_an_outage_that_begins_as_a_trickle() {
 }
 
 #[test]
+fn a_drop_that_began_an_outage_is_no_failed_climb() {
+    let mut world = with_acks_taking(1600, "");
+    world.play(seconds(40));
+    world.client(1).link = Link::INSTANT;
+    world.play(seconds(40));
+    assert_eq!(world.presets(1).last().unwrap().1, "smooth");
+    world.freeze(1, true);
+    world.play(seconds(4));
+    world.viewer_says(1, Message::Ack { monitor: 0, count: 0, held: 0, deferred: 0 });
+    world.play(seconds(6));
+    world.freeze(1, false);
+    world.play(seconds(33));
+    assert_eq!(world.presets(1).last().unwrap().1, "sharp");
+}
+
+#[test]
+fn a_long_update_that_keeps_arriving_is_no_outage() {
+    let mut world = with_acks_taking(0, "");
+    world.play(seconds(5));
+    world.freeze(1, true);
+    for _ in 0..10 {
+        world.play(seconds(2));
+        world.viewer_says(1, Message::Ack { monitor: 0, count: 0, held: 0, deferred: 0 });
+    }
+    world.freeze(1, false);
+    world.play(seconds(20));
+    assert_eq!(world.presets(1).last().unwrap().1, "sharp");
+}
+
+#[test]
 fn trouble_that_ends_a_millisecond_short_of_5_s_costs_nothing() {
     for (frozen_for, presets) in [(6500, 1), (6501, 3)] {
         let mut world = World::new(Screen::Still, 1);
