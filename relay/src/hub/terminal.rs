@@ -77,6 +77,8 @@ pub(super) struct Feed {
     /// The node was told to send.
     is_on: bool,
     awaits_snapshot: bool,
+    /// The snapshot that it awaits has no scrollback, so whoever attaches meanwhile waits for the next.
+    is_for_recorder: bool,
     next_snapshot_at: Duration,
     /// Of the snapshot that is arriving.
     snapshot_bytes: u64,
@@ -94,13 +96,15 @@ impl Hub {
     pub(super) fn on_terminal(&mut self, part: TerminalOutput, now: Duration) -> Result<(), Problem> {
         self.mail.push((Peer::Node, Message::TerminalAck { bytes: part.weight() }));
         let feed = &mut self.terminal;
+        let is_for_all = !(feed.awaits_snapshot && feed.is_for_recorder && part.is_snapshot());
         feed.awaits_snapshot &= !part.ends_snapshot();
         let earlier = if part.is_fresh() { 0 } else { feed.snapshot_bytes };
         feed.snapshot_bytes = earlier + if part.is_snapshot() { part.weight() } else { 0 };
         if feed.snapshot_bytes > LONGEST_SNAPSHOT {
             return Err(Problem::violation("the terminal's snapshot is too long"));
         }
-        for viewer in self.viewers.values_mut().filter(|_| !self.is_paused) {
+        for (_, viewer) in self.viewers.iter_mut().filter(|(id, _)| !self.is_paused && (is_for_all || **id == RECORDER))
+        {
             let share = Trickle::share_of(viewer.rate());
             viewer.reader.offer(&part, share);
         }
@@ -147,6 +151,7 @@ impl Hub {
 
     fn ask_for_snapshot(&mut self, readers: &[ViewerId], now: Duration) -> Option<Duration> {
         let ready = readers.iter().map(|&id| (id, &self.viewers[&id])).filter(|(_, viewer)| viewer.reader.is_ready());
+        let is_for_recorder = ready.clone().all(|(id, _)| id == RECORDER);
         let history = ready.map(|(id, viewer)| match id {
             // It asks at each seek point, and live output waits behind the answer.
             RECORDER => 0,
@@ -159,6 +164,7 @@ impl Hub {
             return Some(feed.next_snapshot_at);
         }
         (feed.is_on, feed.awaits_snapshot, feed.next_snapshot_at) = (true, true, now + SNAPSHOT_PERIOD);
+        feed.is_for_recorder = is_for_recorder;
         self.mail.push((Peer::Node, Message::AttachTerminal { is_on: true, history }));
         None
     }

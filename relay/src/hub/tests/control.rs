@@ -113,13 +113,21 @@ fn a_reader_that_stops_acking_is_skipped_and_redrawn_without_troubling_the_other
 }
 
 #[test]
-fn the_recorders_snapshots_have_no_scrollback() {
+fn the_recorders_snapshots_have_no_scrollback_and_go_to_no_joiner() {
     let mut world = world();
     world.record();
     world.viewer_says(crate::hub::RECORDER, Message::AttachTerminal { is_on: true, history: 0 });
     world.play(seconds(1));
     let wanted = Message::AttachTerminal { is_on: true, history: 0 };
     assert!(world.node_heard.iter().any(|(_, message)| *message == wanted));
+
+    world.viewer_says(1, Message::AttachTerminal { is_on: true, history: 0 });
+    TerminalOutput::parts("short".into(), (80, 24), true)
+        .for_each(|output| world.node_says(Message::Terminal { output }));
+    world.play(seconds(1));
+    assert!(!world.client(1).heard.iter().any(|(_, message)| matches!(message, Message::Terminal { .. })));
+    let has_scrollback = |message: &Message| matches!(message, Message::AttachTerminal { history: 1.., .. });
+    assert!(world.node_heard.iter().any(|(_, message)| has_scrollback(message)));
 }
 
 #[test]
