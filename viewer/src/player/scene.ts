@@ -128,6 +128,8 @@ export class Scene {
       seat.awaitsKeyframe = false;
     } catch (error) {
       seat.awaitsKeyframe = true;
+      // It may have wiped the picture.
+      if (isKeyframe(update)) seat.fresh = null;
       const hint = "It goes on at the next seek point. For video, use a current Chromium or Firefox, and https.";
       this.gap = { ...problem("decode_failed", error), hint };
     }

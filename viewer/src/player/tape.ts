@@ -71,17 +71,11 @@ export class Tape {
     this.reader = new Reader(piece.entries);
     this.next = piece.next;
     this.hasEnded = piece.entries.length === 0;
-    this.ahead = null;
+    if (this.ahead?.offset === offset) this.ahead = null;
     if (this.hasEnded) return;
     this.keep(offset, piece);
-    if (!this.kept.has(piece.next)) this.ahead = { offset: piece.next, piece: this.fetchEarly(piece.next) };
-  }
-
-  /** It is kept even if it is never reached, or each step back would fetch it again. */
-  private async fetchEarly(offset: number): Promise<Piece | null> {
-    const piece = await this.fetch(offset).catch(() => null);
-    if (piece?.entries.length) this.keep(offset, piece);
-    return piece;
+    if (!this.kept.has(piece.next) && this.ahead?.offset !== piece.next)
+      this.ahead = { offset: piece.next, piece: this.fetch(piece.next).catch(() => null) };
   }
 
   private keep(offset: number, piece: Piece): void {
