@@ -60,7 +60,7 @@ enum Command {
     FanOut(fan_out::Arguments),
     /// 100 nodes and 1,000 viewers of typing on one relay
     Fleet,
-    /// The bandwidth that each preset takes on each scene
+    /// The bandwidth that each preset takes on each scene; fails if a step down costs more
     Presets,
     /// A link that falls from 50 Mbit/s to 300 kbit/s and returns; fails if the viewer does not recover in time
     FallingLink,
@@ -71,7 +71,11 @@ enum Command {
     /// An agent's screenshots, what it is sent while it thinks, and a killed X server; fails if a target is missed
     Agents,
     /// What recording adds to a watched node's CPU; fails above 10%
-    RecordingCost,
+    RecordingCost {
+        /// Only this one [default: all]
+        #[arg(long, value_parser = ["typing", "scroll", "drag", "film"])]
+        scene: Option<String>,
+    },
     /// Records an hour each of typing, browsing and a still screen, and seeks in them; fails if a target is missed
     RecordingHour {
         /// For a shorter trial
@@ -137,7 +141,7 @@ pub fn run() -> ExitCode {
         Some(Command::Monitors) => monitors::run(),
         Some(Command::Keys) => keys::run(),
         Some(Command::Agents) => agents::run(),
-        Some(Command::RecordingCost) => recording_cost::run(),
+        Some(Command::RecordingCost { scene }) => recording_cost::run(scene.as_deref()),
         Some(Command::RecordingHour { minutes }) => recording_hour::run(*minutes),
         Some(Command::Seek { file }) => recording_hour::seek_here(file),
         Some(Command::Embedder { program }) => embedder::run(program),

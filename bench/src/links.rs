@@ -21,7 +21,10 @@ use crate::{
 
 const SIZE: Size = Size::new(1920, 1080);
 
-/// Returns whether each step down sent fewer bytes, on every scene.
+/// `smooth` has as many pixels a second as `sharp`, so far below their ceilings the two may tie within this.
+const TIE: f64 = 1.05;
+
+/// Returns whether each step down sent fewer bytes, or tied, on every scene.
 pub(crate) fn presets() -> bool {
     let scenes = [
         ("typing", Scene::typing(SIZE, Theme::DARK, 120)),
@@ -51,8 +54,11 @@ pub(crate) fn presets() -> bool {
         let (before, start) = (read(), Instant::now());
         play(&scene, |step| stage.paint(step, false));
         let (seconds, after) = (start.elapsed().as_secs_f64(), read());
-        falls &=
-            before.iter().zip(after).map(|(before, after)| after.0 - before.0).is_sorted_by(|low, high| low < high);
+        falls &= before
+            .iter()
+            .zip(after)
+            .map(|(before, after)| after.0 - before.0)
+            .is_sorted_by(|&low, &high| low < high * TIE);
         for ((preset, before), after) in PresetName::ALL.into_iter().zip(before).zip(after).rev() {
             let (kilobits, updates) = ((after.0 - before.0) / 125.0 / seconds, (after.1 - before.1) as f64 / seconds);
             println!("{name:8}{preset:8}{:9.0}{kilobits:10.0}{updates:11.1}", before.0 / 1000.0);

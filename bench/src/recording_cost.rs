@@ -36,7 +36,7 @@ fn watch(stage: &Stage, scene: &Scene, length: Duration, [plain, recorded]: [Sha
     .0
 }
 
-pub(crate) fn run() -> bool {
+pub(crate) fn run(only: Option<&str>) -> bool {
     println!("scene   recorded by   cpu_%  recorded_%  added_%");
     let scenes = [
         ("typing", Scene::typing(SIZE, Theme::DARK, 360)),
@@ -45,7 +45,8 @@ pub(crate) fn run() -> bool {
         ("film", Scene::named("film", SIZE).unwrap()),
     ];
     let mut passed = true;
-    for ((name, scene), recorder) in scenes.iter().flat_map(|scene| [(scene, "relay"), (scene, "share")]) {
+    let chosen = scenes.iter().filter(|(name, _)| only.is_none_or(|only| only == *name));
+    for ((name, scene), recorder) in chosen.flat_map(|scene| [(scene, "relay"), (scene, "share")]) {
         let (desk, folder) = (XServer::start(SIZE), TempDir::new().unwrap());
         let stage = Stage::open(&desk, scene);
         let relays = (recorder == "relay").then(|| [&[][..], &["--record"]].map(Relay::start));
