@@ -70,7 +70,7 @@ enum Command {
     Keys,
     /// An agent's screenshots, what it is sent while it thinks, and a killed X server; fails if a target is missed
     Agents,
-    /// What recording adds to a watched node's CPU; fails above 10%
+    /// What recording adds to a watched node's CPU; fails above 10%, and for `share` 0.05% of a core more
     RecordingCost {
         /// Only this one [default: all]
         #[arg(long, value_parser = ["typing", "scroll", "drag", "film"])]
