@@ -78,7 +78,7 @@ mod tests {
     #[test]
     fn a_long_update_is_answered_while_it_arrives() {
         let (mut acks, start) = (Acks::default(), Instant::now());
-        let is_answered = |&second: &u64| acks.part_arrived(0, start + Duration::from_secs(second)).is_some();
+        let is_answered = |&at: &u64| acks.part_arrived(0, start + Duration::from_millis(200 * at)).is_some();
         assert_eq!((0..12).filter(is_answered).collect::<Vec<_>>(), [5, 10]);
     }
 
