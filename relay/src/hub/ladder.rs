@@ -23,14 +23,12 @@ pub(super) enum Trouble {
     Lull,
 }
 
-/// How a viewer is doing.
+/// What a drop costs a viewer, and an excuse gives back.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Signs {
-    pub(super) trouble: Option<Trouble>,
-    /// Its link's bytes a second.
-    pub(super) rate: u64,
-    /// It has acked nothing, not even a part of an update, for [`TROUBLE`].
-    pub(super) is_silent: bool,
+struct Standing {
+    step: PresetName,
+    climbed_at: Option<Duration>,
+    failed_climbs: u32,
 }
 
 #[derive(Debug, Default)]
@@ -45,8 +43,8 @@ pub(super) struct Ladder {
     pub(super) dropped_at: Duration,
     climbed_at: Option<Duration>,
     failed_climbs: u32,
-    /// Those two as they were before the last drop, if that changed them.
-    climbs_before_drop: Option<(Option<Duration>, u32)>,
+    /// Until the drop is excused.
+    before_drop: Option<Standing>,
     /// The link's bytes a second at the last drop.
     rate_at_drop: u64,
     /// The step to return to, if it has dropped from there only while it was silent.
@@ -77,17 +75,15 @@ impl Ladder {
         }
     }
 
-    /// The last drop has turned out to be the start of an outage.
+    /// The last drop was in an outage, or has turned out to be the start of one.
     pub(super) fn excuse_drop(&mut self) {
-        self.before_silence = self.before_silence.or(self.step.higher());
-        if let Some(before) = self.climbs_before_drop.take() {
-            (self.climbed_at, self.failed_climbs) = before;
+        if let Some(Standing { step, climbed_at, failed_climbs }) = self.before_drop.take() {
+            (self.before_silence, self.climbed_at, self.failed_climbs) = (Some(step), climbed_at, failed_climbs);
         }
     }
 
-    /// Takes the viewer's state as of now. Returns whether it dropped.
-    pub(super) fn judge(&mut self, signs: Signs, highest: PresetName, now: Duration) -> bool {
-        let Signs { trouble, rate, is_silent } = signs;
+    /// Takes the viewer's state as of now, and its link's bytes a second. Returns whether it dropped.
+    pub(super) fn judge(&mut self, trouble: Option<Trouble>, rate: u64, highest: PresetName, now: Duration) -> bool {
         if std::mem::replace(&mut self.is_troubled, trouble.is_some()) != trouble.is_some() {
             self.since = now;
         }
@@ -106,12 +102,10 @@ impl Ladder {
             }
             return false;
         }
-        self.before_silence = is_silent.then(|| self.before_silence.unwrap_or(self.step));
-        self.climbs_before_drop = (!is_silent).then_some((self.climbed_at, self.failed_climbs));
-        if !is_silent {
-            let has_failed = self.climbed_at.take().is_some_and(|climbed_at| now - climbed_at <= PROBATION);
-            self.failed_climbs = if has_failed { MOST_DOUBLINGS.min(self.failed_climbs + 1) } else { 0 };
-        }
+        let (step, climbed_at) = (self.before_silence.take().unwrap_or(self.step), self.climbed_at.take());
+        self.before_drop = Some(Standing { step, climbed_at, failed_climbs: self.failed_climbs });
+        let has_failed = climbed_at.is_some_and(|climbed_at| now - climbed_at <= PROBATION);
+        self.failed_climbs = if has_failed { MOST_DOUBLINGS.min(self.failed_climbs + 1) } else { 0 };
         self.step = self.step.min(highest).lower().unwrap_or(self.step);
         (self.cause, self.is_troubled, self.dropped_at, self.rate_at_drop) = (trouble, false, now, rate);
         true

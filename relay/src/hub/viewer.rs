@@ -12,7 +12,7 @@ use super::{
     allowance::Allowance,
     control::Conduct,
     fences::Fence,
-    ladder::{FRAMES_BEHIND, Ladder, SLOW_ACK, Signs, TROUBLE, Trouble},
+    ladder::{FRAMES_BEHIND, Ladder, SLOW_ACK, TROUBLE, Trouble},
     lane::Whole,
     presets::{Choice, Terms},
     recorder::RECORDER,
@@ -226,15 +226,10 @@ impl Viewer {
         let before = self.ladder.step(highest);
         let (trouble, signs_change) = self.trouble(upstream, now);
         // What was sent before a drop is not held against the new step, but waiting for it is not health either.
-        let silent_at = self.acked_at + TROUBLE;
         if self.is_draining() {
             self.ladder.withhold_trust(now);
-            if silent_at <= now {
-                self.ladder.excuse_drop();
-            }
         }
-        let signs = Signs { trouble, rate: self.rate(), is_silent: silent_at <= now };
-        if self.ladder.judge(signs, highest, now) {
+        if self.ladder.judge(trouble, self.rate(), highest, now) {
             self.slow_ack_at = None;
             let tier = tier_for(self.rate());
             for watch in self.watches.values_mut().filter(|watch| watch.pinned.is_none()) {
@@ -245,12 +240,11 @@ impl Viewer {
                 (watch.must_drain, watch.rejoined_at) = (true, None);
             }
         }
-        let times = [
-            signs_change,
-            self.ladder.due(highest),
-            self.allowance.free_at(now),
-            self.is_draining().then_some(silent_at),
-        ];
+        let silent_at = self.is_draining().then_some(self.acked_at + TROUBLE);
+        if silent_at.is_some_and(|at| at <= now) {
+            self.ladder.excuse_drop();
+        }
+        let times = [signs_change, self.ladder.due(highest), self.allowance.free_at(now), silent_at];
         self.due = times.into_iter().flatten().filter(|&at| at > now).min();
         self.ladder.step(highest) != before
     }
