@@ -31,8 +31,10 @@ enum Stage {
 pub(super) struct Reader {
     stage: Stage,
     trickle: Trickle,
-    /// Its next snapshot is kept short.
-    has_lagged: bool,
+    /// The scrollback that it attached for, in bytes.
+    most_history: u64,
+    /// What it wants of that in its next snapshot, which is less once it has fallen behind.
+    history: u64,
     /// Of its last snapshot, which does not count as falling behind.
     grace: u64,
 }
@@ -51,8 +53,9 @@ impl Reader {
         self.stage == Stage::Waiting && self.trickle.is_drained()
     }
 
-    fn offer(&mut self, part: &TerminalOutput, share: u64) {
-        if part.is_fresh() && (self.is_ready() || self.stage == Stage::Redrawing) {
+    /// `history` is the most scrollback of the snapshot, if `part` is of one.
+    fn offer(&mut self, part: &TerminalOutput, history: u64, share: u64) {
+        if part.is_fresh() && (self.is_ready() && self.history <= history || self.stage == Stage::Redrawing) {
             self.trickle.clear();
             (self.stage, self.grace) = (Stage::Redrawing, 0);
         }
@@ -67,7 +70,7 @@ impl Reader {
         self.trickle.push(part.clone());
         if self.trickle.waiting_bytes() > self.grace + share.max(LEAST_BACKLOG) {
             self.trickle.skip();
-            (self.stage, self.has_lagged) = (Stage::Waiting, true);
+            (self.stage, self.history) = (Stage::Waiting, self.most_history.min(share / 2));
         }
     }
 }
@@ -76,9 +79,8 @@ impl Reader {
 pub(super) struct Feed {
     /// The node was told to send.
     is_on: bool,
-    awaits_snapshot: bool,
-    /// The snapshot that it awaits has no scrollback, so whoever attaches meanwhile waits for the next.
-    is_for_recorder: bool,
+    /// The scrollback of the snapshot that it awaits. A reader that wants more waits for the next.
+    awaited_history: Option<u64>,
     next_snapshot_at: Duration,
     /// Of the snapshot that is arriving.
     snapshot_bytes: u64,
@@ -88,7 +90,10 @@ impl Hub {
     pub(super) fn attach_terminal(&mut self, id: ViewerId, is_on: bool, now: Duration) {
         let Some(reader) = self.viewers.get_mut(&id).map(|viewer| &mut viewer.reader) else { return };
         reader.trickle.clear();
-        (reader.stage, reader.has_lagged) = (if is_on { Stage::Waiting } else { Stage::Detached }, false);
+        reader.stage = if is_on { Stage::Waiting } else { Stage::Detached };
+        // The recorder asks at each seek point, and live output waits behind the answer.
+        reader.most_history = if id == RECORDER { 0 } else { HISTORY };
+        reader.history = reader.most_history;
         self.count_audience();
         self.tend_terminal(now);
     }
@@ -96,17 +101,16 @@ impl Hub {
     pub(super) fn on_terminal(&mut self, part: TerminalOutput, now: Duration) -> Result<(), Problem> {
         self.mail.push((Peer::Node, Message::TerminalAck { bytes: part.weight() }));
         let feed = &mut self.terminal;
-        let is_for_all = !(feed.awaits_snapshot && feed.is_for_recorder && part.is_snapshot());
-        feed.awaits_snapshot &= !part.ends_snapshot();
+        let history = feed.awaited_history.unwrap_or(HISTORY);
+        feed.awaited_history.take_if(|_| part.ends_snapshot());
         let earlier = if part.is_fresh() { 0 } else { feed.snapshot_bytes };
         feed.snapshot_bytes = earlier + if part.is_snapshot() { part.weight() } else { 0 };
         if feed.snapshot_bytes > LONGEST_SNAPSHOT {
             return Err(Problem::violation("the terminal's snapshot is too long"));
         }
-        for (_, viewer) in self.viewers.iter_mut().filter(|(id, _)| !self.is_paused && (is_for_all || **id == RECORDER))
-        {
+        for viewer in self.viewers.values_mut().filter(|_| !self.is_paused) {
             let share = Trickle::share_of(viewer.rate());
-            viewer.reader.offer(&part, share);
+            viewer.reader.offer(&part, history, share);
         }
         self.tend_terminal(now);
         Ok(())
@@ -140,7 +144,7 @@ impl Hub {
         let readers = self.viewers.iter().filter(|(_, viewer)| may_read && viewer.reader.is_attached());
         let readers: Vec<_> = readers.map(|(&id, _)| id).collect();
         // A snapshot that is on its way may find a new reader, for whom the output must go on.
-        if readers.is_empty() && !self.terminal.awaits_snapshot && std::mem::take(&mut self.terminal.is_on) {
+        if readers.is_empty() && self.terminal.awaited_history.is_none() && std::mem::take(&mut self.terminal.is_on) {
             self.mail.push((Peer::Node, Message::AttachTerminal { is_on: false, history: 0 }));
         }
         let sending = readers.iter().filter_map(|&id| self.trickle_to(id, now)).min();
@@ -150,21 +154,13 @@ impl Hub {
     }
 
     fn ask_for_snapshot(&mut self, readers: &[ViewerId], now: Duration) -> Option<Duration> {
-        let ready = readers.iter().map(|&id| (id, &self.viewers[&id])).filter(|(_, viewer)| viewer.reader.is_ready());
-        let is_for_recorder = ready.clone().all(|(id, _)| id == RECORDER);
-        let history = ready.map(|(id, viewer)| match id {
-            // It asks at each seek point, and live output waits behind the answer.
-            RECORDER => 0,
-            _ if viewer.reader.has_lagged => Trickle::share_of(viewer.rate()) / 2,
-            _ => HISTORY,
-        });
-        let (history, feed) =
-            (history.max()?.min(HISTORY), Some(&mut self.terminal).filter(|feed| !feed.awaits_snapshot)?);
+        let ready = readers.iter().map(|id| &self.viewers[id].reader).filter(|reader| reader.is_ready());
+        let history = ready.map(|reader| reader.history).max()?;
+        let feed = Some(&mut self.terminal).filter(|feed| feed.awaited_history.is_none())?;
         if now < feed.next_snapshot_at {
             return Some(feed.next_snapshot_at);
         }
-        (feed.is_on, feed.awaits_snapshot, feed.next_snapshot_at) = (true, true, now + SNAPSHOT_PERIOD);
-        feed.is_for_recorder = is_for_recorder;
+        (feed.is_on, feed.awaited_history, feed.next_snapshot_at) = (true, Some(history), now + SNAPSHOT_PERIOD);
         self.mail.push((Peer::Node, Message::AttachTerminal { is_on: true, history }));
         None
     }
