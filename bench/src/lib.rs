@@ -126,7 +126,9 @@ fn measure(arguments: &Arguments) -> bool {
     if let Some(file) = &arguments.chart {
         std::fs::write(file, chart::svg(&rows)).unwrap_or_else(|error| panic!("{}: {error}", file.display()));
     }
-    rows.iter().all(|row| row.wrong_pixels == 0 || row.contender == Contender::Tigervnc)
+    // The peer's wrong pixels are a finding, and ours a failure.
+    let is_ours = |row: &&Row| matches!(row.contender, Contender::Framewire | Contender::FramewireClient);
+    rows.iter().filter(is_ours).all(|row| row.wrong_pixels == 0)
 }
 
 pub fn run() -> ExitCode {

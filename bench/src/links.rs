@@ -54,11 +54,8 @@ pub(crate) fn presets() -> bool {
         let (before, start) = (read(), Instant::now());
         play(&scene, |step| stage.paint(step, false));
         let (seconds, after) = (start.elapsed().as_secs_f64(), read());
-        falls &= before
-            .iter()
-            .zip(after)
-            .map(|(before, after)| after.0 - before.0)
-            .is_sorted_by(|&low, &high| low < high * TIE);
+        let [steady, smooth, sharp, native] = std::array::from_fn(|index| after[index].0 - before[index].0);
+        falls &= steady < smooth && smooth < sharp * TIE && sharp < native;
         for ((preset, before), after) in PresetName::ALL.into_iter().zip(before).zip(after).rev() {
             let (kilobits, updates) = ((after.0 - before.0) / 125.0 / seconds, (after.1 - before.1) as f64 / seconds);
             println!("{name:8}{preset:8}{:9.0}{kilobits:10.0}{updates:11.1}", before.0 / 1000.0);
