@@ -81,7 +81,7 @@ fn median(values: impl IntoIterator<Item = f64>) -> f64 {
     values[values.len() / 2]
 }
 
-/// Prints the medians of each minute, and holds the last sixth to the second, by when the caches have filled.
+/// Prints the medians of each minute, and holds the last sixth to the first.
 fn judge(minutes: &[Vec<f64>]) -> bool {
     let print = |name: &str, row: &[f64]| {
         println!("{name:>7}{}", row.iter().map(|value| format!("{value:>10.1}")).collect::<String>());
@@ -92,7 +92,7 @@ fn judge(minutes: &[Vec<f64>]) -> bool {
     println!(" minute{}", COLUMNS.map(|(name, _)| format!("{name:>10}")).concat());
     minutes.iter().zip(1..).for_each(|(row, minute)| print(&minute.to_string(), row));
     let sixth = minutes.len() / 6;
-    let (early, late) = (medians(&minutes[sixth..2 * sixth]), medians(&minutes[minutes.len() - sixth..]));
+    let (early, late) = (medians(&minutes[..sixth]), medians(&minutes[minutes.len() - sixth..]));
     print("early", &early);
     print("late", &late);
     COLUMNS.iter().zip(early).zip(late).all(|(((_, slack), early), late)| late <= 1.1 * early + slack)

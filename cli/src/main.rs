@@ -53,6 +53,10 @@ enum Command {
 }
 
 fn run(command: Command, ca_file: Option<PathBuf>, json: bool) -> Result<(), Problem> {
+    // Only a node's threads come and go. `mcp` and `export` allocate for each picture, and gain from reuse.
+    if matches!(command, Command::Share(_)) {
+        framewire_engine::tune_allocator();
+    }
     // One thread carries every connection: a second would only add a wake-up to each frame.
     let runtime = command::runtime(tokio::runtime::Builder::new_current_thread())?;
     match command {

@@ -11,6 +11,7 @@
 //!
 //! The engine installs no signal handler, logger or other global state, and prints nothing: it reports through events and
 //! `tracing`. Its threads end with their node or source. GStreamer and PipeWire are set up once for the whole process.
+//! A program that runs a node for long should call [`tune_allocator`].
 //!
 //! The runtime needs its I/O and time drivers. These cargo features are on by default:
 //!
@@ -34,6 +35,8 @@ pub use bytes::Bytes;
 pub use framebuffer::{Framebuffer, PixelFormat};
 pub use framewire_capture::NODE_LINK_VARIABLE;
 pub use framewire_codec::{Picture, Rect, Size, View};
+#[doc(inline)]
+pub use framewire_sys::tune_allocator;
 use framewire_transport::system_error;
 pub use framewire_transport::{
     Activity, Button, ControlEnd, ControlRequest, ControlState, Countdown, Grant, Input, Link, Modifiers, Monitor,

@@ -4,6 +4,7 @@
 
 #![allow(unsafe_code)]
 
+mod allocator;
 mod colour;
 mod diff;
 #[cfg(all(target_os = "macos", feature = "macos"))]
@@ -24,7 +25,10 @@ pub mod windows;
 pub use process::end_with_this_thread;
 #[cfg(target_os = "linux")]
 pub use shared_memory::SharedPixels;
-pub use {colour::Range, pages::zeroed_pixels, priority::give_way, rows::HASH_WINDOW, simd::Simd, tree::ProcessTree};
+pub use {
+    allocator::tune_allocator, colour::Range, pages::zeroed_pixels, priority::give_way, rows::HASH_WINDOW, simd::Simd,
+    tree::ProcessTree,
+};
 
 /// The bits of a pixel that hold its colour.
 pub const RGB: u32 = 0x00FF_FFFF;
