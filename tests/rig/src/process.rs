@@ -36,7 +36,7 @@ pub(crate) fn memory_of(pid: u32, label: &str) -> u64 {
 /// What a process holds at one moment.
 #[derive(Clone, Copy, Debug)]
 pub struct Usage {
-    /// Resident bytes.
+    /// Resident bytes, without those of files: the system takes these back at will, which would hide growth.
     pub memory: u64,
     pub descriptors: u64,
     pub threads: u64,
@@ -45,7 +45,8 @@ pub struct Usage {
 impl Usage {
     pub fn of(pid: u32) -> Self {
         let count = |folder: &str| fs::read_dir(format!("/proc/{pid}/{folder}")).unwrap().count() as u64;
-        Self { memory: memory_of(pid, "VmRSS:"), descriptors: count("fd"), threads: count("task") }
+        let memory = memory_of(pid, "RssAnon:") + memory_of(pid, "RssShmem:");
+        Self { memory, descriptors: count("fd"), threads: count("task") }
     }
 }
 
