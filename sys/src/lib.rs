@@ -26,7 +26,12 @@ pub use process::end_with_this_thread;
 #[cfg(target_os = "linux")]
 pub use shared_memory::SharedPixels;
 pub use {
-    allocator::tune_allocator, colour::Range, pages::zeroed_pixels, priority::give_way, rows::HASH_WINDOW, simd::Simd,
+    allocator::{trim_heaps, tune_allocator},
+    colour::Range,
+    pages::zeroed_pixels,
+    priority::give_way,
+    rows::HASH_WINDOW,
+    simd::Simd,
     tree::ProcessTree,
 };
 

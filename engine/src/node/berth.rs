@@ -193,10 +193,11 @@ impl Helper {
                 loan.outcome = match loan.job {
                     Job::Send(captured) => loan.lane.work(Some((loan.copy.view(), captured)), false),
                     Job::Refine => loan.lane.work(None, false),
-                    Job::End => return,
+                    Job::End => break,
                 };
                 way_back(loan);
             }
+            framewire_sys::trim_heaps();
         });
         Some(Self { loans, thread: thread.ok()? })
     }
