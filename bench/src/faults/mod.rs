@@ -47,8 +47,10 @@ fn hold_keys(world: &mut World, first: usize) {
         wait_until(&format!("a key and a button to go down on desk {desk}"), || {
             for at in (desk..VIEWERS).step_by(DESKS) {
                 let viewer = world.viewer(at);
-                let order = if viewer.tell("look").has_control { "press" } else { "take" };
-                viewer.tell(order);
+                // A killed viewer keeps control until it is missed. Asking all that while would spend a minute's requests.
+                if viewer.tell("press").is_control_free {
+                    viewer.tell("take");
+                }
             }
             world.server(desk).held() == 2
         });

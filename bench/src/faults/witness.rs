@@ -17,6 +17,7 @@ pub(super) struct Testimony {
     pub(super) problem: Option<String>,
     pub(super) preset: Option<String>,
     pub(super) has_control: bool,
+    pub(super) is_control_free: bool,
     /// How often it has been let in, and has been given control.
     pub(super) joins: usize,
     pub(super) turns: usize,
@@ -84,6 +85,7 @@ pub(crate) fn testify(link: &str, ca_file: &Path) -> bool {
             }
             seen.joins += usize::from(viewer.id().is_some() && viewer.id() != last_id);
             seen.turns += usize::from(viewer.has_control() && !seen.has_control);
+            seen.is_control_free = viewer.control().holder.is_none();
             (last_id, seen.has_control) = (viewer.id(), viewer.has_control());
         }
     })
