@@ -198,10 +198,9 @@ fn sigterm_tells_the_viewers_why() {
     let (desk, browser) = (Desk::at(&relay), Browser::start("chromium"));
     let (mut watcher, tab) = (desk.watched_with(&desk.share.link), browser.open(&desk.share.link));
     tab.in_phase("live");
-    tab.evaluate("window.codes = []; document.getElementById('view').addEventListener('statechange', (e) => codes.push(e.detail.problem?.code))");
     assert!(relay.process.terminate().success());
     watcher.until_interrupted(code::RELAY_STOPPING);
-    wait_until("the page to say why", || tab.evaluate("codes.includes('relay_stopping')") == true);
+    wait_until("the page to say why", || tab.text("status").contains("The relay has stopped"));
 }
 
 #[test]

@@ -135,6 +135,24 @@ for (const [code, reason, phase, problem] of [
   });
 }
 
+test("a relay's farewell stands while it does not answer, and no longer", async (context) => {
+  const rig = await Rig.live(context);
+  const failToReach = async () => {
+    await rig.wait(1400);
+    for (const _ of ["WebTransport", "WebSocket"]) rig.channel.closed(1006, "");
+  };
+  rig.channel.closed(4000, "relay_stopping");
+  await failToReach();
+  assert.deepEqual(rig.dialled, ["WebTransport", "WebTransport", "WebSocket"]);
+  assert.equal(rig.state.problem?.code, "relay_stopping");
+  await rig.wait(1400);
+  await rig.receive(WELCOME);
+  rig.channel.closed(1006, "");
+  await rig.wait(600);
+  await failToReach();
+  assert.equal(rig.state.problem?.code, "relay_unreachable");
+});
+
 test("a refused token is shown in the relay's words and not tried again", async (context) => {
   const rig = new Rig(context);
   await rig.receive(message(3, "token_expired", "Too late.", "Ask again.", 1));

@@ -21,6 +21,8 @@ import { Watcher } from "./watcher.ts";
 const MOST_ACTIVITIES = 200;
 /** The relay takes 5 s without an ack for an outage, and one update may take longer. */
 const PROGRESS_PERIOD_MS = 1000;
+/** These say why a relay does not answer afterwards. */
+const FAREWELLS = new Set(["relay_stopping", "share_ended"]);
 
 /** One canvas, and what is on it. */
 interface Seat {
@@ -329,11 +331,13 @@ export class Client {
     if (this.isRenewable(why)) this.link = withToken(this.link, "");
     // Control is not to be taken long after someone asked for it.
     if (!isRoutine) this.request = null;
+    const before = this.state.problem;
+    const shown = why.code === "relay_unreachable" && before && FAREWELLS.has(before.code) ? before : why;
     this.stalled = this.connection?.stalled ?? false;
     this.close();
     this.publish({
       phase: retry ? "reconnecting" : "failed",
-      problem: isRoutine ? null : why,
+      problem: isRoutine ? null : shown,
       transport: null,
       fallback: null,
       control: NO_CONTROL,
