@@ -3,13 +3,15 @@
 use std::{
     io::{Read, Write},
     process::Command,
+    time::Duration,
 };
 
 use framewire_engine::{PresetName, code};
 use framewire_rig::{Authority, Host, Relay, Share, Stage, XServer, binary, load, wait_for, wait_until};
 use framewire_scenes::Scene;
-use framewire_transport::Role;
+use framewire_transport::{Message, Role};
 use serde_json::{Value, json};
+use tokio::time::timeout;
 
 use crate::support::{Browser, SIZE, Watcher, assert_exact, framewire, http, play, refusal, runtime};
 
@@ -201,6 +203,22 @@ fn sigterm_tells_the_viewers_why() {
     assert!(relay.process.terminate().success());
     watcher.until_interrupted(code::RELAY_STOPPING);
     wait_until("the page to say why", || tab.text("status").contains("The relay has stopped"));
+}
+
+#[test]
+fn a_busy_client_that_writes_to_a_stopped_relay_still_reads_why() {
+    for transport in ["", "&transport=websocket"] {
+        let (mut relay, runtime) = (Relay::start(&[]), runtime());
+        let link = relay.token(&["--node", "desk"]) + transport;
+        let mut connection = runtime.block_on(load::join(&link, Role::Viewer)).unwrap();
+        assert!(relay.process.terminate().success());
+        wait_until("a write to fail", || {
+            connection.sender().send(Message::Heartbeat { round_trip: 0 });
+            runtime.block_on(async { timeout(Duration::ZERO, connection.sender().finished()).await }).is_ok()
+        });
+        let ending = std::iter::repeat_with(|| runtime.block_on(connection.receive())).find_map(Result::err);
+        assert_eq!(ending.unwrap().code(), code::RELAY_STOPPING, "{transport}");
+    }
 }
 
 #[test]

@@ -197,6 +197,10 @@ fn connection(session: Session, streams: [(SendStream, RecvStream); 2], transpor
             () = pictures => {}
             () = outbox.overdue() => {}
         }
+        // The peer's reason may still be unread, and the reader comes to the end by itself.
+        if quinn::Connection::close_reason(&session).is_some() {
+            return;
+        }
         outbox.shut(Problem::lost("it was closed"), false);
         close(&session, &outbox.closed().await).await;
     });

@@ -54,8 +54,9 @@ pub fn connection(
                 }
             }
         };
+        // A failed write is left for the reader to find, after the peer's reason.
         tokio::select! {
-            () = to_the_end => outbox.shut(Problem::lost("the WebSocket closed"), false),
+            () = to_the_end => {}
             () = outbox.overdue() => {}
         }
     });
