@@ -172,7 +172,8 @@ fn the_page_returns_after_a_reload_a_hidden_spell_and_a_restart() {
     assert_exact(&desktop.server, || tab.exact());
 
     assert!(share.process.interrupt().success());
-    wait_until("the page to say why", || ["ended", "stopped"].iter().any(|word| tab.text("status").contains(word)));
+    tab.in_phase("reconnecting");
+    wait_until("the page to say why", || tab.text("status").contains("Sharing has ended"));
     desktop.type_command("echo while stopped");
     let _again = Share::start(
         &desktop.server.display,

@@ -153,6 +153,15 @@ test("a relay's farewell stands while it does not answer, and no longer", async 
   assert.equal(rig.state.problem?.code, "relay_unreachable");
 });
 
+test("the end of a share stands when its own relay stops with it", async (context) => {
+  const rig = await Rig.live(context);
+  await rig.receive(message(3, "share_ended", "Sharing has ended.", "", 0));
+  rig.channel.closed(4000, "relay_stopping");
+  await rig.wait(1400);
+  for (const _ of ["WebTransport", "WebSocket"]) rig.channel.closed(1006, "");
+  assert.deepEqual([rig.state.phase, rig.state.problem?.code], ["reconnecting", "share_ended"]);
+});
+
 test("a refused token is shown in the relay's words and not tried again", async (context) => {
   const rig = new Rig(context);
   await rig.receive(message(3, "token_expired", "Too late.", "Ask again.", 1));

@@ -21,8 +21,11 @@ import { Watcher } from "./watcher.ts";
 const MOST_ACTIVITIES = 200;
 /** The relay takes 5 s without an ack for an outage, and one update may take longer. */
 const PROGRESS_PERIOD_MS = 1000;
-/** These say why a relay does not answer afterwards. */
-const FAREWELLS = new Set(["relay_stopping", "share_ended"]);
+/** Each problem with those that follow from it, and say less. A share may have a relay of its own. */
+const CONSEQUENCES = new Map([
+  ["relay_stopping", ["relay_unreachable"]],
+  ["share_ended", ["relay_stopping", "relay_unreachable"]],
+]);
 
 /** One canvas, and what is on it. */
 interface Seat {
@@ -332,7 +335,7 @@ export class Client {
     // Control is not to be taken long after someone asked for it.
     if (!isRoutine) this.request = null;
     const before = this.state.problem;
-    const shown = why.code === "relay_unreachable" && before && FAREWELLS.has(before.code) ? before : why;
+    const shown = before && CONSEQUENCES.get(before.code)?.includes(why.code) ? before : why;
     this.stalled = this.connection?.stalled ?? false;
     this.close();
     this.publish({
