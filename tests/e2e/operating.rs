@@ -206,19 +206,17 @@ fn sigterm_tells_the_viewers_why() {
 }
 
 #[test]
-fn a_busy_client_that_writes_to_a_stopped_relay_still_reads_why() {
-    for transport in ["", "&transport=websocket"] {
-        let (mut relay, runtime) = (Relay::start(&[]), runtime());
-        let link = relay.token(&["--node", "desk"]) + transport;
-        let mut connection = runtime.block_on(load::join(&link, Role::Viewer)).unwrap();
-        assert!(relay.process.terminate().success());
-        wait_until("a write to fail", || {
-            connection.sender().send(Message::Heartbeat { round_trip: 0 });
-            runtime.block_on(async { timeout(Duration::ZERO, connection.sender().finished()).await }).is_ok()
-        });
-        let ending = std::iter::repeat_with(|| runtime.block_on(connection.receive())).find_map(Result::err);
-        assert_eq!(ending.unwrap().code(), code::RELAY_STOPPING, "{transport}");
-    }
+fn a_busy_quic_client_that_writes_to_a_stopped_relay_still_reads_why() {
+    let (mut relay, runtime) = (Relay::start(&[]), runtime());
+    let link = relay.token(&["--node", "desk"]);
+    let mut connection = runtime.block_on(load::join(&link, Role::Viewer)).unwrap();
+    assert!(relay.process.terminate().success());
+    wait_until("a write to fail", || {
+        connection.sender().send(Message::Heartbeat { round_trip: 0 });
+        runtime.block_on(async { timeout(Duration::ZERO, connection.sender().finished()).await }).is_ok()
+    });
+    let ending = std::iter::repeat_with(|| runtime.block_on(connection.receive())).find_map(Result::err);
+    assert_eq!(ending.unwrap().code(), code::RELAY_STOPPING);
 }
 
 #[test]

@@ -7,6 +7,7 @@ mod connection;
 mod control;
 mod dial;
 mod field;
+mod forgiving;
 mod framing;
 mod input;
 mod link;

@@ -8,7 +8,11 @@ use hyper_util::client::{
     proxy::matcher::Matcher,
 };
 use rustls::pki_types::ServerName;
-use tokio::{net::TcpStream, time::timeout};
+use tokio::{
+    io::{AsyncRead, AsyncWrite},
+    net::TcpStream,
+    time::timeout,
+};
 use tokio_rustls::TlsConnector;
 use tokio_tungstenite::tungstenite::{
     self, Message,
@@ -20,6 +24,7 @@ use tower_service::Service;
 use crate::{
     Connection, Link,
     dial::Failure,
+    forgiving::Forgiving,
     tls::Trust,
     websocket::{self, Frame, LONGEST_FRAME, Side},
 };
@@ -66,9 +71,16 @@ async fn handshake(link: &Link, trust: &Trust) -> Result<Connection, Failure> {
             _ => Failure::other(error),
         }
     })?;
+    upgrade(link.websocket_url(), stream).await
+}
+
+async fn upgrade(
+    url: String,
+    stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
+) -> Result<Connection, Failure> {
     let limit = Some(LONGEST_FRAME);
     let config = WebSocketConfig::default().max_message_size(limit).max_frame_size(limit).read_buffer_size(16 << 10);
-    let upgrade = tokio_tungstenite::client_async_with_config(link.websocket_url(), stream, Some(config));
+    let upgrade = tokio_tungstenite::client_async_with_config(url, Forgiving(stream), Some(config));
     let (outgoing, incoming) = upgrade.await.map_err(Failure::other)?.0.split();
     let outgoing = outgoing.with(|frame| {
         ready(Ok::<_, tungstenite::Error>(match frame {
@@ -85,4 +97,28 @@ async fn handshake(link: &Link, trust: &Trust) -> Result<Connection, Failure> {
         _ => None,
     });
     Ok(websocket::connection(outgoing, incoming.boxed(), Side::Client))
+}
+
+#[cfg(test)]
+mod tests {
+    use bytes::BytesMut;
+
+    use super::*;
+    use crate::{Problem, append_frame, code};
+
+    #[tokio::test]
+    async fn a_reason_for_closing_is_read_behind_a_ping_that_cannot_be_answered() {
+        let (ours, theirs) = tokio::io::duplex(4096);
+        let (connection, relay) =
+            tokio::join!(upgrade("ws://relay/".into(), ours), tokio_tungstenite::accept_async(theirs));
+        let (Ok(mut connection), Ok(mut relay)) = (connection, relay) else { panic!("no handshake") };
+        let (problem, mut farewell) = (Problem::new(code::RELAY_STOPPING, "", ""), BytesMut::new());
+        append_frame(&crate::Message::Problem { problem, fatal: true }, &mut farewell);
+        relay.send(Message::Ping(Default::default())).await.unwrap();
+        relay.send(Message::Binary(farewell.freeze())).await.unwrap();
+        drop(relay);
+        connection.sender().send(crate::Message::Heartbeat { round_trip: 0 });
+        tokio::task::yield_now().await;
+        assert_eq!(connection.receive().await.unwrap_err().code(), code::RELAY_STOPPING);
+    }
 }
