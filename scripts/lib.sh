@@ -87,9 +87,11 @@ unpack_machine() {
 boot() {
   local tools
   tools=$(target_dir)/tools/$1
+  # Without room for a second CPU, QEMU 7.2 drops the guest's memory barriers, and its NVMe disk can miss a request and hang.
   LD_LIBRARY_PATH=$tools/usr/lib/x86_64-linux-gnu:$tools/lib/x86_64-linux-gnu QEMU_MODULE_DIR=$tools/usr/lib/x86_64-linux-gnu/qemu \
     timeout "$2" "$tools/usr/bin/qemu-system-x86_64" -L "$tools/usr/share/qemu" -L "$tools/usr/share/seabios" -accel tcg \
-    -nodefaults -display none -no-reboot -serial "file:$tools/console" -kernel "$tools"/boot/vmlinuz-* "${@:3}" || true
+    -smp 1,maxcpus=2 -nodefaults -display none -no-reboot -serial "file:$tools/console" \
+    -kernel "$tools"/boot/vmlinuz-* "${@:3}" || true
   cat "$tools/console"
 }
 
