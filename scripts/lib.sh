@@ -68,7 +68,7 @@ unpack_into() {
 unpack_package() {
   local tools
   tools=$(target_dir)/tools
-  [ -x "$tools/usr/sbin/$1" ] || ! command -v apt-get >/dev/null || unpack_into "$tools" "$1"
+  [ -x "$tools/usr/sbin/$1" ] || [ -x "$tools/usr/bin/$1" ] || ! command -v apt-get >/dev/null || unpack_into "$tools" "$1"
 }
 
 # Unpacks QEMU and the kernel of the package $1. Installing them would change how this machine boots, or its own QEMU.

@@ -8,6 +8,7 @@ pub mod board;
 #[cfg(feature = "browser")]
 pub mod browser;
 pub mod damage;
+mod environment;
 pub mod feed;
 pub mod frame;
 pub mod framebuffer;
@@ -28,6 +29,7 @@ use std::{task::Waker, time::Duration};
 
 use framewire_codec::{Rect, Size, View};
 
+pub use self::environment::Environment;
 use self::input::Injector;
 
 /// Why a desktop cannot be captured or driven.
@@ -146,6 +148,3 @@ pub trait Capture {
     /// The monitor as of the last `grab`, without the pointer.
     fn picture(&self) -> View<'_>;
 }
-
-/// The variable that may hold a node's own link. The programs that a node starts do not inherit it.
-pub const NODE_LINK_VARIABLE: &str = "FRAMEWIRE_NODE_LINK";

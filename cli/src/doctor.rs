@@ -81,7 +81,7 @@ pub(crate) async fn run(arguments: Arguments, json: bool) -> Result<(), Problem>
 
 /// Returns the size of the largest monitor.
 async fn check_display(desktop: &source::Arguments, report: &Report) -> Result<Size, Problem> {
-    let source = desktop.open(false).await?;
+    let source = desktop.open(false, Vec::new()).await?;
     let sizes: Vec<_> = source.monitors()?.iter().map(|monitor| Size::new(monitor.width, monitor.height)).collect();
     let listed = sizes.iter().map(Size::to_string).collect::<Vec<_>>().join(", ");
     let what = if desktop.kind() == Kind::Virtual { "A virtual desktop starts".into() } else { source.description() };

@@ -2,12 +2,14 @@
 
 mod doctor;
 mod export;
+mod link;
 mod mcp;
 mod monitors;
 mod output;
 mod share;
 mod snapshot;
 mod source;
+mod viewers;
 mod watch;
 
 use std::{path::PathBuf, process::ExitCode};
@@ -36,6 +38,8 @@ struct Arguments {
 enum Command {
     /// Share this desktop, and print a link to it
     Share(Box<share::Arguments>),
+    /// List who is on a running share, or remove one of them
+    Viewers(viewers::Arguments),
     /// Watch a link, or play a recording, in a window of its own. There, ? lists the keys
     Watch(watch::Arguments),
     /// Save a link's picture as a PNG: exact, at its own size, without the pointer
@@ -56,11 +60,19 @@ fn run(command: Command, ca_file: Option<PathBuf>, json: bool) -> Result<(), Pro
     // Only a node's threads come and go. `mcp` and `export` allocate for each picture, and gain from reuse.
     if matches!(command, Command::Share(_)) {
         framewire_engine::tune_allocator();
+        #[cfg(target_os = "linux")]
+        if !framewire_engine::hide_environment() {
+            command::note("warning: the programs that this share starts can read its environment in /proc.");
+        }
+    }
+    if matches!(command, Command::Share(_) | Command::Watch(_) | Command::Mcp(_)) {
+        command::detach_output();
     }
     // One thread carries every connection: a second would only add a wake-up to each frame.
     let runtime = command::runtime(tokio::runtime::Builder::new_current_thread())?;
     match command {
         Command::Share(arguments) => runtime.block_on(share::run(*arguments, ca_file, json)),
+        Command::Viewers(arguments) => viewers::run(&arguments, json),
         Command::Watch(arguments) => watch::run(arguments, ca_file, runtime),
         Command::Snapshot(arguments) => runtime.block_on(snapshot::run(arguments, ca_file, json)),
         Command::Mcp(arguments) => {

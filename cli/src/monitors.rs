@@ -2,15 +2,18 @@
 
 use std::path::PathBuf;
 
-use framewire_engine::{Monitor, Problem, Viewer, ViewerEvent, ViewerOptions, code};
+use framewire_engine::{LINK_VARIABLE, Link, Monitor, Problem, Viewer, ViewerEvent, ViewerOptions, code};
 use framewire_relay::command::{note, print, printable};
 use serde_json::json;
 
-use crate::source::{self, Kind};
+use crate::{
+    link,
+    source::{self, Kind},
+};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
-    /// A link, in quotes, to list that node's instead
+    /// A link, in quotes, to list that node's instead [default: FRAMEWIRE_LINK, unless a source is given]
     #[arg(conflicts_with_all = ["source", "monitors", "devtools", "browser", "profile", "command"])]
     link: Option<String>,
     #[command(flatten)]
@@ -22,13 +25,18 @@ pub(crate) async fn run(
     ca_file: Option<PathBuf>,
     json: bool,
 ) -> Result<(), Problem> {
+    let link = match link {
+        Some(text) => Some(text.parse()),
+        None if desktop.is_given() => None,
+        None => link::from_variable(LINK_VARIABLE),
+    };
     let monitors = match link {
-        Some(link) => of_node(&link, ca_file).await?,
+        Some(link) => of_node(link?, ca_file).await?,
         None => {
             if desktop.is_auto() && desktop.kind() == Kind::Virtual {
                 note("There is no display, so these are of the virtual desktop that `framewire share` would start.");
             }
-            desktop.open(false).await?.monitors()?
+            desktop.open(false, Vec::new()).await?.monitors()?
         }
     };
     if json {
@@ -46,10 +54,10 @@ pub(crate) async fn run(
     Ok(())
 }
 
-async fn of_node(link: &str, ca_file: Option<PathBuf>) -> Result<Vec<Monitor>, Problem> {
+async fn of_node(link: Link, ca_file: Option<PathBuf>) -> Result<Vec<Monitor>, Problem> {
     let mut options = ViewerOptions::default();
     (options.video, options.ca_file) = (false, ca_file);
-    let mut viewer = Viewer::connect(link.parse()?, options).await?;
+    let mut viewer = Viewer::connect(link, options).await?;
     let outcome = loop {
         match viewer.next_event().await? {
             ViewerEvent::Interrupted(problem) if problem.code() != code::MONITOR_UNKNOWN => break Err(problem),

@@ -15,7 +15,8 @@ pub(crate) fn unwritable(path: &Path, error: &io::Error) -> Problem {
     Problem::new(code::FILE_ERROR, format!("{} cannot be written: {error}.", path.display()), hint)
 }
 
-/// A file that can take the place of `path`, and that place, with links followed.
+/// A file that can take the place of `path`, and that place, with links followed. Only its owner can read it, since it shows
+/// a desktop.
 pub(crate) fn draft(path: &Path) -> io::Result<(NamedTempFile, PathBuf)> {
     let path = path.canonicalize().unwrap_or_else(|_| path.into());
     if path.metadata().is_ok_and(|existing| !existing.is_file()) {
@@ -23,10 +24,7 @@ pub(crate) fn draft(path: &Path) -> io::Result<(NamedTempFile, PathBuf)> {
     }
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
     folder.metadata()?;
-    let builder = &mut tempfile::Builder::new();
-    #[cfg(unix)]
-    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
-    Ok((builder.tempfile_in(folder)?, path))
+    Ok((NamedTempFile::new_in(folder)?, path))
 }
 
 /// Of the same shape, and never larger.

@@ -5,12 +5,13 @@ use std::{path::PathBuf, time::Duration};
 use framewire_engine::{PresetName, Problem, Viewer, ViewerEvent, ViewerOptions, code};
 use framewire_relay::command;
 
-use crate::output;
+use crate::{link, output};
 
 #[derive(clap::Args)]
+#[command(allow_missing_positional = true)]
 pub(crate) struct Arguments {
-    /// The link, in quotes
-    link: String,
+    /// The link, in quotes [default: FRAMEWIRE_LINK, which other users cannot see]
+    link: Option<String>,
     /// Where to save the picture
     #[arg(value_name = "FILE.png")]
     file: PathBuf,
@@ -23,6 +24,9 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) async fn run(arguments: Arguments, ca_file: Option<PathBuf>, json: bool) -> Result<(), Problem> {
+    if arguments.file.to_string_lossy().contains("#token=") {
+        return Err(Problem::invalid("No file was given.", "Name the PNG to save after the link."));
+    }
     if arguments.file.extension().is_some_and(|extension| !extension.eq_ignore_ascii_case("png")) {
         let message = format!("A snapshot is a PNG, which {} would hide.", arguments.file.display());
         return Err(Problem::invalid(message, "Give a name that ends in .png."));
@@ -30,7 +34,7 @@ pub(crate) async fn run(arguments: Arguments, ca_file: Option<PathBuf>, json: bo
     let mut options = ViewerOptions::default();
     (options.monitor, options.preset, options.video) = (arguments.monitor, Some(PresetName::Native), false);
     options.ca_file = ca_file;
-    let mut viewer = Viewer::connect(arguments.link.parse()?, options).await?;
+    let mut viewer = Viewer::connect(link::required(arguments.link.as_deref())?, options).await?;
     let outcome = tokio::time::timeout(arguments.timeout, await_exact(&mut viewer)).await.unwrap_or_else(|_| {
         let message = format!("No exact picture came in {}.", humantime::format_duration(arguments.timeout));
         Err(Problem::new(code::TIMED_OUT, message, "On a slow link, allow more with --timeout."))

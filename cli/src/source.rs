@@ -10,6 +10,9 @@ use framewire_relay::{command::system_error, default_state_dir};
 const MOST_MONITORS: usize = 64;
 const USUAL_SIZE: Size = Size::new(1920, 1080);
 
+/// Names and values, for the programs that a share starts.
+pub(crate) type Variables = Vec<(OsString, OsString)>;
+
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub(crate) enum Kind {
     /// The desktop that framewire runs in; on Linux without one, a virtual desktop
@@ -47,7 +50,7 @@ pub(crate) struct Arguments {
     browser: Option<PathBuf>,
     /// With --source browser: a folder that keeps its cookies [default: a new one, deleted on exit]
     #[arg(long, value_name = "DIR")]
-    profile: Option<PathBuf>,
+    pub(crate) profile: Option<PathBuf>,
     /// The folder of keys, tokens and Wayland's consent [default: framewire in the user's state folder]
     #[arg(long, env = "FRAMEWIRE_STATE_DIR", value_name = "DIR")]
     state_dir: Option<PathBuf>,
@@ -88,6 +91,11 @@ impl Arguments {
         self.source == Kind::Auto
     }
 
+    /// Whether any flag names a desktop.
+    pub(crate) fn is_given(&self) -> bool {
+        !self.is_auto() || self.has_browser_flags() || self.monitors.is_some() || !self.command.is_empty()
+    }
+
     /// Never `Auto`.
     pub(crate) fn kind(&self) -> Kind {
         match self.source {
@@ -107,9 +115,10 @@ impl Arguments {
     }
 
     /// On a thread of its own, since it may wait for a person, who may press Ctrl-C instead.
-    pub(crate) async fn open(&self, with_input: bool) -> Result<Source, Problem> {
+    pub(crate) async fn open(&self, with_input: bool, environment: Variables) -> Result<Source, Problem> {
         let ((report, opened), arguments) = (tokio::sync::oneshot::channel(), self.clone());
-        let opening = std::thread::Builder::new().spawn(move || _ = report.send(arguments.open_here(with_input)));
+        let opening =
+            std::thread::Builder::new().spawn(move || _ = report.send(arguments.open_here(with_input, environment)));
         opening.map_err(|error| system_error("start a thread", error))?;
         #[cfg(target_os = "linux")]
         let _reminder = (self.kind() == Kind::Wayland).then(Reminder::start);
@@ -140,8 +149,8 @@ impl Arguments {
         Ok(())
     }
 
-    #[cfg_attr(not(all(target_os = "linux", feature = "wayland")), expect(unused_variables))]
-    fn open_here(self, with_input: bool) -> Result<Source, Problem> {
+    #[allow(unused_variables, reason = "each source is behind a cargo feature")]
+    fn open_here(self, with_input: bool, environment: Variables) -> Result<Source, Problem> {
         let kind = self.kind();
         self.check_flags(kind)?;
         match kind {
@@ -156,7 +165,13 @@ impl Arguments {
                     .trim(),
             ),
             #[cfg(all(target_os = "linux", feature = "x11"))]
-            Kind::Virtual => Source::virtual_desktop(self.monitors.as_deref().unwrap_or(&[USUAL_SIZE]), &self.command),
+            Kind::Virtual => {
+                let mut options = framewire_engine::VirtualDesktopOptions::default();
+                options.monitors = self.monitors.unwrap_or(options.monitors);
+                options.command = self.command;
+                options.environment = environment;
+                Source::virtual_desktop_with(options)
+            }
             #[cfg(all(target_os = "linux", feature = "wayland"))]
             Kind::Wayland => {
                 let name = if with_input { "wayland-consent-input" } else { "wayland-consent" };
@@ -176,6 +191,7 @@ impl Arguments {
                     let mut options = framewire_engine::BrowserOptions::default();
                     options.size = self.monitors.map_or(options.size, |sizes| sizes[0]);
                     (options.program, options.profile, options.arguments) = (self.browser, self.profile, self.command);
+                    options.environment = environment;
                     Source::browser(options)
                 }
             },

@@ -1,4 +1,4 @@
-use crate::Size;
+use crate::{Size, VideoCodec};
 
 /// Why an update could not be made or read.
 #[derive(Debug, thiserror::Error)]
@@ -11,8 +11,8 @@ pub enum Error {
     Zstd(&'static str),
     #[error("JPEG: {0}")]
     Jpeg(#[from] turbojpeg::Error),
-    #[error("video: {0}")]
-    Video(String),
+    #[error("video: {1}")]
+    Video(VideoCodec, String),
 }
 
 impl Error {

@@ -1,6 +1,6 @@
 //! Drives a node and reads its pixels: takes control, clicks the middle of the screen, and prints the colour there.
 //!
-//! It needs no cargo feature. Its argument is a link that may take control.
+//! It needs no cargo feature. It takes a link that may take control, in FRAMEWIRE_LINK or as its argument.
 
 use framewire_engine::{Button, ControlRequest, Input, PresetName, Problem, Viewer, ViewerEvent, ViewerOptions};
 
@@ -19,7 +19,8 @@ async fn until(viewer: &mut Viewer, is_awaited: impl Fn(&Viewer, &ViewerEvent) -
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let link = std::env::args().nth(1).ok_or("give a link that may take control")?.parse()?;
+    let link = std::env::args().nth(1).or_else(|| std::env::var(framewire_engine::LINK_VARIABLE).ok());
+    let link = link.ok_or("give a link that may take control")?.parse()?;
     let mut options = ViewerOptions::default();
     options.preset = Some(PresetName::Native);
     let mut viewer = Viewer::connect(link, options).await?;

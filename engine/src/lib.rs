@@ -33,19 +33,23 @@ mod viewer;
 #[doc(no_inline)]
 pub use bytes::Bytes;
 pub use framebuffer::{Framebuffer, PixelFormat};
-pub use framewire_capture::NODE_LINK_VARIABLE;
 pub use framewire_codec::{Picture, Rect, Size, View};
+#[cfg(target_os = "linux")]
+#[doc(inline)]
+pub use framewire_sys::hide_environment;
 #[doc(inline)]
 pub use framewire_sys::tune_allocator;
 use framewire_transport::system_error;
 pub use framewire_transport::{
-    Activity, Button, ControlEnd, ControlRequest, ControlState, Countdown, Grant, Input, Link, Modifiers, Monitor,
-    Participant, Permissions, PointerShape, PresetName, Problem, Release, Role, TaskKind, TaskStage, TerminalOutput,
-    code,
+    Activity, Button, ControlEnd, ControlRequest, ControlState, Countdown, Grant, Input, LINK_VARIABLE, Link,
+    Modifiers, Monitor, NODE_LINK_VARIABLE, Participant, Permissions, PointerShape, PresetName, Problem, Release, Role,
+    Scope, TaskKind, TaskStage, TerminalOutput, code,
 };
-pub use node::{ControlTimes, Links, Node, NodeEvent, NodeOptions};
+pub use node::{ControlTimes, Links, Node, NodeEvent, NodeOptions, ViewerInfo};
 #[cfg(feature = "browser")]
 pub use source::BrowserOptions;
+#[cfg(all(target_os = "linux", feature = "x11"))]
+pub use source::VirtualDesktopOptions;
 pub use source::{DesktopOptions, Source};
 #[doc(hidden)]
 pub use video::Movie;

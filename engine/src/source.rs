@@ -1,8 +1,8 @@
 //! What a node shares.
 
-use std::{fmt, sync::Arc};
+use std::{ffi::OsString, fmt, sync::Arc};
 
-use framewire_capture::{self as capture, Change};
+use framewire_capture::{self as capture, Change, Environment};
 
 use crate::{Framebuffer, Monitor, Problem, code, framebuffer};
 
@@ -31,6 +31,32 @@ pub struct DesktopOptions {
     pub consent_file: Option<std::path::PathBuf>,
 }
 
+/// How a virtual desktop is started.
+#[cfg(all(target_os = "linux", feature = "x11"))]
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct VirtualDesktopOptions {
+    /// Side by side; one of 1920x1080 by default.
+    pub monitors: Vec<crate::Size>,
+    /// A program and its arguments. By default a terminal.
+    pub command: Vec<OsString>,
+    /// Variables for its programs, as in [`NodeOptions::environment`](crate::NodeOptions::environment).
+    pub environment: Vec<(OsString, OsString)>,
+}
+
+#[cfg(all(target_os = "linux", feature = "x11"))]
+impl Default for VirtualDesktopOptions {
+    fn default() -> Self {
+        Self { monitors: vec![crate::Size::new(1920, 1080)], command: Vec::new(), environment: Vec::new() }
+    }
+}
+
+fn inherited_with(variables: &[(OsString, OsString)]) -> Environment {
+    let mut environment = Environment::inherited();
+    environment.extend(variables);
+    environment
+}
+
 /// How a browser is started.
 #[cfg(feature = "browser")]
 #[derive(Clone, Debug)]
@@ -43,13 +69,21 @@ pub struct BrowserOptions {
     /// Of its pages; 1280x720 by default.
     pub size: crate::Size,
     /// Addresses to open, and flags.
-    pub arguments: Vec<std::ffi::OsString>,
+    pub arguments: Vec<OsString>,
+    /// Variables for it, as in [`NodeOptions::environment`](crate::NodeOptions::environment). It also gets the proxy variables.
+    pub environment: Vec<(OsString, OsString)>,
 }
 
 #[cfg(feature = "browser")]
 impl Default for BrowserOptions {
     fn default() -> Self {
-        Self { program: None, profile: None, size: crate::Size::new(1280, 720), arguments: Vec::new() }
+        Self {
+            program: None,
+            profile: None,
+            size: crate::Size::new(1280, 720),
+            arguments: Vec::new(),
+            environment: Vec::new(),
+        }
     }
 }
 
@@ -86,8 +120,20 @@ impl Source {
     /// A new X11 desktop with these monitors side by side, a window manager, and `command` or else a terminal. It stops
     /// when the last clone of this is dropped.
     #[cfg(all(target_os = "linux", feature = "x11"))]
-    pub fn virtual_desktop(monitors: &[crate::Size], command: &[std::ffi::OsString]) -> Result<Self, Problem> {
-        let desktop = capture::x11::VirtualDesktop::start(monitors, command).map_err(unavailable)?;
+    pub fn virtual_desktop(monitors: &[crate::Size], command: &[OsString]) -> Result<Self, Problem> {
+        Self::virtual_desktop_with(VirtualDesktopOptions {
+            monitors: monitors.into(),
+            command: command.into(),
+            environment: Vec::new(),
+        })
+    }
+
+    /// The same, with further options.
+    #[cfg(all(target_os = "linux", feature = "x11"))]
+    pub fn virtual_desktop_with(options: VirtualDesktopOptions) -> Result<Self, Problem> {
+        let environment = inherited_with(&options.environment);
+        let desktop = capture::x11::VirtualDesktop::start(&options.monitors, &options.command, environment)
+            .map_err(unavailable)?;
         Ok(Self { environment: desktop.environment().into(), ..Self::new(desktop) })
     }
 
@@ -113,8 +159,9 @@ impl Source {
     /// The active tab of a new browser without a window. It stops when the last clone of this is dropped.
     #[cfg(feature = "browser")]
     pub fn browser(options: BrowserOptions) -> Result<Self, Problem> {
-        let BrowserOptions { program, profile, size, arguments } = options;
-        let launch = capture::browser::Launch { program, profile, size, arguments };
+        let BrowserOptions { program, profile, size, arguments, environment } = options;
+        let launch =
+            capture::browser::Launch { program, profile, size, arguments, environment: inherited_with(&environment) };
         capture::browser::launch(launch).map(Self::new).map_err(unavailable)
     }
 
@@ -161,8 +208,17 @@ impl Source {
     }
 
     /// What the terminal's shell and commands get.
-    pub(crate) fn shell_environment(&self) -> Vec<(&'static str, String)> {
-        self.environment.iter().cloned().chain(self.display.clone().map(|display| ("DISPLAY", display))).collect()
+    pub(crate) fn shell_environment(&self, variables: &[(OsString, OsString)]) -> Environment {
+        let mut environment = inherited_with(variables);
+        let display = self.display.as_ref().map(|display| ("DISPLAY", display.clone()));
+        for (name, value) in self.environment.iter().chain(&display) {
+            if *name == "DISPLAY" {
+                environment.set_x11_display(value);
+            } else {
+                environment.set(name, value);
+            }
+        }
+        environment
     }
 
     /// A sentence for each thing that makes capturing it slower or less complete than it could be.

@@ -39,7 +39,7 @@ impl Injector for Desk {
                     alt_graph: number > 0x7F,
                 })
             }
-            Symbol::Named(named) => Some(Stroke::plain(100 + named.virtual_key)),
+            Symbol::Named(named) | Symbol::Keypad(named) => Some(Stroke::plain(100 + named.virtual_key)),
             Symbol::Physical(place) => Some(Stroke::plain(place.evdev)),
         })
     }

@@ -1,6 +1,12 @@
 //! Addresses as people type them, and as links show them.
 
-use std::net::{IpAddr, Ipv4Addr, SocketAddr, ToSocketAddrs};
+use std::{
+    fmt,
+    net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs},
+    str::FromStr,
+};
+
+use ipnet::IpNet;
 
 use crate::Problem;
 
@@ -62,12 +68,50 @@ fn needs_tls(address: SocketAddr) -> bool {
     !address.ip().is_loopback()
 }
 
-/// Whether a reverse proxy could be there: on this machine, in a container beside it, or on its private network.
-pub(crate) fn is_private(address: IpAddr) -> bool {
-    match address {
-        IpAddr::V4(address) => address.is_loopback() || address.is_private(),
-        IpAddr::V6(address) => address.is_loopback() || address.is_unique_local(),
+/// Every address of this machine, in IPv6 and IPv4 alike, or in IPv4 alone where IPv6 is switched off.
+pub fn any_address() -> IpAddr {
+    let has_ipv6 = std::net::UdpSocket::bind((Ipv6Addr::UNSPECIFIED, 0)).is_ok();
+    if has_ipv6 { Ipv6Addr::UNSPECIFIED.into() } else { Ipv4Addr::UNSPECIFIED.into() }
+}
+
+/// The addresses of one or more reverse proxies.
+#[derive(Clone, Debug)]
+pub(crate) struct ProxyRange(IpNet);
+
+impl ProxyRange {
+    /// On this machine, in a container beside it, or on its private network.
+    pub(crate) fn private() -> Vec<Self> {
+        let ranges = ["127.0.0.0/8", "10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "::1", "fc00::/7"];
+        ranges.into_iter().flat_map(str::parse).collect()
     }
+
+    pub(crate) fn contains(&self, address: IpAddr) -> bool {
+        self.0.contains(&address.to_canonical())
+    }
+}
+
+impl FromStr for ProxyRange {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let text = text.trim();
+        let range = text.parse().or_else(|_| text.parse::<IpAddr>().map(IpNet::from));
+        range.map(Self).map_err(|_| format!("{text:?} is not an address, or a range such as 10.0.0.0/8"))
+    }
+}
+
+impl fmt::Display for ProxyRange {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// Whether a packet sent to the host of `url` from elsewhere arrives at `listen`. It blocks while the name is resolved.
+pub(crate) fn leads_to(url: &str, listen: SocketAddr) -> bool {
+    let resolved = url::Url::parse(url).ok().and_then(|url| url.socket_addrs(|| None).ok()).unwrap_or_default();
+    let own = if listen.ip().is_unspecified() { lan_addresses() } else { vec![listen.ip()] };
+    let is_served = |ip: IpAddr| !ip.is_loopback() && own.contains(&ip) && (ip.is_ipv4() || listen.is_ipv6());
+    resolved.iter().any(|address| is_served(address.ip()))
 }
 
 pub(crate) fn url(listen: SocketAddr) -> String {

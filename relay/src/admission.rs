@@ -1,13 +1,18 @@
 //! A connection's life at the relay: its token is checked, it gets a place in its node's room, and is told why it ends.
 
-use std::{convert::Infallible, net::IpAddr, sync::Arc, time::Duration};
+use std::{
+    convert::Infallible,
+    net::IpAddr,
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
 
 use framewire_transport::{
     Claims, Connection, ControlRequest, Message, Party, PresetName, VERSION, check_name, unix_now,
 };
 use parking_lot::Mutex;
 use tokio::{
-    sync::watch,
+    sync::{Notify, watch},
     time::{Instant, timeout_at},
 };
 
@@ -16,6 +21,7 @@ use crate::{
     audit::{Audit, Event, Subject},
     code,
     gate::Gate,
+    node_links::DeclaredLinks,
     recording::Recorders,
     registry::{Guest, Registry},
     room::Room,
@@ -24,6 +30,9 @@ use crate::{
 
 pub(crate) const MOST_CONNECTIONS: usize = 8192;
 const TIME_TO_SHOW_TOKEN: Duration = Duration::from_secs(5);
+
+/// Timers stand still in a suspend and ignore a clock that is set, so a wait for a date looks at the clock this often.
+const CLOCK_CHECK_PERIOD: Duration = Duration::from_secs(5);
 
 /// A connection that has not shown its token yet.
 #[derive(Clone, Debug)]
@@ -57,6 +66,8 @@ pub(crate) struct Admission {
     pub(crate) recorders: Option<Arc<Recorders>>,
     pub(crate) gate: Gate,
     pub(crate) registry: Mutex<Registry>,
+    /// A connection has come or gone, or something was counted, so that an idle relay needs no timer.
+    pub(crate) changed: Notify,
     /// Every connection holds a receiver, which is how they are counted and waited for.
     stopping: watch::Sender<bool>,
 }
@@ -75,14 +86,15 @@ type Admitted = (u64, Arc<Room>, Claims, Role);
 
 /// A place in a room, which is given up however its task ends.
 struct Seat<'a> {
-    registry: &'a Mutex<Registry>,
+    admission: &'a Admission,
     id: u64,
     reason: Problem,
 }
 
 impl Drop for Seat<'_> {
     fn drop(&mut self) {
-        self.registry.lock().leave(self.id, &self.reason);
+        self.admission.registry.lock().leave(self.id, &self.reason);
+        self.admission.changed.notify_waiters();
     }
 }
 
@@ -100,6 +112,7 @@ impl Admission {
             gate: Gate::new(&settings),
             settings,
             registry: Mutex::new(registry),
+            changed: Notify::new(),
             stopping,
         }
     }
@@ -115,6 +128,28 @@ impl Admission {
         tracing::debug!(transport = ?connection.transport(), code = problem.code(), "closed: {:?}", problem.message());
         connection.sender().close(problem);
         connection.sender().finished().await;
+    }
+
+    pub(crate) async fn await_network_client(&self) {
+        self.await_registry(Registry::has_network_client).await;
+    }
+
+    /// Waits until there is something to save, or someone whom a new rule could concern.
+    pub(crate) async fn await_work(&self) {
+        self.await_registry(|registry| {
+            registry.has_network_client() || !registry.ledger.unsaved.is_empty() || registry.directory.has_unsaved()
+        })
+        .await;
+    }
+
+    async fn await_registry(&self, condition: fn(&Registry) -> bool) {
+        loop {
+            let changed = self.changed.notified();
+            if condition(&self.registry.lock()) {
+                return;
+            }
+            changed.await;
+        }
     }
 
     pub(crate) fn begin_stopping(&self) {
@@ -139,19 +174,23 @@ impl Admission {
                 return problem;
             }
         };
-        let mut seat = Seat { registry: &self.registry, id, reason: stopping() };
+        self.changed.notify_waiters();
+        let mut seat = Seat { admission: self, id, reason: stopping() };
         seat.reason = if role == Role::Node {
             connection.expect(Party::Node);
+            let ends_at = watch::Sender::new(claims.ends_at());
             tokio::select! {
                 biased;
-                Err(problem) = self.listen_to_node(connection, &room, claims) => problem,
+                Err(problem) = self.listen_to_node(connection, &room, claims, &ends_at) => problem,
+                problem = await_expiry(|| *ends_at.borrow()) => problem,
                 problem = room.keep_time() => problem,
             }
         } else {
             connection.expect(Party::Viewer);
             tokio::select! {
                 biased;
-                Err(problem) = listen_to_viewer(connection, &room, id, claims.expires) => problem,
+                problem = await_expiry(|| claims.ends_at()) => problem,
+                Err(problem) = listen_to_viewer(connection, &room, id, &claims) => problem,
                 Err(problem) = room.check_reading(id) => problem,
                 problem = self.time_viewing() => problem,
             }
@@ -200,7 +239,7 @@ impl Admission {
             check_name(node).is_ok() && claims.opens(node, self.registry.lock().directory.group_of(node))
         };
         let claims = self.keys.token.admit(token, opens, role, unix_now())?;
-        self.registry.lock().rules.check(&claims)?;
+        self.registry.lock().check(&claims, node)?;
         let room = self.registry.lock().room(node);
         if role == Role::Node {
             room.claim_name().await?;
@@ -227,28 +266,46 @@ impl Admission {
         connection: &mut Connection,
         room: &Room,
         mut claims: Claims,
+        ends_at: &watch::Sender<Option<u64>>,
     ) -> Result<Infallible, Problem> {
+        // The links are settled before anything of the node's reaches a viewer.
+        let (links, mut first) = match connection.receive().await? {
+            Message::DeclareLinks { series, are_kept } => (DeclaredLinks::new(series, are_kept)?, None),
+            other => (DeclaredLinks::implicit(), Some(other)),
+        };
+        self.registry.lock().declare_links(&room.name, links);
         loop {
-            match connection.receive().await? {
+            let message = match first.take() {
+                Some(message) => message,
+                None => connection.receive().await?,
+            };
+            match message {
+                Message::LinkRequest { role: Role::Node, .. } => {
+                    claims = claims.renewed(unix_now());
+                    ends_at.send_replace(claims.ends_at());
+                    connection.sender().send(self.grant(&claims)?);
+                }
                 Message::LinkRequest { role, seconds } => {
-                    let now = unix_now();
-                    let granted = if role == Role::Node {
-                        claims = claims.renewed(now);
-                        claims.clone()
-                    } else {
-                        claims.derived(role, Duration::from_secs(seconds))
-                    };
-                    let (token, expires) = (self.keys.token.sign(&granted)?, granted.expires);
-                    connection.sender().send(Message::LinkGrant {
-                        role,
-                        token,
-                        expires,
-                        seconds: expires.saturating_sub(now),
-                    });
+                    let allowed = room.with(|hub, _| hub.allowed());
+                    let series: Vec<_> =
+                        self.registry.lock().directory.declared_links_mut(&room.name).of_role(role).cloned().collect();
+                    for series in series {
+                        let link = claims.derived(&series, allowed, Duration::from_secs(seconds));
+                        connection.sender().send(self.grant(&link)?);
+                    }
+                }
+                Message::RemoveViewer { viewer, series, replacement } => {
+                    self.registry.lock().remove_viewer(&room.name, viewer, &series, &replacement, &self.keys.token)?;
                 }
                 message => room.with(|hub, now| hub.on_node_message(message, now))?,
             }
         }
+    }
+
+    fn grant(&self, claims: &Claims) -> Result<Message, Problem> {
+        let &Claims { role, expires, .. } = claims;
+        let token = self.keys.token.sign(claims)?;
+        Ok(Message::LinkGrant { role, token, expires, seconds: expires.saturating_sub(unix_now()) })
     }
 
     /// Ends when a viewing has lasted as long as it may.
@@ -263,21 +320,32 @@ impl Admission {
     }
 }
 
-/// A viewer may go on watching after its token `expires`, but neither take control anew nor approve a task.
+/// Ends once the wall clock reaches `ends_at`, in seconds since 1970, which a renewal may put off meanwhile.
+async fn await_expiry(ends_at: impl Fn() -> Option<u64>) -> Problem {
+    loop {
+        let Some(date) = ends_at() else { return std::future::pending().await };
+        let left = Duration::from_secs(date).saturating_sub(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default());
+        if left.is_zero() {
+            return Problem::expired();
+        }
+        tokio::time::sleep(left.min(CLOCK_CHECK_PERIOD)).await;
+    }
+}
+
+/// A viewer with a backend's ticket goes on watching after that expires, but neither takes control anew nor approves a task.
 async fn listen_to_viewer(
     connection: &mut Connection,
     room: &Room,
     id: u64,
-    expires: u64,
+    claims: &Claims,
 ) -> Result<Infallible, Problem> {
     loop {
         match connection.receive().await? {
             Message::ControlRequest {
                 request: ControlRequest::Take | ControlRequest::Ask | ControlRequest::Approve(_),
                 ..
-            } if expires <= unix_now() => {
-                let expired = Problem::new(code::TOKEN_EXPIRED, "This link has expired.", "Ask for a new link.");
-                room.with(|hub, now| hub.answer(id, 0, Some(expired), false, now));
+            } if claims.check_expiry(unix_now()).is_err() => {
+                room.with(|hub, now| hub.answer(id, 0, Some(Problem::expired()), false, now));
             }
             message => room.with(|hub, now| {
                 if let Message::Ack { count, .. } = message {

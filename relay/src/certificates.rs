@@ -11,12 +11,12 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use framewire_transport::{Fingerprint, PINNED_ALPN, crypto, quic::WEBTRANSPORT_ALPN, without_bom};
+use framewire_transport::{Fingerprint, PINNED_ALPN, PemFile, crypto, quic::WEBTRANSPORT_ALPN};
 use parking_lot::Mutex;
 use rcgen::{CertificateParams, DnType, KeyPair};
 use rustls::{
     ServerConfig,
-    pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
+    pki_types::{CertificateDer, PrivateKeyDer},
     server::{ClientHello, ResolvesServerCert},
     sign::CertifiedKey,
 };
@@ -57,14 +57,9 @@ pub(crate) fn read_signed([chain, key]: &[PathBuf; 2]) -> Result<Arc<CertifiedKe
             "certificate is the chain and certificate_key its key, both in PEM and readable by the relay's user.";
         Problem::new(code::FILE_ERROR, format!("{} cannot be used: {cause}.", path.display()), hint)
     };
-    let read = |path| std::fs::read(path).map_err(|error| failed(path, &error));
-    let certificates = CertificateDer::pem_slice_iter(without_bom(&read(chain)?)).collect::<Result<Vec<_>, _>>();
-    let certificates = certificates
-        .ok()
-        .filter(|all| !all.is_empty())
-        .ok_or_else(|| failed(chain, &"it holds no whole certificate"))?;
-    let secret = PrivateKeyDer::from_pem_slice(without_bom(&read(key)?))
-        .map_err(|_| failed(key, &"it holds no unencrypted private key"))?;
+    let read = |path: &PathBuf| PemFile::read(path).map_err(|error| failed(path, &error));
+    let certificates = read(chain)?.certificates().ok_or_else(|| failed(chain, &"it holds no whole certificate"))?;
+    let secret = read(key)?.private_key().ok_or_else(|| failed(key, &"it holds no unencrypted private key"))?;
     CertifiedKey::from_der(certificates, secret, &crypto()).map(Arc::new).map_err(|error| match error {
         rustls::Error::InconsistentKeys(_) => failed(key, &format_args!("it is not the key of {}", chain.display())),
         other => failed(chain, &other),
@@ -113,6 +108,11 @@ impl Certificates {
         let long_lived = certified(keys.certificate.clone(), keys.certificate_key.clone_key())?;
         let signed = files.map(|files| read_signed(&files).map(|signed| (Mutex::new(signed), files))).transpose()?;
         Ok(Self { long_lived, signed, rotation: Mutex::new(Rotation::new(SystemTime::now())?) })
+    }
+
+    /// Whether there is an authority's certificate to `reload`.
+    pub(crate) fn has_files(&self) -> bool {
+        self.signed.is_some()
     }
 
     /// Takes up a renewed certificate. While its files are half written, the old one stays.

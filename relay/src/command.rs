@@ -1,19 +1,18 @@
 //! What the `framewire` and `framewire-relay` commands do alike. No part of the library's API.
 
-use std::{
-    fmt::Display,
-    io::{self, Write},
-    process::ExitCode,
-    time::Duration,
-};
+use std::{fmt::Display, process::ExitCode, time::Duration};
 
-pub use framewire_transport::system_error;
+pub use framewire_transport::{read_text, system_error};
 use serde_json::{Value, json};
 use tokio::runtime::{Builder, Runtime};
 use tracing::Level;
 
 pub use crate::state_files::replace as write_privately;
-use crate::{Problem, settings::Volume};
+use crate::{
+    Problem, code,
+    console::{STDERR, STDOUT},
+    settings::Volume,
+};
 
 /// In characters.
 pub const LONGEST_LABEL: usize = 200;
@@ -35,20 +34,31 @@ impl Output {
             [Level::WARN, Level::INFO, Level::DEBUG].get(usize::from(self.verbose)).copied().unwrap_or(Level::TRACE);
         let ours = Targets::new().with_target("framewire", level).with_default(Level::ERROR);
         tracing_subscriber::registry()
-            .with(tracing_subscriber::fmt::layer().with_writer(io::stderr).log_internal_errors(false))
+            .with(tracing_subscriber::fmt::layer().with_writer(|| &STDERR).log_internal_errors(false))
             .with(ours)
             .init();
     }
 }
 
-/// Prints a line. A closed pipe is no reason to stop sharing, or to panic.
+/// For a command that serves: from now on, printing and logging never block.
+pub fn detach_output() {
+    STDOUT.detach();
+    STDERR.detach();
+}
+
+/// Prints a line. A closed pipe is ignored, and [`exit`] reports any other failure.
 pub fn print(line: impl Display) {
-    _ = writeln!(io::stdout(), "{line}");
+    print_part(format_args!("{line}\n"));
+}
+
+/// Prints a part of a line.
+pub fn print_part(text: impl Display) {
+    STDOUT.send(text.to_string().into());
 }
 
 /// Prints a line to stderr.
 pub fn note(line: impl Display) {
-    _ = writeln!(io::stderr(), "{line}");
+    STDERR.send(format!("{line}\n").into());
 }
 
 /// Text from the network, made harmless to a terminal, and unable to turn the text around it.
@@ -82,37 +92,58 @@ pub fn parse_arguments<T: clap::Parser>() -> T {
 }
 
 pub fn exit(result: Result<(), Problem>, json: bool) -> ExitCode {
-    let Err(problem) = result else { return ExitCode::SUCCESS };
-    if json {
-        print(problem_json("error", &problem));
+    if json && let Err(problem) = &result {
+        print(problem_json("error", problem));
     }
-    note(problem_text("error", &problem));
-    ExitCode::FAILURE
+    let printed = STDOUT.finish().map_err(|error| {
+        let message = format!("The output cannot be written: {error}.");
+        Problem::new(code::FILE_ERROR, message, "Check where it is redirected to, and that the disk has room.")
+    });
+    let result = result.and(printed);
+    if let Err(problem) = &result {
+        note(problem_text("error", problem));
+    }
+    // There is nowhere left to report a failure of stderr.
+    _ = STDERR.finish();
+    if result.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
 pub fn runtime(mut builder: Builder) -> Result<Runtime, Problem> {
     builder.enable_all().build().map_err(|error| system_error("start", error))
 }
 
-/// Waits for Ctrl-C or SIGTERM. They are caught from the moment of this call.
+/// Waits for Ctrl-C, SIGTERM or the closing of the terminal. They are caught from the moment of this call.
 pub fn stop_signal() -> Result<impl Future<Output = ()>, Problem> {
     let failed = |error| system_error("catch signals", error);
     #[cfg(unix)]
     {
         use tokio::signal::unix::{SignalKind, signal};
-        let (mut interrupt, mut terminate) =
-            (signal(SignalKind::interrupt()).map_err(failed)?, signal(SignalKind::terminate()).map_err(failed)?);
+        let mut interrupt = signal(SignalKind::interrupt()).map_err(failed)?;
+        let mut terminate = signal(SignalKind::terminate()).map_err(failed)?;
+        // Under nohup it stays ignored.
+        let is_caught = !framewire_sys::is_hangup_ignored();
+        let mut hangup = is_caught.then(|| signal(SignalKind::hangup())).transpose().map_err(failed)?;
         Ok(async move {
             tokio::select! {
                 _ = interrupt.recv() => {}
                 _ = terminate.recv() => {}
+                Some(()) = async { hangup.as_mut()?.recv().await } => {}
             }
         })
     }
     #[cfg(windows)]
     {
-        let mut interrupt = tokio::signal::windows::ctrl_c().map_err(failed)?;
-        Ok(async move { _ = interrupt.recv().await })
+        use tokio::signal::windows;
+        let mut interrupt = windows::ctrl_c().map_err(failed)?;
+        let mut close = windows::ctrl_close().map_err(failed)?;
+        let mut shutdown = windows::ctrl_shutdown().map_err(failed)?;
+        Ok(async move {
+            tokio::select! {
+                _ = interrupt.recv() => {}
+                _ = close.recv() => {}
+                _ = shutdown.recv() => {}
+            }
+        })
     }
 }
 

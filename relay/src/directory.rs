@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use framewire_transport::unix_now;
 
-use crate::{Problem, hub::offline};
+use crate::{Problem, hub::offline, node_links::DeclaredLinks};
 
 /// Seconds after which an absent node is forgotten.
 pub(crate) const MEMORY: u64 = 90 * 24 * 3600;
@@ -22,11 +22,26 @@ pub(crate) struct Entry {
 pub(crate) struct Directory {
     entries: HashMap<String, Entry>,
     unsaved: HashSet<String>,
+    /// As each node last said. They are not saved: a node says them again as it connects.
+    links: HashMap<String, DeclaredLinks>,
 }
 
 impl Directory {
     pub(crate) fn new(entries: HashMap<String, Entry>) -> Self {
-        Self { entries, unsaved: HashSet::new() }
+        Self { entries, ..Self::default() }
+    }
+
+    /// `None` if the node has not connected since the relay started.
+    pub(crate) fn declared_links(&self, node: &str) -> Option<&DeclaredLinks> {
+        self.links.get(node)
+    }
+
+    pub(crate) fn declared_links_mut(&mut self, node: &str) -> &mut DeclaredLinks {
+        self.links.entry(node.into()).or_default()
+    }
+
+    pub(crate) fn has_unsaved(&self) -> bool {
+        !self.unsaved.is_empty()
     }
 
     pub(crate) fn entries(&self) -> impl Iterator<Item = (&String, &Entry)> {
@@ -43,7 +58,10 @@ impl Directory {
 
     pub(crate) fn arrived(&mut self, node: &str, group: &str) {
         let now = unix_now();
-        self.entries.retain(|_, entry| entry.seen + MEMORY > now);
+        // Counting from the last arrival, a clock that has jumped ahead forgets nobody at once.
+        let latest = self.entries.values().map(|entry| entry.seen).max().unwrap_or(now).min(now);
+        self.entries.retain(|_, entry| entry.seen + MEMORY > latest);
+        self.links.retain(|name, _| self.entries.contains_key(name));
         // This stands only if the relay dies before the node leaves.
         let absence = offline(node, "has not come back since the relay was restarted");
         self.entries.insert(node.into(), Entry { group: group.into(), seen: now, absence });

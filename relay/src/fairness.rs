@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use crate::rules::Scope;
+use crate::rules::Target;
 
 /// Seconds over which a cap that was overdrawn is paid back.
 const REPAYMENT: f64 = 1.0;
@@ -22,7 +22,7 @@ const HUNGRY: f64 = 0.8;
 #[derive(Clone, Debug)]
 pub(crate) struct Use {
     /// The caps that it is under, in bytes a second.
-    pub(crate) caps: Vec<(Scope, u64)>,
+    pub(crate) caps: Vec<(Target, u64)>,
     /// Bytes, as the network carried them.
     pub(crate) sent: u64,
     /// What it was sent ahead of its allowance, and pays off by itself.
@@ -40,7 +40,7 @@ struct Share {
 
 #[derive(Debug, Default)]
 pub(crate) struct Fairness {
-    shares: HashMap<Scope, Share>,
+    shares: HashMap<Target, Share>,
 }
 
 /// The level at which `needs`, each cut off there, add up to `cap`; or with room to spare, all that is left for one.
@@ -62,7 +62,7 @@ impl Fairness {
     }
 
     /// Bytes a second; `None` under no cap.
-    pub(crate) fn allowance(&self, caps: &[(Scope, u64)]) -> Option<u64> {
+    pub(crate) fn allowance(&self, caps: &[(Target, u64)]) -> Option<u64> {
         caps.iter().map(|(scope, cap)| self.shares.get(scope).map_or(*cap, |share| share.level as u64)).min()
     }
 
@@ -106,7 +106,7 @@ mod tests {
     use super::*;
 
     /// What each viewer gets a second, on average, if the network adds a tenth to all that it is allowed.
-    fn settle(viewers: &[(Vec<(Scope, u64)>, u64)]) -> Vec<u64> {
+    fn settle(viewers: &[(Vec<(Target, u64)>, u64)]) -> Vec<u64> {
         let (mut fairness, mut totals) = (Fairness::default(), vec![0; viewers.len()]);
         for round in 0..60 {
             let take = |(caps, wants): &(Vec<_>, u64)| Use {
@@ -123,7 +123,7 @@ mod tests {
 
     #[test]
     fn what_one_viewer_leaves_or_may_not_take_goes_evenly_to_the_others() {
-        let (relay, token) = ((Scope::Relay, 1_000_000), (Scope::Token("t".into()), 100_000));
+        let (relay, token) = ((Target::Relay, 1_000_000), (Target::Token("t".into()), 100_000));
         let (free, limited, all) = (vec![relay.clone()], vec![token, relay], u64::MAX);
         let viewers =
             [(free.clone(), all), (free.clone(), all), (free, 20_000), (limited.clone(), all), (limited, all)];

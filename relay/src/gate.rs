@@ -8,7 +8,7 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use url::Url;
 
 use crate::{Problem, code, settings::Settings};
@@ -16,8 +16,7 @@ use crate::{Problem, code, settings::Settings};
 const MOST_ADDRESSES: usize = 1 << 16;
 
 /// A site whose pages may connect, in the form that a browser sends; or `*`.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(try_from = "String")]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub(crate) struct Origin(String);
 
 impl FromStr for Origin {
@@ -31,14 +30,6 @@ impl FromStr for Origin {
             None if text == "*" => Ok(Self(text.into())),
             None => Err(format!("{text:?} is not an origin, such as \"https://app.example\", or \"*\" for all")),
         }
-    }
-}
-
-impl TryFrom<String> for Origin {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        text.parse()
     }
 }
 

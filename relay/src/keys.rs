@@ -1,16 +1,15 @@
 //! The keys that outlive a restart, in files that only their owner reads.
 
 use std::{
-    fs,
-    io::{self, Read},
+    io,
     path::{Path, PathBuf},
     time::Duration,
 };
 
-use framewire_transport::{Claims, Fingerprint, TokenKey, TrustedKey, without_bom};
-use rustls::pki_types::{CertificateDer, PrivateKeyDer, SubjectPublicKeyInfoDer, pem::PemObject};
+use framewire_transport::{Claims, Fingerprint, PemFile, Scope, TokenKey, TrustedKey, read_text};
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, SubjectPublicKeyInfoDer};
 
-use crate::{Link, Problem, Role, certificates, code, state_files::create};
+use crate::{Link, Problem, Role, certificates, code, state_files};
 
 const TOKEN_KEY_FILE: &str = "token-key.pem";
 /// The certificate and its key share a file, so that they are made in one step.
@@ -29,14 +28,12 @@ pub struct Keys {
 impl Keys {
     /// Reads them from `folder`, making those that are missing.
     pub fn open(folder: &Path) -> Result<Self, Problem> {
-        let (path, pem) = read_or_make(folder, TOKEN_KEY_FILE, || {
-            Ok(rcgen::KeyPair::generate_for(&rcgen::PKCS_ED25519)?.serialize_pem())
-        })?;
-        let token = PrivateKeyDer::from_pem_slice(&pem).ok().and_then(|key| TokenKey::from_pkcs8(key.secret_der()));
+        let (path, pem) = read_or_make(folder, TOKEN_KEY_FILE, PemFile::read, new_token_key)?;
+        let token = pem.private_key().and_then(|key| TokenKey::from_pkcs8(key.secret_der()));
         let token = token.ok_or_else(|| damaged(&path, "an Ed25519 key"))?;
 
-        let (path, pem) = read_or_make(folder, TLS_FILE, certificates::long_lived_pem)?;
-        let pair = CertificateDer::from_pem_slice(&pem).ok().zip(PrivateKeyDer::from_pem_slice(&pem).ok());
+        let (path, pem) = read_or_make(folder, TLS_FILE, PemFile::read, certificates::long_lived_pem)?;
+        let pair = pem.objects().next().flatten().zip(pem.private_key());
         let (certificate, certificate_key) = pair.ok_or_else(|| damaged(&path, "a certificate and its key"))?;
         Ok(Self { token, certificate, certificate_key })
     }
@@ -59,9 +56,24 @@ impl Keys {
     /// The address of the page that plays a node's recordings. Its token also lets `holder` watch the node.
     pub fn replay_url(&self, url: &str, node: &str, holder: &str, lifetime: Duration) -> Result<String, Problem> {
         let claims =
-            Claims { scopes: vec![Claims::REPLAY.into()], ..Claims::new(node, Role::Viewer, holder, lifetime) };
+            Claims { scopes: vec![Scope::Replay.to_string()], ..Claims::new(node, Role::Viewer, holder, lifetime) };
         Ok(Link::new(url, node, &self.token.sign(&claims)?, Some(self.pin()))?.for_page('r'))
     }
+}
+
+fn new_token_key() -> Result<String, rcgen::Error> {
+    Ok(rcgen::KeyPair::generate_for(&rcgen::PKCS_ED25519)?.serialize_pem())
+}
+
+pub(crate) fn has_token_key(folder: &Path) -> bool {
+    folder.join(TOKEN_KEY_FILE).exists()
+}
+
+/// Ends every token that the old key signed.
+pub(crate) fn replace_token_key(folder: &Path) -> Result<(), Problem> {
+    let path = folder.join(TOKEN_KEY_FILE);
+    let replaced = new_token_key().map_err(io::Error::other).and_then(|pem| state_files::replace(&path, &pem));
+    replaced.map_err(|error| state_files::unusable(&path, error))
 }
 
 /// The public keys in a file of `trusted_keys`.
@@ -71,17 +83,11 @@ pub(crate) fn read_trusted(path: &Path) -> Result<Vec<TrustedKey>, Problem> {
             "trusted_keys is a file of Ed25519 public keys in PEM, as `openssl pkey -in KEY -pubout` prints them.";
         Problem::new(code::FILE_ERROR, format!("{} cannot be used: {cause}.", path.display()), hint)
     };
-    let mut file = Vec::new();
-    fs::File::open(path)
-        .and_then(|opened| opened.take(1 << 20).read_to_end(&mut file))
-        .map_err(|error| failed(&error))?;
-    // Each of several files that were joined may have begun with a byte order mark, and ended without a line break.
-    let text = String::from_utf8_lossy(&file).replace('\u{FEFF}', "").replace("-----BEGIN", "\n-----BEGIN");
-    let pem = text.lines().map(str::trim).collect::<Vec<_>>().join("\n");
-    if pem.contains("PRIVATE KEY-----") {
+    let pem = PemFile::read(path).map_err(|error| failed(&error))?;
+    if pem.has_private_key() {
         return Err(failed(&"it holds a private key, which only the backend should have"));
     }
-    let keys = SubjectPublicKeyInfoDer::pem_slice_iter(pem.as_bytes()).map(|key| TrustedKey::from_spki(&key.ok()?));
+    let keys = pem.objects::<SubjectPublicKeyInfoDer<'_>>().map(|key| TrustedKey::from_spki(&key?));
     match keys.collect::<Option<Vec<_>>>() {
         None => Err(failed(&"one of its keys is damaged, or is not an Ed25519 key")),
         Some(keys) if keys.is_empty() => Err(failed(&"it holds no PUBLIC KEY in PEM")),
@@ -103,8 +109,8 @@ pub(crate) fn is_same(shown: &str, secret: &str) -> bool {
 }
 
 pub(crate) fn metrics_secret(folder: &Path) -> Result<String, Problem> {
-    read_or_make(folder, METRICS_FILE, || Ok(new_secret()))
-        .map(|(_, secret)| String::from_utf8_lossy(&secret).trim().into())
+    let (_, secret) = read_or_make(folder, METRICS_FILE, |path| read_text(path, 4096), || Ok(new_secret()))?;
+    Ok(secret.trim().into())
 }
 
 fn damaged(path: &Path, contents: &str) -> Problem {
@@ -112,15 +118,17 @@ fn damaged(path: &Path, contents: &str) -> Problem {
     Problem::new(code::FILE_ERROR, format!("{} does not hold {contents} in PEM.", path.display()), hint)
 }
 
-fn read_or_make(
+fn read_or_make<T>(
     folder: &Path,
     name: &str,
-    make: impl FnOnce() -> Result<String, rcgen::Error>,
-) -> Result<(PathBuf, Vec<u8>), Problem> {
+    read: fn(&Path) -> io::Result<T>,
+    make: fn() -> Result<String, rcgen::Error>,
+) -> Result<(PathBuf, T), Problem> {
     let path = folder.join(name);
-    let contents = match fs::read(&path) {
+    let contents = match read(&path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => {
-            make().map_err(io::Error::other).and_then(|pem| create(&path, &pem)).and_then(|()| fs::read(&path))
+            let made = make().map_err(io::Error::other).and_then(|text| state_files::create(&path, &text));
+            made.and_then(|()| read(&path))
         }
         other => other,
     };
@@ -128,5 +136,5 @@ fn read_or_make(
         let hint = "Check the folder's owner and permissions, or give another with --state-dir.";
         Problem::new(code::FILE_ERROR, format!("{} cannot be read or made: {error}.", path.display()), hint)
     })?;
-    Ok((path, without_bom(&contents).into()))
+    Ok((path, contents))
 }

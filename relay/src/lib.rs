@@ -4,11 +4,15 @@
 #![warn(missing_docs)]
 
 mod address;
+#[doc(hidden)]
+pub mod admin;
 mod admission;
 mod audit;
 mod certificates;
 #[doc(hidden)]
 pub mod command;
+mod console;
+mod descriptors;
 mod directory;
 mod fairness;
 mod gate;
@@ -17,20 +21,23 @@ mod hub;
 mod keys;
 mod ledger;
 mod listen;
+mod maintenance;
 #[doc(hidden)]
 pub mod manual;
 mod metrics;
+mod node_links;
 #[doc(hidden)]
 pub mod operator;
 mod recording;
 mod registry;
 mod room;
+mod rule_log;
 mod rules;
 mod serving;
 mod settings;
 mod state_files;
+mod state_recovery;
 mod status;
-mod steward;
 mod store;
 
 use std::{
@@ -42,8 +49,8 @@ use std::{
 
 pub use address::DEFAULT_PORT;
 #[doc(hidden)]
-pub use address::{lan_addresses, parse_listen};
-use framewire_transport::Connection;
+pub use address::{any_address, lan_addresses, parse_listen};
+use framewire_transport::{Claims, Connection, Scope};
 pub use framewire_transport::{Link, Problem, Role, code};
 pub use keys::Keys;
 #[doc(hidden)]
@@ -55,10 +62,10 @@ use self::{
     audit::Audit,
     certificates::Certificates,
     listen::Sockets,
+    maintenance::Maintenance,
     recording::{Library, Recorders},
-    registry::Registry,
+    serving::Serving,
     settings::{Layer, Settings, Shelf},
-    steward::Steward,
 };
 
 /// How long a stopping relay waits for its last words to be delivered.
@@ -70,7 +77,7 @@ const DRAIN: Duration = Duration::from_secs(2);
 pub struct RelayOptions {
     /// For both TCP and UDP. Port 0 is any free one. Off loopback, the page is served over HTTPS.
     pub listen: SocketAddr,
-    /// The folder of its keys, which are made there if they are missing.
+    /// The folder of its keys and its database, which are made there if they are missing.
     pub state_dir: PathBuf,
     /// Whether to record there who watched and who held control, for `framewire-relay audit`. Off by default.
     pub audit: bool,
@@ -109,13 +116,12 @@ impl RelayOptions {
     }
 }
 
-/// What a relay keeps in its folder.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Keeping {
-    Keys,
-    Audit,
-    /// It has the folder to itself, and takes the operator's commands.
-    Everything,
+enum Mode {
+    /// `framewire-relay serve`. No other of its kind runs in its state folder, and it serves metrics.
+    Standalone,
+    /// Inside another program. Several may share a state folder.
+    Embedded { audit: bool },
 }
 
 /// A running relay. Dropping it ends its connections without a word; [`Relay::stop`] tells them.
@@ -123,12 +129,15 @@ pub struct Relay {
     address: SocketAddr,
     admission: Arc<Admission>,
     endpoint: quinn::Endpoint,
-    steward: Option<Arc<Steward>>,
+    maintenance: Arc<Maintenance>,
     tasks: JoinSet<()>,
+    /// Held by a standalone relay.
+    _lock: Option<std::fs::File>,
 }
 
 impl Relay {
-    /// Binds its ports, and serves on the caller's tokio runtime. It takes no orders, and limits no viewing's length.
+    /// Binds its ports, and serves on the caller's tokio runtime. The commands of `framewire-relay`, such as `revoke` and
+    /// `limit`, reach it through its state folder. A viewing lasts until its link expires.
     pub async fn start(options: &RelayOptions) -> Result<Self, Problem> {
         let mut settings = Settings { listen: options.listen, viewing_time: None, ..Layer::default().into() };
         let origins: Result<_, String> = options.origins.iter().map(|origin| origin.parse()).collect();
@@ -137,37 +146,47 @@ impl Relay {
         if let Some(RecordingOptions { folder, retention, quota }) = options.recording.clone() {
             (settings.record, settings.shelf) = (true, Shelf::checked(Some(folder), retention, quota)?);
         }
-        Self::launch(settings, &options.state_dir, if options.audit { Keeping::Audit } else { Keeping::Keys }).await
+        Self::launch(settings, &options.state_dir, Mode::Embedded { audit: options.audit }).await
     }
 
-    async fn launch(settings: Settings, folder: &Path, keeping: Keeping) -> Result<Self, Problem> {
-        let is_operated = keeping == Keeping::Everything;
-        let (sockets, mut keys, settings) = (Sockets::bind(settings.listen)?, Keys::open(folder)?, Arc::new(settings));
-        keys.token.trusted = settings.trusted_keys.as_deref().map(keys::read_trusted).transpose()?.unwrap_or_default();
+    async fn launch(settings: Settings, folder: &Path, mode: Mode) -> Result<Self, Problem> {
+        let is_standalone = mode == Mode::Standalone;
+        let settings = Arc::new(settings);
+        let sockets = Sockets::bind(settings.listen)?;
+        let address = sockets.address;
+        let url = settings.url.clone().unwrap_or_else(|| address::url(address));
+        let lock = is_standalone.then(|| serving::lock(folder)).transpose()?;
+        let store = state_recovery::prepare(folder, is_standalone)?;
+
+        let mut keys = Keys::open(folder)?;
+        keys.token.url = Some(url.clone());
+        if let Some(file) = &settings.trusted_keys {
+            keys.token.trusted = keys::read_trusted(file)?;
+        }
         let certificates = Arc::new(Certificates::new(&keys, settings.certificate.clone())?);
-        let metrics_secret = is_operated.then(|| keys::metrics_secret(folder)).transpose()?;
-        let (steward, mut registry) = match is_operated {
-            true => Steward::open(folder, settings).map(|(steward, registry)| (Some(steward), registry))?,
-            false => {
-                let audit = if keeping == Keeping::Audit { Audit::open(folder, false)? } else { Audit::default() };
-                (None, Registry::new(settings, Default::default(), Default::default(), Default::default(), audit))
-            }
+        let metrics_secret = is_standalone.then(|| keys::metrics_secret(folder)).transpose()?;
+
+        let audit = match mode {
+            Mode::Embedded { audit: false } => Audit::default(),
+            _ => Audit::open(folder, is_standalone)?,
         };
+        let maintenance = Arc::new(Maintenance::new(folder, store));
+        let mut registry = maintenance.load_registry(settings.clone(), audit)?;
         // An operator's recordings can be played, and are swept, also once nothing more is recorded.
-        if is_operated || registry.settings.records_any() {
-            registry.recorders = Some(Recorders::new(Library::open(folder, &registry.settings, !is_operated)?));
+        if is_standalone || settings.records_any() {
+            registry.recorders = Some(Recorders::new(Library::open(folder, &settings, !is_standalone)?));
         }
-        let (address, admission) = (sockets.address, Arc::new(Admission::new(keys, registry)));
-        let (endpoint, tasks) = sockets.serve(&admission, &certificates, metrics_secret)?;
-        let mut relay = Self { address, admission, endpoint, steward, tasks };
-        relay.tasks.spawn(relay.admission.audit.clone().keep());
-        if let Some(recorders) = &relay.admission.recorders {
-            relay.tasks.spawn(recorders.library.clone().keep());
+        let admission = Arc::new(Admission::new(keys, registry));
+        let (endpoint, mut tasks) = sockets.serve(&admission, &certificates, metrics_secret)?;
+        tasks.spawn(admission.audit.clone().keep());
+        if let Some(recorders) = &admission.recorders {
+            tasks.spawn(recorders.library.clone().keep());
         }
-        if let Some(steward) = &relay.steward {
-            steward.start(folder, relay.url(), (&relay.admission, &certificates), &mut relay.tasks).await?;
+        if is_standalone {
+            Serving { url, is_pinned: settings.is_pinned(), monthly_budget: settings.monthly_budget }.write(folder)?;
         }
-        Ok(relay)
+        maintenance.start(&admission, &certificates, &mut tasks)?;
+        Ok(Self { address, admission, endpoint, maintenance, tasks, _lock: lock })
     }
 
     /// Where it listens.
@@ -183,6 +202,19 @@ impl Relay {
     /// What makes its links.
     pub fn keys(&self) -> &Keys {
         &self.admission.keys
+    }
+
+    /// The link for a node in this process. The links that the node makes can open its recordings from now on.
+    #[doc(hidden)]
+    pub fn local_node_link(&self, node: &str) -> Result<Link, Problem> {
+        const LIFETIME: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
+        let now = std::time::SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+        let claims = Claims {
+            scopes: vec![Scope::Replay.to_string()],
+            recordings_since: Some(now.as_millis() as u64),
+            ..Claims::new(node, Role::Node, "", LIFETIME)
+        };
+        Link::new(&self.url(), node, &self.keys().token.sign(&claims)?, Some(self.keys().pin()))
     }
 
     /// Makes connections to it that stay within this process. They are admitted like any other.
@@ -205,15 +237,13 @@ impl Relay {
             self.endpoint.wait_idle().await;
         };
         // The recordings end before their nodes are sent away, which they would otherwise note as a gap.
-        if let Some(recorders) = &self.admission.recorders {
-            _ = tokio::time::timeout(DRAIN, recorders.stop()).await;
+        if let Some(recorders) = &self.admission.recorders
+            && tokio::time::timeout(DRAIN, recorders.stop()).await.is_err()
+        {
+            tracing::warn!("the disk did not take the end of a recording in time");
         }
         _ = tokio::time::timeout(DRAIN, drained).await;
-        let saved = match &self.steward {
-            Some(steward) => steward.synchronise(&self.admission).map(drop),
-            None => self.admission.audit.save(),
-        };
-        if let Err(problem) = saved {
+        if let Err(problem) = self.maintenance.save(&self.admission) {
             tracing::warn!("the last seconds were not saved: {problem}");
         }
     }

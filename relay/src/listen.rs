@@ -9,6 +9,7 @@ use std::{
 
 use framewire_transport::quic;
 use quinn::crypto::rustls::QuicServerConfig;
+use socket2::{Domain, Socket, Type};
 use tokio::{net::TcpStream, task::JoinSet, time::timeout_at};
 
 use crate::{
@@ -22,6 +23,7 @@ use crate::{
 
 /// For port 0: how many free TCP ports are tried for one whose UDP twin is free too.
 const ATTEMPTS: usize = 20;
+const BACKLOG: i32 = 1024;
 
 pub(crate) struct Sockets {
     pub(crate) address: SocketAddr,
@@ -45,12 +47,30 @@ fn refused(protocol: &str, address: SocketAddr, error: &io::Error) -> Problem {
     Problem::new(code::LISTEN_FAILED, format!("framewire cannot listen on {address} ({protocol}): {error}."), hint)
 }
 
+fn bind(address: SocketAddr, kind: Type) -> io::Result<Socket> {
+    let socket = Socket::new(Domain::for_address(address), kind, None)?;
+    if address.is_ipv6() {
+        // `::` then takes IPv4 too, whatever the system's default.
+        socket.set_only_v6(false)?;
+    }
+    // On Windows this would let another program take the port.
+    if kind == Type::STREAM && cfg!(unix) {
+        socket.set_reuse_address(true)?;
+    }
+    socket.bind(&address.into())?;
+    if kind == Type::STREAM {
+        socket.listen(BACKLOG)?;
+    }
+    Ok(socket)
+}
+
 impl Sockets {
     pub(crate) fn bind(wanted: SocketAddr) -> Result<Self, Problem> {
         let attempt = || {
-            let tcp = TcpListener::bind(wanted).map_err(|error| refused("TCP", wanted, &error))?;
+            let tcp = TcpListener::from(bind(wanted, Type::STREAM).map_err(|error| refused("TCP", wanted, &error))?);
             let address = tcp.local_addr().map_err(|error| refused("TCP", wanted, &error))?;
-            Ok(Self { address, tcp, udp: UdpSocket::bind(address).map_err(|error| refused("UDP", address, &error))? })
+            let udp = bind(address, Type::DGRAM).map_err(|error| refused("UDP", address, &error))?.into();
+            Ok(Self { address, tcp, udp })
         };
         let retries = if wanted.port() == 0 { ATTEMPTS } else { 0 };
         (0..retries).fold(attempt(), |result, _| result.or_else(|_| attempt()))
@@ -76,8 +96,7 @@ impl Sockets {
 
         let mut listeners = JoinSet::new();
         listeners.spawn(accept_quic(endpoint.clone(), admission.clone()));
-        listeners
-            .spawn(accept_tcp(tcp, admission::MOST_CONNECTIONS, move |stream, from| site.clone().serve(stream, from)));
+        listeners.spawn(accept_tcp(tcp, admission::MOST_CONNECTIONS, move |stream, from| site.accept(stream, from)));
         Ok((endpoint, listeners))
     }
 }

@@ -21,6 +21,26 @@ pub fn default_state_dir(name: &str) -> Result<PathBuf, Problem> {
     base.map(|base| base.join(name)).ok_or_else(missing)
 }
 
+pub(crate) fn unusable(path: &Path, cause: impl std::fmt::Display) -> Problem {
+    let hint = "Check the disk, --state-dir, and that you are the user who runs it.";
+    Problem::new(code::FILE_ERROR, format!("{} cannot be used: {cause}.", path.display()), hint)
+}
+
+/// An empty file to lock, which is made with its folder if it is missing.
+pub(crate) fn open_lock_file(path: &Path) -> Result<fs::File, Problem> {
+    make_folder(path.parent().unwrap_or(path))
+        .and_then(|()| private_file().write(true).open(path))
+        .map_err(|error| unusable(path, error))
+}
+
+/// Waits until no other process is setting up the folder or changing its rules, and keeps them out until it is dropped.
+pub(crate) fn lock_folder(folder: &Path) -> Result<fs::File, Problem> {
+    let path = folder.join("state.lock");
+    let file = open_lock_file(&path)?;
+    file.lock().map_err(|error| unusable(&path, error))?;
+    Ok(file)
+}
+
 /// Options that make a missing file for its owner alone.
 pub(crate) fn private_file() -> fs::OpenOptions {
     let mut options = fs::OpenOptions::new();
@@ -39,7 +59,7 @@ pub(crate) fn make_folder(folder: &Path) -> io::Result<()> {
 }
 
 /// A file beside `path`, for its owner alone, that can take its place whole.
-fn draft(path: &Path, contents: &str) -> io::Result<tempfile::NamedTempFile> {
+pub(crate) fn draft(path: &Path, contents: &str) -> io::Result<tempfile::NamedTempFile> {
     let folder = path.parent().unwrap_or(path);
     make_folder(folder)?;
     let mut file = tempfile::NamedTempFile::new_in(folder)?;

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Problem,
     registry::{Guest, Registry},
-    rules::Scope,
+    rules::Target,
     settings::Limit,
 };
 
@@ -24,6 +24,19 @@ pub(crate) struct Status {
     pub(crate) monthly_budget: Option<u64>,
     pub(crate) warning: Option<String>,
     pub(crate) nodes: Vec<NodeStatus>,
+}
+
+impl Status {
+    /// For two relays in one state folder. Each also lists the other's nodes, as absent.
+    pub(crate) fn merge(mut self, other: Self) -> Self {
+        self.rate += other.rate;
+        self.sent_this_month = self.sent_this_month.max(other.sent_this_month);
+        let is_idle = |node: &NodeStatus| node.connection.is_none() && node.viewers.is_empty();
+        self.nodes.extend(other.nodes);
+        self.nodes.sort_by_key(|node| (node.name.clone(), is_idle(node)));
+        self.nodes.dedup_by(|later, earlier| later.name == earlier.name && is_idle(later));
+        self
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -115,9 +128,9 @@ impl Registry {
         for (&id, guest) in self.guests.iter().filter(|(_, guest)| !guest.is_node()) {
             nodes.entry(&guest.room.name).and_modify(|node| node.viewers.push(GuestStatus::of(id, guest)));
         }
-        let limit = self.limit(&Scope::Relay, Limit::default());
+        let limit = self.limit(&Target::Relay, Limit::default());
         Status {
-            paused: self.rules.paused.contains(&Scope::Relay),
+            paused: self.rules.paused.contains(&Target::Relay),
             rate: nodes.values().flat_map(|node| &node.viewers).map(|viewer| viewer.rate).sum(),
             bandwidth: bits(limit),
             highest_preset: limit.preset.unwrap_or_default().min(self.standing.highest),
@@ -135,7 +148,7 @@ impl Registry {
             || (Some(self.directory.absence_of(name)), Vec::new()),
             |report| (report.problem, report.presets),
         );
-        let limit = self.limit(&Scope::Node(name.into()), Limit::default());
+        let limit = self.limit(&Target::Node(name.into()), Limit::default());
         NodeStatus {
             name: name.into(),
             group: self.directory.group_of(name).into(),

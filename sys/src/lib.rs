@@ -7,6 +7,8 @@
 mod allocator;
 mod colour;
 mod diff;
+#[cfg(target_os = "linux")]
+mod environment;
 #[cfg(all(target_os = "macos", feature = "macos"))]
 pub mod macos;
 mod pages;
@@ -16,15 +18,24 @@ mod process;
 mod rows;
 #[cfg(target_os = "linux")]
 mod shared_memory;
+#[cfg(unix)]
+mod signal;
 mod simd;
 mod tree;
+#[cfg_attr(unix, path = "watchdog/unix.rs")]
+#[cfg_attr(windows, path = "watchdog/windows.rs")]
+mod watchdog;
 #[cfg(all(windows, feature = "windows"))]
 pub mod windows;
 
 #[cfg(target_os = "linux")]
+pub use environment::hide_environment;
+#[cfg(target_os = "linux")]
 pub use process::end_with_this_thread;
 #[cfg(target_os = "linux")]
 pub use shared_memory::SharedPixels;
+#[cfg(unix)]
+pub use signal::is_hangup_ignored;
 pub use {
     allocator::{trim_heaps, tune_allocator},
     colour::Range,

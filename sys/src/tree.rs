@@ -7,6 +7,8 @@ use std::{
     time::SystemTime,
 };
 
+use crate::watchdog::Watchdog;
+
 /// A variable that descendants inherit, by which even one that has left its group and its parent is known.
 const MARK: &str = "FRAMEWIRE_TASK";
 
@@ -14,10 +16,11 @@ pub struct ProcessTree {
     pub root: Child,
     #[cfg_attr(not(target_os = "linux"), expect(dead_code))]
     mark: String,
+    watchdog: Watchdog,
 }
 
 impl ProcessTree {
-    /// On Linux the root also ends with the calling thread.
+    /// Until it is dropped, the whole tree is killed if this process dies.
     pub fn spawn(command: &mut Command) -> io::Result<Self> {
         static SPAWNED: AtomicU64 = AtomicU64::new(0);
         let time = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
@@ -28,9 +31,16 @@ impl ProcessTree {
         unsafe {
             std::os::unix::process::CommandExt::pre_exec(command, || Ok(rustix::process::setsid().map(drop)?));
         }
-        #[cfg(target_os = "linux")]
-        crate::end_with_this_thread(command);
-        Ok(Self { root: command.env(MARK, &mark).spawn()?, mark })
+        let watchdog = Watchdog::start(&format!("{MARK}={mark}"))?;
+        let mut tree = Self { root: command.env(MARK, &mark).spawn()?, mark, watchdog };
+        // A root that has ended already cannot be watched, and need not be.
+        if let Err(error) = tree.watchdog.watch(&tree.root)
+            && tree.root.try_wait()?.is_none()
+        {
+            tree.kill();
+            return Err(error);
+        }
+        Ok(tree)
     }
 
     /// The root must not have been waited for, so that its id is still its own.

@@ -33,7 +33,8 @@ fn a_token_opens_only_its_own_node_role_and_relay() {
 #[test]
 fn only_their_owner_reads_the_keys() {
     let relay = Relay::start(&[]);
-    for name in ["token-key.pem", "tls.pem", "relay.db", "relay.db-wal", "serving.json", "metrics-secret"] {
+    for name in ["token-key.pem", "tls.pem", "relay.db", "relay.db-wal", "rules.log", "serving.json", "metrics-secret"]
+    {
         assert_eq!(relay.state.path().join(name).metadata().unwrap().permissions().mode() & 0o777, 0o600);
     }
 }

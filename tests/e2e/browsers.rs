@@ -159,7 +159,7 @@ fn the_bare_page_is_pixel_for_pixel_on_a_hidpi_screen_with_the_pointer_on_top() 
 #[test]
 fn the_page_returns_after_a_reload_a_hidden_spell_and_a_restart() {
     let (desktop, browser) = (Desktop::start(), Browser::start("chromium"));
-    let mut share = Share::start(&desktop.server.display, &[]);
+    let mut share = Share::start(&desktop.server.display, &["--keep-links"]);
     let tab = browser.open(&share.link);
     assert_eq!(share.event("viewers")["count"], 1);
 
@@ -175,10 +175,7 @@ fn the_page_returns_after_a_reload_a_hidden_spell_and_a_restart() {
     tab.in_phase("reconnecting");
     wait_until("the page to say why", || tab.text("status").contains("Sharing has ended"));
     desktop.type_command("echo while stopped");
-    let _again = Share::start(
-        &desktop.server.display,
-        &["--listen", share.address(), "--state-dir", share.state.path().to_str().unwrap()],
-    );
+    let _again = share.restart(&desktop.server.display, &["--keep-links"]);
     assert_exact(&desktop.server, || tab.exact());
 }
 

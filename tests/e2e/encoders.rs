@@ -194,3 +194,38 @@ fn each_software_encoder_and_none_at_all_reach_the_engines_viewer() {
         }
     });
 }
+
+#[test]
+fn a_viewer_gives_up_the_codec_that_failed_and_keeps_the_better_one() {
+    use framewire_transport::{Message, Monitor, Role, Update};
+    const VP8: u32 = 2;
+    // A Video operation for the whole picture, in a raw block of zstd, and a frame that is none.
+    let script = [8, VP8 as u8, 1, 0, 0, 64, 64, 4, 1, 127, 0, 64, 64];
+    let zstd = [&[0x28, 0xB5, 0x2F, 0xFD, 0, 0, (script.len() as u8) << 3, 0, 0][..], &script].concat();
+    let keyframe = [&[3, 64, 64, 0, script.len() as u8, zstd.len() as u8][..], &zstd, b"junk"].concat();
+
+    let relay = Relay::start(&[]);
+    let node = async {
+        let mut node = framewire_rig::load::join(&relay.node_link("desk"), Role::Node).await.unwrap();
+        node.sender()
+            .send(Message::Monitors { source: String::new(), monitors: vec![Monitor::new("", (0, 0), (64, 64))] });
+        let mut offered = Vec::new();
+        while offered.len() < 2 {
+            if let Message::OpenLane { lane, codecs, .. } = node.receive().await.unwrap() {
+                offered.push(codecs);
+                let update = Update { lane, monitor: 0, flags: Update::KEY, age: 0, data: keyframe.clone().into() };
+                node.sender().send(Message::Update { update });
+            }
+        }
+        offered
+    };
+    let offered = runtime().block_on(async {
+        let link = relay.token(&["--node", "desk"]).parse().unwrap();
+        let mut viewer = framewire_engine::Viewer::connect(link, Default::default()).await.unwrap();
+        tokio::select! {
+            offered = tokio::time::timeout(PATIENCE, node) => offered.unwrap(),
+            () = async { while viewer.next_event().await.is_ok() {} } => panic!("the viewer has ended"),
+        }
+    });
+    assert_eq!(offered, [7, 7 - VP8]);
+}

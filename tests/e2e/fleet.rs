@@ -21,7 +21,7 @@ fn a_live_name_is_refused_and_a_crashed_nodes_is_not() {
     let (server, relay) = (XServer::start(SIZE), Relay::start(&[]));
     let link = relay.node_link("desk");
     let mut first = Share::start(&server.display, &["--relay", &link]);
-    let mut watcher = Watcher::connect(&first.link);
+    let mut watcher = Watcher::connect(&relay.token(&["--node", "desk"]));
     assert_eq!(refusal(&link, Role::Node), code::NAME_IN_USE);
     assert_exact(&server, || watcher.exact());
 

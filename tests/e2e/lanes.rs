@@ -92,5 +92,5 @@ fn a_node_and_its_viewer_return_after_the_relay_restarts() {
     assert_exact(&server, || watcher.exact());
 
     assert!(share.process.interrupt().success());
-    watcher.until_interrupted(code::SHARE_ENDED);
+    assert_eq!(watcher.ending(), code::TOKEN_REVOKED);
 }

@@ -186,7 +186,8 @@ fn health_is_public_but_metrics_and_commands_need_a_secret() {
     let public = Relay::start(&["--public-metrics"]);
     assert_eq!(http(&here, &format!("http://{}/metrics", public.address), &[]).0, 200);
 
-    let port = serde_json::from_str::<Value>(&read("serving.json")).unwrap()["port"].as_u64().unwrap();
+    let endpoint = std::fs::read_dir(relay.state.path().join("running")).unwrap().next().unwrap().unwrap().path();
+    let port = serde_json::from_slice::<Value>(&std::fs::read(endpoint).unwrap()).unwrap()["port"].as_u64().unwrap();
     let (mut stream, mut answer) = (std::net::TcpStream::connect(("127.0.0.1", port as u16)).unwrap(), String::new());
     stream.write_all(b"[\"guess\",\"Status\"]\n").unwrap();
     assert_eq!(stream.read_to_string(&mut answer).unwrap(), 0);

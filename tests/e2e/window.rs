@@ -35,8 +35,8 @@ fn the_window_scales_goes_full_screen_and_says_when_sharing_ends() {
     let mut flat = Picture::new(Size::new(800, 400));
     flat.fill(flat.size().rect(), COLOUR);
     let _stage = Stage::open(&desk, &Scene { pictures: vec![flat], steps: Vec::new(), rate: 1 });
-    let (_manager, mut share) = (glass.manage_windows(), Share::start(&desk.display, &[]));
-    let _watch = glass.launch(binary("framewire"), &["watch", &share.link]);
+    let (_manager, mut share) = (glass.manage_windows(), Share::start(&desk.display, &["--keep-links"]));
+    let mut watch = glass.launch(binary("framewire"), &["watch", &share.link]);
     let shows = |what: &str, size: Size| {
         wait_until(what, || {
             let area = glass.pixels().view().rows().flatten().filter(|&&pixel| pixel == COLOUR).count();
@@ -59,4 +59,6 @@ fn the_window_scales_goes_full_screen_and_says_when_sharing_ends() {
     share.process.interrupt();
     shows("a dimmed picture", Size::default());
     assert!(xdotool(&["getwindowname"]).contains("not live"));
+    let _next_run = share.restart(&desk.display, &[]);
+    assert!(!watch.wait().success() && watch.stderr().contains("This link no longer works"));
 }

@@ -16,6 +16,13 @@ systemctl enable --now framewire-virtual@lab
 has_picture lab
 journalctl -u framewire-virtual@lab | grep 'started a virtual desktop'
 
+token --role node --node second >/etc/framewire/second.link
+cp /etc/framewire/lab.options /etc/framewire/second.options
+systemctl start framewire-virtual@second
+has_picture second
+user_of() { systemctl show --property UID --value "framewire-virtual@$1"; }
+[ "$(user_of lab)" != "$(user_of second)" ]
+
 useradd --create-home desk
 runuser -u desk -- mkdir -p /home/desk/.config/framewire
 token --role node --node desk >/home/desk/.config/framewire/link

@@ -30,7 +30,7 @@ pub struct Permissions {
     pub control: bool,
     /// Paste text into the desktop. It needs `control`.
     pub paste: bool,
-    /// Type into a shell, which every viewer can read.
+    /// Type into a shell.
     pub terminal: bool,
     /// Run commands, with the rights of the node.
     pub exec: Grant,
@@ -54,13 +54,18 @@ impl Permissions {
     }
 }
 
+/// The items of a list as people type it.
+pub(crate) fn list_items(text: &str) -> impl Iterator<Item = &str> {
+    text.split([',', ';', ' ', '\t', '\r', '\n']).filter(|item| !item.is_empty())
+}
+
 impl FromStr for Permissions {
     type Err = Problem;
 
     /// Reads a list such as `control,paste`.
     fn from_str(text: &str) -> Result<Self, Problem> {
         let mut all = Self::default();
-        for name in text.split([',', ';', ' ', '\t', '\r', '\n']).filter(|name| !name.is_empty()) {
+        for name in list_items(text) {
             match &*name.to_lowercase() {
                 "control" => all.control = true,
                 "paste" => all.paste = true,
@@ -123,7 +128,7 @@ pub enum ControlEnd {
     Ceiling,
     /// The holder passed it on, or a person took it from an agent.
     HandedOver,
-    /// The node's host or the relay's operator took it away.
+    /// The node's host or the relay's operator took it away, or the holder's link expired.
     Revoked,
     /// The node stopped sharing, or lost its relay.
     SessionEnded,
@@ -223,7 +228,7 @@ pub struct Release {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct ControlState {
-    /// What the holder may do.
+    /// What the node lets the holder do, as far as this viewer's link covers it.
     pub allowed: Permissions,
     /// `None` while control is free.
     pub holder: Option<Participant>,
@@ -256,10 +261,10 @@ impl ControlState {
     }
 }
 
-/// The node was not started with `--allow what`.
+/// The node was not started with `--allow what`, or the link does not cover that.
 pub fn not_allowed(what: &str) -> Problem {
-    let hint = format!("Start `framewire share` there with `--allow {what}`.");
-    Problem::new(code::NOT_ALLOWED, format!("The node does not allow {what}."), hint)
+    let hint = format!("It takes `framewire share --allow {what}` there, and a link with the scope {what}.");
+    Problem::new(code::NOT_ALLOWED, format!("The node does not allow {what} with this link."), hint)
 }
 
 numbered!(ControlEnd { GivenBack, Idle, Disconnected, Ceiling, HandedOver, Revoked, SessionEnded });

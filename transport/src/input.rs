@@ -12,6 +12,8 @@ use crate::{
 
 /// While a key or a button is down, its viewer sends something at least this often.
 pub const HOLD_PERIOD: Duration = Duration::from_secs(1);
+/// While a key is down, a viewer sends Hold this often, so that the node can tell a stalled link from a held key.
+pub const KEY_HOLD_PERIOD: Duration = Duration::from_millis(50);
 const LONGEST_KEY_NAME: usize = 64;
 const LONGEST_TEXT: usize = 4096;
 const LONGEST_PASTE: usize = 64 << 10;
@@ -147,6 +149,12 @@ tagged! {
             /// Lines down.
             rows: u32
         }
+        /// Has the node note the state of the desktop's clipboard, before a chord that may or may not copy.
+        #[doc(hidden)]
+        12 MarkClipboard {}
+        /// Pastes and skips the rest of its message, unless something was copied on the desktop since the mark.
+        #[doc(hidden)]
+        13 PasteUnlessCopied { text: Bytes }
     }
 }
 
@@ -160,7 +168,7 @@ impl Input {
         let (what, is_allowed) = match self {
             Self::ReleaseAll {} | Self::Hold {} => return Ok(()),
             Self::TerminalKeys { .. } | Self::TerminalSize { .. } => ("terminal", allowed.terminal),
-            Self::Paste { .. } => ("paste", allowed.paste),
+            Self::Paste { .. } | Self::PasteUnlessCopied { .. } => ("paste", allowed.paste),
             _ => ("control", allowed.control),
         };
         if !is_allowed {
@@ -179,10 +187,14 @@ impl Input {
             Self::Text { text } if text.len() > LONGEST_TEXT => {
                 ("At most 4,096 bytes are typed at once.", "Type it in parts, or paste it.")
             }
-            Self::Paste { text: bytes } | Self::TerminalKeys { bytes } if bytes.len() > LONGEST_PASTE => {
+            Self::Paste { text: bytes } | Self::PasteUnlessCopied { text: bytes } | Self::TerminalKeys { bytes }
+                if bytes.len() > LONGEST_PASTE =>
+            {
                 ("At most 64 KiB are pasted at once.", "Paste it in parts.")
             }
-            Self::Paste { text } if str::from_utf8(text).is_err() => ("The pasted text is not UTF-8.", "Convert it."),
+            Self::Paste { text } | Self::PasteUnlessCopied { text } if str::from_utf8(text).is_err() => {
+                ("The pasted text is not UTF-8.", "Convert it.")
+            }
             Self::TerminalSize { columns, rows }
                 if !(SMALLEST_TERMINAL.0..=LARGEST_TERMINAL.0).contains(columns)
                     || !(SMALLEST_TERMINAL.1..=LARGEST_TERMINAL.1).contains(rows) =>
@@ -207,7 +219,8 @@ impl Input {
             + match self {
                 Self::Key { key, code, .. } => key.len() + code.len(),
                 Self::Text { text } => text.len(),
-                Self::Paste { text: bytes } | Self::TerminalKeys { bytes } => bytes.len(),
+                Self::Paste { text } | Self::PasteUnlessCopied { text } => text.len(),
+                Self::TerminalKeys { bytes } => bytes.len(),
                 _ => 0,
             }
     }

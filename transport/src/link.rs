@@ -8,6 +8,11 @@ use crate::{Claims, Fingerprint, Problem, Role, code};
 
 const LONGEST_NAME: usize = 64;
 
+/// The variable that may hold a viewer's link. Unlike a command line, it is hidden from the machine's other users.
+pub const LINK_VARIABLE: &str = "FRAMEWIRE_LINK";
+/// The variable that may hold a node's own link. The programs that a node starts do not inherit it.
+pub const NODE_LINK_VARIABLE: &str = "FRAMEWIRE_NODE_LINK";
+
 /// Whether a node or a group may be called `name`. Names stand in links as they are.
 pub fn check_name(name: &str) -> Result<(), Problem> {
     let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte));
@@ -124,7 +129,7 @@ impl FromStr for Link {
         };
         // Mail and chat wrap a link in brackets or quotes, and a terminal breaks it across lines.
         let text: String = text.split_whitespace().collect();
-        let text = text.trim_matches(['<', '>', '"', '\'', '`', '“', '”', '\u{FEFF}']);
+        let text = text.trim_matches(['<', '>', '"', '\'', '`', '“', '”']);
         if !["http://", "https://"].iter().any(|scheme| text.to_ascii_lowercase().starts_with(scheme)) {
             return Err(malformed("it does not start with http:// or https://"));
         }
@@ -139,8 +144,10 @@ impl FromStr for Link {
             return Err(Problem::new(code::LINK_MALFORMED, "This link is for a node's recordings.", hint));
         }
         let node = node.filter(|node| check_name(node).is_ok()).ok_or_else(|| malformed("it names no node"))?;
-        let mut options: Vec<_> =
-            form_urlencoded::parse(url.fragment().unwrap_or("").as_bytes()).into_owned().collect();
+        // A mail program may have escaped each '&' as "&amp;", more than once if the mail was forwarded.
+        let pairs = form_urlencoded::parse(url.fragment().unwrap_or("").as_bytes());
+        let mut options: Vec<(String, String)> =
+            pairs.map(|(key, value)| (key.trim_start_matches("amp;").into(), value.into())).collect();
         let mut take = |key: &str| options.extract_if(.., |(name, _)| name == key).last().map(|(_, value)| value);
         let token = take("token").filter(|token| !token.is_empty()).ok_or_else(|| malformed("it has no #token="))?;
         let pin =

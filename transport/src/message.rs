@@ -127,6 +127,8 @@ messages! {
     29 Activity, Control, Node | ToViewer, { activity: Activity }
     /// Sent after Welcome, if the relay records this node.
     30 Recording, Control, ToViewer | ToNode, { is_on: bool }
+    /// The node has replaced this viewer's link. The viewer reconnects with this token from now on.
+    31 Token, Control, ToViewer, { token: String }
     32 OpenLane, Control, ToNode, { lane: u32, monitor: u32, preset: Preset, codecs: u32 }
     33 CloseLane, Control, ToNode, { lane: u32 }
     /// An update may begin while the lane has sent fewer than `updates` and fewer than `bytes`. `is_unwatched` says
@@ -141,6 +143,46 @@ messages! {
     41 Audience, Control, ToNode, { viewers: u32, names: Vec<String> }
     /// A viewer that has made a ControlRequest can no longer hold control.
     42 Dismiss, Control, ToNode, { viewer: u64, reason: ControlEnd }
+    /// A node's first message: the only links of its own that are valid. Unless they `are_kept`, they end when it stops.
+    43 DeclareLinks, Control, Node, { series: Vec<LinkSeries>, are_kept: bool }
+    /// Disconnects `viewer`, and replaces the `series` of its link. The link's other viewers are sent a Token.
+    44 RemoveViewer, Control, Node, { viewer: u64, series: String, replacement: String }
+    45 ViewerJoined, Control, ToNode, { viewer: Participant, details: ViewerDetails }
+    46 ViewerLeft, Control, ToNode, { viewer: u64 }
+    /// A secret that a viewer repeats on each connection, by which it gets back the control that is held for it.
+    47 Session, Control, Viewer, { key: String }
+    /// The viewer is closing on purpose, so no control is held for it.
+    48 Leave, Control, Viewer, {}
+    /// What the node understands beyond the first release, as names from [`capability`].
+    49 Capabilities, Control, Node | ToViewer, { names: Vec<String> }
+}
+
+/// The names in [`Message::Capabilities`].
+pub mod capability {
+    /// The node takes `Input::MarkClipboard` and `Input::PasteUnlessCopied`.
+    pub const COPY_DETECTION: &str = "copy-detection";
+}
+
+/// The links that a node prints for one purpose. Each renewal is of the same series, and replacing the id ends them all.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct LinkSeries {
+    pub id: String,
+    pub role: Role,
+    /// Added to the role's default scopes.
+    pub scopes: Vec<String>,
+}
+
+/// What a node is told of a viewer, besides its name.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct ViewerDetails {
+    /// The series of its link, or else its token's id.
+    pub link: String,
+    /// Empty unless its token names one.
+    pub holder: String,
+    /// Empty unless it came with a link of the node's.
+    pub address: String,
+    /// When it connected, in seconds since 1970.
+    pub since: u64,
 }
 
 impl Message {
@@ -288,6 +330,8 @@ fields!(inline Problem { code, message, hint });
 fields!(inline PointerShape { width, height, hot_x, hot_y, pixels });
 fields!(inline Update { lane, monitor, flags, age, data });
 fields!(record Monitor { id, name, x, y, width, height, scale, primary });
+fields!(record LinkSeries { id, role, scopes });
+fields!(inline ViewerDetails { link, holder, address, since });
 fields!(record Preset { name, widest, fps, quality, rate, keyframes });
 
 impl Field for Role {

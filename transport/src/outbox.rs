@@ -118,6 +118,15 @@ impl Sender {
         });
     }
 
+    /// Closes once all that waits has left.
+    pub fn finish(&self) {
+        let mut state = self.0.state.lock();
+        if state.closed.is_none() {
+            state.closed = Some(Problem::lost("it was closed"));
+            self.notify_closed();
+        }
+    }
+
     pub(crate) fn shut(&self, problem: Problem, tell: bool) {
         let mut state = self.0.state.lock();
         if state.closed.is_none() {
@@ -125,9 +134,13 @@ impl Sender {
             if tell {
                 state.push(Stream::Control as usize, Message::Problem { problem, fatal: true });
             }
-            self.0.ready.iter().for_each(Notify::notify_one);
-            self.0.closed.notify_waiters();
+            self.notify_closed();
         }
+    }
+
+    fn notify_closed(&self) {
+        self.0.ready.iter().for_each(Notify::notify_one);
+        self.0.closed.notify_waiters();
     }
 
     /// Waits until this side has closed the connection, and says why it did.

@@ -56,6 +56,11 @@ impl Problem {
     }
 
     #[doc(hidden)]
+    pub fn expired() -> Self {
+        Self::new(code::TOKEN_EXPIRED, "This link has expired.", "Ask for a new link.")
+    }
+
+    #[doc(hidden)]
     pub fn too_slow() -> Self {
         let message = "The connection did not take what was sent to it.";
         Self::new(code::TOO_SLOW, message, "Check the network, and connect again.")
@@ -123,7 +128,7 @@ pub mod code {
     pub const NODE_OFFLINE: &str = "node_offline";
     /// The node is connected, but has fallen silent.
     pub const NODE_STALLED: &str = "node_stalled";
-    /// The node was not started with the `--allow` for this, or the link is only for watching.
+    /// The node was not started with the `--allow` for this, or the link lacks its scope.
     pub const NOT_ALLOWED: &str = "not_allowed";
     /// A person refused a command or a file, or nobody approved it.
     pub const NOT_APPROVED: &str = "not_approved";
@@ -173,7 +178,7 @@ pub mod code {
     pub const TOKEN_INVALID: &str = "token_invalid";
     /// No token was shown in time.
     pub const TOKEN_MISSING: &str = "token_missing";
-    /// The relay's operator has revoked the token or its holder.
+    /// The relay's operator has revoked the token or its holder, or its node has ended or replaced the link.
     pub const TOKEN_REVOKED: &str = "token_revoked";
     /// A peer does not read what it is sent.
     pub const TOO_SLOW: &str = "too_slow";

@@ -3,10 +3,7 @@
 use std::{future::ready, sync::Arc, time::Duration};
 
 use futures_util::{SinkExt, StreamExt};
-use hyper_util::client::{
-    legacy::connect::{HttpConnector, proxy::Tunnel},
-    proxy::matcher::Matcher,
-};
+use hyper_util::client::legacy::connect::{HttpConnector, proxy::Tunnel};
 use rustls::pki_types::ServerName;
 use tokio::{
     io::{AsyncRead, AsyncWrite},
@@ -25,6 +22,7 @@ use crate::{
     Connection, Link,
     dial::Failure,
     forgiving::Forgiving,
+    proxy::Proxy,
     tls::Trust,
     websocket::{self, Frame, LONGEST_FRAME, Side},
 };
@@ -45,16 +43,19 @@ async fn connect(link: &Link) -> Result<TcpStream, Failure> {
     let mut direct = HttpConnector::new();
     direct.enforce_http(false);
     direct.set_nodelay(true);
-    let Some(proxy) = Matcher::from_env().intercept(&relay).filter(|_| !link.is_loopback()) else {
+    let proxy = if link.is_loopback() {
+        None
+    } else {
+        Proxy::for_host(link.host(), |name| std::env::var(name).ok()).map_err(Failure::Other)?
+    };
+    let Some(proxy) = proxy else {
         return direct.call(relay).await.map(|io| io.into_inner()).map_err(|error| Failure::Other(explained(&error)));
     };
-    // Its address holds no password: that is kept apart.
-    let refused = |cause: &str| Failure::Other(format!("through the proxy {}: {cause}", proxy.uri()));
-    if proxy.uri().scheme_str() != Some("http") {
-        return Err(refused("only an http:// proxy can be used"));
+    let refused = |cause: &str| Failure::Other(format!("through the proxy {}: {cause}", proxy.authority));
+    let mut tunnel = Tunnel::new(format!("http://{}", proxy.authority).parse().map_err(Failure::other)?, direct);
+    if let Some(authorization) = &proxy.authorization {
+        tunnel = tunnel.with_auth(authorization.parse().map_err(Failure::other)?);
     }
-    let tunnel = Tunnel::new(proxy.uri().clone(), direct);
-    let mut tunnel = proxy.basic_auth().into_iter().cloned().fold(tunnel, Tunnel::with_auth);
     tunnel.call(relay).await.map(|io| io.into_inner()).map_err(|error| match std::error::Error::source(&error) {
         Some(cause) => refused(&explained(cause)),
         None => refused(&format!("{error}; check its authentication, and that it allows port {}", link.port())),

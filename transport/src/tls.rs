@@ -1,6 +1,6 @@
 //! Verifying a relay: by the link's pin, or else by the system's authorities, and by any that the user adds.
 
-use std::{fmt, fs::File, io::Read, path::Path, str::FromStr, sync::Arc};
+use std::{fmt, path::Path, str::FromStr, sync::Arc};
 
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use rustls::{
@@ -10,10 +10,10 @@ use rustls::{
         danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
     },
     crypto::{CryptoProvider, verify_tls12_signature, verify_tls13_signature},
-    pki_types::{CertificateDer, ServerName, UnixTime, pem::PemObject},
+    pki_types::{CertificateDer, ServerName, UnixTime},
 };
 
-use crate::{Link, Problem, code};
+use crate::{Link, PemFile, Problem, code};
 
 /// Offered beside the real protocol by a client with a pin, so that a relay which has since been given an authority's
 /// certificate still shows it the pinned one.
@@ -64,26 +64,14 @@ pub(crate) struct Trust {
     crypto: Arc<CryptoProvider>,
 }
 
-const LONGEST_BUNDLE: u64 = 16 << 20;
-
 fn read_authorities(path: &Path) -> Result<RootCertStore, Problem> {
     let failed = |cause: &dyn fmt::Display| {
         let message = format!("The authorities in {} cannot be used: {cause}.", path.display());
         Problem::new(code::FILE_ERROR, message, "Give a PEM file, with lines such as -----BEGIN CERTIFICATE-----.")
     };
-    let mut pem = Vec::new();
-    let read = File::open(path).and_then(|file| file.take(LONGEST_BUNDLE + 1).read_to_end(&mut pem));
-    if read.map_err(|error| failed(&error))? as u64 > LONGEST_BUNDLE {
-        return Err(failed(&"it is longer than 16 MiB"));
-    }
     let mut roots = RootCertStore::empty();
-    roots.add_parsable_certificates(CertificateDer::pem_slice_iter(without_bom(&pem)).flatten());
+    roots.add_parsable_certificates(PemFile::read(path).map_err(|error| failed(&error))?.objects().flatten());
     if roots.is_empty() { Err(failed(&"it holds no certificate")) } else { Ok(roots) }
-}
-
-/// Windows editors start a file with a byte order mark.
-pub fn without_bom(file: &[u8]) -> &[u8] {
-    file.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(file)
 }
 
 impl Trust {

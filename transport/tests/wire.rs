@@ -151,7 +151,11 @@ fn a_token_opens_its_node_or_its_group_and_hands_on_no_more_than_it_has() {
     assert!(!Claims { group: String::new(), ..group.clone() }.opens("b", ""));
     assert!(!Claims { role: Role::Node, ..group }.opens("b", "lab"));
 
-    let link = node.derived(Role::Viewer, Duration::MAX);
+    let link = node.derived(
+        &framewire_transport::LinkSeries { id: "s".into(), role: Role::Viewer, scopes: Vec::new() },
+        Default::default(),
+        Duration::MAX,
+    );
     assert!(link.expires == node.expires && link.ids().any(|id| id == node.id) && !link.opens("b", "lab"));
     let renewed = node.renewed(node.expires);
     assert_eq!((renewed.id, renewed.expires), (node.id, node.expires + 100));

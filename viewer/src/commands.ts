@@ -25,7 +25,7 @@ export interface Answers {
 }
 
 export type Command =
-  | { type: "start"; link: Link; wish: Wish }
+  | { type: "start"; link: Link; wish: Wish; sessionKey: string }
   | { type: "canvas"; pane: number; canvas: OffscreenCanvas }
   | { type: "wish"; wish: Wish }
   | { type: "retry" }
@@ -41,6 +41,7 @@ export type Notice =
   | { type: "state"; state: ViewState }
   | { type: "refused"; problem: Problem }
   | { type: "tokenWanted" }
+  | { type: "tokenReplaced"; token: string }
   | { type: "terminal"; output: TerminalOutput }
   | { type: "pointerMove"; position: PointerPosition }
   | { type: "pointerShape"; shape: PointerShape };

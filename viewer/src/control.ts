@@ -32,6 +32,8 @@ export interface ControlLock {
 export interface Control extends ControlLock {
   /** The link and the node both let this viewer take control. */
   readonly isOffered: boolean;
+  /** The link lets this viewer approve and refuse others' commands and files. */
+  readonly mayApprove: boolean;
   readonly isMine: boolean;
   readonly isAsking: boolean;
 }
@@ -45,6 +47,7 @@ export const NO_CONTROL: Control = {
   canExtend: false,
   lastRelease: null,
   isOffered: false,
+  mayApprove: false,
   isMine: false,
   isAsking: false,
 };
@@ -55,7 +58,7 @@ export type ControlRequest =
 
 export type TaskStage = "asking" | "running" | "finished" | "timed-out" | "stopped" | "refused" | "failed" | "unknown";
 
-/** A command, or the reading or writing of a file, as all who watch are told of it. */
+/** A command, or the reading or writing of a file, as those are told of it whose link has that scope. */
 export interface Activity {
   readonly number: number;
   readonly by: Participant;
@@ -80,6 +83,8 @@ export type Input =
   | { type: "modifiers"; held: number }
   | { type: "text"; text: string }
   | { type: "paste"; text: string }
+  | { type: "mark-clipboard" }
+  | { type: "paste-unless-copied"; text: string }
   | { type: "release-all" }
   | { type: "hold" }
   | { type: "terminal-keys"; bytes: Uint8Array }

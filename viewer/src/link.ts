@@ -14,6 +14,7 @@ export interface Link {
   readonly role: Role;
   /** Its token opens recordings. */
   readonly mayReplay: boolean;
+  readonly mayApprove: boolean;
   /** What others see this viewer called, unless its token names a holder. */
   readonly name: string;
   readonly monitor: string;
@@ -44,19 +45,23 @@ export function withToken(link: Link, token: string): Link {
 }
 
 /** Only the relay can tell whether what a token says is true. */
-function claimsOf(token: string): Pick<Link, "role" | "mayReplay"> {
+function claimsOf(token: string): Pick<Link, "role" | "mayReplay" | "mayApprove"> {
   try {
     const text = atob(token.split(".")[1].replaceAll("-", "+").replaceAll("_", "/"));
-    const { role, scopes } = JSON.parse(text) as { role?: unknown; scopes?: unknown };
-    const mayReplay = Array.isArray(scopes) && scopes.includes("replay");
-    return { role: role === "controller" || role === "agent" ? role : "viewer", mayReplay };
+    const { role, scopes, without } = JSON.parse(text) as { role?: unknown; scopes?: unknown; without?: unknown };
+    const lists = (list: unknown, scope: string) => Array.isArray(list) && list.includes(scope);
+    return {
+      role: role === "controller" || role === "agent" ? role : "viewer",
+      mayReplay: lists(scopes, "replay") && !lists(without, "replay"),
+      mayApprove: role === "controller" && !lists(without, "approve"),
+    };
   } catch {
-    return { role: "viewer", mayReplay: false };
+    return { role: "viewer", mayReplay: false, mayApprove: false };
   }
 }
 
-// Not URLSearchParams, which would turn the + in a monitor's name into a space.
-const pairsOf = (hash: string) => hash.slice(1).split("&");
+// Not URLSearchParams, which would turn the + in a monitor's name into a space. A mail program may have escaped each &.
+const pairsOf = (hash: string) => hash.slice(1).split(/&(?:amp;)*/);
 
 /** A value in a link's fragment, or an empty text. */
 export function optionOf(hash: string, key: string): string {

@@ -13,7 +13,7 @@ const WORDS = {
   token_expired: ["This link has expired.", ASK_AGAIN],
   token_withheld: ["This page no longer lets you watch.", "Reload it, or sign in again."],
   renewal_failed: ["This page could not get a token.", "The picture appears by itself when it can."],
-  token_revoked: ["This link has been revoked.", "Ask the relay's operator."],
+  token_revoked: ["This link no longer works.", ASK_AGAIN],
   origin_refused: ["The relay does not allow pages from this site.", "Its operator can add the site to origins."],
   viewing_ended: ["This viewing has lasted as long as the relay allows.", "Open the link again to go on watching."],
   rate_limited: ["Too many connections have come from this address.", "The picture appears by itself in a moment."],

@@ -86,6 +86,8 @@ export interface ViewState {
   readonly highestPreset: string | null;
   readonly problem: Problem | null;
   readonly control: Control;
+  /** @internal The node can tell whether a chord has copied something. */
+  readonly detectsCopies: boolean;
   /** The last commands and files, the latest last. */
   readonly activities: readonly Activity[];
   /** The relay is recording the node. */
@@ -124,6 +126,7 @@ export const INITIAL_STATE: ViewState = {
   highestPreset: null,
   problem: null,
   control: NO_CONTROL,
+  detectsCopies: false,
   activities: [],
   isRecorded: false,
 };

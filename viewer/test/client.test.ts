@@ -43,6 +43,7 @@ class Rig {
     this.client = new Client(
       parseLink("https://relay.example/n/box#token=t").link ?? assert.fail(),
       WISH,
+      "session key",
       {
         webSocket: (_, events) => open("WebSocket", events),
         webTransport: async () => (events) => open("WebTransport", events),

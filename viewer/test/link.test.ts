@@ -10,6 +10,7 @@ test("a link gives its relay, node and options", () => {
     token: "a.b=c",
     role: "viewer",
     mayReplay: false,
+    mayApprove: false,
     name: "",
     monitor: "A+B&1",
     preset: "",
@@ -17,6 +18,9 @@ test("a link gives its relay, node and options", () => {
     webSocketOnly: true,
   });
 });
+
+test("a link that a mail program has escaped keeps its options", () =>
+  assert.equal(parseLink("https://relay/n/box#token=t&amp;amp;name=a").link.name, "a"));
 
 test("a bare % in an option stands for itself", () =>
   assert.equal(parseLink("https://relay/n/box#token=t&name=100%").link.name, "100%"));

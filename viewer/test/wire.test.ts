@@ -128,6 +128,8 @@ test("the committed messages are read, and written, as the Rust side does", () =
     25: { output: { isFresh: true, columns: 80, rows: 24, data: Uint8Array.of(36, 32) } },
     29: { activity: { number: 12, by: bot, kind: "run", subject: "ls", stage: "finished", exitCode: 2 } },
     30: { isOn: true },
+    31: { token: "a.b.c" },
+    49: { names: ["copy-detection"] },
   };
   for (const [kind, fields] of Object.entries(read)) {
     assert.deepEqual({ ...parseMessage(body(Number(kind))), kind }, { ...fields, kind });
@@ -143,6 +145,8 @@ test("the committed messages are read, and written, as the Rust side does", () =
     encode.statsRequest(1),
     encode.refresh(1),
     encode.terminalAck(18),
+    encode.session("key"),
+    encode.leave(),
   ];
   for (const bytes of written) assert.deepEqual(bytes.subarray(1), body(bytes[1]));
 });

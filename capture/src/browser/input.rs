@@ -118,7 +118,7 @@ impl Injector for TabInjector {
         };
         let params = json!({
             "type": kind, "key": name, "code": code, "windowsVirtualKeyCode": virtual_key, "text": text,
-            "modifiers": modifiers, "autoRepeat": motion == Motion::Repeat,
+            "modifiers": modifiers, "autoRepeat": motion == Motion::Repeat, "isKeypad": code.starts_with("Numpad"),
         });
         self.call("Input.dispatchKeyEvent", params)
     }

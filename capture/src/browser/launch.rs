@@ -13,10 +13,10 @@ use std::{
 };
 
 use super::{
-    Launch,
+    Launch, profile,
     wire::{Address, Heard, Wire},
 };
-use crate::Error;
+use crate::{Environment, Error};
 
 const NAMES: [&str; 6] =
     ["chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "microsoft-edge", "chrome.exe"];
@@ -29,15 +29,13 @@ const BUNDLES: [&str; 6] = [
     "Google/Chrome/Application/chrome.exe",
     "Microsoft/Edge/Application/msedge.exe",
 ];
-const FLAGS: [&str; 8] = [
+const FLAGS: [&str; 6] = [
     "--headless",
     "--no-first-run",
     "--no-default-browser-check",
     "--disable-background-networking",
     "--disable-component-update",
     "--disable-sync",
-    "--password-store=basic",
-    "--use-mock-keychain",
 ];
 const TIME_TO_START: Duration = Duration::from_secs(30);
 const TIME_TO_EXIT: Duration = Duration::from_secs(3);
@@ -54,6 +52,19 @@ pub(super) fn find() -> Result<PathBuf, Error> {
     within(NAMES, path)
         .or_else(|| within(BUNDLES, folders))
         .ok_or_else(|| Error::new("No Chromium, Chrome or Edge was found.", HINT))
+}
+
+/// Without them the browser would bypass the network's proxy. It takes no password from them, so that is left out.
+pub(super) fn pass_proxies(environment: &mut Environment) {
+    for lower in ["http_proxy", "https_proxy", "all_proxy", "no_proxy"] {
+        for name in [lower.to_owned(), lower.to_uppercase()] {
+            let Ok(value) = std::env::var(&name) else { continue };
+            let (scheme, rest) = value.split_at(value.find("://").map_or(0, |at| at + 3));
+            if environment.get(&name).is_none() {
+                environment.set(name, format!("{scheme}{}", rest.rsplit('@').next().unwrap_or(rest)));
+            }
+        }
+    }
 }
 
 pub(super) fn failed(program: &Path, cause: impl Display) -> Error {
@@ -74,6 +85,8 @@ impl Launched {
         tell: SyncSender<Heard>,
     ) -> Result<(Self, Wire), Error> {
         let mut arguments = Vec::from(FLAGS.map(OsString::from));
+        arguments
+            .extend(profile::prepare(profile, &launch.arguments, &launch.environment)?.into_iter().map(OsString::from));
         let mut folder = OsString::from("--user-data-dir=");
         folder.push(std::path::absolute(profile).map_err(|error| failed(program, error))?);
         arguments.extend([folder, format!("--window-size={},{}", launch.size.width, launch.size.height).into()]);
@@ -85,9 +98,9 @@ impl Launched {
             arguments.push("about:blank".into());
         }
         if cfg!(unix) {
-            Self::on_pipes(program, &arguments, tell).map_err(|error| failed(program, error))
+            Self::on_pipes(program, &arguments, &launch.environment, tell).map_err(|error| failed(program, error))
         } else {
-            Self::on_a_port(program, profile, &arguments, tell)
+            Self::on_a_port(program, profile, &arguments, &launch.environment, tell)
         }
     }
 
@@ -96,13 +109,18 @@ impl Launched {
         #[cfg(unix)]
         std::os::unix::process::CommandExt::process_group(command, 0);
         let log = tempfile::tempfile()?;
-        Ok(Self { child: command.env_remove(crate::NODE_LINK_VARIABLE).stderr(log.try_clone()?).spawn()?, log })
+        Ok(Self { child: command.stderr(log.try_clone()?).spawn()?, log })
     }
 
     /// Unlike a port, these are closed to the machine's other users. The browser looks for them at descriptors 3 and 4.
-    fn on_pipes(program: &Path, arguments: &[OsString], tell: SyncSender<Heard>) -> io::Result<(Self, Wire)> {
+    fn on_pipes(
+        program: &Path,
+        arguments: &[OsString],
+        environment: &Environment,
+        tell: SyncSender<Heard>,
+    ) -> io::Result<(Self, Wire)> {
         let ((its_input, to), (from, its_output)) = (io::pipe()?, io::pipe()?);
-        let mut shell = Command::new("/bin/sh");
+        let mut shell = environment.command("/bin/sh");
         shell
             .args(["-c", r#"exec "$@" 3<&0 4>&1 </dev/null >/dev/null"#, "sh"])
             .arg(program)
@@ -114,9 +132,11 @@ impl Launched {
         program: &Path,
         profile: &Path,
         arguments: &[OsString],
+        environment: &Environment,
         tell: SyncSender<Heard>,
     ) -> Result<(Self, Wire), Error> {
-        let (announcement, mut command) = (profile.join("DevToolsActivePort"), Command::new(program));
+        let announcement = profile.join("DevToolsActivePort");
+        let mut command = environment.command(program);
         _ = std::fs::remove_file(&announcement);
         command.arg("--remote-debugging-port=0").args(arguments).stdin(Stdio::null()).stdout(Stdio::null());
         let (mut browser, start) = (Self::spawn(&mut command).map_err(|error| failed(program, error))?, Instant::now());

@@ -3,6 +3,7 @@
 mod input;
 mod launch;
 mod picture;
+mod profile;
 mod tabs;
 mod wire;
 
@@ -22,7 +23,7 @@ use self::{
     wire::{Heard, Wire},
 };
 use crate::{
-    Error,
+    Environment, Error,
     board::{Board, Kept},
 };
 
@@ -38,11 +39,13 @@ pub struct Launch {
     pub size: Size,
     /// Addresses to open, and flags.
     pub arguments: Vec<OsString>,
+    pub environment: Environment,
 }
 
 /// Starts a browser without a window, and again if it crashes.
 pub fn launch(mut launch: Launch) -> Result<Kept, Error> {
     crate::check_size(launch.size)?;
+    launch::pass_proxies(&mut launch.environment);
     let program = launch.program.take().map_or_else(launch::find, Ok)?;
     let temporary = launch.profile.is_none().then(|| tempfile::Builder::new().prefix("framewire-browser-").tempdir());
     let temporary = temporary.transpose().map_err(|error| launch::failed(&program, error))?;

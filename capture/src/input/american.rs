@@ -56,7 +56,7 @@ impl American {
                 let code = place.code?.to_string();
                 (' '..='~').find(|&each| matches!(names_of(each), (names, false) if names.code == code)).map(stroke)
             }
-            Symbol::Named(named) => {
+            Symbol::Named(named) | Symbol::Keypad(named) => {
                 if !self.0.contains(&named) {
                     self.0.push(named);
                 }

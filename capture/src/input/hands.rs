@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use super::{
     Button, Injector, Modifier, Motion, Named, Pasting, Stroke, Symbol,
     keys::{character, physical, usual_place},
+    lease::Lease,
 };
 use crate::{Error, Monitor};
 
@@ -13,6 +14,9 @@ const DOUBLE_CLICK: Duration = Duration::from_millis(500);
 const CLICK_SLACK: u32 = 4;
 /// Beyond so many, a key is let go as soon as it is pressed.
 const MOST_HELD: usize = 32;
+/// How long after its chord a program may take to copy.
+const COPY_TIMEOUT: Duration = Duration::from_millis(250);
+const COPY_POLL_PERIOD: Duration = Duration::from_millis(5);
 
 struct Held {
     /// The viewer's name for it: its place, or without one its meaning.
@@ -30,7 +34,14 @@ struct Click {
     count: u32,
 }
 
-/// Dropping it lets go of everything.
+/// The clipboard before a chord that may or may not have copied.
+struct ClipboardMark {
+    serial: u64,
+    /// Of the latest such chord.
+    at: Instant,
+}
+
+/// Dropping it ends the turn.
 pub struct Hands {
     injector: Box<dyn Injector>,
     keys: Vec<Held>,
@@ -39,6 +50,8 @@ pub struct Hands {
     last_click: Option<Click>,
     /// The key that was pressed last, unless a button has been since.
     last_key: Option<u32>,
+    lease: Option<Lease>,
+    clipboard_mark: Option<ClipboardMark>,
 }
 
 fn no_key(what: impl std::fmt::Display) -> Error {
@@ -51,7 +64,16 @@ fn named(name: &str) -> Option<Symbol> {
 
 impl Hands {
     pub fn new(injector: Box<dyn Injector>) -> Self {
-        Self { injector, keys: Vec::new(), buttons: Vec::new(), place: (0, 0), last_click: None, last_key: None }
+        Self {
+            injector,
+            keys: Vec::new(),
+            buttons: Vec::new(),
+            place: (0, 0),
+            last_click: None,
+            last_key: None,
+            lease: None,
+            clipboard_mark: None,
+        }
     }
 
     pub fn holds_anything(&self) -> bool {
@@ -121,12 +143,17 @@ impl Hands {
             return self.release(|held| held.id == id);
         }
         if let Some(held) = self.keys.iter().find(|held| held.id == id) {
-            return if held.modifier.is_some() { Ok(()) } else { self.injector.key(held.key, Motion::Repeat) };
+            return if held.modifier.is_some() { Ok(()) } else { self.repeat(held.key) };
         }
+        // Shift swaps the keypad's meanings on some systems, so with it a key goes by its meaning alone.
+        let keypad =
+            Named::on_keypad(meaning, code).filter(|key| !key.depends_on_num_lock() || !self.holds(Modifier::Shift));
+        let keypad = self.locate_any([keypad.map(Symbol::Keypad)])?;
         let is_chord = [Modifier::Control, Modifier::Alt, Modifier::Meta].into_iter().any(|each| self.holds(each));
-        let stroke = match (name, character(meaning)) {
-            (None, Some(character)) if is_chord => self.locate_shortcut(character, code)?,
-            (None, Some(character)) => match self.injector.locate(Symbol::Character(character))? {
+        let stroke = match (keypad, name, character(meaning)) {
+            (Some(stroke), ..) => Stroke { shift: self.holds(Modifier::Shift), ..stroke },
+            (None, None, Some(character)) if is_chord => self.locate_shortcut(character, code)?,
+            (None, None, Some(character)) => match self.injector.locate(Symbol::Character(character))? {
                 Some(stroke) => stroke,
                 None if self.injector.writes_under_shift() && self.injector.write(character)? => return Ok(()),
                 None => return self.type_plainly(character),
@@ -147,6 +174,50 @@ impl Hands {
         self.release(|held| held.key == stroke.key)?;
         self.keys.push(Held { id, key: stroke.key, modifier: name.and_then(Named::modifier), is_implied: false });
         self.press(stroke.key)
+    }
+
+    fn repeat(&mut self, key: u32) -> Result<(), Error> {
+        match self.lease.as_mut().filter(|lease| lease.key == key && lease.is_lifted()) {
+            Some(lease) => {
+                lease.press(Instant::now());
+                self.injector.key(key, Motion::Down)
+            }
+            None => self.injector.key(key, Motion::Repeat),
+        }
+    }
+
+    /// For a viewer that is heard often while a key is down: the key that it has just pressed is lifted if that stops.
+    pub fn lease_last_key(&mut self) -> Result<(), Error> {
+        let pressed = self.keys.iter().find(|held| Some(held.key) == self.last_key && held.modifier.is_none());
+        if let Some(&Held { key, .. }) = pressed
+            && self.lease.as_ref().is_none_or(|lease| lease.key != key)
+            && let Some(repeat_delay) = self.injector.repeat_delay()?
+        {
+            // A lifted key that no longer has the lease would be taken for one that is down.
+            if let Some(earlier) = self.lease.as_ref().filter(|lease| lease.is_lifted()).map(|lease| lease.key) {
+                self.release(|held| held.key == earlier)?;
+            }
+            self.lease = Some(Lease::new(key, repeat_delay, Instant::now()));
+        }
+        Ok(())
+    }
+
+    /// The viewer was heard.
+    pub fn renew_lease(&mut self) -> Result<(), Error> {
+        let Some(lease) = &mut self.lease else { return Ok(()) };
+        let key = lease.key;
+        if lease.renew(Instant::now()) { self.repeat(key) } else { Ok(()) }
+    }
+
+    /// When to call [`Hands::expire_lease`], unless the viewer is heard first.
+    pub fn lease_expires_at(&self) -> Option<Instant> {
+        self.lease.as_ref()?.expires_at()
+    }
+
+    pub fn expire_lease(&mut self) -> Result<(), Error> {
+        let Some(lease) = self.lease.as_mut().filter(|lease| !lease.is_lifted()) else { return Ok(()) };
+        lease.lift(Instant::now());
+        self.injector.key(lease.key, Motion::Up)
     }
 
     fn locate_any<const N: usize>(&mut self, symbols: [Option<Symbol>; N]) -> Result<Option<Stroke>, Error> {
@@ -219,8 +290,35 @@ impl Hands {
         })
     }
 
+    pub fn detects_copies(&self) -> bool {
+        self.injector.detects_copies()
+    }
+
+    /// An earlier mark stands, since what was copied after it is still on the clipboard.
+    pub fn mark_clipboard(&mut self) -> Result<(), Error> {
+        let serial = match &self.clipboard_mark {
+            Some(mark) => mark.serial,
+            None => self.injector.clipboard_serial()?,
+        };
+        self.clipboard_mark = Some(ClipboardMark { serial, at: Instant::now() });
+        Ok(())
+    }
+
+    /// Whether something was copied since the mark.
+    pub fn has_copied(&mut self) -> Result<bool, Error> {
+        let Some(mark) = &self.clipboard_mark else { return Ok(false) };
+        while self.injector.clipboard_serial()? == mark.serial {
+            if mark.at.elapsed() >= COPY_TIMEOUT {
+                return Ok(false);
+            }
+            std::thread::sleep(COPY_POLL_PERIOD);
+        }
+        Ok(true)
+    }
+
     /// Returns whether it could. If not, the text must be typed.
     pub fn paste(&mut self, text: &str) -> Result<bool, Error> {
+        self.clipboard_mark = None;
         match self.injector.paste(text)? {
             Pasting::Done => Ok(true),
             Pasting::Press(modifier, symbol) => self.chord(&[modifier], symbol).map(|()| true),
@@ -251,13 +349,23 @@ impl Hands {
 
     /// The last pressed first. Each is tried even if another fails.
     fn release(&mut self, select: impl Fn(&Held) -> bool) -> Result<(), Error> {
-        let released: Vec<_> = self.keys.extract_if(.., |held| select(held)).collect();
+        let mut released: Vec<_> = self.keys.extract_if(.., |held| select(held)).collect();
+        let lease = self.lease.take_if(|lease| released.iter().any(|held| held.key == lease.key));
+        if let Some(lease) = lease.filter(Lease::is_lifted) {
+            released.retain(|held| held.key != lease.key);
+        }
         released.iter().rev().map(|held| self.injector.key(held.key, Motion::Up)).reduce(Result::and).unwrap_or(Ok(()))
     }
 
     pub fn release_all(&mut self) -> Result<(), Error> {
         let buttons = self.buttons.clone().into_iter().map(|button| self.button(button, false)).reduce(Result::and);
         self.release_quietly(|_| true).and(buttons.unwrap_or(Ok(())))
+    }
+
+    /// Lets go of everything, and leaves nothing of the holder's on the desktop.
+    pub fn end_turn(&mut self) -> Result<(), Error> {
+        self.clipboard_mark = None;
+        self.release_all().and(self.flush()).and(self.injector.end_turn())
     }
 
     pub fn flush(&mut self) -> Result<(), Error> {
@@ -267,9 +375,8 @@ impl Hands {
 
 impl Drop for Hands {
     fn drop(&mut self) {
-        if self.holds_anything() {
-            _ = self.release_all().and(self.flush());
-        }
+        // It fails only where the desktop is gone.
+        _ = self.end_turn();
     }
 }
 
@@ -299,6 +406,7 @@ mod tests {
             Ok(match symbol {
                 Symbol::Named(named) if named.name == "AltGraph" => Some(Stroke::plain('G')),
                 Symbol::Named(named) => named.name.chars().next().map(Stroke::plain),
+                Symbol::Keypad(named) => (named.name == "+").then(|| Stroke::plain('P')),
                 Symbol::Physical(place) => place.code.and_then(|code| code.to_string().pop()).map(Stroke::plain),
                 Symbol::Character(wanted) | Symbol::Shortcut(wanted) => match wanted {
                     '/' => Some(Stroke { shift: true, ..Stroke::plain('7') }),
@@ -341,6 +449,12 @@ mod tests {
         assert_eq!(pressing("Control T:KeyT"), "+C+t-t-C");
         assert_eq!(pressing("Control Shift +:Equal"), "+C+S-S++-++S-S-C");
         assert_eq!(pressing("Control я:KeyZ"), "+C+Z-Z-C");
+    }
+
+    #[test]
+    fn a_keypad_key_is_itself_where_the_system_can_be_sure_of_its_meaning() {
+        assert_eq!(pressing("+:NumpadAdd"), "+P-P");
+        assert_eq!(pressing("1:Numpad1 End:Numpad2"), "+1+E-E-1");
     }
 
     #[test]

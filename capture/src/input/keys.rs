@@ -90,7 +90,49 @@ static NAMED: &[Named] = with_function_keys!(
     1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24
 );
 
+/// Each meaning of each key of the keypad.
+static KEYPAD: &[Named] = &[
+    key("Enter", "NumpadEnter", 0xFF8D, 0x0D),
+    key("*", "NumpadMultiply", 0xFFAA, 0x6A),
+    key("+", "NumpadAdd", 0xFFAB, 0x6B),
+    key("-", "NumpadSubtract", 0xFFAD, 0x6D),
+    key("/", "NumpadDivide", 0xFFAF, 0x6F),
+    key(",", "NumpadDecimal", 0xFFAC, 0x6E),
+    key(".", "NumpadDecimal", 0xFFAE, 0x6E),
+    key("0", "Numpad0", 0xFFB0, 0x60),
+    key("1", "Numpad1", 0xFFB1, 0x61),
+    key("2", "Numpad2", 0xFFB2, 0x62),
+    key("3", "Numpad3", 0xFFB3, 0x63),
+    key("4", "Numpad4", 0xFFB4, 0x64),
+    key("5", "Numpad5", 0xFFB5, 0x65),
+    key("6", "Numpad6", 0xFFB6, 0x66),
+    key("7", "Numpad7", 0xFFB7, 0x67),
+    key("8", "Numpad8", 0xFFB8, 0x68),
+    key("9", "Numpad9", 0xFFB9, 0x69),
+    key("Delete", "NumpadDecimal", 0xFF9F, 0x2E),
+    key("Insert", "Numpad0", 0xFF9E, 0x2D),
+    key("End", "Numpad1", 0xFF9C, 0x23),
+    key("ArrowDown", "Numpad2", 0xFF99, 0x28),
+    key("PageDown", "Numpad3", 0xFF9B, 0x22),
+    key("ArrowLeft", "Numpad4", 0xFF96, 0x25),
+    key("Clear", "Numpad5", 0xFF9D, 0x0C),
+    key("ArrowRight", "Numpad6", 0xFF98, 0x27),
+    key("Home", "Numpad7", 0xFF95, 0x24),
+    key("ArrowUp", "Numpad8", 0xFF97, 0x26),
+    key("PageUp", "Numpad9", 0xFF9A, 0x21),
+];
+
 impl Named {
+    /// The key of the keypad that has this meaning in this place.
+    pub(super) fn on_keypad(name: &str, code: &str) -> Option<&'static Self> {
+        KEYPAD.iter().find(|each| each.name == name && each.code == code)
+    }
+
+    /// Whether Num Lock gives this key of the keypad another meaning.
+    pub fn depends_on_num_lock(&self) -> bool {
+        KEYPAD.iter().any(|other| other.code == self.code && other != self)
+    }
+
     /// `code` tells the right one of a pair from the left.
     pub fn find(name: &str, code: &str) -> Option<&'static Self> {
         let mut named = NAMED.iter().filter(|each| each.name == name);
@@ -131,7 +173,7 @@ mod tests {
 
     #[test]
     fn every_named_key_has_a_place() {
-        assert_eq!(NAMED.iter().find(|named| named.physical().is_none()), None);
+        assert_eq!(NAMED.iter().chain(KEYPAD).find(|named| named.physical().is_none()), None);
         assert_eq!(Named::find("F12", "").map(|named| (named.keysym, named.virtual_key)), Some((0xFFC9, 0x7B)));
         assert_eq!(Named::find("Control", "ControlRight").and_then(Named::modifier), Some(Modifier::Control));
     }

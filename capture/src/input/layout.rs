@@ -21,7 +21,7 @@ fn canonical(keysym: Keysym) -> u32 {
 pub(crate) fn keysym_of(symbol: Symbol) -> Option<u32> {
     match symbol {
         Symbol::Character(character) | Symbol::Shortcut(character) => Some(Keysym::from_char(character).raw()),
-        Symbol::Named(named) => Some(named.keysym),
+        Symbol::Named(named) | Symbol::Keypad(named) => Some(named.keysym),
         Symbol::Physical(_) => None,
     }
 }
@@ -50,6 +50,9 @@ impl Layout {
     pub(crate) fn locate(&self, symbol: Symbol) -> Option<Stroke> {
         match symbol {
             Symbol::Physical(place) => (9..=255).contains(&place.xkb).then(|| Stroke::plain(place.xkb)),
+            Symbol::Keypad(named) => {
+                self.0.get(&named.keysym).copied().filter(|stroke| *stroke == Stroke::plain(stroke.key))
+            }
             _ => self.0.get(&keysym_of(symbol)?).copied(),
         }
     }

@@ -7,6 +7,9 @@ mod hands;
 mod keys;
 #[cfg(all(target_os = "linux", any(feature = "wayland", feature = "x11")))]
 pub(crate) mod layout;
+mod lease;
+
+use std::time::Duration;
 
 use keycode::KeyMap;
 
@@ -19,6 +22,13 @@ use crate::{Error, Monitor};
 
 /// What a notch of the wheel counts as.
 pub const NOTCH: i32 = 120;
+/// How long a program is given to fetch pasted text from the clipboard.
+#[cfg(any(
+    all(target_os = "linux", feature = "x11"),
+    all(windows, feature = "windows"),
+    all(target_os = "macos", feature = "macos")
+))]
+pub(crate) const FETCH_TIMEOUT: Duration = Duration::from_millis(500);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Button {
@@ -44,6 +54,8 @@ pub enum Symbol {
     /// A character in a chord, in lower case.
     Shortcut(char),
     Named(&'static Named),
+    /// A key of the keypad, where it is certain to have this meaning.
+    Keypad(&'static Named),
     /// The key in a place, whatever it means.
     Physical(KeyMap),
 }
@@ -88,6 +100,11 @@ pub trait Injector {
 
     fn key(&mut self, key: u32, motion: Motion) -> Result<(), Error>;
 
+    /// How long a key is down before the system repeats it by itself. `None` if it repeats only at [`Motion::Repeat`].
+    fn repeat_delay(&mut self) -> Result<Option<Duration>, Error> {
+        Ok(None)
+    }
+
     /// Types a character without a key, and returns whether it could.
     fn write(&mut self, _character: char) -> Result<bool, Error> {
         Ok(false)
@@ -100,6 +117,21 @@ pub trait Injector {
 
     fn paste(&mut self, _text: &str) -> Result<Pasting, Error> {
         Ok(Pasting::Type)
+    }
+
+    /// Whether `clipboard_serial` tells anything.
+    fn detects_copies(&self) -> bool {
+        false
+    }
+
+    /// A number that changes whenever something is copied on the desktop.
+    fn clipboard_serial(&mut self) -> Result<u64, Error> {
+        Ok(0)
+    }
+
+    /// Control has ended: removes pasted text from the clipboard, and restores the settings that were changed.
+    fn end_turn(&mut self) -> Result<(), Error> {
+        Ok(())
     }
 
     /// Returns once the system has all that went before.

@@ -5,12 +5,12 @@ use core_graphics::{
     event_source::{CGEventSource, CGEventSourceStateID},
     geometry::CGPoint,
 };
-use framewire_sys::macos::{character_of, may_post_input};
+use framewire_sys::macos::{character_of, clipboard_serial, may_post_input};
 
 use super::displays;
 use crate::{
     Error, Monitor,
-    input::{Button, Injector, Modifier, Motion, Pasting, Stroke, Symbol, Wheel, clipboard},
+    input::{Button, Injector, Modifier, Motion, Pasting, Stroke, Symbol, Wheel, clipboard::Clipboard},
 };
 
 const NO_KEY: u16 = u16::MAX;
@@ -32,6 +32,7 @@ pub(super) struct MacInjector {
     /// `None` until the pointer has been moved from here.
     place: Option<CGPoint>,
     wheel: Wheel,
+    clipboard: Clipboard,
 }
 
 fn failed((): ()) -> Error {
@@ -57,7 +58,14 @@ impl MacInjector {
             return Err(Error::new("macOS does not let framewire use the pointer and the keyboard.", hint));
         }
         let source = CGEventSource::new(CGEventSourceStateID::HIDSystemState).map_err(failed)?;
-        Ok(Self { source, keys: Vec::new(), buttons: Vec::new(), place: None, wheel: Wheel::default() })
+        Ok(Self {
+            source,
+            keys: Vec::new(),
+            buttons: Vec::new(),
+            place: None,
+            wheel: Wheel::default(),
+            clipboard: Clipboard::default(),
+        })
     }
 
     /// Each event carries the modifiers itself, beside such flags as an arrow key has of its own.
@@ -114,7 +122,9 @@ impl Injector for MacInjector {
             Symbol::Character(wanted) | Symbol::Shortcut(wanted) => {
                 (0..FIRST_OTHER_KEY).find(|&key| character_of(key) == Some(wanted))
             }
-            Symbol::Named(named) => named.physical().map(|place| place.mac),
+            // A Mac's keypad has no Num Lock, and its layout decides between a point and a comma.
+            Symbol::Keypad(named) if named.depends_on_num_lock() && named.name.parse::<u8>().is_err() => None,
+            Symbol::Named(named) | Symbol::Keypad(named) => named.physical().map(|place| place.mac),
             Symbol::Physical(place) => Some(place.mac),
         };
         Ok(key.filter(|&key| key != NO_KEY).map(Stroke::plain))
@@ -144,6 +154,18 @@ impl Injector for MacInjector {
     }
 
     fn paste(&mut self, text: &str) -> Result<Pasting, Error> {
-        clipboard::offer(text, Modifier::Meta)
+        self.clipboard.offer(text, Modifier::Meta)
+    }
+
+    fn detects_copies(&self) -> bool {
+        true
+    }
+
+    fn clipboard_serial(&mut self) -> Result<u64, Error> {
+        Ok(clipboard_serial())
+    }
+
+    fn end_turn(&mut self) -> Result<(), Error> {
+        self.clipboard.clear()
     }
 }

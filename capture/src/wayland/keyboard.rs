@@ -1,6 +1,6 @@
 //! The compositor's keyboard layouts. It tells only a window with the focus which one is active, and what is locked.
 
-use std::{fs::File, os::unix::fs::FileExt};
+use std::{fs::File, os::unix::fs::FileExt, time::Duration};
 
 use wayland_client::{
     Connection, Dispatch, EventQueue, QueueHandle, WEnum,
@@ -18,8 +18,14 @@ use crate::input::{Stroke, Symbol, layout::Layout};
 pub(super) const XKB_OFFSET: u32 = 8;
 const LONGEST_KEYMAP: u32 = 4 << 20;
 
-/// One for each group.
-struct Layouts(Vec<Layout>, Option<WlKeyboard>);
+/// Until the compositor has said; shorter than any desktop's default.
+const ASSUMED_REPEAT_DELAY: Duration = Duration::from_millis(250);
+
+struct Layouts {
+    groups: Vec<Layout>,
+    keyboard: Option<WlKeyboard>,
+    repeat_delay: Duration,
+}
 
 pub(super) struct Keyboard {
     queue: Option<EventQueue<Layouts>>,
@@ -33,21 +39,30 @@ impl Keyboard {
         let usual = xkb::Keymap::new_from_names(&context, "", "", "", "", None, xkb::COMPILE_NO_FLAGS);
         let queue = Connection::connect_to_env().ok().and_then(|connection| {
             let (globals, queue) = registry_queue_init(&connection).ok()?;
-            globals.bind::<WlSeat, _, _>(&queue.handle(), 3..=3, ()).ok().map(|_| queue)
+            globals.bind::<WlSeat, _, _>(&queue.handle(), 3..=4, ()).ok().map(|_| queue)
         });
-        Self { queue, layouts: Layouts(usual.as_ref().map(read).unwrap_or_default(), None) }
+        let groups = usual.as_ref().map(read).unwrap_or_default();
+        Self { queue, layouts: Layouts { groups, keyboard: None, repeat_delay: ASSUMED_REPEAT_DELAY } }
+    }
+
+    /// As of the last `locate`.
+    pub(super) fn repeat_delay(&self) -> Duration {
+        self.layouts.repeat_delay
     }
 
     /// The stroke in each layout.
     pub(super) fn locate(&mut self, symbol: Symbol) -> Vec<Option<Stroke>> {
+        if matches!(symbol, Symbol::Keypad(key) if key.depends_on_num_lock()) {
+            return Vec::new();
+        }
         if let Some(queue) = &mut self.queue {
-            let had_keyboard = self.layouts.1.is_some();
+            let had_keyboard = self.layouts.keyboard.is_some();
             // A keyboard that has just appeared sends its layouts in a second round.
             if queue.roundtrip(&mut self.layouts).is_ok() && !had_keyboard {
                 _ = queue.roundtrip(&mut self.layouts);
             }
         }
-        self.layouts.0.iter().map(|layout| layout.locate(symbol)).collect()
+        self.layouts.groups.iter().map(|layout| layout.locate(symbol)).collect()
     }
 }
 
@@ -73,8 +88,8 @@ impl Dispatch<WlSeat, ()> for Layouts {
         queue: &QueueHandle<Self>,
     ) {
         if let wl_seat::Event::Capabilities { capabilities: WEnum::Value(capabilities) } = event {
-            layouts.1.take().inspect(WlKeyboard::release);
-            layouts.1 = capabilities.contains(Capability::Keyboard).then(|| seat.get_keyboard(queue, ()));
+            layouts.keyboard.take().inspect(WlKeyboard::release);
+            layouts.keyboard = capabilities.contains(Capability::Keyboard).then(|| seat.get_keyboard(queue, ()));
         }
     }
 }
@@ -88,6 +103,9 @@ impl Dispatch<WlKeyboard, ()> for Layouts {
         _: &Connection,
         _: &QueueHandle<Self>,
     ) {
+        if let wl_keyboard::Event::RepeatInfo { delay, .. } = event {
+            layouts.repeat_delay = Duration::from_millis(delay.try_into().unwrap_or(0));
+        }
         let wl_keyboard::Event::Keymap { fd, size: size @ ..=LONGEST_KEYMAP, .. } = event else { return };
         let mut text = vec![0; size as usize];
         if File::from(fd).read_exact_at(&mut text, 0).is_ok() {
@@ -95,7 +113,7 @@ impl Dispatch<WlKeyboard, ()> for Layouts {
                 (xkb::Context::new(xkb::CONTEXT_NO_FLAGS), String::from_utf8_lossy(&text).replace('\0', ""));
             let keymap =
                 xkb::Keymap::new_from_string(&context, text, xkb::KEYMAP_FORMAT_TEXT_V1, xkb::COMPILE_NO_FLAGS);
-            keymap.iter().for_each(|keymap| layouts.0 = read(keymap));
+            keymap.iter().for_each(|keymap| layouts.groups = read(keymap));
         }
     }
 }

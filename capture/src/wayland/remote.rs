@@ -158,6 +158,10 @@ impl Injector for PortalInjector {
         Ok(())
     }
 
+    fn repeat_delay(&mut self) -> Result<Option<Duration>, Error> {
+        Ok(Some(self.keyboard.repeat_delay()))
+    }
+
     /// Where the layouts differ, the compositor looks the key up in the active one. It drops what that lacks.
     fn write(&mut self, character: char) -> Result<bool, Error> {
         let (symbol, is_reached) = (Symbol::Character(character), |stroke: &Option<Stroke>| {

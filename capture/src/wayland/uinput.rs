@@ -108,6 +108,10 @@ impl Injector for Uinput {
         Ok(self.keyboard.locate(symbol).first().copied().flatten())
     }
 
+    fn repeat_delay(&mut self) -> Result<Option<std::time::Duration>, Error> {
+        Ok(Some(self.keyboard.repeat_delay()))
+    }
+
     fn key(&mut self, key: u32, motion: Motion) -> Result<(), Error> {
         if motion != Motion::Repeat {
             let event = InputEvent::new(EventType::KEY.0, (key - XKB_OFFSET) as u16, (motion == Motion::Down).into());

@@ -1,14 +1,20 @@
 //! Input through SendInput. A key's number is its virtual key, above its scan code.
 
-use framewire_sys::windows::input::{self, KeyboardLayout};
+use framewire_sys::windows::{
+    clipboard_serial,
+    input::{self, KeyboardLayout},
+};
 
 use super::check_unlocked;
 use crate::{
     Error, Monitor,
-    input::{Button, Injector, Modifier, Motion, Pasting, Stroke, Symbol, clipboard},
+    input::{Button, Injector, Modifier, Motion, Pasting, Stroke, Symbol, clipboard::Clipboard},
 };
 
-pub(super) struct WindowsInjector;
+#[derive(Default)]
+pub(super) struct WindowsInjector {
+    clipboard: Clipboard,
+}
 
 fn failed(cause: std::io::Error) -> Error {
     let hint = "A window that runs as administrator takes input only from a framewire that does too.";
@@ -41,7 +47,11 @@ impl Injector for WindowsInjector {
             // A sign may be on a dead key, so it is written instead.
             Symbol::Character(character) if !character.is_ascii_alphanumeric() || input::is_caps_lock_on() => None,
             Symbol::Character(character) | Symbol::Shortcut(character) => of(character),
-            Symbol::Named(named) => Some(stroke(named.virtual_key, named.physical().map_or(0, |place| place.win))),
+            // The desktop's layout decides between a point and a comma.
+            Symbol::Keypad(named) if matches!(named.name, "." | ",") => None,
+            Symbol::Named(named) | Symbol::Keypad(named) => {
+                Some(stroke(named.virtual_key, named.physical().map_or(0, |place| place.win)))
+            }
             Symbol::Physical(place) => {
                 Some(layout.key_at(place.win)).filter(|&key| key != 0).map(|key| stroke(key, place.win))
             }
@@ -61,6 +71,18 @@ impl Injector for WindowsInjector {
     }
 
     fn paste(&mut self, text: &str) -> Result<Pasting, Error> {
-        clipboard::offer(&text.replace("\r\n", "\n").replace('\n', "\r\n"), Modifier::Control)
+        self.clipboard.offer(&text.replace("\r\n", "\n").replace('\n', "\r\n"), Modifier::Control)
+    }
+
+    fn detects_copies(&self) -> bool {
+        true
+    }
+
+    fn clipboard_serial(&mut self) -> Result<u64, Error> {
+        Ok(clipboard_serial())
+    }
+
+    fn end_turn(&mut self) -> Result<(), Error> {
+        self.clipboard.clear()
     }
 }

@@ -43,7 +43,7 @@ impl Source for Windows {
     }
 
     fn injector(&self) -> Result<Box<dyn Injector>, Error> {
-        Ok(Box::new(input::WindowsInjector))
+        Ok(Box::new(input::WindowsInjector::default()))
     }
 }
 

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use x11rb::{
     CURRENT_TIME,
     protocol::{
+        xfixes,
         xproto::{
             BUTTON_PRESS_EVENT, BUTTON_RELEASE_EVENT, ConnectionExt as _, KEY_PRESS_EVENT, KEY_RELEASE_EVENT,
             MOTION_NOTIFY_EVENT,
@@ -14,7 +15,7 @@ use x11rb::{
     wrapper::ConnectionExt as _,
 };
 
-use super::{X11, keyboard::Keyboard, selection::Selection, server::Server, spare_keys::SpareKeys};
+use super::{X11, controls::Controls, keyboard::Keyboard, selection::Selection, server::Server, spare_keys::SpareKeys};
 use crate::{
     Error, Monitor,
     input::{Button, Injector, Modifier, Motion, Named, Pasting, Stroke, Symbol, Wheel},
@@ -32,6 +33,7 @@ pub(super) struct X11Injector {
     source: X11,
     server: Server,
     keyboard: Keyboard,
+    controls: Controls,
     spare: SpareKeys,
     wheel: Wheel,
     selection: Option<Selection>,
@@ -45,8 +47,16 @@ impl X11Injector {
             return Err(Error::new("The X server lacks the XTEST extension, so it takes no input.", hint));
         }
         let (keyboard, spare) = (Keyboard::new(&server)?, SpareKeys::new(&server)?);
-        let injector =
-            Self { source: source.clone(), server, keyboard, spare, wheel: Wheel::default(), selection: None };
+        let controls = Controls::new(keyboard.device);
+        let injector = Self {
+            source: source.clone(),
+            server,
+            keyboard,
+            controls,
+            spare,
+            wheel: Wheel::default(),
+            selection: None,
+        };
         injector.release_leftovers()?;
         Ok(injector)
     }
@@ -62,6 +72,17 @@ impl X11Injector {
 
     fn fake(&self, event: u8, detail: u8) -> Result<(), Error> {
         Ok(self.server.x.xtest_fake_input(event, detail, CURRENT_TIME, x11rb::NONE, 0, 0, 0).map(drop)?)
+    }
+
+    /// The button that programs see as `logical`. A left-handed desktop, or one that scrolls the other way, swaps them.
+    fn physical_button(&self, logical: u8) -> Result<u8, Error> {
+        let map = self.server.x.get_pointer_mapping()?.reply()?.map;
+        Ok(map.iter().position(|&each| each == logical).map_or(logical, |index| index as u8 + 1))
+    }
+
+    fn selection(&mut self) -> Result<&Selection, Error> {
+        let selection = self.selection.take().map_or_else(|| Selection::start(&self.source), Ok)?;
+        Ok(self.selection.insert(selection))
     }
 
     /// A window manager freezes the pointer at a press, until it has moved the focus. Keys would overtake the click
@@ -89,30 +110,43 @@ impl Injector for X11Injector {
 
     fn button(&mut self, button: Button, is_down: bool, _: u32) -> Result<(), Error> {
         let button = BUTTONS[button as usize];
+        let physical = self.physical_button(button)?;
         if is_down {
-            return self.fake(BUTTON_PRESS_EVENT, button);
+            return self.fake(BUTTON_PRESS_EVENT, physical);
         }
-        self.fake(BUTTON_RELEASE_EVENT, button)?;
+        self.fake(BUTTON_RELEASE_EVENT, physical)?;
         self.await_release(button)
     }
 
     fn scroll(&mut self, right: i32, down: i32) -> Result<(), Error> {
         for (notches, buttons) in self.wheel.notches(right, down).into_iter().zip(WHEELS) {
-            let mut events = (0..notches.abs()).flat_map(|_| [BUTTON_PRESS_EVENT, BUTTON_RELEASE_EVENT]);
+            if notches == 0 {
+                continue;
+            }
             let button = buttons[usize::from(notches > 0)];
-            events.try_for_each(|event| self.fake(event, button))?;
-            (notches != 0).then(|| self.await_release(button)).transpose()?;
+            let physical = self.physical_button(button)?;
+            for _ in 0..notches.abs() {
+                self.fake(BUTTON_PRESS_EVENT, physical)?;
+                self.fake(BUTTON_RELEASE_EVENT, physical)?;
+            }
+            self.await_release(button)?;
         }
         Ok(())
     }
 
     fn locate(&mut self, symbol: Symbol) -> Result<Option<Stroke>, Error> {
+        self.controls.suspend_filters(&self.server)?;
         let found = self.keyboard.layout(&self.server)?.locate(symbol);
         let may_borrow = match symbol {
             Symbol::Character(_) => true,
             // A borrowed key modifies nothing.
             Symbol::Named(named) => named.modifier().is_none(),
-            Symbol::Shortcut(_) | Symbol::Physical(_) => false,
+            // Programs know a chord of another alphabet by the Latin letter of its key, which a borrowed key lacks.
+            Symbol::Shortcut(character) => {
+                return Ok(found.filter(|stroke| character.is_ascii() || !self.spare.is_borrowed(stroke.key as u8)));
+            }
+            Symbol::Keypad(_) if found.is_none() => return self.keyboard.switch_num_lock_for(&self.server, symbol),
+            Symbol::Keypad(_) | Symbol::Physical(_) => false,
         };
         if found.is_some() || !may_borrow {
             return Ok(found);
@@ -126,16 +160,37 @@ impl Injector for X11Injector {
         self.spare.note_use(key as u8);
         match motion {
             Motion::Down => self.fake(KEY_PRESS_EVENT, key as u8),
-            Motion::Repeat => Ok(()),
+            Motion::Repeat if self.repeat_delay()?.is_some() => Ok(()),
+            Motion::Repeat => self.fake(KEY_RELEASE_EVENT, key as u8).and(self.fake(KEY_PRESS_EVENT, key as u8)),
             Motion::Up => self.fake(KEY_RELEASE_EVENT, key as u8),
         }
     }
 
+    fn repeat_delay(&mut self) -> Result<Option<Duration>, Error> {
+        self.controls.repeat_delay(&self.server)
+    }
+
     /// Shift and Insert pastes in terminals too, where Control and V does not.
     fn paste(&mut self, text: &str) -> Result<Pasting, Error> {
-        let selection = self.selection.take().map_or_else(|| Selection::start(&self.source), Ok)?;
-        self.selection.insert(selection).offer(text)?;
+        self.selection()?.offer(text)?;
         Ok(Named::find("Insert", "").map_or(Pasting::Type, |key| Pasting::Press(Modifier::Shift, Symbol::Named(key))))
+    }
+
+    fn detects_copies(&self) -> bool {
+        self.server.has(xfixes::X11_EXTENSION_NAME)
+    }
+
+    fn clipboard_serial(&mut self) -> Result<u64, Error> {
+        Ok(self.selection()?.copies())
+    }
+
+    fn end_turn(&mut self) -> Result<(), Error> {
+        if let Some(selection) = &self.selection {
+            selection.clear()?;
+        }
+        self.keyboard.restore_num_lock(&self.server)?;
+        self.controls.restore(&self.server)?;
+        self.flush()
     }
 
     fn flush(&mut self) -> Result<(), Error> {

@@ -13,13 +13,17 @@ use x11rb::{
 use super::server::Server;
 use crate::{
     Error,
-    input::{Stroke, layout::Layout},
+    input::{Stroke, Symbol, layout::Layout},
 };
 
 const ALT_GRAPH: u32 = 0xFE03;
+/// Every XKB layout puts Num Lock there.
+const NUM_LOCK: ModMask = ModMask::M2;
 
 pub(super) struct Keyboard {
-    device: u16,
+    pub(super) device: u16,
+    /// Whether Num Lock was on, before it was switched for a key of the keypad.
+    original_num_lock: Option<bool>,
     /// `None` once it may have changed.
     map: Option<GetMapReply>,
     /// With the group and the locked modifiers that it is for.
@@ -44,7 +48,7 @@ impl Keyboard {
         for device in [device, ID::USE_CORE_KBD.into()] {
             x.xkb_select_events(device, 0u16.into(), events, parts, parts, &Default::default())?;
         }
-        Ok(Self { device, map: None, layout: None })
+        Ok(Self { device, original_num_lock: None, map: None, layout: None })
     }
 
     pub(super) fn forget(&mut self) {
@@ -72,6 +76,23 @@ impl Keyboard {
             .unwrap_or_else(|| (locks, read_layout(&map, locks)));
         self.map = Some(map);
         Ok(&self.layout.insert(layout).1)
+    }
+
+    /// Switches Num Lock if a key of the keypad gives `symbol` only then. Call it after `layout`.
+    pub(super) fn switch_num_lock_for(&mut self, server: &Server, symbol: Symbol) -> Result<Option<Stroke>, Error> {
+        let (Some(map), Some(((group, locked), _))) = (&self.map, &self.layout) else { return Ok(None) };
+        let is_on = locked.contains(NUM_LOCK);
+        let switched = if is_on { locked.remove(NUM_LOCK) } else { *locked | NUM_LOCK };
+        let stroke = read_layout(map, (*group, switched)).locate(symbol);
+        if stroke.is_some() {
+            self.original_num_lock.get_or_insert(is_on);
+            set_num_lock(server, !is_on)?;
+        }
+        Ok(stroke)
+    }
+
+    pub(super) fn restore_num_lock(&mut self, server: &Server) -> Result<(), Error> {
+        self.original_num_lock.take().map_or(Ok(()), |is_on| set_num_lock(server, is_on))
     }
 
     fn read_map(&self, server: &Server) -> Result<GetMapReply, Error> {
@@ -103,6 +124,13 @@ impl Keyboard {
     pub(super) fn keys(&self) -> impl Iterator<Item = (u8, &[u32])> {
         self.map.iter().flat_map(keys).map(|(key, symbols)| (key, &*symbols.syms))
     }
+}
+
+fn set_num_lock(server: &Server, is_on: bool) -> Result<(), Error> {
+    let none = ModMask::default();
+    let locks = if is_on { NUM_LOCK } else { none };
+    server.x.xkb_latch_lock_state(ID::USE_CORE_KBD.into(), NUM_LOCK, locks, false, xkb::Group::M1, none, false, 0)?;
+    Ok(())
 }
 
 fn keys(map: &GetMapReply) -> impl Iterator<Item = (u8, &KeySymMap)> + Clone {

@@ -1,6 +1,7 @@
 //! X11. DAMAGE, MIT-SHM, XFIXES and XInput are each used where the server has them, and done without where not.
 
 mod capture;
+mod controls;
 mod format;
 mod injector;
 mod keyboard;

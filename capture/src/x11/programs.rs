@@ -3,7 +3,13 @@
 use std::{
     ffi::{OsStr, OsString},
     io::{self, BufRead, BufReader, Read, Seek},
-    os::unix::process::CommandExt,
+    os::{
+        linux::net::SocketAddrExt,
+        unix::{
+            net::{SocketAddr, UnixDatagram},
+            process::CommandExt,
+        },
+    },
     path::{Path, PathBuf},
     process::{Child, Command, Stdio},
     thread,
@@ -15,11 +21,12 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use x11rb::protocol::xproto::{ChangeWindowAttributesAux, ConnectionExt as _};
 
 use super::{X11, monitors, server::Server};
-use crate::Error;
+use crate::{Environment, Error};
 
 const BACKGROUND: u32 = 0x2B_3A4A;
 /// Clear of the numbers that login managers and `ssh -X` hand out.
 const DISPLAY_NUMBERS: std::ops::Range<u32> = 100..1000;
+const MAX_SERVER_ATTEMPTS: usize = 5;
 const TIME_TO_EXIT: Duration = Duration::from_secs(2);
 
 pub(super) struct Plan {
@@ -28,6 +35,7 @@ pub(super) struct Plan {
     pub(super) screen: Size,
     /// Empty for a terminal.
     pub(super) command: Vec<OsString>,
+    pub(super) environment: Environment,
     pub(super) cookie: [u8; 16],
     pub(super) authority: PathBuf,
 }
@@ -37,6 +45,21 @@ pub(super) fn failed(part: &str, cause: impl std::fmt::Display) -> Error {
         format!("The virtual desktop could not start {part}: {cause}."),
         "It needs Xvfb, openbox and xterm. On Debian or Ubuntu: apt install xvfb openbox xterm",
     )
+}
+
+/// Keeps other framewires off a display number until it is dropped. The kernel frees an abstract socket with its process.
+fn reserve_display(number: u32) -> io::Result<UnixDatagram> {
+    UnixDatagram::bind_addr(&SocketAddr::from_abstract_name(format!("framewire-display-{number}"))?)
+}
+
+fn is_display_taken(number: u32) -> bool {
+    let socket = format!("/tmp/.X11-unix/X{number}");
+    // A server with a /tmp of its own shows only by its abstract socket.
+    let is_listed = || {
+        let sockets = std::fs::read("/proc/net/unix").unwrap_or_default();
+        String::from_utf8_lossy(&sockets).contains(&format!("@{socket}\n"))
+    };
+    Path::new(&socket).exists() || Path::new(&format!("/tmp/.X{number}-lock")).exists() || is_listed()
 }
 
 /// In the order in which they were started.
@@ -54,15 +77,12 @@ impl Programs {
             .change_window_attributes(server.root(), &ChangeWindowAttributesAux::new().background_pixel(BACKGROUND))?;
         server.x.clear_area(false, server.root(), 0, 0, 0, 0)?.check()?;
 
+        let mut environment = plan.environment.clone();
+        environment.set_x11_display(&x11.display);
+        environment.set("XAUTHORITY", &plan.authority);
         let client = |program: &OsStr| {
-            let mut command = Command::new(program);
-            command
-                .env("DISPLAY", &x11.display)
-                .env("XAUTHORITY", &plan.authority)
-                .env("XDG_SESSION_TYPE", "x11")
-                .env_remove("WAYLAND_DISPLAY")
-                .env_remove(crate::NODE_LINK_VARIABLE)
-                .stderr(Stdio::null());
+            let mut command = environment.command(program);
+            command.stderr(Stdio::null());
             command
         };
         // A window that opens while the manager is starting may never be shown.
@@ -92,43 +112,50 @@ impl Programs {
     }
 
     fn start_server(&mut self, plan: &Plan, display: Option<&str>) -> Result<String, Error> {
-        // A server with a /tmp of its own shows only by its abstract socket.
-        let sockets = String::from_utf8_lossy(&std::fs::read("/proc/net/unix").unwrap_or_default()).into_owned();
-        let is_taken = |n: &u32| {
-            [format!("/tmp/.X11-unix/X{n}"), format!("/tmp/.X{n}-lock")].iter().any(|path| Path::new(path).exists())
-                || sockets.contains(&format!("@/tmp/.X11-unix/X{n}\n"))
-        };
+        let explain = |log: String| log.split_whitespace().filter(|word| *word != "(EE)").collect::<Vec<_>>().join(" ");
+        if let Some(display) = display {
+            let started = self.try_server(display, plan).map_err(|error| failed("Xvfb", error))?;
+            return started.map(|()| display.into()).map_err(|log| failed("Xvfb", explain(log)));
+        }
         let mut complaint = String::from("no display number is free");
-        // Another server may take the number first.
-        let free =
-            DISPLAY_NUMBERS.filter(|n| display.is_none() && !is_taken(n)).take(5).map(|number| format!(":{number}"));
-        for display in display.map(String::from).into_iter().chain(free) {
-            match self.try_server(&display, plan.screen, &plan.authority).map_err(|error| failed("Xvfb", error))? {
+        let mut attempts = 0;
+        for number in DISPLAY_NUMBERS {
+            let reservation = reserve_display(number);
+            if reservation.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::AddrInUse)
+                || is_display_taken(number)
+            {
+                continue;
+            }
+            let display = format!(":{number}");
+            match self.try_server(&display, plan).map_err(|error| failed("Xvfb", error))? {
                 Ok(()) => return Ok(display),
-                Err(log) => {
-                    complaint = log.split_whitespace().filter(|word| *word != "(EE)").collect::<Vec<_>>().join(" ")
-                }
+                Err(log) => complaint = explain(log),
+            }
+            // A server that another program started may have taken the number first.
+            attempts += usize::from(!is_display_taken(number));
+            if attempts == MAX_SERVER_ATTEMPTS {
+                break;
             }
         }
         Err(failed("Xvfb", complaint))
     }
 
     /// The inner error is what the server printed before it gave up.
-    fn try_server(&mut self, display: &str, size: Size, authority: &Path) -> io::Result<Result<(), String>> {
+    fn try_server(&mut self, display: &str, plan: &Plan) -> io::Result<Result<(), String>> {
         let mut log = tempfile::tempfile()?;
-        let mut command = Command::new("Xvfb");
+        let mut command = plan.environment.command("Xvfb");
         command.args([
             display,
             "-screen",
             "0",
-            &format!("{size}x24"),
+            &format!("{}x24", plan.screen),
             "-nolisten",
             "tcp",
             "-noreset",
             "-displayfd",
             "1",
         ]);
-        command.arg("-auth").arg(authority).stderr(log.try_clone()?);
+        command.arg("-auth").arg(&plan.authority).stderr(log.try_clone()?);
         if self.spawn_until_ready(command)? {
             return Ok(Ok(()));
         }

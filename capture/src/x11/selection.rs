@@ -1,17 +1,21 @@
 //! Pasted text, offered as the clipboard and as the primary selection. Neither is ever read.
 
 use std::{
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
     thread::{self, JoinHandle},
-    time::Duration,
+    time::Instant,
 };
 
-use parking_lot::{Condvar, Mutex};
+use parking_lot::{Condvar, Mutex, MutexGuard};
 use x11rb::{
     COPY_DEPTH_FROM_PARENT, COPY_FROM_PARENT, CURRENT_TIME, NONE,
     connection::Connection,
     protocol::{
         Event,
+        xfixes::{self, ConnectionExt as _, SelectionEventMask},
         xproto::{
             AtomEnum, ConnectionExt as _, CreateWindowAux, EventMask, PropMode, SELECTION_NOTIFY_EVENT,
             SelectionNotifyEvent, SelectionRequestEvent, Window, WindowClass,
@@ -21,22 +25,31 @@ use x11rb::{
 };
 
 use super::{X11, server::Server};
-use crate::Error;
-
-/// How long a text that nobody has fetched holds up the next.
-const TIME_TO_FETCH: Duration = Duration::from_millis(500);
+use crate::{Error, input::FETCH_TIMEOUT};
 
 x11rb::atom_manager! {
-    Atoms: AtomsCookie { CLIPBOARD, TARGETS, UTF8_STRING, TEXT, PLAIN: b"text/plain;charset=utf-8", }
+    Atoms: AtomsCookie {
+        CLIPBOARD, TARGETS, UTF8_STRING, TEXT, PLAIN: b"text/plain;charset=utf-8",
+        // Clipboard managers keep what has this target out of their history.
+        PASSWORD_HINT: b"x-kde-passwordManagerHint",
+    }
+}
+
+#[derive(Default)]
+struct Offer {
+    text: String,
+    /// Until when it stays, unless it is fetched first.
+    awaited_until: Option<Instant>,
 }
 
 struct Owner {
     server: Server,
     atoms: Atoms,
     window: Window,
-    /// With whether it has yet to be fetched.
-    text: Mutex<(String, bool)>,
+    offer: Mutex<Offer>,
     fetched: Condvar,
+    /// How often another program has taken the clipboard.
+    copies: AtomicU64,
 }
 
 /// A thread answers for it until it is dropped.
@@ -64,22 +77,56 @@ impl Selection {
             COPY_FROM_PARENT,
             &options,
         )?;
-        let owner = Arc::new(Owner { server, atoms, window, text: Mutex::default(), fetched: Condvar::new() });
+        if server.has(xfixes::X11_EXTENSION_NAME) {
+            server.x.xfixes_query_version(1, 0)?.reply()?;
+            server
+                .x
+                .xfixes_select_selection_input(window, atoms.CLIPBOARD, SelectionEventMask::SET_SELECTION_OWNER)?
+                .check()?;
+        }
+        let copies = AtomicU64::new(0);
+        let owner = Arc::new(Owner { server, atoms, window, offer: Mutex::default(), fetched: Condvar::new(), copies });
         let theirs = owner.clone();
         let thread = thread::Builder::new().name("fw-paste".into()).spawn(move || _ = theirs.serve());
         Ok(Self { owner, thread: Some(thread.map_err(Error::no_thread)?) })
     }
 
     pub(super) fn offer(&self, text: &str) -> Result<(), Error> {
-        let Owner { server, atoms, window, fetched, .. } = &*self.owner;
-        let mut offered = self.owner.text.lock();
-        fetched.wait_while_for(&mut offered, |(_, is_awaited)| *is_awaited, TIME_TO_FETCH);
-        *offered = (text.replace("\r\n", "\n"), true);
-        drop(offered);
+        let Owner { server, atoms, window, .. } = &*self.owner;
+        let mut offer = self.await_fetch();
+        *offer = Offer { text: text.replace("\r\n", "\n"), awaited_until: Some(Instant::now() + FETCH_TIMEOUT) };
+        drop(offer);
         for selection in [atoms.CLIPBOARD, AtomEnum::PRIMARY.into()] {
             server.x.set_selection_owner(*window, selection, CURRENT_TIME)?;
         }
         Ok(server.x.sync()?)
+    }
+
+    /// Empties what was offered. What another program has copied since stays.
+    pub(super) fn clear(&self) -> Result<(), Error> {
+        let Owner { server, atoms, window, .. } = &*self.owner;
+        if std::mem::take(&mut *self.await_fetch()).text.is_empty() {
+            return Ok(());
+        }
+        // A clipboard manager would restore its copy of a selection without an owner, so the empty text is offered anew.
+        for selection in [atoms.CLIPBOARD, AtomEnum::PRIMARY.into()] {
+            if server.x.get_selection_owner(selection)?.reply()?.owner == *window {
+                server.x.set_selection_owner(*window, selection, CURRENT_TIME)?;
+            }
+        }
+        Ok(server.x.sync()?)
+    }
+
+    pub(super) fn copies(&self) -> u64 {
+        self.owner.copies.load(Relaxed)
+    }
+
+    fn await_fetch(&self) -> MutexGuard<'_, Offer> {
+        let mut offer = self.owner.offer.lock();
+        if let Some(deadline) = offer.awaited_until {
+            self.owner.fetched.wait_while_until(&mut offer, |offer| offer.awaited_until.is_some(), deadline);
+        }
+        offer
     }
 }
 
@@ -96,6 +143,9 @@ impl Owner {
         loop {
             match self.server.x.wait_for_event()? {
                 Event::SelectionRequest(request) => self.answer(request)?,
+                Event::XfixesSelectionNotify(change) if change.owner != self.window => {
+                    _ = self.copies.fetch_add(1, Relaxed)
+                }
                 Event::DestroyNotify(_) => return Ok(()),
                 _ => {}
             }
@@ -105,17 +155,20 @@ impl Owner {
     fn answer(&self, request: SelectionRequestEvent) -> Result<(), Error> {
         let (x, atoms) = (&self.server.x, self.atoms);
         let SelectionRequestEvent { requestor, selection, target, time, .. } = request;
-        let targets = [atoms.TARGETS, atoms.UTF8_STRING, atoms.PLAIN, atoms.TEXT, AtomEnum::STRING.into()];
+        let targets =
+            [atoms.TARGETS, atoms.UTF8_STRING, atoms.PLAIN, atoms.TEXT, AtomEnum::STRING.into(), atoms.PASSWORD_HINT];
         let mut property = if request.property == NONE { target } else { request.property };
         if target == atoms.TARGETS {
             x.change_property32(PropMode::REPLACE, requestor, property, AtomEnum::ATOM, &targets)?;
+        } else if target == atoms.PASSWORD_HINT {
+            x.change_property8(PropMode::REPLACE, requestor, property, target, b"secret")?;
         } else if targets.contains(&target) {
-            let (text, is_awaited) = &mut *self.text.lock();
+            let Offer { text, awaited_until } = &mut *self.offer.lock();
             let latin1 = || text.chars().map(|character| u8::try_from(character).unwrap_or(b'?')).collect();
             let bytes: Vec<u8> = if target == u32::from(AtomEnum::STRING) { latin1() } else { text.clone().into() };
             let kind = if target == atoms.TEXT { atoms.UTF8_STRING } else { target };
             x.change_property8(PropMode::REPLACE, requestor, property, kind, &bytes)?;
-            *is_awaited = false;
+            *awaited_until = None;
             self.fetched.notify_all();
         } else {
             property = NONE;

@@ -76,6 +76,10 @@ impl SpareKeys {
         Ok(Self { atoms, loans: loans.collect(), turns: 0 })
     }
 
+    pub(super) fn is_borrowed(&self, key: u8) -> bool {
+        self.loans.contains_key(&key)
+    }
+
     pub(super) fn note_use(&mut self, key: u8) {
         if let Some(loan) = self.loans.get_mut(&key) {
             self.turns += 1;

@@ -15,7 +15,7 @@ use super::{
     programs::{Plan, Programs, failed},
     server::COOKIE_KIND,
 };
-use crate::{Capture, Error, Monitor, Observer, Source, check_size, input::Injector};
+use crate::{Capture, Environment, Error, Monitor, Observer, Source, check_size, input::Injector};
 
 const MOST_MONITORS: usize = 16;
 /// X11 counts places in 16 bits.
@@ -33,13 +33,14 @@ pub struct VirtualDesktop {
 
 impl VirtualDesktop {
     /// With its monitors side by side. Without a `command` it opens a terminal.
-    pub fn start(monitors: &[Size], command: &[OsString]) -> Result<Self, Error> {
+    pub fn start(monitors: &[Size], command: &[OsString], environment: Environment) -> Result<Self, Error> {
         let screen = screen_around(monitors)?;
         let (cookie, authority) = write_authority().map_err(|error| failed("its Xauthority file", error))?;
         let plan = Plan {
             monitors: monitors.into(),
             screen,
             command: command.into(),
+            environment,
             cookie,
             authority: authority.path().into(),
         };

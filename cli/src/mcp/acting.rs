@@ -12,7 +12,7 @@ use super::{
     desk::{Desk, Doing},
     failure::{Applied, Failure, Outcome},
     frames::{Frame, Point, Unit},
-    looking::Shot,
+    looking::{Look, Shot},
     schema::within,
     tools::{Answer, Context, Later},
     turns::given_up,
@@ -21,13 +21,17 @@ use super::{
 pub(super) const STEP_PAUSE: Duration = Duration::from_millis(12);
 const TIME_TO_APPLY: Duration = Duration::from_secs(30);
 const TIME_TO_SETTLE: Duration = Duration::from_secs(3);
+/// After this, the input is taken to change nothing on the screen.
+const REACTION_TIMEOUT: Duration = Duration::from_millis(1500);
+/// Longer than the 250 ms for which GTK shows a button pressed before it acts, and shorter than a caret's blink.
+const DEFAULT_SETTLE_MS: u32 = 400;
 
 /// What every input takes.
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Then {
-    /// Also take a screenshot, once the screen has settled.
+    /// Also take a screenshot, once the screen has reacted and settled.
     screenshot: Option<bool>,
-    /// How long nothing may change to have settled; 250 by default.
+    /// How long nothing may change to have settled; 400 by default. With 0 nothing is waited for.
     settle_ms: Option<u32>,
 }
 
@@ -140,11 +144,28 @@ impl Desk {
         Ok(())
     }
 
-    async fn shoot_settled(&self, frame: Option<Frame>, stillness: Duration) -> Outcome<(bool, Shot, Vec<u8>)> {
-        let deadline = Instant::now() + TIME_TO_SETTLE.max(2 * stillness);
-        let (_looking, frame) = (self.begin(Doing::Look), self.or_latest(frame).await?);
-        let watched = Frame::whole(self.look(frame.as_ref().map(|frame| frame.monitor.name.clone())).await?.monitor);
-        let is_settled = self.settle(&watched, watched.crop, stillness, deadline).await?;
+    /// Waits until the screen differs from `before`, and then until it is still. Returns whether it came to rest.
+    async fn await_reaction(&self, before: Look, stillness: Duration) -> Outcome<bool> {
+        let start = Instant::now();
+        let watched = Frame::whole(self.look(Some(before.monitor.name)).await?.monitor);
+        let reaction = timeout(REACTION_TIMEOUT, self.next_change(&watched, watched.crop, Some(before.picture))).await;
+        let stillness_left = match reaction {
+            Ok(changed) => changed.map(|()| stillness)?,
+            Err(_) => stillness.saturating_sub(REACTION_TIMEOUT),
+        };
+        self.settle(&watched, watched.crop, stillness_left, start + TIME_TO_SETTLE.max(2 * stillness)).await
+    }
+
+    async fn shoot_settled(
+        &self,
+        frame: Option<Frame>,
+        before: Option<Look>,
+        stillness: Duration,
+    ) -> Outcome<(bool, Shot, Vec<u8>)> {
+        let is_settled = match before {
+            Some(before) => self.await_reaction(before, stillness).await?,
+            None => true,
+        };
         self.shoot_again(frame).await.map(|(shot, png)| (is_settled, shot, png))
     }
 }
@@ -157,7 +178,7 @@ pub(super) async fn act(
     summary: String,
     plan: impl FnOnce(Vec<(u32, u32)>) -> Outcome<Vec<Step>>,
 ) -> Outcome<Answer<Done>> {
-    let stillness = Duration::from_millis(within("settle_ms", then.settle_ms, 250, 0..=10_000)?.into());
+    let stillness = Duration::from_millis(within("settle_ms", then.settle_ms, DEFAULT_SETTLE_MS, 0..=10_000)?.into());
     // The frame is the latest as the call came, but it must still be good when its turn does.
     let planning = async {
         let frame = if points.is_empty() { None } else { Some(desk.frame(space.frame).await?) };
@@ -171,13 +192,20 @@ pub(super) async fn act(
     if let Some(id) = frame.as_ref().map(|frame| frame.id).filter(|&id| id > 0) {
         desk.frame(Some(id)).await?;
     }
+    let wants_screenshot = then.screenshot == Some(true);
+    let _looking = wants_screenshot.then(|| desk.begin(Doing::Look));
+    let mut before = None;
+    if wants_screenshot && !stillness.is_zero() {
+        let monitor = desk.or_latest(frame.clone()).await?.map(|frame| frame.monitor.name);
+        before = Some(desk.look(monitor).await?);
+    }
     let batches = desk.batch(frame.clone(), steps).await?;
     desk.take_control(false).await?;
     desk.play(batches, cancelled).await?;
     let mut answer = Answer::new(summary, Done { applied: Applied::Yes, settled: None, screenshot: None });
-    if then.screenshot == Some(true) {
+    if wants_screenshot {
         let (settled, shot, png) =
-            desk.shoot_settled(frame, stillness).await.map_err(|failure| failure.but(Applied::Yes))?;
+            desk.shoot_settled(frame, before, stillness).await.map_err(|failure| failure.but(Applied::Yes))?;
         answer.summary = format!("{} {}", answer.summary, shot.summary());
         (answer.result.settled, answer.result.screenshot, answer.png) = (Some(settled), Some(shot), Some(png));
     }

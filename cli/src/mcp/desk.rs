@@ -2,9 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use framewire_engine::{
-    ControlEnd, ControlRequest, Link, Permissions, Picture, Problem, Size, Viewer, ViewerEvent, code,
-};
+use framewire_engine::{ControlEnd, ControlRequest, Link, Permissions, Picture, Problem, Viewer, ViewerEvent, code};
 use tokio::{
     sync::{Mutex, mpsc, oneshot, watch},
     task::JoinHandle,
@@ -15,6 +13,7 @@ use super::{
     chords::Modifiers,
     failure::{Failure, Outcome},
     frames::Frames,
+    pixels::Limit,
 };
 
 /// So long after the last call, a screen that moves is no longer sent. To catch up costs a whole picture, so one that all
@@ -34,7 +33,7 @@ pub(super) struct State {
     /// A monitor as the agent knows it: from the last screenshot, and the changes that waits have told of since.
     pub(super) seen: Option<(String, Arc<Picture>)>,
     /// The limit that it gives for its screenshots.
-    pub(super) most: Size,
+    pub(super) limit: Limit,
     pub(super) modifiers: Modifiers,
     /// How many are under way, for each `Doing`.
     under_way: [usize; 2],
@@ -136,7 +135,7 @@ impl Desk {
             problem,
             is_greeted,
             seen,
-            most: Size::new(u32::MAX, u32::MAX),
+            limit: Limit::default(),
             modifiers,
             under_way,
             last_call_at: Instant::now(),

@@ -12,7 +12,7 @@ use super::{
     desk::{Desk, Doing, State},
     failure::{Failure, Outcome, invalid},
     frames::{Area, Bounds, Frame, Unit, rescaled},
-    pixels,
+    pixels::{self, Limit},
     schema::within,
     tools::{Answer, Context},
 };
@@ -48,7 +48,7 @@ fn changed_meanwhile() -> Failure {
 struct Framing {
     /// In the monitor's own pixels.
     crop: Option<Rect>,
-    most: Size,
+    limit: Limit,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -152,9 +152,9 @@ impl Desk {
     /// Of the whole of a frame's monitor, by default the latest's, within the agent's limit.
     pub(super) async fn shoot_again(&self, frame: Option<Frame>) -> Outcome<(Shot, Vec<u8>)> {
         let frame = self.or_latest(frame).await?;
-        let most = self.with(|state| Ok(state.most)).await?;
+        let limit = self.with(|state| Ok(state.limit)).await?;
         let look = self.look(frame.map(|frame| frame.monitor.name)).await?;
-        self.shoot(look, Framing { crop: None, most }).await
+        self.shoot(look, Framing { crop: None, limit }).await
     }
 
     /// `None` if no frame is good.
@@ -171,17 +171,18 @@ impl Desk {
         if !whole.rect().contains(crop) || part.is_empty() {
             return Err(changed_meanwhile());
         }
-        let (size, theirs) = (crate::output::fitted(part.size(), framing.most), picture.clone());
-        let encoding = tokio::task::spawn_blocking(move || pixels::png(theirs.view().crop(part), size)).await;
-        let png =
+        let theirs = picture.clone();
+        let encoding =
+            tokio::task::spawn_blocking(move || pixels::png_within(theirs.view().crop(part), framing.limit)).await;
+        let (size, png) =
             encoding.unwrap_or_else(|error| Err(error.into())).map_err(|error| system_error("make a PNG", error))?;
         self.with(move |state| {
             if state.frames.layout() != layout {
                 return Err(changed_meanwhile());
             }
             // A crop may need no limit, and does not lift it.
-            if framing.crop.is_none() || framing.most.width.min(framing.most.height) < u32::MAX {
-                state.most = framing.most;
+            if framing.crop.is_none() || framing.limit != Limit::default() {
+                state.limit = framing.limit;
             }
             state.seen = Some((monitor.name.clone(), picture));
             let Frame { id, monitor, .. } = state.frames.add(monitor, crop, size);
@@ -211,17 +212,16 @@ pub(super) struct Screenshot {
     frame: Option<u64>,
     /// What the crop counts in; pixels by default.
     unit: Option<Unit>,
-    /// It is shrunk to fit. By default it has the monitor's own pixels.
+    /// It is shrunk to fit; with neither given, to 1280x768. To read small text, crop.
     max_width: Option<u32>,
     max_height: Option<u32>,
 }
 
 pub(super) async fn screenshot(Context { desk, .. }: Context, arguments: Screenshot) -> Outcome<Answer<Shot>> {
     let Screenshot { mut monitor, crop, frame, unit, max_width, max_height } = arguments;
-    let most = Size::new(
-        within("max_width", max_width, u32::MAX, 1..=u32::MAX)?,
-        within("max_height", max_height, u32::MAX, 1..=u32::MAX)?,
-    );
+    within("max_width", max_width, 1, 1..=u32::MAX)?;
+    within("max_height", max_height, 1, 1..=u32::MAX)?;
+    let limit = Limit { max_width, max_height };
     if monitor.is_some() && frame.is_some() {
         return Err(invalid("A frame has its own monitor.", "Give `monitor` or `frame`, not both."));
     }
@@ -231,7 +231,7 @@ pub(super) async fn screenshot(Context { desk, .. }: Context, arguments: Screens
     let look = desk.look(monitor).await?;
     let frame = frame.unwrap_or_else(|| Frame::whole(look.monitor.clone()));
     let crop = crop.map(|crop| frame.cover(crop, unit.unwrap_or_default())).transpose()?;
-    let (shot, png) = desk.shoot(look, Framing { crop, most }).await?;
+    let (shot, png) = desk.shoot(look, Framing { crop, limit }).await?;
     Ok(Answer { summary: shot.summary(), result: shot, png: Some(png) })
 }
 

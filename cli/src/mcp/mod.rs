@@ -17,7 +17,7 @@ mod waiting;
 
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
-use framewire_engine::{Link, PresetName, Problem, Viewer, ViewerOptions, code};
+use framewire_engine::{LINK_VARIABLE, Link, PresetName, Problem, Viewer, ViewerOptions, code};
 use framewire_relay::command;
 use rmcp::{
     ErrorData, RoleServer, ServerHandler, ServiceExt,
@@ -42,7 +42,7 @@ const INSTRUCTIONS: &str = "These tools work another computer's desktop, which p
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
     /// The link, in quotes: the agent's, or a watch link for the tools that only read
-    #[arg(env = "FRAMEWIRE_LINK", hide_env_values = true)]
+    #[arg(env = LINK_VARIABLE, hide_env_values = true)]
     link: String,
     /// Leave out output schemas and structured results, for a host that drops the image beside one
     #[arg(long)]

@@ -6,10 +6,54 @@ use fast_image_resize::{
 };
 use framewire_engine::{Picture, Rect, Size, View};
 
+use crate::output::fitted;
+
 const RGB: u32 = 0xFF_FFFF;
 /// Changes that lie closer than this are told as one.
 const NEAR: u32 = 16;
 const MOST_CHANGES: usize = 32;
+
+/// Models shrink a larger image, and then give points in the shrunken one.
+const DEFAULT_SIZE: Size = Size::new(1280, 768);
+/// In base64 this is a megabyte, the most that some hosts take in a result.
+const MAX_PNG_BYTES: usize = 750_000;
+
+type PngError = Box<dyn std::error::Error + Send + Sync>;
+
+/// What the agent has asked of a screenshot's size.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) struct Limit {
+    pub(super) max_width: Option<u32>,
+    pub(super) max_height: Option<u32>,
+}
+
+impl Limit {
+    fn size(self) -> Size {
+        if self == Self::default() {
+            return DEFAULT_SIZE;
+        }
+        Size::new(self.max_width.unwrap_or(u32::MAX), self.max_height.unwrap_or(u32::MAX))
+    }
+
+    /// An agent that asks for more than the default knows what its model takes.
+    fn caps_bytes(self) -> bool {
+        self.max_width <= Some(DEFAULT_SIZE.width) && self.max_height <= Some(DEFAULT_SIZE.height)
+    }
+}
+
+/// With the size that it was shrunk to.
+pub(super) fn png_within(view: View<'_>, limit: Limit) -> Result<(Size, Vec<u8>), PngError> {
+    let mut size = fitted(view.size(), limit.size());
+    loop {
+        let bytes = png(view, size)?;
+        if bytes.len() <= MAX_PNG_BYTES || !limit.caps_bytes() {
+            return Ok((size, bytes));
+        }
+        let scale = 0.97 * (MAX_PNG_BYTES as f64 / bytes.len() as f64).sqrt();
+        let [width, height] = [size.width, size.height].map(|length| ((f64::from(length) * scale) as u32).max(1));
+        size = fitted(view.size(), Size::new(width, height));
+    }
+}
 
 pub(super) fn copy(view: View<'_>) -> Picture {
     let mut picture = Picture::new(view.size());
@@ -17,7 +61,7 @@ pub(super) fn copy(view: View<'_>) -> Picture {
     picture
 }
 
-pub(super) fn png(view: View<'_>, size: Size) -> Result<Vec<u8>, Box<dyn std::error::Error + Send + Sync>> {
+fn png(view: View<'_>, size: Size) -> Result<Vec<u8>, PngError> {
     let (mut shrunk, mut bytes) = (Vec::<u32>::new(), Vec::new());
     if size != view.size() {
         let (whole, filter) = (copy(view), ResizeAlg::Convolution(FilterType::CatmullRom));
@@ -83,6 +127,22 @@ fn gather(found: &mut Vec<Rect>, mut new: Rect) {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_screenshot_is_at_most_1280_by_768_and_a_megabyte_unless_more_is_asked_for() {
+        let mut picture = Picture::new(Size::new(1920, 1080));
+        assert_eq!(png_within(picture.view(), Limit::default()).unwrap().0, Size::new(1280, 720));
+
+        let mut noise = 1u32;
+        for index in 0..1920 * 1080 {
+            noise = noise.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
+            picture.fill(Rect::new(index % 1920, index / 1920, 1, 1), noise >> 8);
+        }
+        let (size, bytes) = png_within(picture.view(), Limit::default()).unwrap();
+        assert!(bytes.len() <= MAX_PNG_BYTES && size.width > 600, "{size}: {} bytes", bytes.len());
+        let whole = Limit { max_width: Some(1920), max_height: None };
+        assert_eq!(png_within(picture.view(), whole).unwrap().0, picture.size());
+    }
 
     #[test]
     fn changes_are_told_tightly_and_all_of_them_in_a_few_rectangles() {

@@ -23,7 +23,7 @@ const USUAL_STILLNESS_MS: u32 = 300;
 
 impl Desk {
     /// Waits until the picture is painted within `area` of the frame's monitor; with `before`, until it differs from that.
-    async fn next_change(&self, frame: &Frame, area: Rect, before: Option<Arc<Picture>>) -> Outcome<()> {
+    pub(super) async fn next_change(&self, frame: &Frame, area: Rect, before: Option<Arc<Picture>>) -> Outcome<()> {
         let (whole, monitor) = (frame.monitor_size(), frame.monitor.clone());
         self.watch(move |state, event| {
             let (picture, painted) = (state.viewer.picture(), state.viewer.changed());

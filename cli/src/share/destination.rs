@@ -1,13 +1,14 @@
 //! The flags of `share` about where it streams to.
 
 use std::{
-    io::Read,
     net::{Ipv4Addr, SocketAddr},
     path::{Path, PathBuf},
 };
 
 use framewire_engine::{Link, NODE_LINK_VARIABLE, Problem, code};
-use framewire_relay::{DEFAULT_PORT, parse_listen};
+use framewire_relay::{DEFAULT_PORT, any_address, command::read_text, parse_listen};
+
+use crate::link::{from_variable, parse_from};
 
 const LONGEST_FILE: u64 = 64 << 10;
 
@@ -34,16 +35,6 @@ pub(super) enum Destination {
     Relay(Link),
 }
 
-/// Windows PowerShell's `>` writes UTF-16.
-fn decode(bytes: &[u8]) -> String {
-    let unit = match bytes {
-        [0xFF, 0xFE, ..] => u16::from_le_bytes,
-        [0xFE, 0xFF, ..] => u16::from_be_bytes,
-        _ => return String::from_utf8_lossy(bytes).into(),
-    };
-    String::from_utf16_lossy(&bytes.as_chunks().0.iter().map(|&pair| unit(pair)).collect::<Vec<_>>())
-}
-
 fn read_link(path: &Path) -> Result<Link, Problem> {
     if path.to_string_lossy().contains("#token=") {
         return Err(Problem::invalid(
@@ -51,13 +42,11 @@ fn read_link(path: &Path) -> Result<Link, Problem> {
             "Save the link in a file, or use --relay.",
         ));
     }
-    let mut bytes = Vec::new();
-    std::fs::File::open(path).and_then(|file| file.take(LONGEST_FILE).read_to_end(&mut bytes)).map_err(|error| {
+    let text = read_text(path, LONGEST_FILE).map_err(|error| {
         let hint = "Save the link from `framewire-relay token --role node` there.";
         Problem::new(code::FILE_ERROR, format!("{} cannot be read: {error}.", path.display()), hint)
     })?;
     // Comments may be around it, and so may the line that `token` prints above it.
-    let text = decode(&bytes).replace('\u{FEFF}', "");
     let is_remark = |line: &str| line.starts_with("Token ") || (line.starts_with('#') && !line.starts_with("#token="));
     let text: String = text.split(['\r', '\n']).map(str::trim).filter(|line| !is_remark(line)).collect();
     match text.matches("#token=").count() {
@@ -66,24 +55,17 @@ fn read_link(path: &Path) -> Result<Link, Problem> {
     }
 }
 
-fn parse_from(text: &str, source: &str) -> Result<Link, Problem> {
-    let hint = "It should hold just the link from `framewire-relay token --role node`.";
-    text.parse()
-        .map_err(|problem: Problem| Problem::new(problem.code(), format!("In {source}: {}", problem.message()), hint))
-}
-
 impl Arguments {
     /// Any of the flags overrides the variable.
     pub(super) fn resolve(&self) -> Result<Destination, Problem> {
-        let variable = std::env::var(NODE_LINK_VARIABLE).ok().filter(|link| !link.trim().is_empty());
-        let on = |ip: Ipv4Addr| Ok(Destination::OwnRelay((ip, DEFAULT_PORT).into()));
-        match (self, variable) {
+        let on = |ip| Ok(Destination::OwnRelay(SocketAddr::new(ip, DEFAULT_PORT)));
+        match (self, from_variable(NODE_LINK_VARIABLE)) {
             (Self { listen: Some(address), .. }, _) => parse_listen(address).map(Destination::OwnRelay),
-            (Self { lan: true, .. }, _) => on(Ipv4Addr::UNSPECIFIED),
+            (Self { lan: true, .. }, _) => on(any_address()),
             (Self { relay: Some(link), .. }, _) => link.parse().map(Destination::Relay),
             (Self { relay_file: Some(path), .. }, _) => read_link(path).map(Destination::Relay),
-            (_, Some(link)) => parse_from(&link, NODE_LINK_VARIABLE).map(Destination::Relay),
-            (_, None) => on(Ipv4Addr::LOCALHOST),
+            (_, Some(link)) => link.map(Destination::Relay),
+            (_, None) => on(Ipv4Addr::LOCALHOST.into()),
         }
     }
 }

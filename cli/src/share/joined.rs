@@ -3,7 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use framewire_engine::{Link, Problem, code};
-use framewire_relay::command::write_privately;
+use framewire_relay::command::{read_text, write_privately};
+
+const MAX_FILE_LENGTH: u64 = 64 << 10;
 
 pub(super) struct Joined(PathBuf);
 
@@ -15,7 +17,7 @@ impl Joined {
     }
 
     pub(super) fn renewed(&self, given: &Link) -> Option<Link> {
-        std::fs::read_to_string(&self.0).ok().map(|token| given.with_token(token.trim().into()))
+        read_text(&self.0, MAX_FILE_LENGTH).ok().map(|token| given.with_token(token.trim().into()))
     }
 
     pub(super) fn keep(&self, renewed: &Link) -> Result<(), Problem> {

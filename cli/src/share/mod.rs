@@ -1,25 +1,30 @@
 //! `framewire share`: a node, and unless it is given one, a relay in the same process.
 
+pub(crate) mod admin;
 mod destination;
+mod folder;
 mod joined;
 mod record;
 mod report;
 
-use std::{net::SocketAddr, path::PathBuf, time::Duration};
+use std::{
+    ffi::OsString,
+    net::SocketAddr,
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use framewire_engine::{
-    ControlTimes, EncoderChoice, Grant, Link, Node, NodeEvent, NodeOptions, Permissions, PresetName, Problem, code,
+    ControlTimes, EncoderChoice, Grant, Link, Node, NodeEvent, NodeOptions, Permissions, PresetName, Problem, Scope,
+    code,
 };
 use framewire_relay::{
-    Relay, RelayOptions, Role,
+    Relay, RelayOptions,
     command::{self, note, problem_text},
 };
 
-use self::{destination::Destination, joined::Joined, report::Reporter};
-use crate::source::{self, Kind};
-
-/// The node's own token never leaves this process.
-const FOR_GOOD: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
+use self::{destination::Destination, folder::Private, joined::Joined, report::Reporter};
+use crate::source::{self, Kind, Variables};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -37,9 +42,19 @@ pub(crate) struct Arguments {
     /// What viewers see this desktop called [default: the host name]
     #[arg(long)]
     name: Option<String>,
-    /// How long a printed link lets viewers in. A new one is printed before then
+    /// How long a printed link and its connections last. A new one is printed before then
     #[arg(long, value_name = "TIME", default_value = "24h", value_parser = command::parse_lifetime)]
     expires: Duration,
+    /// Let the printed links work after a restart too. They never gain a right
+    #[arg(long)]
+    keep_links: bool,
+    /// What the watch link shows besides the picture: any of terminal, exec, files, replay and history, joined by commas
+    #[arg(long, value_name = "LIST", num_args = 1..)]
+    watch_scope: Vec<String>,
+    /// A variable for the programs that are started, which get only the locale, PATH, HOME, the display and the session.
+    /// Without a value it is passed on. Repeat for more
+    #[arg(long, value_name = "NAME[=VALUE]")]
+    env: Vec<OsString>,
     /// What whoever takes control may do: any of control (pointer and keyboard), paste, terminal, exec and files, joined by commas.
     /// With exec=ask or files=ask, a person approves each use
     #[arg(long, value_name = "LIST", num_args = 1..)]
@@ -75,31 +90,64 @@ impl Arguments {
         Ok(allow)
     }
 
-    fn folder(&self, allow: Permissions) -> Result<Option<PathBuf>, Problem> {
+    fn folder(&self, allow: Permissions, ca_file: Option<&Path>) -> Result<Option<PathBuf>, Problem> {
         let folder = self.folder.clone().or((allow.files != Grant::Never).then(|| ".".into()));
-        let found = |folder: PathBuf| {
-            let lacking = |error| {
-                Problem::invalid(
-                    format!("The folder {} cannot be shared: {error}.", folder.display()),
-                    "Give one that is there.",
-                )
-            };
-            folder.canonicalize().map_err(lacking)
-        };
-        let folder = folder.map(found).transpose()?;
-        // Whoever reads the keys or the node's link can make any link, and approve their own requests with it.
-        let secrets = self.desktop.state_dir().into_iter().chain(self.destination.relay_file.clone());
-        let mut secrets = secrets.flat_map(|path| path.canonicalize().or_else(|_| std::path::absolute(path)));
-        if allow.files != Grant::Never
-            && allow.exec != Grant::Always
-            && folder.as_ref().is_some_and(|folder| secrets.any(|path| path.starts_with(folder)))
-        {
-            return Err(Problem::invalid(
-                "The shared folder holds framewire's own keys, or the node's link.",
-                "Give --folder a folder of its own.",
-            ));
+        let folder = folder.as_deref().map(folder::find).transpose()?;
+        // A command that needs no approval reaches every file in any case.
+        if let Some(folder) = folder.as_ref().filter(|_| allow.files != Grant::Never && allow.exec != Grant::Always) {
+            folder::check_apart(folder, &self.private_paths(ca_file))?;
         }
         Ok(folder)
+    }
+
+    fn private_paths(&self, ca_file: Option<&Path>) -> Vec<Private> {
+        let has_temporary_files = [Kind::Virtual, Kind::Browser].contains(&self.desktop.kind());
+        // Whoever reads the keys or the node's link can make any link, and approve their own requests with it.
+        let paths = [
+            (self.desktop.state_dir().ok(), "framewire's own keys", false),
+            (self.destination.relay_file.clone(), "the node's link", false),
+            (ca_file.map(Into::into), "the authorities that framewire trusts", false),
+            (self.recording.record.clone(), "the recordings", false),
+            (self.desktop.profile.clone(), "the browser's profile", true),
+            (has_temporary_files.then(std::env::temp_dir), "the desktop's temporary files", false),
+        ];
+        paths.into_iter().filter_map(|(path, what, is_whole)| Some(Private { path: path?, what, is_whole })).collect()
+    }
+
+    fn watch_scopes(&self, destination: &Destination) -> Result<Vec<Scope>, Problem> {
+        let mut scopes = Scope::parse_list(&self.watch_scope.join(","))?;
+        if scopes.contains(&Scope::History) && !scopes.contains(&Scope::Replay) {
+            scopes.push(Scope::Replay);
+        }
+        if scopes.contains(&Scope::Replay) && matches!(destination, Destination::Relay(_)) {
+            let hint = "Ask its operator for a link from `framewire-relay token --scope replay`.";
+            return Err(Problem::invalid("With --relay, the recordings are the relay's.", hint));
+        }
+        if scopes.contains(&Scope::Replay) && self.recording.record.is_none() {
+            return Err(Problem::invalid(
+                "The scope replay is for recordings, and none is made.",
+                "Add `--record DIR`.",
+            ));
+        }
+        Ok(scopes)
+    }
+
+    fn environment(&self) -> Result<Variables, Problem> {
+        let mut variables = Vec::new();
+        for argument in &self.env {
+            let text = argument.to_str().filter(|text| !text.is_empty() && !text.starts_with('='));
+            let text =
+                text.ok_or_else(|| Problem::invalid("--env takes NAME or NAME=VALUE, in UTF-8.", "Correct it."))?;
+            let (name, value) = match text.split_once('=') {
+                Some((name, value)) => (name, Some(value.into())),
+                None => (text, std::env::var_os(text)),
+            };
+            match value {
+                Some(value) => variables.push((name.into(), value)),
+                None => note(format_args!("warning: --env {name} passes nothing on, since that variable is not set.")),
+            }
+        }
+        Ok(variables)
     }
 
     fn control_times(&self) -> ControlTimes {
@@ -134,7 +182,7 @@ async fn embedded_relay(
     (options.audit, options.recording) = (allow.any(), arguments.recording.options());
     let relay = Relay::start(&options).await?;
     let name = arguments.name.clone().unwrap_or_else(|| default_name(arguments.desktop.kind()));
-    let link = relay.keys().link(&relay.url(), &name, Role::Node, "", FOR_GOOD)?;
+    let link = relay.local_node_link(&name)?;
     Ok((relay, link))
 }
 
@@ -142,8 +190,10 @@ pub(crate) async fn run(arguments: Arguments, ca_file: Option<PathBuf>, json: bo
     let mut stop_signal = std::pin::pin!(command::stop_signal()?);
     let highest_preset = PresetName::pinned(&arguments.preset)?.unwrap_or_default();
     let allow = arguments.permissions()?;
-    let folder = arguments.folder(allow)?;
+    let folder = arguments.folder(allow, ca_file.as_deref())?;
+    let environment = arguments.environment()?;
     let destination = arguments.destination.resolve()?;
+    let watch_scopes = arguments.watch_scopes(&destination)?;
     let label = arguments.recording.check(matches!(destination, Destination::Relay(_)))?;
     let (relay, link) = match destination {
         Destination::Relay(_) if arguments.name.is_some() => {
@@ -154,8 +204,13 @@ pub(crate) async fn run(arguments: Arguments, ca_file: Option<PathBuf>, json: bo
             embedded_relay(&arguments, listen, allow).await.map(|(relay, link)| (Some(relay), link))?
         }
     };
+    let node_name = link.node().to_owned();
+    let links_file = match arguments.keep_links {
+        true => Some(arguments.desktop.state_dir()?.join("links").join(&node_name)),
+        false => None,
+    };
     let source = tokio::select! {
-        source = arguments.desktop.open(allow.control) => source?,
+        source = arguments.desktop.open(allow.control, environment.clone()) => source?,
         () = &mut stop_signal => return Ok(()),
     };
     if arguments.desktop.kind() == Kind::Virtual {
@@ -171,6 +226,10 @@ pub(crate) async fn run(arguments: Arguments, ca_file: Option<PathBuf>, json: bo
             (arguments.expires, highest_preset, ca_file.clone());
         (options.allow, options.control_times) = (allow, arguments.control_times());
         (options.folder, options.label, options.waits_for_relay) = (folder.clone(), label.clone(), arguments.wait);
+        options.links_file = links_file.clone();
+        options.watch_scopes = watch_scopes.clone();
+        options.environment = environment.clone();
+        options.offers_replay = arguments.recording.record.is_some();
         options.local_relay = relay.as_ref().map(|relay| Box::new(relay.local()) as _);
         options.encoder = match arguments.encoder.trim() {
             "auto" => EncoderChoice::Best,
@@ -200,11 +259,18 @@ pub(crate) async fn run(arguments: Arguments, ca_file: Option<PathBuf>, json: bo
         encoder: node.encoder().map(Into::into),
         allow,
         folder: folder.as_deref(),
-        recording: arguments.recording.options().map(|options| (options, arguments.expires)),
+        watch_scopes: &watch_scopes,
+        keeps_links: arguments.keep_links,
+        recording: arguments.recording.options(),
         is_recorded: false,
         has_label: label.is_some(),
         is_ready: false,
     };
+    // A node that only dials a relay may have no state folder that it can write to.
+    let listening = arguments.desktop.state_dir().and_then(|folder| admin::listen(&folder));
+    let mut calls = listening
+        .inspect_err(|problem| note(problem_text("warning: `framewire viewers` cannot reach this share", problem)))
+        .ok();
     let outcome = loop {
         tokio::select! {
             event = node.next_event() => match event {
@@ -215,9 +281,11 @@ pub(crate) async fn run(arguments: Arguments, ca_file: Option<PathBuf>, json: bo
                 Ok(event) => reporter.report(event),
                 Err(problem) => break Err(problem),
             },
+            Some(call) = async { calls.as_mut()?.recv().await } => admin::answer(call, &node, &node_name).await,
             () = &mut stop_signal => break Ok(()),
         }
     };
+    drop(calls);
     node.stop().await.into_iter().for_each(|event| reporter.report(event));
     if let Some(relay) = relay {
         relay.stop().await;

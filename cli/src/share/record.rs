@@ -13,7 +13,7 @@ use framewire_relay::{
 pub(super) struct Arguments {
     /// Record into this folder, whether or not anyone watches. Viewers are told
     #[arg(long, value_name = "DIR")]
-    record: Option<PathBuf>,
+    pub(super) record: Option<PathBuf>,
     /// What to write on the recording, such as a run's id. With --relay, on the relay's
     #[arg(long, value_name = "TEXT")]
     label: Option<String>,

@@ -6,7 +6,7 @@ use std::{
 };
 
 use framewire_engine::{
-    Activity, ControlEnd, Grant, Link, Links, NodeEvent, Participant, Permissions, Release, Source,
+    Activity, ControlEnd, Grant, Link, Links, NodeEvent, Participant, Permissions, Release, Scope, Source,
 };
 use framewire_relay::{
     RecordingOptions, Relay,
@@ -16,8 +16,10 @@ use framewire_relay::{
 use qrcode::{EcLevel, QrCode, render::unicode::Dense1x2};
 use serde_json::{Value, json};
 
-use super::FOR_GOOD;
+use super::admin::NewLinks;
 
+/// The latest that an expiry is printed as.
+const MAX_LIFETIME: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
 const RECORDED: &str = "The relay records this desktop.";
 
 pub(super) struct Reporter<'a> {
@@ -27,8 +29,9 @@ pub(super) struct Reporter<'a> {
     pub(super) encoder: Option<String>,
     pub(super) allow: Permissions,
     pub(super) folder: Option<&'a Path>,
-    /// With how long its link lasts.
-    pub(super) recording: Option<(RecordingOptions, Duration)>,
+    pub(super) watch_scopes: &'a [Scope],
+    pub(super) keeps_links: bool,
+    pub(super) recording: Option<RecordingOptions>,
     /// As the relay last said.
     pub(super) is_recorded: bool,
     pub(super) has_label: bool,
@@ -106,22 +109,12 @@ impl Reporter<'_> {
         let is_first = !std::mem::replace(&mut self.is_ready, true);
         let environment: serde_json::Map<_, _> =
             self.source.environment().iter().map(|(name, value)| ((*name).into(), json!(value))).collect();
-        let expires = humantime::format_rfc3339_seconds(links.expires.min(SystemTime::now() + FOR_GOOD)).to_string();
-        let mut json =
-            json!({ "event": if is_first { "ready" } else { "link" }, "watch_url": links.watch.to_string() });
-        let mut listed = format!("  {}\n", links.watch);
-        if let Some((control, agent)) = links.control.as_ref().zip(links.agent.as_ref()) {
-            (json["control_url"], json["agent_url"]) = (control.to_string().into(), agent.to_string().into());
-            listed = format!(
-                "To watch:\n{listed}To watch and take control:\n  {control}\nThe same for an agent:\n  {agent}\n"
-            );
-        }
-        if let Some((relay, (_, lifetime))) = self.relay.zip(self.recording.as_ref())
-            && let Ok(url) = relay.keys().replay_url(&relay.url(), links.watch.node(), "", *lifetime)
-        {
-            let heading = if links.control.is_none() { "To watch:\n" } else { "" };
-            listed = format!("{heading}{listed}To watch, and play the recordings:\n  {url}\n");
-            json["replay_url"] = url.into();
+        let expires =
+            humantime::format_rfc3339_seconds(links.expires.min(SystemTime::now() + MAX_LIFETIME)).to_string();
+        let NewLinks { urls, text: listed } = NewLinks::new(links);
+        let mut json = json!({ "event": if is_first { "ready" } else { "link" } });
+        for (key, url) in urls {
+            json[key] = url;
         }
         if is_first && self.has_label && !self.is_recorded {
             note("warning: --label has no effect, since the relay does not record this node.");
@@ -133,7 +126,7 @@ impl Reporter<'_> {
             (self.source.description().into(), json!(self.encoder), environment.into());
         let text = match is_first {
             true => self.introduction(&links.watch, &listed, &until),
-            false => format!("Renewed, and good until {until}:\n\n{listed}"),
+            false => format!("New links, good until {until}:\n\n{listed}"),
         };
         (json, text)
     }
@@ -155,17 +148,22 @@ impl Reporter<'_> {
             Some(relay) => text += &lan_advice(relay, watch),
             None => {}
         }
+        let ending = if self.keeps_links { ", also after a restart" } else { ", or until sharing stops" };
         text += &match self.allow.any() {
             true => format!(
-                "The links work until {until}. Whoever takes control is allowed: {}.",
+                "The links work until {until}{ending}. Whoever takes control is allowed: {}.",
                 self.allow.names().join(", ")
             ),
-            false => format!("Whoever opens the link before {until} can watch, but not control."),
+            false => format!("Whoever has the link can watch, but not control, until {until}{ending}."),
         };
+        if !self.watch_scopes.is_empty() {
+            let scopes: Vec<_> = self.watch_scopes.iter().map(Scope::to_string).collect();
+            text += &format!("\nThe link for watching also shows: {}.", scopes.join(", "));
+        }
         if let Some(folder) = self.folder.filter(|_| self.allow.files != Grant::Never) {
             text += &format!("\nThe files are those under {}.", folder.display());
         }
-        if let Some((RecordingOptions { folder, retention, .. }, _)) = &self.recording {
+        if let Some(RecordingOptions { folder, retention, .. }) = &self.recording {
             let days = retention.as_secs_f64() / 86_400.0;
             let unit = if days == 1.0 { "day" } else { "days" };
             text += &format!("\nIt is recorded in {}, and kept for {days} {unit}.", folder.display());
@@ -173,9 +171,9 @@ impl Reporter<'_> {
             text += &format!("\n{RECORDED}");
         }
         if self.allow.terminal {
-            text += "\nThe terminal is a shell with your rights, and everyone who watches can read it.";
+            text += "\nThe terminal is a shell with your rights.";
         }
-        text + " Ctrl-C stops sharing."
+        text + "\n`framewire viewers` lists who is watching. Ctrl-C stops sharing."
     }
 }
 
@@ -189,8 +187,13 @@ fn lan_advice(relay: &Relay, link: &Link) -> String {
         text += "The link for watching:\n";
         picture.lines().for_each(|line| text += &format!("  {on}{line}{off}\n"));
     }
-    let others: Vec<_> =
-        lan_addresses().into_iter().filter(|ip| ip.is_ipv4()).skip(1).map(|ip| ip.to_string()).collect();
+    let mut others = Vec::new();
+    for ip in lan_addresses() {
+        let host = if ip.is_ipv4() { ip.to_string() } else { format!("[{ip}]") };
+        if (ip.is_ipv4() || relay.address().is_ipv6()) && !relay.url().contains(&format!("//{host}:")) {
+            others.push(host);
+        }
+    }
     if relay.address().ip().is_unspecified() && !others.is_empty() {
         text +=
             &format!("\nIf that address cannot be reached, put one of these in its place: {}.\n", others.join(", "));

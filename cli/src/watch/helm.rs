@@ -14,6 +14,8 @@ use super::{keys, stage::Stage};
 /// An Escape waits so long for a second one, which gives control back.
 const DOUBLE_ESCAPE: Duration = Duration::from_millis(400);
 const SECOND: Duration = Duration::from_secs(1);
+/// A click this soon after the banner has changed was meant for what lay there before.
+const ARMING_DELAY: Duration = Duration::from_millis(700);
 
 #[derive(Default)]
 pub(super) struct Helm {
@@ -22,8 +24,8 @@ pub(super) struct Helm {
     escape_at: Option<Instant>,
     /// When control ends, once the node has warned of it.
     ends_at: Option<Instant>,
-    /// A click just after the banner has changed was meant for what lies under it.
-    changed_at: Option<Instant>,
+    /// Until then the banner offers no click, and takes none.
+    armed_at: Option<Instant>,
     is_on_banner: bool,
     /// Where the pointer is; `None` beside the picture.
     place: Option<Input>,
@@ -44,7 +46,7 @@ pub(super) fn standing(viewer: &Viewer) -> Option<String> {
 
 impl Helm {
     pub(super) fn control_changed(&mut self, viewer: &Viewer) {
-        self.changed_at = Some(Instant::now());
+        self.armed_at = Some(Instant::now() + ARMING_DELAY);
         let countdown = viewer.control().countdown.as_ref().filter(|_| viewer.has_control());
         self.ends_at = countdown.and_then(|countdown| Instant::now().checked_add(countdown.left));
         if !viewer.has_control() {
@@ -57,17 +59,21 @@ impl Helm {
         let state = Some(viewer.control()).filter(|_| viewer.has_control())?;
         let Some((countdown, ends_at)) = state.countdown.as_ref().zip(self.ends_at) else {
             let asker = state.askers.first()?;
-            let text =
-                format!("{} asks for control. Click here to hand it over, or right-click to decline.", asker.name);
+            let advice = if self.is_armed() { " Click here to hand it over, or right-click to decline." } else { "" };
+            let text = format!("{} asks for control.{advice}", asker.name);
             return Some((text, [ControlRequest::HandOver(asker.id), ControlRequest::Decline(asker.id)]));
         };
         let (advice, request) = match countdown.reason {
             ControlEnd::Idle => (" Move or type to keep it.", ControlRequest::Keep),
-            _ if state.can_extend => (" Click here to extend it.", ControlRequest::Extend),
+            _ if state.can_extend && self.is_armed() => (" Click here to extend it.", ControlRequest::Extend),
             _ => ("", ControlRequest::Keep),
         };
         let seconds = ends_at.saturating_duration_since(Instant::now()).as_secs_f64().ceil();
         Some((format!("Control ends in {seconds} s.{advice}"), [request; 2]))
+    }
+
+    fn is_armed(&self) -> bool {
+        self.armed_at.is_none()
     }
 
     /// When to `tick`.
@@ -75,11 +81,13 @@ impl Helm {
         let left = self.ends_at.map(|at| at.saturating_duration_since(Instant::now())).filter(|left| !left.is_zero());
         self.escape_at
             .into_iter()
+            .chain(self.armed_at)
             .chain(self.ends_at.zip(left).map(|(at, left)| at - SECOND * left.as_secs() as u32))
             .min()
     }
 
     pub(super) fn tick(&mut self, viewer: &mut Viewer) {
+        self.armed_at.take_if(|at| *at <= Instant::now());
         if self.escape_at.is_some_and(|at| at <= Instant::now()) {
             self.pass_escape(viewer);
         }
@@ -146,7 +154,7 @@ impl Helm {
                     && self.is_on_banner
                     && let Some((_, requests)) = self.banner(viewer)
                 {
-                    if self.changed_at.is_some_and(|at| at.elapsed() > SECOND) {
+                    if self.is_armed() {
                         viewer.request_control(requests[usize::from(button == Button::Right)]);
                     }
                     return;

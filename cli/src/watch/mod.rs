@@ -42,9 +42,9 @@ const USUAL_SIZE: Size = Size::new(1280, 720);
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
-    /// The link, in quotes, or a recording
+    /// The link, in quotes, or a recording [default: FRAMEWIRE_LINK, which other users cannot see]
     #[arg(value_name = "LINK|FILE.fwr")]
-    link: PathBuf,
+    link: Option<PathBuf>,
     /// The monitor's name, or all [default: the link's, or else the main one]
     #[arg(long, value_name = "NAME")]
     monitor: Option<String>,
@@ -89,15 +89,18 @@ async fn connect(link: Link, arguments: Arguments, ca_file: Option<PathBuf>) -> 
 }
 
 pub(crate) fn run(arguments: Arguments, ca_file: Option<PathBuf>, runtime: Runtime) -> Result<(), Problem> {
-    let (path, text) = (&arguments.link, arguments.link.to_string_lossy());
-    let is_file = path.exists() || text.to_lowercase().ends_with(".fwr") && !text.contains("token=");
-    if is_file && arguments.preset.is_some() {
+    let text = arguments.link.as_ref().map(|link| link.to_string_lossy().into_owned());
+    let looks_like_file =
+        text.as_ref().is_some_and(|text| text.to_lowercase().ends_with(".fwr") && !text.contains("token="));
+    let file = arguments.link.clone().filter(|path| path.exists() || looks_like_file);
+    if file.is_some() && arguments.preset.is_some() {
         return Err(Problem::invalid("A recording has the preset that it was made at.", "Leave out --preset."));
     }
-    let (show, events) = if is_file {
-        (Show::Recorded(Recording::open(path, arguments.monitor.as_deref())?.into()), event_loop()?)
+    let (show, events) = if let Some(path) = file {
+        (Show::Recorded(Recording::open(&path, arguments.monitor.as_deref())?.into()), event_loop()?)
     } else {
-        let (link, events) = (text.parse()?, event_loop()?);
+        let link = crate::link::required(text.as_deref())?;
+        let events = event_loop()?;
         (Show::Live(runtime.block_on(connect(link, arguments, ca_file))?.into()), events)
     };
     let mut app = App { waiting: Some((runtime, show)), chores: events.create_proxy(), open: None, outcome: Ok(()) };

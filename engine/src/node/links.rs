@@ -2,95 +2,166 @@
 
 use std::time::{Duration, SystemTime};
 
-use framewire_transport::{Message, Role};
+use framewire_transport::{Claims, Message, Role};
 use tokio::time::Instant;
 
-use super::NodeEvent;
-use crate::Link;
+use super::{
+    NodeEvent, NodeOptions,
+    series::{Purpose, Series},
+};
+use crate::{Link, Problem};
 
 const SOONEST: Duration = Duration::from_millis(300);
 /// A node's token is renewed at least this often, so it is nearly new whenever the node is switched off.
 const DAY: Duration = Duration::from_secs(24 * 3600);
 
-/// The links that a node hands out. Whoever has one has what it allows.
+/// The links that a node hands out. Whoever has one has what it allows, until it expires or the node stops.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Links {
-    /// For watching.
+    /// For watching: the picture, who has control, and [`NodeOptions::watch_scopes`].
     pub watch: Link,
     /// For a person who may also take control; `None` if the node allows nothing.
     pub control: Option<Link>,
     /// The same for a program, from which a person can take control at once.
     pub agent: Option<Link>,
-    /// When they stop letting anyone in.
+    /// The watch link, and this run's recordings.
+    #[doc(hidden)]
+    pub replay: Option<Link>,
+    /// When they expire, which also ends their connections.
     pub expires: SystemTime,
+}
+
+/// When to ask the relay for a token. The monotonic clock stands still while the machine sleeps, and the wall clock can be
+/// set back, so whichever comes first counts.
+#[derive(Clone, Copy)]
+enum Renewal {
+    Due(Instant, SystemTime),
+    Awaited,
+    Never,
+}
+
+impl Renewal {
+    fn after(wait: Duration) -> Self {
+        Self::Due(Instant::now() + wait, SystemTime::now() + wait)
+    }
+
+    fn due_at(self) -> Option<Instant> {
+        let Self::Due(instant, date) = self else { return None };
+        Some(instant.min(Instant::now() + date.duration_since(SystemTime::now()).unwrap_or_default()))
+    }
+
+    /// Returns whether it is due, and from then on it is awaited.
+    fn take(&mut self) -> bool {
+        let is_due = self.due_at().is_some_and(|due| due <= Instant::now());
+        if is_due {
+            *self = Self::Awaited;
+        }
+        is_due
+    }
 }
 
 pub(super) struct Renewals {
     /// With the latest token.
     pub(super) own: Link,
+    pub(super) series: Series,
     lifetime: Duration,
+    renews_own: bool,
     offers_control: bool,
-    /// The control link and the agent's, until the watch link comes.
-    others: [Option<Link>; 2],
-    /// When to ask for the node's token and for its links.
-    due: [Option<Instant>; 2],
-    is_awaited: [bool; 2],
+    /// For each purpose, what has been granted since the links were last asked for.
+    granted: [Option<Link>; 4],
+    own_renewal: Renewal,
+    links_renewal: Renewal,
 }
 
 impl Renewals {
-    pub(super) fn new(own: Link, lifetime: Duration, renews_own: bool, offers_control: bool) -> Self {
-        let now = Instant::now();
+    pub(super) fn new(own: Link, series: Series, options: &NodeOptions) -> Self {
         Self {
             own,
-            lifetime,
-            offers_control,
-            others: Default::default(),
-            due: [renews_own.then_some(now), Some(now)],
-            is_awaited: [false; 2],
+            series,
+            lifetime: options.link_lifetime,
+            renews_own: options.local_relay.is_none(),
+            offers_control: options.allow.any(),
+            granted: Default::default(),
+            own_renewal: Renewal::Never,
+            links_renewal: Renewal::after(Duration::ZERO),
         }
     }
 
     /// What was asked on the last connection will not be answered.
     pub(super) fn connected(&mut self) {
-        self.is_awaited = [false; 2];
-        self.due[0] = self.due[0].map(|_| Instant::now());
+        if self.renews_own {
+            self.own_renewal = Renewal::after(Duration::ZERO);
+        }
+        if matches!(self.links_renewal, Renewal::Awaited) {
+            self.links_renewal = Renewal::after(Duration::ZERO);
+        }
     }
 
+    /// Ask again at each heartbeat, since the wall clock may jump.
     pub(super) fn next_request_at(&self) -> Option<Instant> {
-        self.due.into_iter().zip(self.is_awaited).filter_map(|(due, is_awaited)| due.filter(|_| !is_awaited)).min()
+        self.own_renewal.due_at().into_iter().chain(self.links_renewal.due_at()).min()
     }
 
     /// The node's own comes first, since a link never outlives it.
     pub(super) fn take_requests(&mut self) -> Vec<Message> {
-        let is_due =
-            |&which: &usize| !self.is_awaited[which] && self.due[which].is_some_and(|due| due <= Instant::now());
-        let Some(which) = (0..2).find(is_due) else { return Vec::new() };
-        self.is_awaited[which] = true;
-        let roles: &[_] = match (which, self.offers_control) {
-            (0, _) => &[Role::Node],
-            (_, true) => &[Role::Controller, Role::Agent, Role::Viewer],
-            (_, false) => &[Role::Viewer],
+        let roles: &[Role] = if self.own_renewal.take() {
+            &[Role::Node]
+        } else if !self.links_renewal.take() {
+            &[]
+        } else if self.offers_control {
+            &[Role::Controller, Role::Agent, Role::Viewer]
+        } else {
+            &[Role::Viewer]
         };
         roles.iter().map(|&role| Message::LinkRequest { role, seconds: self.lifetime.as_secs() }).collect()
     }
 
+    /// Ends the links of one series, and has new ones asked for. Returns the new series.
+    pub(super) fn replace(&mut self, id: &str) -> Result<String, Problem> {
+        let Some(purpose) = self.series.purpose_of(id) else {
+            let hint = format!("The relay's operator ends it with `framewire-relay revoke --token {id}`.");
+            return Err(Problem::invalid("This viewer's link is not one that this node made.", hint));
+        };
+        let replacement = self.series.replace(purpose)?;
+        self.granted[purpose as usize] = None;
+        self.links_renewal = Renewal::after(Duration::ZERO);
+        Ok(replacement)
+    }
+
     /// `seconds` is what is left of its life. It is counted on this machine's clock, which may disagree with the relay's.
     pub(super) fn granted(&mut self, role: Role, token: String, expires: u64, seconds: u64) -> Option<NodeEvent> {
+        let life = Duration::from_secs(seconds.min(1 << 32));
+        let renewal = |wait: Duration| if seconds > 0 { Renewal::after(wait.max(SOONEST)) } else { Renewal::Never };
         let link = self.own.with_token(token);
-        if role.may_control() {
-            self.others[usize::from(role == Role::Agent)] = Some(link.without_options());
-            return None;
-        }
-        let (which, life) = (usize::from(role != Role::Node), Duration::from_secs(seconds.min(1 << 32)));
-        let wait = if role == Role::Node { (life / 3).min(DAY) } else { life.mul_f64(0.9) };
-        (self.due[which], self.is_awaited[which]) = ((seconds > 0).then(|| Instant::now() + wait.max(SOONEST)), false);
         if role == Role::Node {
+            self.own_renewal = renewal((life / 3).min(DAY));
             self.own = link.clone();
             return Some(NodeEvent::Renewed(link));
         }
+        let purpose = self.purpose_of(role, &link)?;
+        self.granted[purpose as usize] = Some(link.without_options());
+        // The watch link is granted last. A round in which a series was replaced is incomplete, and another follows it.
+        if purpose != Purpose::Watch {
+            return None;
+        }
+        let [control, agent, replay, watch] = std::mem::take(&mut self.granted);
+        if self.offers_control && (control.is_none() || agent.is_none()) || self.series.has_replay && replay.is_none() {
+            return None;
+        }
+        self.links_renewal = renewal(life.mul_f64(0.9));
         let expires = SystemTime::UNIX_EPOCH + Duration::from_secs(expires.min(1 << 37));
-        let [control, agent] = std::mem::take(&mut self.others);
-        Some(NodeEvent::Links(Box::new(Links { watch: link.without_options(), control, agent, expires })))
+        Some(NodeEvent::Links(Box::new(Links { watch: watch?, control, agent, replay, expires })))
+    }
+
+    fn purpose_of(&self, role: Role, link: &Link) -> Option<Purpose> {
+        let series = Claims::unverified(link.token()).map(|claims| claims.series).unwrap_or_default();
+        if !series.is_empty() {
+            return self.series.purpose_of(&series);
+        }
+        if role == Role::Viewer {
+            tracing::warn!("the relay is of the first release: links outlast this run, and have no scopes. Update it");
+        }
+        [Purpose::Control, Purpose::Agent, Purpose::Watch].into_iter().find(|purpose| purpose.role() == role)
     }
 }

@@ -8,13 +8,15 @@ mod links;
 mod monitor;
 mod pacer;
 mod pipeline;
+mod roster;
+mod series;
 mod session;
 mod tasks;
 mod terminal;
 mod uplink;
 mod workers;
 
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::{ffi::OsString, path::PathBuf, sync::Arc, time::Duration};
 
 use framewire_transport::{Connection, Dialer, Role};
 use tokio::{
@@ -22,15 +24,23 @@ use tokio::{
     task::JoinHandle,
 };
 
-use self::{control::Control, links::Renewals, session::Session, workers::Pool};
-pub use self::{control::ControlTimes, links::Links};
+use self::{
+    control::Control,
+    links::Renewals,
+    roster::Roster,
+    series::Series,
+    session::{Removal, Session},
+    workers::Pool,
+};
+pub use self::{control::ControlTimes, links::Links, roster::ViewerInfo};
 use crate::{
-    Activity, EncoderChoice, Link, Participant, Permissions, PresetName, Problem, Release, Source, backoff::Backoff,
-    code, system_error, video::Encoders,
+    Activity, EncoderChoice, Link, Participant, Permissions, PresetName, Problem, Release, Scope, Source,
+    backoff::Backoff, code, system_error, video::Encoders,
 };
 
 /// Events beyond this many, while nobody takes them, are dropped.
 const MOST_EVENTS: usize = 256;
+const REMOVAL_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Makes a connection to a relay in this process.
 type LocalRelay = Box<dyn Fn() -> Connection + Send + Sync>;
@@ -40,15 +50,22 @@ type LocalRelay = Box<dyn Fn() -> Connection + Send + Sync>;
 pub struct NodeOptions {
     /// The video encoder for areas in motion.
     pub encoder: EncoderChoice,
-    /// How long the [`Links`] let viewers in; a day by default. Those already in may stay.
+    /// How long the [`Links`] and their connections last; a day by default.
     pub link_lifetime: Duration,
+    /// A file by which the [`Links`] go on working after a restart. Without one, they end when the node stops.
+    pub links_file: Option<PathBuf>,
+    /// What the watch link shows besides the picture and who has control. Nothing by default.
+    pub watch_scopes: Vec<Scope>,
     /// The highest preset that its viewers get.
     pub highest_preset: PresetName,
     /// What the holder of control may do. By default nobody can take it.
     pub allow: Permissions,
     /// The folder that files are under, and where commands start. Files need one.
     pub folder: Option<PathBuf>,
-    /// How long they may have it.
+    /// Variables for commands and the terminal. Of this process's own they get only the locale, the search path, the home
+    /// folder, the display and the session.
+    pub environment: Vec<(OsString, OsString)>,
+    /// How long the holder may have control.
     pub control_times: ControlTimes,
     /// What a relay that records this node writes on the recording, such as a run's id. At most 200 characters.
     pub label: Option<String>,
@@ -58,6 +75,8 @@ pub struct NodeOptions {
     pub waits_for_relay: bool,
     #[doc(hidden)]
     pub local_relay: Option<LocalRelay>,
+    #[doc(hidden)]
+    pub offers_replay: bool,
 }
 
 impl Default for NodeOptions {
@@ -65,14 +84,18 @@ impl Default for NodeOptions {
         Self {
             encoder: EncoderChoice::Best,
             link_lifetime: Duration::from_secs(24 * 3600),
+            links_file: None,
+            watch_scopes: Vec::new(),
             highest_preset: PresetName::Native,
             allow: Permissions::default(),
             folder: None,
+            environment: Vec::new(),
             control_times: ControlTimes::default(),
             label: None,
             ca_file: None,
             waits_for_relay: false,
             local_relay: None,
+            offers_replay: false,
         }
     }
 }
@@ -81,7 +104,7 @@ impl Default for NodeOptions {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum NodeEvent {
-    /// At the start, and anew shortly before they expire.
+    /// At the start, shortly before they expire, and after a viewer was removed.
     Links(Box<Links>),
     /// The node's own link, with a token that lasts longer. Keep it, to start with after the first has expired.
     Renewed(Link),
@@ -118,6 +141,7 @@ struct Shared {
     pool: Pool,
     events: mpsc::Sender<NodeEvent>,
     revocation: Arc<Notify>,
+    roster: Arc<Roster>,
 }
 
 impl Shared {
@@ -132,6 +156,8 @@ pub struct Node {
     encoder: Option<String>,
     events: mpsc::Receiver<NodeEvent>,
     revocation: Arc<Notify>,
+    roster: Arc<Roster>,
+    removals: mpsc::Sender<Removal>,
     stop: oneshot::Sender<()>,
     task: JoinHandle<Problem>,
     ended: Option<Problem>,
@@ -143,13 +169,22 @@ impl Node {
         if options.allow.paste && !options.allow.control {
             return Err(Problem::invalid("Pasting needs control of the desktop.", "Allow `control` too."));
         }
+        let series = Series::open(&options)?;
         let choice = if source.has_desktop() { options.encoder.clone() } else { EncoderChoice::None };
         let encoders = tokio::task::spawn_blocking(move || Encoders::new(&choice));
         let encoders = Arc::new(encoders.await.map_err(|error| system_error("try the video encoders", error))??);
         let ((report, events), (stop, stopped)) = (mpsc::channel(MOST_EVENTS), oneshot::channel());
         let (encoder, revocation) = (encoders.best(), Arc::<Notify>::default());
-        let shared =
-            Arc::new(Shared { source, encoders, pool: Pool::new()?, events: report, revocation: revocation.clone() });
+        let roster = Arc::<Roster>::default();
+        let (removals, requested_removals) = mpsc::channel(1);
+        let shared = Arc::new(Shared {
+            source,
+            encoders,
+            pool: Pool::new()?,
+            events: report,
+            revocation: revocation.clone(),
+            roster: roster.clone(),
+        });
         let control = Control::start(shared.clone(), &options).await?;
         let connection = match join(&link, &options).await {
             Err(problem) if options.waits_for_relay => {
@@ -158,14 +193,14 @@ impl Node {
             }
             joined => joined?,
         };
-        let links = Renewals::new(link, options.link_lifetime, options.local_relay.is_none(), options.allow.any());
+        let links = Renewals::new(link, series, &options);
         let task = tokio::spawn(async move {
-            let mut session = Session::new(shared.clone(), links, control);
+            let mut session = Session::new(shared.clone(), links, control, requested_removals);
             let ending = run(&shared, &mut session, connection, &options, stopped).await;
             session.close().await;
             ending
         });
-        Ok(Self { encoder, events, revocation, stop, task, ended: None })
+        Ok(Self { encoder, events, revocation, roster, removals, stop, task, ended: None })
     }
 
     /// The video encoder that a viewer gets if it decodes every codec; `None` if motion goes as still pictures.
@@ -189,6 +224,24 @@ impl Node {
     /// Takes control away from whoever has it, and declines all who ask. Their links stay good.
     pub fn revoke_control(&self) {
         self.revocation.notify_one();
+    }
+
+    /// Who is connected, the earliest first.
+    pub fn viewers(&self) -> Vec<ViewerInfo> {
+        self.roster.list()
+    }
+
+    /// Disconnects a viewer, by its id, and replaces the link that it came with, so that it cannot come back. That link's
+    /// other viewers stay. Returns the new links, which [`NodeEvent::Links`] brings too.
+    pub async fn remove_viewer(&self, id: u64) -> Result<Links, Problem> {
+        let link = self.roster.link_of(id).ok_or_else(session::no_such_viewer)?;
+        let (reply, answer) = oneshot::channel();
+        let removal = async {
+            self.removals.send(Removal { viewer: id, link, reply }).await.ok()?;
+            answer.await.ok()
+        };
+        let answer = tokio::time::timeout(REMOVAL_TIMEOUT, removal).await.ok().flatten();
+        answer.unwrap_or_else(|| Err(Problem::lost("the relay has not confirmed the removal")))
     }
 
     /// Tells the viewers that sharing has ended, and waits for the node's threads. Returns the events that were not yet

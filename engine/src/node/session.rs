@@ -10,12 +10,12 @@ use std::{
 use framewire_capture::Monitor;
 use framewire_transport::{Connection, HEARTBEAT, Message};
 use tokio::{
-    sync::mpsc,
+    sync::{mpsc, oneshot},
     time::{MissedTickBehavior, interval, sleep_until},
 };
 
 use super::{
-    NodeEvent, Shared,
+    Links, NodeEvent, Shared,
     control::Control,
     desktop::DesktopThread,
     lane::Site,
@@ -40,10 +40,25 @@ pub(super) enum Report {
     Recovered(u32),
 }
 
+/// The host's request to remove a viewer.
+pub(super) struct Removal {
+    pub(super) viewer: u64,
+    /// The viewer's, in case another relay has given its id to someone else meanwhile.
+    pub(super) link: String,
+    pub(super) reply: oneshot::Sender<Result<Links, Problem>>,
+}
+
+pub(super) fn no_such_viewer() -> Problem {
+    Problem::invalid("That viewer is not connected.", "List the viewers again.")
+}
+
 pub(super) struct Session {
     shared: Arc<Shared>,
     pub(super) links: Renewals,
     control: Control,
+    removals: mpsc::Receiver<Removal>,
+    /// Those that are answered with the next links.
+    pending_removals: Vec<oneshot::Sender<Result<Links, Problem>>>,
     /// When the last heartbeat left, and how many have since the relay was last heard.
     unanswered: (Instant, u32),
     /// Every monitor's name so far. Its place here is its id.
@@ -62,11 +77,18 @@ pub(super) struct Session {
 }
 
 impl Session {
-    pub(super) fn new(shared: Arc<Shared>, links: Renewals, control: Control) -> Self {
+    pub(super) fn new(
+        shared: Arc<Shared>,
+        links: Renewals,
+        control: Control,
+        removals: mpsc::Receiver<Removal>,
+    ) -> Self {
         Self {
             shared,
             links,
             control,
+            removals,
+            pending_removals: Vec::new(),
             unanswered: (Instant::now(), 0),
             names: Vec::new(),
             monitors: Vec::new(),
@@ -83,6 +105,7 @@ impl Session {
     /// Serves one connection until it is lost.
     pub(super) async fn serve(&mut self, connection: &mut Connection) -> Problem {
         let ((reports, mut inbox), out) = (mpsc::channel(16), connection.sender().clone());
+        out.send(self.links.series.declaration());
         match DesktopThread::spawn(self.shared.source.backend.clone(), out.clone(), reports.clone()) {
             Ok(desktop) => self.desktop = Some(desktop),
             Err(problem) => return problem,
@@ -112,12 +135,40 @@ impl Session {
                     self.links.take_requests().into_iter().for_each(|request| out.send(request));
                     Ok(())
                 }
+                Some(removal) = self.removals.recv() => {
+                    match self.remove_viewer(&removal, &out) {
+                        Ok(()) => self.pending_removals.push(removal.reply),
+                        Err(problem) => _ = removal.reply.send(Err(problem)),
+                    }
+                    Ok(())
+                }
                 () = self.control.follow() => Ok(()),
             };
             if let Err(problem) = outcome {
                 return problem;
             }
         }
+    }
+
+    fn remove_viewer(&mut self, removal: &Removal, out: &Uplink) -> Result<(), Problem> {
+        let roster = &self.shared.roster;
+        let series = roster.link_of(removal.viewer).filter(|link| *link == removal.link).ok_or_else(no_such_viewer)?;
+        let replacement = self.links.replace(&series)?;
+        roster.remove(removal.viewer);
+        roster.replace_link(&series, &replacement);
+        self.control.rename_client(&series, &replacement);
+        out.send(Message::RemoveViewer { viewer: removal.viewer, series, replacement });
+        Ok(())
+    }
+
+    fn on_renewal(&mut self, event: NodeEvent) {
+        if let NodeEvent::Links(links) = &event {
+            for reply in self.pending_removals.drain(..) {
+                // Its caller may have stopped waiting.
+                _ = reply.send(Ok(Links::clone(links)));
+            }
+        }
+        self.shared.report(event);
     }
 
     /// A node whose capture hangs stays silent, so that its viewers are told.
@@ -137,6 +188,7 @@ impl Session {
         self.lanes.clear();
         (self.losses, self.interruption) = Default::default();
         self.control.disconnected();
+        self.shared.roster.clear();
         self.count_viewers(0, Vec::new());
         self.stop_unused_threads();
         self.ending.extend(self.desktop.take().map(DesktopThread::stop));
@@ -214,11 +266,12 @@ impl Session {
             Message::Audience { viewers, names } => self.count_viewers(viewers, names),
             Message::Recording { is_on } => self.shared.report(NodeEvent::Recording(is_on)),
             Message::LinkGrant { role, token, expires, seconds } => {
-                self.links
-                    .granted(role, token, expires, seconds)
-                    .into_iter()
-                    .for_each(|event| self.shared.report(event));
+                if let Some(event) = self.links.granted(role, token, expires, seconds) {
+                    self.on_renewal(event);
+                }
             }
+            Message::ViewerJoined { viewer, details } => self.shared.roster.add(viewer, details),
+            Message::ViewerLeft { viewer } => self.shared.roster.remove(viewer),
             Message::ControlRequest { request, from: Some(from) } => self.control.on_request(from, request),
             Message::Dismiss { viewer, reason } => self.control.on_dismiss(viewer, reason),
             Message::Input { id, inputs, from } => self.control.on_input(from, id, inputs, out),

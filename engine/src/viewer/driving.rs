@@ -1,57 +1,111 @@
 //! A viewer's side of control: what the node last said of it, and what this viewer holds down.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, time::Duration};
 
-use framewire_transport::{HOLD_PERIOD, Message};
-use tokio::time::Instant;
+use framewire_transport::{HOLD_PERIOD, KEY_HOLD_PERIOD, Message, Sender};
+use tokio::{runtime::Handle, task::JoinSet, time::Instant};
 
 use super::{State, Viewer, pane::Pane};
 use crate::{ControlRequest, ControlState, Input, Modifiers, Problem};
 
-#[derive(Default)]
+/// How long keys stay down for a program that neither sends input nor asks for events.
+const UNATTENDED_TIMEOUT: Duration = Duration::from_secs(3);
+/// How long `close` waits for the node to apply what was sent.
+const CONFIRMATION_TIMEOUT: Duration = Duration::from_secs(30);
+
 pub(super) struct Driving {
     state: ControlState,
     last_id: u32,
-    /// Keys and buttons, by any name that tells them apart.
-    down: HashSet<String>,
+    /// By any name that tells them apart.
+    keys: HashSet<String>,
+    buttons: Vec<crate::Button>,
     modifiers: Modifiers,
     sent_at: Option<Instant>,
+    /// Input has been sent that the node may not have applied yet.
+    pub(super) is_unconfirmed: bool,
+    runtime: Handle,
+    /// Sends Hold while a key is down. Dropping it ends that.
+    key_holds: JoinSet<()>,
+}
+
+async fn send_key_holds(sender: Sender) {
+    let until = Instant::now() + UNATTENDED_TIMEOUT;
+    while Instant::now() < until {
+        tokio::time::sleep(KEY_HOLD_PERIOD).await;
+        sender.send(Message::Input { id: 0, inputs: vec![Input::Hold {}], from: 0 });
+    }
 }
 
 impl Driving {
-    pub(super) fn set_state(&mut self, state: ControlState) {
-        if self.state.holder != state.holder {
-            (self.down, self.modifiers) = Default::default();
+    pub(super) fn new() -> Self {
+        Self {
+            state: ControlState::default(),
+            last_id: 0,
+            keys: HashSet::new(),
+            buttons: Vec::new(),
+            modifiers: Modifiers::NONE,
+            sent_at: None,
+            is_unconfirmed: false,
+            runtime: Handle::current(),
+            key_holds: JoinSet::new(),
+        }
+    }
+
+    /// What was pressed right after asking for control is still down when that is granted.
+    pub(super) fn set_state(&mut self, state: ControlState, own_id: Option<u64>) {
+        if self.state.holder != state.holder && state.holder.as_ref().map(|holder| holder.id) != own_id {
+            self.release_all();
         }
         self.state = state;
     }
 
-    fn message(&mut self, id: u32, inputs: Vec<Input>) -> Message {
+    pub(super) fn disconnected(&mut self) {
+        self.release_all();
+        self.state = ControlState::default();
+        self.is_unconfirmed = false;
+    }
+
+    fn release_all(&mut self) {
+        (self.keys, self.buttons, self.modifiers, self.key_holds) = Default::default();
+    }
+
+    fn note(&mut self, input: &Input) {
+        match input {
+            Input::Key { key, code, is_down } => {
+                let name = if code.is_empty() { key.to_lowercase() } else { code.clone() };
+                self.keys.remove(&name);
+                self.keys.extend(is_down.then_some(name));
+            }
+            Input::Button { button, is_down } => {
+                self.buttons.retain(|held| held != button);
+                self.buttons.extend(is_down.then_some(button));
+            }
+            Input::Modifiers { held } => self.modifiers = *held,
+            Input::ReleaseAll {} => self.release_all(),
+            _ => {}
+        }
+    }
+
+    fn send(&mut self, sender: &Sender, id: u32, mut inputs: Vec<Input>) {
         for input in &inputs {
-            let (name, is_down) = match input {
-                Input::Key { key, code, is_down } => {
-                    (if code.is_empty() { key.to_lowercase() } else { code.clone() }, is_down)
-                }
-                Input::Button { button, is_down } => (format!("{button:?} button"), is_down),
-                Input::Modifiers { held } => {
-                    self.modifiers = *held;
-                    continue;
-                }
-                Input::ReleaseAll {} => {
-                    (self.down, self.modifiers) = Default::default();
-                    continue;
-                }
-                _ => continue,
-            };
-            _ = if *is_down { self.down.insert(name) } else { self.down.remove(&name) };
+            self.note(input);
+        }
+        self.key_holds = JoinSet::new();
+        if !self.keys.is_empty() {
+            let has_press = inputs.iter().any(|input| matches!(input, Input::Key { is_down: true, .. }));
+            if has_press && inputs.len() < Input::MOST_AT_ONCE {
+                inputs.push(Input::Hold {});
+            }
+            self.key_holds.spawn_on(send_key_holds(sender.clone()), &self.runtime);
         }
         self.sent_at = Some(Instant::now());
-        Message::Input { id, inputs, from: 0 }
+        self.is_unconfirmed = true;
+        sender.send(Message::Input { id, inputs, from: 0 });
     }
 
     /// When the node must next hear that what is down is meant to be.
     pub(super) fn hold_at(&self) -> Option<Instant> {
-        let holds = !self.down.is_empty() || self.modifiers != Modifiers::NONE;
+        let holds = !self.keys.is_empty() || !self.buttons.is_empty() || self.modifiers != Modifiers::NONE;
         self.sent_at.filter(|_| holds).map(|at| at + HOLD_PERIOD)
     }
 }
@@ -80,8 +134,29 @@ impl Viewer {
     /// Sends input, which needs control. Only a failure is answered, by [`ViewerEvent::Refused`](super::ViewerEvent::Refused).
     pub fn send_input(&mut self, inputs: &[Input]) {
         for part in inputs.chunks(Input::MOST_AT_ONCE) {
-            let message = self.driving.message(0, part.into());
-            self.send(message);
+            self.send_numbered(0, part.into());
+        }
+    }
+
+    fn send_numbered(&mut self, id: u32, inputs: Vec<Input>) {
+        if let State::Connected(connection) = &self.state {
+            self.driving.send(connection.sender(), id, inputs);
+        }
+    }
+
+    /// Waits until the node has applied or refused all that was sent. It applies input in order.
+    pub(super) async fn await_input(&mut self) {
+        let Ok(last) = self.apply_input(vec![Input::Hold {}]) else { return };
+        let State::Connected(connection) = &mut self.state else { return };
+        let answered = async {
+            while let Ok(message) = connection.receive().await {
+                if matches!(message, Message::Outcome { id, .. } if id == last) {
+                    return;
+                }
+            }
+        };
+        if tokio::time::timeout(CONFIRMATION_TIMEOUT, answered).await.is_err() {
+            tracing::warn!("the node has not confirmed the last input");
         }
     }
 
@@ -93,8 +168,7 @@ impl Viewer {
             return Err(Problem::invalid(message, "Apply them in parts."));
         }
         let id = self.next_id()?;
-        let message = self.driving.message(id, inputs);
-        self.send(message);
+        self.send_numbered(id, inputs);
         Ok(id)
     }
 

@@ -12,7 +12,7 @@ mod tasks;
 
 use std::{path::PathBuf, pin::Pin, time::Duration};
 
-use framewire_transport::{Connection, Dialer, Message, Role};
+use framewire_transport::{Connection, Dialer, Message, Role, random_id};
 use tokio::time::Instant;
 
 use self::{acks::Acks, choice::choose, driving::Driving, pane::Pane, spread::Spread, tasks::Transfer};
@@ -22,8 +22,8 @@ pub use self::{
     tasks::{Task, TaskOutput},
 };
 use crate::{
-    ControlState, Input, Link, Monitor, Picture, PointerShape, PresetName, Problem, Rect, View, backoff::Backoff,
-    system_error, video,
+    Input, Link, Monitor, Picture, PointerShape, PresetName, Problem, Rect, View, backoff::Backoff, code, system_error,
+    video,
 };
 
 type Joining = Pin<Box<dyn Future<Output = Result<Connection, Problem>> + Send>>;
@@ -60,6 +60,10 @@ enum State {
 /// Watches a node.
 pub struct Viewer {
     link: Link,
+    /// `link` has a later token than the connection's.
+    has_new_token: bool,
+    /// By this, the relay gives a person's control back after a lost connection.
+    session_key: String,
     options: ViewerOptions,
     state: State,
     backoff: Backoff,
@@ -91,6 +95,7 @@ pub struct Viewer {
 async fn join(
     link: Link,
     ViewerOptions { ca_file, as_agent, .. }: ViewerOptions,
+    session_key: String,
     after: Duration,
 ) -> Result<Connection, Problem> {
     tokio::time::sleep(after).await;
@@ -99,7 +104,11 @@ async fn join(
         _ if as_agent => Role::Agent,
         role => role,
     };
-    Dialer { ca_file }.dial(&link, role).await?.join(&link, role, None).await
+    let connection = Dialer { ca_file }.dial(&link, role).await?.join(&link, role, None).await?;
+    if role == Role::Controller {
+        connection.sender().send(Message::Session { key: session_key });
+    }
+    Ok(connection)
 }
 
 impl Viewer {
@@ -113,10 +122,13 @@ impl Viewer {
         let video =
             tokio::task::spawn_blocking(move || wants_video.then(video::decoder).flatten().map(|(codecs, _)| codecs));
         let codecs = video.await.map_err(|error| system_error("look for video decoders", error))?;
-        let joining = Box::pin(join(link.clone(), options.clone(), Duration::ZERO));
+        let session_key = random_id() + &random_id();
+        let joining = Box::pin(join(link.clone(), options.clone(), session_key.clone(), Duration::ZERO));
         Ok(Self {
             state: if options.waits_for_relay { State::Joining(joining) } else { State::Connected(joining.await?) },
             link,
+            has_new_token: false,
+            session_key,
             options,
             backoff: Backoff::default(),
             codecs: codecs.unwrap_or(0),
@@ -133,7 +145,7 @@ impl Viewer {
             awaits_exact: false,
             pointer: None,
             shape: None,
-            driving: Driving::default(),
+            driving: Driving::new(),
             transfer: None,
             reads_terminal: false,
             is_paused: false,
@@ -166,12 +178,19 @@ impl Viewer {
         (self.options.monitor, self.must_choose) = (name.map(Into::into), !self.monitors.is_empty());
     }
 
-    /// Gives it a later token for the same node, which it joins with from the next lost connection on.
+    /// Gives it a later token for the same node, which it joins with once its connection is lost or its token expires.
     pub fn set_token(&mut self, token: String) {
         self.link = self.link.with_token(token);
-        if let State::Joining(joining) = &mut self.state {
-            *joining = Box::pin(join(self.link.clone(), self.options.clone(), Duration::ZERO));
+        self.has_new_token = true;
+        if matches!(self.state, State::Joining(_)) {
+            self.rejoin(Duration::ZERO);
         }
+    }
+
+    fn rejoin(&mut self, after: Duration) {
+        self.has_new_token = false;
+        self.state =
+            State::Joining(Box::pin(join(self.link.clone(), self.options.clone(), self.session_key.clone(), after)));
     }
 
     /// Where the pointer is, in the picture's pixels; `None` if it is hidden or on another monitor.
@@ -268,23 +287,27 @@ impl Viewer {
                 Ok(Some(event)) => return Ok(event),
                 Ok(None) => {}
                 Err(problem) => {
-                    self.state =
-                        State::Joining(Box::pin(join(self.link.clone(), self.options.clone(), self.backoff.next())));
+                    let is_final =
+                        problem.is_permanent() && !(self.has_new_token && problem.code() == code::TOKEN_EXPIRED);
+                    let wait = self.backoff.next();
+                    self.rejoin(wait);
                     (self.monitor, self.monitors, self.acks, self.parts, self.transfer) = Default::default();
-                    self.driving.set_state(ControlState::default());
-                    return if problem.is_permanent() { Err(problem) } else { Ok(ViewerEvent::Interrupted(problem)) };
+                    self.driving.disconnected();
+                    return if is_final { Err(problem) } else { Ok(ViewerEvent::Interrupted(problem)) };
                 }
             }
         }
     }
 
-    /// Leaves the relay, and waits until it has been told.
-    pub async fn close(self) {
-        if let State::Connected(connection) = self.state {
-            let sender = connection.sender().clone();
-            drop(connection);
-            sender.finished().await;
+    /// Waits until the node has applied the input that was sent, leaves the relay, and waits until that has been told.
+    pub async fn close(mut self) {
+        if self.driving.is_unconfirmed {
+            self.await_input().await;
         }
+        let State::Connected(connection) = &self.state else { return };
+        let sender = connection.sender().clone();
+        drop(self);
+        sender.finished().await;
     }
 
     fn send(&self, message: Message) {
@@ -350,5 +373,17 @@ impl Viewer {
 
     fn release_panes(&mut self) {
         self.panes.iter_mut().for_each(|pane| self.is_spread_stale |= std::mem::take(&mut pane.is_exact));
+    }
+}
+
+impl Drop for Viewer {
+    /// What was sent still leaves, and no control is held for this viewer's return.
+    fn drop(&mut self) {
+        if let State::Connected(connection) = &self.state {
+            if self.link.role() == Role::Controller {
+                connection.sender().send(Message::Leave {});
+            }
+            connection.sender().finish();
+        }
     }
 }

@@ -30,10 +30,14 @@ impl Viewer {
                 })
             }
             Message::TaskReply { id, report, data, .. } => self.on_task_reply(id, report, &data)?,
+            Message::Token { token } => {
+                self.link = self.link.with_token(token);
+                None
+            }
             Message::Recording { is_on } => Some(ViewerEvent::Recording(is_on)),
             Message::Activity { activity } => Some(ViewerEvent::Activity(activity)),
             Message::Control { state } => {
-                self.driving.set_state(state);
+                self.driving.set_state(state, self.id());
                 Some(ViewerEvent::Control)
             }
             Message::Terminal { output } => {
@@ -102,10 +106,9 @@ impl Viewer {
                 }
                 Ok(Some(ViewerEvent::Picture))
             }
-            Err(framewire_codec::Error::Video(cause)) if self.codecs != 0 => {
-                // Codecs are listed best first, and the node uses the best one that it can.
-                tracing::warn!("giving up a video codec: {cause}");
-                self.codecs &= self.codecs - 1;
+            Err(framewire_codec::Error::Video(codec, cause)) if self.codecs & codec as u32 != 0 => {
+                tracing::warn!("giving up {codec:?}: {cause}");
+                self.codecs &= !(codec as u32);
                 self.watch();
                 Ok(None)
             }

@@ -263,7 +263,7 @@ impl Recording {
         match (outcome, &mut self.spread) {
             (Err(error), _) => {
                 let hint = match error {
-                    framewire_codec::Error::Video(_) => {
+                    framewire_codec::Error::Video(..) => {
                         "Its video may need gstreamer1.0-libav and gstreamer1.0-plugins-good."
                     }
                     _ => "It goes on at the next seek point.",

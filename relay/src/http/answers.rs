@@ -24,10 +24,8 @@ pub(super) fn bearer(headers: &HeaderMap) -> &str {
 }
 
 pub(super) async fn connect(State(context): State<Arc<Context>>) -> impl IntoResponse {
-    // A proxy passes on no UDP, so a browser is spared the wait for it.
-    let is_reachable = !(context.admission.settings.behind_proxy && context.address.ip().is_loopback());
     let hashes = context.certificates.webtransport_hashes(SystemTime::now());
-    let body = json!({ "port": is_reachable.then_some(context.address.port()), "hashes": hashes });
+    let body = json!({ "port": context.udp_port, "hashes": hashes });
     // It holds no secret, and the connection itself is checked for its origin.
     ([(header::ACCESS_CONTROL_ALLOW_ORIGIN, "*")], json_response(StatusCode::OK, &body))
 }

@@ -17,9 +17,11 @@ use framewire_transport::{
 };
 use futures_util::{SinkExt, StreamExt};
 
-use super::{Context, Peer, text_of};
+use super::{Context, Peer, client_address, text_of};
 use crate::{
+    Problem,
     admission::Caller,
+    code,
     gate::{self, Pace},
 };
 
@@ -30,7 +32,7 @@ pub(super) async fn upgrade(
     request: WebSocketUpgrade,
 ) -> Response {
     let admission = context.admission.clone();
-    let address = peer.client_address(&headers);
+    let address = client_address(peer.address, &headers, &admission.settings);
     // A browser hides a failed upgrade's answer from the page, so a refusal is given over the socket.
     let refusal = match peer.pace.unwrap_or_else(|| admission.gate.count(address, Instant::now())) {
         Pace::Flooding => return StatusCode::TOO_MANY_REQUESTS.into_response(),
@@ -39,9 +41,18 @@ pub(super) async fn upgrade(
             admission.gate.check_origin(origin, text_of(&headers, header::HOST).unwrap_or("")).err()
         }),
     };
+    let permit = context.websockets.clone().try_acquire_owned().ok();
+    let refusal = refusal.or_else(|| permit.is_none().then(out_of_descriptors));
     let request = request.max_message_size(LONGEST_FRAME).max_frame_size(LONGEST_FRAME).read_buffer_size(4096);
-    request
-        .on_upgrade(move |socket| admission.serve(connection(socket), Caller { refusal, ..Caller::new(Some(address)) }))
+    request.on_upgrade(move |socket| async move {
+        admission.serve(connection(socket), Caller { refusal, ..Caller::new(Some(address)) }).await;
+        drop((peer, permit));
+    })
+}
+
+fn out_of_descriptors() -> Problem {
+    let message = "The relay has as many WebSockets as its limit on open files allows.";
+    Problem::new(code::RELAY_FULL, message, "Try again later. Its operator can raise that limit (ulimit -n).")
 }
 
 fn connection(socket: WebSocket) -> Connection {

@@ -66,6 +66,12 @@ impl Conduct {
         std::mem::take(&mut self.has_asked)
     }
 
+    /// A request for control goes to the node in this viewer's name.
+    pub(super) fn count_request(&mut self) {
+        self.has_asked = true;
+        self.open_requests = MOST_REQUESTS.min(self.open_requests + 1);
+    }
+
     pub(super) fn spend(&mut self, bytes: usize, now: Duration) -> Result<(), Problem> {
         let paid_at = self.paid_at.max(now) + Duration::from_secs_f64((MESSAGE_WEIGHT + bytes) as f64 / INPUT_RATE);
         if paid_at > now + INPUT_BURST {
@@ -87,9 +93,15 @@ impl Hub {
             self.holder = holder.filter(|id| self.viewers.get_mut(id).is_some_and(has_asked));
             self.notes.extend(self.holder.map(|id| (id, Note::TookControl)));
         }
-        self.mail.extend(self.viewers.keys().map(|&id| (Peer::Viewer(id), Message::Control { state: state.clone() })));
+        self.broadcast_control(&state);
+        let is_first = !self.control.allowed.any();
         self.control = state;
+        self.follow_lock(is_first, now);
         self.tend_terminal(now);
+    }
+
+    fn broadcast_control(&mut self, state: &ControlState) {
+        self.mail.extend(self.viewers.iter().map(|(&id, viewer)| (Peer::Viewer(id), viewer.control_message(state))));
     }
 
     /// Ends a viewer's control and its asking.
@@ -97,13 +109,16 @@ impl Hub {
         if self.viewers.get_mut(&id).is_some_and(|viewer| viewer.conduct.withdraw()) {
             self.mail.push((Peer::Node, Message::Dismiss { viewer: id, reason }));
         }
+        if self.is_reserved_for(id) {
+            self.reservation = None;
+        }
         // The node's own word would come too late for the record of a viewer that is leaving.
         if self.holder == Some(id) {
             self.note_release(reason);
         }
     }
 
-    fn note_release(&mut self, reason: ControlEnd) {
+    pub(super) fn note_release(&mut self, reason: ControlEnd) {
         self.notes.extend(self.holder.take().map(|id| (id, Note::LostControl(reason))));
     }
 
@@ -113,27 +128,28 @@ impl Hub {
         if before.allowed.any() {
             let mut state = ControlState::default();
             state.last_release = before.holder.map(|holder| Release::new(holder, reason));
-            self.mail
-                .extend(self.viewers.keys().map(|&id| (Peer::Viewer(id), Message::Control { state: state.clone() })));
+            self.broadcast_control(&state);
         }
     }
 
     pub(super) fn on_control_request(&mut self, id: ViewerId, request: ControlRequest, now: Duration) {
+        let wants_control = matches!(request, ControlRequest::Take | ControlRequest::Ask);
         let admitted = self.check_standing(id).and_then(|()| {
+            self.check_verdict(id, request)?;
             let Some(viewer) = self.viewers.get_mut(&id) else { return Ok(None) };
-            if matches!(request, ControlRequest::Take | ControlRequest::Ask) {
+            if wants_control {
                 if !is_within(&mut viewer.conduct.requests, MOST_REQUESTS, Duration::from_secs(60), now) {
                     let message = format!("A viewer may ask for control {MOST_REQUESTS} times a minute.");
                     return Err(Problem::new(code::RATE_LIMITED, message, "Wait a little, and ask again."));
                 }
-                viewer.conduct.has_asked = true;
-                viewer.conduct.open_requests = MOST_REQUESTS.min(viewer.conduct.open_requests + 1);
+                viewer.conduct.count_request();
             } else {
                 viewer.conduct.spend(0, now)?;
             }
             Ok(Some(viewer.who.clone()))
         });
         match admitted {
+            Ok(_) if wants_control && self.may_redeem_reservation(id) => self.redeem_reservation(id),
             Ok(from) => {
                 self.note_verdict(id, request);
                 self.mail.push((Peer::Node, Message::ControlRequest { request, from }));
@@ -147,7 +163,8 @@ impl Hub {
             if self.holder != Some(from) {
                 return Err(self.control.not_in_control());
             }
-            inputs.iter().try_for_each(|input| input.check(self.control.allowed))?;
+            let allowed = self.permissions_of(from);
+            inputs.iter().try_for_each(|input| input.check(allowed))?;
             let bytes = inputs.iter().map(Input::weight).sum();
             self.viewers.get_mut(&from).map_or(Ok(()), |viewer| viewer.conduct.spend(bytes, now))
         });
@@ -162,6 +179,8 @@ impl Hub {
         }
         match admitted {
             Ok(()) => self.mail.push((Peer::Node, Message::Input { id, inputs, from })),
+            // A viewer sends these by itself, and may not have heard yet that its control has ended.
+            Err(_) if id == 0 && inputs == [Input::Hold {}] => {}
             Err(problem) => self.answer(from, id, Some(problem), false, now),
         }
     }
@@ -173,7 +192,7 @@ impl Hub {
         }
         match self.problem().filter(|_| self.is_paused || self.node.is_none()) {
             Some(problem) => Err(problem),
-            None if !self.control.allowed.any() => Err(not_allowed("control")),
+            None if !self.permissions_of(id).any() => Err(not_allowed("control")),
             None => Ok(()),
         }
     }

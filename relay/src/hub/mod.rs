@@ -1,6 +1,7 @@
 //! Routes one node's messages to its viewers and back. It has no socket and no clock: the caller passes each event with
 //! the time, and delivers the mail.
 
+mod access;
 mod allowance;
 mod checks;
 mod control;
@@ -14,6 +15,7 @@ mod presence;
 mod presets;
 mod recorder;
 mod report;
+mod reservation;
 mod tasks;
 mod terminal;
 #[cfg(test)]
@@ -26,9 +28,10 @@ use std::{
     time::Duration,
 };
 
-use framewire_transport::{Ack, Activity, ControlEnd, ControlState, Message, Monitor, Participant, PresetName};
+use framewire_transport::{Ack, Activity, ControlEnd, ControlState, Message, Monitor, Participant, PresetName, Scope};
 
 pub(crate) use self::{
+    access::Access,
     control::Note,
     presence::offline,
     presets::{Presets, Terms},
@@ -37,6 +40,7 @@ pub(crate) use self::{
 use self::{
     lane::Lane,
     presence::Presence,
+    reservation::Reservation,
     terminal::Feed,
     viewer::{Viewer, Waiting},
 };
@@ -71,6 +75,9 @@ pub(crate) struct Hub {
     control: ControlState,
     /// As it is on record.
     holder: Option<ViewerId>,
+    reservation: Option<Reservation>,
+    /// The node's Capabilities.
+    capabilities: Option<Message>,
     /// The latest tasks, and the number of the last that a person has judged.
     activities: VecDeque<Activity>,
     last_judged: Option<u64>,
@@ -103,6 +110,8 @@ impl Hub {
             pointer: Default::default(),
             control: ControlState::default(),
             holder: None,
+            reservation: None,
+            capabilities: None,
             activities: VecDeque::new(),
             last_judged: None,
             terminal: Feed::default(),
@@ -139,12 +148,16 @@ impl Hub {
         if self.tidy_at.take_if(|at| *at <= now).is_some() {
             self.tidy_lanes(now);
         }
+        if self.reservation.as_ref().is_some_and(|reservation| reservation.until <= now) {
+            self.end_reservation(ControlEnd::Disconnected);
+        }
         self.serve_each(now, |viewer| viewer.due.is_some_and(|due| due <= now));
         let recorder = self.tend_recorder(now);
         let (fence, terminal) = (self.send_fences(now), self.tend_terminal(now));
         let viewers =
             self.viewers.values().filter_map(|viewer| viewer.due).chain(fence).chain(terminal).chain(recorder);
-        self.alarm = viewers.chain(self.tidy_at).chain(self.node.as_ref().map(Presence::due)).min();
+        let reservation = self.reservation.as_ref().map(|reservation| reservation.until);
+        self.alarm = viewers.chain(self.tidy_at).chain(reservation).chain(self.node.as_ref().map(Presence::due)).min();
         Ok(())
     }
 
@@ -152,21 +165,33 @@ impl Hub {
         self.alarm = self.alarm.into_iter().chain(at).min();
     }
 
-    pub(crate) fn viewer_joined(&mut self, who: Participant, terms: Terms, now: Duration) {
+    pub(crate) fn viewer_joined(&mut self, who: Participant, access: Access, terms: Terms, now: Duration) {
         let id = who.id;
-        self.viewers.insert(id, Viewer::new(who, terms, now));
+        let viewer = Viewer::new(who, access, terms, now);
         // First, so that a viewer knows of a terminal when it hears that there is no monitor.
         if self.control.allowed.any() {
-            self.mail.push((Peer::Viewer(id), Message::Control { state: self.control.clone() }));
+            self.mail.push((Peer::Viewer(id), viewer.control_message(&self.control)));
         }
+        if let Some(capabilities) = &self.capabilities {
+            self.mail.push((Peer::Viewer(id), capabilities.clone()));
+        }
+        let status = viewer.status_message(&self.shown_status(), self.control.allowed);
+        self.viewers.insert(id, viewer);
         self.tell_of_recorder(Peer::Viewer(id));
-        self.mail.push((Peer::Viewer(id), self.shown_status()));
+        self.mail.push((Peer::Viewer(id), status));
         self.replay_activities(id);
+        self.introduce_to_node(id);
     }
 
     pub(crate) fn viewer_left(&mut self, id: ViewerId, reason: ControlEnd, now: Duration) {
+        let is_held = reason == ControlEnd::Disconnected && self.hold_control_for(id, now);
         self.end_errand(id, None, "stopped".into());
-        self.dismiss(id, reason);
+        if !is_held {
+            self.dismiss(id, reason);
+        }
+        if id != RECORDER && self.node.is_some() {
+            self.mail.push((Peer::Node, Message::ViewerLeft { viewer: id }));
+        }
         self.monitors_of(id).into_iter().for_each(|monitor| self.leave_lane(id, monitor, now));
         self.viewers.remove(&id);
         self.tend_terminal(now);
@@ -200,6 +225,10 @@ impl Hub {
             }
             Message::LaneFenceReached { lane, id, exact } => self.on_fence_reached(lane, id, exact, now),
             Message::Merged { lane, into } => self.on_merged(lane, into, now),
+            Message::Capabilities { .. } => {
+                self.mail.extend(self.viewers.keys().map(|&id| (Peer::Viewer(id), message.clone())));
+                self.capabilities = Some(message);
+            }
             Message::Control { state } => self.on_control(state, now),
             Message::Outcome { id, problem, is_partial, to } => self.on_outcome(to, id, problem, is_partial, now),
             Message::TaskReply { id, report, data, to } => self.on_task_reply(to, id, report, data, now),
@@ -217,6 +246,9 @@ impl Hub {
             viewer.window.observe_round_trip((now - greeted_at).min(LONGEST_GREETING), now);
         }
         match message {
+            Message::Watch { .. } if !viewer.access.rights.has(Scope::Picture) => {
+                self.mail.push((Peer::Viewer(id), Message::Refused { problem: Scope::Picture.missing() }));
+            }
             Message::Watch { monitor, preset, codecs } => self.on_watch(id, monitor, &preset, codecs, now)?,
             Message::Unwatch { monitor } => {
                 self.leave_lane(id, monitor, now);
@@ -234,6 +266,8 @@ impl Hub {
             Message::Heartbeat { .. } => self.mail.push((Peer::Viewer(id), Message::Heartbeat { round_trip: 0 })),
             Message::StatsRequest { monitor } => self.on_stats_request(id, monitor),
             Message::ControlRequest { request, .. } => self.on_control_request(id, request, now),
+            Message::Session { key } => self.on_session(id, key),
+            Message::Leave {} => self.dismiss(id, ControlEnd::Disconnected),
             Message::Input { id: input, inputs, .. } => {
                 self.on_input(id, input, inputs, now);
                 return Ok(());
@@ -285,7 +319,8 @@ impl Hub {
     }
 
     fn send_pointer(&mut self, id: ViewerId) {
-        let pointer = self.pointer.iter().flatten().filter(|_| !self.is_paused);
+        let may_see = self.viewers.get(&id).is_some_and(|viewer| viewer.access.rights.has(Scope::Picture));
+        let pointer = self.pointer.iter().flatten().filter(|_| may_see && !self.is_paused);
         self.mail.extend(pointer.map(|message| (Peer::Viewer(id), message.clone())));
     }
 

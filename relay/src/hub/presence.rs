@@ -42,6 +42,9 @@ impl Hub {
         let due = node.due();
         self.wake_at(Some(due));
         self.tell_of_recorder(Peer::Node);
+        for id in self.viewers.keys().copied().collect::<Vec<_>>() {
+            self.introduce_to_node(id);
+        }
         self.count_audience();
     }
 
@@ -61,6 +64,12 @@ impl Hub {
         };
         let problem = if reason.code() == code::SHARE_ENDED { reason.clone() } else { offline(&self.name, how) };
         self.end_tasks_with_node(&problem, now);
+        if reason.code() == code::SHARE_ENDED {
+            self.reservation = None;
+        } else {
+            self.reserve_for_holder(now);
+        }
+        self.capabilities = None;
         self.end_control_with_node();
         self.announce(Message::Problem { problem: problem.clone(), fatal: false });
         problem
@@ -77,6 +86,7 @@ impl Hub {
         }
         self.close_lanes(|_| is_paused);
         if is_paused {
+            self.end_reservation(ControlEnd::Revoked);
             self.viewers
                 .keys()
                 .copied()
@@ -155,7 +165,9 @@ impl Hub {
     pub(super) fn announce(&mut self, status: Message) {
         self.status = status;
         let shown = self.shown_status();
-        self.mail.extend(self.viewers.keys().map(|&id| (Peer::Viewer(id), shown.clone())));
+        for (&id, viewer) in &self.viewers {
+            self.mail.push((Peer::Viewer(id), viewer.status_message(&shown, self.control.allowed)));
+        }
     }
 
     pub(super) fn watching(&self) -> usize {

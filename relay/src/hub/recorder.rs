@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use framewire_transport::{ControlEnd, Message, Participant, Role};
 
-use super::{Hub, Peer, Terms, ViewerId, lane::Lane, merging::settling, tiers::LAST_TIER};
+use super::{Access, Hub, Peer, Terms, ViewerId, lane::Lane, merging::settling, tiers::LAST_TIER};
 
 /// No connection has this number.
 pub(crate) const RECORDER: ViewerId = u64::MAX;
@@ -25,7 +25,8 @@ pub(crate) const ANY_VIDEO: u32 = 7;
 impl Hub {
     pub(crate) fn recorder_joined(&mut self, now: Duration) {
         self.tell_all_of_recorder(true);
-        self.viewer_joined(Participant::new(RECORDER, String::new(), Role::Viewer), Terms::default(), now);
+        let who = Participant::new(RECORDER, String::new(), Role::Viewer);
+        self.viewer_joined(who, Access::unlimited(), Terms::default(), now);
     }
 
     pub(crate) fn recorder_left(&mut self, now: Duration) {

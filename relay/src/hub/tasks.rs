@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use framewire_transport::{Activity, ControlRequest, Message, Role, Step, TaskReport, TaskStage, with_headers};
+use framewire_transport::{Activity, ControlRequest, Message, Role, Scope, Step, TaskReport, TaskStage, with_headers};
 
 use super::{Hub, Note, Peer, ViewerId};
 use crate::{Problem, code};
@@ -31,7 +31,7 @@ impl Hub {
 
     fn admit_task(&mut self, from: ViewerId, id: u32, step: &Step, now: Duration) -> Result<(), Problem> {
         self.check_standing(from)?;
-        step.grant(self.control.allowed).and(step.check())?;
+        step.grant(self.permissions_of(from)).and(step.check())?;
         if step.needs_control() && self.holder != Some(from) {
             return Err(self.control.not_in_control());
         }
@@ -106,16 +106,44 @@ impl Hub {
     }
 
     pub(super) fn on_activity(&mut self, activity: Activity) {
-        let told = self.viewers.keys().filter(|_| !self.is_paused);
-        self.mail.extend(told.map(|&id| (Peer::Viewer(id), Message::Activity { activity: activity.clone() })));
+        for (&id, viewer) in &self.viewers {
+            if !self.is_paused && viewer.access.rights.sees(activity.kind, self.control.allowed) {
+                self.mail.push((Peer::Viewer(id), Message::Activity { activity: activity.clone() }));
+            }
+        }
         self.activities.retain(|known| known.number != activity.number);
         self.activities.push_back(activity);
         self.activities.drain(..self.activities.len().saturating_sub(MOST_REMEMBERED));
     }
 
     pub(super) fn replay_activities(&mut self, id: ViewerId) {
-        let known = self.activities.iter().filter(|_| !self.is_paused);
-        self.mail.extend(known.map(|activity| (Peer::Viewer(id), Message::Activity { activity: activity.clone() })));
+        let Some(viewer) = self.viewers.get(&id).filter(|_| !self.is_paused) else { return };
+        for activity in &self.activities {
+            if viewer.access.rights.sees(activity.kind, self.control.allowed) {
+                self.mail.push((Peer::Viewer(id), Message::Activity { activity: activity.clone() }));
+            }
+        }
+    }
+
+    /// Fails for a verdict from a link that may not judge that task. Other requests pass.
+    pub(super) fn check_verdict(&self, from: ViewerId, request: ControlRequest) -> Result<(), Problem> {
+        let (ControlRequest::Approve(number) | ControlRequest::Refuse(number)) = request else { return Ok(()) };
+        let Some(judge) = self.viewers.get(&from).map(|viewer| &viewer.access) else { return Ok(()) };
+        if !judge.rights.has(Scope::Approve) {
+            return Err(Scope::Approve.missing());
+        }
+        // A verdict on a task that the relay has not seen yet could reach the node in time, unchecked.
+        let asking = self.activities.back().filter(|task| task.number == number && task.stage == TaskStage::Asking);
+        let asking = asking.filter(|task| judge.rights.sees(task.kind, self.control.allowed));
+        let Some(asker) = asking.and_then(|task| self.viewers.get(&task.by.id)) else {
+            return Err(Problem::invalid("That is no longer being asked.", "Nothing was changed."));
+        };
+        if asker.access.details.link == judge.details.link {
+            let message = "The link that asked cannot approve or refuse its own request.";
+            let hint = "Give the agent its own link, and answer with a control link.";
+            return Err(Problem::new(code::NOT_ALLOWED, message, hint));
+        }
+        Ok(())
     }
 
     /// The first verdict on a task is the one that the node takes.

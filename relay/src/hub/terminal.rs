@@ -4,7 +4,7 @@
 
 use std::time::Duration;
 
-use framewire_transport::{Message, TerminalOutput, Trickle, with_headers};
+use framewire_transport::{Message, Scope, TerminalOutput, Trickle, with_headers};
 
 use super::{Hub, Peer, RECORDER, ViewerId};
 use crate::Problem;
@@ -88,7 +88,12 @@ pub(super) struct Feed {
 
 impl Hub {
     pub(super) fn attach_terminal(&mut self, id: ViewerId, is_on: bool, now: Duration) {
-        let Some(reader) = self.viewers.get_mut(&id).map(|viewer| &mut viewer.reader) else { return };
+        let Some(viewer) = self.viewers.get_mut(&id) else { return };
+        if is_on && !viewer.access.rights.reads_terminal() {
+            self.mail.push((Peer::Viewer(id), Message::Refused { problem: Scope::Terminal.missing() }));
+            return;
+        }
+        let reader = &mut viewer.reader;
         reader.trickle.clear();
         reader.stage = if is_on { Stage::Waiting } else { Stage::Detached };
         // The recorder asks at each seek point, and live output waits behind the answer.

@@ -9,6 +9,7 @@ use std::{
 use framewire_transport::{Ack, Message, Participant, PresetName, Room, Window, with_headers};
 
 use super::{
+    access::Access,
     allowance::Allowance,
     control::Conduct,
     fences::Fence,
@@ -106,6 +107,9 @@ impl Watch {
 #[derive(Debug)]
 pub(super) struct Viewer {
     pub(super) who: Participant,
+    pub(super) access: Access,
+    /// The key that it repeats on each connection; empty if it has sent none.
+    pub(super) session: String,
     pub(super) conduct: Conduct,
     pub(super) errand: Option<Errand>,
     pub(super) reader: Reader,
@@ -138,11 +142,13 @@ pub(super) fn is_within(times: &mut VecDeque<Duration>, most: usize, span: Durat
 }
 
 impl Viewer {
-    pub(super) fn new(who: Participant, terms: Terms, now: Duration) -> Self {
+    pub(super) fn new(who: Participant, access: Access, terms: Terms, now: Duration) -> Self {
         let mut allowance = Allowance::default();
         allowance.set_rate(terms.rate, now);
         Self {
             who,
+            access,
+            session: String::new(),
             conduct: Conduct::default(),
             errand: None,
             reader: Reader::default(),

@@ -12,16 +12,13 @@ use jiff::{
 };
 use serde_json::json;
 
-use super::{
-    Answer,
-    table::{moment, table},
-};
+use super::table::{Columns, moment};
 use crate::{
     Problem,
     audit::{Entry, Event, Subject},
-    command::{note, problem_text},
-    serving::{self, Request, Serving},
-    store::{Filter, Store},
+    command::{note, print, print_part, problem_text},
+    maintenance::{Request, ask_relays},
+    store::{Filter, Selection, Store},
 };
 
 #[derive(clap::Args)]
@@ -63,52 +60,55 @@ fn parse_moment(text: &str) -> Result<u64, &'static str> {
         .ok_or("give a span such as 2h or 7d, or a date such as 2026-03-01")
 }
 
-pub(super) fn run(arguments: Arguments, folder: &Path) -> Result<Answer, Problem> {
+pub(super) fn run(arguments: Arguments, folder: &Path, json: bool) -> Result<(), Problem> {
     let store = Store::open(folder)?;
-    // The folder of a `framewire share` has an audit, but no relay to ask.
-    if Serving::read(folder)?.is_some()
-        && let Err(problem) = serving::ask::<usize>(folder, Request::Synchronise)
-    {
+    if let Err(problem) = ask_relays::<()>(folder, Request::Save) {
         note(problem_text("the latest entries may be missing", &problem));
     }
     let Arguments { node, holder, token, event, since, until, last } = arguments;
     let [node, holder, token] = [node, holder, token].map(|text| text.map(|text| text.trim().to_owned()));
     let events = event.into_iter().map(Event::as_str).collect();
-    let mut entries =
-        store.entries(&Filter { node, holder, token, events, since, until, last: last.saturating_add(1) })?;
-    let has_earlier = entries.len() > last as usize;
-    entries.drain(..usize::from(has_earlier));
+    let filter = Filter { node, holder, token, events, since, until, last };
+    let selection = store.select(&filter)?;
+    if json { print_json(&selection) } else { print_table(&selection) }
+}
 
-    let rows = entries.iter().cloned().map(|Entry { at, event, subject, reason, detail }| {
-        let Subject { node, name, role, holder, token, address, .. } = subject;
-        [
-            moment(at / 1000),
-            node,
-            event,
-            reason,
-            if name.is_empty() { holder } else { name },
-            role,
-            address,
-            token,
-            detail,
-        ]
-    });
-    let mut text = match entries.is_empty() {
-        true => "No entry matches.".into(),
-        false => table(["TIME", "NODE", "EVENT", "REASON", "WHO", "ROLE", "ADDRESS", "TOKEN", "DETAIL"], rows),
-    };
-    if has_earlier {
-        text += "\n\nThere are earlier ones. Raise --last, or give --until.";
-    }
-    let entries = entries.into_iter().map(|Entry { at, event, subject, reason, detail }| {
+fn print_json(selection: &Selection<'_>) -> Result<(), Problem> {
+    print_part("{\"entries\":[");
+    let mut separator = "";
+    selection.for_each(|Entry { at, event, subject, reason, detail }| {
         let Subject { node, connection, name, role, holder, token, address } = subject;
         let time = Timestamp::from_millisecond(at as i64).unwrap_or_default();
-        json!({
+        let entry = json!({
             "time": format!("{time:.3}"), "event": event, "reason": reason, "detail": detail, "node": node, "connection": connection,
             "name": name, "role": role, "holder": holder, "token": token, "address": address,
-        })
-    });
-    Ok(Answer { json: json!({ "entries": entries.collect::<Vec<_>>(), "has_earlier": has_earlier }), text })
+        });
+        print_part(format_args!("{separator}{entry}"));
+        separator = ",";
+    })?;
+    print(format_args!("],\"has_earlier\":{}}}", selection.has_earlier()));
+    Ok(())
+}
+
+fn print_table(selection: &Selection<'_>) -> Result<(), Problem> {
+    const HEADING: [&str; 9] = ["TIME", "NODE", "EVENT", "REASON", "WHO", "ROLE", "ADDRESS", "TOKEN", "DETAIL"];
+    let row = |Entry { at, event, subject, reason, detail }| {
+        let Subject { node, name, role, holder, token, address, .. } = subject;
+        let who = if name.is_empty() { holder } else { name };
+        [moment(at / 1000), node, event, reason, who, role, address, token, detail]
+    };
+    let mut columns = Columns::new(HEADING);
+    let mut is_empty = true;
+    selection.for_each(|entry| {
+        columns.fit(&row(entry));
+        is_empty = false;
+    })?;
+    print(if is_empty { "No entry matches.".into() } else { columns.line(&HEADING) });
+    selection.for_each(|entry| print(columns.line(&row(entry))))?;
+    if selection.has_earlier() {
+        print("\nThere are earlier ones. Raise --last, or give --until.");
+    }
+    Ok(())
 }
 
 #[cfg(test)]

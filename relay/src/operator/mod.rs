@@ -6,12 +6,14 @@
 mod audit;
 mod orders;
 mod recordings;
+mod recover;
 mod serve;
 mod status;
 mod table;
 mod token;
 mod usage;
 
+pub use self::table::table;
 use std::{
     path::{Path, PathBuf},
     process::ExitCode,
@@ -61,6 +63,8 @@ enum Command {
     Audit(audit::Arguments),
     /// List the recordings, or delete some
     Recordings(recordings::Arguments),
+    /// Check the database of a stopped relay, and rebuild it if it is damaged or lost
+    Recover(recover::Arguments),
     #[command(flatten)]
     Manual(Manual),
 }
@@ -89,7 +93,8 @@ fn run(Arguments { command, state_dir, output }: Arguments) -> Result<(), Proble
         Command::Limit(arguments) => orders::limit(arguments, folder),
         Command::Pause(arguments) => orders::pause(arguments, folder),
         Command::Revoke(arguments) => orders::revoke(arguments, folder),
-        Command::Audit(arguments) => audit::run(arguments, folder),
+        Command::Audit(arguments) => return audit::run(arguments, folder, output.json),
+        Command::Recover(arguments) => recover::run(arguments, folder),
         Command::Recordings(arguments) => recordings::run(arguments, folder),
     }?;
     command::print(if output.json { answer.json.to_string() } else { answer.text });

@@ -1,4 +1,4 @@
-//! `limit`, `pause` and `revoke`. Each is written to the database, and then a running relay is told to read it.
+//! `limit`, `pause` and `revoke`. Each is written to the rule log, and then the running relays are told to read that.
 
 use std::path::Path;
 
@@ -11,9 +11,11 @@ use super::{
 };
 use crate::{
     Keys, Problem,
-    rules::{Revoked, Scope},
-    serving::{self, Request},
+    command::note,
+    maintenance::{Request, ask_relays},
+    rules::{Order, Revoked, Rules, Target},
     settings::{Limit, Name, Rate},
+    state_recovery,
     store::Store,
 };
 
@@ -62,65 +64,98 @@ pub(super) struct RevokeArguments {
     undo: bool,
 }
 
-/// From an id, a token or a link.
-fn token_id(given: &str, folder: &Path, store: &Store) -> Result<String, Problem> {
-    if store.knows_token(given.trim())? {
-        return Ok(given.trim().into());
-    }
-    let given: String = given.split_whitespace().collect();
-    let token = given
-        .rsplit_once("token=")
-        .map_or(given.as_str(), |(_, rest)| rest.split(['&', '\'', '"', '>']).next().unwrap_or(rest));
-    if Claims::could_be_id(token) {
-        return Ok(token.into());
-    }
-    // Only the running relay has the backends' keys. Their tokens are told from another relay's by their ids.
-    let backends = Claims::unverified(token).filter(|claims| {
-        !Claims::could_be_id(&claims.id) || store.knows_token(&claims.id).is_ok_and(|is_known| is_known)
-    });
-    let claims = Keys::open(folder)?.token.verify(token).ok().or(backends);
-    claims.map(|claims| claims.id).ok_or_else(|| {
-        Problem::invalid(
-            "That is no token of this relay's.",
-            "Give the whole link in quotes, or the id that `status` shows.",
-        )
-    })
+/// What a command checks its arguments against.
+struct Known<'a> {
+    folder: &'a Path,
+    rules: Rules,
+    /// `None` on a full disk or if it is damaged, neither of which may stop an order.
+    store: Option<Store>,
 }
 
-/// How many connections were cut; `None` if the relay is not running.
-fn tell_relay(folder: &Path) -> Result<Option<usize>, Problem> {
-    serving::ask(folder, Request::Synchronise).map_err(|problem| {
-        Problem::new(
-            problem.code(),
-            format!("The order is saved, but not confirmed. {}", problem.message()),
-            problem.hint(),
-        )
-    })
+impl<'a> Known<'a> {
+    fn load(folder: &'a Path) -> Result<Self, Problem> {
+        let rules = state_recovery::rules(folder)?;
+        // Saving puts those who have only just come into the database.
+        let is_current = ask_relays::<()>(folder, Request::Save).is_ok();
+        if !is_current {
+            tracing::debug!("the database lacks the latest connections");
+        }
+        Ok(Self { folder, rules, store: Store::open(folder).ok() })
+    }
+
+    fn has_token(&self, id: &str) -> bool {
+        self.rules.revoked.contains(&Revoked::Token(id.into()))
+            || self.rules.limits.contains_key(&Target::Token(id.into()))
+            || self.store.as_ref().is_some_and(|store| store.knows_token(id).unwrap_or(false))
+            || self.is_connected(id)
+    }
+
+    fn is_connected(&self, id: &str) -> bool {
+        let relays = ask_relays::<crate::status::Status>(self.folder, Request::Status).unwrap_or_default();
+        let mut nodes = relays.iter().flat_map(|status| &status.nodes);
+        nodes.any(|node| node.viewers.iter().chain(&node.connection).any(|connection| connection.token == id))
+    }
+
+    /// From an id, a token or a link.
+    fn token_id(&self, given: &str) -> Result<String, Problem> {
+        if self.has_token(given.trim()) {
+            return Ok(given.trim().into());
+        }
+        let given: String = given.split_whitespace().collect();
+        let token = given
+            .rsplit_once("token=")
+            .map_or(given.as_str(), |(_, rest)| rest.split(['&', '\'', '"', '>']).next().unwrap_or(rest));
+        if Claims::could_be_id(token) {
+            return Ok(token.into());
+        }
+        // Only the running relay has the backends' keys. Their tokens are told from another relay's by their ids.
+        let backends =
+            Claims::unverified(token).filter(|claims| !Claims::could_be_id(&claims.id) || self.has_token(&claims.id));
+        let claims = Keys::open(self.folder)?.token.verify(token).ok().or(backends);
+        claims.map(|claims| claims.id).ok_or_else(|| {
+            Problem::invalid(
+                "That is no token of this relay's.",
+                "Give the whole link in quotes, or the id that `status` shows.",
+            )
+        })
+    }
+
+    /// A name that the relay has never seen is likely mistyped, but may be a node that is yet to come.
+    fn target(&self, node: Option<Name>) -> Target {
+        let Some(Name(name)) = node else { return Target::Relay };
+        if let Some(Ok(nodes)) = self.store.as_ref().map(Store::nodes)
+            && !nodes.contains_key(&name)
+        {
+            note(format_args!("warning: no node called {name} has connected to this relay."));
+        }
+        Target::Node(name)
+    }
 }
 
-/// A name that the relay has never seen is likely mistyped, but may be a node that is yet to come.
-fn scope_of(node: Option<Name>, store: &Store) -> Result<Scope, Problem> {
-    let Some(Name(name)) = node else { return Ok(Scope::Relay) };
-    if !store.nodes(0)?.contains_key(&name) {
-        crate::command::note(format_args!("warning: no node called {name} has connected to this relay."));
-    }
-    Ok(Scope::Node(name))
+/// How many connections were cut; `None` if no relay is running.
+fn tell_relays(folder: &Path) -> Result<Option<usize>, Problem> {
+    let cut = ask_relays::<usize>(folder, Request::ReloadRules).map_err(|problem| {
+        let message = format!("The order is saved, but not confirmed. {}", problem.message());
+        Problem::new(problem.code(), message, problem.hint())
+    })?;
+    Ok(cut.into_iter().reduce(|sum, cut| sum + cut))
 }
 
 pub(super) fn limit(arguments: LimitArguments, folder: &Path) -> Result<Answer, Problem> {
-    let (store, limit) = (Store::open(folder)?, Limit { preset: arguments.preset, bandwidth: arguments.bandwidth });
-    // So that the database knows of a node that has only just come.
-    _ = tell_relay(folder);
-    let scope = match arguments.token {
-        Some(token) => Scope::Token(token_id(&token, folder, &store)?),
-        None => scope_of(arguments.node, &store)?,
+    let known = Known::load(folder)?;
+    let limit = Limit { preset: arguments.preset, bandwidth: arguments.bandwidth };
+    let target = match arguments.token {
+        Some(token) => Target::Token(known.token_id(&token)?),
+        None => known.target(arguments.node),
     };
-    if arguments.reset {
-        store.reset_limit(&scope)?;
+    let limits = if arguments.reset {
+        state_recovery::record(folder, Order::ResetLimit(target))?.1.limits
     } else if limit != Limit::default() {
-        store.set_limit(&scope, limit)?;
-    }
-    let (is_running, limits) = (tell_relay(folder)?.is_some(), store.rules()?.limits);
+        state_recovery::record(folder, Order::limit(target, limit))?.1.limits
+    } else {
+        known.rules.limits
+    };
+    let is_running = tell_relays(folder)?.is_some();
     let rows =
         limits.iter().map(|(scope, limit)| [scope.to_string(), or_empty(limit.preset), or_empty(limit.bandwidth)]);
     let text = match (limits.is_empty(), is_running) {
@@ -136,12 +171,12 @@ pub(super) fn limit(arguments: LimitArguments, folder: &Path) -> Result<Answer, 
 }
 
 pub(super) fn pause(arguments: PauseArguments, folder: &Path) -> Result<Answer, Problem> {
-    let store = Store::open(folder)?;
-    _ = tell_relay(folder);
-    store.set_paused(&scope_of(arguments.node, &store)?, !arguments.resume)?;
-    let (is_running, paused) = (tell_relay(folder)?.is_some(), store.rules()?.paused);
-    let all = paused.contains(&Scope::Relay);
-    let nodes: Vec<_> = paused.iter().filter(|scope| **scope != Scope::Relay).map(|scope| scope.parts().1).collect();
+    let target = Known::load(folder)?.target(arguments.node);
+    let order = if arguments.resume { Order::Resume(target) } else { Order::Pause(target) };
+    let paused = state_recovery::record(folder, order)?.1.paused;
+    let is_running = tell_relays(folder)?.is_some();
+    let all = paused.contains(&Target::Relay);
+    let nodes: Vec<_> = paused.iter().filter(|scope| **scope != Target::Relay).map(|scope| scope.parts().1).collect();
     let text = match (all, nodes.is_empty()) {
         (true, _) => "Every node is paused, until `pause --resume`.".into(),
         (false, true) => "No node is paused.".into(),
@@ -152,10 +187,9 @@ pub(super) fn pause(arguments: PauseArguments, folder: &Path) -> Result<Answer, 
 }
 
 pub(super) fn revoke(arguments: RevokeArguments, folder: &Path) -> Result<Answer, Problem> {
-    let store = Store::open(folder)?;
-    _ = tell_relay(folder);
+    let known = Known::load(folder)?;
     let revoked = match (arguments.token, arguments.holder.as_deref().map(str::trim)) {
-        (Some(token), _) => Revoked::Token(token_id(&token, folder, &store)?),
+        (Some(token), _) => Revoked::Token(known.token_id(&token)?),
         (None, Some(holder)) if !holder.is_empty() => Revoked::Holder(holder.into()),
         _ => {
             return Err(Problem::invalid(
@@ -166,14 +200,15 @@ pub(super) fn revoke(arguments: RevokeArguments, folder: &Path) -> Result<Answer
     };
     if let Revoked::Holder(holder) = &revoked
         && !arguments.undo
-        && !store.knows_holder(holder)?
+        && let Some(Ok(false)) = known.store.as_ref().map(|store| store.knows_holder(holder))
     {
-        crate::command::note(format_args!(
-            "warning: no holder {holder:?} has used this relay. Case and spelling matter."
-        ));
+        note(format_args!("warning: no holder {holder:?} has used this relay. Case and spelling matter."));
     }
-    let has_changed = store.set_revoked(&revoked, !arguments.undo)?;
-    let ((kind, name), cut) = (revoked.parts(), tell_relay(folder)?);
+    let order = if arguments.undo { Order::Unrevoke(revoked.clone()) } else { Order::Revoke(revoked.clone()) };
+    let (before, after) = state_recovery::record(folder, order)?;
+    let has_changed = before != after;
+    let (kind, name) = revoked.parts();
+    let cut = tell_relays(folder)?;
     let text = match (arguments.undo, cut) {
         (true, _) => format!("The {kind} {name:?} {} revoked.", if has_changed { "is no longer" } else { "was not" }),
         (false, Some(cut)) => format!("The {kind} {name:?} is revoked, which cut {}.", counted(cut, "connection")),

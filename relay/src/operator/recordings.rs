@@ -79,7 +79,7 @@ fn remove(library: &Library, node: Option<&str>, names: &[String]) -> Result<Ans
         .filter_map(|name| name.trim().rsplit(['/', '\\']).next())
         .map(|name| name.trim_end_matches(".fwr"));
     let found: std::collections::BTreeMap<_, _> =
-        ids.map(|id| Ok((id, library.path_of(node, id)?))).collect::<Result<_, Problem>>()?;
+        ids.map(|id| Ok((id, library.path_of(node, id, |_| true)?))).collect::<Result<_, Problem>>()?;
     found.iter().try_for_each(|(id, path)| library.delete(id, path))?;
     let text = format!("Deleted {}.", counted(found.len(), "recording"));
     Ok(Answer { json: json!({ "deleted": found.keys().collect::<Vec<_>>() }), text })

@@ -30,12 +30,12 @@ pub(super) fn run(arguments: Arguments, folder: &Path, json: bool) -> Result<(),
         print(if json { settings.shown().to_string() } else { format!("{:#}", settings.shown()) });
         return Ok(());
     }
-    #[cfg(unix)]
-    allow_many_sockets();
+    crate::descriptors::raise_limit();
+    command::detach_output();
     command::runtime(tokio::runtime::Builder::new_multi_thread())?.block_on(async {
         let stop_signal = command::stop_signal()?;
         let is_pinned = settings.is_pinned();
-        let relay = Relay::launch(settings, folder, crate::Keeping::Everything).await?;
+        let relay = Relay::launch(settings, folder, crate::Mode::Standalone).await?;
         let (url, fingerprint) = (relay.url(), is_pinned.then(|| relay.keys().fingerprint()));
         if json {
             print(json!({ "event": "ready", "url": url, "listen": relay.address().to_string(), "fingerprint": fingerprint }));
@@ -46,19 +46,6 @@ pub(super) fn run(arguments: Arguments, folder: &Path, json: bool) -> Result<(),
         relay.stop().await;
         Ok(())
     })
-}
-
-/// A shell's limit on open files is 1,024 on Linux and 256 on macOS, and each WebSocket takes one.
-#[cfg(unix)]
-fn allow_many_sockets() {
-    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-    let (wanted, limit) = (2 * crate::admission::MOST_CONNECTIONS as u64 + 1024, getrlimit(Resource::Nofile));
-    // macOS refuses more than 10,240.
-    for most in [10_240, wanted].map(|most| most.min(limit.maximum.unwrap_or(most))) {
-        if limit.current.is_some_and(|current| current < most) {
-            _ = setrlimit(Resource::Nofile, Rlimit { current: Some(most), ..limit });
-        }
-    }
 }
 
 fn introduction(relay: &Relay, folder: &Path, fingerprint: Option<String>) -> String {

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     Problem, code,
-    serving::{self, Request},
+    maintenance::{Request, ask_relays},
     settings::{Rate, Volume},
     status::{GuestStatus, NodeStatus, Status},
 };
@@ -61,7 +61,11 @@ fn viewer_row(node: &NodeStatus, viewer: &GuestStatus) -> [String; 9] {
 }
 
 pub(super) fn run(folder: &Path) -> Result<Answer, Problem> {
-    let status: Status = serving::ask(folder, Request::Status)?.ok_or_else(|| {
+    let relays = ask_relays::<Status>(folder, Request::Status)?;
+    let status = relays.into_iter().reduce(Status::merge).ok_or_else(|| {
+        if !folder.exists() {
+            return crate::serving::never_ran(folder);
+        }
         let message = format!("The relay of {} is not running.", folder.display());
         Problem::new(code::RELAY_UNREACHABLE, message, "Start it with `framewire-relay serve`.")
     })?;

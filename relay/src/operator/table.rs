@@ -4,17 +4,38 @@ use std::time::{Duration, SystemTime};
 
 use crate::command::printable;
 
-/// Each column is as wide as its widest cell. An empty cell shows as a dash.
-pub(super) fn table<const N: usize>(heading: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
-    let rows = rows.into_iter().map(|row| row.map(|cell| if cell.is_empty() { "-".into() } else { printable(&cell) }));
-    let rows: Vec<_> = [heading.map(String::from)].into_iter().chain(rows).collect();
-    let widths: [usize; N] =
-        std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0));
-    let line = |row: &[String; N]| {
-        let cells: Vec<_> = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}")).collect();
-        cells.join("  ").trim_end().to_owned()
-    };
-    rows.iter().map(line).collect::<Vec<_>>().join("\n")
+/// The widths of a table's columns, each that of its widest cell. An empty cell shows as a dash.
+pub(super) struct Columns<const N: usize>([usize; N]);
+
+impl<const N: usize> Columns<N> {
+    pub(super) fn new(heading: [&str; N]) -> Self {
+        Self(heading.map(str::len))
+    }
+
+    pub(super) fn fit(&mut self, row: &[String; N]) {
+        for (width, cell) in self.0.iter_mut().zip(row) {
+            *width = cell.chars().count().max(*width);
+        }
+    }
+
+    pub(super) fn line(&self, row: &[impl AsRef<str>; N]) -> String {
+        let mut line = String::new();
+        for (column, (cell, width)) in row.iter().zip(self.0).enumerate() {
+            let cell = if cell.as_ref().is_empty() { "-".into() } else { printable(cell.as_ref()) };
+            line += &if column == N - 1 { cell } else { format!("{cell:width$}  ") };
+        }
+        line
+    }
+}
+
+pub fn table<const N: usize>(heading: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
+    let rows: Vec<_> = rows.into_iter().collect();
+    let mut columns = Columns::new(heading);
+    for row in &rows {
+        columns.fit(row);
+    }
+    let lines = rows.iter().map(|row| columns.line(row));
+    std::iter::once(columns.line(&heading)).chain(lines).collect::<Vec<_>>().join("\n")
 }
 
 /// From seconds since 1970.

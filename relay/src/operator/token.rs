@@ -3,15 +3,15 @@
 use std::{path::Path, time::Duration};
 
 use clap::ValueEnum;
-use framewire_transport::{Claims, Link, PresetName};
+use framewire_transport::{Claims, Link, PresetName, Rights, Scope};
 use serde_json::json;
 
 use super::{Answer, table::moment};
 use crate::{
-    Keys, Problem, Role, code, command,
+    Keys, Problem, Role, code, command, keys,
     serving::{self, Serving},
     settings::{BaseUrl, Name, Rate},
-    store::Store,
+    state_recovery,
 };
 
 #[derive(clap::Args)]
@@ -25,13 +25,19 @@ pub(super) struct Arguments {
     /// What the link lets its bearer do
     #[arg(long, value_enum, default_value_t = Bearer::Viewer)]
     role: Bearer,
+    /// Further rights, joined by commas. For a viewer: terminal, exec or files to see those, and replay
+    #[arg(long, value_name = "LIST")]
+    scope: Vec<String>,
+    /// Rights to take away: any of picture, control, paste, terminal, exec, files, approve and history
+    #[arg(long, value_name = "LIST")]
+    without: Vec<String>,
     /// Let it open the recordings too. For one node, the link leads to their player
     #[arg(long)]
     replay: bool,
     /// Who it is for, as other viewers, `status`, `usage`, `audit` and `revoke` will know them
     #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true)]
     holder: String,
-    /// How long it lets its bearer in, such as 90m, 12h or 30d. A node renews its own [default: 1d, for a node 365d]
+    /// When it expires and its connections end, such as 90m, 12h or 30d. A node renews its own [default: 1d, for a node 365d]
     #[arg(long, value_name = "TIME", value_parser = command::parse_lifetime)]
     expires: Option<Duration>,
     /// The highest preset, for its bearer or for a node's viewers
@@ -47,7 +53,7 @@ pub(super) struct Arguments {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Bearer {
-    /// Watch the node
+    /// See the node's picture, and who has control
     Viewer,
     /// Watch it, and take control as far as it allows
     Controller,
@@ -69,34 +75,60 @@ pub(super) fn run(arguments: Arguments, folder: &Path, json: bool) -> Result<Ans
         let hint = "Give one of them, or add --role node to put the node in the group.";
         return Err(Problem::invalid("A viewer's link is for a node or for a group, not both.", hint));
     }
-    if role == Role::Node && arguments.replay {
-        let hint = "Make a second link, with --replay and without --role node.";
-        return Err(Problem::invalid("A node's own link does not open recordings.", hint));
+    let mut scopes = Scope::parse_list(&arguments.scope.join(","))?;
+    if arguments.replay && !scopes.contains(&Scope::Replay) {
+        scopes.push(Scope::Replay);
     }
+    let without = Scope::parse_list(&arguments.without.join(","))?;
+    check_scopes(role, &scopes, &without)?;
     let lifetime = arguments.expires.unwrap_or(Duration::from_secs(days * 24 * 3600));
+    let names = |scopes: &[Scope]| scopes.iter().map(Scope::to_string).collect();
     let claims = Claims {
         group,
-        scopes: arguments.replay.then(|| Claims::REPLAY.into()).into_iter().collect(),
+        scopes: names(&scopes),
+        without: names(&without),
+        recordings_since: without.contains(&Scope::History).then(|| jiff::Timestamp::now().as_millisecond() as u64),
         preset: arguments.preset,
         bandwidth: arguments.bandwidth.and_then(|rate| rate.0).map(|bytes| 8 * bytes),
         ..Claims::new(&node, role, arguments.holder.trim(), lifetime)
     };
     let serving = Serving::read(folder)?;
-    if serving.is_some() && Store::open(folder)?.rules()?.check(&claims).is_err() {
+    if serving.is_some() && state_recovery::rules(folder)?.check(&claims).is_err() {
         let message = format!("The holder {:?} is revoked, so the link would not work.", claims.holder);
         return Err(Problem::new(code::TOKEN_REVOKED, message, "Take that back with `revoke --undo --holder`."));
     }
     let is_pinned = serving.as_ref().is_none_or(|serving| serving.is_pinned);
     let url = arguments.url.map(|url| url.0).or(serving.map(|serving| serving.url));
-    let (url, keys) = (url.ok_or_else(|| serving::never_ran(folder))?, Keys::open(folder)?);
+    let url = url.ok_or_else(|| serving::never_ran(folder))?;
+    if !keys::has_token_key(folder) {
+        // A relay does not start from keys alone, since that is also how lost revocations look.
+        state_recovery::prepare(folder, true)?;
+    }
+    let keys = Keys::open(folder)?;
     let (token, pin) = (keys.token.sign(&claims)?, is_pinned.then(|| keys.pin()));
     let link = match node.is_empty() {
         true => Link::new(&url, &claims.group, &token, pin)?.for_page('g'),
-        false if arguments.replay => Link::new(&url, &node, &token, pin)?.for_page('r'),
+        false if arguments.replay && Rights::of(&claims).has(Scope::Replay) => {
+            Link::new(&url, &node, &token, pin)?.for_page('r')
+        }
         false => Link::new(&url, &node, &token, pin)?.to_string(),
     };
     if !json {
         command::note(format_args!("Token {}, good until {}:", claims.id, moment(claims.expires)));
     }
     Ok(Answer { json: json!({ "link": link, "id": claims.id, "expires": claims.expires }), text: link })
+}
+
+fn check_scopes(role: Role, scopes: &[Scope], without: &[Scope]) -> Result<(), Problem> {
+    if role == Role::Node && !without.is_empty() {
+        let hint = "A node decides what it allows, with `framewire share --allow`.";
+        return Err(Problem::invalid("--without is not for a node's own link.", hint));
+    }
+    for scope in scopes {
+        scope.check_role(role)?;
+        if without.contains(scope) {
+            return Err(Problem::invalid(format!("The scope {scope} is both given and taken away."), "Choose one."));
+        }
+    }
+    Ok(())
 }

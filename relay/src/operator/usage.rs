@@ -15,7 +15,8 @@ use crate::{
     Problem,
     command::{note, problem_text},
     ledger::{self, Account, Standing},
-    serving::{self, Request, Serving},
+    maintenance::{Request, ask_relays},
+    serving::Serving,
     settings::Volume,
     store::Store,
 };
@@ -53,11 +54,11 @@ fn projection(sent: u64, month: Date, counting_since: u64, now: u64) -> Option<u
 }
 
 pub(super) fn run(arguments: Arguments, folder: &Path) -> Result<Answer, Problem> {
-    if let Err(problem) = serving::ask::<usize>(folder, Request::Synchronise) {
-        Store::open(folder)?;
+    let store = Store::open(folder)?;
+    if let Err(problem) = ask_relays::<()>(folder, Request::Save) {
         note(problem_text("the latest bytes may be missing", &problem));
     }
-    let (store, now) = (Store::open(folder)?, unix_now());
+    let now = unix_now();
     let month = arguments.month.unwrap_or_else(|| ledger::date_of(now));
     let (name, mut rows, mut total) = (ledger::month_of(month), BTreeMap::<_, Traffic>::new(), Traffic::default());
     for (Account { day, node, holder }, traffic) in store.usage(&name)? {

@@ -1,6 +1,7 @@
 //! The recordings' folder and its index, kept within the retention and the quota. Only what the index names is touched.
 
 use std::{
+    collections::{BTreeMap, HashSet, VecDeque},
     fs::{self, File},
     io::{self, ErrorKind, Read, Write},
     path::{Path, PathBuf},
@@ -22,7 +23,7 @@ use tokio::sync::Notify;
 
 use crate::{
     Problem, code, keys,
-    settings::{Settings, Shelf},
+    settings::{Settings, Shelf, Volume},
     state_files,
     store::{Indexed, Store},
 };
@@ -32,6 +33,7 @@ const SWEEP_PERIOD: Duration = Duration::from_secs(600);
 const RETRY_PERIOD: Duration = Duration::from_secs(10);
 /// A sweep leaves two of so many parts of the quota free, and the next comes once one of them is written.
 const PARTS: u64 = 40;
+const ID_SUFFIX_LENGTH: usize = 6;
 
 /// A recording as it is listed.
 #[derive(Clone, Debug, Serialize)]
@@ -66,6 +68,20 @@ fn failed(path: &Path, what: &str, error: &io::Error) -> Problem {
     Problem::new(code::FILE_ERROR, format!("{} cannot be {what}: {error}.", path.display()), hint)
 }
 
+/// A recording's id, but for its random suffix.
+fn id_prefix(title: &Title) -> String {
+    let time = Timestamp::from_millisecond(title.started as i64).unwrap_or_default().strftime("%Y%m%d-%H%M%S");
+    format!("{}-{time}-", title.node)
+}
+
+/// One node's recordings, in the order that the quota takes them.
+#[derive(Default)]
+struct NodeRecordings {
+    bytes: u64,
+    /// Each one's id, path and size.
+    files: VecDeque<(String, PathBuf, u64)>,
+}
+
 impl Library {
     pub(crate) fn new(store: Store, state: &Path, shelf: &Shelf, is_shared: bool) -> Result<Self, Problem> {
         let absolute = |path: &Path| std::path::absolute(path).map_err(|error| failed(path, "used", &error));
@@ -85,8 +101,31 @@ impl Library {
             store.remember_shelf(&shelf)?;
         }
         let library = Self::new(store, state, &shelf, is_shared)?;
-        settings.records_any().then(|| library.check()).transpose()?;
+        if settings.records_any() {
+            library.check()?;
+            library.restore_index()?;
+        }
         library.follow_moved_files().map(|()| library)
+    }
+
+    /// After the database was rebuilt, indexes the folder's recordings again by their titles.
+    fn restore_index(&self) -> Result<(), Problem> {
+        let store = self.store.lock();
+        if !store.is_index_incomplete()? {
+            return Ok(());
+        }
+        let known: HashSet<_> = store.recordings(None)?.into_iter().map(|entry| entry.id).collect();
+        for entry in fs::read_dir(self.folder()).map_err(|error| failed(self.folder(), "listed", &error))?.flatten() {
+            let name = entry.file_name().to_string_lossy().into_owned();
+            let Some(id) = name.strip_suffix(".fwr").filter(|&id| !known.contains(id)) else { continue };
+            let Ok(title) = Reader::open(&entry.path(), id).and_then(|mut file| file.title()) else { continue };
+            // A file that someone has copied or renamed is theirs, and must not be swept.
+            if id.strip_prefix(&id_prefix(&title)).is_some_and(|suffix| suffix.len() == ID_SUFFIX_LENGTH) {
+                let Title { node, label, started, .. } = title;
+                store.add_recording(&Indexed { id: id.into(), node, label, started, file: self.place_of(id).1 })?;
+            }
+        }
+        store.mark_index_complete()
     }
 
     fn follow_moved_files(&self) -> Result<(), Problem> {
@@ -131,9 +170,9 @@ impl Library {
 
     /// The entry comes first, so that no file is ever outside the index.
     pub(super) fn create(&self, title: &Title) -> io::Result<(File, PathBuf)> {
-        let time = Timestamp::from_millisecond(title.started as i64).unwrap_or_default().strftime("%Y%m%d-%H%M%S");
-        let suffix: String = keys::new_secret().chars().filter(char::is_ascii_alphanumeric).take(6).collect();
-        let id = format!("{}-{time}-{}", title.node, suffix.to_lowercase());
+        let suffix: String =
+            keys::new_secret().chars().filter(char::is_ascii_alphanumeric).take(ID_SUFFIX_LENGTH).collect();
+        let id = id_prefix(title) + &suffix.to_lowercase();
         let (path, file) = self.place_of(&id);
         let entry = Indexed { id, node: title.node.clone(), label: title.label.clone(), started: title.started, file };
         state_files::make_folder(self.folder())?;
@@ -169,8 +208,15 @@ impl Library {
         Ok(self.entries(node)?.into_iter().filter_map(|(entry, path)| listed(entry, path)).collect())
     }
 
-    pub(crate) fn path_of(&self, node: Option<&str>, id: &str) -> Result<PathBuf, Problem> {
-        let found = self.entries(node)?.into_iter().find(|(entry, path)| entry.id == id && path.exists());
+    /// `is_open` is given when the recording started. One that it rejects is reported as unknown.
+    pub(crate) fn path_of(
+        &self,
+        node: Option<&str>,
+        id: &str,
+        is_open: impl Fn(u64) -> bool,
+    ) -> Result<PathBuf, Problem> {
+        let mut entries = self.entries(node)?.into_iter();
+        let found = entries.find(|(entry, path)| entry.id == id && is_open(entry.started) && path.exists());
         found.map(|(_, path)| path).ok_or_else(|| {
             let hint = "It may have been deleted, or have passed the retention. Look at the list of recordings.";
             Problem::new(code::RECORDING_UNKNOWN, format!("There is no recording {id:.120?}."), hint)
@@ -185,35 +231,65 @@ impl Library {
         }
     }
 
-    /// Deletes what is past the retention at `now`, in seconds since 1970, and then the earliest until the rest is within
-    /// the quota. It goes on after a failure, and returns the first.
+    /// Keeps to the retention and the quota at `now`, in seconds since 1970. It goes on after a failure, and returns the first.
     pub(super) fn sweep(&self, now: u64) -> Result<(), Problem> {
         self.written.store(0, Relaxed);
-        let (oldest, mut outcome) = (1000 * now.saturating_sub(self.shelf.retention.as_secs()), Ok(()));
-        let mut delete = |id: &str, path: &Path| {
-            tracing::info!("deleting {}, for the retention or the quota", path.display());
-            self.delete(id, path).map_err(|problem| outcome = outcome.clone().and(Err(problem))).is_ok()
-        };
-        let mut kept = Vec::new();
+        let by_age = self.enforce_retention(now);
+        by_age.and(self.enforce_quota(now))
+    }
+
+    fn enforce_retention(&self, now: u64) -> Result<(), Problem> {
+        let now = self.store.lock().retention_time(now)?;
+        let oldest = 1000 * now.saturating_sub(self.shelf.retention.as_secs());
+        let mut outcome = Ok(());
         for (entry, path) in self.entries(None)? {
             let end = || listed(entry.clone(), path.clone()).map_or(0, |file| file.started + u64::from(file.duration));
-            if !(entry.started < oldest && end() < oldest && delete(&entry.id, &path)) {
-                kept.extend(path.metadata().map(|file| (entry, path, file.len())));
+            if entry.started < oldest && end() < oldest {
+                tracing::info!("deleting {}, which is past the retention", path.display());
+                outcome = outcome.and(self.delete(&entry.id, &path));
             }
         }
-        let most = self.shelf.quota.map_or(u64::MAX, |quota| quota - 2 * (quota / PARTS));
-        let mut total: u64 = kept.iter().map(|(.., bytes)| bytes).sum();
-        if total > most {
-            // What is being written goes last.
-            kept.sort_by_cached_key(|(entry, path, _)| {
-                let is_recent = entry.started + super::scribe::LONGEST_FILE.as_millis() as u64 >= 1000 * now;
-                is_recent && listed(entry.clone(), path.clone()).is_some_and(|file| file.is_growing(now))
-            });
+        outcome
+    }
+
+    /// Deletes the earliest recording of whichever node has the most bytes, so that a busy node cannot evict the others.
+    fn enforce_quota(&self, now: u64) -> Result<(), Problem> {
+        let Some(quota) = self.shelf.quota else { return Ok(()) };
+        let max_bytes = quota - 2 * (quota / PARTS);
+        let sized = |(entry, path): (Indexed, PathBuf)| Some((path.metadata().ok()?.len(), entry, path));
+        let mut files: Vec<_> = self.entries(None)?.into_iter().filter_map(sized).collect();
+        let mut total: u64 = files.iter().map(|(bytes, ..)| bytes).sum();
+        if total <= max_bytes {
+            return Ok(());
         }
-        for (entry, path, bytes) in kept {
-            if total > most && delete(&entry.id, &path) {
-                total -= bytes;
+        // What is being written goes last.
+        files.sort_by_cached_key(|(_, entry, path)| {
+            let is_recent = entry.started + super::scribe::LONGEST_FILE.as_millis() as u64 >= 1000 * now;
+            is_recent && listed(entry.clone(), path.clone()).is_some_and(|file| file.is_growing(now))
+        });
+        let mut nodes = BTreeMap::<String, NodeRecordings>::new();
+        for (bytes, entry, path) in files {
+            let node = nodes.entry(entry.node).or_default();
+            node.bytes += bytes;
+            node.files.push_back((entry.id, path, bytes));
+        }
+        let mut outcome = Ok(());
+        while total > max_bytes
+            && let Some((name, node)) = nodes.iter_mut().max_by_key(|(_, node)| node.bytes)
+            && let Some((id, path, bytes)) = node.files.pop_front()
+        {
+            match self.delete(&id, &path) {
+                Ok(()) => {
+                    tracing::warn!(
+                        "The recording {id} was deleted before its time: the quota of {} is full, and {name} has the most, {}.",
+                        Volume(Some(quota)),
+                        Volume(Some(node.bytes))
+                    );
+                    total -= bytes;
+                }
+                Err(problem) => outcome = outcome.and(Err(problem)),
             }
+            node.bytes -= bytes;
         }
         outcome
     }

@@ -166,7 +166,9 @@ impl Writer {
         self.largest = self.largest.max(block.length());
         self.is_skipping &= self.is_failing() || block.flags & flag::RESTART == 0;
         if block.flags & flag::END != 0 && self.file.is_some() {
-            _ = self.write_gap().and_then(|()| self.append(&block));
+            if let Err(error) = self.write_gap().and_then(|()| self.append(&block)) {
+                tracing::warn!("The recording of {} could not be finished. {}", self.title.node, explained(&error));
+            }
         } else if !self.is_skipping
             && let Err(error) = self.write_gap().and_then(|()| self.append(&block))
         {
@@ -212,6 +214,7 @@ impl Writer {
         gap.push(self.until, &Message::Problem { problem, fatal: false });
         (self.gap, self.reserve, self.is_skipping) = (self.gap.take().or(Some(gap)), None, true);
         if self.file.is_some() {
+            // A note that the disk does not take is kept, and `retry` writes it.
             _ = self.write_gap();
         }
         self.health.is_failing.store(true, SeqCst);

@@ -1,5 +1,6 @@
 //! Everyone who is connected.
 
+mod links;
 mod terms;
 
 use std::{
@@ -9,7 +10,9 @@ use std::{
     time::{Duration, Instant},
 };
 
-use framewire_transport::{Claims, ControlEnd, Message, Participant, PresetName, Sender, Traffic, Transport, unix_now};
+use framewire_transport::{
+    Claims, ControlEnd, Message, Participant, PresetName, Rights, Sender, Traffic, Transport, ViewerDetails, unix_now,
+};
 
 use crate::{
     Problem, Role,
@@ -18,7 +21,7 @@ use crate::{
     command::{LONGEST_LABEL, printable},
     directory::Directory,
     fairness::Fairness,
-    hub::{Hub, Peer},
+    hub::{Access, Hub, Peer},
     ledger::{Ledger, Standing},
     recording::{Recorders, Take},
     room::Room,
@@ -61,6 +64,17 @@ impl Guest {
         let new = Traffic { sent: self.counted.sent - before.sent, received: self.counted.received - before.received };
         ledger.count(&self.room.name, &self.claims.holder, new);
         new
+    }
+
+    fn access(&self) -> Access {
+        let is_nodes_link = self.claims.is_derived();
+        let details = ViewerDetails {
+            link: self.claims.link_id().into(),
+            holder: if is_nodes_link { String::new() } else { self.claims.holder.clone() },
+            address: self.address.filter(|_| is_nodes_link).map(|address| address.to_string()).unwrap_or_default(),
+            since: self.since,
+        };
+        Access { rights: Rights::of(&self.claims), details }
     }
 
     /// A name that its token does not vouch for is marked, so that nobody passes for someone else.
@@ -144,7 +158,7 @@ impl Registry {
 
     /// Welcomes a guest into its room, and returns its number.
     pub(crate) fn enter(&mut self, guest: Guest) -> Result<u64, Problem> {
-        self.rules.check(&guest.claims)?;
+        self.check(&guest.claims, &guest.room.name)?;
         let (room, &Settings { max_nodes, max_viewers, .. }) = (guest.room.clone(), &*self.settings);
         let viewers = self.guests.values().filter(|other| !other.is_node() && Arc::ptr_eq(&other.room, &room));
         if guest.is_node() && self.nodes.contains_key(&room.name) {
@@ -176,10 +190,15 @@ impl Registry {
             let (who, subject) =
                 (guest.participant(id), Subject::new(&room.name, &guest.claims, guest.role, guest.address));
             room.sign_in(Subject { connection: id, name: who.name.clone(), ..subject });
-            room.with(|hub, now| hub.viewer_joined(who, self.terms(&guest), now));
+            room.with(|hub, now| hub.viewer_joined(who, guest.access(), self.terms(&guest), now));
             self.guests.insert(id, guest);
         }
         Ok(id)
+    }
+
+    /// Whether anyone is connected from outside this process.
+    pub(crate) fn has_network_client(&self) -> bool {
+        self.guests.values().any(|guest| guest.transport != Transport::Memory)
     }
 
     pub(crate) fn leave(&mut self, id: u64, reason: &Problem) {
@@ -190,9 +209,12 @@ impl Registry {
             let (seen, absence) = guest.room.with(|hub, now| (last_seen(hub, now), hub.node_left(reason, now)));
             self.directory.saw(&guest.room.name, seen, Some(absence));
             self.nodes.remove(&guest.room.name);
+            if reason.code() == code::SHARE_ENDED {
+                self.end_run(&guest.room.name);
+            }
         } else {
             let end = match reason.code() {
-                code::TOKEN_REVOKED | code::TOKEN_INVALID => ControlEnd::Revoked,
+                code::TOKEN_REVOKED | code::TOKEN_INVALID | code::TOKEN_EXPIRED => ControlEnd::Revoked,
                 code::RELAY_STOPPING => ControlEnd::SessionEnded,
                 _ => ControlEnd::Disconnected,
             };

@@ -13,7 +13,7 @@ use crate::{
     fairness::Use,
     hub::Terms,
     ledger::{self, Standing},
-    rules::{Rules, Scope},
+    rules::{Rules, Target},
     settings::{Limit, Rate},
 };
 
@@ -28,7 +28,10 @@ impl Guest {
 
 impl Registry {
     /// Puts new rules into force, and returns how many connections that has cut.
-    pub(crate) fn obey(&mut self, rules: Rules) -> usize {
+    pub(crate) fn set_rules(&mut self, rules: Rules) -> usize {
+        if self.rules == rules {
+            return 0;
+        }
         self.rules = rules;
         for room in self.rooms.values().filter_map(Weak::upgrade) {
             room.with(|hub, now| hub.set_paused(self.rules.is_paused(&room.name), now));
@@ -85,32 +88,32 @@ impl Registry {
     }
 
     /// A scope's limit: the operator's latest order, or else the most specific setting.
-    pub(crate) fn limit(&self, scope: &Scope, claimed: Limit) -> Limit {
+    pub(crate) fn limit(&self, scope: &Target, claimed: Limit) -> Limit {
         let set = match scope {
-            Scope::Token(_) => claimed.or(self.settings.each_token),
-            Scope::Node(name) => {
-                let of_token = |node: &Guest| self.ordered(&Scope::Token(node.claims.id.clone())).or(node.claimed());
+            Target::Token(_) => claimed.or(self.settings.each_token),
+            Target::Node(name) => {
+                let of_token = |node: &Guest| self.ordered(&Target::Token(node.claims.id.clone())).or(node.claimed());
                 let node = self.nodes.get(name).map(|id| of_token(&self.guests[id])).unwrap_or_default();
                 let table = self.settings.named_nodes.get(name).copied().unwrap_or_default();
                 Limit { preset: table.preset, bandwidth: table.bandwidth }.or(node).or(self.settings.each_node)
             }
-            Scope::Relay => self.settings.relay,
+            Target::Relay => self.settings.relay,
         };
         self.ordered(scope).or(set)
     }
 
-    fn ordered(&self, scope: &Scope) -> Limit {
+    fn ordered(&self, scope: &Target) -> Limit {
         self.rules.limits.get(scope).copied().unwrap_or_default()
     }
 
-    fn limits(&self, viewer: &Guest) -> [(Scope, Limit); 3] {
+    fn limits(&self, viewer: &Guest) -> [(Target, Limit); 3] {
         // A node's token that is used to watch is limited as its node is, not once more.
         let claimed = if viewer.claims.role == Role::Node { Limit::default() } else { viewer.claimed() };
-        [Scope::Token(viewer.claims.id.clone()), Scope::Node(viewer.room.name.clone()), Scope::Relay]
+        [Target::Token(viewer.claims.id.clone()), Target::Node(viewer.room.name.clone()), Target::Relay]
             .map(|scope| (scope.clone(), self.limit(&scope, claimed)))
     }
 
-    fn caps(&self, viewer: &Guest) -> Vec<(Scope, u64)> {
+    fn caps(&self, viewer: &Guest) -> Vec<(Target, u64)> {
         self.limits(viewer).into_iter().filter_map(|(scope, limit)| Some((scope, limit.bandwidth?.0?))).collect()
     }
 

@@ -6,7 +6,12 @@ use framewire_transport::{PresetName, check_name};
 use serde::{Deserialize, Deserializer, de::Error};
 
 use super::units::{Rate, Time, Volume};
-use crate::{Problem, address::base_url, gate::Origin, parse_listen};
+use crate::{
+    Problem,
+    address::{ProxyRange, base_url},
+    gate::Origin,
+    parse_listen,
+};
 
 /// Clap shows an error without its hint.
 pub(crate) fn explained(problem: Problem) -> String {
@@ -58,8 +63,12 @@ macro_rules! layer {
             )*
             /// Other sites whose pages may connect, such as https://app.example, or * for all
             #[arg(long, env = "FRAMEWIRE_RELAY_ORIGINS", hide_env_values = true, value_name = "LIST", value_delimiter = ',')]
-            #[serde(default, deserialize_with = "origins")]
+            #[serde(default, deserialize_with = "list")]
             pub(super) origins: Option<Vec<Origin>>,
+            /// With behind_proxy: the proxies' addresses or CIDR ranges [default: loopback and the private ranges]
+            #[arg(long, env = "FRAMEWIRE_RELAY_TRUSTED_PROXIES", hide_env_values = true, value_name = "LIST", value_delimiter = ',')]
+            #[serde(default, deserialize_with = "list")]
+            pub(super) trusted_proxies: Option<Vec<ProxyRange>>,
             #[arg(skip)]
             #[serde(default)]
             pub(super) presets: BTreeMap<PresetName, PresetChange>,
@@ -71,7 +80,12 @@ macro_rules! layer {
         impl Layer {
             /// Takes from the file what the flags and the environment leave open.
             pub(super) fn over(self, file: Self) -> Self {
-                Self { $($key: self.$key.or(file.$key),)* origins: self.origins.or(file.origins), ..file }
+                Self {
+                    $($key: self.$key.or(file.$key),)*
+                    origins: self.origins.or(file.origins),
+                    trusted_proxies: self.trusted_proxies.or(file.trusted_proxies),
+                    ..file
+                }
             }
         }
     };
@@ -84,6 +98,8 @@ layer! {
     url: BaseUrl, "URL", (value_name = "URL");
     /// A reverse proxy has the certificate, and names each client in X-Forwarded-For
     behind_proxy: bool, "BEHIND_PROXY", (num_args = 0..=1, default_missing_value = "true", value_name = "BOOL", value_parser = clap::builder::BoolishValueParser::new());
+    /// The UDP port at which browsers reach the relay, or 0 for none [default: its own; behind a proxy, only if url leads to it]
+    udp_port: u16, "UDP_PORT", (value_name = "PORT");
     /// An authority's certificate, with its chain, in PEM. It is read again when it changes
     certificate: PathBuf, "CERTIFICATE", (value_name = "FILE");
     /// Its private key, in PEM [default: in the certificate's file]
@@ -151,12 +167,12 @@ pub(super) struct PresetChange {
 }
 
 /// A list, or one text as its flag takes it.
-fn origins<'de, D: Deserializer<'de>>(value: D) -> Result<Option<Vec<Origin>>, D::Error> {
-    let origins = match toml::Value::deserialize(value)? {
-        toml::Value::String(list) => list.split(',').map(str::parse).collect(),
-        list => list.try_into().map_err(|error: toml::de::Error| error.message().to_owned()),
+fn list<'de, D: Deserializer<'de>, T: FromStr<Err = String>>(value: D) -> Result<Option<Vec<T>>, D::Error> {
+    let items: Vec<String> = match toml::Value::deserialize(value)? {
+        toml::Value::String(list) => list.split(',').map(Into::into).collect(),
+        list => list.try_into().map_err(|error: toml::de::Error| D::Error::custom(error.message()))?,
     };
-    origins.map(Some).map_err(D::Error::custom)
+    items.iter().map(|item| item.parse()).collect::<Result<_, _>>().map(Some).map_err(D::Error::custom)
 }
 
 fn within<E: Error>(value: u32, range: RangeInclusive<u32>) -> Result<Option<u32>, E> {

@@ -6,13 +6,12 @@ mod units;
 
 use std::{
     collections::BTreeMap,
-    io::Read,
     net::{Ipv4Addr, SocketAddr},
     path::{Path, PathBuf},
     time::Duration,
 };
 
-use framewire_transport::{Preset, PresetName};
+use framewire_transport::{Preset, PresetName, read_text};
 use serde_json::{Map, Value, json};
 
 pub(crate) use self::{
@@ -20,7 +19,7 @@ pub(crate) use self::{
     shelf::Shelf,
     units::{Rate, Volume},
 };
-use crate::{DEFAULT_PORT, Problem, code, gate::Origin, hub::Presets};
+use crate::{DEFAULT_PORT, Problem, address::ProxyRange, code, gate::Origin, hub::Presets};
 
 const LONGEST_FILE: u64 = 4 << 20;
 
@@ -42,6 +41,10 @@ pub(crate) struct Settings {
     pub(crate) listen: SocketAddr,
     pub(crate) url: Option<String>,
     pub(crate) behind_proxy: bool,
+    /// Behind a proxy, the addresses that are believed about their clients.
+    pub(crate) trusted_proxies: Vec<ProxyRange>,
+    /// The UDP port that browsers are told of, if the operator has set it. 0 is none.
+    pub(crate) udp_port: Option<u16>,
     /// The files of an authority's certificate and of its key.
     pub(crate) certificate: Option<[PathBuf; 2]>,
     pub(crate) trusted_keys: Option<PathBuf>,
@@ -66,16 +69,14 @@ pub(crate) struct Settings {
 }
 
 fn read(path: &Path) -> Result<Layer, Problem> {
-    let mut text = String::new();
-    let length = std::fs::File::open(path).and_then(|file| file.take(LONGEST_FILE).read_to_string(&mut text));
-    let length = length.and_then(|length| match length as u64 {
-        LONGEST_FILE => Err(std::io::Error::other("it is longer than 4 MiB")),
-        _ => Ok(length),
-    });
-    length.map_err(|error| {
-        let message = format!("{} cannot be read: {error}.", path.display());
+    let failed = |cause: &dyn std::fmt::Display| {
+        let message = format!("{} cannot be read: {cause}.", path.display());
         Problem::new(code::FILE_ERROR, message, "Give a TOML file that is saved as UTF-8.")
-    })?;
+    };
+    let text = read_text(path, LONGEST_FILE).map_err(|error| failed(&error))?;
+    if let Some(at) = text.lines().position(|line| line.contains([char::REPLACEMENT_CHARACTER, '\0'])) {
+        return Err(failed(&format_args!("line {} is not UTF-8", at + 1)));
+    }
     parse(&text, path)
 }
 
@@ -83,7 +84,7 @@ fn parse(text: &str, path: &Path) -> Result<Layer, Problem> {
     let mut layer: Layer = toml::from_str(text).map_err(|error| {
         let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
         let number = before.matches('\n').count();
-        let line = text.lines().nth(number).unwrap_or_default().trim_start_matches('\u{FEFF}').trim();
+        let line = text.lines().nth(number).unwrap_or_default().trim();
         let cause = error.message().trim().trim_end_matches('.').replace("unknown field", "unknown key");
         let message = format!("{}, line {}: {cause}.", path.display(), number + 1);
         Problem::invalid(
@@ -166,6 +167,8 @@ impl Settings {
             "listen": self.listen.to_string(),
             "url": self.url,
             "behind_proxy": self.behind_proxy,
+            "trusted_proxies": self.trusted_proxies.iter().map(ToString::to_string).collect::<Vec<_>>(),
+            "udp_port": self.udp_port,
             "certificate": files.as_ref().map(|files| &files[0]),
             "certificate_key": files.as_ref().map(|files| &files[1]),
             "trusted_keys": self.trusted_keys.as_ref().map(|file| file.display().to_string()),
@@ -190,6 +193,11 @@ impl Settings {
             "presets": presets.collect::<Map<_, _>>(),
             "nodes": nodes.collect::<Map<_, _>>(),
         })
+    }
+
+    /// Whether what this address says of its clients is believed.
+    pub(crate) fn is_proxy(&self, address: std::net::IpAddr) -> bool {
+        self.behind_proxy && self.trusted_proxies.iter().any(|range| range.contains(address))
     }
 
     /// Whether clients must know the relay by the hash of its self-made certificate.
@@ -218,6 +226,8 @@ impl From<Layer> for Settings {
             listen: layer.listen.map_or((Ipv4Addr::LOCALHOST, DEFAULT_PORT).into(), |listen| listen.0),
             url: layer.url.map(|url| url.0),
             behind_proxy: layer.behind_proxy.unwrap_or(false),
+            trusted_proxies: layer.trusted_proxies.unwrap_or_else(ProxyRange::private),
+            udp_port: layer.udp_port,
             certificate: layer.certificate.map(|chain| [chain.clone(), layer.certificate_key.unwrap_or(chain)]),
             trusted_keys: layer.trusted_keys,
             origins: layer.origins.unwrap_or_default(),

@@ -1,6 +1,7 @@
 //! The audit's table.
 
-use rusqlite::{TransactionBehavior, params};
+use framewire_transport::unix_now;
+use rusqlite::{OptionalExtension, Row, TransactionBehavior, params};
 
 use super::{Store, failed};
 use crate::{
@@ -39,6 +40,62 @@ pub(crate) struct Filter {
     pub(crate) last: u32,
 }
 
+const MATCHES: &str = "(?1 IS NULL OR node = ?1) AND (?2 IS NULL OR ?2 IN (holder, name))
+    AND (?3 IS NULL OR instr(token || '.', ?3 || '.') = 1) AND (?4 = '' OR instr(?4, '/' || event || '/'))
+    AND at >= coalesce(?5, 0) AND at < coalesce(?6, 1 << 62)";
+
+/// The entries that a filter selects, at one moment. They are read one by one, so any number take constant memory.
+pub(crate) struct Selection<'a> {
+    store: &'a Store,
+    _snapshot: rusqlite::Transaction<'a>,
+    filter: &'a Filter,
+    /// The `at` and `id` of the latest entry that matches and is beyond `last`.
+    after: Option<(i64, i64)>,
+}
+
+impl Filter {
+    fn event_list(&self) -> String {
+        self.events.iter().map(|event| format!("/{event}/")).collect()
+    }
+}
+
+fn read_entry(row: &Row<'_>) -> rusqlite::Result<Entry> {
+    let subject = Subject {
+        node: row.get(3)?,
+        connection: row.get(4)?,
+        name: row.get(5)?,
+        role: row.get(6)?,
+        holder: row.get(7)?,
+        token: row.get(8)?,
+        address: row.get(9)?,
+    };
+    Ok(Entry { at: row.get(0)?, event: row.get(1)?, reason: row.get(2)?, subject, detail: row.get(10)? })
+}
+
+impl Selection<'_> {
+    pub(crate) fn has_earlier(&self) -> bool {
+        self.after.is_some()
+    }
+
+    /// The earliest first.
+    pub(crate) fn for_each(&self, mut visit: impl FnMut(Entry)) -> Result<(), Problem> {
+        let Filter { node, holder, token, since, until, .. } = self.filter;
+        let (at, id) = self.after.unwrap_or((-1, -1));
+        let mut read = || {
+            let mut query = self.store.db.prepare(&format!(
+                "SELECT at, event, reason, {SUBJECT}, detail FROM audit
+                 WHERE {MATCHES} AND (at, id) > (?7, ?8) ORDER BY at, id"
+            ))?;
+            let values = params![node, holder, token, self.filter.event_list(), since, until, at, id];
+            for entry in query.query_map(values, read_entry)? {
+                visit(entry?);
+            }
+            Ok(())
+        };
+        read().map_err(|error| failed(&self.store.path, error))
+    }
+}
+
 impl Store {
     pub(crate) fn add_entries(&mut self, entries: &[Entry]) -> Result<(), Problem> {
         let statement = format!(
@@ -58,40 +115,21 @@ impl Store {
         if entries.is_empty() { Ok(()) } else { add().map_err(|error| failed(&self.path, error)) }
     }
 
-    /// Whether it has been used here, or an order names it.
+    /// Whether it has been used here.
     pub(crate) fn knows_token(&self, id: &str) -> Result<bool, Problem> {
-        let query = "SELECT 1 FROM audit WHERE token = ?1 UNION ALL SELECT 1 FROM revocations WHERE kind = 'token' AND name = ?1
-                     UNION ALL SELECT 1 FROM limits WHERE scope = 'token' AND name = ?1 LIMIT 1";
-        self.read(query, [id], |_| Ok(())).map(|rows: Vec<_>| !rows.is_empty())
+        self.read("SELECT 1 FROM audit WHERE token = ?1 LIMIT 1", [id], |_| Ok(())).map(|rows: Vec<_>| !rows.is_empty())
     }
 
-    /// The earliest first.
-    pub(crate) fn entries(&self, filter: &Filter) -> Result<Vec<Entry>, Problem> {
-        let query = format!(
-            "SELECT at, event, reason, {SUBJECT}, detail FROM audit
-             WHERE (?1 IS NULL OR node = ?1) AND (?2 IS NULL OR ?2 IN (holder, name))
-               AND (?3 IS NULL OR instr(token || '.', ?3 || '.') = 1) AND (?4 = '' OR instr(?4, '/' || event || '/'))
-               AND at >= coalesce(?5, 0) AND (?6 IS NULL OR at < ?6)
-             ORDER BY at DESC, id DESC LIMIT ?7"
-        );
-        let Filter { node, holder, token, events, since, until, last } = filter;
-        let events: String = events.iter().map(|event| format!("/{event}/")).collect();
-        let mut entries: Vec<_> =
-            self.read(&query, params![node, holder, token, events, since, until, last], |row| {
-                let (node, connection, name, role) = (row.get(3)?, row.get(4)?, row.get(5)?, row.get(6)?);
-                let subject = Subject {
-                    node,
-                    connection,
-                    name,
-                    role,
-                    holder: row.get(7)?,
-                    token: row.get(8)?,
-                    address: row.get(9)?,
-                };
-                Ok(Entry { at: row.get(0)?, event: row.get(1)?, reason: row.get(2)?, subject, detail: row.get(10)? })
-            })?;
-        entries.reverse();
-        Ok(entries)
+    pub(crate) fn select<'a>(&'a self, filter: &'a Filter) -> Result<Selection<'a>, Problem> {
+        let select = || {
+            let snapshot = self.db.unchecked_transaction()?;
+            let Filter { node, holder, token, since, until, last, .. } = filter;
+            let query = format!("SELECT at, id FROM audit WHERE {MATCHES} ORDER BY at DESC, id DESC LIMIT 1 OFFSET ?7");
+            let values = params![node, holder, token, filter.event_list(), since, until, last];
+            let after = snapshot.query_row(&query, values, |row| Ok((row.get(0)?, row.get(1)?))).optional()?;
+            Ok(Selection { store: self, _snapshot: snapshot, filter, after })
+        };
+        select().map_err(|error| failed(&self.path, error))
     }
 
     /// Ends each task, control and viewing that the last run began and did not end.
@@ -118,7 +156,8 @@ impl Store {
     }
 
     pub(crate) fn sweep_entries(&self) -> Result<(), Problem> {
-        self.write("DELETE FROM audit WHERE at < (unixepoch() - ?1 * 86400) * 1000", [DAYS_KEPT])?;
+        let oldest = self.retention_time(unix_now())?.saturating_sub(DAYS_KEPT * 86_400);
+        self.write("DELETE FROM audit WHERE at < ?1", [1000 * oldest])?;
         let surplus = "SELECT id FROM audit WHERE event = 'refused' ORDER BY id DESC LIMIT -1 OFFSET ?1";
         self.write(&format!("DELETE FROM audit WHERE id IN ({surplus})"), [MOST_REFUSALS]).map(drop)
     }

@@ -2,6 +2,8 @@
 //! index of recordings.
 
 mod audit;
+mod clock;
+mod rebuild;
 mod recordings;
 
 use std::{
@@ -11,15 +13,20 @@ use std::{
 };
 
 use framewire_transport::{Traffic, unix_now};
-use rusqlite::{Connection, OpenFlags, Params, Row, TransactionBehavior, params};
+use rusqlite::{Connection, ErrorCode, OpenFlags, Params, Row, TransactionBehavior, params};
 
-pub(crate) use self::{audit::Filter, recordings::Indexed};
+pub(crate) use self::{
+    audit::{Filter, Selection},
+    rebuild::Condition,
+    recordings::Indexed,
+};
 use crate::{
     Problem, code,
     directory::Entry,
     ledger::Account,
-    rules::{Revoked, Rules, Scope},
+    rules::{Revoked, Rules, Target},
     settings::{Limit, Rate},
+    state_files::unusable,
 };
 
 const FILE: &str = "relay.db";
@@ -46,33 +53,71 @@ pub(crate) struct Store {
     path: PathBuf,
 }
 
-fn failed(path: &Path, cause: impl std::fmt::Display) -> Problem {
-    let hint = "Check the disk, and that you are the user who runs the relay.";
+fn is_damage(error: &rusqlite::Error) -> bool {
+    matches!(error.sqlite_error_code(), Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase))
+}
+
+fn damaged(path: &Path, cause: impl std::fmt::Display) -> Problem {
+    let hint = "Stop the relay, and run `framewire-relay recover`, which keeps all that can still be read.";
     Problem::new(code::FILE_ERROR, format!("{} cannot be used: {cause}.", path.display()), hint)
+}
+
+fn failed(path: &Path, error: rusqlite::Error) -> Problem {
+    if is_damage(&error) { damaged(path, error) } else { unusable(path, error) }
+}
+
+fn connect(path: &Path) -> rusqlite::Result<Connection> {
+    let db = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
+    db.busy_timeout(Duration::from_secs(5))?;
+    Ok(db)
+}
+
+/// 0 for an empty file.
+fn schema_version(db: &Connection) -> rusqlite::Result<usize> {
+    db.pragma_query_value(None, "user_version", |row| row.get(0))
 }
 
 impl Store {
     /// Makes the database if it is missing, for its owner alone.
     pub(crate) fn create(folder: &Path) -> Result<Self, Problem> {
-        let path = folder.join(FILE);
-        // Closing a file that is already open in SQLite would drop this process's locks on it, and lose what it writes.
-        match crate::state_files::private_file().write(true).create_new(true).open(&path).map(drop) {
-            Err(error) if error.kind() != std::io::ErrorKind::AlreadyExists => Err(failed(&path, error)),
-            _ => Self::open(folder),
-        }
+        Self::create_at(folder.join(FILE))
     }
 
+    fn create_at(path: PathBuf) -> Result<Self, Problem> {
+        // Closing a file that is already open in SQLite would drop this process's locks on it, and lose what it writes.
+        if let Err(error) = crate::state_files::private_file().write(true).create_new(true).open(&path)
+            && error.kind() != std::io::ErrorKind::AlreadyExists
+        {
+            return Err(unusable(&path, error));
+        }
+        let db = connect(&path).map_err(|error| failed(&path, error))?;
+        Self::migrated(db, path)
+    }
+
+    /// An empty file is refused: to fill it in would hide that the old contents are gone.
     pub(crate) fn open(folder: &Path) -> Result<Self, Problem> {
         let path = folder.join(FILE);
-        if !path.try_exists().map_err(|error| failed(&path, error))? {
-            return Err(crate::serving::never_ran(folder));
+        if !path.try_exists().map_err(|error| unusable(&path, error))? {
+            let has_run = crate::serving::Serving::exists(folder);
+            return Err(if has_run { damaged(&path, "it is missing") } else { crate::serving::never_ran(folder) });
         }
-        let mut db = Connection::open_with_flags(&path, OpenFlags::SQLITE_OPEN_READ_WRITE)
-            .map_err(|error| failed(&path, error))?;
-        match migrate(&mut db).map_err(|error| failed(&path, error))? {
-            version if version > MIGRATIONS.len() => Err(failed(&path, "it is from a later release of framewire")),
-            _ => Ok(Self { db, path }),
+        let db = connect(&path).map_err(|error| failed(&path, error))?;
+        if schema_version(&db).map_err(|error| failed(&path, error))? == 0 {
+            return Err(damaged(&path, "it is empty"));
         }
+        Self::migrated(db, path)
+    }
+
+    fn migrated(mut db: Connection, path: PathBuf) -> Result<Self, Problem> {
+        if migrate(&mut db).map_err(|error| failed(&path, error))? > MIGRATIONS.len() {
+            return Err(unusable(&path, "it is from a later release of framewire"));
+        }
+        Ok(Self { db, path })
+    }
+
+    /// `None` if there is no database.
+    pub(crate) fn stored_rules(folder: &Path) -> Result<Option<Rules>, Problem> {
+        folder.join(FILE).exists().then(|| Self::open(folder)?.rules()).transpose()
     }
 
     fn write(&self, statement: &str, values: impl Params) -> Result<bool, Problem> {
@@ -90,7 +135,7 @@ impl Store {
     }
 
     pub(crate) fn rules(&self) -> Result<Rules, Problem> {
-        let scope = |row: &Row<'_>| Ok(Scope::from_parts(&row.get::<_, String>(0)?, row.get(1)?));
+        let scope = |row: &Row<'_>| Ok(Target::from_parts(&row.get::<_, String>(0)?, row.get(1)?));
         let limit = |row: &Row<'_>| {
             let preset = row.get::<_, Option<String>>(2)?.and_then(|name| name.parse().ok());
             let bandwidth = row.get::<_, Option<u64>>(3)?.map(|rate| Rate(Some(rate).filter(|&rate| rate > 0)));
@@ -104,33 +149,29 @@ impl Store {
         })
     }
 
-    /// Changes those parts of the scope's limit that are given.
-    pub(crate) fn set_limit(&self, scope: &Scope, limit: Limit) -> Result<bool, Problem> {
-        let ((kind, name), bandwidth) = (scope.parts(), limit.bandwidth.map(|rate| rate.0.unwrap_or(0)));
-        self.write(
-            "INSERT INTO limits VALUES (?1, ?2, ?3, ?4)
-             ON CONFLICT DO UPDATE SET preset = coalesce(?3, preset), bandwidth = coalesce(?4, bandwidth)",
-            params![kind, name, limit.preset.map(|preset| preset.as_str()), bandwidth],
-        )
-    }
-
-    pub(crate) fn reset_limit(&self, scope: &Scope) -> Result<bool, Problem> {
-        self.write("DELETE FROM limits WHERE scope = ?1 AND name = ?2", scope.parts())
-    }
-
-    /// Resuming the relay resumes every node.
-    pub(crate) fn set_paused(&self, scope: &Scope, is_paused: bool) -> Result<bool, Problem> {
-        match is_paused {
-            true => self.write("INSERT OR IGNORE INTO pauses VALUES (?1, ?2)", scope.parts()),
-            false => self.write("DELETE FROM pauses WHERE ?1 = 'relay' OR name = ?2", scope.parts()),
-        }
-    }
-
-    pub(crate) fn set_revoked(&self, revoked: &Revoked, is_revoked: bool) -> Result<bool, Problem> {
-        match is_revoked {
-            true => self.write("INSERT OR IGNORE INTO revocations VALUES (?1, ?2, unixepoch())", revoked.parts()),
-            false => self.write("DELETE FROM revocations WHERE kind = ?1 AND name = ?2", revoked.parts()),
-        }
+    pub(crate) fn set_rules(&mut self, rules: &Rules) -> Result<(), Problem> {
+        let revoked_before = self.rules()?.revoked;
+        let mut set = || {
+            let change = self.db.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            change.execute_batch("DELETE FROM limits; DELETE FROM pauses;")?;
+            for (target, limit) in &rules.limits {
+                let (kind, name) = target.parts();
+                let preset = limit.preset.map(|preset| preset.as_str());
+                let bandwidth = limit.bandwidth.map(|rate| rate.0.unwrap_or(0));
+                change.execute("INSERT INTO limits VALUES (?1, ?2, ?3, ?4)", params![kind, name, preset, bandwidth])?;
+            }
+            for target in &rules.paused {
+                change.execute("INSERT INTO pauses VALUES (?1, ?2)", target.parts())?;
+            }
+            for revoked in revoked_before.difference(&rules.revoked) {
+                change.execute("DELETE FROM revocations WHERE kind = ?1 AND name = ?2", revoked.parts())?;
+            }
+            for revoked in rules.revoked.difference(&revoked_before) {
+                change.execute("INSERT INTO revocations VALUES (?1, ?2, unixepoch())", revoked.parts())?;
+            }
+            change.commit()
+        };
+        set().map_err(|error| failed(&self.path, error))
     }
 
     /// Of one month, given as `YYYY-MM`.
@@ -149,14 +190,19 @@ impl Store {
 
     /// When the database was made, in seconds since 1970.
     pub(crate) fn counting_since(&self) -> Result<u64, Problem> {
-        let times: Vec<u64> =
-            self.read("SELECT value FROM facts WHERE name = 'counting_since'", [], |row| row.get(0))?;
-        Ok(times.first().copied().unwrap_or_else(unix_now))
+        Ok(self.fact("counting_since")?.unwrap_or_else(unix_now))
     }
 
-    /// Forgets the nodes last seen before `since`, and returns the others.
-    pub(crate) fn nodes(&self, since: u64) -> Result<HashMap<String, Entry>, Problem> {
-        self.write("DELETE FROM nodes WHERE seen < ?1", [since])?;
+    fn fact(&self, name: &str) -> Result<Option<u64>, Problem> {
+        let values: Vec<u64> = self.read("SELECT value FROM facts WHERE name = ?1", [name], |row| row.get(0))?;
+        Ok(values.first().copied())
+    }
+
+    pub(crate) fn forget_nodes(&self, seen_before: u64) -> Result<(), Problem> {
+        self.write("DELETE FROM nodes WHERE seen < ?1", [seen_before]).map(drop)
+    }
+
+    pub(crate) fn nodes(&self) -> Result<HashMap<String, Entry>, Problem> {
         self.read("SELECT name, in_group, seen, code, message, hint FROM nodes", [], |row| {
             let absence = Problem::new(&row.get::<_, String>(3)?, row.get::<_, String>(4)?, row.get::<_, String>(5)?);
             Ok((row.get(0)?, Entry { group: row.get(1)?, seen: row.get(2)?, absence }))
@@ -186,17 +232,25 @@ impl Store {
 
 /// Returns the version that it found.
 fn migrate(db: &mut Connection) -> rusqlite::Result<usize> {
-    db.busy_timeout(Duration::from_secs(5))?;
     // An entry of the audit that was shown is on the disk.
     db.pragma_update(None, "synchronous", "FULL")?;
-    let version = |db: &Connection| db.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0));
-    let found = version(db)? as usize;
+    let found = schema_version(db)?;
     if found < MIGRATIONS.len() {
         db.pragma_update(None, "journal_mode", "WAL")?;
         let change = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
-        MIGRATIONS.iter().skip(version(&change)? as usize).try_for_each(|migration| change.execute_batch(migration))?;
+        for migration in MIGRATIONS.iter().skip(schema_version(&change)?) {
+            change.execute_batch(migration)?;
+        }
         change.pragma_update(None, "user_version", MIGRATIONS.len() as u32)?;
         change.commit()?;
     }
     Ok(found)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_bundled_sqlite_has_the_fix_for_corruption_on_a_wal_reset() {
+        assert!(rusqlite::version_number() >= 3_051_003, "{}", rusqlite::version());
+    }
 }

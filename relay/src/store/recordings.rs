@@ -30,6 +30,15 @@ impl Store {
             .map(drop)
     }
 
+    /// Whether the database was rebuilt since the recordings' folder was last indexed.
+    pub(crate) fn is_index_incomplete(&self) -> Result<bool, Problem> {
+        Ok(self.fact("index_is_incomplete")?.is_some())
+    }
+
+    pub(crate) fn mark_index_complete(&self) -> Result<(), Problem> {
+        self.write("DELETE FROM facts WHERE name = 'index_is_incomplete'", []).map(drop)
+    }
+
     pub(crate) fn forget_recording(&self, id: &str) -> Result<(), Problem> {
         self.write("DELETE FROM recordings WHERE id = ?1", [id]).map(drop)
     }

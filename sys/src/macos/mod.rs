@@ -11,3 +11,8 @@ pub use self::{
     sample::Sample,
     stream::{Receiver, Stream},
 };
+
+/// A number that changes whenever the clipboard does.
+pub fn clipboard_serial() -> u64 {
+    objc2_app_kit::NSPasteboard::generalPasteboard().changeCount() as u64
+}

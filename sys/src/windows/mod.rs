@@ -6,7 +6,10 @@ mod monitors;
 mod pointer;
 
 use windows_sys::Win32::{
-    System::StationsAndDesktops::{CloseDesktop, DESKTOP_READOBJECTS, OpenInputDesktop},
+    System::{
+        DataExchange::GetClipboardSequenceNumber,
+        StationsAndDesktops::{CloseDesktop, DESKTOP_READOBJECTS, OpenInputDesktop},
+    },
     UI::HiDpi::{DPI_AWARENESS_CONTEXT, DPI_AWARENESS_CONTEXT_PER_MONITOR_AWARE, SetThreadDpiAwarenessContext},
 };
 
@@ -43,4 +46,10 @@ pub fn is_secure_desktop() -> bool {
         }
         desktop.is_null()
     }
+}
+
+/// A number that changes whenever the clipboard does.
+pub fn clipboard_serial() -> u64 {
+    // SAFETY: the call takes no arguments, and has no preconditions.
+    unsafe { GetClipboardSequenceNumber() }.into()
 }

@@ -25,7 +25,12 @@ fn screenshots_are_exact_and_points_map_back_until_the_monitors_change() {
     assert_eq!(differing_pixels(image(&part).view(), server.pixels().view().crop(Rect::new(901, 253, 300, 210))), 0);
     let third = agent.call("screenshot", json!({ "monitor": "dummy1", "crop": crop, "max_height": 70 }));
     assert_eq!((image(&third).size(), &third["exact"]), (Size::new(100, 70), &json!(true)));
-    agent.call("screenshot", json!({ "monitor": "all" }));
+    let shrunk = agent.call("screenshot", json!({ "monitor": "all" }));
+    let size = image(&shrunk).size();
+    assert!(size.width <= 1280 && shrunk["image"].as_str().unwrap().len() <= 1_000_000, "{size}");
+    agent.call("move", at((size.width - 1, size.height - 1)));
+    assert_eq!(server.pointer(), (1439, 679));
+    agent.call("screenshot", json!({ "monitor": "all", "max_width": 1440 }));
     for (point, expected) in [
         (json!({ "x": 10, "y": 20, "frame": part["frame"] }), (911, 273)),
         (json!({ "x": 99, "y": 0, "frame": third["frame"] }), (1199, 254)),
@@ -143,4 +148,22 @@ fn calls_say_that_the_x_server_has_gone_and_work_again_when_it_is_back() {
         XServer::on_display(&display, Command::new("Xvfb").args(["-screen", "0", &format!("{SIZE}x24")])).unwrap();
     wait_for("a click", || Some(agent.attempt("click", at((30, 40)))).filter(|answer| answer["applied"] == "yes"));
     assert_eq!((server.pointer(), image(&agent.call("screenshot", json!({}))).size()), ((30, 40), SIZE));
+}
+
+#[test]
+fn a_screenshot_after_an_input_waits_for_a_slow_reaction() {
+    let server = XServer::start(Size::new(400, 300));
+    let script = "import gi, time; gi.require_version('Gtk', '3.0'); from gi.repository import Gtk
+dialog = Gtk.MessageDialog(text='Sure?', buttons=Gtk.ButtonsType.OK)
+dialog.connect('key-press-event', lambda *_: time.sleep(0.6))
+dialog.connect('notify::is-active', lambda *_: print(flush=True))
+dialog.run()";
+    let _manager = server.manage_windows();
+    let empty = server.pixels();
+    let dialog = server.launch(framewire_rig::Form::PYTHON, &["-c", script]);
+    dialog.line();
+    let (_share, mut agent) = start(&server, "control");
+    agent.call("wait", json!({ "until": "still", "still_ms": 1000 }));
+    let after = agent.call("key", json!({ "keys": "Enter", "screenshot": true }));
+    assert_eq!(differing_pixels(image(&after).view(), empty.view()), 0);
 }

@@ -171,7 +171,7 @@ fn files_are_whole_and_no_path_leaves_the_folder() {
     for flag in ["--state-dir", "--relay-file"] {
         let arguments = ["share", "--source", "none", "--allow", "files", flag, "secret"];
         let keys = framewire(&arguments, |command| command.current_dir(&folder));
-        assert!(String::from_utf8_lossy(&keys.stderr).contains("holds framewire's own keys"), "{flag}");
+        assert!(String::from_utf8_lossy(&keys.stderr).contains("The shared folder holds"), "{flag}");
     }
 }
 
@@ -198,7 +198,7 @@ fn a_person_approves_or_refuses_each_use_in_the_page_and_all_is_on_record() {
 
     agent.begin([("write_file", json!({ "path": "made", "content": "contents" }))]);
     tab.await_text("approval-text", "asks to write");
-    tab.evaluate("refuse.click()");
+    wait_until("the refusal to count", || tab.evaluate("refuse.click(), approval.hidden") == true);
     let refused = agent.answers().remove(0);
     assert_eq!((failure(&refused), &refused["message"]), ("not_approved no".into(), &json!("Ada refused it.")));
     agent.begin([("read_file", json!({ "path": "made" }))]);

@@ -53,7 +53,7 @@ fn it_tells_who_watched_held_control_and_was_refused_and_survives_a_crash() {
 
     let table = String::from_utf8(relay.run(&["audit"]).stdout).unwrap();
     assert!(table.contains("<b>Zoë</b>") && !table.contains('\u{1b}'), "{table}");
-    for file in std::fs::read_dir(relay.state.path()).unwrap().flatten() {
+    for file in std::fs::read_dir(relay.state.path()).unwrap().flatten().filter(|file| file.path().is_file()) {
         assert!(!String::from_utf8_lossy(&std::fs::read(file.path()).unwrap()).contains("a secret"));
     }
 }

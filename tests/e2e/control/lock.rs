@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use framewire_engine::{
     Button, ControlEnd, ControlRequest, EncoderChoice, Input, Modifiers, Node, NodeOptions, Participant, Role, Source,
-    ViewerEvent, code,
+    code,
 };
-use framewire_rig::{Relay, Share, XServer, load, wait_until};
+use framewire_rig::{Relay, Share, XServer, wait_until};
 use framewire_transport::{Connection, Message};
 
 use super::{Office, SIZE, key, text};
@@ -243,21 +243,6 @@ fn any_input_is_applied_or_refused_and_leaves_nothing_down() {
         );
     }
     assert_eq!((holder.apply(&[Input::ReleaseAll {}]), server.held()), (String::new(), 0));
-}
-
-#[test]
-fn an_expired_link_goes_on_watching_but_takes_no_control_and_approves_nothing() {
-    let server = XServer::start(SIZE);
-    let share = Share::start(&server.display, &["--allow", "control", "--expires", "3s"]);
-    let mut viewer = Watcher::ready(share.link_for("control"));
-    wait_until("the link to expire", || {
-        runtime().block_on(load::join(share.link_for("control"), Role::Viewer)).is_err()
-    });
-    assert_eq!(viewer.take().unwrap_err().code(), code::TOKEN_EXPIRED);
-    viewer.viewer.request_control(ControlRequest::Approve(1));
-    viewer.until(|_, event| matches!(event, ViewerEvent::Refused(problem) if problem.code() == code::TOKEN_EXPIRED));
-    Watcher::holding(share.event("link")["control_url"].as_str().unwrap());
-    viewer.until(|viewer, event| *event == ViewerEvent::Control && viewer.control().holder.is_some());
 }
 
 #[test]

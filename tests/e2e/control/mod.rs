@@ -4,7 +4,12 @@ mod audit;
 mod desktops;
 mod lock;
 mod page;
+mod prompts;
+mod reservation;
+mod settings;
+mod shortcuts;
 mod terminal;
+mod typing;
 mod window;
 
 use framewire_engine::{ControlRequest, Input, Problem, Rect, Size, ViewerEvent};

@@ -158,9 +158,12 @@ fn the_page_is_worked_by_keyboard_alone_and_passes_axe() {
     tab.evaluate("divider.focus()");
     tab.press("ArrowLeft");
     assert_eq!(tab.evaluate("view.offsetWidth"), 880);
-    assert_eq!([(); 3].map(|()| (tab.press("c"), layout()).1), ["terminal", "desktop", "both"]);
+    for next in ["terminal", "desktop", "both"] {
+        tab.press("c");
+        wait_until(next, || layout() == next);
+    }
     tab.press("?");
-    assert_eq!(tab.evaluate("shortcuts.open"), true);
+    wait_until("the list", || tab.evaluate("shortcuts.open") == true);
     page.passes_axe();
     tab.press("Escape");
 
@@ -182,8 +185,9 @@ fn the_page_is_worked_by_keyboard_alone_and_passes_axe() {
     tab.await_text("holder", "<img src=x> (guest");
     assert_eq!(
         tab.evaluate("[document.activeElement.id, holder.role, holder.children.length]"),
-        json!(["take", "status", 0])
+        json!(["holder", "status", 0])
     );
+    tab.press("Tab");
     tab.press("Enter");
     other.until(|viewer, _| viewer.control().askers.len() == 1);
     other.viewer.request_control(ControlRequest::Decline(other.viewer.control().askers[0].id));

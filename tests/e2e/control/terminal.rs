@@ -9,7 +9,7 @@ use super::{SIZE, page::Driver, text};
 use crate::support::{Browser, Watcher};
 
 /// With a plain shell, in a home of its own.
-fn share(display: &str, arguments: &[&str]) -> Share {
+pub(super) fn share(display: &str, arguments: &[&str]) -> Share {
     let (mut command, state) = (std::process::Command::new(binary("framewire")), TempDir::new().unwrap());
     command.env("SHELL", "/bin/bash").env("HOME", state.path()).current_dir(&state);
     Share::with(command, state, display, &[&["--allow", "terminal"], arguments].concat())
@@ -51,13 +51,14 @@ fn it_outlives_the_page_resizes_and_is_whole_on_attach_in_the_middle_of_vim() {
     page.tab.type_keys("onext");
     page.tab.await_text("terminal", "next");
     page.tab.tell("close");
-    assert_eq!(share.event("control_ended")["reason"], "disconnected");
 
     let page = Driver::open(&browser, share.link_for("control"));
     page.tab.await_text("terminal", "Wörld 東京");
     page.tab.evaluate("terminal.querySelector('textarea').focus()");
     page.tab.type_keys("zzz");
+    page.tab.press("Escape");
     page.take();
+    assert_eq!(share.event("control_ended")["reason"], "handed-over");
     page.tab.devtools(
         "Emulation.setDeviceMetricsOverride",
         json!({ "width": 700, "height": 500, "deviceScaleFactor": 1, "mobile": false }),
@@ -89,7 +90,7 @@ fn it_outlives_the_page_resizes_and_is_whole_on_attach_in_the_middle_of_vim() {
 #[test]
 fn a_flood_starves_neither_the_picture_nor_the_keys_and_a_slow_reader_catches_up() {
     let server = XServer::start(SIZE);
-    let share = share(&server.display, &[]);
+    let share = share(&server.display, &["--watch-scope", "terminal"]);
     let (_shaper, slow_link) = Shaper::before(&share.link, Conditions::at(400_000));
     let (mut holder, mut slow) = (Watcher::holding(share.link_for("control")), Watcher::ready(&slow_link));
     assert_eq!([slow.apply(&keys("id\n")), holder.apply(&[text("a")])], [code::NOT_ALLOWED; 2]);

@@ -9,7 +9,7 @@ use framewire_transport::{Role, unix_now};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::support::{refusal, run, runtime};
+use crate::support::{Watcher, refusal, run, runtime};
 
 pub(super) struct Backend {
     /// The private one, and the public one.
@@ -36,11 +36,18 @@ impl Backend {
 
     /// For the node `a`, with `changes` to the claims of a plain viewer's token.
     fn token(&self, changes: Value) -> String {
+        self.token_with_header(json!({ "alg": "EdDSA" }), changes)
+    }
+
+    fn token_with_header(&self, header: Value, changes: Value) -> String {
         let mut claims = json!({ "jti": "run-7", "node": "a", "role": "viewer", "exp": unix_now() as f64 + 600.5 });
         claims.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
-        let script =
-            "import jwt, sys; print(jwt.api_jws.encode(sys.argv[1].encode(), open(sys.argv[2]).read(), 'EdDSA'))";
-        let token = run(Command::new(Form::PYTHON).args(["-c", script, &claims.to_string(), self.private_key()]));
+        let script = "import json, jwt, sys
+jwt.register_algorithm('Ed25519', jwt.algorithms.OKPAlgorithm())
+header = json.loads(sys.argv[3])
+print(jwt.api_jws.encode(sys.argv[1].encode(), open(sys.argv[2]).read(), header['alg'], header))";
+        let arguments = ["-c", script, &claims.to_string(), self.private_key(), &header.to_string()];
+        let token = run(Command::new(Form::PYTHON).args(arguments));
         token.trim().into()
     }
 
@@ -63,6 +70,9 @@ fn each_trusted_key_admits_and_a_badly_made_token_is_told_why_not() {
         (json!({ "role": "admin" }), "role: unknown variant"),
         (json!({ "jti": "a.b" }), "no dot"),
         (json!({ "nbf": unix_now() + 500 }), "nbf"),
+        (json!({ "exp": unix_now() * 1000 }), "milliseconds"),
+        (json!({ "aud": "billing" }), "`aud`"),
+        (json!({ "without": ["termnal"] }), "no scope"),
     ];
     for (changes, words) in mistakes {
         let problem = runtime().block_on(join(&new.link(&relay, changes), Role::Viewer)).unwrap_err();
@@ -80,6 +90,33 @@ fn each_trusted_key_admits_and_a_badly_made_token_is_told_why_not() {
 
     let checked = relay.run(&["serve", "--check", "--trusted-keys", new.private_key()]);
     assert!(String::from_utf8_lossy(&checked.stderr).contains("it holds a private key"));
+}
+
+#[test]
+fn a_backends_token_is_a_ticket_with_leeway_that_may_say_when_its_viewing_ends() {
+    let backend = Backend::new();
+    let indented = fs::read_to_string(backend.public_key()).unwrap().replace('\n', "\r\n    ");
+    let utf_16: Vec<u8> = format!("\u{FEFF}    {indented}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    fs::write(backend.public_key(), utf_16).unwrap();
+    let relay = Relay::start(&["--trusted-keys", backend.public_key()]);
+    let own = relay.token(&["--node", "a"]);
+    let with_header = |header| format!("{own}&token={}", backend.token_with_header(header, json!({})));
+    let admitted = [
+        backend.link(&relay, json!({ "exp": unix_now() - 20 })),
+        backend.link(&relay, json!({ "aud": ["billing", "framewire"] })),
+        with_header(json!({ "alg": "Ed25519" })),
+    ];
+    for link in admitted {
+        runtime().block_on(join(&link, Role::Viewer)).unwrap();
+    }
+    assert_eq!(refusal(&with_header(json!({ "alg": "EdDSA", "crit": ["x"], "x": 1 })), Role::Viewer), "token_invalid");
+
+    let mut ticket = Watcher::ready(&backend.link(&relay, json!({ "exp": unix_now() - 54, "role": "controller" })));
+    let mut bounded = Watcher::ready(&backend.link(&relay, json!({ "until": unix_now() + 7 })));
+    assert_eq!(bounded.ending(), "token_expired");
+    assert_eq!(ticket.take().unwrap_err().code(), "token_expired");
+    ticket.viewer.request_control(framewire_engine::ControlRequest::Approve(1));
+    ticket.until(|_, event| matches!(event, ViewerEvent::Refused(problem) if problem.code() == "token_expired"));
 }
 
 #[test]

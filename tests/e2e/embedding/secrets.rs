@@ -48,7 +48,7 @@ fn it_comes_from_the_environment_which_the_nodes_programs_do_not_inherit() {
     let node = Process::start(share(&folder).args(flags).env("FRAMEWIRE_NODE_LINK", relay.node_link("a")));
     assert!(node.line().contains(&format!("{}/n/a#", relay.address)));
     let seen = wait_for("the program", || fs::read_to_string(folder.path().join("seen")).ok());
-    assert!(seen.contains("FRAMEWIRE_STATE_DIR") && !seen.contains("token="));
+    assert!(seen.contains("PATH=") && !seen.contains("token="));
 }
 
 #[test]

@@ -27,7 +27,8 @@ impl Tab<'_> {
 #[test]
 fn it_seeks_to_exact_pixels_steps_by_keys_and_shows_the_terminal_and_who_drove() {
     let (server, label) = (XServer::start(SIZE), "<img src=x> & co");
-    let mut studio = Studio::start(&server, &["--allow", "control,terminal", "--label", label]);
+    let mut studio =
+        Studio::start(&server, &["--allow", "control,terminal", "--watch-scope", "terminal", "--label", label]);
     let mut moments = Vec::new();
     let outline = || Reader::open(&studio.file, "").unwrap().outline().unwrap();
     for name in ["typing", "film", "drag", "scroll"].into_iter().cycle() {
@@ -105,7 +106,7 @@ fn it_seeks_to_exact_pixels_steps_by_keys_and_shows_the_terminal_and_who_drove()
     sought.seek(at).unwrap();
     assert_eq!(sought.gap().unwrap().code(), "recording_damaged");
     assert_eq!(differing_pixels(sought.picture(), played.picture()), 0);
-    let flags = ["--record", studio.folder.path().to_str().unwrap()];
+    let flags = ["--record", studio.folder.path().to_str().unwrap(), "--watch-scope", "history"];
     let share = Share::with(Command::new(binary("framewire")), studio.share.state, &server.display, &flags);
     let tab = browser.open(share.link_for("replay"));
     tab.await_text("recordings", label);

@@ -55,9 +55,24 @@ impl Tab<'_> {
         self.browser.ask(json!([command, self.id]))
     }
 
+    /// Returns once the new page has its element.
+    pub(crate) fn reload(&self) {
+        self.tell("reload");
+    }
+
     /// A key by its American name.
     pub(crate) fn press(&self, key: &str) {
         self.browser.ask(json!(["press", self.id, key]));
+    }
+
+    /// With the mouse. `count` is 2 for the second click of a double click.
+    pub(crate) fn click(&self, id: &str, count: u32) {
+        let centre = self.evaluate(&format!(
+            "{{ const box = document.getElementById('{id}').getBoundingClientRect(); [box.x + box.width / 2, box.y + box.height / 2] }}"
+        ));
+        let event =
+            |kind| json!({ "type": kind, "x": centre[0], "y": centre[1], "button": "left", "clickCount": count });
+        self.devtools_at_once("Input.dispatchMouseEvent", ["mousePressed", "mouseReleased"].map(event));
     }
 
     pub(crate) fn type_keys(&self, text: &str) {

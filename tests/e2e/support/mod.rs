@@ -1,4 +1,5 @@
 mod browser;
+mod clock;
 
 use std::{
     process::{Command, Output},
@@ -6,6 +7,7 @@ use std::{
 };
 
 pub(crate) use browser::{Browser, Tab};
+pub(crate) use clock::WallClock;
 use framewire_engine::{Picture, PresetName, Rect, Size, View, Viewer, ViewerEvent, ViewerOptions};
 use framewire_rig::{Host, PATIENCE, Process, Stage, XServer, binary, load, wait_for, wait_until};
 use framewire_scenes::{Scene, differing_pixels};
@@ -74,6 +76,10 @@ pub(crate) fn http(host: &Host, url: &str, arguments: &[&str]) -> (u16, String) 
     let output = curl.args(["--silent", "--noproxy", "*", "--write-out", "%{http_code}", url]).args(arguments).output();
     let mut body = String::from_utf8(output.expect("curl, which scripts/test installs").stdout).unwrap();
     (body.split_off(body.len() - 3).parse().unwrap(), body)
+}
+
+pub(crate) fn token_of(link: &str) -> &str {
+    link.split("token=").nth(1).unwrap().split('&').next().unwrap()
 }
 
 pub(crate) fn snapshot(link: &str) -> Picture {

@@ -1,6 +1,6 @@
 //! `framewire mcp`, under the official MCP client.
 
-use std::process::Command;
+use std::{path::Path, process::Command};
 
 use serde_json::{Value, json};
 
@@ -19,8 +19,12 @@ impl Agent {
 
     /// The host gives this as its name.
     pub fn under(host: &str, link: &str) -> Self {
+        Self::of(&binary("framewire"), host, link)
+    }
+
+    pub fn of(framewire: &Path, host: &str, link: &str) -> Self {
         let script = concat!(env!("CARGO_MANIFEST_DIR"), "/../../viewer/test/agent/host.mjs");
-        let host = Process::start(Command::new("node").arg(script).arg(binary("framewire")).args([link, host]));
+        let host = Process::start(Command::new("node").arg(script).arg(framewire).args([link, host]));
         Self { server: host.line().parse().unwrap(), host }
     }
 

@@ -117,6 +117,11 @@ impl Process {
         self.signal(Signal::SIGTERM)
     }
 
+    /// As closing its terminal does.
+    pub fn hang_up(&mut self) -> ExitStatus {
+        self.signal(Signal::SIGHUP)
+    }
+
     pub fn freeze(&self, is_frozen: bool) {
         kill(self.pid(), if is_frozen { Signal::SIGSTOP } else { Signal::SIGCONT }).unwrap();
     }

@@ -1,6 +1,6 @@
 //! A running `framewire-relay serve`, and its other commands.
 
-use std::process::Output;
+use std::process::{Command, Output};
 
 use serde_json::Value;
 use tempfile::TempDir;
@@ -23,7 +23,11 @@ impl Relay {
     }
 
     pub fn on(host: &Host, listen: &str, state: TempDir, arguments: &[&str]) -> Self {
-        let mut command = host.command(binary("framewire-relay"));
+        Self::with(host.command(binary("framewire-relay")), host, listen, state, arguments)
+    }
+
+    /// `command` is the binary, with whatever environment it is to have.
+    pub fn with(mut command: Command, host: &Host, listen: &str, state: TempDir, arguments: &[&str]) -> Self {
         command.args(["serve", "--json", "--listen", listen, "--state-dir"]).arg(state.path()).args(arguments);
         let process = Process::start(&mut command);
         let ready: Value = serde_json::from_str(&process.line()).unwrap();

@@ -18,7 +18,7 @@ pub fn binary(name: &str) -> PathBuf {
 pub fn unpacked(name: &str) -> PathBuf {
     let this = std::env::current_exe().unwrap();
     this.ancestors()
-        .map(|folder| folder.join("tools/usr/sbin").join(name))
+        .flat_map(|folder| ["tools/usr/sbin", "tools/usr/bin"].map(|programs| folder.join(programs).join(name)))
         .find(|path| path.is_file())
         .unwrap_or(name.into())
 }
@@ -54,6 +54,16 @@ impl Share {
         let ready: Value = serde_json::from_str(&process.line()).unwrap();
         assert_eq!(ready["event"], "ready", "{ready}");
         Self { link: ready["watch_url"].as_str().unwrap().into(), process, ready, state }
+    }
+
+    /// Stops it, and starts another with the same state folder and address.
+    pub fn restart(mut self, display: &str, arguments: &[&str]) -> Self {
+        if !self.process.has_ended() {
+            self.process.terminate();
+        }
+        let address = self.address().to_owned();
+        let listen = if arguments.contains(&"--relay") { &[][..] } else { &["--listen", &address] };
+        Self::with(Command::new(binary("framewire")), self.state, display, &[arguments, listen].concat())
     }
 
     /// Skips to the next event of a kind.

@@ -8,7 +8,7 @@ use std::{
 
 use bytes::Bytes;
 
-use super::{Block, Head, MAGIC, MARK, Title, VERSION, flag};
+use super::{Block, Entries, Head, MAGIC, MARK, Title, VERSION, flag};
 use crate::{Message, Problem, code, field::Field};
 
 /// A piece ends with the block that takes it to this length.
@@ -21,6 +21,27 @@ pub struct Piece {
     pub entries: Bytes,
     /// The offset of the next piece.
     pub next: u64,
+}
+
+impl Piece {
+    /// Removes the terminal. If no entry is left, a Heartbeat stands in, since an empty piece marks the end.
+    pub fn remove_terminal(&mut self) {
+        let mut kept = Block::default();
+        let mut last_at = None;
+        for (at, mut message) in Entries(std::mem::take(&mut self.entries)) {
+            last_at = Some(at);
+            if let Message::Control { state } = &mut message {
+                state.allowed.terminal = false;
+            }
+            if !matches!(message, Message::Terminal { .. }) {
+                kept.push(at, &message);
+            }
+        }
+        if let Some(at) = last_at.filter(|_| kept.is_empty()) {
+            kept.push(at, &Message::Heartbeat { round_trip: 0 });
+        }
+        self.entries = kept.entries.freeze();
+    }
 }
 
 #[derive(Debug)]

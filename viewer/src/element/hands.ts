@@ -10,14 +10,16 @@ import { Touch } from "./touch.ts";
 
 /** The node lets go of everything when it has heard nothing for three of these. */
 const HOLD_MS = 1000;
+/** While a key is down. The node keeps it from repeating when it has heard nothing for three of these. */
+const KEY_HOLD_MS = 50;
 
 /** Listens to the user while this viewer has control of the desktop, and keeps count of what is down. */
 export class Hands {
   private state = INITIAL_STATE;
   private turn: { readonly listening: AbortController; readonly keyboard: Keyboard } | null = null;
   private readonly guard: EscapeGuard;
-  /** Keys and buttons, by any name that tells them apart. */
-  private readonly down = new Set<string>();
+  /** Keys and buttons, by any name that tells them apart, each with how often the node must hear of it. */
+  private readonly down = new Map<string, number>();
   private holding: ReturnType<typeof setInterval> | undefined;
 
   constructor(
@@ -36,7 +38,7 @@ export class Hands {
       if (isDriving) this.begin();
       else this.end();
     }
-    if (this.turn) this.turn.keyboard.mayPaste = state.control.allowed.paste;
+    this.turn?.keyboard.clipboard.follow(state);
   }
 
   /** A phone brings up its keyboard only for a field that gains the focus. */
@@ -75,7 +77,7 @@ export class Hands {
       pointer.standDownFor(event.pointerType === "touch" ? null : frame);
       if (event.type === "pointerdown") keys.focus({ preventScroll: true });
       // The menu may be used to copy.
-      if (event.button === 2) keyboard.noteCopy(true);
+      if (event.button === 2) this.send(keyboard.clipboard.mayCopy());
     };
     for (const type of ["pointerdown", "pointermove"] as const)
       frame.addEventListener(type, onPointer, { signal, capture: true });
@@ -96,23 +98,24 @@ export class Hands {
   }
 
   private send(inputs: Input[]): void {
-    const mark = (name: string, isDown: boolean) => (isDown ? this.down.add(name) : this.down.delete(name));
+    const mark = (name: string, isDown: boolean, period = HOLD_MS) =>
+      isDown ? this.down.set(name, period) : this.down.delete(name);
     for (const input of inputs) {
-      if (input.type === "key") mark(input.code || input.key, input.isDown);
+      if (input.type === "key") mark(input.code || input.key, input.isDown, KEY_HOLD_MS);
       else if (input.type === "button") mark(input.button, input.isDown);
       else if (input.type === "modifiers") mark("modifiers", input.held !== 0);
       else if (input.type === "release-all") this.down.clear();
     }
+    if (inputs.length === 0) return;
     this.keepHolding();
-    if (inputs.length > 0) this.deliver(inputs);
+    // A hold with a press tells the node that more will follow.
+    const hasPress = inputs.some((input) => input.type === "key" && input.isDown);
+    this.deliver(hasPress ? [...inputs, { type: "hold" }] : inputs);
   }
 
   private keepHolding(): void {
-    if (this.down.size > 0) {
-      this.holding ??= setInterval(() => this.deliver([{ type: "hold" }]), HOLD_MS);
-    } else {
-      clearInterval(this.holding);
-      this.holding = undefined;
-    }
+    clearInterval(this.holding);
+    if (this.down.size === 0) return;
+    this.holding = setInterval(() => this.deliver([{ type: "hold" }]), Math.min(...this.down.values()));
   }
 }

@@ -1,4 +1,5 @@
 import type { Input } from "../control.ts";
+import { ClipboardChoice } from "./clipboard.ts";
 import type { EscapeGuard } from "./escape.ts";
 import { isCharacter, isChord, keyInputs, tap, textInputs } from "./keys.ts";
 
@@ -14,13 +15,11 @@ const EDITS: Readonly<Record<string, string>> = {
 
 /** Sends on the keys of a text field, and the text that is composed or pasted in it, each once. */
 export class Keyboard {
-  mayPaste = false;
+  readonly clipboard = new ClipboardChoice();
   /** The next character is composed here, and comes as text. */
   private followsDeadKey = false;
   /** The chord that pastes, while the browser may yet say what. */
-  private pasting: Input[] | null = null;
-  /** Something may have been copied on the other machine since the user was last in another window. */
-  private hasCopiedThere = false;
+  private pasting: Input[] = [];
 
   constructor(
     private readonly field: HTMLTextAreaElement,
@@ -36,11 +35,8 @@ export class Keyboard {
     field.addEventListener("compositionstart", () => field.classList.add("composing"), { signal });
     field.addEventListener("compositionend", (event) => this.commit(event.data), { signal });
     field.addEventListener("paste", (event) => this.paste(event), { signal });
-    window.addEventListener("focus", () => this.noteCopy(false), { signal });
-  }
-
-  noteCopy(hasCopied: boolean): void {
-    this.hasCopiedThere = hasCopied;
+    for (const type of ["focus", "copy", "cut"])
+      window.addEventListener(type, () => this.clipboard.mayHaveCopiedHere(), { signal });
   }
 
   private clear(): void {
@@ -57,15 +53,15 @@ export class Keyboard {
     }
     if (this.followsDeadKey && isCharacter(event.key) && !event.metaKey && (!event.ctrlKey || event.altKey)) return;
     if (!["Shift", "AltGraph", "Control", "Alt"].includes(event.key)) this.followsDeadKey = false;
-    this.hasCopiedThere ||= isChord(event, "cx");
     const isPaste = isChord(event, "v") || (event.shiftKey && event.key === "Insert");
-    if (isPaste && this.mayPaste && !this.hasCopiedThere) {
+    if (isPaste && this.clipboard.mayPaste) {
       this.pasting = [...keyInputs(event, true), ...keyInputs(event, false)];
       setTimeout(() => this.finishPaste(""));
       return;
     }
     event.preventDefault();
-    this.send(keyInputs(event, true));
+    const mayCopy = isChord(event, "cx") || (event.ctrlKey && event.key === "Insert");
+    this.send([...(mayCopy ? this.clipboard.mayCopy() : []), ...keyInputs(event, true)]);
   }
 
   private paste(event: ClipboardEvent): void {
@@ -73,11 +69,8 @@ export class Keyboard {
     this.finishPaste(event.clipboardData?.getData("text/plain") ?? "");
   }
 
-  /** With no text here, the other machine pastes its own. */
   private finishPaste(text: string): void {
-    const inputs: Input[] | null = text ? [{ type: "paste", text }] : this.pasting;
-    this.pasting = null;
-    if (inputs) this.send(inputs);
+    this.send(this.clipboard.paste(text, this.pasting.splice(0)));
   }
 
   private edit(event: InputEvent): void {

@@ -21,7 +21,13 @@ export class Remote {
   >();
   private lastId = 0;
 
-  constructor(link: Link, wish: Wish, notify: (notice: Notice) => void, crashed: (cause: string) => void) {
+  constructor(
+    link: Link,
+    wish: Wish,
+    sessionKey: string,
+    notify: (notice: Notice) => void,
+    crashed: (cause: string) => void,
+  ) {
     this.worker.onmessage = ({ data: report }: MessageEvent<Report>) => {
       if (report.type !== "answer" && report.type !== "refusal") {
         notify(report);
@@ -33,7 +39,7 @@ export class Remote {
       else asker?.reject(new Error(report.reason));
     };
     this.worker.onerror = (event) => crashed(event.message || "its worker did not load");
-    this.worker.postMessage({ type: "start", link, wish } satisfies Command);
+    this.worker.postMessage({ type: "start", link, wish, sessionKey } satisfies Command);
   }
 
   give(pane: number, canvas: OffscreenCanvas): void {

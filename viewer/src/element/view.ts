@@ -1,11 +1,12 @@
 import type { Answers, Notice, Wish } from "../commands.ts";
 import type { ControlRequest, Input, TerminalOutput } from "../control.ts";
-import { type Link, parseLink } from "../link.ts";
+import { type Link, parseLink, withToken } from "../link.ts";
 import { problem } from "../problems.ts";
 import { INITIAL_STATE, type Problem, type Stats, type ViewState } from "../state.ts";
 import { Hands } from "./hands.ts";
 import { Remote } from "./remote.ts";
 import { renewal } from "./renewal.ts";
+import { saveSessionKey, takeSessionKey } from "./session.ts";
 import { Sight } from "./sight.ts";
 import { Stage } from "./stage.ts";
 
@@ -17,6 +18,8 @@ export interface FramewireViewEventMap extends HTMLElementEventMap {
   statechange: CustomEvent<ViewState>;
   /** Something that the relay or the node would not do. The picture goes on. */
   refused: CustomEvent<Problem>;
+  /** The node's host has replaced the link, to remove another viewer. Its `detail` is the token to use from now on. */
+  tokenchange: CustomEvent<string>;
   /** With the attribute `terminal`, the next piece of the node's terminal. */
   terminal: CustomEvent<TerminalOutput>;
 }
@@ -55,6 +58,9 @@ export class FramewireView extends HTMLElement {
   /** While any is open, it counts as on screen. */
   #fences = 0;
   #link: Link | undefined;
+  /** It stands in for the token of the `link` attribute, until that changes. */
+  #replacedToken: string | undefined;
+  #sessionKey = "";
   #remote: Remote | undefined;
   #attached: AbortController | undefined;
 
@@ -196,6 +202,7 @@ export class FramewireView extends HTMLElement {
     this.#stage.observe(this, signal);
     this.#sight.observe(this, signal);
     document.addEventListener("visibilitychange", () => this.#follow(), { signal });
+    window.addEventListener("pagehide", () => this.#link && saveSessionKey(this.#link, this.#sessionKey), { signal });
     window.addEventListener("online", () => this.#reconnect(), { signal });
     this.#reset();
   }
@@ -210,6 +217,7 @@ export class FramewireView extends HTMLElement {
 
   /** @internal */
   attributeChangedCallback(name: string, before: string | null, after: string | null): void {
+    if (name === "link" && before !== after) this.#replacedToken = undefined;
     if (!this.#attached || before === after) return;
     if (name === "link") this.#reset();
     else if (name === "scaling") this.#render();
@@ -222,7 +230,8 @@ export class FramewireView extends HTMLElement {
     this.#stop();
     this.#stage.clear();
     const parsed = parseLink(this.link, "n", !this.#renewToken);
-    this.#link = parsed.link;
+    this.#link = parsed.link && withToken(parsed.link, this.#replacedToken ?? parsed.link.token);
+    this.#sessionKey = this.#link ? takeSessionKey(this.#link) : "";
     this.#state = { ...INITIAL_STATE, node: parsed.link?.node ?? "" };
     if (!this.#isNeeded()) {
       this.#setState({ ...this.#state, phase: "asleep" });
@@ -237,7 +246,13 @@ export class FramewireView extends HTMLElement {
       this.#fail(problem("viewer_failed", cause));
     };
     try {
-      this.#remote = new Remote(parsed.link, this.#wish(), (notice) => this.#receive(notice), crashed);
+      this.#remote = new Remote(
+        this.#link ?? parsed.link,
+        this.#wish(),
+        this.#sessionKey,
+        (notice) => this.#receive(notice),
+        crashed,
+      );
       this.#remote.give(0, this.#stage.addCanvas());
       this.#setState(this.#state);
     } catch (error) {
@@ -299,6 +314,7 @@ export class FramewireView extends HTMLElement {
   #receive(notice: Notice): void {
     if (notice.type === "state") this.#setState(notice.state);
     else if (notice.type === "tokenWanted") void this.#renew();
+    else if (notice.type === "tokenReplaced") this.#replaceToken(notice.token);
     else if (notice.type === "refused") this.#refused(notice.problem);
     else if (notice.type === "pointerMove") this.#stage.pointer.move(notice.position);
     else if (notice.type === "pointerShape") this.#stage.pointer.setShape(notice.shape);
@@ -306,6 +322,11 @@ export class FramewireView extends HTMLElement {
       this.dispatchEvent(new CustomEvent("terminal", { detail: notice.output }));
       this.#remote?.tell({ type: "terminalShown", bytes: notice.output.data.length });
     }
+  }
+
+  #replaceToken(token: string): void {
+    this.#replacedToken = token;
+    this.dispatchEvent(new CustomEvent("tokenchange", { detail: token }));
   }
 
   #refused(why: Problem): void {
@@ -320,6 +341,10 @@ export class FramewireView extends HTMLElement {
   #setState(state: ViewState): void {
     this.#state = state;
     if (state.phase === "failed") this.#remote?.giveUp(state.problem?.message ?? "The view has failed.");
+    if (state.phase === "failed" && !state.picture) {
+      this.#stop();
+      this.#stage.clear();
+    }
     while (this.#remote && this.#stage.canvasCount < state.panes.length) {
       this.#remote.give(this.#stage.canvasCount, this.#stage.addCanvas());
     }

@@ -1,9 +1,8 @@
 import type { Activity, TaskStage } from "../control.ts";
 import type { FramewireView } from "../element/view.ts";
 import { byId, setText } from "./dom.ts";
+import { Prompt } from "./prompt.ts";
 
-/** A click this soon after a request has appeared was meant for the one before. */
-const TIME_TO_READ_MS = 700;
 const VERBS = { run: "run", read: "read", write: "write", unknown: "use" };
 const STAGES: Record<TaskStage, string> = {
   asking: "waits for approval",
@@ -42,27 +41,21 @@ function entry(activity: Activity): HTMLElement {
 /** The commands and files of whoever has control, and the question whether to allow one. */
 export function setUpActivity(view: FramewireView): void {
   let shown: readonly Activity[] = [];
-  let asked: { number: number; at: number } | null = null;
+  const prompt = new Prompt("approval");
 
   view.addEventListener("statechange", () => {
     const { activities, control } = view.state;
     const latest = activities.at(-1);
-    const asking = latest?.stage === "asking" && control.isOffered ? latest : null;
-    byId("approval").hidden = !asking;
+    const asking = latest?.stage === "asking" && control.mayApprove ? latest : null;
+    prompt.show(asking?.number ?? null);
     setText("approval-text", asking ? `${asking.by.name} asks to ${VERBS[asking.kind]} this:` : "");
     setText("approval-subject", revealed(asking?.subject ?? ""));
-    if (asking?.number !== asked?.number) {
-      asked = asking && { number: asking.number, at: performance.now() };
-      byId("approval").scrollTop = 0;
-    }
     if (activities.length === shown.length && JSON.stringify(latest) === JSON.stringify(shown.at(-1))) return;
     shown = activities;
     byId("activity").hidden = !latest;
     setText("activity-latest", latest ? `${heading(latest)}: ${revealed(latest.subject).slice(0, 200)}` : "");
     byId("activity-list").replaceChildren(...activities.map(entry).reverse());
   });
-  byId("approve").addEventListener("click", () => {
-    if (asked && performance.now() - asked.at > TIME_TO_READ_MS) view.requestControl("approve", asked.number);
-  });
-  byId("refuse").addEventListener("click", () => asked && view.requestControl("refuse", asked.number));
+  prompt.onClick("approve", (number) => view.requestControl("approve", number));
+  prompt.onClick("refuse", (number) => view.requestControl("refuse", number));
 }

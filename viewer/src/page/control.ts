@@ -1,14 +1,15 @@
 import { type Control, type ControlEnd, NO_CONTROL } from "../control.ts";
 import type { FramewireView } from "../element/view.ts";
 import { byId, setText } from "./dom.ts";
+import { focusRemote } from "./focus.ts";
+import { Prompt } from "./prompt.ts";
 import type { Tell } from "./toast.ts";
 import { holding } from "./words.ts";
 
-const TYPING_PAUSE_MS = 1000;
 const ENDINGS: Partial<Record<ControlEnd, string>> = {
   idle: "Your control has ended, since you did nothing for a while.",
   ceiling: "Your control has lasted as long as it may.",
-  disconnected: "Your control ended with the connection.",
+  disconnected: "The connection was lost. Your control is held for half a minute.",
   revoked: "Your control was taken away.",
   "session-ended": "Your control ended when the machine stopped sharing.",
 };
@@ -29,23 +30,9 @@ function action({ holder, isMine, isAsking }: Control): string {
   return holder && holder.role !== "agent" ? "Ask for control" : "Take control";
 }
 
-/** The rest of a sentence that was being typed as control ended must not take it again, or act as shortcuts. */
-function swallowTyping(): void {
-  const swallowing = new AbortController();
-  const stopSoon = () => setTimeout(() => swallowing.abort(), TYPING_PAUSE_MS);
-  let timer = stopSoon();
-  const swallow = (event: KeyboardEvent) => {
-    event.preventDefault();
-    event.stopPropagation();
-    clearTimeout(timer);
-    timer = stopSoon();
-  };
-  for (const type of ["keydown", "keyup"] as const)
-    window.addEventListener(type, swallow, { capture: true, signal: swallowing.signal });
-}
-
 /** Who has control, the button that takes it, and what its holder is asked and warned of. */
 export function setUpControl(view: FramewireView, tell: Tell): void {
+  const asked = new Prompt("asked");
   let before = NO_CONTROL;
   let timer: ReturnType<typeof setInterval> | undefined;
 
@@ -55,7 +42,7 @@ export function setUpControl(view: FramewireView, tell: Tell): void {
   }
 
   function showPrompts({ isMine, askers: [asker], countdown, canExtend }: Control): void {
-    byId("asked").hidden = !isMine || !asker;
+    asked.show(isMine && asker ? asker.id : null);
     setText("asked-text", isMine && asker ? `${asker.name} asks for control.` : "");
     const warning = isMine ? countdown : null;
     const isIdle = warning?.reason === "idle";
@@ -73,14 +60,15 @@ export function setUpControl(view: FramewireView, tell: Tell): void {
     const { keyboard } = navigator as KeyboardLock;
     if (isMine) {
       keyboard?.lock().catch(() => undefined);
+      focusRemote(view);
       return;
     }
     keyboard?.unlock();
-    byId("take").focus();
+    // Not the button beside it, which a Space or an Enter that was meant for the other machine would press.
+    byId("holder").focus();
+    if (view.state.phase === "failed") return;
     const message = ENDINGS[lastRelease?.reason ?? "disconnected"];
-    if (!message) return;
-    tell({ message, hint: "T takes it again." });
-    swallowTyping();
+    if (message) tell({ message, hint: lastRelease ? "T takes it again." : "" });
   }
 
   view.addEventListener("statechange", () => {
@@ -96,18 +84,12 @@ export function setUpControl(view: FramewireView, tell: Tell): void {
     before = control;
   });
 
-  // The keyboard stays with the other machine.
-  document.addEventListener("mousedown", (event) => {
-    if (view.state.control.isMine && event.target instanceof Element && event.target.closest("button"))
-      event.preventDefault();
-  });
-  byId("bar").addEventListener("change", () => view.state.control.isMine && view.focus());
-
+  // The second click of a double click would undo the first.
   const on = (id: string, act: (control: Control) => void) =>
-    byId(id).addEventListener("click", () => act(view.state.control));
+    byId(id).addEventListener("click", ({ detail: clicks }) => clicks <= 1 && act(view.state.control));
   on("take", ({ isMine, isAsking }) => view.requestControl(isMine || isAsking ? "give-back" : "ask"));
-  on("hand-over", ({ askers }) => view.requestControl("hand-over", askers[0]?.id));
-  on("decline", ({ askers }) => view.requestControl("decline", askers[0]?.id));
   on("keep", ({ countdown }) => view.requestControl(countdown?.reason === "idle" ? "keep" : "extend"));
   on("keyboard", () => view.focus());
+  asked.onClick("hand-over", (id) => view.requestControl("hand-over", id));
+  asked.onClick("decline", (id) => view.requestControl("decline", id));
 }

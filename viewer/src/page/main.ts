@@ -1,10 +1,11 @@
 /** The page around the element, served at BASE/n/NODE. Its own address is the link. */
 
 import "../element/view.ts";
-import { parseLink } from "../link.ts";
+import { parseLink, withOption } from "../link.ts";
 import { setUpActivity } from "./activity.ts";
 import { setUpControl } from "./control.ts";
 import { byId, setText } from "./dom.ts";
+import { setUpFocus } from "./focus.ts";
 import { setUpMonitorMenu } from "./monitors.ts";
 import { setUpPanel } from "./panel.ts";
 import { setUpPanes } from "./panes.ts";
@@ -19,11 +20,15 @@ const view = document.createElement("framewire-view");
 view.id = "view";
 view.setAttribute("loading", "eager");
 
-function followLink(): void {
+function showLink(): void {
   const { link } = parseLink(location.href);
   document.documentElement.dataset.ui = link?.bare ? "none" : "full";
   const href = link ? `${link.base}/r/${encodeURIComponent(link.node)}${location.hash}` : ".";
   Object.assign(byId("replay"), { href, hidden: !link?.mayReplay });
+}
+
+function followLink(): void {
+  showLink();
   view.link = location.href;
 }
 
@@ -52,6 +57,7 @@ setUpPanes(view, showStatus);
 view.addEventListener("statechange", showStatus);
 setUpControl(view, setUpToast(view));
 setUpActivity(view);
+setUpFocus(view);
 setUpShortcuts(view);
 setUpMonitorMenu(
   view,
@@ -60,6 +66,10 @@ setUpMonitorMenu(
 );
 setUpPanel(view);
 setUpPresets(view);
+view.addEventListener("tokenchange", ({ detail: token }) => {
+  history.replaceState(history.state, "", withOption(location.hash, "token", token));
+  showLink();
+});
 window.addEventListener("hashchange", followLink);
 followLink();
 byId("panes").prepend(view);

@@ -16,3 +16,19 @@ export function remember(key: string, choice: string): void {
     // It holds for this visit all the same.
   }
 }
+
+export function recallForTab(key: string): string | null {
+  try {
+    return sessionStorage.getItem(`framewire.${key}`);
+  } catch {
+    return null;
+  }
+}
+
+export function rememberForTab(key: string, choice: string): void {
+  try {
+    sessionStorage.setItem(`framewire.${key}`, choice);
+  } catch {
+    // It holds for this visit all the same.
+  }
+}

@@ -1,6 +1,7 @@
 import type { FramewireView } from "../element/view.ts";
 import { setUpDivider } from "./divider.ts";
 import { byId } from "./dom.ts";
+import { focusRemote } from "./focus.ts";
 import { loadTerminal } from "./load-terminal.ts";
 import { recall, remember } from "./memory.ts";
 
@@ -42,6 +43,7 @@ export function setUpPanes(view: FramewireView, changed: () => void): void {
       loaded.setUpTerminal(view, byId("terminal"), byId("reader") as HTMLInputElement);
       terminal = "ready";
       render();
+      focusRemote(view);
     });
   }
 
@@ -49,6 +51,7 @@ export function setUpPanes(view: FramewireView, changed: () => void): void {
     chosen = after(chosen);
     remember("layout", chosen);
     render();
+    focusRemote(view);
     changed();
   });
   view.addEventListener("statechange", render);

@@ -1,28 +1,63 @@
 import { EscapeGuard } from "../element/escape.ts";
+import { isCharacter } from "../element/keys.ts";
 import type { FramewireView } from "../element/view.ts";
 import { byId } from "./dom.ts";
+import { focusRemote } from "./focus.ts";
 import { shortcutOf } from "./shortcut-key.ts";
+import { TypingDetector } from "./typing.ts";
 
-/** The page's own keys. Those that go to the other machine never get here. */
+const SHORTCUTS = ["t", "c", "?"];
+const EDITING_KEYS = ["Enter", "Tab", "Backspace"];
+
+/** The page's own keys, which it has only without control. Text that misses the other machine does nothing. */
 export function setUpShortcuts(view: FramewireView): void {
   const dialog = byId("shortcuts") as HTMLDialogElement;
   const guard = new EscapeGuard(
     () => undefined,
     () => view.requestControl("give-back"),
   );
-  byId("help").addEventListener("click", () => dialog.showModal());
-
-  document.addEventListener("keydown", (event) => {
-    const { control } = view.state;
-    if (dialog.open || event.target instanceof HTMLSelectElement || (control.isMine && guard.takes(event))) return;
-    if (event.repeat || event.metaKey || (event.ctrlKey !== event.altKey && event.key !== "?")) return;
-    const key = shortcutOf(event);
-    if (key === "?") dialog.showModal();
-    else if (key === "c" && !byId("switch").hidden) byId("switch").click();
-    else if (key !== "t") return;
-    else if (!control.isMine) view.requestControl("ask");
-    else if (view.hidden || !control.allowed.control) byId("terminal").querySelector("textarea")?.focus();
-    else view.focus();
-    event.preventDefault();
+  const typing = new TypingDetector((shortcut) => {
+    if (view.state.control.isMine) return;
+    if (shortcut === "t") view.requestControl("ask");
+    else if (shortcut === "?") dialog.showModal();
+    else if (!byId("switch").hidden) byId("switch").click();
   });
+  /** The start of the present text was lost, so its rest must not reach the other machine either. */
+  let isTextCut = false;
+  const isForPage = ({ target }: Event) => dialog.open || target instanceof HTMLSelectElement;
+
+  function follow(event: KeyboardEvent): void {
+    const isChord = event.metaKey || event.ctrlKey !== event.altKey;
+    const isOnButton = event.key === " " && event.target instanceof Element && event.target.matches("button, summary");
+    if (event.key === "Escape") typing.reset();
+    else if (EDITING_KEYS.includes(event.key) || isOnButton) typing.editingKey();
+    else if (!isCharacter(event.key) || isChord) return;
+    else if (SHORTCUTS.includes(shortcutOf(event)) && !view.state.control.isMine && !event.repeat)
+      typing.shortcut(shortcutOf(event));
+    else typing.text();
+  }
+
+  function onKeyDown(event: KeyboardEvent): void {
+    if (isForPage(event)) return;
+    const { isMine } = view.state.control;
+    isTextCut &&= typing.isTyping;
+    follow(event);
+    isTextCut = typing.isTyping && (isTextCut || !isMine);
+    const isBrowsers = !isMine && (event.ctrlKey || event.metaKey || /^F\d+$/.test(event.key));
+    if (isTextCut && !isBrowsers) {
+      event.preventDefault();
+      event.stopPropagation();
+    }
+  }
+
+  window.addEventListener("keydown", onKeyDown, { capture: true });
+  window.addEventListener("pointerdown", () => typing.reset(), { capture: true });
+  // The keys that go to the other machine never get this far.
+  document.addEventListener("keydown", (event) => {
+    if (!view.state.control.isMine || isForPage(event) || guard.takes(event)) return;
+    // The browser gives the character to whatever has the focus after this event.
+    if (isCharacter(event.key)) focusRemote(view);
+  });
+  byId("help").addEventListener("click", () => dialog.showModal());
+  dialog.addEventListener("close", () => focusRemote(view));
 }

@@ -31,8 +31,6 @@ export function setUpTerminal(view: FramewireView, pane: HTMLElement, reader: HT
     () => view.requestControl("give-back"),
   );
   let isMine = false;
-  /** Control was last asked for from within the terminal. */
-  let wasAskedHere = false;
 
   function resize(columns: number, rows: number): void {
     view.sendInput([
@@ -41,7 +39,8 @@ export function setUpTerminal(view: FramewireView, pane: HTMLElement, reader: HT
   }
 
   function followControl(): void {
-    const { control, node } = view.state;
+    const { control, node, phase } = view.state;
+    if (phase === "failed") terminal.reset();
     terminal.options.disableStdin = !control.isMine;
     const words = control.isMine ? "Press Escape twice to give control back." : "It is read-only without control.";
     terminal.textarea?.setAttribute("aria-label", `Terminal of ${node}. ${words}`);
@@ -50,17 +49,12 @@ export function setUpTerminal(view: FramewireView, pane: HTMLElement, reader: HT
     guard.cancel();
     screen.resizer = isMine ? resize : null;
     screen.layOut();
-    if (isMine && (wasAskedHere || view.hidden || !control.allowed.control)) terminal.focus();
   }
 
   // The node answers what programs wait for. An answer from here would count as the holder's typing.
   for (const query of QUERIES) terminal.parser.registerCsiHandler(query, () => true);
   for (const colour of [4, 10, 11, 12]) terminal.parser.registerOscHandler(colour, (data) => data.includes("?"));
   terminal.parser.registerDcsHandler({ intermediates: "$", final: "q" }, () => true);
-  const noteFocus = () => {
-    wasAskedHere = pane.contains(document.activeElement);
-  };
-  for (const type of ["keydown", "click"]) window.addEventListener(type, noteFocus, { capture: true });
   terminal.onData((text) => type(new TextEncoder().encode(text)));
   terminal.onBinary((text) => type(Uint8Array.from(text, (byte) => byte.charCodeAt(0))));
   // What it does not take is the page's or the browser's.

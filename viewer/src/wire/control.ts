@@ -110,10 +110,13 @@ export function writeInput(input: Input): Bytes {
     case "text":
       return begin(6).text(input.text).finish();
     case "paste":
+    case "paste-unless-copied":
       // A message that is too long ends the connection, where this only gets a refusal that says why.
-      return begin(7)
+      return begin(input.type === "paste" ? 7 : 13)
         .text(input.text.slice(0, 1 << 17))
         .finish();
+    case "mark-clipboard":
+      return begin(12).finish();
     case "release-all":
       return begin(8).finish();
     case "hold":

@@ -30,11 +30,19 @@ export class Fields extends Reader {
   }
 
   records<T>(read: (fields: Fields) => T): T[] {
+    return this.list(() => this.record(read));
+  }
+
+  texts(): string[] {
+    return this.list(() => this.text());
+  }
+
+  private list<T>(readItem: () => T): T[] {
     const length = this.uint();
     if (length > MAX_ITEMS) throw new FormatError(`a list has more than ${MAX_ITEMS} items`);
     return Array.from({ length }, () => {
       if (this.remaining === 0) throw new FormatError("a list ends too early");
-      return this.record(read);
+      return readItem();
     });
   }
 }

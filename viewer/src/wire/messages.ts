@@ -10,7 +10,7 @@ const FLAG_MORE = 2;
 
 /** Kinds that exist, but that a relay never sends to a viewer. */
 const NOT_FOR_VIEWERS = new Set([
-  1, 5, 6, 7, 10, 14, 17, 21, 22, 24, 26, 27, 32, 33, 34, 35, 36, 37, 38, 39, 40, 41, 42,
+  1, 5, 6, 7, 10, 14, 17, 21, 22, 24, 26, 27, 32, 33, 34, 35, 36, 37, 38, 39, 40, 41, 42, 43, 44, 45, 46, 47, 48,
 ]);
 
 export type Message =
@@ -24,6 +24,8 @@ export type Message =
   | { kind: "pointerShape"; shape: PointerShape }
   | { kind: "heartbeat" }
   | { kind: "recording"; isOn: boolean }
+  | { kind: "token"; token: string }
+  | { kind: "capabilities"; names: string[] }
   | { kind: "activity"; activity: Activity }
   | { kind: "control"; lock: ControlLock }
   | { kind: "terminal"; output: TerminalOutput }
@@ -77,6 +79,10 @@ export function parseMessage(body: Bytes): Message | null {
       return { kind: "activity", activity: readActivity(f) };
     case 30:
       return { kind: "recording", isOn: f.bool() };
+    case 31:
+      return { kind: "token", token: f.text() };
+    case 49:
+      return { kind: "capabilities", names: f.texts() };
     default:
       if (NOT_FOR_VIEWERS.has(kind)) throw new FormatError(`message kind ${kind} is not for a viewer`);
       return null;
@@ -138,6 +144,8 @@ export const encode = {
     ),
   input: (inputs: readonly Input[]) =>
     framed(inputs.reduce((out, input) => out.bytes(writeInput(input)), begin(22).uint(0).uint(inputs.length))),
+  session: (key: string) => framed(begin(47).text(key)),
+  leave: () => framed(begin(48)),
   attachTerminal: (isOn: boolean) => framed(begin(24).uint(Number(isOn))),
   terminalAck: (bytes: number) => framed(begin(26).uint(bytes)),
 };

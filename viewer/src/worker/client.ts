@@ -67,6 +67,8 @@ export class Client {
   constructor(
     private link: Link,
     private wish: Wish,
+    /** By this, the relay gives a person's control back after a reload or a lost connection. */
+    private readonly sessionKey: string,
     private readonly dialer: Dialer,
     private readonly media: Media,
     private readonly notify: (notice: Notice) => void,
@@ -90,11 +92,12 @@ export class Client {
         this.admitted = true;
         this.id = id;
         this.token = "usual";
+        if (this.link.role === "controller") this.send(encode.session(this.sessionKey));
         if (this.request?.isDue) this.send(this.request.bytes);
         this.request = null;
         if (this.wish.terminal) this.send(encode.attachTerminal(true));
         this.backoff.succeeded(performance.now());
-        this.publish({ node, transport, fallback, presets, activities: [], isRecorded: false });
+        this.publish({ node, transport, fallback, presets, activities: [], isRecorded: false, detectsCopies: false });
       },
       message: (message) => this.receive(message),
       caughtUp: () => {
@@ -113,6 +116,13 @@ export class Client {
       this.link = withToken(this.link, renewal.token);
       this.connect();
     }
+  }
+
+  /** Tells the relay not to hold control for this viewer's return. Returns whether there was any to hold. */
+  leave(): boolean {
+    const { isMine, isAsking } = this.state.control;
+    if (isMine || isAsking) this.send(encode.leave());
+    return isMine || isAsking;
   }
 
   close(): void {
@@ -241,6 +251,13 @@ export class Client {
       case "recording":
         this.publish({ isRecorded: message.isOn });
         break;
+      case "token":
+        this.link = withToken(this.link, message.token);
+        this.notify({ type: "tokenReplaced", token: message.token });
+        break;
+      case "capabilities":
+        this.publish({ detectsCopies: message.names.includes("copy-detection") });
+        break;
       case "activity": {
         const others = this.state.activities.filter(({ number }) => number !== message.activity.number);
         this.publish({ activities: [...others, message.activity].slice(-MOST_ACTIVITIES) });
@@ -283,7 +300,7 @@ export class Client {
   private followLock(lock: ControlLock): void {
     const isOffered = this.link.role !== "viewer" && Object.values(lock.allowed).some(Boolean);
     const [isMine, isAsking] = [[lock.holder], lock.askers].map((some) => some.some((each) => each?.id === this.id));
-    this.publish({ control: { ...lock, isOffered, isMine, isAsking } });
+    this.publish({ control: { ...lock, isOffered, mayApprove: this.link.mayApprove, isMine, isAsking } });
   }
 
   private describeStream(monitor: number, news: Seat["stream"]): void {
@@ -338,6 +355,7 @@ export class Client {
     const shown = before && CONSEQUENCES.get(before.code)?.includes(why.code) ? before : why;
     this.stalled = this.connection?.stalled ?? false;
     this.close();
+    if (!retry && why.code.startsWith("token_")) this.forget();
     this.publish({
       phase: retry ? "reconnecting" : "failed",
       problem: isRoutine ? null : shown,
@@ -348,6 +366,12 @@ export class Client {
     });
     if (isRoutine) this.connect();
     else if (retry) this.reconnect = setTimeout(() => this.connect(), this.backoff.failed(performance.now()));
+  }
+
+  /** Nothing of the node stays on show once the link has ended. */
+  private forget(): void {
+    for (const seat of this.seats) Object.assign(seat, { monitor: null, picture: null });
+    this.state = { ...INITIAL_STATE, node: this.state.node };
   }
 
   private publish(change: Partial<ViewState>): void {

@@ -9,12 +9,15 @@ import { Painters } from "./painter.ts";
 import { openWebSocket } from "./websocket.ts";
 import { prepareWebTransport } from "./webtransport.ts";
 
+/** Closing a transport drops what it has not sent yet. */
+const LEAVE_DELAY_MS = 250;
+
 const painters = new Painters();
 const report = (message: Report, transfer: Transferable[] = []) => postMessage(message, { transfer });
 
-async function start({ link, wish }: Extract<Command, { type: "start" }>): Promise<Client> {
+async function start({ link, wish, sessionKey }: Extract<Command, { type: "start" }>): Promise<Client> {
   const dialer = { webSocket: openWebSocket, webTransport: prepareWebTransport };
-  const client = new Client(link, wish, dialer, await loadMedia(painters), report);
+  const client = new Client(link, wish, sessionKey, dialer, await loadMedia(painters), report);
   client.connect();
   return client;
 }
@@ -76,6 +79,7 @@ addEventListener("message", async ({ data: command }: MessageEvent<Command>) => 
       if (client) await answer(client, command.id, command.question);
       break;
     case "stop":
+      if (client?.leave()) await new Promise((resolve) => setTimeout(resolve, LEAVE_DELAY_MS));
       client?.close();
       close();
       break;

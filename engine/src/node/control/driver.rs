@@ -1,11 +1,9 @@
 //! The thread that applies the holder's input to the desktop, in order.
 
 use std::{
-    sync::{
-        Arc,
-        atomic::{AtomicU64, Ordering::SeqCst},
-    },
+    sync::Arc,
     thread::{self, JoinHandle},
+    time::{Duration, Instant},
 };
 
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, bounded};
@@ -14,6 +12,7 @@ use framewire_capture::{
     input::{self, Hands, Modifier},
 };
 use framewire_transport::{Button, HOLD_PERIOD, Input, Modifiers};
+use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
 use super::Reply;
@@ -23,8 +22,28 @@ use crate::{Problem, code, system_error};
 const MOST_WAITING: usize = 1024;
 /// A viewer that has missed so many of its periods is taken to have died with its keys down.
 const MOST_MISSED_HOLDS: u32 = 3;
+/// How long the input that a holder sent before it left may go on.
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub(super) type Monitors = Arc<[(u32, Monitor)]>;
+
+#[derive(Clone, Copy, Default)]
+struct Turn {
+    /// Counts the times that control has ended.
+    number: u64,
+    /// Until when the input of the turn before is still applied.
+    drains_until: Option<Instant>,
+}
+
+impl Turn {
+    fn is_draining(self, job: &Job) -> bool {
+        job.turn + 1 == self.number && self.drains_until.is_some_and(|until| Instant::now() < until)
+    }
+
+    fn admits(self, job: &Job) -> bool {
+        job.turn == self.number || self.is_draining(job)
+    }
+}
 
 struct Job {
     inputs: Vec<Input>,
@@ -38,6 +57,12 @@ impl Job {
         self.reply.id == 0
             && matches!(self.inputs[..], [Input::Move { .. }] | [Input::Modifiers { .. }, Input::Move { .. }])
     }
+
+    /// A viewer that sends Hold with a press goes on sending it every `KEY_HOLD_PERIOD`.
+    fn asks_for_lease(&self) -> bool {
+        matches!(self.inputs[..], [.., Input::Hold {}])
+            && self.inputs.iter().any(|input| matches!(input, Input::Key { is_down: true, .. }))
+    }
 }
 
 enum Order {
@@ -49,8 +74,8 @@ enum Order {
 
 pub(super) struct Driver {
     orders: Sender<Order>,
-    /// Counts the times that control has ended.
-    turn: Arc<AtomicU64>,
+    turn: Arc<Mutex<Turn>>,
+    pub(super) detects_copies: bool,
     thread: JoinHandle<()>,
 }
 
@@ -85,20 +110,20 @@ impl Driver {
     /// Fails if the source takes no input.
     pub(super) async fn start(source: Arc<dyn Source>) -> Result<Self, Problem> {
         let ((orders, inbox), (report, opened), turn) =
-            (bounded(MOST_WAITING), oneshot::channel(), Arc::<AtomicU64>::default());
+            (bounded(MOST_WAITING), oneshot::channel(), Arc::<Mutex<Turn>>::default());
         let theirs = turn.clone();
         let thread = thread::Builder::new().name("fw-input".into()).spawn(move || {
             let mut worker = Worker { source, hands: None, turn: theirs, seen_turn: 0 };
-            _ = report.send(worker.hands().map(drop));
+            _ = report.send(worker.hands().map(|hands| hands.detects_copies()));
             worker.run(&inbox);
         });
         let thread = thread.map_err(|error| system_error("start a thread", error))?;
-        opened.await.map_err(|error| system_error("open the desktop for input", error))?.map_err(unavailable)?;
-        Ok(Self { orders, turn, thread })
+        let opened = opened.await.map_err(|error| system_error("open the desktop for input", error))?;
+        Ok(Self { orders, turn, detects_copies: opened.map_err(unavailable)?, thread })
     }
 
     pub(super) fn apply(&self, inputs: Vec<Input>, monitors: Monitors, reply: Reply) {
-        let job = Job { inputs, monitors, turn: self.turn.load(SeqCst), reply };
+        let job = Job { inputs, monitors, turn: self.turn.lock().number, reply };
         if let Err(Order::Apply(job)) = self.orders.try_send(Order::Apply(job)).map_err(|error| error.into_inner()) {
             if job.reply.id == 0 && job.inputs.iter().any(Input::is_release) {
                 self.end_turn();
@@ -110,7 +135,22 @@ impl Driver {
 
     /// Stops what is being typed, drops what waits, and lets go of all keys and buttons.
     pub(super) fn end_turn(&self) {
-        self.turn.fetch_add(1, SeqCst);
+        self.next_turn(None);
+    }
+
+    /// The same, once what waits has been applied.
+    pub(super) fn drain_turn(&self) {
+        self.next_turn(Some(Instant::now() + DRAIN_TIMEOUT));
+    }
+
+    /// Someone else has control.
+    pub(super) fn stop_draining(&self) {
+        self.turn.lock().drains_until = None;
+    }
+
+    fn next_turn(&self, drains_until: Option<Instant>) {
+        let mut turn = self.turn.lock();
+        *turn = Turn { number: turn.number + 1, drains_until };
         // With the queue full it is about to look in any case.
         _ = self.orders.try_send(Order::Look);
     }
@@ -130,7 +170,7 @@ impl Driver {
 struct Worker {
     source: Arc<dyn Source>,
     hands: Option<Hands>,
-    turn: Arc<AtomicU64>,
+    turn: Arc<Mutex<Turn>>,
     seen_turn: u64,
 }
 
@@ -140,19 +180,40 @@ impl Worker {
         Ok(self.hands.insert(hands))
     }
 
+    /// After a failure the desktop is opened anew.
+    fn with_open_hands(&mut self, act: impl FnOnce(&mut Hands) -> Result<(), capture::Error>) {
+        if let Some(hands) = &mut self.hands
+            && let Err(error) = act(hands).and(hands.flush())
+        {
+            tracing::debug!("the desktop's input failed: {error}");
+            self.hands = None;
+        }
+    }
+
+    /// Meanwhile it lets go of what a silent viewer holds.
+    fn receive(&mut self, inbox: &Receiver<Order>) -> Result<Order, RecvTimeoutError> {
+        if self.seen_turn != self.turn.lock().number {
+            return inbox.recv_timeout(Duration::ZERO);
+        }
+        let Some(hands) = self.hands.as_ref().filter(|hands| hands.holds_anything()) else { return Ok(inbox.recv()?) };
+        let deadline = Instant::now() + HOLD_PERIOD * MOST_MISSED_HOLDS;
+        if let Some(expiry) = hands.lease_expires_at().filter(|&expiry| expiry < deadline) {
+            match inbox.recv_deadline(expiry) {
+                Err(RecvTimeoutError::Timeout) => self.with_open_hands(Hands::expire_lease),
+                order => return order,
+            }
+        }
+        inbox.recv_deadline(deadline).inspect_err(|_| self.with_open_hands(Hands::release_all))
+    }
+
     fn run(&mut self, inbox: &Receiver<Order>) {
         let mut next = None;
         loop {
-            let order = match next.take() {
-                Some(order) => Ok(order),
-                None if self.hands.as_ref().is_some_and(Hands::holds_anything) => {
-                    inbox.recv_timeout(HOLD_PERIOD * MOST_MISSED_HOLDS)
-                }
-                None => inbox.recv().map_err(Into::into),
-            };
-            let turn = self.turn.load(SeqCst);
-            if std::mem::replace(&mut self.seen_turn, turn) != turn || order.is_err() {
-                self.hands.take_if(|hands| hands.holds_anything() && hands.release_all().and(hands.flush()).is_err());
+            let order = next.take().map_or_else(|| self.receive(inbox), Ok);
+            let turn = *self.turn.lock();
+            if self.seen_turn != turn.number && !matches!(&order, Ok(Order::Apply(job)) if turn.is_draining(job)) {
+                self.seen_turn = turn.number;
+                self.with_open_hands(Hands::end_turn);
             }
             match order {
                 Ok(Order::Apply(job)) => {
@@ -173,7 +234,7 @@ impl Worker {
         let turn = self.turn.clone();
         let ended =
             || Problem::new(code::NOT_IN_CONTROL, "Control ended before the input was applied.", "Take it again.");
-        let is_over = || turn.load(SeqCst) != job.turn;
+        let is_over = || !turn.lock().admits(&job);
         let hands = match if is_over() { Err(ended()) } else { self.hands().map_err(unavailable) } {
             Ok(hands) => hands,
             Err(problem) => return job.reply.refuse(problem),
@@ -183,10 +244,7 @@ impl Worker {
             is_cut = is_cut || is_over();
             !is_cut
         };
-        let applied = job
-            .inputs
-            .iter()
-            .try_for_each(|input| if goes_on() { apply(hands, input, &job.monitors, &mut goes_on) } else { Ok(()) });
+        let applied = apply_all(hands, &job, &mut goes_on);
         match applied.and(hands.flush()) {
             Ok(()) if is_cut => job.reply.break_off(ended()),
             Ok(()) => job.reply.confirm(),
@@ -196,6 +254,24 @@ impl Worker {
             }
         }
     }
+}
+
+fn apply_all(hands: &mut Hands, job: &Job, goes_on: &mut dyn FnMut() -> bool) -> Result<(), capture::Error> {
+    for input in &job.inputs {
+        if !goes_on() {
+            return Ok(());
+        }
+        if let Input::PasteUnlessCopied { text } = input
+            && !hands.has_copied()?
+        {
+            return apply(hands, &Input::Paste { text: text.clone() }, &job.monitors, goes_on);
+        }
+        apply(hands, input, &job.monitors, goes_on)?;
+    }
+    if job.asks_for_lease() {
+        hands.lease_last_key()?;
+    }
+    hands.renew_lease()
 }
 
 fn apply(
@@ -240,6 +316,7 @@ fn apply(
             let text = String::from_utf8_lossy(text);
             if hands.paste(&text)? { Ok(()) } else { type_text(hands, &text) }
         }
+        Input::MarkClipboard {} => hands.mark_clipboard(),
         Input::ReleaseAll {} => hands.release_all(),
         _ => Ok(()),
     }

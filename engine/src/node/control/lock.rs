@@ -274,7 +274,7 @@ mod tests {
                 (5, 2, GiveBack)
             ]),
             "0 #1 takes; 0 #2 hears #1 has control.; 1 #1 given-back; 2 #2 takes; \
-             4 #0 hears The node does not allow control.; 5 #2 given-back"
+             4 #0 hears The node does not allow control with this link.; 5 #2 given-back"
         );
     }
 

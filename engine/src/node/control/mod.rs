@@ -8,7 +8,7 @@ use std::{sync::Arc, thread::JoinHandle, time::Duration};
 use bytes::Bytes;
 use framewire_capture::Monitor;
 use framewire_transport::{
-    ControlEnd, ControlRequest, ControlState, Input, Message, Participant, Permissions, Step, TaskReport,
+    ControlEnd, ControlRequest, ControlState, Input, Message, Participant, Permissions, Step, TaskReport, capability,
 };
 use tokio::time::{Instant, sleep_until};
 
@@ -73,9 +73,10 @@ pub(super) struct Control {
 impl Control {
     pub(super) async fn start(shared: Arc<Shared>, options: &NodeOptions) -> Result<Self, Problem> {
         let (allowed, times) = (options.allow, options.control_times);
-        let tasks = Tasks::new(shared.clone(), allowed, options.folder.clone(), times.answer)?;
+        let environment = shared.source.shell_environment(&options.environment);
+        let tasks = Tasks::new(shared.clone(), allowed, options.folder.clone(), environment.clone(), times.answer)?;
         let driver = if allowed.control { Some(Driver::start(shared.source.backend.clone()).await?) } else { None };
-        let terminal = allowed.terminal.then(|| Terminal::start(&shared.source.shell_environment())).transpose()?;
+        let terminal = allowed.terminal.then(|| Terminal::start(environment)).transpose()?;
         let (lock, (monitors, out, told, due_at)) = (Lock::new(allowed, times), Default::default());
         Ok(Self { shared, allowed, lock, driver, terminal, tasks, monitors, out, told, due_at, start: Instant::now() })
     }
@@ -84,6 +85,13 @@ impl Control {
         (self.out, self.told) = (Some(out.clone()), ControlState::default());
         self.terminal.iter().for_each(|terminal| terminal.connect(Some(out.clone())));
         self.change(|_, _| {});
+        if self.driver.as_ref().is_some_and(|driver| driver.detects_copies) {
+            out.send(Message::Capabilities { names: vec![capability::COPY_DETECTION.into()] });
+        }
+    }
+
+    pub(super) fn rename_client(&mut self, old: &str, new: &str) {
+        self.tasks.rename_client(old, new);
     }
 
     pub(super) fn disconnected(&mut self) {
@@ -194,10 +202,14 @@ impl Control {
         }
         for effect in effects {
             match effect {
-                Effect::Taken(holder) => self.shared.report(NodeEvent::ControlTaken(holder)),
+                Effect::Taken(holder) => {
+                    self.driver.iter().for_each(Driver::stop_draining);
+                    self.shared.report(NodeEvent::ControlTaken(holder));
+                }
                 Effect::Asked(asker) => self.shared.report(NodeEvent::ControlAsked(asker)),
                 Effect::Ended(release) => {
-                    self.driver.iter().for_each(Driver::end_turn);
+                    let is_voluntary = matches!(release.reason, ControlEnd::GivenBack | ControlEnd::Disconnected);
+                    self.driver.iter().for_each(if is_voluntary { Driver::drain_turn } else { Driver::end_turn });
                     self.tasks.end_turn(self.told.not_in_control());
                     self.shared.report(NodeEvent::ControlEnded(release));
                 }

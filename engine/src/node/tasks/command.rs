@@ -12,6 +12,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use framewire_capture::Environment;
 use framewire_sys::ProcessTree;
 use framewire_transport::{LONGEST_OUTPUT, TaskReport, TaskStage};
 use parking_lot::{Condvar, Mutex};
@@ -63,17 +64,16 @@ impl Collector {
 }
 
 #[cfg(unix)]
-fn shell(line: &str) -> Command {
-    let mut shell = Command::new(
-        ["/bin/bash", "/usr/bin/bash"].into_iter().find(|path| Path::new(path).exists()).unwrap_or("/bin/sh"),
-    );
+fn shell(line: &str, environment: &Environment) -> Command {
+    let mut shell = environment
+        .command(["/bin/bash", "/usr/bin/bash"].into_iter().find(|path| Path::new(path).exists()).unwrap_or("/bin/sh"));
     shell.args(["-c", "--", line]);
     shell
 }
 
 #[cfg(windows)]
-fn shell(line: &str) -> Command {
-    let mut shell = Command::new("cmd");
+fn shell(line: &str, environment: &Environment) -> Command {
+    let mut shell = environment.command("cmd");
     std::os::windows::process::CommandExt::raw_arg(&mut shell, format!("/D /S /C \"{line}\""));
     shell
 }
@@ -111,14 +111,13 @@ fn follow(
 pub(super) fn run(
     line: &str,
     folder: Option<&Path>,
-    environment: &[(&'static str, String)],
+    environment: &Environment,
     limit: Duration,
     stop: &AtomicBool,
 ) -> Result<Done, Problem> {
-    let mut command = shell(line);
-    command.env_remove(crate::NODE_LINK_VARIABLE).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut command = shell(line, environment);
+    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
     folder.into_iter().for_each(|folder| _ = command.current_dir(folder));
-    environment.iter().for_each(|(name, value)| _ = command.env_remove("WAYLAND_DISPLAY").env(name, value));
     let failed = |error| system_error("run the command", error);
     let (mut tree, collector) = (ProcessTree::spawn(&mut command).map_err(failed)?, Arc::<Collector>::default());
     let ending = follow(&mut tree.root, &collector, limit, stop);

@@ -11,10 +11,11 @@ use std::{
         atomic::{AtomicBool, Ordering::SeqCst},
     },
     thread::{self, JoinHandle},
-    time::Duration,
+    time::{Duration, SystemTime},
 };
 
 use bytes::Bytes;
+use framewire_capture::Environment;
 use framewire_transport::{
     Activity, Grant, Message, PIECE, Participant, Permissions, Role, Step, TaskReport, TaskStage,
 };
@@ -42,6 +43,8 @@ enum Phase {
 
 struct Task {
     activity: Activity,
+    /// Whose request ids it uses.
+    client: String,
     step: Step,
     reply: Reply,
     phase: Phase,
@@ -53,6 +56,7 @@ pub(super) struct Tasks {
     time_to_approve: Duration,
     /// Where commands start.
     folder: Option<PathBuf>,
+    environment: Environment,
     root: Option<Arc<Root>>,
     current: Option<Task>,
     last_number: u64,
@@ -71,6 +75,7 @@ impl Tasks {
         shared: Arc<Shared>,
         allowed: Permissions,
         folder: Option<PathBuf>,
+        environment: Environment,
         time_to_approve: Duration,
     ) -> Result<Self, Problem> {
         let root = match (&folder, allowed.files) {
@@ -80,7 +85,19 @@ impl Tasks {
             _ => folder.as_deref().map(Root::open).transpose()?.map(Arc::new),
         };
         let (current, last_number, upload, download, memory) = Default::default();
-        Ok(Self { shared, allowed, time_to_approve, folder, root, current, last_number, upload, download, memory })
+        Ok(Self {
+            shared,
+            allowed,
+            time_to_approve,
+            folder,
+            environment,
+            root,
+            current,
+            last_number,
+            upload,
+            download,
+            memory,
+        })
     }
 
     /// `holder` is who has control, if that is the sender.
@@ -111,20 +128,27 @@ impl Tasks {
             (Step::Write { size, .. }, _) if size != 0 && size != self.upload.len() as u64 => {
                 reply.refuse(Problem::invalid("A piece of the file is missing.", "Write it again."));
             }
-            (step, Ok(holder)) => match self.memory.recall(&step) {
-                Some(Ok(done)) => self.deliver(done, reply),
-                Some(Err(problem)) => reply.refuse(problem),
-                None => self.begin(step, holder, grant, reply),
-            },
+            (step, Ok(holder)) => self.begin(step, holder, grant, reply),
         }
     }
 
     fn begin(&mut self, step: Step, by: Participant, grant: Grant, reply: Reply) {
+        let client = self.shared.roster.client_of(&by);
+        // What needs approval is looked up only once it has that.
+        if grant != Grant::Ask
+            && let Some(earlier) = self.memory.recall(&client, &step, SystemTime::now())
+        {
+            return match earlier {
+                Ok(done) => self.deliver(done, reply),
+                Err(problem) => reply.refuse(problem),
+            };
+        }
         let Some((kind, subject)) = step.subject() else { return };
         self.last_number += 1;
         let activity = Activity::new(self.last_number, by, kind, subject.into(), TaskStage::Asking, None);
         let mut task = Task {
             activity,
+            client,
             step,
             reply,
             phase: Phase::Asking(Instant::now() + self.time_to_approve.min(Duration::from_secs(1 << 30))),
@@ -137,11 +161,18 @@ impl Tasks {
         }
     }
 
+    fn start_approved(&mut self, task: Task) {
+        match self.memory.recall(&task.client, &task.step, SystemTime::now()) {
+            Some(Ok(done)) => self.finish(task, done),
+            Some(Err(problem)) => self.fail(task, TaskStage::Failed, problem),
+            None => self.start(task),
+        }
+    }
+
     fn start(&mut self, mut task: Task) {
         let ((report, ended), stop) = (oneshot::channel(), Arc::<AtomicBool>::default());
         let (step, theirs, upload) = (task.step.clone(), stop.clone(), std::mem::take(&mut self.upload));
-        let (root, folder, environment) =
-            (self.root.clone(), self.folder.clone(), self.shared.source.shell_environment());
+        let (root, folder, environment) = (self.root.clone(), self.folder.clone(), self.environment.clone());
         let work = move || match (step, root) {
             (Step::Run { command, limit, .. }, _) => {
                 command::run(&command, folder.as_deref(), &environment, limit, &theirs)
@@ -172,6 +203,12 @@ impl Tasks {
         task.reply.refuse(problem);
     }
 
+    fn finish(&mut self, mut task: Task, done: Done) {
+        task.activity.exit_code = done.0.exit_code;
+        self.announce(&mut task, done.0.stage);
+        self.deliver(done, task.reply);
+    }
+
     fn deliver(&mut self, (report, bytes): Done, reply: Reply) {
         self.download = (reply.to, bytes);
         reply.deliver(Some(TaskReport { length: self.download.1.len() as u64, ..report }), piece(&self.download.1, 0));
@@ -192,7 +229,7 @@ impl Tasks {
             .take_if(is_it)
             .ok_or_else(|| Problem::invalid("That is no longer being asked.", "Nothing was changed."))?
         {
-            task if approves => self.start(task),
+            task if approves => self.start_approved(task),
             task => self.fail(task, TaskStage::Refused, refused(format!("{} refused it.", from.name))),
         }
         Ok(())
@@ -205,6 +242,14 @@ impl Tasks {
             self.fail(task, TaskStage::Stopped, problem);
         } else if let Some(Task { phase: Phase::Running { stop, .. }, .. }) = &self.current {
             stop.store(true, SeqCst);
+        }
+    }
+
+    /// A link was replaced, and those who stay on it keep their request ids.
+    pub(super) fn rename_client(&mut self, old: &str, new: &str) {
+        self.memory.rename_client(old, new);
+        if let Some(task) = self.current.as_mut().filter(|task| task.client == old) {
+            task.client = new.into();
         }
     }
 
@@ -227,11 +272,9 @@ impl Tasks {
             }
         };
         match (self.current.take(), outcome) {
-            (Some(mut task), Ok(done)) => {
-                task.activity.exit_code = done.0.exit_code;
-                self.announce(&mut task, done.0.stage);
-                self.memory.keep(&task.step, &done);
-                self.deliver(done, task.reply);
+            (Some(task), Ok(done)) => {
+                self.memory.keep(&task.client, &task.step, &done, SystemTime::now());
+                self.finish(task, done);
             }
             (Some(task), Err((stage, problem))) => self.fail(task, stage, problem),
             (None, _) => {}

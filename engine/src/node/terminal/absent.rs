@@ -10,7 +10,7 @@ use crate::{
 pub(in crate::node) enum Terminal {}
 
 impl Terminal {
-    pub(in crate::node) fn start(_: &[(&'static str, String)]) -> Result<Self, Problem> {
+    pub(in crate::node) fn start(_: framewire_capture::Environment) -> Result<Self, Problem> {
         let hint = "Build it with the cargo feature `terminal`.";
         Err(Problem::new(code::DEVICE_UNAVAILABLE, "This framewire has no terminal.", hint))
     }

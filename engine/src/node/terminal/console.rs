@@ -8,6 +8,7 @@ use std::{
 
 use bytes::Bytes;
 use crossbeam_channel::{Receiver, Sender, at, never, select, unbounded};
+use framewire_capture::Environment;
 use framewire_transport::{Message, TerminalOutput, Trickle};
 
 use super::{emulator::Emulator, shell::Shell};
@@ -42,8 +43,9 @@ fn busy() -> Problem {
 }
 
 impl Terminal {
-    pub(in crate::node) fn start(environment: &[(&'static str, String)]) -> Result<Self, Problem> {
-        let ((orders, inbox), environment, start) = (unbounded(), environment.into(), Instant::now());
+    pub(in crate::node) fn start(environment: Environment) -> Result<Self, Problem> {
+        let (orders, inbox) = unbounded();
+        let start = Instant::now();
         let (shell, has_started, out, is_sending, trickle) = Default::default();
         let emulator = Emulator::new(FIRST_SIZE);
         let console =
@@ -78,7 +80,7 @@ impl Terminal {
 }
 
 struct Console {
-    environment: Vec<(&'static str, String)>,
+    environment: Environment,
     shell: Option<Shell>,
     has_started: bool,
     emulator: Emulator,

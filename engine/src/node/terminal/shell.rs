@@ -8,6 +8,7 @@ use std::{
 
 use bytes::Bytes;
 use crossbeam_channel::{Receiver, Sender, bounded};
+use framewire_capture::Environment;
 use portable_pty::{Child, CommandBuilder, MasterPty, PtySize, native_pty_system};
 
 /// Pieces of input that the program has not read yet.
@@ -26,8 +27,12 @@ fn pty_size((columns, rows): (u32, u32)) -> PtySize {
     PtySize { cols: columns as u16, rows: rows as u16, ..PtySize::default() }
 }
 
-fn command(environment: &[(&'static str, String)]) -> CommandBuilder {
+fn command(environment: &Environment) -> CommandBuilder {
     let mut command = CommandBuilder::new_default_prog();
+    command.env_clear();
+    for (name, value) in environment.iter() {
+        command.env(name, value);
+    }
     std::env::current_dir().into_iter().for_each(|folder| command.cwd(folder));
     // A snapshot does not keep the line-drawing character set, so ncurses is to draw in Unicode.
     let usual = [("TERM", "xterm-256color"), ("COLORTERM", "truecolor"), ("NCURSES_NO_UTF8_ACS", "1")];
@@ -35,19 +40,11 @@ fn command(environment: &[(&'static str, String)]) -> CommandBuilder {
     if cfg!(unix) && ["LC_ALL", "LC_CTYPE", "LANG"].iter().all(|name| command.get_env(name).is_none()) {
         command.env("LANG", if cfg!(target_os = "macos") { "en_US.UTF-8" } else { "C.UTF-8" });
     }
-    // Its programs are to open on the desktop that is shared.
-    for (name, value) in environment {
-        command.env_remove("WAYLAND_DISPLAY");
-        command.env(name, value);
-    }
-    ["TMUX", "STY", "COLUMNS", "LINES", crate::NODE_LINK_VARIABLE]
-        .into_iter()
-        .for_each(|name| command.env_remove(name));
     command
 }
 
 impl Shell {
-    pub(super) fn start(environment: &[(&'static str, String)], size: (u32, u32)) -> Result<Self, Box<dyn Error>> {
+    pub(super) fn start(environment: &Environment, size: (u32, u32)) -> Result<Self, Box<dyn Error>> {
         let pair = native_pty_system().openpty(pty_size(size))?;
         let (mut reader, mut writer) = (pair.master.try_clone_reader()?, pair.master.take_writer()?);
         let ((read, output), (input, unread)) = (bounded(1), bounded::<Bytes>(MOST_UNREAD));

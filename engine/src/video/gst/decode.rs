@@ -70,7 +70,7 @@ impl Decoding {
 
 impl VideoDecoder for Decoding {
     fn decode(&mut self, frame: VideoFrame, size: Size, data: &[u8]) -> Result<(), Error> {
-        self.try_decode(frame, size, data).map_err(Error::Video)
+        self.try_decode(frame, size, data).map_err(|cause| Error::Video(frame.codec, cause))
     }
 
     fn paint(&mut self, part: Rect, picture: &mut Picture, target: Rect) {

@@ -110,7 +110,12 @@ fn no_order_of_messages_makes_it_panic_or_leaves_a_lane_behind() {
             let id = dice.u64(1..5);
             let has_node_failed = match dice.u32(..40) {
                 _ if !hub.viewers.contains_key(&id) => {
-                    hub.viewer_joined(Participant::new(id, String::new(), Role::Controller), Terms::default(), now);
+                    hub.viewer_joined(
+                        Participant::new(id, String::new(), Role::Controller),
+                        crate::hub::Access::unlimited(),
+                        Terms::default(),
+                        now,
+                    );
                     false
                 }
                 0..18 => {

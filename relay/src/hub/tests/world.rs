@@ -148,7 +148,12 @@ impl World {
         self.add_client(id, link);
         // As if the monitors had been sent a round trip ago.
         let who = Participant::new(id, format!("#{id}"), if id < 100 { Role::Controller } else { Role::Viewer });
-        self.hub.viewer_joined(who, Terms::default(), self.now.saturating_sub(2 * link.one_way));
+        self.hub.viewer_joined(
+            who,
+            crate::hub::Access::unlimited(),
+            Terms::default(),
+            self.now.saturating_sub(2 * link.one_way),
+        );
         self.viewer_says(id, Message::Watch { monitor: 0, preset: preset.into(), codecs });
     }
 

@@ -21,8 +21,12 @@ fn library(state: &TempDir, folder: &str, quota: Option<u64>) -> Library {
 
 /// An hour long, of about 10 kB. `flags` are its last block's.
 fn record(library: &Library, label: &str, seconds_ago: u64, flags: u8) -> PathBuf {
+    record_node(library, "desk", label, seconds_ago, flags)
+}
+
+fn record_node(library: &Library, node: &str, label: &str, seconds_ago: u64, flags: u8) -> PathBuf {
     let title =
-        Title { node: "desk".into(), label: label.into(), started: 1000 * (NOW - seconds_ago), ..Title::default() };
+        Title { node: node.into(), label: label.into(), started: 1000 * (NOW - seconds_ago), ..Title::default() };
     let ((mut file, path), mut last) = (library.create(&title).unwrap(), Block::default());
     (last.flags, last.until) = (flags, 3_600_000);
     file.write_all(&[vec![0; 10_000], last.to_bytes()].concat()).unwrap();
@@ -57,6 +61,18 @@ fn beyond_the_quota_the_earliest_go_but_not_one_that_is_being_written() {
     }
     library.sweep(NOW).unwrap();
     assert_eq!(labels(&library), ["growing", "c", "d"]);
+}
+
+#[test]
+fn a_busy_node_evicts_its_own_recordings_and_not_the_others() {
+    let state = TempDir::new().unwrap();
+    let library = library(&state, "ours", Some(35_000));
+    record_node(&library, "quiet", "earliest", 9000, flag::END);
+    for (label, seconds_ago) in [("a", 3000), ("b", 2000), ("c", 1000), ("d", 0)] {
+        record(&library, label, seconds_ago, flag::END);
+    }
+    library.sweep(NOW).unwrap();
+    assert_eq!(labels(&library), ["earliest", "c", "d"]);
 }
 
 #[test]

@@ -1,0 +1,101 @@
+//! `framewire viewers`: who is on the shares that run in a state folder, and the removal of one of them.
+
+use std::path::PathBuf;
+
+use framewire_engine::Problem;
+use framewire_relay::{
+    admin::{self, AdminClient},
+    command::{print, printable},
+    default_state_dir,
+    operator::table,
+};
+use serde_json::json;
+
+use crate::share::admin::{KIND, Listed, NewLinks, Request};
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    /// Disconnect the viewer with this name, or #ID, and replace the link that it came with. The others stay connected
+    #[arg(long, value_name = "NAME")]
+    remove: Option<String>,
+    /// Only the share of this name, where several run
+    #[arg(long, value_name = "NAME")]
+    node: Option<String>,
+    /// The share's [default: framewire in the user's state folder]
+    #[arg(long, env = "FRAMEWIRE_STATE_DIR", value_name = "DIR")]
+    state_dir: Option<PathBuf>,
+}
+
+pub(crate) fn run(arguments: &Arguments, json: bool) -> Result<(), Problem> {
+    let state_dir = arguments.state_dir.clone().map_or_else(|| default_state_dir("framewire"), Ok)?;
+    let shares = admin::running(&state_dir, KIND)?;
+    if shares.is_empty() {
+        let message = format!("No share is running with the state folder {}.", state_dir.display());
+        return Err(Problem::invalid(message, "Run this as the user who shares, with the same --state-dir."));
+    }
+    let mut viewers = Vec::new();
+    for share in &shares {
+        let listed: Vec<Listed> = share.ask(&Request::List)?;
+        let is_wanted = |viewer: &Listed| arguments.node.as_ref().is_none_or(|node| *node == viewer.node);
+        viewers.extend(listed.into_iter().filter(is_wanted).map(|viewer| (share, viewer)));
+    }
+    match &arguments.remove {
+        Some(name) => remove(&viewers, name.trim(), json),
+        None => {
+            list(&viewers, json);
+            Ok(())
+        }
+    }
+}
+
+fn list(viewers: &[(&AdminClient, Listed)], json: bool) {
+    if json {
+        print(json!({ "event": "viewers", "viewers": viewers.iter().map(|(_, viewer)| viewer).collect::<Vec<_>>() }));
+    } else if viewers.is_empty() {
+        print("Nobody is watching.");
+    } else {
+        let row = |(_, viewer): &(_, Listed)| {
+            let Listed { node, id, name, role, address, since } = viewer.clone();
+            [node, format!("#{id}"), name, role, address.unwrap_or_default(), since]
+        };
+        print(table(["NODE", "ID", "NAME", "ROLE", "ADDRESS", "SINCE"], viewers.iter().map(row)));
+    }
+}
+
+fn remove(viewers: &[(&AdminClient, Listed)], name: &str, json: bool) -> Result<(), Problem> {
+    // Viewers choose their own names, so an id goes first.
+    let id = name.strip_prefix('#').and_then(|id| id.parse::<u64>().ok());
+    let is_named = |viewer: &Listed| match id {
+        Some(id) => viewer.id == id,
+        // A name from a link is shown with its number, as in "Ada (guest 3)".
+        None => [&*viewer.name, viewer.name.rsplit_once(" (").map_or("", |(given, _)| given)]
+            .iter()
+            .any(|shown| !shown.is_empty() && shown.to_lowercase() == name.to_lowercase()),
+    };
+    let named: Vec<_> = viewers.iter().filter(|(_, viewer)| is_named(viewer)).collect();
+    let (share, viewer) = match named[..] {
+        [only] => only,
+        [] => {
+            return Err(Problem::invalid(format!("No viewer is called {name:?}."), "`framewire viewers` lists them."));
+        }
+        _ => {
+            let hint = "Give its id from `framewire viewers`, as in --remove '#3', and --node if several shares run.";
+            return Err(Problem::invalid(format!("{} viewers are called {name:?}.", named.len()), hint));
+        }
+    };
+    let links: NewLinks = share.ask(&Request::Remove { id: viewer.id })?;
+    if json {
+        let mut event = json!({ "event": "removed", "node": viewer.node, "id": viewer.id, "name": viewer.name });
+        for (key, url) in links.urls {
+            event[key] = url;
+        }
+        print(event);
+    } else {
+        let name = printable(&viewer.name);
+        print(format_args!(
+            "Removed {name}. The link that they came with no longer lets anyone in. Use these:\n\n{}",
+            links.text
+        ));
+    }
+    Ok(())
+}

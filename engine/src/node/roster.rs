@@ -1,0 +1,76 @@
+//! Who is connected to a node, as its relay tells.
+
+use std::{
+    collections::BTreeMap,
+    net::IpAddr,
+    time::{Duration, SystemTime},
+};
+
+use framewire_transport::ViewerDetails;
+use parking_lot::Mutex;
+
+use crate::Participant;
+
+/// More than a relay admits.
+const MAX_VIEWERS: usize = 1 << 16;
+
+/// One connection to a node.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ViewerInfo {
+    /// Its id, name and role.
+    pub who: Participant,
+    /// Where it connects from. The relay tells this only of those who came with one of the node's [`Links`](super::Links).
+    pub address: Option<IpAddr>,
+    /// When it connected.
+    pub since: SystemTime,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Roster(Mutex<BTreeMap<u64, (Participant, ViewerDetails)>>);
+
+impl Roster {
+    pub(super) fn add(&self, who: Participant, details: ViewerDetails) {
+        let mut viewers = self.0.lock();
+        if viewers.len() < MAX_VIEWERS {
+            viewers.insert(who.id, (who, details));
+        }
+    }
+
+    pub(super) fn remove(&self, id: u64) {
+        self.0.lock().remove(&id);
+    }
+
+    pub(super) fn clear(&self) {
+        self.0.lock().clear();
+    }
+
+    pub(super) fn list(&self) -> Vec<ViewerInfo> {
+        let info = |(who, details): &(Participant, ViewerDetails)| ViewerInfo {
+            who: who.clone(),
+            address: details.address.parse().ok(),
+            since: SystemTime::UNIX_EPOCH + Duration::from_secs(details.since.min(1 << 37)),
+        };
+        self.0.lock().values().map(info).collect()
+    }
+
+    pub(super) fn link_of(&self, id: u64) -> Option<String> {
+        self.0.lock().get(&id).map(|(_, details)| details.link.clone())
+    }
+
+    pub(super) fn replace_link(&self, old: &str, new: &str) {
+        for (_, details) in self.0.lock().values_mut().filter(|(_, details)| details.link == old) {
+            details.link = new.into();
+        }
+    }
+
+    /// What stays the same when a client connects again: its token's holder, or else its link. A relay of the first release
+    /// tells neither, which leaves the name.
+    pub(super) fn client_of(&self, who: &Participant) -> String {
+        match self.0.lock().get(&who.id) {
+            Some((_, details)) if details.holder.is_empty() => details.link.clone(),
+            Some((_, details)) => format!("holder {}", details.holder),
+            None => format!("name {}", who.name),
+        }
+    }
+}

@@ -1,0 +1,123 @@
+//! The series of a node's links. A link is valid only while the node declares its series, so new ids end all earlier links.
+
+use std::{
+    io::{self, Write},
+    path::{Path, PathBuf},
+};
+
+use cap_std::{ambient_authority, fs::Dir};
+use framewire_transport::{LinkSeries, Message, random_id, read_text};
+
+use super::NodeOptions;
+use crate::{Problem, Role, Scope, code};
+
+const MAX_FILE_LENGTH: u64 = 4096;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Purpose {
+    Control,
+    Agent,
+    Replay,
+    Watch,
+}
+
+impl Purpose {
+    const ALL: [Self; 4] = [Self::Control, Self::Agent, Self::Replay, Self::Watch];
+
+    fn as_str(self) -> &'static str {
+        ["control", "agent", "replay", "watch"][self as usize]
+    }
+
+    pub(super) fn role(self) -> Role {
+        [Role::Controller, Role::Agent, Role::Viewer, Role::Viewer][self as usize]
+    }
+}
+
+pub(super) struct Series {
+    /// For each purpose.
+    ids: [String; 4],
+    watch_scopes: Vec<Scope>,
+    pub(super) has_replay: bool,
+    file: Option<PathBuf>,
+}
+
+fn unusable(path: &Path, error: &io::Error) -> Problem {
+    let message = format!("The links cannot be kept in {}: {error}.", path.display());
+    Problem::new(code::FILE_ERROR, message, "Check that its folder can be written to, and has room.")
+}
+
+impl Series {
+    /// The file has a line for each purpose, with its id. A line that is missing or damaged only ends that link.
+    pub(super) fn open(options: &NodeOptions) -> Result<Self, Problem> {
+        for scope in &options.watch_scopes {
+            scope.check_role(Role::Viewer)?;
+        }
+        let kept = match &options.links_file {
+            Some(path) if path.exists() => read_text(path, MAX_FILE_LENGTH).map_err(|error| unusable(path, &error))?,
+            _ => String::new(),
+        };
+        let id_of = |purpose: Purpose| {
+            let id = kept.lines().find_map(|line| line.trim().strip_prefix(purpose.as_str())).map(str::trim);
+            id.filter(|id| framewire_transport::Claims::could_be_id(id)).map_or_else(random_id, Into::into)
+        };
+        let series = Self {
+            ids: Purpose::ALL.map(id_of),
+            watch_scopes: options.watch_scopes.clone(),
+            has_replay: options.offers_replay,
+            file: options.links_file.clone(),
+        };
+        if series.text() != kept {
+            series.save()?;
+        }
+        Ok(series)
+    }
+
+    fn text(&self) -> String {
+        Purpose::ALL.map(|purpose| format!("{} {}\n", purpose.as_str(), self.ids[purpose as usize])).concat()
+    }
+
+    fn save(&self) -> Result<(), Problem> {
+        let Some(path) = &self.file else { return Ok(()) };
+        let write = || {
+            let path = std::path::absolute(path)?;
+            let (folder, name) = path.parent().zip(path.file_name()).ok_or(io::ErrorKind::IsADirectory)?;
+            let mut builder = std::fs::DirBuilder::new();
+            #[cfg(unix)]
+            std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+            builder.recursive(true).create(folder)?;
+            let folder = Dir::open_ambient_dir(folder, ambient_authority())?;
+            let mut file = cap_tempfile::TempFile::new(&folder)?;
+            file.write_all(self.text().as_bytes())?;
+            file.as_file().sync_all()?;
+            file.replace(name)
+        };
+        write().map_err(|error| unusable(path, &error))
+    }
+
+    pub(super) fn declaration(&self) -> Message {
+        let declare = |purpose: Purpose| {
+            let mut scopes = if purpose.role() == Role::Viewer { self.watch_scopes.clone() } else { Vec::new() };
+            if purpose == Purpose::Replay && !scopes.contains(&Scope::Replay) {
+                scopes.push(Scope::Replay);
+            }
+            let scopes = scopes.iter().map(Scope::to_string).collect();
+            LinkSeries { id: self.ids[purpose as usize].clone(), role: purpose.role(), scopes }
+        };
+        let declared = Purpose::ALL.into_iter().filter(|&purpose| self.has_replay || purpose != Purpose::Replay);
+        Message::DeclareLinks { series: declared.map(declare).collect(), are_kept: self.file.is_some() }
+    }
+
+    pub(super) fn purpose_of(&self, id: &str) -> Option<Purpose> {
+        Purpose::ALL.into_iter().find(|&purpose| self.ids[purpose as usize] == id)
+    }
+
+    /// Returns the new id. If it cannot be saved, nothing changes: the old links would work again after a restart.
+    pub(super) fn replace(&mut self, purpose: Purpose) -> Result<String, Problem> {
+        let old = std::mem::replace(&mut self.ids[purpose as usize], random_id());
+        if let Err(problem) = self.save() {
+            self.ids[purpose as usize] = old;
+            return Err(problem);
+        }
+        Ok(self.ids[purpose as usize].clone())
+    }
+}
