@@ -28,16 +28,22 @@ pub(crate) struct Arguments {
 
 pub(crate) fn run(arguments: &Arguments, json: bool) -> Result<(), Problem> {
     let state_dir = arguments.state_dir.clone().map_or_else(|| default_state_dir("framewire"), Ok)?;
-    let shares = admin::running(&state_dir, KIND)?;
+    let mut shares = Vec::new();
+    for share in admin::running(&state_dir, KIND)? {
+        let name: String = share.ask(&Request::Name)?;
+        if arguments.node.as_ref().is_none_or(|node| *node == name) {
+            shares.push(share);
+        }
+    }
     if shares.is_empty() {
-        let message = format!("No share is running with the state folder {}.", state_dir.display());
+        let called = arguments.node.as_ref().map(|node| format!(" called {node:?}")).unwrap_or_default();
+        let message = format!("No share{called} is running with the state folder {}.", state_dir.display());
         return Err(Problem::invalid(message, "Run this as the user who shares, with the same --state-dir."));
     }
     let mut viewers = Vec::new();
     for share in &shares {
         let listed: Vec<Listed> = share.ask(&Request::List)?;
-        let is_wanted = |viewer: &Listed| arguments.node.as_ref().is_none_or(|node| *node == viewer.node);
-        viewers.extend(listed.into_iter().filter(is_wanted).map(|viewer| (share, viewer)));
+        viewers.extend(listed.into_iter().map(|viewer| (share, viewer)));
     }
     match &arguments.remove {
         Some(name) => remove(&viewers, name.trim(), json),

@@ -10,6 +10,9 @@ use crate::{
     store::{Condition, Store},
 };
 
+/// An empty file, made with the first order. It shows that lost rules may have held revocations.
+const ORDERS_MARKER: &str = "has-orders";
+
 fn rules_lost(folder: &Path) -> Problem {
     let message = format!(
         "{} has a relay's keys, but relay.db and rules.log are missing or damaged, so revoked tokens would work again.",
@@ -52,7 +55,8 @@ pub(crate) fn prepare(folder: &Path, is_standalone: bool) -> Result<Store, Probl
     let condition = Store::condition(folder)?;
     let known = known_rules(folder)?;
     // An embedded relay of the first release left keys and no database, but it took no revocation either.
-    if known.is_none() && keys::has_token_key(folder) && (is_standalone || Serving::exists(folder)) {
+    let may_have_had_orders = is_standalone || Serving::exists(folder) || folder.join(ORDERS_MARKER).exists();
+    if known.is_none() && keys::has_token_key(folder) && may_have_had_orders {
         return Err(rules_lost(folder));
     }
     let mut store = match condition {
@@ -82,6 +86,9 @@ pub(crate) fn record(folder: &Path, order: Order) -> Result<(Rules, Rules), Prob
         rule_log::rewrite(folder, &before)?;
     }
     rule_log::append(folder, &order)?;
+    if let Err(problem) = state_files::open_lock_file(&folder.join(ORDERS_MARKER)) {
+        tracing::debug!("the order holds without its marker: {problem}");
+    }
     let mut after = before.clone();
     after.apply(order);
     if let Err(problem) = Store::open(folder).and_then(|mut store| store.set_rules(&after)) {

@@ -82,7 +82,8 @@ fn the_shared_folder_holds_no_recording_and_no_profile() {
         ("--profile", folder.path().parent().unwrap(), "the browser's profile"),
     ];
     for (flag, path, words) in cases {
-        let output = framewire(&["share", "--allow", "files", flag], |command| command.arg(path).current_dir(&folder));
+        let output =
+            framewire(&["share", "--allow", "files,exec", flag], |command| command.arg(path).current_dir(&folder));
         let error = String::from_utf8_lossy(&output.stderr);
         assert!(error.contains(&format!("The shared folder holds {words}")), "{error}");
     }

@@ -149,8 +149,8 @@ fn find(desk: &Desk, name: &str) -> Outcome<&'static Tool> {
         Some(allowed) if !tool.needs.is_met(allowed) => {
             let what = ["", "control", "exec", "files"][tool.needs as usize];
             (
-                format!("The node does not allow {what}."),
-                format!("Start `framewire share` there with `--allow {what}`."),
+                format!("The node does not allow {what} with this link."),
+                format!("It takes `framewire share --allow {what}` there, and a link with the scope {what}."),
             )
         }
         _ => return Ok(tool),

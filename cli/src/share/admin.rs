@@ -12,6 +12,8 @@ pub(crate) const KIND: &str = "share";
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Request {
+    /// Answered with the node's name.
+    Name,
     /// Answered with a [`Listed`] for each viewer.
     List,
     /// Answered with [`NewLinks`].
@@ -94,6 +96,7 @@ pub(super) async fn answer(Call(request, reply): Call, node: &Node, node_name: &
         since: humantime::format_rfc3339_seconds(viewer.since).to_string(),
     };
     let answer = match request {
+        Request::Name => Ok(node_name.into()),
         Request::List => Ok(json!(node.viewers().into_iter().map(listed).collect::<Vec<_>>())),
         Request::Remove { id } => node.remove_viewer(id).await.map(|links| json!(NewLinks::new(&links))),
     };

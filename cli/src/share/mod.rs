@@ -48,7 +48,7 @@ pub(crate) struct Arguments {
     /// Let the printed links work after a restart too. They never gain a right
     #[arg(long)]
     keep_links: bool,
-    /// What the watch link shows besides the picture: any of terminal, exec, files, replay and history, joined by commas
+    /// What the watch link and the replay link show besides the picture: any of terminal, exec, files, replay and history, joined by commas
     #[arg(long, value_name = "LIST", num_args = 1..)]
     watch_scope: Vec<String>,
     /// A variable for the programs that are started, which get only the locale, PATH, HOME, the display and the session.
@@ -93,8 +93,8 @@ impl Arguments {
     fn folder(&self, allow: Permissions, ca_file: Option<&Path>) -> Result<Option<PathBuf>, Problem> {
         let folder = self.folder.clone().or((allow.files != Grant::Never).then(|| ".".into()));
         let folder = folder.as_deref().map(folder::find).transpose()?;
-        // A command that needs no approval reaches every file in any case.
-        if let Some(folder) = folder.as_ref().filter(|_| allow.files != Grant::Never && allow.exec != Grant::Always) {
+        // Also under `exec`, since a link can have `files` without it.
+        if let Some(folder) = folder.as_ref().filter(|_| allow.files != Grant::Never) {
             folder::check_apart(folder, &self.private_paths(ca_file))?;
         }
         Ok(folder)
@@ -115,17 +115,15 @@ impl Arguments {
     }
 
     fn watch_scopes(&self, destination: &Destination) -> Result<Vec<Scope>, Problem> {
-        let mut scopes = Scope::parse_list(&self.watch_scope.join(","))?;
-        if scopes.contains(&Scope::History) && !scopes.contains(&Scope::Replay) {
-            scopes.push(Scope::Replay);
-        }
-        if scopes.contains(&Scope::Replay) && matches!(destination, Destination::Relay(_)) {
+        let scopes = Scope::parse_list(&self.watch_scope.join(","))?;
+        let is_for_recordings = scopes.contains(&Scope::Replay) || scopes.contains(&Scope::History);
+        if is_for_recordings && matches!(destination, Destination::Relay(_)) {
             let hint = "Ask its operator for a link from `framewire-relay token --scope replay`.";
             return Err(Problem::invalid("With --relay, the recordings are the relay's.", hint));
         }
-        if scopes.contains(&Scope::Replay) && self.recording.record.is_none() {
+        if is_for_recordings && self.recording.record.is_none() {
             return Err(Problem::invalid(
-                "The scope replay is for recordings, and none is made.",
+                "The scopes replay and history are for recordings, and none is made.",
                 "Add `--record DIR`.",
             ));
         }

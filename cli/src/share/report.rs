@@ -158,7 +158,7 @@ impl Reporter<'_> {
         };
         if !self.watch_scopes.is_empty() {
             let scopes: Vec<_> = self.watch_scopes.iter().map(Scope::to_string).collect();
-            text += &format!("\nThe link for watching also shows: {}.", scopes.join(", "));
+            text += &format!("\nThe links for watching also have the scopes: {}.", scopes.join(", "));
         }
         if let Some(folder) = self.folder.filter(|_| self.allow.files != Grant::Never) {
             text += &format!("\nThe files are those under {}.", folder.display());

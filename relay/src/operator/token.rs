@@ -124,6 +124,9 @@ fn check_scopes(role: Role, scopes: &[Scope], without: &[Scope]) -> Result<(), P
         let hint = "A node decides what it allows, with `framewire share --allow`.";
         return Err(Problem::invalid("--without is not for a node's own link.", hint));
     }
+    if scopes.contains(&Scope::History) && !scopes.contains(&Scope::Replay) {
+        return Err(Problem::invalid("The scope history opens nothing without replay.", "Add --replay."));
+    }
     for scope in scopes {
         scope.check_role(role)?;
         if without.contains(scope) {

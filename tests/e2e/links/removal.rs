@@ -62,7 +62,9 @@ fn at_a_relay_a_node_removes_its_own_viewers_and_names_the_command_for_the_opera
     wait_until("the list", || names(&share).len() == 2);
     let refused = viewers(&share, &["--remove", "ops"]);
     assert!(refused["hint"].as_str().unwrap().contains("framewire-relay revoke --token"), "{refused}");
-    assert_eq!(viewers(&share, &["--remove", "nobody"])["code"], code::INVALID_ARGUMENT);
+    for mistake in ["--remove", "--node"] {
+        assert_eq!(viewers(&share, &[mistake, "nobody"])["code"], code::INVALID_ARGUMENT);
+    }
     assert_eq!(viewers(&share, &["--remove", &format!("#{}", own.viewer.id().unwrap())])["event"], "removed");
     assert_eq!((own.ending(), names(&share)), (code::TOKEN_REVOKED.into(), vec!["ops".into()]));
 }
@@ -70,7 +72,7 @@ fn at_a_relay_a_node_removes_its_own_viewers_and_names_the_command_for_the_opera
 #[test]
 fn the_relay_inside_share_takes_an_operators_revocation_and_pause() {
     let server = XServer::start(SIZE);
-    let share = Share::start(&server.display, &[]);
+    let mut share = Share::start(&server.display, &["--keep-links"]);
     let order = |arguments: &[&str]| {
         run(Command::new(binary("framewire-relay")).args(arguments).arg("--state-dir").arg(share.state.path()))
     };
@@ -79,4 +81,12 @@ fn the_relay_inside_share_takes_an_operators_revocation_and_pause() {
     watcher.until_interrupted(code::PAUSED);
     order(&["revoke", "--token", &share.link]);
     assert_eq!([watcher.ending(), refusal(&share.link, Role::Viewer)], [code::TOKEN_REVOKED; 2]);
+
+    share.process.terminate();
+    for name in ["relay.db", "rules.log"] {
+        std::fs::remove_file(share.state.path().join(name)).unwrap();
+    }
+    let flags = ["share", "--keep-links", "--listen", "127.0.0.1:0", "--state-dir"];
+    let restarted = framewire(&flags, |command| command.arg(share.state.path()));
+    assert!(String::from_utf8_lossy(&restarted.stderr).contains("revoked tokens would work again"));
 }

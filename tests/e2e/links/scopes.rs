@@ -102,7 +102,8 @@ fn a_replay_link_opens_its_own_runs_recordings_unless_it_has_history() {
     assert_eq!(http(&Host::default(), &url, &["--oauth2-bearer", token_of(second.link_for("replay"))]).0, 404);
 
     let third = second.restart(&server.display, &[&arguments[..], &["--watch-scope", "history"]].concat());
-    assert!(recordings(&third, &third.link).unwrap().contains(&earlier));
+    assert!(recordings(&third, third.link_for("replay")).unwrap().contains(&earlier));
+    assert_eq!(recordings(&third, &third.link), None);
 }
 
 #[test]
