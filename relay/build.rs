@@ -1,4 +1,4 @@
-//! Bundles the browser viewer, which the relay serves from memory.
+//! With the `pages` feature, bundles the browser viewer, which the relay serves from memory.
 
 use std::{
     env, fs, io,
@@ -16,17 +16,21 @@ fn copy(from: &Path, to: &Path) -> io::Result<()> {
         fs::remove_dir_all(to)?;
     }
     fs::create_dir(to)?;
-    fs::read_dir(from)?.try_for_each(|entry| entry.and_then(|entry| copy(&entry.path(), &to.join(entry.file_name()))))
+    for entry in fs::read_dir(from)? {
+        let entry = entry?;
+        copy(&entry.path(), &to.join(entry.file_name()))?;
+    }
+    Ok(())
 }
 
 fn run(folder: &Path, program: &str, arguments: &[&str]) -> io::Result<()> {
-    let status = Command::new(program).args(arguments).current_dir(folder).status();
-    match status
-        .map_err(|error| io::Error::other(format!("{program} does not start ({error}); install Node.js 18 or later")))?
-    {
-        status if status.success() => Ok(()),
-        status => Err(io::Error::other(format!("`{program} {}` failed: {status}", arguments.join(" ")))),
+    let status = Command::new(program).args(arguments).current_dir(folder).status().map_err(|error| {
+        io::Error::other(format!("{program} does not start ({error}); install Node.js 18 or later"))
+    })?;
+    if !status.success() {
+        return Err(io::Error::other(format!("`{program} {}` failed: {status}", arguments.join(" "))));
     }
+    Ok(())
 }
 
 fn bundle() -> io::Result<()> {
@@ -38,7 +42,8 @@ fn bundle() -> io::Result<()> {
         println!("cargo::rerun-if-changed={}", viewer.join(source).display());
         copy(&viewer.join(source), &work.join(source))?;
     }
-    let (lock, installed) = (fs::read(work.join("package-lock.json"))?, work.join("installed-lock.json"));
+    let lock = fs::read(work.join("package-lock.json"))?;
+    let installed = work.join("installed-lock.json");
     if fs::read(&installed).ok().as_ref() != Some(&lock) {
         run(&work, if cfg!(windows) { "npm.cmd" } else { "npm" }, &["ci", "--omit=dev", "--no-audit", "--no-fund"])?;
         fs::write(installed, lock)?;
@@ -47,7 +52,12 @@ fn bundle() -> io::Result<()> {
 }
 
 fn main() -> ExitCode {
-    bundle()
-        .inspect_err(|error| eprintln!("The viewer cannot be bundled: {error}"))
-        .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+    println!("cargo::rerun-if-changed=build.rs");
+    if cfg!(feature = "pages")
+        && let Err(error) = bundle()
+    {
+        eprintln!("The viewer cannot be bundled: {error}");
+        return ExitCode::FAILURE;
+    }
+    ExitCode::SUCCESS
 }

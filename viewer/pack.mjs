@@ -3,7 +3,7 @@ import { execFileSync } from "node:child_process";
 import { copyFile, mkdir, readFile, rm, writeFile } from "node:fs/promises";
 import { basename, join, resolve } from "node:path";
 import { build } from "esbuild";
-import { common, notices, root } from "./bundling.mjs";
+import { common, root, zstdNotices } from "./bundling.mjs";
 
 const outdir = resolve(process.argv[2] ?? join(root, "dist"));
 const folder = join(outdir, "framewire-view");
@@ -17,16 +17,18 @@ async function writeModule() {
     format: "esm",
     define: { WORKER_SOURCE: JSON.stringify(worker.outputFiles[0].text) },
     // A server that renders pages has no HTMLElement.
-    banner: { js: `${(await notices("zstddec")).js}\nconst HTMLElement = globalThis.HTMLElement ?? Object;` },
+    banner: { js: `${(await zstdNotices()).js}\nconst HTMLElement = globalThis.HTMLElement ?? Object;` },
   });
 }
 
-// The three files refer only to each other, so together they need no imports.
+// These files refer only to each other, so together they need no imports.
 async function writeTypes() {
   const all = join(folder, "all");
   const flags = ["--noEmit", "false", "--declaration", "--emitDeclarationOnly", "--stripInternal", "--rootDir", "src"];
   execFileSync("npx", ["--no", "--", "tsc", ...flags, "--outDir", all], { cwd: root, stdio: "inherit" });
-  const files = ["element/view", "state", "control"].map((name) => readFile(join(all, `${name}.d.ts`), "utf8"));
+  const files = ["element/view", "state", "control", "channels"].map((name) =>
+    readFile(join(all, `${name}.d.ts`), "utf8"),
+  );
   const types = (await Promise.all(files)).join("").replace(/^(import .*|export \{\});\n/gm, "");
   await writeFile(join(folder, "index.d.ts"), `${types}export {};\n`);
   await rm(all, { recursive: true });

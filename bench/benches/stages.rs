@@ -6,7 +6,7 @@ use std::{
 };
 
 use criterion::{Criterion, criterion_group, criterion_main};
-use framewire_codec::{Decoder, Encoder, OneThread, Picture, Range, Size, Tools};
+use framewire_codec::{Decoder, EncodeContext, Encoder, OneThread, Picture, Range, Size};
 use framewire_scenes::{Replay, Scene, art::photograph, differing_pixels, psnr};
 use framewire_sys::Simd;
 
@@ -14,8 +14,10 @@ const SIZES: [(&str, Size); 2] = [("1080p", Size::new(1920, 1080)), ("4K", Size:
 
 fn diff(criterion: &mut Criterion) {
     for (label, size) in SIZES {
-        let (mut group, a) = (criterion.benchmark_group(format!("diff/{label}")), photograph(size, 1, 0.0));
-        let (b, mut other) = (a.clone(), a.clone());
+        let mut group = criterion.benchmark_group(format!("diff/{label}"));
+        let a = photograph(size, 1, 0.0);
+        let b = a.clone();
+        let mut other = a.clone();
         other.rows_mut(size.rect()).last().unwrap()[7] ^= 1;
         let mut bits = vec![0; size.width.div_ceil(64) as usize];
         let mut differs = |simd: Simd, b: &Picture| {
@@ -39,23 +41,29 @@ fn diff(criterion: &mut Criterion) {
 /// The time that the encoder and the decoder take over a scene's steps, and over refining what they left.
 fn time_scene(scene: &Scene) -> [Duration; 2] {
     let Replay { mut screen, mut encoder, mut decoder, mut now, quality, .. } = Replay::opening(scene, None);
-    let (mut times, mut update) = ([Duration::ZERO; 2], Vec::new());
+    let mut times = [Duration::ZERO; 2];
+    let mut update = Vec::new();
     for step in scene.steps.iter().map(Some).chain([None]) {
         now += Duration::from_secs(1) / scene.rate;
-        step.inspect(|step| encoder.damage(scene.paint(step, &mut screen)));
+        if let Some(step) = step {
+            encoder.damage(scene.paint(step, &mut screen));
+        }
         update.clear();
         let start = Instant::now();
         let summary = match step {
             Some(_) => encoder.encode(
                 screen.view(),
-                Tools { now, waited: Duration::ZERO, quality, workers: &OneThread, video: None },
+                EncodeContext { now, waited: Duration::ZERO, quality, workers: &OneThread, video: None },
                 &mut update,
             ),
             None => encoder.refine(Duration::MAX, usize::MAX, 100, &OneThread, &mut update),
         };
         let encoded = Instant::now();
-        summary.unwrap().inspect(|_| decoder.decode(&update).unwrap());
-        times = [times[0] + (encoded - start), times[1] + encoded.elapsed()];
+        if summary.unwrap().is_some() {
+            decoder.decode(&update).unwrap();
+        }
+        times[0] += encoded - start;
+        times[1] += encoded.elapsed();
     }
     assert_eq!(differing_pixels(screen.view(), decoder.picture()), 0);
     times.map(|time| time / scene.steps.len() as u32)
@@ -80,8 +88,9 @@ fn keyframes(criterion: &mut Criterion) {
     for (label, size) in SIZES {
         let screen = Scene::drag(size, 0).pictures.swap_remove(0);
         let encode = || {
-            let (mut encoder, mut lossy) = (Encoder::new(size).unwrap(), Vec::new());
-            let tools = Tools {
+            let mut encoder = Encoder::new(size).unwrap();
+            let mut lossy = Vec::new();
+            let tools = EncodeContext {
                 now: Duration::ZERO,
                 waited: Duration::ZERO,
                 quality: Replay::QUALITY,
@@ -96,7 +105,9 @@ fn keyframes(criterion: &mut Criterion) {
             encoder.refine(Duration::MAX, usize::MAX, 100, &OneThread, &mut exact).unwrap();
             exact
         };
-        let (lossy, exact, mut decoder) = (encode().1, refine(encode()), Decoder::new(None).unwrap());
+        let lossy = encode().1;
+        let exact = refine(encode());
+        let mut decoder = Decoder::new(None).unwrap();
         decoder.decode(&lossy).unwrap();
         assert!(psnr(screen.view(), decoder.picture()) > 38.0);
         decoder.decode(&exact).unwrap();
@@ -114,9 +125,13 @@ fn keyframes(criterion: &mut Criterion) {
 
 fn colour(criterion: &mut Criterion) {
     for (label, size) in SIZES {
-        let (simd, width, picture) = (Simd::best(), size.width as usize, photograph(size, 1, 0.0));
+        let simd = Simd::best();
+        let width = size.width as usize;
+        let picture = photograph(size, 1, 0.0);
         let to_planes = |[luma, cb, cr]: &mut [Vec<u8>; 3]| {
-            picture.view().rows().zip(luma.chunks_mut(width)).for_each(|(row, luma)| simd.luma(row, luma, Range::Full));
+            for (row, luma) in picture.view().rows().zip(luma.chunks_mut(width)) {
+                simd.luma(row, luma, Range::Full);
+            }
             for ((cb, cr), y) in cb.chunks_mut(width / 2).zip(cr.chunks_mut(width / 2)).zip((0..).step_by(2)) {
                 simd.chroma(picture.view().row(y), picture.view().row(y + 1), cb, cr, Range::Full);
             }
@@ -131,7 +146,8 @@ fn colour(criterion: &mut Criterion) {
                 simd.from_ycbcr(&luma[y * width..], &wide[0], &wide[1], row, Range::Full);
             }
         };
-        let (mut planes, mut back) = ([1, 4, 4].map(|part| vec![0; size.area() / part]), Picture::new(size));
+        let mut planes = [1, 4, 4].map(|part| vec![0; size.area() / part]);
+        let mut back = Picture::new(size);
         to_planes(&mut planes);
         from_planes(&planes, &mut back);
         assert!(psnr(picture.view(), back.view()) > 45.0);

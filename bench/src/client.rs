@@ -1,7 +1,7 @@
 //! What the benchmarks share: the engine's viewer on a thread of its own, and a scene's clock.
 
 use std::{
-    sync::Mutex,
+    sync::{Mutex, MutexGuard},
     thread::{scope, sleep},
     time::{Duration, Instant},
 };
@@ -16,7 +16,7 @@ pub(crate) fn runtime() -> Runtime {
 }
 
 /// For tasks that run beside the calling thread.
-pub(crate) fn background() -> Runtime {
+pub(crate) fn background_runtime() -> Runtime {
     Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap()
 }
 
@@ -35,60 +35,70 @@ pub(crate) fn play(scene: &Scene, mut paint: impl FnMut(&[Blit])) {
     }
 }
 
-/// What a viewer has had.
+/// What a viewer has received.
 #[derive(Default)]
-pub(crate) struct Seen {
+pub(crate) struct Received {
     pub(crate) last_picture_at: Option<Instant>,
     pub(crate) presets: Vec<(Instant, PresetName)>,
-    /// Only once it has stopped.
+    /// The final picture. Empty until the viewer has stopped.
     pub(crate) picture: Picture,
 }
 
 #[derive(Default)]
-pub(crate) struct Client(pub(crate) Mutex<Seen>);
+pub(crate) struct Client {
+    received: Mutex<Received>,
+}
 
 impl Client {
-    /// Watches while `work` runs.
+    pub(crate) fn received(&self) -> MutexGuard<'_, Received> {
+        self.received.lock().unwrap()
+    }
+
+    /// Runs a viewer on another thread for as long as `work` runs on this one.
     pub(crate) fn follow<T>(
         link: &str,
         mut on_picture: impl FnMut(&Viewer) + Send,
         work: impl FnOnce(&Self) -> T,
-    ) -> (T, Seen) {
-        let (client, (stop, mut stopped)) = (Self::default(), tokio::sync::oneshot::channel::<()>());
+    ) -> (T, Received) {
+        let client = Self::default();
+        let (stop, mut stopped) = tokio::sync::oneshot::channel::<()>();
         let follow = async {
             let mut viewer = Viewer::connect(link.parse().unwrap(), ViewerOptions::default()).await.unwrap();
             loop {
-                match tokio::select! { event = viewer.next_event() => event.unwrap(), _ = &mut stopped => break } {
+                let event = tokio::select! {
+                    event = viewer.next_event() => event.unwrap(),
+                    _ = &mut stopped => break,
+                };
+                match event {
                     ViewerEvent::Picture => {
                         on_picture(&viewer);
-                        client.0.lock().unwrap().last_picture_at = Some(Instant::now());
+                        client.received().last_picture_at = Some(Instant::now());
                     }
-                    ViewerEvent::Preset { preset, .. } => {
-                        client.0.lock().unwrap().presets.push((Instant::now(), preset))
-                    }
+                    ViewerEvent::Preset { preset, .. } => client.received().presets.push((Instant::now(), preset)),
                     _ => {}
                 }
             }
-            let picture = &mut client.0.lock().unwrap().picture;
+            let picture = &mut client.received().picture;
             *picture = Picture::new(viewer.picture().size());
             picture.paste(viewer.picture(), 0, 0);
         };
         let outcome = scope(|scope| {
             scope.spawn(|| runtime().block_on(follow));
+            // Dropping the sender stops the viewer, also if `work` panics.
             let _stop = stop;
             work(&client)
         });
-        (outcome, client.0.into_inner().unwrap())
+        (outcome, client.received.into_inner().unwrap())
     }
 
     pub(crate) fn await_picture(&self) {
-        wait_until("a picture", || self.0.lock().unwrap().last_picture_at.is_some());
+        wait_until("a picture", || self.received().last_picture_at.is_some());
     }
 
     /// Waits until no picture has come for two seconds.
-    pub(crate) fn await_rest(&self) {
+    pub(crate) fn await_idle(&self) {
         wait_until("the picture to rest", || {
-            self.0.lock().unwrap().last_picture_at.is_some_and(|at| at.elapsed().as_secs() > 1)
+            self.received().last_picture_at.is_some_and(|at| at.elapsed().as_secs() > 1)
         });
     }
 }

@@ -6,15 +6,15 @@ use std::{
 };
 
 use framewire_codec::Size;
+use framewire_protocol::Role;
 use framewire_rig::{Relay, load, wait_until};
 use framewire_scenes::{Replay, Scene, art::Theme, differing_pixels};
-use framewire_transport::Role;
 
-use crate::client::{Client, background, percentile_ms};
+use crate::client::{Client, background_runtime, percentile_ms};
 
 const SIZE: Size = Size::new(1920, 1080);
 const NODES: u32 = 100;
-const VIEWERS_A_NODE: u32 = 10;
+const VIEWERS_PER_NODE: u32 = 10;
 /// Twenty seconds.
 const KEYS: u32 = 240;
 
@@ -27,55 +27,70 @@ pub(crate) fn run() -> bool {
     replay.play(&scene);
     let updates: Arc<Vec<_>> = Arc::new(replay.updates.iter().map(|(_, update)| update.clone()).collect());
 
-    let (relay, tasks) = (Relay::start(&["--connections-per-minute", "10000"]), background());
-    let (period, start) = (Duration::from_secs(1) / scene.rate, Arc::new(OnceLock::<Instant>::new()));
-    let (delays, mut first_link) = (Arc::new(Mutex::new(Vec::new())), None);
-    let (opened, began) = (Arc::new(Mutex::new(0)), Instant::now());
+    let relay = Relay::start(&["--connections-per-minute", "10000"]);
+    let runtime = background_runtime();
+    let period = Duration::from_secs(1) / scene.rate;
+    let start = Arc::new(OnceLock::<Instant>::new());
+    let delays = Arc::new(Mutex::new(Vec::new()));
+    let mut first_link = None;
+    let opened = Arc::new(Mutex::new(0));
+    let began = Instant::now();
     for node in 0..NODES {
-        let (name, sent_at) = (format!("node-{node}"), Arc::new(Mutex::new(Vec::new())));
-        let (link, connection) =
-            (relay.token(&["--node", &name]), tasks.block_on(load::join(&relay.node_link(&name), Role::Node)).unwrap());
-        // The opening screen goes at once. The nodes' keys are spread evenly over each period.
+        let name = format!("node-{node}");
+        let sent_at = Arc::new(Mutex::new(Vec::new()));
+        let link = relay.token(&["--node", &name]);
+        let connection = runtime.block_on(load::join(&relay.node_link(&name), Role::Node)).unwrap();
+        // The opening screen is sent at once. The nodes' keys are spread evenly over each period.
         let start = start.clone();
         let due = move |index: usize| match index.checked_sub(opening) {
             None => Some(began),
             Some(key) => start.get().map(|&start| start + period * key as u32 + period * node / NODES),
         };
-        let (updates, times) = (updates.clone(), sent_at.clone());
-        tasks.spawn(async move {
+        let updates = updates.clone();
+        let times = sent_at.clone();
+        runtime.spawn(async move {
             load::share(connection, SIZE, &updates, due, |_| times.lock().unwrap().push(Instant::now())).await
         });
-        for _ in u32::from(node == 0)..VIEWERS_A_NODE {
-            let (sent_at, delays, opened, mut count) = (sent_at.clone(), delays.clone(), opened.clone(), 0);
-            tasks.spawn(load::watch(tasks.block_on(load::join(&link, Role::Viewer)).unwrap(), "", move |_| {
+        // One of the first node's viewers is the decoding viewer, which joins later.
+        let load_viewers = if node == 0 { VIEWERS_PER_NODE - 1 } else { VIEWERS_PER_NODE };
+        for _ in 0..load_viewers {
+            let sent_at = sent_at.clone();
+            let delays = delays.clone();
+            let opened = opened.clone();
+            let mut count = 0;
+            runtime.spawn(load::watch(runtime.block_on(load::join(&link, Role::Viewer)).unwrap(), "", move |_| {
                 count += 1;
-                *opened.lock().unwrap() += u32::from(count == opening);
-                delays.lock().unwrap().extend((count > opening).then(|| sent_at.lock().unwrap()[count - 1].elapsed()));
+                if count == opening {
+                    *opened.lock().unwrap() += 1;
+                } else if count > opening {
+                    let mut delays = delays.lock().unwrap();
+                    delays.push(sent_at.lock().unwrap()[count - 1].elapsed());
+                }
             }));
         }
-        wait_until("the opening screen", || *opened.lock().unwrap() == (node + 1) * VIEWERS_A_NODE - 1);
+        wait_until("the opening screen", || *opened.lock().unwrap() == (node + 1) * VIEWERS_PER_NODE - 1);
         first_link.get_or_insert(link);
     }
-    let expected = (updates.len() - opening) * (NODES * VIEWERS_A_NODE - 1) as usize;
+    let expected = (updates.len() - opening) * (NODES * VIEWERS_PER_NODE - 1) as usize;
     let (cpu, seen) = Client::follow(
         &first_link.unwrap(),
         |_| {},
         |client| {
-            client.await_rest();
-            // Each node looks at the start again with its next heartbeat.
-            let (before, start) =
-                (relay.process.cpu_time(), *start.get_or_init(|| Instant::now() + Duration::from_secs(3)));
+            client.await_idle();
+            // A node notices the start time only at its next heartbeat, so the start lies a little ahead.
+            let before = relay.process.cpu_time();
+            let start = *start.get_or_init(|| Instant::now() + Duration::from_secs(3));
             wait_until("every key at every viewer", || delays.lock().unwrap().len() == expected);
             let cpu = (relay.process.cpu_time() - before).div_duration_f64(start.elapsed());
-            client.await_rest();
+            client.await_idle();
             cpu
         },
     );
-    let (mut delays, wrong_pixels) =
-        (delays.lock().unwrap(), differing_pixels(seen.picture.view(), replay.screen.view()));
+    let mut delays = delays.lock().unwrap();
+    let wrong_pixels = differing_pixels(seen.picture.view(), replay.screen.view());
     delays.sort();
     let [median, p95, p99] = [50, 95, 99].map(|percent| percentile_ms(&delays, percent));
-    println!("{NODES} nodes and {} viewers, at {} keys a second on each node", NODES * VIEWERS_A_NODE, scene.rate);
+    println!("{NODES} nodes and {} viewers, at {} keys a second on each node", NODES * VIEWERS_PER_NODE, scene.rate);
     println!(
         "The relay peaked at {} MB, and took {:.0}% of a core.",
         relay.process.peak_memory() / 1_000_000,

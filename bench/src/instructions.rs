@@ -9,7 +9,7 @@ const SIZE: Size = Size::new(1280, 720);
 /// Compilers differ by a few percent.
 const TOLERANCE: f64 = 1.15;
 
-/// Thousands of instructions for a step, encoded and decoded, on x86-64 with AVX2. Lower one when the codec improves.
+/// Thousands of instructions for a step, encoded and decoded, on x86-64 with AVX2. Lower a budget when the codec improves.
 const BUDGETS: [(&str, u64); 8] = [
     ("typing", 75),
     ("scroll", 3941),
@@ -43,20 +43,21 @@ fn count(scene: &str) -> u64 {
     let report = String::from_utf8_lossy(&output.stderr);
     assert!(output.status.success(), "{report}");
     let total = report.lines().find_map(|line| line.split("Collected :").nth(1)?.trim().parse::<u64>().ok());
-    total.filter(|&total| total > 0).expect("a count")
-        / String::from_utf8_lossy(&output.stdout).trim().parse::<u64>().unwrap()
-        / 1000
+    let total = total.filter(|&total| total > 0).expect("a count");
+    let steps: u64 = String::from_utf8_lossy(&output.stdout).trim().parse().unwrap();
+    total / steps / 1000
 }
 
 pub(crate) fn check() -> bool {
-    let over = BUDGETS.into_iter().filter(|&(scene, budget)| {
+    let mut passed = true;
+    for (scene, budget) in BUDGETS {
         let counted = count(scene);
         let is_over = counted as f64 > budget as f64 * TOLERANCE;
         println!(
             "{scene:8} {counted:>7} thousand instructions a step; on record {budget:>7}{}",
             if is_over { "  OVER" } else { "" }
         );
-        is_over
-    });
-    over.count() == 0
+        passed &= !is_over;
+    }
+    passed
 }

@@ -1,4 +1,4 @@
-//! From sending a key until the engine's viewer has the picture of its echo in xterm.
+//! Input latency: the time from sending a key until the engine's viewer shows xterm's echo.
 
 use std::{
     sync::atomic::{AtomicBool, Ordering::Relaxed},
@@ -6,18 +6,21 @@ use std::{
 };
 
 use framewire_engine::{ControlRequest, Input, PresetName, Rect, Size, Viewer, ViewerEvent, ViewerOptions};
-use framewire_rig::{Conditions, PATIENCE, Shaper, Share, Stage, XServer};
+use framewire_rig::{LinkConditions, SceneWindow, Shaper, Share, TEST_TIMEOUT, XServer};
 use framewire_scenes::Scene;
 use tokio::time::timeout;
 
-use crate::client::{percentile_ms, play, runtime};
+use crate::{
+    client::{percentile_ms, play, runtime},
+    gate::Gate,
+};
 
 const SIZE: Size = Size::new(1920, 1080);
 /// The first two characters of the terminal, which lies beside the film.
 const ECHO: Rect = Rect::new(0, 0, 24, 22);
 const KEYS: usize = 200;
 const LAN_TARGET_MS: f64 = 5.0;
-/// Above the round trip.
+/// The latency allowed on top of the round trip.
 const FULL_LINK_TARGET_MS: f64 = 50.0;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -26,6 +29,13 @@ enum Load {
     Film,
     /// `yes` in the node's own terminal, which the viewer reads.
     Flood,
+}
+
+struct Measurement {
+    /// Sorted.
+    delays: Vec<Duration>,
+    pictures_per_second: f64,
+    bytes_per_second: f64,
 }
 
 fn echo(viewer: &Viewer) -> Vec<u8> {
@@ -40,8 +50,8 @@ fn press(viewer: &mut Viewer, which: usize) {
     }));
 }
 
-/// Returns how many pictures came.
-async fn follow(viewer: &mut Viewer, time: Duration, is_done: impl Fn(&Viewer, &ViewerEvent) -> bool) -> u32 {
+/// Reads events until `is_done` or for `time`, and returns the number of pictures. Reaching `TEST_TIMEOUT` is a failure.
+async fn read_events(viewer: &mut Viewer, time: Duration, is_done: impl Fn(&Viewer, &ViewerEvent) -> bool) -> u32 {
     let mut pictures = 0;
     let following = async {
         loop {
@@ -52,74 +62,79 @@ async fn follow(viewer: &mut Viewer, time: Duration, is_done: impl Fn(&Viewer, &
             }
         }
     };
-    assert!(timeout(time, following).await.is_ok() || time < PATIENCE, "the awaited event did not come");
+    let is_finished = timeout(time, following).await.is_ok();
+    assert!(is_finished || time < TEST_TIMEOUT, "the awaited event did not come");
     pictures
 }
 
-/// The sorted delays, and the pictures and the bytes a second meanwhile.
-async fn type_keys(
-    link: &str,
-    load: Load,
-    is_playing: &AtomicBool,
-    carried: impl Fn() -> u64,
-) -> (Vec<Duration>, f64, f64) {
+/// Types and erases a letter in turn, and times each echo.
+async fn type_keys(link: &str, load: Load, is_playing: &AtomicBool, bytes_received: impl Fn() -> u64) -> Measurement {
     let mut options = ViewerOptions::default();
     options.preset = Some(PresetName::Native);
     let mut viewer = Viewer::connect(link.parse().unwrap(), options).await.unwrap();
     viewer.request_control(ControlRequest::Take);
-    follow(&mut viewer, PATIENCE, |viewer, _| viewer.has_control()).await;
-    let mut looks = [Vec::new(), Vec::new()];
+    read_events(&mut viewer, TEST_TIMEOUT, |viewer, _| viewer.has_control()).await;
+    let mut echoes = [Vec::new(), Vec::new()];
     for which in [1, 0] {
         press(&mut viewer, which);
-        follow(&mut viewer, Duration::from_secs(1), |_, _| false).await;
+        read_events(&mut viewer, Duration::from_secs(1), |_, _| false).await;
         viewer.request_exact();
-        follow(&mut viewer, PATIENCE, |_, event| *event == ViewerEvent::Exact).await;
-        looks[which] = echo(&viewer);
+        read_events(&mut viewer, TEST_TIMEOUT, |_, event| *event == ViewerEvent::Exact).await;
+        echoes[which] = echo(&viewer);
     }
-    assert_ne!(looks[0], looks[1]);
+    assert_ne!(echoes[0], echoes[1]);
     is_playing.store(load == Load::Film, Relaxed);
     if load == Load::Flood {
         viewer.read_terminal(true);
         viewer.send_input(&[Input::TerminalKeys { bytes: "yes\n".into() }]);
     }
-    follow(&mut viewer, Duration::from_secs(5), |_, _| false).await;
+    read_events(&mut viewer, Duration::from_secs(5), |_, _| false).await;
     let distance = |a: &[u8], b: &[u8]| a.iter().zip(b).map(|(a, b)| u32::from(a.abs_diff(*b))).sum::<u32>();
-    let (mut delays, mut pictures, start, before) = (Vec::new(), 0, Instant::now(), carried());
+    let mut delays = Vec::new();
+    let mut pictures = 0;
+    let start = Instant::now();
+    let before = bytes_received();
     for index in 0..KEYS {
-        let (which, pressed_at) = (1 - index % 2, Instant::now());
+        let which = 1 - index % 2;
+        let pressed_at = Instant::now();
         press(&mut viewer, which);
-        let shows_it = |viewer: &Viewer, _: &_| {
-            distance(&echo(viewer), &looks[which]) < distance(&echo(viewer), &looks[1 - which])
+        let shows_echo = |viewer: &Viewer, _: &_| {
+            distance(&echo(viewer), &echoes[which]) < distance(&echo(viewer), &echoes[1 - which])
         };
-        pictures += follow(&mut viewer, PATIENCE, shows_it).await;
+        pictures += read_events(&mut viewer, TEST_TIMEOUT, shows_echo).await;
         delays.push(pressed_at.elapsed());
         // Uneven, to stay out of phase with the film.
-        pictures += follow(&mut viewer, Duration::from_millis(40 + index as u64 * 37 % 60), |_, _| false).await;
+        pictures += read_events(&mut viewer, Duration::from_millis(40 + index as u64 * 37 % 60), |_, _| false).await;
     }
     delays.sort();
     let seconds = start.elapsed().as_secs_f64();
-    (delays, f64::from(pictures) / seconds, (carried() - before) as f64 / seconds)
+    Measurement {
+        delays,
+        pictures_per_second: f64::from(pictures) / seconds,
+        bytes_per_second: (bytes_received() - before) as f64 / seconds,
+    }
 }
 
-fn measure(film: &Scene, link: Option<Conditions>, load: Load) -> (Vec<Duration>, f64, f64) {
-    let desk = XServer::start(SIZE);
-    let stage = Stage::open(&desk, film);
-    let _terminal = desk.launch("xterm", &["-fa", "Monospace", "-fs", "11", "-geometry", "24x5+0+0", "-e", "cat"]);
-    desk.run("xdotool", &["search", "--sync", "--onlyvisible", "--class", "xterm", "mousemove", "100", "60"]);
-    let share = Share::start(&desk.display, &["--allow", "control,terminal"]);
+fn measure(film: &Scene, link: Option<LinkConditions>, load: Load) -> Measurement {
+    let desktop = XServer::start(SIZE);
+    let window = SceneWindow::open(&desktop, film);
+    let _terminal = desktop.launch("xterm", &["-fa", "Monospace", "-fs", "11", "-geometry", "24x5+0+0", "-e", "cat"]);
+    desktop.run("xdotool", &["search", "--sync", "--onlyvisible", "--class", "xterm", "mousemove", "100", "60"]);
+    let share = Share::start(&desktop.display, &["--allow", "control,terminal"]);
     let shaped = link.map(|conditions| Shaper::before(share.link_for("control"), conditions));
-    let (link, is_playing) =
-        (shaped.as_ref().map_or(share.link_for("control"), |(_, link)| link), AtomicBool::new(false));
+    let link = shaped.as_ref().map_or(share.link_for("control"), |(_, link)| link);
+    let is_playing = AtomicBool::new(false);
     std::thread::scope(|scope| {
         let typist = scope.spawn(|| {
             runtime().block_on(type_keys(link, load, &is_playing, || {
-                shaped.as_ref().map_or(0, |(shaper, _)| shaper.carried_to_client())
+                shaped.as_ref().map_or(0, |(shaper, _)| shaper.bytes_to_client())
             }))
         });
         while !typist.is_finished() {
-            match is_playing.load(Relaxed) {
-                true => play(film, |step| stage.paint(step, false)),
-                false => std::thread::sleep(Duration::from_millis(200)),
+            if is_playing.load(Relaxed) {
+                play(film, |step| window.paint(step, false));
+            } else {
+                std::thread::sleep(Duration::from_millis(200));
             }
         }
         typist.join().unwrap()
@@ -127,7 +142,8 @@ fn measure(film: &Scene, link: Option<Conditions>, load: Load) -> (Vec<Duration>
 }
 
 pub(crate) fn run() -> bool {
-    let (film, mut passed) = (Scene::film(SIZE, Size::new(1280, 720), 100), true);
+    let film = Scene::film(SIZE, Size::new(1280, 720), 100);
+    let mut gate = Gate::default();
     println!("link               beside     p50_ms  p95_ms  pictures/s  link_used_%");
     for (rate, load) in [
         (0, Load::Still),
@@ -138,19 +154,19 @@ pub(crate) fn run() -> bool {
         (500, Load::Film),
         (500, Load::Flood),
     ] {
-        let link = (rate > 0).then(|| Conditions::at(rate * 1000));
-        let (delays, pictures, carried) = measure(&film, link, load);
-        let used = link.map_or("-".into(), |link| format!("{:.0}", 800.0 * carried / link.rate as f64));
-        let [median, worst] = [50, 95].map(|percent| percentile_ms(&delays, percent));
+        let link = (rate > 0).then(|| LinkConditions::at(rate * 1000));
+        let Measurement { delays, pictures_per_second, bytes_per_second } = measure(&film, link, load);
+        let used = link.map_or("-".into(), |link| format!("{:.0}", 800.0 * bytes_per_second / link.rate as f64));
+        let [median, p95] = [50, 95].map(|percent| percentile_ms(&delays, percent));
         let name = link.map_or("loopback".into(), |link| format!("{rate} kbit/s, {:?}", link.round_trip));
-        println!(
-            "{name:19}{:9}{median:8.1}{worst:8.1}{pictures:12.1}{used:>13}",
-            ["nothing", "a film", "a flood"][load as usize]
-        );
-        passed &= match link {
-            Some(link) => median <= link.round_trip.as_secs_f64() * 1000.0 + FULL_LINK_TARGET_MS,
-            None => median <= LAN_TARGET_MS || load != Load::Still,
+        let beside = ["nothing", "a film", "a flood"][load as usize];
+        println!("{name:19}{beside:9}{median:8.1}{p95:8.1}{pictures_per_second:12.1}{used:>13}");
+        let target_ms = match link {
+            Some(link) => link.round_trip.as_secs_f64() * 1000.0 + FULL_LINK_TARGET_MS,
+            None if load == Load::Still => LAN_TARGET_MS,
+            None => continue,
         };
+        gate.check(median <= target_ms, format!("{name} beside {beside}: a median of at most {target_ms} ms"));
     }
-    passed
+    gate.passed()
 }

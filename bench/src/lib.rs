@@ -3,23 +3,25 @@
 #![cfg(target_os = "linux")]
 
 mod agents;
-mod bout;
 mod chart;
 mod client;
 mod congestion;
-mod counter;
 mod embedder;
+mod end_to_end;
+mod falling_link;
 mod fan_out;
 mod faults;
 mod fleet;
-mod glass;
+mod gate;
 mod instructions;
 mod keys;
-mod links;
+mod latency_probe;
 mod monitors;
+mod presets;
 mod recording_cost;
 mod recording_hour;
 mod soak;
+mod step_counter;
 
 use std::{path::PathBuf, process::ExitCode};
 
@@ -27,7 +29,7 @@ use clap::{Parser, Subcommand};
 use framewire_codec::Size;
 use framewire_scenes::Scene;
 
-use self::bout::{Contender, Row};
+use self::end_to_end::{Contender, Row};
 
 #[derive(Parser)]
 #[command(args_conflicts_with_subcommands = true)]
@@ -38,7 +40,7 @@ struct Arguments {
     contenders: Vec<Contender>,
     #[arg(long, value_delimiter = ',', default_values = Scene::NAMES, value_parser = Scene::NAMES)]
     scenes: Vec<String>,
-    /// The shared screen's
+    /// The size of the shared screen
     #[arg(long, default_value = "1920x1080", value_parser = parse_size)]
     size: Size,
     /// Steps a second, in place of each scene's own
@@ -60,7 +62,7 @@ enum Command {
     FanOut(fan_out::Arguments),
     /// 100 nodes and 1,000 viewers of typing on one relay
     Fleet,
-    /// The bandwidth that each preset takes on each scene; fails if a step down costs more
+    /// The bandwidth that each preset takes on each scene; fails unless each step down sends fewer bytes
     Presets,
     /// A link that falls from 50 Mbit/s to 300 kbit/s and returns; fails if the viewer does not recover in time
     FallingLink,
@@ -70,9 +72,9 @@ enum Command {
     Keys,
     /// An agent's screenshots, what it is sent while it thinks, and a killed X server; fails if a target is missed
     Agents,
-    /// What recording adds to a watched node's CPU; fails above 10%, and for `share` 0.05% of a core more
+    /// What recording adds to a watched node's CPU; fails above 10%
     RecordingCost {
-        /// Only this one [default: all]
+        /// Only this scene [default: all]
         #[arg(long, value_parser = ["typing", "scroll", "drag", "film"])]
         scene: Option<String>,
     },
@@ -98,7 +100,7 @@ enum Command {
         minutes: u32,
     },
     #[command(hide = true)]
-    Witness { link: String, ca_file: PathBuf },
+    FaultViewer { link: String, ca_file: PathBuf },
     #[command(hide = true)]
     Replay { scene: String },
     #[command(hide = true)]
@@ -118,7 +120,7 @@ fn measure(arguments: &Arguments) -> bool {
         let Some(mut scene) = Scene::named(name, arguments.size) else { continue };
         scene.rate = arguments.rate.unwrap_or(scene.rate);
         for &contender in &arguments.contenders {
-            let row = bout::run(contender, name, &scene, arguments.whole_screen_damage);
+            let row = end_to_end::run(contender, name, &scene, arguments.whole_screen_damage);
             println!("{row}");
             rows.push(row);
         }
@@ -126,7 +128,7 @@ fn measure(arguments: &Arguments) -> bool {
     if let Some(file) = &arguments.chart {
         std::fs::write(file, chart::svg(&rows)).unwrap_or_else(|error| panic!("{}: {error}", file.display()));
     }
-    // The peer's wrong pixels are a finding, and ours a failure.
+    // Only framewire's wrong pixels fail the run. TigerVNC's are just reported.
     let is_ours = |row: &&Row| matches!(row.contender, Contender::Framewire | Contender::FramewireClient);
     rows.iter().filter(is_ours).all(|row| row.wrong_pixels == 0)
 }
@@ -138,18 +140,18 @@ pub fn run() -> ExitCode {
         Some(Command::Replay { scene }) => instructions::replay(scene),
         Some(Command::FanOut(arguments)) => fan_out::run(arguments),
         Some(Command::Fleet) => fleet::run(),
-        Some(Command::Presets) => links::presets(),
-        Some(Command::FallingLink) => links::falling(),
+        Some(Command::Presets) => presets::run(),
+        Some(Command::FallingLink) => falling_link::run(),
         Some(Command::Monitors) => monitors::run(),
         Some(Command::Keys) => keys::run(),
         Some(Command::Agents) => agents::run(),
         Some(Command::RecordingCost { scene }) => recording_cost::run(scene.as_deref()),
         Some(Command::RecordingHour { minutes }) => recording_hour::run(*minutes),
-        Some(Command::Seek { file }) => recording_hour::seek_here(file),
+        Some(Command::Seek { file }) => recording_hour::run_seeks(file),
         Some(Command::Embedder { program }) => embedder::run(program),
         Some(Command::Congestion) => congestion::run(),
         Some(Command::Faults(arguments)) => faults::run(arguments),
-        Some(Command::Witness { link, ca_file }) => faults::testify(link, ca_file),
+        Some(Command::FaultViewer { link, ca_file }) => faults::run_viewer(link, ca_file),
         Some(Command::Soak { minutes }) => soak::run(*minutes),
         None => measure(&arguments),
     };

@@ -6,12 +6,12 @@ use std::{
 };
 
 use framewire_engine::{Rect, Size, Viewer, ViewerOptions};
-use framewire_rig::{Easel, Mutter, PATIENCE, Process, Share, Stage, XServer};
+use framewire_rig::{Mutter, Process, SceneWindow, Share, TEST_TIMEOUT, WaylandWindow, XServer};
 use framewire_scenes::{Blit, Scene, art::Theme, differing_pixels};
 
 use crate::{
     client::{Client, percentile_ms, play, runtime},
-    counter::Counter,
+    step_counter::StepCounter,
 };
 
 const UHD: Size = Size::new(3840, 2160);
@@ -24,16 +24,16 @@ struct Totals {
     /// The X server's, or the compositor's and PipeWire's.
     desktop_cpu: Duration,
     seconds: f64,
-    /// Of the monitors that are busy.
+    /// The delays of the busy monitors.
     delays: Vec<Duration>,
-    frames_a_second: Vec<f64>,
+    frame_rates: Vec<f64>,
     memory: u64,
     wrong_pixels: usize,
 }
 
 type Painter<'a> = Box<dyn FnMut(&[Blit]) + Send + 'a>;
 
-/// A monitor with a viewer of its own. One without a painter stays still.
+/// A monitor with a viewer of its own. A monitor without a painter stays still.
 struct Watched<'a> {
     name: &'a str,
     paint: Option<Painter<'a>>,
@@ -45,65 +45,79 @@ impl Totals {
 
     fn add(&mut self, scene: &Scene, share: &Share, desktop: &[&Process], monitors: Vec<Watched<'_>>) {
         let mut last = scene.pictures[0].clone();
-        scene.steps.iter().for_each(|step| _ = scene.paint(step, &mut last));
-        let (barrier, last) = (&std::sync::Barrier::new(monitors.len() + 1), &last);
+        for step in &scene.steps {
+            scene.paint(step, &mut last);
+        }
+        let barrier = &std::sync::Barrier::new(monitors.len() + 1);
+        let last = &last;
         let watch = |Watched { name, mut paint }: Watched<'_>| {
-            let (counter, link, is_busy) =
-                (Counter::new(scene), format!("{}&monitor={name}", share.link), paint.is_some());
+            let counter = StepCounter::new(scene);
+            let link = format!("{}&monitor={name}", share.link);
+            let is_busy = paint.is_some();
             let ((), seen) = Client::follow(
                 &link,
-                |viewer| counter.look(viewer),
+                |viewer| counter.observe(viewer),
                 |client| {
-                    client.await_rest();
+                    client.await_idle();
                     barrier.wait();
-                    paint.iter_mut().for_each(|paint| play(scene, |step| _ = (counter.painting(), paint(step))));
+                    if let Some(paint) = &mut paint {
+                        play(scene, |step| {
+                            counter.record_paint();
+                            paint(step);
+                        });
+                    }
                     barrier.wait();
                     sleep(Duration::from_secs(1));
-                    client.await_rest();
+                    client.await_idle();
                 },
             );
-            is_busy.then(|| (counter.delays(), counter.shown(), differing_pixels(seen.picture.view(), last.view())))
+            if !is_busy {
+                return None;
+            }
+            Some((counter.delays(), counter.shown(), differing_pixels(seen.picture.view(), last.view())))
         };
         let cpu = || [share.process.cpu_time(), desktop.iter().map(|process| process.cpu_time()).sum()];
         scope(|scope| {
             let threads: Vec<_> = monitors.into_iter().map(|monitor| scope.spawn(|| watch(monitor))).collect();
             barrier.wait();
-            let (before, start) = (cpu(), Instant::now());
+            let before = cpu();
+            let start = Instant::now();
             barrier.wait();
-            let (after, seconds) = (cpu(), start.elapsed().as_secs_f64());
+            let after = cpu();
+            let seconds = start.elapsed().as_secs_f64();
             self.node_cpu += after[0] - before[0];
             self.desktop_cpu += after[1] - before[1];
             self.seconds += seconds;
             for (delays, shown, wrong_pixels) in threads.into_iter().filter_map(|thread| thread.join().unwrap()) {
                 self.delays.extend(delays);
-                self.frames_a_second.push(shown as f64 / seconds);
+                self.frame_rates.push(shown as f64 / seconds);
                 self.wrong_pixels += wrong_pixels;
             }
         });
         self.memory = self.memory.max(share.process.peak_memory());
     }
 
-    /// Returns whether it ended exact.
+    /// Returns whether every picture ended exact.
     fn print(mut self, case: &str) -> bool {
         self.delays.sort();
         let [node, desktop] = [self.node_cpu, self.desktop_cpu].map(|cpu| 100.0 * cpu.as_secs_f64() / self.seconds);
-        let ([median, p95], memory) =
-            ([50, 95].map(|percent| percentile_ms(&self.delays, percent)), self.memory / 1_000_000);
-        let fps = self.frames_a_second.iter().sum::<f64>() / self.frames_a_second.len() as f64;
+        let [median, p95] = [50, 95].map(|percent| percentile_ms(&self.delays, percent));
+        let memory = self.memory / 1_000_000;
+        let fps = self.frame_rates.iter().sum::<f64>() / self.frame_rates.len() as f64;
         println!("{case:26}{node:9.1}{desktop:14.1}{fps:9.1}{median:9.1}{p95:9.1}{memory:9}{:10}", self.wrong_pixels);
         self.wrong_pixels == 0
     }
 }
 
-/// Each monitor is watched, and is busy or not.
+/// Watches one monitor for each entry of `are_busy`.
 fn on_x11(scene: &Scene, are_busy: &[bool], totals: &mut Totals) {
     let areas: Vec<_> =
         (0..are_busy.len() as u32).map(|at| Rect { x: at * scene.size().width, ..scene.size().rect() }).collect();
     let server = XServer::split(None, &areas);
-    let stages: Vec<_> = areas.iter().map(|area| Stage::open_at(&server, scene, area.x)).collect();
-    let monitors = stages.iter().zip(are_busy).zip(["part-1", "part-2"]).map(|((stage, is_busy), name)| Watched {
+    let windows: Vec<_> = areas.iter().map(|area| SceneWindow::open_at(&server, scene, area.x)).collect();
+    let monitors = windows.iter().zip(are_busy).zip(["part-1", "part-2"]).map(|((window, is_busy), name)| Watched {
         name,
-        paint: is_busy.then(|| Box::new(|step: &[Blit]| stage.paint(step, false)) as _),
+        paint: is_busy.then(|| Box::new(|step: &[Blit]| window.paint(step, false)) as _),
     });
     totals.add(scene, &Share::start(&server.display, &[]), &[&server.process], monitors.collect());
 }
@@ -111,23 +125,25 @@ fn on_x11(scene: &Scene, are_busy: &[bool], totals: &mut Totals) {
 fn on_wayland(scene: &Scene, totals: &mut Totals) {
     // With one monitor alone, the dialog has no list to click in.
     let mutter = Mutter::start(&[scene.size(), Size::new(640, 480)]);
-    let (share, mut easel, mut screen) =
-        (mutter.share(2), Easel::open(&mutter.home, 0, scene.size()), scene.pictures[0].clone());
-    easel.paint(screen.view(), screen.size().rect());
+    let share = mutter.share(2);
+    let mut window = WaylandWindow::open(&mutter.home, 0, scene.size());
+    let mut screen = scene.pictures[0].clone();
+    window.paint(screen.view(), screen.size().rect());
     let paint = move |step: &[Blit]| {
         let damage = scene.paint(step, &mut screen);
-        easel.paint(screen.view(), damage);
+        window.paint(screen.view(), damage);
     };
     let monitor = Watched { name: "Meta-0", paint: Some(Box::new(paint)) };
     totals.add(scene, &share, &[&mutter.compositor, &mutter.pipewire[1]], vec![monitor]);
 }
 
-/// From the start of each change until a viewer of all monitors has a picture of the new size.
-fn plugging() {
+/// Prints the time from the start of each change until a viewer of all monitors has a picture of the new size.
+fn measure_hotplug() {
     let server = XServer::dummy(None);
     server.plug(0, FULL_HD.rect());
     server.run("xsetroot", &["-solid", "gray"]);
-    let (share, tasks) = (Share::start(&server.display, &[]), runtime());
+    let share = Share::start(&server.display, &[]);
+    let tasks = runtime();
     let link = format!("{}&monitor=all", share.link).parse().unwrap();
     let mut viewer = tasks.block_on(Viewer::connect(link, ViewerOptions::default())).unwrap();
     let mut time = |width: u32, change: &dyn Fn()| {
@@ -138,7 +154,7 @@ fn plugging() {
             viewer.picture().size().width == width && viewer.picture().row(0)[width as usize - 1] & 0xFF != 0
         };
         while !is_shown(&viewer) {
-            tasks.block_on(async { tokio::time::timeout(PATIENCE, viewer.next_event()).await }).unwrap().unwrap();
+            tasks.block_on(async { tokio::time::timeout(TEST_TIMEOUT, viewer.next_event()).await }).unwrap().unwrap();
         }
         start.elapsed().as_millis()
     };
@@ -152,23 +168,30 @@ fn plugging() {
 pub(crate) fn run() -> bool {
     let mut is_exact = true;
     println!("{}", Totals::HEADING);
-    let scene = Counter::over(Scene::scroll(UHD, Theme::LIGHT, &[(0, 23); 150]), 150);
+    let scene = StepCounter::over(Scene::scroll(UHD, Theme::LIGHT, &[(0, 23); 150]), 150);
     let mut cases =
         [("one busy 4K", &[true][..]), ("one busy 4K, one still", &[true, false]), ("two busy 4K", &[true, true])]
             .map(|(name, are_busy)| (name, are_busy, Totals::default()));
     for _ in 0..ROUNDS {
-        cases.iter_mut().for_each(|(_, are_busy, totals)| on_x11(&scene, are_busy, totals));
+        for (_, are_busy, totals) in &mut cases {
+            on_x11(&scene, are_busy, totals);
+        }
     }
-    cases.into_iter().for_each(|(name, _, totals)| is_exact &= totals.print(name));
+    for (name, _, totals) in cases {
+        is_exact &= totals.print(name);
+    }
 
     for name in ["typing", "scroll", "film"] {
         let scene = Scene::named(name, FULL_HD).unwrap();
-        let (steps, [mut x11, mut wayland]) = (6 * scene.rate as usize, [(); 2].map(|()| Totals::default()));
-        let scene = Counter::over(scene, steps);
+        let steps = 6 * scene.rate as usize;
+        let mut x11 = Totals::default();
+        let mut wayland = Totals::default();
+        let scene = StepCounter::over(scene, steps);
         on_x11(&scene, &[true], &mut x11);
         on_wayland(&scene, &mut wayland);
-        is_exact &= x11.print(&format!("{name}, X11")) & wayland.print(&format!("{name}, Wayland"));
+        is_exact &= x11.print(&format!("{name}, X11"));
+        is_exact &= wayland.print(&format!("{name}, Wayland"));
     }
-    plugging();
+    measure_hotplug();
     is_exact
 }

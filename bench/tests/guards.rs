@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use framewire_codec::{OneThread, Size, Tools};
+use framewire_codec::{EncodeContext, OneThread, Size};
 use framewire_scenes::{Replay, Scene};
 
 const SIZE: Size = Size::new(1920, 1080);
 
-/// Bytes of updates for each scene, refinement included and without video. Lower one when the codec improves.
+/// Bytes of updates for each scene, refinement included and without video. Lower a figure when the codec improves.
 const BYTES: [(&str, usize); 8] = [
     ("typing", 7066),
     ("scroll", 286_904),
@@ -40,7 +40,7 @@ fn a_steady_stream_allocates_nothing() {
     for name in Scene::NAMES {
         let scene = Scene::named(name, Size::new(1280, 720)).unwrap();
         let Replay { mut screen, mut encoder, mut decoder, mut now, quality, .. } = Replay::opening(&scene, None);
-        let mut update = Vec::with_capacity(framewire_codec::longest_update(scene.size()));
+        let mut update = Vec::with_capacity(framewire_codec::max_update_length(scene.size()));
         let mut pass = || {
             screen.paste(scene.pictures[0].view(), 0, 0);
             encoder.damage(scene.size().rect());
@@ -48,16 +48,14 @@ fn a_steady_stream_allocates_nothing() {
                 now += Duration::from_secs(1) / scene.rate;
                 encoder.damage(scene.paint(step, &mut screen));
                 update.clear();
-                let tools = Tools { now, waited: Duration::ZERO, quality, workers: &OneThread, video: None };
-                encoder
-                    .encode(screen.view(), tools, &mut update)
-                    .unwrap()
-                    .inspect(|_| decoder.decode(&update).unwrap());
+                let tools = EncodeContext { now, waited: Duration::ZERO, quality, workers: &OneThread, video: None };
+                if encoder.encode(screen.view(), tools, &mut update).unwrap().is_some() {
+                    decoder.decode(&update).unwrap();
+                }
                 update.clear();
-                encoder
-                    .refine(now, 1 << 17, 100, &OneThread, &mut update)
-                    .unwrap()
-                    .inspect(|_| decoder.decode(&update).unwrap());
+                if encoder.refine(now, 1 << 17, 100, &OneThread, &mut update).unwrap().is_some() {
+                    decoder.decode(&update).unwrap();
+                }
             }
         };
         pass();

@@ -1,7 +1,7 @@
 //! Shows the conformance suite what the Windows source sees, where the rest of the engine cannot run: under Wine.
 //!
-//! It answers each line on stdin with one on stdout. `monitors` lists them, `pointer` waits for its next place, and a
-//! monitor's name waits for its next picture, which it saves in the file `picture` as BGRX.
+//! Answers each line on stdin with one line on stdout. `monitors` lists the monitors, `pointer` waits for the cursor's
+//! next position, and a monitor's name waits for its next picture and saves that as BGRX in the file `picture`.
 
 #[cfg(all(windows, feature = "windows"))]
 fn main() -> Result<(), Box<dyn std::error::Error>> {
@@ -12,10 +12,10 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let mut captures = monitors.iter().map(|monitor| Windows.capture(monitor)).collect::<Result<Vec<_>, _>>()?;
     for line in std::io::stdin().lines() {
         let line = line?;
-        if let Some(at) = monitors.iter().position(|monitor| monitor.name == line) {
-            while !captures[at].wait(None)? {}
-            captures[at].grab(&mut Vec::new())?;
-            std::fs::write("picture", framewire_sys::as_bytes(captures[at].picture().raw().0))?;
+        if let Some(index) = monitors.iter().position(|monitor| monitor.name == line) {
+            while !captures[index].wait(None)? {}
+            captures[index].grab(&mut Vec::new())?;
+            std::fs::write("picture", framewire_sys::as_bytes(captures[index].picture().raw().0))?;
         } else if line == "pointer" {
             observer.follow_pointer(true)?;
             let mut opaque = 0;
@@ -24,14 +24,17 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
                     Some(Change::PointerShape { rgba, .. }) => {
                         opaque = rgba.chunks(4).filter(|pixel| pixel[3] > 0).count()
                     }
-                    Some(Change::PointerMoved { x, y, .. }) => break print!("{x} {y} {opaque}"),
+                    Some(Change::PointerMoved { x, y, .. }) => {
+                        print!("{x} {y} {opaque}");
+                        break;
+                    }
                     _ => {}
                 }
             }
         } else {
-            monitors
-                .iter()
-                .for_each(|monitor| print!("{} {} {} {};", monitor.name, monitor.x, monitor.y, monitor.size));
+            for monitor in &monitors {
+                print!("{} {} {} {};", monitor.name, monitor.x, monitor.y, monitor.size);
+            }
         }
         println!();
     }

@@ -1,4 +1,5 @@
-//! The variables of the programs that a node starts. The node's own may hold keys and passwords, so few are passed on.
+//! The environment of the programs that a node starts. The node's own environment may hold secrets, so only an
+//! allowlist of variables is passed on.
 
 use std::{
     collections::BTreeMap,
@@ -6,7 +7,7 @@ use std::{
     process::Command,
 };
 
-const UNIX_NAMES: &[&str] = &[
+const UNIX_ALLOWLIST: &[&str] = &[
     "DBUS_SESSION_BUS_ADDRESS",
     "DESKTOP_SESSION",
     "DISPLAY",
@@ -52,7 +53,7 @@ const UNIX_NAMES: &[&str] = &[
     "XMODIFIERS",
 ];
 
-const WINDOWS_NAMES: &[&str] = &[
+const WINDOWS_ALLOWLIST: &[&str] = &[
     "ALLUSERSPROFILE",
     "APPDATA",
     "COMMONPROGRAMFILES",
@@ -93,7 +94,7 @@ pub struct Environment(BTreeMap<OsString, OsString>);
 impl Environment {
     /// This process's locale, search path, home, display and session.
     pub fn inherited() -> Self {
-        let names = if cfg!(windows) { WINDOWS_NAMES } else { UNIX_NAMES };
+        let names = if cfg!(windows) { WINDOWS_ALLOWLIST } else { UNIX_ALLOWLIST };
         Self(names.iter().filter_map(|name| Some((name.into(), std::env::var_os(name)?))).collect())
     }
 
@@ -109,7 +110,7 @@ impl Environment {
         }
     }
 
-    /// Has programs open their windows on this X display, also where the node runs under Wayland.
+    /// Makes programs open their windows on this X display, even if the node runs under Wayland.
     pub fn set_x11_display(&mut self, display: &str) {
         self.0.remove(OsStr::new("WAYLAND_DISPLAY"));
         self.set("DISPLAY", display);

@@ -1,21 +1,21 @@
-//! Pixels as a system hands them over, and their way into ours.
+//! Frames in a system's pixel format, and their conversion into a [`Picture`].
 
 use framewire_codec::{Picture, Rect, Size};
 
 /// The order of a pixel's bytes.
 #[derive(Clone, Copy, Debug)]
-pub enum Layout<'a> {
+pub enum PixelLayout<'a> {
     Bgrx,
     Rgbx,
     Rgb,
-    /// Sixteen bits, little-endian, with red at the top.
+    /// Sixteen bits, little-endian, with red in the high bits.
     Rgb565,
-    /// Four half floats of linear light, as Windows gives an HDR monitor, and what each becomes.
+    /// Four half floats of linear light, as Windows delivers for an HDR monitor, with the tone map to apply.
     Half(&'a ToneMap),
 }
 
-impl Layout<'_> {
-    fn bytes(self) -> usize {
+impl PixelLayout<'_> {
+    fn bytes_per_pixel(self) -> usize {
         match self {
             Self::Rgb565 => 2,
             Self::Rgb => 3,
@@ -25,45 +25,46 @@ impl Layout<'_> {
     }
 }
 
-/// The rows of a part of a monitor.
+/// Borrowed pixel rows that cover one area of a monitor.
 #[derive(Clone, Copy, Debug)]
 pub struct Frame<'a> {
     bytes: &'a [u8],
     stride: usize,
-    layout: Layout<'a>,
+    layout: PixelLayout<'a>,
     area: Rect,
 }
 
 impl<'a> Frame<'a> {
     /// `None` if `bytes` is too short to hold `area`.
-    pub fn new(bytes: &'a [u8], stride: usize, layout: Layout<'a>, area: Rect) -> Option<Self> {
-        let row = area.width as usize * layout.bytes();
-        let needed = stride.checked_mul((area.height as usize).checked_sub(1)?)?.checked_add(row)?;
-        (row > 0 && stride >= row && bytes.len() >= needed).then_some(Self { bytes, stride, layout, area })
+    pub fn new(bytes: &'a [u8], stride: usize, layout: PixelLayout<'a>, area: Rect) -> Option<Self> {
+        let row_bytes = area.width as usize * layout.bytes_per_pixel();
+        let needed = stride.checked_mul((area.height as usize).checked_sub(1)?)?.checked_add(row_bytes)?;
+        (row_bytes > 0 && stride >= row_bytes && bytes.len() >= needed).then_some(Self { bytes, stride, layout, area })
     }
 
     pub fn size(&self) -> Size {
         self.area.size()
     }
 
-    /// Copies as much of `rect` as both hold.
+    /// Copies the part of `rect` that lies in both the frame and `picture`.
     pub(crate) fn copy(&self, rect: Rect, picture: &mut Picture) {
         let rect = rect.intersection(self.area).intersection(picture.size().rect());
         if rect.is_empty() {
             return;
         }
-        let (left, width) = ((rect.x - self.area.x) as usize, self.layout.bytes());
+        let left = (rect.x - self.area.x) as usize;
+        let pixel_bytes = self.layout.bytes_per_pixel();
         for (row, y) in picture.rows_mut(rect).zip((rect.y - self.area.y) as usize..) {
-            let bytes = &self.bytes[y * self.stride + left * width..][..row.len() * width];
+            let bytes = &self.bytes[y * self.stride + left * pixel_bytes..][..row.len() * pixel_bytes];
             match self.layout {
-                Layout::Bgrx => framewire_sys::as_bytes_mut(row).copy_from_slice(bytes),
-                Layout::Rgbx => convert(row, bytes, |&[red, green, blue, _]| [red, green, blue]),
-                Layout::Rgb => convert(row, bytes, |&rgb| rgb),
-                Layout::Rgb565 => convert(row, bytes, |&pixel| {
+                PixelLayout::Bgrx => framewire_sys::as_bytes_mut(row).copy_from_slice(bytes),
+                PixelLayout::Rgbx => convert(row, bytes, |&[red, green, blue, _]| [red, green, blue]),
+                PixelLayout::Rgb => convert(row, bytes, |&rgb| rgb),
+                PixelLayout::Rgb565 => convert(row, bytes, |&pixel| {
                     let [red, green, blue] = [8, 3, 13].map(|by| u16::from_le_bytes(pixel).rotate_right(by) as u8);
                     [red & 0xF8 | red >> 5, green & 0xFC | green >> 6, blue & 0xF8 | blue >> 5]
                 }),
-                Layout::Half(map) => convert(row, bytes, |pixel: &[u8; 8]| {
+                PixelLayout::Half(map) => convert(row, bytes, |pixel: &[u8; 8]| {
                     [0, 2, 4].map(|at| map.0[usize::from(u16::from_le_bytes([pixel[at], pixel[at + 1]]))])
                 }),
             }
@@ -77,7 +78,7 @@ fn convert<const BYTES: usize>(row: &mut [u32], bytes: &[u8], rgb: impl Fn(&[u8;
     }
 }
 
-/// From scRGB to sRGB. Ordinary windows come out as their programs drew them, and what is brighter is clipped.
+/// Maps scRGB to sRGB. SDR windows come out as their programs drew them, and brighter values are clipped.
 #[derive(Debug)]
 pub struct ToneMap(Box<[u8]>);
 
@@ -91,16 +92,18 @@ impl ToneMap {
 }
 
 fn from_half(bits: u16) -> f32 {
-    let (exponent, fraction) = (i32::from(bits >> 10 & 31), f32::from(bits & 1023));
-    let size = if exponent == 0 { fraction * 2f32.powi(-24) } else { (1024.0 + fraction) * 2f32.powi(exponent - 25) };
-    if bits >> 15 == 0 { size } else { -size }
+    let exponent = i32::from(bits >> 10 & 31);
+    let fraction = f32::from(bits & 1023);
+    let magnitude =
+        if exponent == 0 { fraction * 2f32.powi(-24) } else { (1024.0 + fraction) * 2f32.powi(exponent - 25) };
+    if bits >> 15 == 0 { magnitude } else { -magnitude }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn second_pixel(bytes: &[u8], layout: Layout<'_>) -> u32 {
+    fn second_pixel(bytes: &[u8], layout: PixelLayout<'_>) -> u32 {
         let mut picture = Picture::new(Size::new(9, 9));
         let frame = Frame::new(bytes, bytes.len(), layout, Rect::new(4, 7, 2, 1)).unwrap();
         frame.copy(Rect::new(5, 0, 99, 99), &mut picture);
@@ -110,14 +113,14 @@ mod tests {
 
     #[test]
     fn each_layout_lands_in_its_place_with_its_colours() {
-        assert_eq!(second_pixel(&[9, 9, 9, 9, 3, 2, 1, 9], Layout::Bgrx), 0x01_0203);
-        assert_eq!(second_pixel(&[9, 9, 9, 9, 1, 2, 3, 9], Layout::Rgbx), 0x01_0203);
-        assert_eq!(second_pixel(&[9, 9, 9, 1, 2, 3], Layout::Rgb), 0x01_0203);
-        assert_eq!(second_pixel(&[9, 9, 0x10, 0xF8], Layout::Rgb565), 0xFF_0084);
-        assert_eq!(second_pixel(&[9, 9, 0xE1, 0x07], Layout::Rgb565), 0x00_FF08);
+        assert_eq!(second_pixel(&[9, 9, 9, 9, 3, 2, 1, 9], PixelLayout::Bgrx), 0x01_0203);
+        assert_eq!(second_pixel(&[9, 9, 9, 9, 1, 2, 3, 9], PixelLayout::Rgbx), 0x01_0203);
+        assert_eq!(second_pixel(&[9, 9, 9, 1, 2, 3], PixelLayout::Rgb), 0x01_0203);
+        assert_eq!(second_pixel(&[9, 9, 0x10, 0xF8], PixelLayout::Rgb565), 0xFF_0084);
+        assert_eq!(second_pixel(&[9, 9, 0xE1, 0x07], PixelLayout::Rgb565), 0x00_FF08);
         // Red is 8.0, green 1.25 and blue -1.0, on a desktop whose white is 2.5.
         let halves = [0, 0, 0, 0, 0x4800u16, 0x3D00, 0xBC00, 0].map(u16::to_le_bytes).concat();
-        assert_eq!(second_pixel(&halves, Layout::Half(&ToneMap::new(2.5))), 0xFF_BC00);
+        assert_eq!(second_pixel(&halves, PixelLayout::Half(&ToneMap::new(2.5))), 0xFF_BC00);
     }
 
     #[test]
@@ -135,8 +138,9 @@ mod tests {
 
     #[test]
     fn a_short_buffer_is_refused_but_the_last_row_needs_no_padding() {
-        let fits =
-            |length, stride| Frame::new(&[0; 99][..length], stride, Layout::Bgrx, Size::new(2, 3).rect()).is_some();
+        let fits = |length, stride| {
+            Frame::new(&[0; 99][..length], stride, PixelLayout::Bgrx, Size::new(2, 3).rect()).is_some()
+        };
         assert_eq!([fits(32, 12), fits(31, 12), fits(99, 7), fits(99, usize::MAX)], [true, false, false, false]);
     }
 }

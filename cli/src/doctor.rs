@@ -1,17 +1,14 @@
 //! `framewire doctor`: tries what `share` needs, and gives each failure with its fix.
 
+use framewire_command::{print, system_error};
 use framewire_engine::{EncoderTrial, Problem, Size, code, try_encoders};
-use framewire_relay::{
-    Relay, RelayOptions,
-    command::{print, system_error},
-    parse_listen,
-};
+use framewire_relay::{Relay, RelayOptions, parse_listen};
 use serde_json::json;
 
-use crate::source::{self, Kind};
+use crate::source::{self, SourceKind};
 
 /// For the encoders, when there is no monitor to take the size from.
-const USUAL_SIZE: Size = Size::new(1920, 1080);
+const DEFAULT_SIZE: Size = Size::new(1920, 1080);
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -25,12 +22,23 @@ pub(crate) struct Arguments {
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Verdict {
     Ok,
-    /// Not here, and not needed.
+    /// Not installed, and not needed.
     Absent,
     /// Sharing works, but less well.
     Warning,
     /// Sharing does not work.
     Failed,
+}
+
+impl Verdict {
+    fn as_str(self) -> &'static str {
+        match self {
+            Self::Ok => "ok",
+            Self::Absent => "absent",
+            Self::Warning => "warning",
+            Self::Failed => "failed",
+        }
+    }
 }
 
 struct Report {
@@ -40,9 +48,10 @@ struct Report {
 
 impl Report {
     fn line(&self, verdict: Verdict, check: &str, detail: &str, fix: Option<&Problem>) {
-        let status = ["ok", "absent", "warning", "failed"][verdict as usize];
+        let status = verdict.as_str();
         if self.json {
-            let (code, hint) = fix.map(|problem| (problem.code(), problem.hint())).unzip();
+            let code = fix.map(Problem::code);
+            let hint = fix.map(Problem::hint);
             print(
                 json!({ "event": "check", "check": check, "status": status, "detail": detail, "code": code, "hint": hint }),
             );
@@ -50,7 +59,9 @@ impl Report {
             print(format_args!("{status:8} {check:15} {}", problem.hint()));
         } else {
             print(format_args!("{status:8} {check:15} {detail}"));
-            fix.inspect(|problem| print(format_args!("{:24} {}", "", problem.hint())));
+            if let Some(problem) = fix {
+                print(format_args!("{:24} {}", "", problem.hint()));
+            }
         }
     }
 
@@ -64,10 +75,13 @@ impl Report {
 
 pub(crate) async fn run(arguments: Arguments, json: bool) -> Result<(), Problem> {
     let mut report = Report { json, first_failure: None };
-    let size = check_display(&arguments.desktop, &report).await.unwrap_or_else(|problem| {
-        report.problem(Verdict::Failed, "display", problem);
-        USUAL_SIZE
-    });
+    let size = match check_display(&arguments.desktop, &report).await {
+        Ok(size) => size,
+        Err(problem) => {
+            report.problem(Verdict::Failed, "display", problem);
+            DEFAULT_SIZE
+        }
+    };
     match check_port(&arguments.listen).await {
         Ok(detail) => report.line(Verdict::Ok, "port", &detail, None),
         Err(problem) => report.problem(Verdict::Failed, "port", problem),
@@ -84,16 +98,17 @@ async fn check_display(desktop: &source::Arguments, report: &Report) -> Result<S
     let source = desktop.open(false, Vec::new()).await?;
     let sizes: Vec<_> = source.monitors()?.iter().map(|monitor| Size::new(monitor.width, monitor.height)).collect();
     let listed = sizes.iter().map(Size::to_string).collect::<Vec<_>>().join(", ");
-    let what = if desktop.kind() == Kind::Virtual { "A virtual desktop starts".into() } else { source.description() };
+    let what =
+        if desktop.kind() == SourceKind::Virtual { "A virtual desktop starts".into() } else { source.description() };
     report.line(Verdict::Ok, "display", &format!("{what}: {listed}"), None);
     for sentence in source.shortcomings() {
         let problem = Problem::new(code::SOURCE_UNAVAILABLE, sentence, "Sharing works, but costs more.");
         report.line(Verdict::Warning, "display", sentence, Some(&problem));
     }
-    Ok(sizes.into_iter().max_by_key(|size| size.area()).unwrap_or(USUAL_SIZE))
+    Ok(sizes.into_iter().max_by_key(|size| size.area()).unwrap_or(DEFAULT_SIZE))
 }
 
-/// Starts a relay there, with keys that are thrown away.
+/// Starts a relay on the address, with temporary keys.
 async fn check_port(listen: &str) -> Result<String, Problem> {
     let folder = tempfile::tempdir().map_err(|error| system_error("make a temporary folder", error))?;
     let relay = Relay::start(&RelayOptions::new(parse_listen(listen)?, folder.path().into())).await?;
@@ -115,10 +130,8 @@ fn list_encoders(trials: Vec<EncoderTrial>, size: Size, report: &mut Report) {
         }
     }
     if best.is_none() {
-        let (message, hint) = (
-            "No video encoder works, so motion goes as still pictures.",
-            "Install gstreamer1.0-plugins-ugly for x264enc.",
-        );
+        let message = "No video encoder works, so motion goes as still pictures.";
+        let hint = "Install gstreamer1.0-plugins-ugly for x264enc.";
         report.problem(Verdict::Warning, "video", Problem::new(code::ENCODER_UNAVAILABLE, message, hint));
     }
 }

@@ -2,25 +2,21 @@
 
 use std::{
     io::{IsTerminal, Write, stderr},
+    ops::ControlFlow,
     path::{Path, PathBuf},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
     time::Duration,
 };
 
-use framewire_engine::{Movie, Problem, Recording, Size, View, code};
-use framewire_relay::command::{self, note, print, problem_json, problem_text};
+use framewire_command::{self as command, note, print, problem_json, problem_text, system_error};
+use framewire_engine::{ExportEvent, Problem, Recording, Size, code, render::format_time};
 use serde_json::json;
 
-use crate::{
-    output,
-    watch::{Composer, Layout, clock, gap_notice},
-};
+use crate::output;
 
-/// Changes closer together than this are one frame.
-const SHORTEST_FRAME: Duration = Duration::from_micros(33_333);
-/// A still picture is repeated, since players seek by frames.
-const LONGEST_FRAME: Duration = Duration::from_secs(1);
-/// What H.264 holds at its highest level.
-const LARGEST: Size = Size::new(8192, 4320);
 const BAR_WIDTH: usize = 30;
 
 #[derive(clap::Args)]
@@ -39,116 +35,85 @@ pub(crate) struct Arguments {
 }
 
 fn parse_moment(text: &str) -> Result<Duration, &'static str> {
-    let (text, parts) = (text.trim(), text.matches(':').count());
-    // 1,500 could be either one and a half or fifteen hundred.
-    let is_ambiguous = text.rsplit_once(',').is_some_and(|(_, decimals)| decimals.len() == 3);
-    let seconds = text.split(':').try_fold(0.0, |sum, part| {
-        Some(60.0 * sum + part.replace(',', ".").parse::<f64>().ok().filter(|part| part.is_sign_positive())?)
-    });
-    (seconds.filter(|_| parts <= 2 && !is_ambiguous).and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()))
+    let text = text.trim();
+    parse_clock_time(text)
         .or_else(|| humantime::parse_duration(text).ok())
         .ok_or("give the time from the recording's start, such as 90, 12.5, 1:30 or 2m")
 }
 
-pub(crate) async fn run(Arguments { file, out, at, monitor }: Arguments, json: bool) -> Result<(), Problem> {
-    let is = |kind: &str| out.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(kind));
-    if !is("png") && !is("mp4") {
-        return Err(Problem::invalid(
-            format!("{} is neither an MP4 nor a PNG.", out.display()),
-            "Give a name that ends in .mp4 or .png.",
-        ));
-    } else if is("mp4") && at.is_some() {
-        return Err(Problem::invalid(
-            "--at picks one moment, and an MP4 holds them all.",
-            "Leave it out, or give a .png.",
-        ));
+/// Parses `[[HOURS:]MINUTES:]SECONDS`, with a decimal point or comma.
+fn parse_clock_time(text: &str) -> Option<Duration> {
+    // 1,500 could be either one and a half or fifteen hundred.
+    let is_ambiguous = text.rsplit_once(',').is_some_and(|(_, decimals)| decimals.len() == 3);
+    if is_ambiguous || text.matches(':').count() > 2 {
+        return None;
     }
-    let mut recording = Recording::open(&file, monitor.as_deref())?;
-    let size = if is("png") {
-        save_moment(&mut recording, at, &out, json)?
-    } else {
-        let stop_signal = command::stop_signal()?;
-        tokio::select! {
-            size = save_movie(&mut recording, &out, json) => size?,
-            () = stop_signal => {
-                return Err(Problem::new(code::FILE_ERROR, "The export was stopped, and nothing is saved.", "Run it again."));
-            }
-        }
-    };
-    output::announce(&out, size, json);
+    let mut seconds = 0.0;
+    for part in text.split(':') {
+        let value = part.replace(',', ".").parse::<f64>().ok().filter(|value| value.is_sign_positive())?;
+        seconds = 60.0 * seconds + value;
+    }
+    Duration::try_from_secs_f64(seconds).ok()
+}
+
+pub(crate) async fn run(Arguments { file, out, at, monitor }: Arguments, json: bool) -> Result<(), Problem> {
+    let has_extension = |expected: &str| out.extension().is_some_and(|found| found.eq_ignore_ascii_case(expected));
+    let is_mp4 = has_extension("mp4");
+    if !is_mp4 && !has_extension("png") {
+        let message = format!("{} is neither an MP4 nor a PNG.", out.display());
+        return Err(Problem::invalid(message, "Give a name that ends in .mp4 or .png."));
+    }
+    if is_mp4 && at.is_some() {
+        let message = "--at picks one moment, and an MP4 holds them all.";
+        return Err(Problem::invalid(message, "Leave it out, or give a .png."));
+    }
+    let recording = Recording::open(&file, monitor.as_deref())?;
+    let size =
+        if is_mp4 { export_mp4(recording, out.clone(), json).await? } else { export_png(recording, &out, at, json)? };
+    output::print_saved(&out, size, json);
     Ok(())
 }
 
-fn warn_of_gap(recording: &Recording, gap: &Problem, json: bool) {
-    let message = format!("The recording has a gap at {}. {gap}", clock(recording.position()));
-    let warning = Problem::new(gap.code(), message, "The last picture before it stands in.");
-    if json { print(problem_json("warning", &warning)) } else { note(problem_text("warning", &warning)) }
+fn export_png(mut recording: Recording, out: &Path, at: Option<Duration>, json: bool) -> Result<Size, Problem> {
+    recording.export_png(out, at, |warning| print_warning(&warning, json)).map_err(|problem| match problem.code() {
+        code::INVALID_ARGUMENT => {
+            Problem::invalid(problem.message(), "Give an earlier moment, or leave out --at for the last.")
+        }
+        _ => problem,
+    })
 }
 
-fn save_moment(recording: &mut Recording, at: Option<Duration>, out: &Path, json: bool) -> Result<Size, Problem> {
-    let length = recording.duration();
-    if at.is_some_and(|at| at > length + LONGEST_FRAME) {
-        let message = format!("The recording is only {:.1} seconds long ({}).", length.as_secs_f64(), clock(length));
-        return Err(Problem::invalid(&message, "Give an earlier moment, or leave out --at for the last."));
-    }
-    recording.seek(at.unwrap_or(length))?;
-    let size = recording.picture().size();
-    if size.area() == 0 {
-        let cause = recording.gap().map_or(String::new(), |gap| format!(" {gap}"));
-        let message = format!("The recording has no picture at {}.{cause}", clock(recording.position()));
-        return Err(Problem::new(code::RECORDING_DAMAGED, message, "Try another moment."));
-    }
-    recording.gap().into_iter().for_each(|gap| warn_of_gap(recording, gap, json));
-    output::save_png(recording.picture(), out).map(|()| size)
+/// The export blocks, so it runs on another thread while this one listens for Ctrl-C.
+async fn export_mp4(mut recording: Recording, out: PathBuf, json: bool) -> Result<Size, Problem> {
+    let stop_signal = command::stop_signal()?;
+    let stop = Arc::new(AtomicBool::new(false));
+    let is_stopped = stop.clone();
+    let mut export = tokio::task::spawn_blocking(move || {
+        let mut progress = Progress { json, percent: None };
+        recording.export_mp4(&out, |event| {
+            if is_stopped.load(Ordering::Relaxed) {
+                return ControlFlow::Break(());
+            }
+            match event {
+                ExportEvent::Progress { position, duration, .. } => progress.show(position, duration),
+                ExportEvent::Gap(warning) => print_warning(&warning, json),
+                _ => {}
+            }
+            ControlFlow::Continue(())
+        })
+    });
+    let result = tokio::select! {
+        result = &mut export => result,
+        () = stop_signal => {
+            stop.store(true, Ordering::Relaxed);
+            export.await
+        }
+    };
+    result.map_err(|error| system_error("export the recording", error))?
 }
 
-async fn save_movie(recording: &mut Recording, out: &Path, json: bool) -> Result<Size, Problem> {
-    let (draft, place) = output::draft(out).map_err(|error| output::unwritable(out, &error))?;
-    let size = output::fitted(recording.largest_size(), LARGEST);
-    let size = Size::new(size.width.next_multiple_of(2).max(16), size.height.next_multiple_of(2).max(16));
-    let (mut movie, mut composer, mut frame) =
-        (Movie::create(draft.path(), size)?, Composer::default(), vec![0; size.area()]);
-    let (end, mut now, mut progress) =
-        (recording.duration().max(SHORTEST_FRAME), Duration::ZERO, Progress { json, percent: None });
-    let (mut stale, mut has_picture) = (vec![size.rect()], false);
-    loop {
-        // A frame lasts until the next, and the last only briefly. So there is one just before the end.
-        let is_last = now + SHORTEST_FRAME >= end;
-        recording.seek(if is_last { end } else { now })?;
-        has_picture |= recording.picture().size().area() > 0;
-        let (layout, notice) = (Layout::fit(recording.picture().size(), size), recording.gap().map(gap_notice));
-        if (composer.layout, &composer.notice) != (layout, &notice) {
-            recording
-                .gap()
-                .filter(|_| composer.notice != notice)
-                .into_iter()
-                .for_each(|gap| warn_of_gap(recording, gap, json));
-            (composer.layout, composer.notice) = (layout, notice);
-            stale.push(size.rect());
-        }
-        stale.extend(composer.follow_pointer(recording));
-        stale.extend(recording.changed().iter().map(|&rect| layout.affected_by(rect)));
-        stale.retain(|rect| !rect.is_empty());
-        let has_changed = !stale.is_empty();
-        stale.drain(..).for_each(|rect| composer.draw(recording.picture(), &mut frame, rect));
-        let next = recording.next_change().unwrap_or(end).min(end - SHORTEST_FRAME);
-        let next = next.clamp(now + SHORTEST_FRAME, now + LONGEST_FRAME);
-        movie.add(has_changed.then(|| View::new(&frame, size, size.width as usize)), now..next)?;
-        progress.show(next.min(end), end);
-        if is_last {
-            break;
-        }
-        now = next;
-        // Lets Ctrl-C be heard.
-        tokio::task::yield_now().await;
-    }
-    movie.finish()?;
-    if !has_picture {
-        let hint = "It was cut off or damaged before its first picture.";
-        return Err(Problem::new(code::RECORDING_DAMAGED, "The recording holds no picture.", hint));
-    }
-    draft.persist(place).map_err(|failure| output::unwritable(out, &failure.error))?;
-    Ok(size)
+fn print_warning(warning: &Problem, json: bool) {
+    if json { print(problem_json("warning", warning)) } else { note(problem_text("warning", warning)) }
 }
 
 /// A bar on a terminal, a line for each tenth in a log, or an event for each percent.
@@ -158,22 +123,21 @@ struct Progress {
 }
 
 impl Progress {
-    fn show(&mut self, done: Duration, all: Duration) {
-        let percent = (100.0 * done.div_duration_f64(all)) as usize;
-        let before = self.percent.replace(percent);
-        if before == self.percent {
+    fn show(&mut self, position: Duration, duration: Duration) {
+        let percent = (100.0 * position.div_duration_f64(duration)) as usize;
+        let previous = self.percent.replace(percent);
+        if previous == self.percent {
             return;
         }
-        let bar = || {
-            let filled = "#".repeat(percent * BAR_WIDTH / 100);
-            format!("[{filled:-<BAR_WIDTH$}] {percent:3}%  {} of {}", clock(done), clock(all))
-        };
+        let filled = "#".repeat(percent * BAR_WIDTH / 100);
+        let bar =
+            format!("[{filled:-<BAR_WIDTH$}] {percent:3}%  {} of {}", format_time(position), format_time(duration));
         if self.json {
             print(json!({ "event": "progress", "percent": percent }));
         } else if stderr().is_terminal() {
-            _ = write!(stderr(), "\r{}{}", bar(), if percent == 100 { "\n" } else { "" });
-        } else if before.map(|before| before / 10) != Some(percent / 10) {
-            note(bar());
+            _ = write!(stderr(), "\r{bar}{}", if percent == 100 { "\n" } else { "" });
+        } else if previous.is_none_or(|previous| previous / 10 != percent / 10) {
+            note(bar);
         }
     }
 }

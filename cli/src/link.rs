@@ -1,4 +1,4 @@
-//! A link in the environment, where the machine's other users cannot read it as they can a command line.
+//! Reads a link from an argument or from the environment, which unlike a command line is hidden from other users.
 
 use framewire_engine::{LINK_VARIABLE, Link, Problem};
 
@@ -8,7 +8,7 @@ pub(crate) fn from_variable(name: &str) -> Option<Result<Link, Problem>> {
     Some(parse_from(&text, name))
 }
 
-/// An error names `source`.
+/// Parses a link, and names its `source` in an error.
 pub(crate) fn parse_from(text: &str, source: &str) -> Result<Link, Problem> {
     text.parse().map_err(|problem: Problem| {
         Problem::new(problem.code(), format!("In {source}: {}", problem.message()), "It should hold just the link.")

@@ -15,11 +15,8 @@ mod watch;
 use std::{path::PathBuf, process::ExitCode};
 
 use clap::{Parser, Subcommand};
+use framewire_command::{self as command, Output, manual::Manual};
 use framewire_engine::Problem;
-use framewire_relay::{
-    command::{self, Output},
-    manual::Manual,
-};
 
 /// Shares a desktop with browsers and programs, sending only what changed.
 #[derive(Parser)]
@@ -57,7 +54,8 @@ enum Command {
 }
 
 fn run(command: Command, ca_file: Option<PathBuf>, json: bool) -> Result<(), Problem> {
-    // Only a node's threads come and go. `mcp` and `export` allocate for each picture, and gain from reuse.
+    // Only a node starts and ends threads as it runs. `mcp` and `export` allocate for each picture, and are faster with the
+    // allocator's default reuse of memory.
     if matches!(command, Command::Share(_)) {
         framewire_engine::tune_allocator();
         #[cfg(target_os = "linux")]

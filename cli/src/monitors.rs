@@ -2,13 +2,13 @@
 
 use std::path::PathBuf;
 
+use framewire_command::{note, print, printable};
 use framewire_engine::{LINK_VARIABLE, Link, Monitor, Problem, Viewer, ViewerEvent, ViewerOptions, code};
-use framewire_relay::command::{note, print, printable};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::{
     link,
-    source::{self, Kind},
+    source::{self, SourceKind},
 };
 
 #[derive(clap::Args)]
@@ -31,32 +31,49 @@ pub(crate) async fn run(
         None => link::from_variable(LINK_VARIABLE),
     };
     let monitors = match link {
-        Some(link) => of_node(link?, ca_file).await?,
+        Some(link) => node_monitors(link?, ca_file).await?,
         None => {
-            if desktop.is_auto() && desktop.kind() == Kind::Virtual {
+            if desktop.is_auto() && desktop.kind() == SourceKind::Virtual {
                 note("There is no display, so these are of the virtual desktop that `framewire share` would start.");
             }
             desktop.open(false, Vec::new()).await?.monitors()?
         }
     };
     if json {
-        let entry = |Monitor { name, x, y, width, height, scale, primary, .. }: &Monitor| json!({ "name": name, "x": x, "y": y, "width": width, "height": height, "scale": f64::from(*scale) / 100.0, "primary": primary });
-        print(json!({ "event": "monitors", "monitors": monitors.iter().map(entry).collect::<Vec<_>>() }));
-        return Ok(());
-    }
-    let room = monitors.iter().map(|monitor| monitor.name.chars().count()).fold(4, usize::max);
-    print(format_args!("{:room$}  {:11}  {:12}  SCALE", "NAME", "SIZE", "POSITION"));
-    for Monitor { name, x, y, width, height, scale, primary, .. } in monitors {
-        let (size, place, main) =
-            (format!("{width}x{height}"), format!("{x},{y}"), if primary { "  main" } else { "" });
-        print(format_args!("{:room$}  {size:11}  {place:12}  {scale}%{main}", printable(&name)));
+        print(json!({ "event": "monitors", "monitors": monitors.iter().map(to_json).collect::<Vec<_>>() }));
+    } else {
+        print_table(&monitors);
     }
     Ok(())
 }
 
-async fn of_node(link: Link, ca_file: Option<PathBuf>) -> Result<Vec<Monitor>, Problem> {
+fn to_json(monitor: &Monitor) -> Value {
+    json!({
+        "name": monitor.name,
+        "x": monitor.x,
+        "y": monitor.y,
+        "width": monitor.width,
+        "height": monitor.height,
+        "scale": f64::from(monitor.scale) / 100.0,
+        "primary": monitor.primary,
+    })
+}
+
+fn print_table(monitors: &[Monitor]) {
+    let name_width = monitors.iter().map(|monitor| monitor.name.chars().count()).fold("NAME".len(), usize::max);
+    print(format_args!("{:name_width$}  {:11}  {:12}  SCALE", "NAME", "SIZE", "POSITION"));
+    for Monitor { name, x, y, width, height, scale, primary, .. } in monitors {
+        let size = format!("{width}x{height}");
+        let position = format!("{x},{y}");
+        let main = if *primary { "  main" } else { "" };
+        print(format_args!("{:name_width$}  {size:11}  {position:12}  {scale}%{main}", printable(name)));
+    }
+}
+
+async fn node_monitors(link: Link, ca_file: Option<PathBuf>) -> Result<Vec<Monitor>, Problem> {
     let mut options = ViewerOptions::default();
-    (options.video, options.ca_file) = (false, ca_file);
+    options.video = false;
+    options.ca_file = ca_file;
     let mut viewer = Viewer::connect(link, options).await?;
     let outcome = loop {
         match viewer.next_event().await? {

@@ -2,8 +2,8 @@
 
 use std::{path::PathBuf, time::Duration};
 
-use framewire_engine::{PresetName, Problem, Viewer, ViewerEvent, ViewerOptions, code};
-use framewire_relay::command;
+use framewire_command as command;
+use framewire_engine::{PresetName, Problem, Viewer, ViewerEvent, ViewerOptions, code, save_png};
 
 use crate::{link, output};
 
@@ -32,7 +32,9 @@ pub(crate) async fn run(arguments: Arguments, ca_file: Option<PathBuf>, json: bo
         return Err(Problem::invalid(message, "Give a name that ends in .png."));
     }
     let mut options = ViewerOptions::default();
-    (options.monitor, options.preset, options.video) = (arguments.monitor, Some(PresetName::Native), false);
+    options.monitor = arguments.monitor;
+    options.preset = Some(PresetName::Native);
+    options.video = false;
     options.ca_file = ca_file;
     let mut viewer = Viewer::connect(link::required(arguments.link.as_deref())?, options).await?;
     let outcome = tokio::time::timeout(arguments.timeout, await_exact(&mut viewer)).await.unwrap_or_else(|_| {
@@ -40,9 +42,11 @@ pub(crate) async fn run(arguments: Arguments, ca_file: Option<PathBuf>, json: bo
         Err(Problem::new(code::TIMED_OUT, message, "On a slow link, allow more with --timeout."))
     });
     let size = viewer.picture().size();
-    let outcome = outcome.and_then(|()| output::save_png(viewer.picture(), &arguments.file));
+    let outcome = outcome.and_then(|()| save_png(viewer.picture(), &arguments.file));
     viewer.close().await;
-    outcome.map(|()| output::announce(&arguments.file, size, json))
+    outcome?;
+    output::print_saved(&arguments.file, size, json);
+    Ok(())
 }
 
 async fn await_exact(viewer: &mut Viewer) -> Result<(), Problem> {

@@ -3,18 +3,20 @@
 use std::{ffi::OsString, path::PathBuf};
 
 use clap::ValueEnum;
+use framewire_command::{default_state_dir, system_error};
 use framewire_engine::{Problem, Size, Source, code};
-use framewire_relay::{command::system_error, default_state_dir};
 
-/// More than any source takes, which then says so.
-const MOST_MONITORS: usize = 64;
-const USUAL_SIZE: Size = Size::new(1920, 1080);
+#[cfg(target_os = "linux")]
+use framewire_command::note;
+/// Above the limit of every source, so that the source reports its own limit.
+const MAX_MONITORS: usize = 64;
+const DEFAULT_SIZE: Size = Size::new(1920, 1080);
 
-/// Names and values, for the programs that a share starts.
-pub(crate) type Variables = Vec<(OsString, OsString)>;
+/// Environment variables for the programs that a share starts.
+pub(crate) type Environment = Vec<(OsString, OsString)>;
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-pub(crate) enum Kind {
+pub(crate) enum SourceKind {
     /// The desktop that framewire runs in; on Linux without one, a virtual desktop
     Auto,
     /// The X11 display that DISPLAY names
@@ -37,8 +39,8 @@ pub(crate) enum Kind {
 #[group(id = "desktop")]
 pub(crate) struct Arguments {
     /// Which desktop
-    #[arg(long, value_enum, value_name = "KIND", default_value_t = Kind::Auto, ignore_case = true)]
-    source: Kind,
+    #[arg(long, value_enum, value_name = "KIND", default_value_t = SourceKind::Auto, ignore_case = true)]
+    source: SourceKind,
     /// A virtual desktop's monitors, as in 2, 2x1280x720 or 2560x1440,1080x1920; or the size of a new browser's pages
     #[arg(long, value_name = "SIZES", value_parser = parse_monitors)]
     monitors: Option<std::vec::Vec<Size>>,
@@ -65,12 +67,12 @@ fn parse_monitors(text: &str) -> Result<Vec<Size>, &'static str> {
         let numbers: Result<Vec<u32>, _> =
             item.split(['x', 'X', '×', '*']).map(|number| number.trim().parse()).collect();
         let (count, size) = match numbers.as_deref() {
-            Ok(&[count]) => (count, USUAL_SIZE),
+            Ok(&[count]) => (count, DEFAULT_SIZE),
             Ok(&[width, height]) => (1, Size::new(width, height)),
             Ok(&[count, width, height]) => (count, Size::new(width, height)),
             _ => return Err("give a number, sizes such as 1920x1080,1280x720, or both as in 2x1920x1080"),
         };
-        if sizes.len() + count as usize > MOST_MONITORS {
+        if sizes.len() + count as usize > MAX_MONITORS {
             return Err("that is too many monitors; a size is written as 1920x1080");
         }
         sizes.extend(std::iter::repeat_n(size, count as usize));
@@ -78,7 +80,7 @@ fn parse_monitors(text: &str) -> Result<Vec<Size>, &'static str> {
     if sizes.is_empty() { Err("give at least one monitor") } else { Ok(sizes) }
 }
 
-fn variable(name: &str) -> Option<String> {
+fn non_blank_variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.trim().is_empty())
 }
 
@@ -88,7 +90,7 @@ impl Arguments {
     }
 
     pub(crate) fn is_auto(&self) -> bool {
-        self.source == Kind::Auto
+        self.source == SourceKind::Auto
     }
 
     /// Whether any flag names a desktop.
@@ -97,15 +99,15 @@ impl Arguments {
     }
 
     /// Never `Auto`.
-    pub(crate) fn kind(&self) -> Kind {
+    pub(crate) fn kind(&self) -> SourceKind {
         match self.source {
-            Kind::Auto if self.has_browser_flags() => Kind::Browser,
-            Kind::Auto if cfg!(windows) => Kind::Windows,
-            Kind::Auto if cfg!(target_os = "macos") => Kind::Macos,
+            SourceKind::Auto if self.has_browser_flags() => SourceKind::Browser,
+            SourceKind::Auto if cfg!(windows) => SourceKind::Windows,
+            SourceKind::Auto if cfg!(target_os = "macos") => SourceKind::Macos,
             // XWayland sets DISPLAY too.
-            Kind::Auto if variable("WAYLAND_DISPLAY").is_some() => Kind::Wayland,
-            Kind::Auto if variable("DISPLAY").is_some() => Kind::X11,
-            Kind::Auto => Kind::Virtual,
+            SourceKind::Auto if non_blank_variable("WAYLAND_DISPLAY").is_some() => SourceKind::Wayland,
+            SourceKind::Auto if non_blank_variable("DISPLAY").is_some() => SourceKind::X11,
+            SourceKind::Auto => SourceKind::Virtual,
             kind => kind,
         }
     }
@@ -114,25 +116,28 @@ impl Arguments {
         self.devtools.is_some() || self.browser.is_some() || self.profile.is_some()
     }
 
-    /// On a thread of its own, since it may wait for a person, who may press Ctrl-C instead.
-    pub(crate) async fn open(&self, with_input: bool, environment: Variables) -> Result<Source, Problem> {
-        let ((report, opened), arguments) = (tokio::sync::oneshot::channel(), self.clone());
-        let opening =
-            std::thread::Builder::new().spawn(move || _ = report.send(arguments.open_here(with_input, environment)));
-        opening.map_err(|error| system_error("start a thread", error))?;
+    /// Opens the source on a thread of its own, since it may wait for a consent dialog, and Ctrl-C must work meanwhile.
+    pub(crate) async fn open(&self, with_input: bool, environment: Environment) -> Result<Source, Problem> {
+        let (sender, opened) = tokio::sync::oneshot::channel();
+        let arguments = self.clone();
+        let thread = std::thread::Builder::new()
+            .spawn(move || _ = sender.send(arguments.open_blocking(with_input, environment)));
+        thread.map_err(|error| system_error("start a thread", error))?;
         #[cfg(target_os = "linux")]
-        let _reminder = (self.kind() == Kind::Wayland).then(Reminder::start);
+        let _reminder = if self.kind() == SourceKind::Wayland { Some(ConsentReminder::start()) } else { None };
         opened.await.map_err(|error| system_error("open the desktop", error))?
     }
 
-    fn check_flags(&self, kind: Kind) -> Result<(), Problem> {
-        if kind != Kind::Browser && self.has_browser_flags() {
+    fn check_flags(&self, kind: SourceKind) -> Result<(), Problem> {
+        if kind != SourceKind::Browser && self.has_browser_flags() {
             return Err(Problem::invalid(
                 "--devtools, --browser and --profile are for a browser.",
                 "Add `--source browser`.",
             ));
         }
-        if ![Kind::Virtual, Kind::Browser].contains(&kind) && (self.monitors.is_some() || !self.command.is_empty()) {
+        if ![SourceKind::Virtual, SourceKind::Browser].contains(&kind)
+            && (self.monitors.is_some() || !self.command.is_empty())
+        {
             let message =
                 "--monitors and a command are for a desktop that framewire starts, and this one is already there.";
             return Err(Problem::invalid(
@@ -140,7 +145,7 @@ impl Arguments {
                 "Add `--source virtual`. Viewers choose among a desktop's monitors themselves.",
             ));
         }
-        if kind == Kind::Browser && self.monitors.as_ref().is_some_and(|sizes| sizes.len() > 1) {
+        if kind == SourceKind::Browser && self.monitors.as_ref().is_some_and(|sizes| sizes.len() > 1) {
             return Err(Problem::invalid(
                 "A browser has one monitor, its active tab.",
                 "Give one size, such as --monitors 1280x720.",
@@ -150,22 +155,25 @@ impl Arguments {
     }
 
     #[allow(unused_variables, reason = "each source is behind a cargo feature")]
-    fn open_here(self, with_input: bool, environment: Variables) -> Result<Source, Problem> {
+    fn open_blocking(self, with_input: bool, environment: Environment) -> Result<Source, Problem> {
         let kind = self.kind();
         self.check_flags(kind)?;
         match kind {
             #[cfg(all(target_os = "linux", feature = "x11"))]
-            Kind::X11 => Source::x11(
-                variable("DISPLAY")
-                    .ok_or_else(|| {
-                        let hint =
-                            "Run framewire in an X11 session, or share a desktop of its own with `--source virtual`.";
-                        Problem::new(code::SOURCE_UNAVAILABLE, "There is no X11 display: DISPLAY is not set.", hint)
-                    })?
-                    .trim(),
-            ),
+            SourceKind::X11 => {
+                let Some(display) = non_blank_variable("DISPLAY") else {
+                    let hint =
+                        "Run framewire in an X11 session, or share a desktop of its own with `--source virtual`.";
+                    return Err(Problem::new(
+                        code::SOURCE_UNAVAILABLE,
+                        "There is no X11 display: DISPLAY is not set.",
+                        hint,
+                    ));
+                };
+                Source::x11(display.trim())
+            }
             #[cfg(all(target_os = "linux", feature = "x11"))]
-            Kind::Virtual => {
+            SourceKind::Virtual => {
                 let mut options = framewire_engine::VirtualDesktopOptions::default();
                 options.monitors = self.monitors.unwrap_or(options.monitors);
                 options.command = self.command;
@@ -173,7 +181,7 @@ impl Arguments {
                 Source::virtual_desktop_with(options)
             }
             #[cfg(all(target_os = "linux", feature = "wayland"))]
-            Kind::Wayland => {
+            SourceKind::Wayland => {
                 let name = if with_input { "wayland-consent-input" } else { "wayland-consent" };
                 let mut options = framewire_engine::DesktopOptions::default();
                 options.with_input = with_input;
@@ -181,21 +189,23 @@ impl Arguments {
                 Source::wayland(options)
             }
             #[cfg(all(windows, feature = "windows"))]
-            Kind::Windows => Source::windows(),
+            SourceKind::Windows => Source::windows(),
             #[cfg(all(target_os = "macos", feature = "macos"))]
-            Kind::Macos => Source::macos(),
+            SourceKind::Macos => Source::macos(),
             #[cfg(feature = "browser")]
-            Kind::Browser => match &self.devtools {
+            SourceKind::Browser => match &self.devtools {
                 Some(address) => Source::browser_at(address),
                 None => {
                     let mut options = framewire_engine::BrowserOptions::default();
                     options.size = self.monitors.map_or(options.size, |sizes| sizes[0]);
-                    (options.program, options.profile, options.arguments) = (self.browser, self.profile, self.command);
+                    options.program = self.browser;
+                    options.profile = self.profile;
+                    options.arguments = self.command;
                     options.environment = environment;
                     Source::browser(options)
                 }
             },
-            Kind::None => Ok(Source::none()),
+            SourceKind::None => Ok(Source::none()),
             _ => {
                 let name = kind.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default();
                 let hint =
@@ -206,24 +216,22 @@ impl Arguments {
     }
 }
 
-/// Says what is being waited for, unless it is dropped soon.
+/// Points the user to Wayland's consent dialog, unless dropped within a second.
 #[cfg(target_os = "linux")]
-struct Reminder(tokio::task::JoinHandle<()>);
+struct ConsentReminder(tokio::task::JoinHandle<()>);
 
 #[cfg(target_os = "linux")]
-impl Reminder {
+impl ConsentReminder {
     fn start() -> Self {
         Self(tokio::spawn(async {
             tokio::time::sleep(std::time::Duration::from_secs(1)).await;
-            framewire_relay::command::note(
-                "Waiting for consent: choose the monitors to share in the desktop's dialog.",
-            );
+            note("Waiting for consent: choose the monitors to share in the desktop's dialog.");
         }))
     }
 }
 
 #[cfg(target_os = "linux")]
-impl Drop for Reminder {
+impl Drop for ConsentReminder {
     fn drop(&mut self) {
         self.0.abort();
     }
@@ -236,8 +244,8 @@ mod tests {
     #[test]
     fn monitors_are_read_as_people_write_them() {
         let small = Size::new(800, 600);
-        assert_eq!(parse_monitors("2"), Ok(vec![USUAL_SIZE; 2]));
-        assert_eq!(parse_monitors(" 1920 × 1080, 2X800x600,"), Ok(vec![USUAL_SIZE, small, small]));
+        assert_eq!(parse_monitors("2"), Ok(vec![DEFAULT_SIZE; 2]));
+        assert_eq!(parse_monitors(" 1920 × 1080, 2X800x600,"), Ok(vec![DEFAULT_SIZE, small, small]));
         assert!(
             ["", "0", "1920", "big", "1x2x3x4", "-1", "4294967295x1x1"]
                 .iter()

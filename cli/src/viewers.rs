@@ -2,16 +2,15 @@
 
 use std::path::PathBuf;
 
-use framewire_engine::Problem;
-use framewire_relay::{
+use framewire_command::{
     admin::{self, AdminClient},
-    command::{print, printable},
-    default_state_dir,
-    operator::table,
+    default_state_dir, print, printable,
+    table::table,
 };
+use framewire_engine::Problem;
 use serde_json::json;
 
-use crate::share::admin::{KIND, Listed, NewLinks, Request};
+use crate::share::admin::{LinkListing, Request, SOCKET_KIND, ViewerEntry};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -29,7 +28,7 @@ pub(crate) struct Arguments {
 pub(crate) fn run(arguments: &Arguments, json: bool) -> Result<(), Problem> {
     let state_dir = arguments.state_dir.clone().map_or_else(|| default_state_dir("framewire"), Ok)?;
     let mut shares = Vec::new();
-    for share in admin::running(&state_dir, KIND)? {
+    for share in admin::running(&state_dir, SOCKET_KIND)? {
         let name: String = share.ask(&Request::Name)?;
         if arguments.node.as_ref().is_none_or(|node| *node == name) {
             shares.push(share);
@@ -42,8 +41,8 @@ pub(crate) fn run(arguments: &Arguments, json: bool) -> Result<(), Problem> {
     }
     let mut viewers = Vec::new();
     for share in &shares {
-        let listed: Vec<Listed> = share.ask(&Request::List)?;
-        viewers.extend(listed.into_iter().map(|viewer| (share, viewer)));
+        let entries: Vec<ViewerEntry> = share.ask(&Request::List)?;
+        viewers.extend(entries.into_iter().map(|viewer| (share, viewer)));
     }
     match &arguments.remove {
         Some(name) => remove(&viewers, name.trim(), json),
@@ -54,42 +53,42 @@ pub(crate) fn run(arguments: &Arguments, json: bool) -> Result<(), Problem> {
     }
 }
 
-fn list(viewers: &[(&AdminClient, Listed)], json: bool) {
+fn list(viewers: &[(&AdminClient, ViewerEntry)], json: bool) {
     if json {
         print(json!({ "event": "viewers", "viewers": viewers.iter().map(|(_, viewer)| viewer).collect::<Vec<_>>() }));
     } else if viewers.is_empty() {
         print("Nobody is watching.");
     } else {
-        let row = |(_, viewer): &(_, Listed)| {
-            let Listed { node, id, name, role, address, since } = viewer.clone();
+        let row = |(_, viewer): &(_, ViewerEntry)| {
+            let ViewerEntry { node, id, name, role, address, since } = viewer.clone();
             [node, format!("#{id}"), name, role, address.unwrap_or_default(), since]
         };
         print(table(["NODE", "ID", "NAME", "ROLE", "ADDRESS", "SINCE"], viewers.iter().map(row)));
     }
 }
 
-fn remove(viewers: &[(&AdminClient, Listed)], name: &str, json: bool) -> Result<(), Problem> {
-    // Viewers choose their own names, so an id goes first.
+fn remove(viewers: &[(&AdminClient, ViewerEntry)], name: &str, json: bool) -> Result<(), Problem> {
+    // Viewers choose their own names, so an id takes precedence over a name.
     let id = name.strip_prefix('#').and_then(|id| id.parse::<u64>().ok());
-    let is_named = |viewer: &Listed| match id {
+    let is_named = |viewer: &ViewerEntry| match id {
         Some(id) => viewer.id == id,
         // A name from a link is shown with its number, as in "Ada (guest 3)".
         None => [&*viewer.name, viewer.name.rsplit_once(" (").map_or("", |(given, _)| given)]
             .iter()
             .any(|shown| !shown.is_empty() && shown.to_lowercase() == name.to_lowercase()),
     };
-    let named: Vec<_> = viewers.iter().filter(|(_, viewer)| is_named(viewer)).collect();
-    let (share, viewer) = match named[..] {
+    let matches: Vec<_> = viewers.iter().filter(|(_, viewer)| is_named(viewer)).collect();
+    let (share, viewer) = match matches[..] {
         [only] => only,
         [] => {
             return Err(Problem::invalid(format!("No viewer is called {name:?}."), "`framewire viewers` lists them."));
         }
         _ => {
             let hint = "Give its id from `framewire viewers`, as in --remove '#3', and --node if several shares run.";
-            return Err(Problem::invalid(format!("{} viewers are called {name:?}.", named.len()), hint));
+            return Err(Problem::invalid(format!("{} viewers are called {name:?}.", matches.len()), hint));
         }
     };
-    let links: NewLinks = share.ask(&Request::Remove { id: viewer.id })?;
+    let links: LinkListing = share.ask(&Request::Remove { id: viewer.id })?;
     if json {
         let mut event = json!({ "event": "removed", "node": viewer.node, "id": viewer.id, "name": viewer.name });
         for (key, url) in links.urls {

@@ -1,5 +1,5 @@
-//! Writes the test vectors that hold every decoder to the same pixels: `cargo run --example write_vectors DIR`.
-//! Those in `vectors/` pin the format, so add new ones beside them and never replace one.
+//! Writes the test vectors that every decoder must match: `cargo run --example write_vectors DIR`.
+//! The files in `vectors/` pin the format, so add new files beside them and never replace any.
 
 use std::{path::PathBuf, time::Duration};
 
@@ -26,13 +26,14 @@ fn record(scene: &Scene, exact_pixels: usize) -> Vec<u8> {
         let damage = scene.paint(step, &mut replay.screen);
         replay.send(damage);
     }
-    // A merge, for the update that starts a new zstd frame.
+    // A merge makes the next update start a new zstd frame.
     replay.encoder.absorb(&Encoder::new(scene.size()).unwrap()).unwrap();
     let damage = scene.paint(last, &mut replay.screen);
     replay.send(damage);
     replay.rest();
 
-    let (mut decoder, mut out) = (Decoder::new(None).unwrap(), Vec::new());
+    let mut decoder = Decoder::new(None).unwrap();
+    let mut out = Vec::new();
     let is_lossy = replay.updates.iter().any(|(summary, _)| summary.jpeg > 0);
     for (index, (_, update)) in replay.updates.iter().enumerate() {
         decoder.decode(update).unwrap();

@@ -1,15 +1,15 @@
-//! Updates to pixels. Nothing in an update is trusted.
+//! Applies updates to a picture. Nothing in an update is trusted.
 
 use framewire_sys::Simd;
 use zstd_safe::{DCtx, DParameter, InBuffer, OutBuffer, ResetDirective};
 
 use crate::{
     error::{Error, ensure},
-    format::{self, KEYFRAME, MOST_MOVED_RECTS, MOST_SLOTS, NEW_STREAM, Reader, op},
+    format::{self, KEYFRAME, MAX_MOVED_RECTS, MAX_SLOTS, NEW_STREAM, Reader, op},
     geometry::{Grid, Rect, Shift, Size},
-    photo::{PhotoDecoder, at_least},
+    photo::{PhotoDecoder, grow_to},
     picture::{Picture, View},
-    slots::{SLOT, Slots},
+    slots::{SLOT_SIZE, Slots},
     video::{VideoDecoder, VideoFrame},
 };
 
@@ -19,11 +19,11 @@ pub struct Decoder {
     script: Vec<u8>,
     canvas: Canvas,
     /// Whether every update since a keyframe has decoded.
-    in_step: bool,
+    in_sync: bool,
 }
 
 impl Decoder {
-    /// Without `video`, an update that holds some is an error.
+    /// Without `video`, an update that contains a video frame is an error.
     pub fn new(video: Option<Box<dyn VideoDecoder + Send>>) -> Result<Self, Error> {
         let mut stream = DCtx::create();
         stream.set_parameter(DParameter::WindowLogMax(format::WINDOW_LOG)).map_err(Error::zstd)?;
@@ -33,10 +33,10 @@ impl Decoder {
             slots: Slots::new(0),
             photos: PhotoDecoder::new()?,
             video,
-            changed: Vec::with_capacity(Canvas::MOST_CHANGED),
+            changed: Vec::with_capacity(Canvas::MAX_CHANGED),
             work_left: 0,
         };
-        Ok(Self { stream, script: Vec::new(), canvas, in_step: false })
+        Ok(Self { stream, script: Vec::new(), canvas, in_sync: false })
     }
 
     /// Empty before the first keyframe.
@@ -49,39 +49,40 @@ impl Decoder {
         &self.canvas.changed
     }
 
-    /// Does now what would slow the next update. Call it once the last one is painted.
+    /// Pre-faults cache memory, which would otherwise slow the next update. Call this once the last update is painted.
     pub fn prepare(&mut self) {
-        self.canvas.slots.warm(Grid::new(self.canvas.picture.size()).count());
+        self.canvas.slots.prefault(Grid::new(self.canvas.picture.size()).count());
     }
 
     /// After an error, only a keyframe decodes.
     pub fn decode(&mut self, update: &[u8]) -> Result<(), Error> {
         let mut update = Reader::new(update);
-        let was_in_step = std::mem::take(&mut self.in_step);
+        let was_in_sync = std::mem::take(&mut self.in_sync);
         self.canvas.changed.clear();
         let flags = update.byte()?;
         ensure([0, NEW_STREAM, KEYFRAME | NEW_STREAM].contains(&flags), "unknown flags")?;
         if flags & KEYFRAME != 0 {
             self.canvas.restart(Size::new(update.uint()?, update.uint()?), update.uint()? as usize)?;
         } else {
-            ensure(was_in_step, "it follows no keyframe")?;
+            ensure(was_in_sync, "it follows no keyframe")?;
         }
         if flags & NEW_STREAM != 0 {
             self.stream.reset(ResetDirective::SessionOnly).map_err(Error::zstd)?;
         }
-        let (size, length) = (update.uint()? as usize, update.uint()? as usize);
-        ensure(size <= format::longest_update(self.canvas.picture.size()), "its script is too long")?;
-        self.inflate(update.take(length)?, size)?;
+        let size = update.uint()? as usize;
+        let length = update.uint()? as usize;
+        ensure(size <= format::max_update_length(self.canvas.picture.size()), "its script is too long")?;
+        self.decompress_script(update.take(length)?, size)?;
         self.canvas.run(Reader::new(&self.script[..size]), update)?;
-        self.in_step = true;
+        self.in_sync = true;
         Ok(())
     }
 
-    fn inflate(&mut self, piece: &[u8], size: usize) -> Result<(), Error> {
-        // The spare byte shows a script that is longer than it claims.
-        let (mut input, mut output) =
-            (InBuffer::around(piece), OutBuffer::around(at_least(&mut self.script, size + 1)));
-        while input.pos() < piece.len() && output.pos() <= size {
+    fn decompress_script(&mut self, compressed: &[u8], size: usize) -> Result<(), Error> {
+        // The extra byte detects a script that is longer than it claims.
+        let mut input = InBuffer::around(compressed);
+        let mut output = OutBuffer::around(grow_to(&mut self.script, size + 1));
+        while input.pos() < compressed.len() && output.pos() <= size {
             self.stream.decompress_stream(&mut output, &mut input).map_err(Error::zstd)?;
         }
         ensure(output.pos() == size, "its script is not of the stated size")
@@ -91,11 +92,13 @@ impl Decoder {
 /// The size that an update will give the picture, if it is a keyframe.
 pub fn keyframe_size(update: &[u8]) -> Option<Size> {
     let mut update = Reader::new(update);
-    update.byte().ok().filter(|flags| flags & KEYFRAME != 0)?;
+    if update.byte().ok()? & KEYFRAME == 0 {
+        return None;
+    }
     Some(Size::new(update.uint().ok()?, update.uint().ok()?))
 }
 
-/// What a script acts on.
+/// The state that a script operates on.
 struct Canvas {
     simd: Simd,
     picture: Picture,
@@ -107,13 +110,14 @@ struct Canvas {
 }
 
 impl Canvas {
-    /// More rectangles than this are reported as the one around them.
-    const MOST_CHANGED: usize = 4096;
+    /// More rectangles than this are reported as their bounding box.
+    const MAX_CHANGED: usize = 4096;
 
     fn restart(&mut self, size: Size, slots: usize) -> Result<(), Error> {
         format::check_size(size)?;
-        ensure(slots <= MOST_SLOTS, "too many cache slots")?;
-        (self.picture, self.slots) = (Picture::new(size), Slots::new(slots));
+        ensure(slots <= MAX_SLOTS, "too many cache slots")?;
+        self.picture = Picture::new(size);
+        self.slots = Slots::new(slots);
         // A damaged JPEG leaves its decompressor unusable.
         self.photos = PhotoDecoder::new()?;
         self.changed.push(size.rect());
@@ -124,9 +128,9 @@ impl Canvas {
         let grid = Grid::new(self.picture.size());
         let whole = grid.size.rect();
         let mut had_video = false;
-        self.work_left = format::most_work(grid);
+        self.work_left = format::max_work(grid);
         while !script.is_empty() {
-            if self.changed.len() > Self::MOST_CHANGED {
+            if self.changed.len() > Self::MAX_CHANGED {
                 let bounds = self.changed.drain(..).fold(Rect::EMPTY, Rect::union);
                 self.changed.push(bounds);
             }
@@ -138,20 +142,25 @@ impl Canvas {
                 op::PIXELS => {
                     let rect = self.target(&mut script, whole)?;
                     let rows = script.take(3 * rect.area())?.chunks_exact(3 * rect.width as usize);
-                    self.picture.rows_mut(rect).zip(rows).for_each(|(row, rgb)| self.simd.unpack_rgb(rgb, row));
+                    for (row, rgb) in self.picture.rows_mut(rect).zip(rows) {
+                        self.simd.unpack_rgb(rgb, row);
+                    }
                 }
                 op::MOVE => self.shift(&mut script)?,
                 op::SAVE => {
-                    let (slot, rect) = (script.slot(self.slots.count())?, script.rect(whole)?);
-                    ensure(SLOT.rect().contains(rect.size().rect()), "a save is larger than its slot")?;
-                    self.spend(SLOT.area())?;
+                    let slot = script.slot(self.slots.count())?;
+                    let rect = script.rect(whole)?;
+                    ensure(SLOT_SIZE.rect().contains(rect.size().rect()), "a save is larger than its slot")?;
+                    self.charge_work(SLOT_SIZE.area())?;
                     self.slots.save(slot, self.picture.view().crop(rect));
                 }
                 op::RESTORE => {
-                    let (slot, x, y) = (script.slot(self.slots.count())?, script.uint()?, script.uint()?);
+                    let slot = script.slot(self.slots.count())?;
+                    let x = script.uint()?;
+                    let y = script.uint()?;
                     let rect = self.target(&mut script, whole)?;
                     let part = Rect { x, y, ..rect };
-                    ensure(SLOT.rect().contains(part), "a restore reads outside its slot")?;
+                    ensure(SLOT_SIZE.rect().contains(part), "a restore reads outside its slot")?;
                     self.picture.paste(self.slots.view(slot).crop(part), rect.x, rect.y);
                 }
                 op::JPEG => {
@@ -165,7 +174,8 @@ impl Canvas {
                     self.photos.exact(attachments.take(script.uint()? as usize)?, &mut self.picture, rect)?;
                 }
                 op::VIDEO => {
-                    ensure(!std::mem::replace(&mut had_video, true), "two video frames")?;
+                    ensure(!had_video, "two video frames")?;
+                    had_video = true;
                     self.video(&mut script, &mut attachments)?;
                 }
                 _ => return Err(Error::Damaged("unknown operation")),
@@ -174,7 +184,7 @@ impl Canvas {
         ensure(attachments.is_empty(), "bytes are left over")
     }
 
-    fn spend(&mut self, pixels: usize) -> Result<(), Error> {
+    fn charge_work(&mut self, pixels: usize) -> Result<(), Error> {
         self.work_left = self.work_left.checked_sub(pixels).ok_or(Error::Damaged("it paints too much"))?;
         Ok(())
     }
@@ -182,15 +192,17 @@ impl Canvas {
     /// Reads a rectangle that is about to be painted.
     fn target(&mut self, script: &mut Reader<'_>, inside: Rect) -> Result<Rect, Error> {
         let rect = script.rect(inside)?;
-        self.spend(rect.area())?;
+        self.charge_work(rect.area())?;
         self.changed.push(rect);
         Ok(rect)
     }
 
     fn shift(&mut self, script: &mut Reader<'_>) -> Result<(), Error> {
         let shift = Shift { dx: script.sint()?, dy: script.sint()? };
-        let (count, first, whole) = (script.uint()? as usize, self.changed.len(), self.picture.size().rect());
-        ensure(count <= MOST_MOVED_RECTS, "a move has too many rectangles")?;
+        let count = script.uint()? as usize;
+        let first = self.changed.len();
+        let whole = self.picture.size().rect();
+        ensure(count <= MAX_MOVED_RECTS, "a move has too many rectangles")?;
         for _ in 0..count {
             self.target(script, whole.intersection(shift.target(whole)))?;
         }
@@ -205,14 +217,17 @@ impl Canvas {
             VideoFrame::from_fields(script.uint()?, script.uint()?).ok_or(Error::Damaged("unknown kind of video"))?;
         let area = script.rect(self.picture.size().rect())?;
         let data = attachments.take(script.uint()? as usize)?;
-        let (count, first) = (script.uint()? as usize, self.changed.len());
+        let count = script.uint()? as usize;
+        let first = self.changed.len();
         ensure(count <= Grid::new(self.picture.size()).count(), "a video frame has too many rectangles")?;
         for _ in 0..count {
             self.target(script, area)?;
         }
         let video = self.video.as_mut().ok_or(Error::Damaged("it holds video, which was not asked for"))?;
         video.decode(frame, area.size(), data)?;
-        self.changed[first..].iter().for_each(|&rect| video.paint(rect.within(area), &mut self.picture, rect));
+        for &rect in &self.changed[first..] {
+            video.paint(rect.within(area), &mut self.picture, rect);
+        }
         Ok(())
     }
 }

@@ -1,4 +1,4 @@
-use crate::{Size, VideoCodec};
+use crate::{geometry::Size, video_codec::VideoCodec};
 
 /// Why an update could not be made or read.
 #[derive(Debug, thiserror::Error)]
@@ -21,6 +21,6 @@ impl Error {
     }
 }
 
-pub(crate) fn ensure(holds: bool, otherwise: &'static str) -> Result<(), Error> {
-    if holds { Ok(()) } else { Err(Error::Damaged(otherwise)) }
+pub(crate) fn ensure(condition: bool, message: &'static str) -> Result<(), Error> {
+    if condition { Ok(()) } else { Err(Error::Damaged(message)) }
 }

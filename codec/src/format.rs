@@ -3,17 +3,17 @@
 use crate::{
     error::{Error, ensure},
     geometry::{Grid, Rect, Size},
-    slots::SLOT,
+    slots::SLOT_SIZE,
 };
 
 pub(crate) const KEYFRAME: u8 = 1;
 pub(crate) const NEW_STREAM: u8 = 2;
 
 pub(crate) const WINDOW_LOG: u32 = 23;
-pub(crate) const MOST_SLOTS: usize = 8192;
-pub(crate) const MOST_MOVED_RECTS: usize = 1024;
-const LONGEST_SIDE: u32 = 16384;
-const LARGEST_AREA: usize = 1 << 26;
+pub(crate) const MAX_SLOTS: usize = 8192;
+pub(crate) const MAX_MOVED_RECTS: usize = 1024;
+const MAX_SIDE: u32 = 16384;
+const MAX_AREA: usize = 1 << 26;
 
 /// The first byte of each operation.
 pub(crate) mod op {
@@ -29,18 +29,18 @@ pub(crate) mod op {
 
 /// Whether a picture of this size can be streamed.
 pub fn check_size(size: Size) -> Result<(), Error> {
-    let fits = size.width.max(size.height) <= LONGEST_SIDE && (1..=LARGEST_AREA).contains(&size.area());
+    let fits = size.width.max(size.height) <= MAX_SIDE && (1..=MAX_AREA).contains(&size.area());
     if fits { Ok(()) } else { Err(Error::Size(size)) }
 }
 
-/// The most bytes in an update, or in its script, for a picture of this size.
-pub fn longest_update(size: Size) -> usize {
-    4 * size.area().min(LARGEST_AREA) + (1 << 20)
+/// The maximum length of an update, or of its script, for a picture of this size.
+pub fn max_update_length(size: Size) -> usize {
+    4 * size.area().min(MAX_AREA) + (1 << 20)
 }
 
-/// The most pixels that one script may touch.
-pub(crate) fn most_work(grid: Grid) -> usize {
-    8 * grid.count() * SLOT.area()
+/// The maximum number of pixels that one script may touch.
+pub(crate) fn max_work(grid: Grid) -> usize {
+    8 * grid.count() * SLOT_SIZE.area()
 }
 
 pub(crate) fn put_uint(out: &mut Vec<u8>, mut value: usize) {
@@ -51,7 +51,7 @@ pub(crate) fn put_uint(out: &mut Vec<u8>, mut value: usize) {
     out.push(value as u8);
 }
 
-/// What rects and slots are counted from. A run of like operations is then a run of like bytes.
+/// The base for delta-coding rectangles and slots, which turns a run of similar operations into repeated bytes.
 #[derive(Default)]
 struct Previous {
     rect: Rect,
@@ -64,9 +64,9 @@ pub(crate) struct Script {
 }
 
 impl Script {
-    /// With room for a whole screen, which takes no memory until it is written.
+    /// Reserves room for a whole screen. The pages take no memory until they are written.
     pub(crate) fn new(size: Size) -> Self {
-        Self { bytes: Vec::with_capacity(longest_update(size)), previous: Previous::default() }
+        Self { bytes: Vec::with_capacity(max_update_length(size)), previous: Previous::default() }
     }
 
     pub(crate) fn clear(&mut self) {
@@ -95,7 +95,11 @@ impl Script {
     }
 
     pub(crate) fn rects(&mut self, rects: &[Rect]) -> &mut Self {
-        rects.iter().fold(self.uint(rects.len()), |script, &rect| script.rect(rect))
+        self.uint(rects.len());
+        for &rect in rects {
+            self.rect(rect);
+        }
+        self
     }
 
     pub(crate) fn slot(&mut self, slot: usize) -> &mut Self {
@@ -104,7 +108,7 @@ impl Script {
     }
 }
 
-/// Reads an update or its script, trusting none of it.
+/// Reads an update or its script, checking every field.
 pub(crate) struct Reader<'a> {
     rest: &'a [u8],
     previous: Previous,

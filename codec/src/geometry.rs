@@ -2,15 +2,15 @@
 
 use std::{fmt, ops::Range};
 
-/// The side of a tile: a row of one is a word of change bits.
+/// The side of a tile in pixels. One row of a tile has one `u64` of change bits.
 pub(crate) const TILE: u32 = 64;
 
 /// A width and a height in pixels.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Size {
-    /// Pixels across.
+    /// The width in pixels.
     pub width: u32,
-    /// Pixels down.
+    /// The height in pixels.
     pub height: u32,
 }
 
@@ -40,13 +40,13 @@ impl fmt::Display for Size {
 /// A rectangle of a picture's pixels.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Rect {
-    /// Its first column.
+    /// The leftmost column.
     pub x: u32,
-    /// Its first row.
+    /// The top row.
     pub y: u32,
-    /// Pixels across.
+    /// The width in pixels.
     pub width: u32,
-    /// Pixels down.
+    /// The height in pixels.
     pub height: u32,
 }
 
@@ -62,17 +62,17 @@ impl Rect {
         if left < right && top < bottom { Self::new(left, top, right - left, bottom - top) } else { Self::EMPTY }
     }
 
-    /// One past its last column.
+    /// One past the last column.
     pub const fn right(self) -> u32 {
         self.x.saturating_add(self.width)
     }
 
-    /// One past its last row.
+    /// One past the last row.
     pub const fn bottom(self) -> u32 {
         self.y.saturating_add(self.height)
     }
 
-    /// Its width and height.
+    /// The width and height.
     pub const fn size(self) -> Size {
         Size::new(self.width, self.height)
     }
@@ -82,24 +82,25 @@ impl Rect {
         self.size().area()
     }
 
-    /// Whether it has no pixel.
+    /// Whether the rectangle has no pixels.
     pub const fn is_empty(self) -> bool {
         self.width == 0 || self.height == 0
     }
 
-    /// The rows that it covers.
+    /// The rows that the rectangle covers.
     pub const fn rows(self) -> Range<u32> {
         self.y..self.bottom()
     }
 
-    /// Whether all of `other` lies inside it.
+    /// Whether all of `other` lies inside this rectangle.
     pub fn contains(self, other: Self) -> bool {
         self.x <= other.x && self.y <= other.y && self.right() >= other.right() && self.bottom() >= other.bottom()
     }
 
-    /// What both cover.
+    /// The area that both rectangles cover.
     pub fn intersection(self, other: Self) -> Self {
-        let (right, bottom) = (self.right().min(other.right()), self.bottom().min(other.bottom()));
+        let right = self.right().min(other.right());
+        let bottom = self.bottom().min(other.bottom());
         Self::between(self.x.max(other.x), self.y.max(other.y), right, bottom)
     }
 
@@ -108,33 +109,34 @@ impl Rect {
         if self.is_empty() || other.is_empty() {
             return if self.is_empty() { other } else { self };
         }
-        let (right, bottom) = (self.right().max(other.right()), self.bottom().max(other.bottom()));
+        let right = self.right().max(other.right());
+        let bottom = self.bottom().max(other.bottom());
         Self::between(self.x.min(other.x), self.y.min(other.y), right, bottom)
     }
 
-    /// The same rectangle moved, less what passes the top or left edge.
+    /// The rectangle translated, and clipped at the top and left edges.
     pub fn shifted(self, dx: i32, dy: i32) -> Self {
-        let (x, y) = (|x: u32| x.saturating_add_signed(dx), |y: u32| y.saturating_add_signed(dy));
-        Self::between(x(self.x), y(self.y), x(self.right()), y(self.bottom()))
+        let shift_x = |x: u32| x.saturating_add_signed(dx);
+        let shift_y = |y: u32| y.saturating_add_signed(dy);
+        Self::between(shift_x(self.x), shift_y(self.y), shift_x(self.right()), shift_y(self.bottom()))
     }
 
     pub(crate) fn grown(self, by: u32) -> Self {
         Self::between(self.x.saturating_sub(by), self.y.saturating_sub(by), self.right() + by, self.bottom() + by)
     }
 
-    /// One of its rows in every `step`. Which one varies with `seed`, and unevenly: a fixed stride could fall between
-    /// all the lines of a text.
+    /// One row out of every `step`, chosen pseudo-randomly from `seed`. A fixed stride could fall between all the lines
+    /// of a text.
     pub(crate) fn sampled_rows(self, step: u32, seed: u32) -> impl Iterator<Item = u32> {
-        // Multiplying alone leaves a rhythm, which falls into step with lines of text.
-        let stir = |value: u32, factor: u32| (value ^ value >> 15).wrapping_mul(factor);
-        let scatter =
-            move |y: u32| [0x9E37_79B1, 0x85EB_CA6B, 0xC2B2_AE35].into_iter().fold(y ^ seed << 16, stir) >> 16;
+        // A multiplication alone leaves a periodic pattern, which aliases with lines of text.
+        let mix = |value: u32, factor: u32| (value ^ value >> 15).wrapping_mul(factor);
+        let hash = move |y: u32| [0x9E37_79B1, 0x85EB_CA6B, 0xC2B2_AE35].into_iter().fold(y ^ seed << 16, mix) >> 16;
         self.rows()
             .step_by(step as usize)
-            .map(move |y| if step == 1 { y } else { y + scatter(y) % step.min(self.bottom() - y) })
+            .map(move |y| if step == 1 { y } else { y + hash(y) % step.min(self.bottom() - y) })
     }
 
-    /// The same rectangle, counted from the top left of `outer`, which contains it.
+    /// The rectangle relative to the top left of `outer`, which must contain it.
     pub(crate) fn within(self, outer: Self) -> Self {
         Self { x: self.x - outer.x, y: self.y - outer.y, ..self }
     }
@@ -161,7 +163,7 @@ impl Shift {
     }
 }
 
-/// A picture's tiles, numbered by rows.
+/// A picture's tiles, numbered in row-major order.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Grid {
     pub(crate) size: Size,
@@ -178,7 +180,8 @@ impl Grid {
     }
 
     pub(crate) fn rect(self, tile: usize) -> Rect {
-        let (x, y) = ((tile % self.columns) as u32 * TILE, (tile / self.columns) as u32 * TILE);
+        let x = (tile % self.columns) as u32 * TILE;
+        let y = (tile / self.columns) as u32 * TILE;
         Rect::new(x, y, TILE.min(self.size.width - x), TILE.min(self.size.height - y))
     }
 

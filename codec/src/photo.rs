@@ -1,18 +1,18 @@
-//! The two codings of a photograph: JPEG for speed, and predicted planes for exactness.
+//! The two codings of a photograph: JPEG, and a lossless one of predicted colour planes.
 
 use framewire_sys::{RGB, Simd, as_bytes, as_bytes_mut};
 use turbojpeg::{Compressor, Decompressor, Image, PixelFormat, Subsamp};
 use zstd_safe::{CCtx, CParameter, DCtx};
 
 use crate::{
-    encoder::stream::{Flush, compress},
+    compress::{Flush, compress},
     error::{Error, ensure},
     geometry::Rect,
     picture::{Picture, View},
 };
 
 /// From this JPEG quality up, chroma keeps its full resolution.
-const FULL_CHROMA: u8 = 85;
+const MIN_FULL_CHROMA_QUALITY: u8 = 85;
 
 pub(crate) struct PhotoEncoder {
     jpeg: Compressor,
@@ -33,24 +33,32 @@ impl PhotoEncoder {
 
     pub(crate) fn lossy(&mut self, view: View<'_>, quality: u8, out: &mut Vec<u8>) -> Result<(), Error> {
         self.jpeg.set_quality(quality.clamp(1, 100).into())?;
-        self.jpeg.set_subsamp(if quality >= FULL_CHROMA { Subsamp::None } else { Subsamp::Sub2x2 })?;
+        self.jpeg.set_subsamp(if quality >= MIN_FULL_CHROMA_QUALITY { Subsamp::None } else { Subsamp::Sub2x2 })?;
         let (pixels, stride) = view.raw();
-        let (width, height) = (view.size().width as usize, view.size().height as usize);
-        let room = at_least(&mut self.scratch, self.jpeg.buf_len(width, height)?);
+        let width = view.size().width as usize;
+        let height = view.size().height as usize;
+        let buffer = grow_to(&mut self.scratch, self.jpeg.buf_len(width, height)?);
         let image = Image { pixels: as_bytes(pixels), width, pitch: stride * 4, height, format: PixelFormat::BGRX };
-        let length = self.jpeg.compress_to_slice(image, room)?;
-        out.extend_from_slice(&room[..length]);
+        let length = self.jpeg.compress_to_slice(image, buffer)?;
+        out.extend_from_slice(&buffer[..length]);
         Ok(())
     }
 
     pub(crate) fn exact(&mut self, simd: Simd, view: View<'_>, out: &mut Vec<u8>) -> Result<(), Error> {
-        let (width, area) = (view.size().width as usize, view.size().area());
-        let (green, rest) = at_least(&mut self.scratch, 3 * area).split_at_mut(area);
+        let width = view.size().width as usize;
+        let area = view.size().area();
+        let (green, rest) = grow_to(&mut self.scratch, 3 * area).split_at_mut(area);
         let (red, blue) = rest.split_at_mut(area);
-        let mut above = &*at_least(&mut self.black, width);
-        for (row, at) in view.rows().zip((0..).step_by(width)) {
-            simd.photo_residuals(&[0, row[0]], &[0, above[0]], &mut green[at..], &mut red[at..], &mut blue[at..]);
-            simd.photo_residuals(row, above, &mut green[at + 1..], &mut red[at + 1..], &mut blue[at + 1..]);
+        let mut above = &*grow_to(&mut self.black, width);
+        for (row, offset) in view.rows().zip((0..).step_by(width)) {
+            simd.photo_residuals(
+                &[0, row[0]],
+                &[0, above[0]],
+                &mut green[offset..],
+                &mut red[offset..],
+                &mut blue[offset..],
+            );
+            simd.photo_residuals(row, above, &mut green[offset + 1..], &mut red[offset + 1..], &mut blue[offset + 1..]);
             above = row;
         }
         // A block for each plane gives each its own Huffman table.
@@ -82,10 +90,13 @@ impl PhotoDecoder {
 
     pub(crate) fn lossy(&mut self, parts: [&[u8]; 2], picture: &mut Picture, rect: Rect) -> Result<(), Error> {
         self.joined.clear();
-        parts.into_iter().for_each(|part| self.joined.extend_from_slice(part));
+        for part in parts {
+            self.joined.extend_from_slice(part);
+        }
         let data = &self.joined;
         let header = self.jpeg.read_header(data)?;
-        let (width, height) = (rect.width as usize, rect.height as usize);
+        let width = rect.width as usize;
+        let height = rect.height as usize;
         ensure((header.width, header.height) == (width, height), "a JPEG is not of its rectangle's size")?;
         ensure(!header.is_progressive && !header.is_lossless, "a JPEG is not baseline")?;
         let (pixels, stride) = picture.raw_mut(rect);
@@ -94,12 +105,13 @@ impl PhotoDecoder {
     }
 
     pub(crate) fn exact(&mut self, data: &[u8], picture: &mut Picture, rect: Rect) -> Result<(), Error> {
-        let (width, area) = (rect.width as usize, rect.area());
-        let planes = at_least(&mut self.planes, 3 * area);
+        let width = rect.width as usize;
+        let area = rect.area();
+        let planes = grow_to(&mut self.planes, 3 * area);
         let length = self.zstd.decompress(planes, data).map_err(Error::zstd)?;
         ensure(length == 3 * area, "a photograph is not of its rectangle's size")?;
         let plane = |index: usize| planes[index * area..][..area].chunks_exact(width);
-        let above = at_least(&mut self.above, width);
+        let above = grow_to(&mut self.above, width);
         above.fill(0);
         for (row, ((green, red), blue)) in picture.rows_mut(rect).zip(plane(0).zip(plane(1)).zip(plane(2))) {
             // The running sum of a row's residuals is each pixel's difference from the one above.
@@ -120,9 +132,9 @@ fn add_channels(a: u32, b: u32) -> u32 {
 }
 
 /// The first `length` items of a buffer that only grows.
-pub(crate) fn at_least<T: Clone + Default>(buffer: &mut Vec<T>, length: usize) -> &mut [T] {
+pub(crate) fn grow_to<T: Clone + Default>(buffer: &mut Vec<T>, length: usize) -> &mut [T] {
     if buffer.len() < length {
-        // Fresh zeroed pages cost nothing until they are written, and the worst case rarely is.
+        // Fresh zeroed pages cost nothing until they are written, and the worst-case length is rarely used.
         *buffer = vec![T::default(); length + length / 2];
     }
     &mut buffer[..length]

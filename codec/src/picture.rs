@@ -1,4 +1,4 @@
-//! Pixels, owned and borrowed. Each is `0x??RRGGBB`: its top byte is no part of its colour.
+//! Owned and borrowed pixels. A pixel is `0x??RRGGBB`: the top byte is not part of the colour.
 
 use framewire_sys::{RGB, Simd};
 
@@ -23,7 +23,7 @@ impl<'a> View<'a> {
         Self { pixels: &pixels[..length], size, stride }
     }
 
-    /// Its width and height.
+    /// The width and height.
     pub fn size(self) -> Size {
         self.size
     }
@@ -39,10 +39,10 @@ impl<'a> View<'a> {
         (0..self.size.height).map(move |y| self.row(y))
     }
 
-    /// A part of it.
+    /// The part of the view inside `rect`.
     ///
     /// # Panics
-    /// If `rect` does not lie inside it.
+    /// If `rect` does not lie inside the view.
     #[inline]
     pub fn crop(self, rect: Rect) -> Self {
         assert!(self.size.rect().contains(rect));
@@ -50,7 +50,7 @@ impl<'a> View<'a> {
         Self::new(&self.pixels[start..], rect.size(), self.stride)
     }
 
-    /// R, G and B of each pixel, by rows.
+    /// Packed RGB bytes, in row-major order.
     pub fn to_rgb(self) -> Vec<u8> {
         let mut rgb = Vec::new();
         self.append_rgb(Simd::best(), &mut rgb);
@@ -66,13 +66,13 @@ impl<'a> View<'a> {
         }
     }
 
-    /// Its colour, if it has only one.
+    /// The view's colour, if all pixels have the same.
     pub(crate) fn flat_colour(self, simd: Simd) -> Option<u32> {
         let first = *self.pixels.first()?;
         self.rows().all(|row| simd.is_flat(row, first)).then_some(first & RGB)
     }
 
-    /// Its memory, and the pixels from the start of one row to the next.
+    /// The underlying pixels, and the stride in pixels.
     pub fn raw(self) -> (&'a [u32], usize) {
         (self.pixels, self.stride)
     }
@@ -91,12 +91,12 @@ impl Picture {
         Self { pixels: framewire_sys::zeroed_pixels(size.area()), size }
     }
 
-    /// Its width and height.
+    /// The width and height.
     pub fn size(&self) -> Size {
         self.size
     }
 
-    /// All of it, borrowed.
+    /// Borrows the whole picture.
     #[inline]
     pub fn view(&self) -> View<'_> {
         View::new(&self.pixels, self.size, self.size.width as usize)
@@ -114,7 +114,7 @@ impl Picture {
     /// Copies `from` to `(x, y)`.
     ///
     /// # Panics
-    /// If it does not fit there.
+    /// If `from` does not fit at that position.
     pub fn paste(&mut self, from: View<'_>, x: u32, y: u32) {
         for (to, from) in self.rows_mut(Rect { x, y, ..from.size.rect() }).zip(from.rows()) {
             to.copy_from_slice(from);
@@ -126,18 +126,20 @@ impl Picture {
     /// # Panics
     /// If `rect` does not lie inside the picture.
     pub fn fill(&mut self, rect: Rect, colour: u32) {
-        self.rows_mut(rect).for_each(|row| row.fill(colour));
+        for row in self.rows_mut(rect) {
+            row.fill(colour);
+        }
     }
 
-    /// The memory from the top left of `rect`, and the pixels from the start of one row to the next.
+    /// The pixels from the top left of `rect` onwards, and the stride in pixels.
     pub(crate) fn raw_mut(&mut self, rect: Rect) -> (&mut [u32], usize) {
         assert!(self.size.rect().contains(rect));
         let stride = self.size.width as usize;
         (&mut self.pixels[rect.y as usize * stride + rect.x as usize..], stride)
     }
 
-    /// Fills `targets`, which are sorted by `x`, from what lay `shift` before them. Going against the shift reads
-    /// every pixel before it is overwritten.
+    /// Moves pixels by `shift` into `targets`, which must be sorted by `x`. Iterating against the shift's direction
+    /// reads every pixel before it is overwritten.
     pub(crate) fn shift(&mut self, shift: Shift, targets: &[Rect]) {
         let stride = self.size.width as isize;
         let bounds = targets.iter().fold(Rect::EMPTY, |bounds, &rect| bounds.union(rect));

@@ -1,30 +1,19 @@
-//! Where the codec hands moving areas to a video encoder, and takes them back from a decoder.
+//! The traits through which the codec uses an external video encoder and decoder for moving areas.
 
 use framewire_sys::Range;
 
 use crate::{
-    Error,
+    error::Error,
     geometry::{Rect, Size},
     picture::{Picture, View},
+    video_codec::VideoCodec,
 };
 
-/// A video format. Its value is its bit in the set that a viewer decodes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum VideoCodec {
-    H264 = 1,
-    Vp8 = 2,
-    Vp9 = 4,
-}
-
-impl VideoCodec {
-    pub const ALL: [Self; 3] = [Self::H264, Self::Vp8, Self::Vp9];
-}
-
-/// What a coded frame is.
+/// The properties of an encoded frame.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct VideoFrame {
     pub codec: VideoCodec,
-    /// It needs no earlier frame.
+    /// The frame depends on no earlier frame.
     pub key: bool,
     pub range: Range,
 }
@@ -46,7 +35,7 @@ impl VideoFrame {
 
 pub trait VideoEncoder {
     /// Appends `picture` to `out` as one frame: a key frame if `key` is set, or the size or codec is new.
-    /// With `None`, which leaves `out` as it was, the area goes as still pictures.
+    /// Returning `None` must leave `out` unchanged. The area is then sent as still pictures.
     fn encode(&mut self, picture: View<'_>, key: bool, out: &mut Vec<u8>) -> Option<VideoFrame>;
 }
 

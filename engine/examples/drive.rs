@@ -34,7 +34,8 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
 
     viewer.request_exact();
     until(&mut viewer, |_, event| *event == ViewerEvent::Exact).await?;
-    let (picture, size) = (viewer.picture(), viewer.picture().size());
+    let picture = viewer.picture();
+    let size = picture.size();
     println!("{size} #{:06X}", picture.row(size.height / 2)[size.width as usize / 2] & 0xFF_FFFF);
     viewer.close().await;
     Ok(())

@@ -33,8 +33,10 @@ fn run_chart(screen: &Framebuffer) {
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let screen = Framebuffer::new(SCREEN)?;
-    let (pad, chart) = (screen.clone(), screen.clone());
-    let (mut pen, mut is_drawing) = ((0, 0), false);
+    let pad = screen.clone();
+    let chart = screen.clone();
+    let mut pen = (0, 0);
+    let mut is_drawing = false;
     screen.on_input(move |input| {
         match input {
             Input::Move { x, y, .. } => pen = (x, y),
@@ -56,7 +58,11 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let mut node = Node::start(Source::framebuffer(&screen), link, options).await?;
     loop {
         match node.next_event().await? {
-            NodeEvent::Links(links) => links.control.iter().for_each(|link| println!("{link}")),
+            NodeEvent::Links(links) => {
+                if let Some(link) = &links.control {
+                    println!("{link}");
+                }
+            }
             NodeEvent::ControlTaken(holder) => eprintln!("{:?} is drawing.", holder.name),
             _ => {}
         }

@@ -5,8 +5,8 @@ use std::{
     time::Duration,
 };
 
-const FIRST: Duration = Duration::from_millis(200);
-const LONGEST: Duration = Duration::from_secs(4);
+const INITIAL_DELAY: Duration = Duration::from_millis(200);
+const MAX_DELAY: Duration = Duration::from_secs(4);
 
 #[derive(Debug, Default)]
 pub(crate) struct Backoff {
@@ -14,9 +14,9 @@ pub(crate) struct Backoff {
 }
 
 impl Backoff {
-    /// Doubles each time, less a random part, so that a relay's clients do not all return at once.
+    /// The delay doubles each time. Jitter keeps a relay's clients from all reconnecting at once.
     pub(crate) fn next(&mut self) -> Duration {
-        let full = FIRST.saturating_mul(1 << self.failures.min(16)).min(LONGEST);
+        let full = INITIAL_DELAY.saturating_mul(1 << self.failures.min(16)).min(MAX_DELAY);
         self.failures = self.failures.saturating_add(1);
         full * (50 + (RandomState::new().hash_one(()) % 51) as u32) / 100
     }

@@ -7,11 +7,13 @@
 #![doc = include_str!("../examples/share.rs")]
 //! ```
 //!
-//! A program with pixels of its own paints them into a [`Framebuffer`].
+//! A program with pixels of its own paints them into a [`Framebuffer`], or implements a [`CustomSource`]. Messages of
+//! its own travel beside the picture on a [`NodeChannel`].
 //!
-//! The engine installs no signal handler, logger or other global state, and prints nothing: it reports through events and
-//! `tracing`. Its threads end with their node or source. GStreamer and PipeWire are set up once for the whole process.
-//! A program that runs a node for long should call [`tune_allocator`].
+//! The engine installs no signal handler, logger or other global state, and prints nothing: it reports through events
+//! and `tracing`. Its threads end with their node or source. GStreamer and PipeWire are set up once for the whole
+//! process. Pictures go back to the system when their lane closes. With glibc, [`tune_allocator`] returns the smaller
+//! buffers too, at the price of settings for the whole process.
 //!
 //! The runtime needs its I/O and time drivers. These cargo features are on by default:
 //!
@@ -20,11 +22,14 @@
 //! | `x11`, `wayland`, `windows`, `macos`, `browser` | The [`Source`] of that name, on the systems that have it |
 //! | `gstreamer` | Video for what moves. Without it, that goes as still pictures |
 //! | `terminal` | A shell beside the desktop |
+//! | `export` | A [`Recording`] as an MP4, which also needs `gstreamer`, and any picture as a PNG |
 
 #![warn(missing_docs)]
 
 mod backoff;
-mod framebuffer;
+mod channel;
+#[cfg(feature = "export")]
+mod export;
 mod node;
 mod source;
 mod video;
@@ -32,26 +37,31 @@ mod viewer;
 
 #[doc(no_inline)]
 pub use bytes::Bytes;
-pub use framebuffer::{Framebuffer, PixelFormat};
+pub use channel::ChannelMessage;
+#[cfg(feature = "export")]
+#[doc(hidden)]
+pub use export::render;
+#[cfg(feature = "export")]
+pub use export::{ExportEvent, save_png, write_png};
 pub use framewire_codec::{Picture, Rect, Size, View};
+#[doc(hidden)]
+pub use framewire_protocol::system_error;
 #[cfg(target_os = "linux")]
 #[doc(inline)]
 pub use framewire_sys::hide_environment;
 #[doc(inline)]
 pub use framewire_sys::tune_allocator;
-use framewire_transport::system_error;
-pub use framewire_transport::{
-    Activity, Button, ControlEnd, ControlRequest, ControlState, Countdown, Grant, Input, LINK_VARIABLE, Link,
-    Modifiers, Monitor, NODE_LINK_VARIABLE, Participant, Permissions, PointerShape, PresetName, Problem, Release, Role,
-    Scope, TaskKind, TaskStage, TerminalOutput, code,
+
+pub use framewire_protocol::{
+    Activity, Button, Channel, ControlEnd, ControlRequest, ControlState, Countdown, Delivery, Direction, Grant, Input,
+    LINK_VARIABLE, Link, Modifiers, Monitor, NODE_LINK_VARIABLE, Participant, Permissions, PointerShape, PresetName,
+    Priority, Problem, Release, Role, Scope, TaskKind, TaskStage, TerminalOutput, code,
 };
-pub use node::{ControlTimes, Links, Node, NodeEvent, NodeOptions, ViewerInfo};
+pub use node::{ChannelEvent, ControlTimes, Links, Node, NodeChannel, NodeEvent, NodeOptions, ViewerInfo};
 #[cfg(feature = "browser")]
 pub use source::BrowserOptions;
 #[cfg(all(target_os = "linux", feature = "x11"))]
 pub use source::VirtualDesktopOptions;
-pub use source::{DesktopOptions, Source};
-#[doc(hidden)]
-pub use video::Movie;
+pub use source::{Capture, CustomSource, DesktopOptions, Framebuffer, Injector, PixelFormat, Source, SourceHandle};
 pub use video::{EncoderChoice, EncoderTrial, try_encoders};
 pub use viewer::{Recording, Task, TaskOutput, Viewer, ViewerEvent, ViewerOptions};

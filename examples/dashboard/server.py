@@ -34,7 +34,7 @@ options = parser.parse_args()
 KEY = options.key.read()
 POLICY = (
     "default-src 'self'; script-src 'self' 'wasm-unsafe-eval'; worker-src blob:; "
-    f"connect-src 'self' data: https://{urllib.parse.urlsplit(options.relay).netloc} "
+    f"connect-src 'self' https://{urllib.parse.urlsplit(options.relay).netloc} "
     f"{options.relay}/ {options.relay.replace('http', 'ws', 1)}/"
 )
 

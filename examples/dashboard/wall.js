@@ -14,9 +14,11 @@ async function renewToken(node) {
 
 /** @type {(name: string, link: string) => HTMLElement} */
 function tile(name, link) {
-  const [figure, caption] = [document.createElement("figure"), document.createElement("figcaption")];
+  const figure = document.createElement("figure");
+  const caption = document.createElement("figcaption");
   const title = Object.assign(document.createElement("strong"), { textContent: name });
-  const [phase, button] = [document.createElement("span"), document.createElement("button")];
+  const phase = document.createElement("span");
+  const button = document.createElement("button");
   const view = Object.assign(document.createElement("framewire-view"), { link, renewToken });
   view.addEventListener("statechange", ({ detail: state }) => {
     phase.textContent = state.control.holder ? `${state.control.holder.name} has control` : state.phase;
@@ -38,7 +40,8 @@ async function listNodes() {
     if (!response.ok) throw new Error(await response.text());
     /** @type {Record<string, string>} */
     const links = await response.json();
-    for (const [name, link] of Object.entries(links).filter(([name]) => !shown.has(name))) {
+    for (const [name, link] of Object.entries(links)) {
+      if (shown.has(name)) continue;
       shown.add(name);
       document.getElementById("wall")?.append(tile(name, link));
     }

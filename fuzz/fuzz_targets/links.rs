@@ -2,7 +2,7 @@
 
 #![no_main]
 
-use framewire_transport::Link;
+use framewire_protocol::Link;
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let Ok(link) = text.parse::<Link>() else { return };

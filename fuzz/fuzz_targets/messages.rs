@@ -2,7 +2,7 @@
 
 #![no_main]
 
-use framewire_transport::{Deframer, append_frame};
+use framewire_protocol::{Deframer, append_frame};
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let Some((&piece, stream)) = data.split_first() else { return };
@@ -15,7 +15,8 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
                 Ok(None) => break,
                 Err(_) => return,
             };
-            let (mut bytes, mut again) = (bytes::BytesMut::new(), Deframer::default());
+            let mut bytes = bytes::BytesMut::new();
+            let mut again = Deframer::default();
             append_frame(&message, &mut bytes);
             again.push(&bytes);
             assert_eq!(again.pop(), Ok(Some(message)));

@@ -1,12 +1,12 @@
-//! Any file is a recording or an error. Its checksums are mended too, so that what lies behind them is reached.
+//! Any file is a recording or an error. Each input is also read with corrected checksums, to reach the code behind them.
 
 #![no_main]
 
 use std::io::Cursor;
 
-use framewire_transport::recording::{Entries, Reader};
+use framewire_recording::{Entries, Reader};
 
-fn mend(file: &mut [u8]) {
+fn fix_checksums(file: &mut [u8]) {
     let mut start = 9;
     while let Some((head, rest)) = file.get_mut(start..).and_then(|rest| rest.split_first_chunk_mut::<21>()) {
         let length = u32::from_le_bytes(head[9..13].try_into().unwrap()) as usize;
@@ -19,7 +19,9 @@ fn mend(file: &mut [u8]) {
 
 fn read(file: &[u8]) {
     let Ok(mut reader) = Reader::new(Cursor::new(file), "") else { return };
-    let (outline, _, _) = (reader.outline().unwrap(), reader.title().unwrap(), reader.ending().unwrap());
+    let outline = reader.outline().unwrap();
+    reader.title().unwrap();
+    reader.ending().unwrap();
     assert!(outline.seek_points.is_sorted_by_key(|point| point.at));
     assert!(outline.activity.iter().all(|&[from, to]| from <= to && to <= outline.duration));
     for mut offset in [0, outline.seek_points.last().map_or(u64::MAX, |point| point.offset)] {
@@ -28,15 +30,16 @@ fn read(file: &[u8]) {
             if piece.entries.is_empty() {
                 break;
             }
-            assert!(std::mem::replace(&mut offset, piece.next) < piece.next);
+            assert!(offset < piece.next);
+            offset = piece.next;
             Entries(piece.entries).for_each(drop);
         }
     }
 }
 
 libfuzzer_sys::fuzz_target!(|file: &[u8]| {
-    let mut mended = file.to_vec();
-    mend(&mut mended);
+    let mut fixed = file.to_vec();
+    fix_checksums(&mut fixed);
     read(file);
-    read(&mended);
+    read(&fixed);
 });

@@ -22,7 +22,8 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let [width, height, length, rest @ ..] = data else { return };
     let length = length % 119;
     let Some((script, attachments)) = rest.split_at_checked(length.into()) else { return };
-    let (zstd_header, raw_block) = ([0x28, 0xB5, 0x2F, 0xFD, 0, 0], (u32::from(length) << 3).to_le_bytes());
+    let zstd_header = [0x28, 0xB5, 0x2F, 0xFD, 0, 0];
+    let raw_block = (u32::from(length) << 3).to_le_bytes();
     let header = [3, width % 128, height % 128, 4, length, length + 9];
     let update = [&header[..], &zstd_header, &raw_block[..3], script, attachments].concat();
     _ = Decoder::new(Some(Box::new(Blank(Picture::default())))).unwrap().decode(&update);

@@ -6,7 +6,7 @@ use std::{sync::LazyLock, time::Duration};
 
 use aws_lc_rs::signature::{Ed25519KeyPair, KeyPair};
 use base64::prelude::*;
-use framewire_transport::{Claims, Role, TokenKey, TrustedKey};
+use framewire_protocol::{Claims, LinkSeries, Permissions, Role, TokenKey, TrustedKey};
 
 static BACKEND: LazyLock<Ed25519KeyPair> = LazyLock::new(|| Ed25519KeyPair::from_seed_unchecked(&[1; 32]).unwrap());
 static KEY: LazyLock<TokenKey> = LazyLock::new(|| {
@@ -26,7 +26,9 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let signed = [header, payload].map(|part| BASE64_URL_SAFE_NO_PAD.encode(part)).join(".");
     let token = format!("{signed}.{}", BASE64_URL_SAFE_NO_PAD.encode(BACKEND.sign(signed.as_bytes())));
     let Ok(claims) = KEY.admit(&token, |_| true, Role::Viewer, 1_800_000_000) else { return };
-    assert!(!claims.is_derived() && claims.derived(Role::Viewer, Duration::MAX).expires <= claims.expires);
+    let series = LinkSeries { id: String::new(), role: Role::Viewer, scopes: Vec::new() };
+    let link = claims.derived(&series, Permissions::default(), Duration::MAX);
+    assert!(!claims.is_derived() && link.expires <= claims.expires);
     if let Ok(renewed) = KEY.sign(&claims.renewed(1_800_000_000)) {
         assert_eq!(KEY.verify(&renewed).unwrap().id, claims.id);
     }

@@ -11,7 +11,8 @@ fn field<'a>(rest: &mut &'a [u8]) -> Option<&'a [u8]> {
 }
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
-    let (mut decoder, mut rest) = (Decoder::new(None).unwrap(), data);
+    let mut decoder = Decoder::new(None).unwrap();
+    let mut rest = data;
     while let Some(update) = field(&mut rest) {
         _ = decoder.decode(update);
         let whole = decoder.picture().size().rect();

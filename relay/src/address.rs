@@ -1,4 +1,4 @@
-//! Addresses as people type them, and as links show them.
+//! Parsing of listen addresses, URLs and proxy ranges, and the addresses that links show.
 
 use std::{
     fmt,
@@ -33,15 +33,16 @@ pub fn parse_listen(text: &str) -> Result<SocketAddr, Problem> {
     })
 }
 
-/// Reads where a relay is reached. A host alone is on HTTPS, at the relay's own port.
+/// Parses a relay's base URL. A bare host name means HTTPS on the default port.
 pub(crate) fn base_url(text: &str) -> Result<String, Problem> {
     let text = text.trim().trim_end_matches('/');
-    let url = match text.contains("://") {
-        true => text.into(),
-        false if text.contains('/') || text.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok()) => {
-            format!("https://{text}")
-        }
-        false => format!("https://{text}:{DEFAULT_PORT}"),
+    let has_port = text.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok());
+    let url = if text.contains("://") {
+        text.into()
+    } else if text.contains('/') || has_port {
+        format!("https://{text}")
+    } else {
+        format!("https://{text}:{DEFAULT_PORT}")
     };
     let is_plain =
         |url: &url::Url| matches!(url.scheme(), "http" | "https") && url.query().or(url.fragment()).is_none();
@@ -79,7 +80,7 @@ pub fn any_address() -> IpAddr {
 pub(crate) struct ProxyRange(IpNet);
 
 impl ProxyRange {
-    /// On this machine, in a container beside it, or on its private network.
+    /// The default: loopback and the private ranges, which cover a proxy on this machine, in a container or on the LAN.
     pub(crate) fn private() -> Vec<Self> {
         let ranges = ["127.0.0.0/8", "10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "::1", "fc00::/7"];
         ranges.into_iter().flat_map(str::parse).collect()

@@ -1,154 +1,32 @@
-//! How a command finds the relays and shares that run in a state folder, and talks to them. No part of the library's API.
-//!
-//! Each listens on a loopback port, and writes that and a secret to a file in `running/`, which it keeps locked. A request
-//! is one line of JSON with the secret, and the answer is the rest of the stream.
+//! The requests that the operator's commands send to running relays, over the admin socket.
 
-use std::{
-    fs::{self, File},
-    io::{self, Read, Write},
-    net::{Ipv4Addr, TcpListener, TcpStream},
-    path::{Path, PathBuf},
-    sync::Arc,
-    time::Duration,
-};
+use std::path::Path;
 
-use framewire_transport::{random_id, system_error};
+use framewire_command::admin;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use serde_json::Value;
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 
-use crate::{Problem, code, keys, listen::accept_tcp, state_files, status::Words};
+use crate::Problem;
 
-const FOLDER: &str = "running";
-const TIMEOUT: Duration = Duration::from_secs(15);
-const MAX_CONNECTIONS: usize = 16;
-const MAX_REQUEST_LENGTH: u64 = 4096;
+/// Tells relays from other processes in the same state folder.
+pub(crate) const ADMIN_KIND: &str = "relay";
 
-#[derive(Serialize, Deserialize)]
-struct Endpoint {
-    port: u16,
-    secret: String,
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) enum Request {
+    /// Answered with a `Status`.
+    Status,
+    /// Reload the rules. Answered with the number of connections that this closed.
+    ReloadRules,
+    /// Save the usage, the nodes and the audit.
+    Save,
 }
 
-/// Dropping it removes its file.
-pub struct AdminListener {
-    listener: TcpListener,
-    secret: String,
-    registration: Registration,
+/// Sends a request to every relay that runs in the folder, and returns their responses.
+pub(crate) fn ask_relays<T: DeserializeOwned>(folder: &Path, request: Request) -> Result<Vec<T>, Problem> {
+    // Every relay is asked even if one fails, since the request may carry a revocation.
+    let answers: Vec<_> = admin::running(folder, ADMIN_KIND)?.iter().map(|relay| relay.ask(&request)).collect();
+    answers.into_iter().collect()
 }
 
-struct Registration {
-    path: PathBuf,
-    _lock: File,
-}
-
-impl Drop for Registration {
-    fn drop(&mut self) {
-        // A file that stays behind is not locked, so the next look removes it.
-        _ = fs::remove_file(&self.path);
-    }
-}
-
-impl AdminListener {
-    /// `kind` tells the programs of one folder apart.
-    pub fn bind(state_dir: &Path, kind: &str) -> Result<Self, Problem> {
-        let failed = |error| system_error("listen for commands", error);
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).map_err(failed)?;
-        listener.set_nonblocking(true).map_err(failed)?;
-        let endpoint = Endpoint { port: listener.local_addr().map_err(failed)?.port(), secret: keys::new_secret() };
-        // This clears away what killed processes have left.
-        running(state_dir, kind)?;
-        let path = state_dir.join(FOLDER).join(format!("{kind}-{}.json", random_id()));
-        let register = || {
-            let draft = state_files::draft(&path, &serde_json::to_string(&endpoint)?)?;
-            // On Windows an exclusive lock would keep readers out.
-            draft.as_file().lock_shared()?;
-            io::Result::Ok(draft.persist(&path)?)
-        };
-        let lock = register().map_err(|error| state_files::unusable(&path, error))?;
-        Ok(Self { listener, secret: endpoint.secret, registration: Registration { path, _lock: lock } })
-    }
-
-    /// Answers requests until it is dropped.
-    pub async fn serve<Request, Answer>(self, handle: impl Fn(Request) -> Answer + Send + Sync + 'static)
-    where
-        Request: DeserializeOwned + Send + 'static,
-        Answer: Future<Output = Result<Value, Problem>> + Send + 'static,
-    {
-        let Self { listener, secret, registration: _registration } = self;
-        let listener = match tokio::net::TcpListener::from_std(listener) {
-            Ok(listener) => listener,
-            Err(error) => return tracing::warn!("commands cannot reach this process: {error}"),
-        };
-        let shared = Arc::new((secret, handle));
-        accept_tcp(listener, MAX_CONNECTIONS, move |mut stream, _| {
-            let shared = shared.clone();
-            let exchange = async move {
-                let mut line = String::new();
-                BufReader::new((&mut stream).take(MAX_REQUEST_LENGTH)).read_line(&mut line).await?;
-                let (secret, request): (String, Request) = serde_json::from_str(&line)?;
-                if !keys::is_same(&secret, &shared.0) {
-                    return Err(io::ErrorKind::PermissionDenied.into());
-                }
-                let answer = shared.1(request).await.map_err(Words::from);
-                stream.write_all(&serde_json::to_vec(&answer)?).await
-            };
-            async {
-                if let Ok(Err(error)) = tokio::time::timeout(TIMEOUT, exchange).await {
-                    tracing::debug!("a command was not answered: {error}");
-                }
-            }
-        })
-        .await;
-    }
-}
-
-/// A running relay or share.
-pub struct AdminClient(Endpoint);
-
-/// Those of one `kind` in a state folder.
-pub fn running(state_dir: &Path, kind: &str) -> Result<Vec<AdminClient>, Problem> {
-    let folder = state_dir.join(FOLDER);
-    let entries = match fs::read_dir(&folder) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
-        entries => entries.map_err(|error| state_files::unusable(&folder, error))?,
-    };
-    let mut found = Vec::new();
-    for entry in entries.flatten() {
-        if !entry.file_name().to_string_lossy().starts_with(&format!("{kind}-")) {
-            continue;
-        }
-        let path = entry.path();
-        let file = match File::open(&path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
-            file => file.map_err(|error| state_files::unusable(&path, error))?,
-        };
-        if file.try_lock().is_ok() {
-            // Its process has ended. If it cannot be removed, it is only looked at again.
-            _ = fs::remove_file(&path);
-        } else {
-            found
-                .push(AdminClient(serde_json::from_reader(file).map_err(|error| state_files::unusable(&path, error))?));
-        }
-    }
-    Ok(found)
-}
-
-impl AdminClient {
-    /// It blocks.
-    pub fn ask<T: DeserializeOwned>(&self, request: &impl Serialize) -> Result<T, Problem> {
-        let exchange = || {
-            let mut stream = TcpStream::connect((Ipv4Addr::LOCALHOST, self.0.port))?;
-            stream.set_read_timeout(Some(TIMEOUT))?;
-            stream.write_all((serde_json::to_string(&(&self.0.secret, request))? + "\n").as_bytes())?;
-            let mut answer = String::new();
-            stream.read_to_string(&mut answer)?;
-            io::Result::Ok(serde_json::from_str::<Result<T, Words>>(&answer)?)
-        };
-        let answer = exchange().map_err(|error| {
-            let hint = "Run this on its own machine, and in its container if it has one.";
-            Problem::new(code::RELAY_UNREACHABLE, format!("The running framewire does not answer: {error}."), hint)
-        })?;
-        answer.map_err(|words| Problem::new(&words.code, words.message, words.hint))
-    }
+pub(crate) fn is_any_relay_running(folder: &Path) -> Result<bool, Problem> {
+    Ok(!admin::running(folder, ADMIN_KIND)?.is_empty())
 }

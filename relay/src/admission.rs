@@ -1,4 +1,4 @@
-//! A connection's life at the relay: its token is checked, it gets a place in its node's room, and is told why it ends.
+//! A connection's lifecycle: its token is checked, it joins its node's session, and it is closed with a reason.
 
 use std::{
     convert::Infallible,
@@ -7,9 +7,8 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use framewire_transport::{
-    Claims, Connection, ControlRequest, Message, Party, PresetName, VERSION, check_name, unix_now,
-};
+use framewire_protocol::{Claims, ControlRequest, Message, PresetName, Route, VERSION, check_name, unix_now};
+use framewire_transport::Connection;
 use parking_lot::Mutex;
 use tokio::{
     sync::{Notify, watch},
@@ -18,61 +17,63 @@ use tokio::{
 
 use crate::{
     Keys, Problem, Role,
-    audit::{Audit, Event, Subject},
+    audit::{AuditLog, Event, Subject},
     code,
-    gate::Gate,
+    limiter::ConnectionLimiter,
     node_links::DeclaredLinks,
+    origin::OriginPolicy,
     recording::Recorders,
-    registry::{Guest, Registry},
-    room::Room,
+    registry::{Client, Registry},
+    session::NodeSession,
     settings::Settings,
 };
 
-pub(crate) const MOST_CONNECTIONS: usize = 8192;
-const TIME_TO_SHOW_TOKEN: Duration = Duration::from_secs(5);
+pub(crate) const MAX_CONNECTIONS: usize = 8192;
+const HELLO_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// Timers stand still in a suspend and ignore a clock that is set, so a wait for a date looks at the clock this often.
+/// Timers pause during suspend and ignore clock changes, so waiting for an expiry checks the wall clock this often.
 const CLOCK_CHECK_PERIOD: Duration = Duration::from_secs(5);
 
-/// A connection that has not shown its token yet.
+/// A connection that has not sent its token yet.
 #[derive(Clone, Debug)]
-pub(crate) struct Caller {
-    /// `None` within this process.
+pub(crate) struct PendingClient {
+    /// `None` for an in-process connection.
     pub(crate) address: Option<IpAddr>,
-    /// By when it must have.
+    /// The deadline for the token.
     pub(crate) deadline: Instant,
-    /// Why it is refused whatever its token.
+    /// If set, the connection is refused with this, whatever its token.
     pub(crate) refusal: Option<Problem>,
 }
 
-impl Caller {
+impl PendingClient {
     pub(crate) fn new(address: Option<IpAddr>) -> Self {
         Self {
             address: address.map(|address| address.to_canonical()),
-            deadline: Instant::now() + TIME_TO_SHOW_TOKEN,
+            deadline: Instant::now() + HELLO_TIMEOUT,
             refusal: None,
         }
     }
 }
 
-pub(crate) fn silent() -> Problem {
+pub(crate) fn token_timeout() -> Problem {
     Problem::new(code::TOKEN_MISSING, "No token was shown within 5 seconds.", "Check the network, and connect again.")
 }
 
 pub(crate) struct Admission {
     pub(crate) keys: Keys,
     pub(crate) settings: Arc<Settings>,
-    pub(crate) audit: Arc<Audit>,
+    pub(crate) audit: Arc<AuditLog>,
     pub(crate) recorders: Option<Arc<Recorders>>,
-    pub(crate) gate: Gate,
+    pub(crate) limiter: ConnectionLimiter,
+    pub(crate) origins: OriginPolicy,
     pub(crate) registry: Mutex<Registry>,
-    /// A connection has come or gone, or something was counted, so that an idle relay needs no timer.
+    /// Notified when a client joins or leaves, or traffic is counted, so that an idle relay needs no timer.
     pub(crate) changed: Notify,
     /// Every connection holds a receiver, which is how they are counted and waited for.
     stopping: watch::Sender<bool>,
 }
 
-/// What a connection says first.
+/// The fields of a connection's first message.
 struct Hello {
     role: Role,
     node: String,
@@ -81,17 +82,22 @@ struct Hello {
     name: String,
 }
 
-/// Its number, its room, its token and its role.
-type Admitted = (u64, Arc<Room>, Claims, Role);
+/// A connection that has joined a session.
+struct Admitted {
+    id: u64,
+    session: Arc<NodeSession>,
+    claims: Claims,
+    role: Role,
+}
 
-/// A place in a room, which is given up however its task ends.
-struct Seat<'a> {
+/// Removes a client from the registry when its task ends, even by cancellation.
+struct ClientGuard<'a> {
     admission: &'a Admission,
     id: u64,
     reason: Problem,
 }
 
-impl Drop for Seat<'_> {
+impl Drop for ClientGuard<'_> {
     fn drop(&mut self) {
         self.admission.registry.lock().leave(self.id, &self.reason);
         self.admission.changed.notify_waiters();
@@ -104,25 +110,26 @@ fn stopping() -> Problem {
 
 impl Admission {
     pub(crate) fn new(keys: Keys, registry: Registry) -> Self {
-        let (settings, stopping) = (registry.settings.clone(), watch::Sender::new(false));
+        let settings = registry.settings.clone();
         Self {
             keys,
             audit: registry.audit.clone(),
             recorders: registry.recorders.clone(),
-            gate: Gate::new(&settings),
+            limiter: ConnectionLimiter::new(settings.connections_per_minute),
+            origins: OriginPolicy::new(&settings.origins, settings.url.as_deref()),
             settings,
             registry: Mutex::new(registry),
             changed: Notify::new(),
-            stopping,
+            stopping: watch::Sender::new(false),
         }
     }
 
-    pub(crate) async fn serve(self: Arc<Self>, mut connection: Connection, caller: Caller) {
+    pub(crate) async fn serve(self: Arc<Self>, mut connection: Connection, pending: PendingClient) {
         let mut is_stopping = self.stopping.subscribe();
         let problem = tokio::select! {
-            // What a node said last reaches its viewers before the relay's own farewell.
+            // A node's last messages reach its viewers before the relay's own close message.
             biased;
-            problem = self.host(&mut connection, caller) => problem,
+            problem = self.run_client(&mut connection, pending) => problem,
             _ = is_stopping.wait_for(|&is_stopping| is_stopping) => stopping(),
         };
         tracing::debug!(transport = ?connection.transport(), code = problem.code(), "closed: {:?}", problem.message());
@@ -134,10 +141,10 @@ impl Admission {
         self.await_registry(Registry::has_network_client).await;
     }
 
-    /// Waits until there is something to save, or someone whom a new rule could concern.
+    /// Waits until there is unsaved state, or a client that a new rule could affect.
     pub(crate) async fn await_work(&self) {
         self.await_registry(|registry| {
-            registry.has_network_client() || !registry.ledger.unsaved.is_empty() || registry.directory.has_unsaved()
+            registry.has_network_client() || !registry.meter.unsaved.is_empty() || registry.directory.has_unsaved()
         })
         .await;
     }
@@ -154,7 +161,9 @@ impl Admission {
 
     pub(crate) fn begin_stopping(&self) {
         self.stopping.send_replace(true);
-        self.recorders.iter().for_each(|recorders| recorders.begin_stopping());
+        if let Some(recorders) = &self.recorders {
+            recorders.begin_stopping();
+        }
     }
 
     pub(crate) async fn stop(&self) {
@@ -163,8 +172,8 @@ impl Admission {
     }
 
     /// Serves the connection until it ends.
-    async fn host(&self, connection: &mut Connection, caller: Caller) -> Problem {
-        let (id, room, claims, role) = match self.admit(connection, caller).await {
+    async fn run_client(&self, connection: &mut Connection, pending: PendingClient) -> Problem {
+        let Admitted { id, session, claims, role } = match self.admit(connection, pending).await {
             Ok(admitted) => admitted,
             Err(problem) => {
                 // A client's own fatal Problem could have any code, so only the relay's are counted.
@@ -175,35 +184,37 @@ impl Admission {
             }
         };
         self.changed.notify_waiters();
-        let mut seat = Seat { admission: self, id, reason: stopping() };
-        seat.reason = if role == Role::Node {
-            connection.expect(Party::Node);
+        let mut guard = ClientGuard { admission: self, id, reason: stopping() };
+        guard.reason = if role == Role::Node {
+            connection.expect(Route::Node);
             let ends_at = watch::Sender::new(claims.ends_at());
             tokio::select! {
                 biased;
-                Err(problem) = self.listen_to_node(connection, &room, claims, &ends_at) => problem,
+                Err(problem) = self.serve_node(connection, &session, claims, &ends_at) => problem,
                 problem = await_expiry(|| *ends_at.borrow()) => problem,
-                problem = room.keep_time() => problem,
+                problem = session.run_timers() => problem,
             }
         } else {
-            connection.expect(Party::Viewer);
+            connection.expect(Route::Viewer);
             tokio::select! {
                 biased;
                 problem = await_expiry(|| claims.ends_at()) => problem,
-                Err(problem) = listen_to_viewer(connection, &room, id, &claims) => problem,
-                Err(problem) = room.check_reading(id) => problem,
-                problem = self.time_viewing() => problem,
+                Err(problem) = serve_viewer(connection, &session, id, &claims) => problem,
+                Err(problem) = session.check_reading(id) => problem,
+                problem = self.await_viewing_limit() => problem,
             }
         };
-        seat.reason.clone()
+        guard.reason.clone()
     }
 
-    async fn admit(&self, connection: &mut Connection, caller: Caller) -> Result<Admitted, Problem> {
-        caller.refusal.map_or(Ok(()), Err)?;
-        if self.stopping.receiver_count() > MOST_CONNECTIONS {
+    async fn admit(&self, connection: &mut Connection, pending: PendingClient) -> Result<Admitted, Problem> {
+        if let Some(problem) = pending.refusal {
+            return Err(problem);
+        }
+        if self.stopping.receiver_count() > MAX_CONNECTIONS {
             return Err(Problem::new(code::RELAY_FULL, "The relay has too many connections.", "Try again later."));
         }
-        let hello = match timeout_at(caller.deadline, connection.receive()).await.map_err(|_| silent())?? {
+        let hello = match timeout_at(pending.deadline, connection.receive()).await.map_err(|_| token_timeout())?? {
             Message::Hello { version: VERSION, role, node, token, preset, name } => {
                 Hello { role, node, token, preset, name }
             }
@@ -216,19 +227,19 @@ impl Admission {
                 return Err(Problem::new(code::TOKEN_INVALID, message, "Send Hello first."));
             }
         };
-        self.seat(connection, &hello, caller.address).await.inspect_err(|problem| {
-            // Anyone can send a forged token, so those would only fill the disk.
-            if let Ok(claims) = self.keys.token.verify(&hello.token) {
-                self.audit.add(
-                    Event::Refused,
-                    &Subject::new(&hello.node, &claims, hello.role, caller.address),
-                    problem.code(),
-                );
-            }
-        })
+        let result = self.join(connection, &hello, pending.address).await;
+        // Refusals of forged tokens are not logged: anyone could fill the disk with them.
+        if let Err(problem) = &result
+            && let Ok(claims) = self.keys.token.verify(&hello.token)
+        {
+            let subject = Subject::new(&hello.node, &claims, hello.role, pending.address);
+            self.audit.add(Event::Refused, &subject, problem.code());
+        }
+        result
     }
 
-    async fn seat(
+    /// Checks the token, and adds the connection to its node's session.
+    async fn join(
         &self,
         connection: &mut Connection,
         hello: &Hello,
@@ -240,16 +251,16 @@ impl Admission {
         };
         let claims = self.keys.token.admit(token, opens, role, unix_now())?;
         self.registry.lock().check(&claims, node)?;
-        let room = self.registry.lock().room(node);
+        let session = self.registry.lock().session(node);
         if role == Role::Node {
-            room.claim_name().await?;
+            session.claim_name().await?;
         }
-        let id = self.registry.lock().enter(Guest {
+        let id = self.registry.lock().add_client(Client {
             claims: claims.clone(),
             role,
             nickname: name.clone(),
             highest: PresetName::pinned(preset)?.unwrap_or_default(),
-            room: room.clone(),
+            session: session.clone(),
             sender: connection.sender().clone(),
             transport: connection.transport(),
             address,
@@ -258,22 +269,22 @@ impl Admission {
             rate: 0.0,
         })?;
         tracing::info!(node, ?role, token = ?claims.id, holder = ?claims.holder, transport = ?connection.transport(), "admitted");
-        Ok((id, room, claims, role))
+        Ok(Admitted { id, session, claims, role })
     }
 
-    async fn listen_to_node(
+    async fn serve_node(
         &self,
         connection: &mut Connection,
-        room: &Room,
+        session: &NodeSession,
         mut claims: Claims,
         ends_at: &watch::Sender<Option<u64>>,
     ) -> Result<Infallible, Problem> {
-        // The links are settled before anything of the node's reaches a viewer.
+        // The node's links are declared before any of its messages reaches a viewer.
         let (links, mut first) = match connection.receive().await? {
             Message::DeclareLinks { series, are_kept } => (DeclaredLinks::new(series, are_kept)?, None),
             other => (DeclaredLinks::implicit(), Some(other)),
         };
-        self.registry.lock().declare_links(&room.name, links);
+        self.registry.lock().declare_links(&session.name, links);
         loop {
             let message = match first.take() {
                 Some(message) => message,
@@ -286,18 +297,30 @@ impl Admission {
                     connection.sender().send(self.grant(&claims)?);
                 }
                 Message::LinkRequest { role, seconds } => {
-                    let allowed = room.with(|hub, _| hub.allowed());
-                    let series: Vec<_> =
-                        self.registry.lock().directory.declared_links_mut(&room.name).of_role(role).cloned().collect();
+                    let allowed = session.with(|router, _| router.allowed());
+                    let series: Vec<_> = self
+                        .registry
+                        .lock()
+                        .directory
+                        .declared_links_mut(&session.name)
+                        .of_role(role)
+                        .cloned()
+                        .collect();
                     for series in series {
                         let link = claims.derived(&series, allowed, Duration::from_secs(seconds));
                         connection.sender().send(self.grant(&link)?);
                     }
                 }
                 Message::RemoveViewer { viewer, series, replacement } => {
-                    self.registry.lock().remove_viewer(&room.name, viewer, &series, &replacement, &self.keys.token)?;
+                    self.registry.lock().remove_viewer(
+                        &session.name,
+                        viewer,
+                        &series,
+                        &replacement,
+                        &self.keys.token,
+                    )?;
                 }
-                message => room.with(|hub, now| hub.on_node_message(message, now))?,
+                message => session.with(|router, now| router.on_node_message(message, now))?,
             }
         }
     }
@@ -308,19 +331,19 @@ impl Admission {
         Ok(Message::LinkGrant { role, token, expires, seconds: expires.saturating_sub(unix_now()) })
     }
 
-    /// Ends when a viewing has lasted as long as it may.
-    async fn time_viewing(&self) -> Problem {
-        let Some(longest) = self.settings.viewing_time else { return std::future::pending().await };
-        tokio::time::sleep(longest).await;
+    /// Resolves when a viewer has been connected for the maximum viewing time.
+    async fn await_viewing_limit(&self) -> Problem {
+        let Some(limit) = self.settings.viewing_time else { return std::future::pending().await };
+        tokio::time::sleep(limit).await;
         let message = format!(
             "This viewing has lasted {}, which is all that the relay allows.",
-            humantime::format_duration(longest)
+            humantime::format_duration(limit)
         );
         Problem::new(code::VIEWING_ENDED, message, "Open the link again to go on watching.")
     }
 }
 
-/// Ends once the wall clock reaches `ends_at`, in seconds since 1970, which a renewal may put off meanwhile.
+/// Resolves when the wall clock reaches `ends_at`, in seconds since 1970. A renewal may postpone that meanwhile.
 async fn await_expiry(ends_at: impl Fn() -> Option<u64>) -> Problem {
     loop {
         let Some(date) = ends_at() else { return std::future::pending().await };
@@ -332,10 +355,10 @@ async fn await_expiry(ends_at: impl Fn() -> Option<u64>) -> Problem {
     }
 }
 
-/// A viewer with a backend's ticket goes on watching after that expires, but neither takes control anew nor approves a task.
-async fn listen_to_viewer(
+/// A viewer with a backend's token keeps watching after it expires, but can no longer take control or approve a task.
+async fn serve_viewer(
     connection: &mut Connection,
-    room: &Room,
+    session: &NodeSession,
     id: u64,
     claims: &Claims,
 ) -> Result<Infallible, Problem> {
@@ -345,13 +368,13 @@ async fn listen_to_viewer(
                 request: ControlRequest::Take | ControlRequest::Ask | ControlRequest::Approve(_),
                 ..
             } if claims.check_expiry(unix_now()).is_err() => {
-                room.with(|hub, now| hub.answer(id, 0, Some(Problem::expired()), false, now));
+                session.with(|router, now| router.send_outcome(id, 0, Some(Problem::expired()), false, now));
             }
-            message => room.with(|hub, now| {
+            message => session.with(|router, now| {
                 if let Message::Ack { count, .. } = message {
-                    hub.check_ack(id, count, connection.sender().updates_waiting())?;
+                    router.check_ack(id, count, connection.sender().updates_waiting())?;
                 }
-                hub.on_viewer_message(id, message, now)
+                router.on_viewer_message(id, message, now)
             })?,
         }
     }

@@ -1,27 +1,29 @@
-//! The record of who watched, who held control, and who was refused. It never holds keys, text or pixels.
+//! The audit log: who watched, who held control, and who was refused. It never holds keystrokes, text or pixels.
 
 use std::{
     collections::VecDeque,
     net::IpAddr,
-    path::Path,
     sync::Arc,
     time::{Duration, Instant, SystemTime},
 };
 
-use framewire_transport::{Claims, Role};
+use framewire_protocol::{Claims, Role};
+use framewire_router::AuditEvent;
 use parking_lot::Mutex;
 use tokio::{sync::Notify, task::spawn_blocking};
 
-use crate::{Problem, hub::Note, store::Store};
+use crate::Problem;
 
-/// While the disk takes none. Those beyond are counted in one `lost` entry.
-const MOST_UNSAVED: usize = 10_000;
+/// Entries kept in memory while saving fails. Any more are counted in one `lost` entry.
+const MAX_UNSAVED_ENTRIES: usize = 10_000;
 const RETRY_PERIOD: Duration = Duration::from_secs(1);
 const REPLAY_PERIOD: Duration = Duration::from_secs(3600);
-const MOST_REPLAYS: usize = 1024;
+const MAX_REPLAYS: usize = 1024;
 const SWEEP_PERIOD: Duration = Duration::from_secs(3600);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+// The variants' doc comments are the help of `framewire-relay audit --event`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 pub(crate) enum Event {
     /// A viewer was let in
     Joined,
@@ -43,22 +45,25 @@ pub(crate) enum Event {
     Replayed,
     /// Entries could not be saved
     Lost,
+    /// A node's own channel put something on record
+    Channel,
 }
 
 impl Event {
     pub(crate) fn as_str(self) -> &'static str {
-        [
-            "joined",
-            "left",
-            "control-taken",
-            "control-ended",
-            "task",
-            "task-ended",
-            "verdict",
-            "refused",
-            "replayed",
-            "lost",
-        ][self as usize]
+        match self {
+            Self::Joined => "joined",
+            Self::Left => "left",
+            Self::ControlTaken => "control-taken",
+            Self::ControlEnded => "control-ended",
+            Self::Task => "task",
+            Self::TaskEnded => "task-ended",
+            Self::Verdict => "verdict",
+            Self::Refused => "refused",
+            Self::Replayed => "replayed",
+            Self::Lost => "lost",
+            Self::Channel => "channel",
+        }
     }
 }
 
@@ -66,9 +71,9 @@ impl Event {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Subject {
     pub(crate) node: String,
-    /// The relay's number for the connection, which starts again with the relay. 0 for one that was not let in.
+    /// The connection's id, which restarts with the relay. 0 for a connection that was refused.
     pub(crate) connection: u64,
-    /// As the others saw it.
+    /// The name that other viewers saw.
     pub(crate) name: String,
     pub(crate) role: String,
     pub(crate) holder: String,
@@ -90,7 +95,7 @@ impl Subject {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Entry {
+pub(crate) struct AuditRecord {
     /// Milliseconds since 1970.
     pub(crate) at: u64,
     pub(crate) event: String,
@@ -100,50 +105,62 @@ pub(crate) struct Entry {
     pub(crate) detail: String,
 }
 
-impl Entry {
+impl AuditRecord {
     fn now(event: Event, subject: Subject, reason: String, detail: String) -> Self {
         let at = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64;
         Self { at, event: event.as_str().into(), subject, reason, detail }
     }
 }
 
+/// Where the audit log is persisted. Every method may block.
+pub(crate) trait AuditStore: Send {
+    /// Appends all of the entries durably, or none.
+    fn add_entries(&mut self, entries: &[AuditRecord]) -> Result<(), Problem>;
+
+    /// Deletes the entries that are too old, and surplus refusals.
+    fn sweep_entries(&self) -> Result<(), Problem>;
+}
+
+#[derive(PartialEq, Eq)]
+struct ReplayKey {
+    token: String,
+    address: String,
+    recording: String,
+}
+
 #[derive(Default)]
 struct Unsaved {
-    entries: VecDeque<Entry>,
+    entries: VecDeque<AuditRecord>,
     lost: u64,
 }
 
-/// By default it keeps nothing.
+/// Buffers entries, and saves them in the background. The default has no store, and discards them.
 #[derive(Default)]
-pub(crate) struct Audit {
-    store: Option<Mutex<Store>>,
+pub(crate) struct AuditLog {
+    store: Option<Mutex<Box<dyn AuditStore>>>,
     unsaved: Mutex<Unsaved>,
-    /// Those lately put on record, the latest first.
-    replays: Mutex<VecDeque<([String; 3], Instant)>>,
-    grown: Notify,
+    /// The replays that were logged recently, newest first.
+    replays: Mutex<VecDeque<(ReplayKey, Instant)>>,
+    entry_added: Notify,
 }
 
-impl Audit {
-    /// A relay that `is_alone` in the folder also ends the entries that a crash left open.
-    pub(crate) fn open(folder: &Path, is_alone: bool) -> Result<Self, Problem> {
-        let store = Store::create(folder)?;
-        if is_alone {
-            store.close_open_entries()?;
-        }
-        Ok(Self { store: Some(store.into()), ..Self::default() })
+impl AuditLog {
+    pub(crate) fn new(store: Box<dyn AuditStore>) -> Self {
+        Self { store: Some(Mutex::new(store)), ..Self::default() }
     }
 
     pub(crate) fn add(&self, event: Event, subject: &Subject, reason: &str) {
         self.add_with(event, subject, reason, String::new());
     }
 
-    /// Goes on record once an hour for each token, address and recording.
+    /// Logs a replay, at most once an hour for each token, address and recording.
     pub(crate) fn add_replay(&self, subject: Subject, recording: String) {
-        let (key, mut replays) =
-            ([subject.token.clone(), subject.address.clone(), recording.clone()], self.replays.lock());
+        let key =
+            ReplayKey { token: subject.token.clone(), address: subject.address.clone(), recording: recording.clone() };
+        let mut replays = self.replays.lock();
         replays.retain(|(_, at)| at.elapsed() < REPLAY_PERIOD);
         if replays.iter().all(|(known, _)| *known != key) {
-            replays.truncate(MOST_REPLAYS - 1);
+            replays.truncate(MAX_REPLAYS - 1);
             replays.push_front((key, Instant::now()));
             self.add_with(Event::Replayed, &subject, "", recording);
         }
@@ -154,37 +171,45 @@ impl Audit {
             return;
         }
         let unsaved = &mut *self.unsaved.lock();
-        if unsaved.entries.len() < MOST_UNSAVED {
-            unsaved.entries.push_back(Entry::now(event, subject.clone(), reason.chars().take(64).collect(), detail));
+        if unsaved.entries.len() < MAX_UNSAVED_ENTRIES {
+            unsaved.entries.push_back(AuditRecord::now(
+                event,
+                subject.clone(),
+                reason.chars().take(64).collect(),
+                detail,
+            ));
         } else {
             unsaved.lost += 1;
         }
-        self.grown.notify_one();
+        self.entry_added.notify_one();
     }
 
-    pub(crate) fn add_note(&self, subject: &Subject, note: Note) {
-        match note {
-            Note::TookControl => self.add(Event::ControlTaken, subject, ""),
-            Note::LostControl(reason) => self.add(Event::ControlEnded, subject, &reason.to_string()),
-            Note::Task(kind, detail) => self.add_with(Event::Task, subject, &kind.to_string(), detail),
-            Note::TaskEnded(how) => self.add(Event::TaskEnded, subject, &how),
-            Note::Verdict(approves, detail) => {
+    pub(crate) fn add_router_event(&self, subject: &Subject, event: AuditEvent) {
+        match event {
+            AuditEvent::TookControl => self.add(Event::ControlTaken, subject, ""),
+            AuditEvent::LostControl(reason) => self.add(Event::ControlEnded, subject, &reason.to_string()),
+            AuditEvent::Channel(entry) => {
+                let event = [Event::Task, Event::TaskEnded].into_iter().find(|event| event.as_str() == entry.event);
+                self.add_with(event.unwrap_or(Event::Channel), subject, &entry.reason, entry.detail)
+            }
+            AuditEvent::Verdict(approves, detail) => {
                 self.add_with(Event::Verdict, subject, if approves { "approved" } else { "refused" }, detail)
             }
-            Note::Refused(code) => self.add(Event::Refused, subject, code),
+            AuditEvent::Refused(code) => self.add(Event::Refused, subject, code),
         }
     }
 
-    /// Blocks until the disk has every entry so far.
+    /// Blocks until every entry so far is saved.
     pub(crate) fn save(&self) -> Result<(), Problem> {
         let Some(mut store) = self.store.as_ref().map(Mutex::lock) else { return Ok(()) };
-        let (mut entries, lost) = {
-            let unsaved = self.unsaved.lock();
-            (Vec::from(unsaved.entries.clone()), unsaved.lost)
-        };
+        let unsaved = self.unsaved.lock();
+        let mut entries = Vec::from(unsaved.entries.clone());
+        let lost = unsaved.lost;
+        drop(unsaved);
         let count = entries.len();
-        entries
-            .extend((lost > 0).then(|| Entry::now(Event::Lost, Subject::default(), lost.to_string(), String::new())));
+        if lost > 0 {
+            entries.push(AuditRecord::now(Event::Lost, Subject::default(), lost.to_string(), String::new()));
+        }
         store.add_entries(&entries)?;
         let unsaved = &mut *self.unsaved.lock();
         unsaved.entries.drain(..count);
@@ -192,26 +217,36 @@ impl Audit {
         Ok(())
     }
 
-    /// Saves each entry as it comes.
-    pub(crate) async fn keep(self: Arc<Self>) {
-        let (mut swept_at, mut has_warned) = (None::<Instant>, false);
+    fn sweep(&self) -> Result<(), Problem> {
+        let Some(store) = &self.store else { return Ok(()) };
+        store.lock().sweep_entries()
+    }
+
+    /// Saves entries as they are added, and retries after a failure.
+    pub(crate) async fn run(self: Arc<Self>) {
+        let mut swept_at: Option<Instant> = None;
+        let mut has_warned = false;
         loop {
-            self.grown.notified().await;
-            let (audit, must_sweep) = (self.clone(), swept_at.is_none_or(|at| at.elapsed() > SWEEP_PERIOD));
-            swept_at = swept_at.filter(|_| !must_sweep).or(Some(Instant::now()));
+            self.entry_added.notified().await;
+            let must_sweep = swept_at.is_none_or(|at| at.elapsed() > SWEEP_PERIOD);
+            if must_sweep {
+                swept_at = Some(Instant::now());
+            }
+            let audit = self.clone();
             let saving = spawn_blocking(move || {
                 audit.save()?;
-                audit.store.iter().filter(|_| must_sweep).try_for_each(|store| store.lock().sweep_entries())
+                if must_sweep { audit.sweep() } else { Ok(()) }
             });
             let Ok(Err(problem)) = saving.await else {
                 has_warned = false;
                 continue;
             };
-            if !std::mem::replace(&mut has_warned, true) {
+            if !has_warned {
+                has_warned = true;
                 tracing::warn!("the audit waits in memory: {problem} {}", problem.hint());
             }
             tokio::time::sleep(RETRY_PERIOD).await;
-            self.grown.notify_one();
+            self.entry_added.notify_one();
         }
     }
 }

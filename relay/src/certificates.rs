@@ -1,8 +1,8 @@
-//! Which certificate answers whom.
+//! Chooses the TLS certificate for each client.
 //!
-//! The page and native clients get an authority's if the operator has one, and otherwise the long-lived self-made one,
-//! which a client with a pin always gets. Browsers accept a WebTransport certificate by its hash only if it
-//! is valid for at most 14 days, so those are made in memory and rotated. The next one's hash is handed out with the
+//! The page and native clients get the CA-signed certificate if there is one, and otherwise the long-lived self-signed
+//! one, which a client with a pin always gets. Browsers accept a WebTransport certificate by its hash only if it is
+//! valid for at most 14 days, so those are made in memory and rotated. The next one's hash is handed out with the
 //! current one's, which covers a browser that connects across a rotation.
 
 use std::{
@@ -11,9 +11,9 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use framewire_transport::{Fingerprint, PINNED_ALPN, PemFile, crypto, quic::WEBTRANSPORT_ALPN};
+use framewire_protocol::Fingerprint;
+use framewire_transport::{PINNED_ALPN, PemFile, crypto, quic::WEBTRANSPORT_ALPN};
 use parking_lot::Mutex;
-use rcgen::{CertificateParams, DnType, KeyPair};
 use rustls::{
     ServerConfig,
     pki_types::{CertificateDer, PrivateKeyDer},
@@ -21,25 +21,14 @@ use rustls::{
     sign::CertifiedKey,
 };
 
-use crate::{Keys, Problem, code};
+use crate::{
+    Problem, code,
+    keys::Keys,
+    self_signed::{self, CLOCK_MARGIN, DAY},
+};
 
-const DAY: Duration = Duration::from_secs(24 * 3600);
-/// Each is valid for 13 days, which leaves days on both sides for a viewer's wrong clock.
-const IN_USE: Duration = DAY.saturating_mul(5);
-const MARGIN: Duration = DAY.saturating_mul(4);
-
-fn self_signed(from: SystemTime, until: SystemTime) -> Result<(rcgen::Certificate, KeyPair), rcgen::Error> {
-    let (key, mut params) =
-        (KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?, CertificateParams::new(["localhost".into()])?);
-    params.distinguished_name.push(DnType::CommonName, "framewire relay");
-    (params.not_before, params.not_after) = (from.into(), until.into());
-    Ok((params.self_signed(&key)?, key))
-}
-
-pub(crate) fn long_lived_pem() -> Result<String, rcgen::Error> {
-    let (certificate, key) = self_signed(SystemTime::now() - MARGIN, SystemTime::now() + DAY * 365 * 20)?;
-    Ok(certificate.pem() + &key.serialize_pem())
-}
+/// How long a WebTransport certificate is used. With the margin on both sides, it is valid for 13 days.
+const ROTATION_PERIOD: Duration = DAY.saturating_mul(5);
 
 fn failed(cause: impl std::fmt::Display) -> Problem {
     let hint = "Check tls.pem in the state folder, and this machine's clock.";
@@ -50,7 +39,7 @@ fn certified(certificate: CertificateDer<'static>, key: PrivateKeyDer<'static>) 
     CertifiedKey::from_der(vec![certificate], key, &crypto()).map(Arc::new).map_err(failed)
 }
 
-/// From the files of a chain and of its key.
+/// Reads a CA-signed certificate chain and its key.
 pub(crate) fn read_signed([chain, key]: &[PathBuf; 2]) -> Result<Arc<CertifiedKey>, Problem> {
     let failed = |path: &PathBuf, cause: &dyn std::fmt::Display| {
         let hint =
@@ -67,7 +56,8 @@ pub(crate) fn read_signed([chain, key]: &[PathBuf; 2]) -> Result<Arc<CertifiedKe
 }
 
 fn short_lived(used_from: SystemTime) -> Result<Arc<CertifiedKey>, Problem> {
-    let (certificate, key) = self_signed(used_from - MARGIN, used_from + IN_USE + MARGIN).map_err(failed)?;
+    let (certificate, key) =
+        self_signed::generate(used_from - CLOCK_MARGIN, used_from + ROTATION_PERIOD + CLOCK_MARGIN).map_err(failed)?;
     certified(certificate.der().clone(), PrivateKeyDer::Pkcs8(key.serialize_der().into()))
 }
 
@@ -80,16 +70,16 @@ struct Rotation {
 
 impl Rotation {
     fn new(now: SystemTime) -> Result<Self, Problem> {
-        Ok(Self { since: now, current: short_lived(now)?, next: short_lived(now + IN_USE)? })
+        Ok(Self { since: now, current: short_lived(now)?, next: short_lived(now + ROTATION_PERIOD)? })
     }
 
     fn advance(&mut self, now: SystemTime) -> Result<(), Problem> {
-        let due = self.since + IN_USE;
-        if now + DAY < self.since || now >= due + IN_USE {
+        let due = self.since + ROTATION_PERIOD;
+        if now + DAY < self.since || now >= due + ROTATION_PERIOD {
             // The clock has jumped, or the machine has slept.
             *self = Self::new(now)?;
         } else if now >= due {
-            *self = Self { since: due, current: self.next.clone(), next: short_lived(due + IN_USE)? };
+            *self = Self { since: due, current: self.next.clone(), next: short_lived(due + ROTATION_PERIOD)? };
         }
         Ok(())
     }
@@ -98,7 +88,7 @@ impl Rotation {
 #[derive(Debug)]
 pub(crate) struct Certificates {
     long_lived: Arc<CertifiedKey>,
-    /// An authority's, and its files.
+    /// The CA-signed certificate, and the files of its chain and key.
     signed: Option<(Mutex<Arc<CertifiedKey>>, [PathBuf; 2])>,
     rotation: Mutex<Rotation>,
 }
@@ -110,16 +100,17 @@ impl Certificates {
         Ok(Self { long_lived, signed, rotation: Mutex::new(Rotation::new(SystemTime::now())?) })
     }
 
-    /// Whether there is an authority's certificate to `reload`.
+    /// Whether there is a CA-signed certificate to `reload`.
     pub(crate) fn has_files(&self) -> bool {
         self.signed.is_some()
     }
 
-    /// Takes up a renewed certificate. While its files are half written, the old one stays.
+    /// Loads a renewed certificate. While its files are half written, the old certificate stays in use.
     pub(crate) fn reload(&self) -> Result<(), Problem> {
         let Some((signed, files)) = &self.signed else { return Ok(()) };
         let fresh = read_signed(files)?;
-        if std::mem::replace(&mut *signed.lock(), fresh.clone()).cert != fresh.cert {
+        let previous = std::mem::replace(&mut *signed.lock(), fresh.clone());
+        if previous.cert != fresh.cert {
             tracing::info!("the certificate was renewed");
         }
         Ok(())
@@ -166,8 +157,8 @@ mod tests {
     #[test]
     fn each_certificate_is_announced_before_it_is_used() {
         let folder = tempfile::tempdir().unwrap();
-        let (certificates, start) =
-            (Certificates::new(&Keys::open(folder.path()).unwrap(), None).unwrap(), SystemTime::now());
+        let certificates = Certificates::new(&Keys::open(folder.path()).unwrap(), None).unwrap();
+        let start = SystemTime::now();
         let hashes: Vec<_> = (0..16).map(|day| certificates.webtransport_hashes(start + DAY * day)).collect();
         assert!(hashes.windows(2).all(|days| days[0].contains(&days[1][0])));
         assert_eq!(hashes.windows(2).filter(|days| days[0] != days[1]).count(), 3);

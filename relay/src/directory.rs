@@ -1,33 +1,34 @@
-//! The nodes that the relay has seen: each one's group, when it was last there, and why it went.
+//! The nodes that the relay has seen: each node's group, when it was last connected, and why it left.
 
 use std::collections::{HashMap, HashSet};
 
-use framewire_transport::unix_now;
+use framewire_protocol::unix_now;
+use framewire_router::offline;
 
-use crate::{Problem, hub::offline, node_links::DeclaredLinks};
+use crate::{Problem, node_links::DeclaredLinks};
 
 /// Seconds after which an absent node is forgotten.
-pub(crate) const MEMORY: u64 = 90 * 24 * 3600;
+pub(crate) const NODE_RETENTION_SECONDS: u64 = 90 * 24 * 3600;
 
 #[derive(Clone, Debug)]
-pub(crate) struct Entry {
+pub(crate) struct NodeRecord {
     pub(crate) group: String,
     /// Seconds since 1970.
     pub(crate) seen: u64,
-    /// What viewers are told while it is away.
+    /// What viewers are told while the node is absent.
     pub(crate) absence: Problem,
 }
 
 #[derive(Debug, Default)]
-pub(crate) struct Directory {
-    entries: HashMap<String, Entry>,
+pub(crate) struct NodeDirectory {
+    entries: HashMap<String, NodeRecord>,
     unsaved: HashSet<String>,
-    /// As each node last said. They are not saved: a node says them again as it connects.
+    /// As each node last declared them. They are not saved: a node declares them again when it connects.
     links: HashMap<String, DeclaredLinks>,
 }
 
-impl Directory {
-    pub(crate) fn new(entries: HashMap<String, Entry>) -> Self {
+impl NodeDirectory {
+    pub(crate) fn new(entries: HashMap<String, NodeRecord>) -> Self {
         Self { entries, ..Self::default() }
     }
 
@@ -44,7 +45,7 @@ impl Directory {
         !self.unsaved.is_empty()
     }
 
-    pub(crate) fn entries(&self) -> impl Iterator<Item = (&String, &Entry)> {
+    pub(crate) fn entries(&self) -> impl Iterator<Item = (&String, &NodeRecord)> {
         self.entries.iter()
     }
 
@@ -56,29 +57,31 @@ impl Directory {
         self.entries.get(node).map_or_else(|| offline(node, "is not connected"), |entry| entry.absence.clone())
     }
 
-    pub(crate) fn arrived(&mut self, node: &str, group: &str) {
+    pub(crate) fn on_connected(&mut self, node: &str, group: &str) {
         let now = unix_now();
-        // Counting from the last arrival, a clock that has jumped ahead forgets nobody at once.
+        // Age is counted from the latest sighting, so that a clock jump does not expire every node at once.
         let latest = self.entries.values().map(|entry| entry.seen).max().unwrap_or(now).min(now);
-        self.entries.retain(|_, entry| entry.seen + MEMORY > latest);
+        self.entries.retain(|_, entry| entry.seen + NODE_RETENTION_SECONDS > latest);
         self.links.retain(|name, _| self.entries.contains_key(name));
-        // This stands only if the relay dies before the node leaves.
+        // Viewers see this only if the relay crashes before the node leaves.
         let absence = offline(node, "has not come back since the relay was restarted");
-        self.entries.insert(node.into(), Entry { group: group.into(), seen: now, absence });
+        self.entries.insert(node.into(), NodeRecord { group: group.into(), seen: now, absence });
         self.unsaved.insert(node.into());
     }
 
-    pub(crate) fn saw(&mut self, node: &str, seen: u64, absence: Option<Problem>) {
+    pub(crate) fn on_seen(&mut self, node: &str, seen: u64, absence: Option<Problem>) {
         let Some(entry) = self.entries.get_mut(node) else { return };
-        // Once a minute is often enough to write it down.
+        // Saving the time once a minute is enough.
         if absence.is_some() || seen / 60 != entry.seen / 60 {
             self.unsaved.insert(node.into());
         }
         entry.seen = seen;
-        absence.into_iter().for_each(|absence| entry.absence = absence);
+        if let Some(absence) = absence {
+            entry.absence = absence;
+        }
     }
 
-    pub(crate) fn take_unsaved(&mut self) -> Vec<(String, Entry)> {
+    pub(crate) fn take_unsaved(&mut self) -> Vec<(String, NodeRecord)> {
         let names = self.unsaved.drain();
         names.filter_map(|name| self.entries.get(&name).map(|entry| (name, entry.clone()))).collect()
     }

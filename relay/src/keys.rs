@@ -1,4 +1,4 @@
-//! The keys that outlive a restart, in files that only their owner reads.
+//! The relay's persistent keys, in files that only their owner can read.
 
 use std::{
     io,
@@ -6,17 +6,19 @@ use std::{
     time::Duration,
 };
 
-use framewire_transport::{Claims, Fingerprint, PemFile, Scope, TokenKey, TrustedKey, read_text};
+use framewire_command::{secret, state_files};
+use framewire_protocol::{Claims, Fingerprint, Scope, TokenKey, TrustedKey};
+use framewire_transport::{PemFile, read_text};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, SubjectPublicKeyInfoDer};
 
-use crate::{Link, Problem, Role, certificates, code, state_files};
+use crate::{Link, Problem, Role, code, self_signed};
 
 const TOKEN_KEY_FILE: &str = "token-key.pem";
 /// The certificate and its key share a file, so that they are made in one step.
 const TLS_FILE: &str = "tls.pem";
 const METRICS_FILE: &str = "metrics-secret";
-/// A forged token is checked against each.
-const MOST_TRUSTED: usize = 16;
+/// Bounded because a forged token is checked against every trusted key.
+const MAX_TRUSTED_KEYS: usize = 16;
 
 /// A relay's key for tokens, and its long-lived certificate.
 pub struct Keys {
@@ -26,13 +28,13 @@ pub struct Keys {
 }
 
 impl Keys {
-    /// Reads them from `folder`, making those that are missing.
+    /// Reads the keys from `folder`, and creates any that are missing.
     pub fn open(folder: &Path) -> Result<Self, Problem> {
-        let (path, pem) = read_or_make(folder, TOKEN_KEY_FILE, PemFile::read, new_token_key)?;
+        let (path, pem) = read_or_create(folder, TOKEN_KEY_FILE, PemFile::read, new_token_key)?;
         let token = pem.private_key().and_then(|key| TokenKey::from_pkcs8(key.secret_der()));
         let token = token.ok_or_else(|| damaged(&path, "an Ed25519 key"))?;
 
-        let (path, pem) = read_or_make(folder, TLS_FILE, PemFile::read, certificates::long_lived_pem)?;
+        let (path, pem) = read_or_create(folder, TLS_FILE, PemFile::read, self_signed::long_lived_pem)?;
         let pair = pem.objects().next().flatten().zip(pem.private_key());
         let (certificate, certificate_key) = pair.ok_or_else(|| damaged(&path, "a certificate and its key"))?;
         Ok(Self { token, certificate, certificate_key })
@@ -47,7 +49,8 @@ impl Keys {
         Fingerprint::of(&self.certificate)
     }
 
-    /// A link that lets `holder` be `role` of `node`. `url` is where the relay is reached, such as [`Relay::url`](crate::Relay::url).
+    /// A link that lets `holder` be `role` of `node`. `url` is where the relay is reached, such as
+    /// [`Relay::url`](crate::Relay::url).
     pub fn link(&self, url: &str, node: &str, role: Role, holder: &str, lifetime: Duration) -> Result<Link, Problem> {
         let token = self.token.sign(&Claims::new(node, role, holder, lifetime))?;
         Link::new(url, node, &token, Some(self.pin()))
@@ -69,10 +72,10 @@ pub(crate) fn has_token_key(folder: &Path) -> bool {
     folder.join(TOKEN_KEY_FILE).exists()
 }
 
-/// Ends every token that the old key signed.
+/// Invalidates every token that the old key signed.
 pub(crate) fn replace_token_key(folder: &Path) -> Result<(), Problem> {
     let path = folder.join(TOKEN_KEY_FILE);
-    let replaced = new_token_key().map_err(io::Error::other).and_then(|pem| state_files::replace(&path, &pem));
+    let replaced = new_token_key().map_err(io::Error::other).and_then(|pem| state_files::write_privately(&path, &pem));
     replaced.map_err(|error| state_files::unusable(&path, error))
 }
 
@@ -91,25 +94,15 @@ pub(crate) fn read_trusted(path: &Path) -> Result<Vec<TrustedKey>, Problem> {
     match keys.collect::<Option<Vec<_>>>() {
         None => Err(failed(&"one of its keys is damaged, or is not an Ed25519 key")),
         Some(keys) if keys.is_empty() => Err(failed(&"it holds no PUBLIC KEY in PEM")),
-        Some(keys) if keys.len() > MOST_TRUSTED => Err(failed(&format_args!("it holds over {MOST_TRUSTED} keys"))),
+        Some(keys) if keys.len() > MAX_TRUSTED_KEYS => {
+            Err(failed(&format_args!("it holds over {MAX_TRUSTED_KEYS} keys")))
+        }
         Some(keys) => Ok(keys),
     }
 }
 
-pub(crate) fn new_secret() -> String {
-    let mut bytes = [0; 32];
-    // AWS-LC aborts rather than return without randomness.
-    _ = framewire_transport::crypto().secure_random.fill(&mut bytes);
-    Fingerprint::of(&bytes).to_string()
-}
-
-/// Compares hashes, so that the time it takes tells nothing of the secret.
-pub(crate) fn is_same(shown: &str, secret: &str) -> bool {
-    !secret.is_empty() && Fingerprint::of(shown.as_bytes()) == Fingerprint::of(secret.as_bytes())
-}
-
 pub(crate) fn metrics_secret(folder: &Path) -> Result<String, Problem> {
-    let (_, secret) = read_or_make(folder, METRICS_FILE, |path| read_text(path, 4096), || Ok(new_secret()))?;
+    let (_, secret) = read_or_create(folder, METRICS_FILE, |path| read_text(path, 4096), || Ok(secret::generate()))?;
     Ok(secret.trim().into())
 }
 
@@ -118,7 +111,7 @@ fn damaged(path: &Path, contents: &str) -> Problem {
     Problem::new(code::FILE_ERROR, format!("{} does not hold {contents} in PEM.", path.display()), hint)
 }
 
-fn read_or_make<T>(
+fn read_or_create<T>(
     folder: &Path,
     name: &str,
     read: fn(&Path) -> io::Result<T>,

@@ -1,44 +1,52 @@
 //! The relay carries streams from nodes to viewers. It admits them by token, keeps each viewer's ack window, gives each
 //! lane its credit, serves the page, and can record. It never decodes a picture.
+//!
+//! # Cargo features
+//!
+//! All are on by default. [`Relay::start`] works with none of them.
+//!
+//! | Feature | Adds | Without it |
+//! |---|---|---|
+//! | `cli` | The `framewire-relay` binary. Implies `sqlite` | Only the library |
+//! | `sqlite` | `relay.db` in the state folder | [`RelayOptions::audit`] and [`RelayOptions::recording`] fail. Usage and the nodes seen are not saved. Revocations, limits and pauses still are |
+//! | `pages` | The viewer's web pages, whose build needs Node.js | Browsers connect only from pages that you serve; see [`RelayOptions::origins`] |
 
 #![warn(missing_docs)]
+// Settings files, rule changes and queries have callers only in the operator's commands.
+#![cfg_attr(not(feature = "cli"), allow(dead_code))]
 
 mod address;
-#[doc(hidden)]
-pub mod admin;
+mod admin;
 mod admission;
 mod audit;
+mod bandwidth;
 mod certificates;
-#[doc(hidden)]
-pub mod command;
-mod console;
 mod descriptors;
 mod directory;
-mod fairness;
-mod gate;
 mod http;
-mod hub;
 mod keys;
-mod ledger;
+mod limiter;
 mod listen;
 mod maintenance;
-#[doc(hidden)]
-pub mod manual;
 mod metrics;
 mod node_links;
+#[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod operator;
+mod origin;
 mod recording;
 mod registry;
-mod room;
 mod rule_log;
 mod rules;
-mod serving;
+mod self_signed;
+mod serve_info;
+mod session;
 mod settings;
-mod state_files;
-mod state_recovery;
+#[cfg(feature = "sqlite")]
+mod sqlite;
 mod status;
-mod store;
+mod storage;
+mod usage;
 
 use std::{
     net::SocketAddr,
@@ -47,45 +55,45 @@ use std::{
     time::Duration,
 };
 
-pub use address::DEFAULT_PORT;
-#[doc(hidden)]
-pub use address::{any_address, lan_addresses, parse_listen};
-use framewire_transport::{Claims, Connection, Scope};
-pub use framewire_transport::{Link, Problem, Role, code};
-pub use keys::Keys;
-#[doc(hidden)]
-pub use state_files::default_state_dir;
+use framewire_protocol::{Claims, Scope};
+use framewire_transport::Connection;
 use tokio::task::JoinSet;
 
 use self::{
-    admission::{Admission, Caller},
-    audit::Audit,
+    admission::{Admission, PendingClient},
+    audit::AuditLog,
     certificates::Certificates,
     listen::Sockets,
     maintenance::Maintenance,
-    recording::{Library, Recorders},
-    serving::Serving,
-    settings::{Layer, Settings, Shelf},
+    recording::{Recorders, RecordingStore},
+    serve_info::ServeInfo,
+    settings::{PartialSettings, Retention, Settings},
 };
 
-/// How long a stopping relay waits for its last words to be delivered.
-const DRAIN: Duration = Duration::from_secs(2);
+pub use address::DEFAULT_PORT;
+#[doc(hidden)]
+pub use address::{any_address, lan_addresses, parse_listen};
+pub use framewire_protocol::{Link, Problem, Role, code};
+pub use keys::Keys;
+
+/// How long a stopping relay waits for its recordings to be finished, and then for its last messages to be delivered.
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Where a relay listens and keeps its keys.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct RelayOptions {
-    /// For both TCP and UDP. Port 0 is any free one. Off loopback, the page is served over HTTPS.
+    /// For both TCP and UDP. Port 0 picks a free port. Off loopback, the page is served over HTTPS.
     pub listen: SocketAddr,
-    /// The folder of its keys and its database, which are made there if they are missing.
+    /// The folder for the relay's keys, rules and database, which are created if they are missing.
     pub state_dir: PathBuf,
-    /// Whether to record there who watched and who held control, for `framewire-relay audit`. Off by default.
+    /// Whether to log who watched and who held control, for `framewire-relay audit`. Off by default. Needs `sqlite`.
     pub audit: bool,
-    /// How to record its nodes. By default it does not.
+    /// How to record the relay's nodes. By default, nothing is recorded. Needs `sqlite`.
     pub recording: Option<RecordingOptions>,
     /// The other sites whose pages may connect, such as `https://app.example`, or `*` for all.
     pub origins: Vec<String>,
-    /// A PEM file of the Ed25519 public keys whose tokens it admits, besides its own.
+    /// A PEM file of Ed25519 public keys, whose tokens are admitted in addition to the relay's own.
     pub trusted_keys: Option<PathBuf>,
 }
 
@@ -93,24 +101,24 @@ pub struct RelayOptions {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct RecordingOptions {
-    /// It is made if it is missing. Other files there are left alone.
+    /// Created if it is missing. Other files in it are left alone.
     pub folder: PathBuf,
     /// From 1 to 90 days; 14 by default.
     pub retention: Duration,
-    /// The most bytes for all recordings together; 10 GB by default.
+    /// The maximum total size of all recordings, in bytes; 10 GB by default.
     pub quota: Option<u64>,
 }
 
 impl RecordingOptions {
-    /// The options that have no default.
+    /// Takes the required option, and uses defaults for the rest.
     pub fn new(folder: PathBuf) -> Self {
-        let Shelf { retention, quota, .. } = Shelf::default();
-        Self { folder, retention, quota }
+        let Retention { max_age, quota, .. } = Retention::default();
+        Self { folder, retention: max_age, quota }
     }
 }
 
 impl RelayOptions {
-    /// The options that have no default.
+    /// Takes the required options, and uses defaults for the rest.
     pub fn new(listen: SocketAddr, state_dir: PathBuf) -> Self {
         Self { listen, state_dir, audit: false, recording: None, origins: Vec::new(), trusted_keys: None }
     }
@@ -118,33 +126,36 @@ impl RelayOptions {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Mode {
-    /// `framewire-relay serve`. No other of its kind runs in its state folder, and it serves metrics.
+    /// `framewire-relay serve`. At most one runs in a state folder, and it serves metrics.
     Standalone,
     /// Inside another program. Several may share a state folder.
     Embedded { audit: bool },
 }
 
-/// A running relay. Dropping it ends its connections without a word; [`Relay::stop`] tells them.
+/// A running relay. Dropping it closes its connections abruptly; [`Relay::stop`] first tells each client why.
 pub struct Relay {
     address: SocketAddr,
     admission: Arc<Admission>,
     endpoint: quinn::Endpoint,
     maintenance: Arc<Maintenance>,
     tasks: JoinSet<()>,
-    /// Held by a standalone relay.
+    /// A standalone relay's lock on its state folder.
     _lock: Option<std::fs::File>,
 }
 
 impl Relay {
-    /// Binds its ports, and serves on the caller's tokio runtime. The commands of `framewire-relay`, such as `revoke` and
-    /// `limit`, reach it through its state folder. A viewing lasts until its link expires.
+    /// Binds its ports, and serves on the caller's tokio runtime. The commands of `framewire-relay`, such as `revoke`
+    /// and `limit`, reach it through its state folder. A viewing lasts until its link expires.
     pub async fn start(options: &RelayOptions) -> Result<Self, Problem> {
-        let mut settings = Settings { listen: options.listen, viewing_time: None, ..Layer::default().into() };
+        let mut settings = Settings { listen: options.listen, viewing_time: None, ..PartialSettings::default().into() };
         let origins: Result<_, String> = options.origins.iter().map(|origin| origin.parse()).collect();
         let invalid = |why| Problem::invalid(format!("{why}."), "Correct `origins`.");
-        (settings.origins, settings.trusted_keys) = (origins.map_err(invalid)?, options.trusted_keys.clone());
+        settings.origins = origins.map_err(invalid)?;
+        settings.trusted_keys = options.trusted_keys.clone();
         if let Some(RecordingOptions { folder, retention, quota }) = options.recording.clone() {
-            (settings.record, settings.shelf) = (true, Shelf::checked(Some(folder), retention, quota)?);
+            settings.record = true;
+            settings.retention = Retention { folder: Some(folder), max_age: retention, quota };
+            settings.retention.validate()?;
         }
         Self::launch(settings, &options.state_dir, Mode::Embedded { audit: options.audit }).await
     }
@@ -155,8 +166,8 @@ impl Relay {
         let sockets = Sockets::bind(settings.listen)?;
         let address = sockets.address;
         let url = settings.url.clone().unwrap_or_else(|| address::url(address));
-        let lock = is_standalone.then(|| serving::lock(folder)).transpose()?;
-        let store = state_recovery::prepare(folder, is_standalone)?;
+        let lock = if is_standalone { Some(serve_info::lock(folder)?) } else { None };
+        let usage_store = storage::prepare_state(folder, is_standalone)?;
 
         let mut keys = Keys::open(folder)?;
         keys.token.url = Some(url.clone());
@@ -164,42 +175,44 @@ impl Relay {
             keys.token.trusted = keys::read_trusted(file)?;
         }
         let certificates = Arc::new(Certificates::new(&keys, settings.certificate.clone())?);
-        let metrics_secret = is_standalone.then(|| keys::metrics_secret(folder)).transpose()?;
+        let metrics_secret = if is_standalone { Some(keys::metrics_secret(folder)?) } else { None };
 
         let audit = match mode {
-            Mode::Embedded { audit: false } => Audit::default(),
-            _ => Audit::open(folder, is_standalone)?,
+            Mode::Embedded { audit: false } => AuditLog::default(),
+            _ => AuditLog::new(storage::open_audit_store(folder, is_standalone)?),
         };
-        let maintenance = Arc::new(Maintenance::new(folder, store));
+        let maintenance = Arc::new(Maintenance::new(folder, usage_store));
         let mut registry = maintenance.load_registry(settings.clone(), audit)?;
-        // An operator's recordings can be played, and are swept, also once nothing more is recorded.
+        // A standalone relay serves and sweeps existing recordings even when it records nothing.
         if is_standalone || settings.records_any() {
-            registry.recorders = Some(Recorders::new(Library::open(folder, &settings, !is_standalone)?));
+            let index = storage::open_recording_index(folder)?;
+            registry.recorders = Some(Recorders::new(RecordingStore::open(index, folder, &settings, !is_standalone)?));
         }
         let admission = Arc::new(Admission::new(keys, registry));
         let (endpoint, mut tasks) = sockets.serve(&admission, &certificates, metrics_secret)?;
-        tasks.spawn(admission.audit.clone().keep());
+        tasks.spawn(admission.audit.clone().run());
         if let Some(recorders) = &admission.recorders {
-            tasks.spawn(recorders.library.clone().keep());
+            tasks.spawn(recorders.store.clone().run_sweeps());
         }
         if is_standalone {
-            Serving { url, is_pinned: settings.is_pinned(), monthly_budget: settings.monthly_budget }.write(folder)?;
+            ServeInfo { url, is_pinned: settings.is_pinned(), monthly_budget: settings.monthly_budget }
+                .write(folder)?;
         }
         maintenance.start(&admission, &certificates, &mut tasks)?;
         Ok(Self { address, admission, endpoint, maintenance, tasks, _lock: lock })
     }
 
-    /// Where it listens.
+    /// The address that the relay listens on.
     pub fn address(&self) -> SocketAddr {
         self.address
     }
 
-    /// The start of its links. If it listens on every address, this has the one that a LAN is likeliest to reach.
+    /// The base URL of the relay's links. With an unspecified listen address, it uses the likeliest LAN address.
     pub fn url(&self) -> String {
         self.admission.settings.url.clone().unwrap_or_else(|| address::url(self.address))
     }
 
-    /// What makes its links.
+    /// The keys that sign the relay's links.
     pub fn keys(&self) -> &Keys {
         &self.admission.keys
     }
@@ -217,13 +230,13 @@ impl Relay {
         Link::new(&self.url(), node, &self.keys().token.sign(&claims)?, Some(self.keys().pin()))
     }
 
-    /// Makes connections to it that stay within this process. They are admitted like any other.
+    /// Returns a connector for in-process connections. They are admitted like any other.
     #[doc(hidden)]
     pub fn local(&self) -> impl Fn() -> Connection + Send + Sync + 'static {
         let admission = self.admission.clone();
         move || {
             let (theirs, ours) = Connection::pair();
-            tokio::spawn(admission.clone().serve(ours, Caller::new(None)));
+            tokio::spawn(admission.clone().serve(ours, PendingClient::new(None)));
             theirs
         }
     }
@@ -236,13 +249,13 @@ impl Relay {
             self.endpoint.close(4000u16.into(), code::RELAY_STOPPING.as_bytes());
             self.endpoint.wait_idle().await;
         };
-        // The recordings end before their nodes are sent away, which they would otherwise note as a gap.
+        // Recordings are finished before the nodes are disconnected, which would otherwise be recorded as a gap.
         if let Some(recorders) = &self.admission.recorders
-            && tokio::time::timeout(DRAIN, recorders.stop()).await.is_err()
+            && tokio::time::timeout(DRAIN_TIMEOUT, recorders.stop()).await.is_err()
         {
             tracing::warn!("the disk did not take the end of a recording in time");
         }
-        _ = tokio::time::timeout(DRAIN, drained).await;
+        _ = tokio::time::timeout(DRAIN_TIMEOUT, drained).await;
         if let Err(problem) = self.maintenance.save(&self.admission) {
             tracing::warn!("the last seconds were not saved: {problem}");
         }

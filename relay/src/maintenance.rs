@@ -1,4 +1,5 @@
-//! A relay's periodic work: counting, sharing out caps, saving, reading renewed certificates, and the operator's commands.
+//! The relay's background work: sampling traffic, saving, reloading certificates and rules, and answering admin
+//! requests.
 
 use std::{
     path::{Path, PathBuf},
@@ -6,71 +7,51 @@ use std::{
     time::{Duration, Instant},
 };
 
-use framewire_transport::{system_error, unix_now};
+use framewire_command::admin::AdminListener;
+use framewire_protocol::{system_error, unix_now};
 use parking_lot::Mutex;
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 use tokio::task::{JoinSet, spawn_blocking};
 
 use crate::{
     Problem,
-    admin::{self, AdminListener},
+    admin::{ADMIN_KIND, Request},
     admission::Admission,
-    audit::Audit,
+    audit::AuditLog,
     certificates::Certificates,
-    directory::{self, Directory},
-    ledger::{self, Ledger},
+    directory::NodeDirectory,
     registry::Registry,
     rule_log,
     settings::Settings,
-    store::Store,
+    usage::{self, UsageMeter, UsageStore},
 };
 
-const ADMIN_KIND: &str = "relay";
-/// A crash loses the count of at most this long.
+/// A crash loses at most this much of the usage.
 const SAVE_PERIOD: Duration = Duration::from_secs(5);
 const WARNING_PERIOD: Duration = Duration::from_secs(600);
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(crate) enum Request {
-    /// Answered with a `Status`.
-    Status,
-    /// Read the rules again. Answered with the number of connections that this cut.
-    ReloadRules,
-    /// Save the usage, the nodes and the audit.
-    Save,
-}
-
-/// The answer of each relay that runs in the folder.
-pub(crate) fn ask_relays<T: DeserializeOwned>(folder: &Path, request: Request) -> Result<Vec<T>, Problem> {
-    // Each is asked even if another fails, since the request may carry a revocation.
-    let answers: Vec<_> = admin::running(folder, ADMIN_KIND)?.iter().map(|relay| relay.ask(&request)).collect();
-    answers.into_iter().collect()
-}
-
-pub(crate) fn is_any_relay_running(folder: &Path) -> Result<bool, Problem> {
-    Ok(!admin::running(folder, ADMIN_KIND)?.is_empty())
-}
-
 pub(crate) struct Maintenance {
     folder: PathBuf,
-    store: Mutex<Store>,
+    /// `None` in a build without a database.
+    store: Mutex<Option<Box<dyn UsageStore>>>,
     /// Held from reading the rules until they are in force, so that older ones never replace newer ones.
     reloading: Mutex<()>,
 }
 
 impl Maintenance {
-    pub(crate) fn new(folder: &Path, store: Store) -> Self {
+    pub(crate) fn new(folder: &Path, store: Option<Box<dyn UsageStore>>) -> Self {
         Self { folder: folder.into(), store: Mutex::new(store), reloading: Mutex::default() }
     }
 
-    pub(crate) fn load_registry(&self, settings: Arc<Settings>, audit: Audit) -> Result<Registry, Problem> {
-        let store = self.store.lock();
-        let today = ledger::date_of(unix_now());
-        let sent = store.usage(&ledger::month_of(today))?.values().map(|traffic| traffic.sent).sum();
-        store.forget_nodes(store.retention_time(unix_now())?.saturating_sub(directory::MEMORY))?;
-        let directory = Directory::new(store.nodes()?);
-        Ok(Registry::new(settings, rule_log::read(&self.folder)?, Ledger::new(today, sent), directory, audit))
+    pub(crate) fn load_registry(&self, settings: Arc<Settings>, audit: AuditLog) -> Result<Registry, Problem> {
+        let today = usage::date_of(unix_now());
+        let mut sent = 0;
+        let mut directory = NodeDirectory::default();
+        if let Some(store) = &*self.store.lock() {
+            sent = store.sent_in_month(&usage::month_of(today))?;
+            directory = NodeDirectory::new(store.load_nodes()?);
+        }
+        Ok(Registry::new(settings, rule_log::read(&self.folder)?, UsageMeter::new(today, sent), directory, audit))
     }
 
     pub(crate) fn start(
@@ -80,19 +61,20 @@ impl Maintenance {
         tasks: &mut JoinSet<()>,
     ) -> Result<(), Problem> {
         let listener = AdminListener::bind(&self.folder, ADMIN_KIND)?;
-        // A command that ran before the listener was there has told nobody.
+        // Picks up a rule change that was made before the listener existed.
         self.reload_rules(admission)?;
-        let (maintenance, theirs) = (self.clone(), admission.clone());
-        tasks.spawn(listener.serve(move |request| maintenance.clone().answer(theirs.clone(), request)));
+        let maintenance = self.clone();
+        let shared = admission.clone();
+        tasks.spawn(listener.serve(move |request| maintenance.clone().handle_request(shared.clone(), request)));
         tasks.spawn(self.clone().run(admission.clone(), certificates.clone()));
         Ok(())
     }
 
     async fn run(self: Arc<Self>, admission: Arc<Admission>, certificates: Arc<Certificates>) {
-        let surveying = async {
+        let sampling = async {
             loop {
                 admission.await_network_client().await;
-                let pause = admission.registry.lock().survey();
+                let pause = admission.registry.lock().sample_traffic();
                 tokio::time::sleep(pause).await;
             }
         };
@@ -100,8 +82,18 @@ impl Maintenance {
             let mut warned_at = None::<Instant>;
             loop {
                 tokio::time::sleep(SAVE_PERIOD).await;
-                let (this, theirs, files) = (self.clone(), admission.clone(), certificates.clone());
-                let work = move || [files.reload(), this.reload_rules(&theirs).map(drop), this.save(&theirs)];
+                let work = {
+                    let maintenance = self.clone();
+                    let admission = admission.clone();
+                    let certificates = certificates.clone();
+                    move || {
+                        [
+                            certificates.reload(),
+                            maintenance.reload_rules(&admission).map(drop),
+                            maintenance.save(&admission),
+                        ]
+                    }
+                };
                 let problems: Vec<_> =
                     spawn_blocking(work).await.into_iter().flatten().filter_map(Result::err).collect();
                 if problems.is_empty() {
@@ -116,41 +108,42 @@ impl Maintenance {
                 }
             }
         };
-        tokio::join!(surveying, saving);
+        tokio::join!(sampling, saving);
     }
 
-    /// Returns how many connections the rules cut. It blocks.
+    /// Returns how many connections the rules closed. Blocks.
     fn reload_rules(&self, admission: &Admission) -> Result<usize, Problem> {
         let _reloading = self.reloading.lock();
         let rules = rule_log::read(&self.folder)?;
         Ok(admission.registry.lock().set_rules(rules))
     }
 
-    /// Saves the usage, the nodes and the audit. It blocks.
+    /// Saves the usage, the nodes and the audit. Blocks.
     pub(crate) fn save(&self, admission: &Admission) -> Result<(), Problem> {
         let mut store = self.store.lock();
-        let (usage, nodes) = {
-            let registry = &mut *admission.registry.lock();
-            registry.survey();
-            (std::mem::take(&mut registry.ledger.unsaved), registry.directory.take_unsaved())
-        };
-        if (!usage.is_empty() || !nodes.is_empty())
+        let mut registry = admission.registry.lock();
+        registry.sample_traffic();
+        let usage = std::mem::take(&mut registry.meter.unsaved);
+        let nodes = registry.directory.take_unsaved();
+        drop(registry);
+        if let Some(store) = store.as_mut()
+            && (!usage.is_empty() || !nodes.is_empty())
             && let Err(problem) = store.save(&usage, &nodes)
         {
-            // They are saved once the disk takes them again.
+            // Put back, so that the next save tries again.
             let registry = &mut *admission.registry.lock();
             for (node, _) in nodes {
                 registry.directory.mark_unsaved(node);
             }
-            for (account, traffic) in usage {
-                ledger::add(registry.ledger.unsaved.entry(account).or_default(), traffic);
+            for (key, traffic) in usage {
+                usage::add(registry.meter.unsaved.entry(key).or_default(), traffic);
             }
             return Err(problem);
         }
         admission.audit.save()
     }
 
-    async fn answer(self: Arc<Self>, admission: Arc<Admission>, request: Request) -> Result<Value, Problem> {
+    async fn handle_request(self: Arc<Self>, admission: Arc<Admission>, request: Request) -> Result<Value, Problem> {
         let work = move || match request {
             Request::Status => Ok(json!(admission.registry.lock().status(|_| true))),
             Request::ReloadRules => self.reload_rules(&admission).map(Value::from),

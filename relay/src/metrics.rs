@@ -1,8 +1,8 @@
-//! The relay's figures in Prometheus's text format. Labels are node names, presets and codes, which need no escaping.
+//! The relay's metrics in Prometheus's text format. Labels are node names, presets and codes, which need no escaping.
 
 use std::fmt::{Display, Write};
 
-use framewire_transport::PresetName;
+use framewire_protocol::PresetName;
 
 use crate::registry::Registry;
 
@@ -13,7 +13,9 @@ impl Page {
     fn family<T: Display>(&mut self, name: &str, help: &str, samples: impl IntoIterator<Item = (String, T)>) {
         let kind = if name.ends_with("_total") { "counter" } else { "gauge" };
         _ = writeln!(self.0, "# HELP framewire_{name} {help}\n# TYPE framewire_{name} {kind}");
-        samples.into_iter().for_each(|(labels, value)| _ = writeln!(self.0, "framewire_{name}{labels} {value}"));
+        for (labels, value) in samples {
+            _ = writeln!(self.0, "framewire_{name}{labels} {value}");
+        }
     }
 
     fn single(&mut self, name: &str, help: &str, value: Option<u64>) {
@@ -22,10 +24,11 @@ impl Page {
 }
 
 pub(crate) fn render(registry: &Registry) -> String {
-    let (status, mut page) = (registry.status(|_| true), Page::default());
+    let status = registry.status(|_| true);
+    let mut page = Page::default();
     let label = |node: &str| format!("{{node=\"{node}\"}}");
     let nodes = || status.nodes.iter().map(|node| (label(&node.name), node));
-    let totals = || registry.ledger.totals.iter().map(|(node, traffic)| (label(node), traffic));
+    let totals = || registry.meter.totals.iter().map(|(node, traffic)| (label(node), traffic));
 
     page.single("nodes", "Connected nodes.", Some(registry.nodes.len() as u64));
     page.family(

@@ -1,6 +1,6 @@
 //! The links that a node prints. The node declares their series, and a link is valid only while its series is declared.
 
-use framewire_transport::{Claims, LinkSeries, Scope};
+use framewire_protocol::{Claims, LinkSeries, Scope};
 
 use crate::{Problem, Role, code};
 
@@ -10,7 +10,7 @@ const MAX_ID_LENGTH: usize = 32;
 #[derive(Debug, Default)]
 pub(crate) struct DeclaredLinks {
     series: Vec<LinkSeries>,
-    /// Whether they outlast the node's run.
+    /// Whether the links stay valid after the node stops sharing.
     are_kept: bool,
 }
 
@@ -42,7 +42,8 @@ impl DeclaredLinks {
         Ok(Self { series, are_kept })
     }
 
-    /// For a node that declares nothing, as those of the first release: its links have no series, and last until they expire.
+    /// For a node that declares nothing, as those of the first release: its links have no series, and last until they
+    /// expire.
     pub(crate) fn implicit() -> Self {
         let roles = [Role::Viewer, Role::Controller, Role::Agent];
         Self {
@@ -55,12 +56,12 @@ impl DeclaredLinks {
         self.series.iter().filter(move |series| series.role == role)
     }
 
-    /// Tokens that the node did not make are not its to end.
+    /// A node can invalidate only the tokens that were derived from its own.
     pub(crate) fn admits(&self, claims: &Claims) -> bool {
         !claims.is_derived() || self.series.iter().any(|series| series.id == claims.series)
     }
 
-    /// Returns whether that ended any.
+    /// Call when the node stops sharing. Returns whether that invalidated its links.
     pub(crate) fn end_run(&mut self) -> bool {
         if !self.are_kept {
             self.series.clear();
@@ -71,7 +72,8 @@ impl DeclaredLinks {
     pub(crate) fn replace(&mut self, id: &str, replacement: &str) -> Result<(), Problem> {
         check_id(id).and(check_id(replacement))?;
         let series = self.series.iter_mut().find(|series| series.id == id);
-        series.ok_or_else(|| Problem::violation("it replaced links that it had not declared"))?.id = replacement.into();
+        let series = series.ok_or_else(|| Problem::violation("it replaced links that it had not declared"))?;
+        series.id = replacement.into();
         Ok(())
     }
 }

@@ -1,19 +1,17 @@
-//! What the operator has ordered on a running relay: limits, pauses and revocations.
+//! The rules that the operator sets by command: limits, pauses and revocations.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
     fmt,
 };
 
-use framewire_transport::{Claims, PresetName};
+use framewire_command::units::Rate;
+use framewire_protocol::{Claims, PresetName};
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    Problem, code,
-    settings::{Limit, Rate},
-};
+use crate::{Problem, code, settings::Limit};
 
-/// What a limit or a pause holds for.
+/// What a limit or a pause applies to.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Target {
@@ -55,7 +53,7 @@ impl fmt::Display for Target {
 pub(crate) enum Revoked {
     /// By its id.
     Token(String),
-    /// With every token in that name, later ones too.
+    /// Every token of this holder, including future ones.
     Holder(String),
 }
 
@@ -75,7 +73,7 @@ impl Revoked {
 /// One change to the rules. As JSON, it is a line of the rule log.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Order {
+pub(crate) enum RuleChange {
     /// Changes the parts that are given. `bandwidth` is in bytes a second, and 0 for no limit.
     Limit {
         target: Target,
@@ -90,7 +88,7 @@ pub(crate) enum Order {
     Unrevoke(Revoked),
 }
 
-impl Order {
+impl RuleChange {
     pub(crate) fn limit(target: Target, limit: Limit) -> Self {
         Self::Limit { target, preset: limit.preset, bandwidth: limit.bandwidth.map(|rate| rate.0.unwrap_or(0)) }
     }
@@ -104,27 +102,27 @@ pub(crate) struct Rules {
 }
 
 impl Rules {
-    pub(crate) fn apply(&mut self, order: Order) {
-        match order {
-            Order::Limit { target, preset, bandwidth } => {
+    pub(crate) fn apply(&mut self, change: RuleChange) {
+        match change {
+            RuleChange::Limit { target, preset, bandwidth } => {
                 let bandwidth = bandwidth.map(|bytes| Rate((bytes > 0).then_some(bytes)));
                 let limit = self.limits.entry(target).or_default();
                 *limit = Limit { preset, bandwidth }.or(*limit);
             }
-            Order::ResetLimit(target) => _ = self.limits.remove(&target),
-            Order::Pause(target) => _ = self.paused.insert(target),
-            Order::Resume(Target::Relay) => self.paused.clear(),
-            Order::Resume(target) => _ = self.paused.remove(&target),
-            Order::Revoke(revoked) => _ = self.revoked.insert(revoked),
-            Order::Unrevoke(revoked) => _ = self.revoked.remove(&revoked),
+            RuleChange::ResetLimit(target) => _ = self.limits.remove(&target),
+            RuleChange::Pause(target) => _ = self.paused.insert(target),
+            RuleChange::Resume(Target::Relay) => self.paused.clear(),
+            RuleChange::Resume(target) => _ = self.paused.remove(&target),
+            RuleChange::Revoke(revoked) => _ = self.revoked.insert(revoked),
+            RuleChange::Unrevoke(revoked) => _ = self.revoked.remove(&revoked),
         }
     }
 
-    /// The orders that make these rules from none.
-    pub(crate) fn orders(&self) -> impl Iterator<Item = Order> {
-        let limits = self.limits.iter().map(|(target, &limit)| Order::limit(target.clone(), limit));
-        let pauses = self.paused.iter().cloned().map(Order::Pause);
-        limits.chain(pauses).chain(self.revoked.iter().cloned().map(Order::Revoke))
+    /// The changes that produce these rules from empty ones.
+    pub(crate) fn changes(&self) -> impl Iterator<Item = RuleChange> {
+        let limits = self.limits.iter().map(|(target, &limit)| RuleChange::limit(target.clone(), limit));
+        let pauses = self.paused.iter().cloned().map(RuleChange::Pause);
+        limits.chain(pauses).chain(self.revoked.iter().cloned().map(RuleChange::Revoke))
     }
 
     pub(crate) fn is_paused(&self, node: &str) -> bool {

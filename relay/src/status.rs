@@ -1,13 +1,13 @@
-//! A picture of the running relay, for `status`, the metrics and a group's page.
+//! A snapshot of the running relay, for `status`, the metrics and a group's page.
 
 use std::collections::BTreeMap;
 
-use framewire_transport::PresetName;
+use framewire_command::ProblemJson;
+use framewire_protocol::PresetName;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Problem,
-    registry::{Guest, Registry},
+    registry::{Client, Registry},
     rules::Target,
     settings::Limit,
 };
@@ -44,18 +44,18 @@ pub(crate) struct NodeStatus {
     pub(crate) name: String,
     pub(crate) group: String,
     pub(crate) last_seen: Option<u64>,
-    /// Why it cannot be watched.
-    pub(crate) problem: Option<Words>,
+    /// Why the node cannot be watched.
+    pub(crate) problem: Option<ProblemJson>,
     pub(crate) highest_preset: PresetName,
     pub(crate) bandwidth: Option<u64>,
     /// Each lane's preset.
     pub(crate) lanes: Vec<PresetName>,
-    pub(crate) connection: Option<GuestStatus>,
-    pub(crate) viewers: Vec<GuestStatus>,
+    pub(crate) connection: Option<ClientStatus>,
+    pub(crate) viewers: Vec<ClientStatus>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct GuestStatus {
+pub(crate) struct ClientStatus {
     pub(crate) token: String,
     pub(crate) holder: String,
     pub(crate) address: Option<String>,
@@ -72,19 +72,6 @@ pub(crate) struct GuestStatus {
     pub(crate) round_trip_ms: f64,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct Words {
-    pub(crate) code: String,
-    pub(crate) message: String,
-    pub(crate) hint: String,
-}
-
-impl From<Problem> for Words {
-    fn from(problem: Problem) -> Self {
-        Self { code: problem.code().into(), message: problem.message().into(), hint: problem.hint().into() }
-    }
-}
-
 fn milliseconds(time: std::time::Duration) -> f64 {
     (time.as_micros() / 100) as f64 / 10.0
 }
@@ -93,22 +80,24 @@ fn bits(limit: Limit) -> Option<u64> {
     limit.bandwidth.and_then(|rate| rate.0).map(|bytes| bytes.saturating_mul(8))
 }
 
-impl GuestStatus {
-    fn of(id: u64, guest: &Guest) -> Self {
-        let (mut report, node) = guest.room.with(|hub, now| (hub.report_viewer(id, now), hub.report_node()));
-        if guest.is_node() {
-            (report.round_trip, report.delay) = (node.round_trip, node.round_trip / 2);
+impl ClientStatus {
+    fn of(id: u64, client: &Client) -> Self {
+        let mut report = client.session.with(|router, now| router.report_viewer(id, now));
+        if client.is_node() {
+            let node = client.session.with(|router, _| router.report_node());
+            report.round_trip = node.round_trip;
+            report.delay = node.round_trip / 2;
             report.preset = node.presets.into_iter().max();
         }
         Self {
-            token: guest.claims.id.clone(),
-            holder: guest.claims.holder.clone(),
-            address: guest.address.map(|address| address.to_string()),
-            transport: guest.transport.name().into(),
-            since: guest.since,
+            token: client.claims.id.clone(),
+            holder: client.claims.holder.clone(),
+            address: client.address.map(|address| address.to_string()),
+            transport: client.transport.name().into(),
+            since: client.since,
             preset: report.preset,
             pinned: report.is_pinned,
-            rate: (8.0 * guest.rate) as u64,
+            rate: (8.0 * client.rate) as u64,
             allowance: report.allowance.map(|bytes| bytes.saturating_mul(8)),
             delay_ms: milliseconds(report.delay),
             round_trip_ms: milliseconds(report.round_trip),
@@ -120,34 +109,36 @@ impl Registry {
     /// With the nodes that `select` picks by their group.
     pub(crate) fn status(&self, select: impl Fn(&str) -> bool) -> Status {
         let known = self.directory.entries().map(|(name, entry)| (name, Some(entry.seen)));
-        let awaited = self.guests.values().map(|guest| (&guest.room.name, None));
+        let awaited = self.clients.values().map(|client| (&client.session.name, None));
         let names: BTreeMap<_, _> =
             awaited.chain(known).filter(|(name, _)| select(self.directory.group_of(name))).collect();
         let mut nodes: BTreeMap<_, _> =
             names.into_iter().map(|(name, seen)| (name, self.node_status(name, seen))).collect();
-        for (&id, guest) in self.guests.iter().filter(|(_, guest)| !guest.is_node()) {
-            nodes.entry(&guest.room.name).and_modify(|node| node.viewers.push(GuestStatus::of(id, guest)));
+        for (&id, client) in self.clients.iter().filter(|(_, client)| !client.is_node()) {
+            if let Some(node) = nodes.get_mut(&client.session.name) {
+                node.viewers.push(ClientStatus::of(id, client));
+            }
         }
         let limit = self.limit(&Target::Relay, Limit::default());
         Status {
             paused: self.rules.paused.contains(&Target::Relay),
             rate: nodes.values().flat_map(|node| &node.viewers).map(|viewer| viewer.rate).sum(),
             bandwidth: bits(limit),
-            highest_preset: limit.preset.unwrap_or_default().min(self.standing.highest),
-            sent_this_month: self.ledger.sent_this_month(),
+            highest_preset: limit.preset.unwrap_or_default().min(self.budget_status.highest),
+            sent_this_month: self.meter.sent_this_month(),
             monthly_budget: self.settings.monthly_budget,
-            warning: self.standing.warning(),
+            warning: self.budget_status.warning(),
             nodes: nodes.into_values().collect(),
         }
     }
 
     fn node_status(&self, name: &str, last_seen: Option<u64>) -> NodeStatus {
-        let guest = self.nodes.get(name).map(|&id| (id, &self.guests[&id]));
-        let report = guest.map(|(_, guest)| guest.room.with(|hub, _| hub.report_node()));
-        let (problem, lanes) = report.map_or_else(
-            || (Some(self.directory.absence_of(name)), Vec::new()),
-            |report| (report.problem, report.presets),
-        );
+        let client = self.nodes.get(name).map(|&id| (id, &self.clients[&id]));
+        let report = client.map(|(_, client)| client.session.with(|router, _| router.report_node()));
+        let (problem, lanes) = match report {
+            Some(report) => (report.problem, report.presets),
+            None => (Some(self.directory.absence_of(name)), Vec::new()),
+        };
         let limit = self.limit(&Target::Node(name.into()), Limit::default());
         NodeStatus {
             name: name.into(),
@@ -157,10 +148,10 @@ impl Registry {
             highest_preset: limit
                 .preset
                 .unwrap_or_default()
-                .min(guest.map(|(_, guest)| guest.highest).unwrap_or_default()),
+                .min(client.map(|(_, client)| client.highest).unwrap_or_default()),
             bandwidth: bits(limit),
             lanes,
-            connection: guest.map(|(id, guest)| GuestStatus::of(id, guest)),
+            connection: client.map(|(id, client)| ClientStatus::of(id, client)),
             viewers: Vec::new(),
         }
     }

@@ -12,7 +12,7 @@ pub enum Range {
 }
 
 impl Range {
-    /// Black, and the steps of luma and of chroma.
+    /// The black level, and the number of steps of luma and of chroma.
     #[inline(always)]
     fn levels(self) -> (i32, i32, i32) {
         match self {
@@ -28,7 +28,9 @@ vectorised! {
         let (black, steps, _) = range.levels();
         let [kr, kg, kb] = [9798, 19235, 3735].map(|weight| (weight * steps / 255) as u32);
         for (luma, pixel) in luma.iter_mut().zip(row) {
-            let (r, g, b) = (pixel >> 16 & 255, pixel >> 8 & 255, pixel & 255);
+            let r = pixel >> 16 & 255;
+            let g = pixel >> 8 & 255;
+            let b = pixel & 255;
             *luma = ((kr * r + kg * g + kb * b + ((black as u32) << 15) + (1 << 14)) >> 15) as u8;
         }
     }
@@ -39,8 +41,10 @@ vectorised! {
         let squares = upper.as_chunks::<2>().0.iter().zip(lower.as_chunks::<2>().0);
         for ((cb, cr), (upper, lower)) in cb.iter_mut().zip(cr).zip(squares) {
             let sum = |mask: u32| (upper[0] & mask) + (upper[1] & mask) + (lower[0] & mask) + (lower[1] & mask);
-            let (red_blue, g) = (sum(0xFF_00FF), (sum(0xFF00) >> 8) as i32);
-            let (r, b) = ((red_blue >> 16) as i32, (red_blue & 0xFFFF) as i32);
+            let red_blue = sum(0xFF_00FF);
+            let g = (sum(0xFF00) >> 8) as i32;
+            let r = (red_blue >> 16) as i32;
+            let b = (red_blue & 0xFFFF) as i32;
             // Just under a half is added, so that pure blue and pure red stay at 255.
             let centre = (128 << 17) + (1 << 16) - 1;
             *cb = ((half * b - br * r - bg * g + centre) >> 17) as u8;
@@ -54,7 +58,9 @@ vectorised! {
         let gain = (255 << 14) / luma_steps;
         let [rr, gb, gr, bb] = [22970, 5638, 11700, 29032].map(|weight| weight * 255 / chroma_steps);
         for (((pixel, &y), &cb), &cr) in row.iter_mut().zip(luma).zip(cb).zip(cr) {
-            let (y, cb, cr) = ((i32::from(y) - black) * gain + (1 << 13), i32::from(cb) - 128, i32::from(cr) - 128);
+            let y = (i32::from(y) - black) * gain + (1 << 13);
+            let cb = i32::from(cb) - 128;
+            let cr = i32::from(cr) - 128;
             let channel = |value: i32| (value >> 14).clamp(0, 255) as u32;
             *pixel = channel(y + rr * cr) << 16 | channel(y - gb * cb - gr * cr) << 8 | channel(y + bb * cb);
         }
@@ -71,9 +77,11 @@ vectorised! {
         wide[0] = ((column(near[0], far[0]) + 2) >> 2) as u8;
         wide[2 * count - 1] = ((column(near[count - 1], far[count - 1]) + 2) >> 2) as u8;
         let between = wide[1..2 * count - 1].as_chunks_mut::<2>().0;
-        let (lefts, rights) = (near.iter().zip(far), near[1..].iter().zip(&far[1..]));
+        let lefts = near.iter().zip(far);
+        let rights = near[1..].iter().zip(&far[1..]);
         for ((pair, left), right) in between.iter_mut().zip(lefts).zip(rights) {
-            let (left, right) = (column(*left.0, *left.1), column(*right.0, *right.1));
+            let left = column(*left.0, *left.1);
+            let right = column(*right.0, *right.1);
             *pair = [((3 * left + right + 8) >> 4) as u8, ((left + 3 * right + 8) >> 4) as u8];
         }
     }

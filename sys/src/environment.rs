@@ -6,14 +6,14 @@ unsafe extern "C" {
     static mut environ: *mut *mut c_char;
 }
 
-/// Moves each variable to the heap, and erases the copy that the kernel shows. Returns whether it did, which it does only
-/// while the process has one thread.
+/// Moves each variable to the heap, and erases the copy that the kernel shows. Does nothing and returns `false` if the
+/// process has more than one thread.
 pub fn hide_environment() -> bool {
     if !std::fs::read_dir("/proc/self/task").is_ok_and(|threads| threads.count() == 1) {
         return false;
     }
-    // SAFETY: no other thread can read the environment meanwhile. `environ` is null or a null-terminated array of writable C
-    // strings, and each is replaced by an equal one that is never freed.
+    // SAFETY: no other thread can read the environment meanwhile. `environ` is null or a null-terminated array of
+    // writable C strings, and each is replaced by an equal one that is never freed.
     unsafe {
         let mut entry = environ;
         while !entry.is_null() && !(*entry).is_null() {

@@ -1,4 +1,4 @@
-//! All of framewire's `unsafe`, behind safe functions. Not for direct use: it changes without notice.
+//! All of framewire's `unsafe`, behind safe functions. Not for direct use: the API changes without notice.
 //!
 //! A pixel is a `u32` holding `0x??RRGGBB`. No kernel looks at its top byte.
 
@@ -12,16 +12,16 @@ mod environment;
 #[cfg(all(target_os = "macos", feature = "macos"))]
 pub mod macos;
 mod pages;
-mod priority;
 #[cfg(target_os = "linux")]
-mod process;
+mod parent_death;
+mod priority;
+mod process_tree;
 mod rows;
 #[cfg(target_os = "linux")]
 mod shared_memory;
 #[cfg(unix)]
 mod signal;
 mod simd;
-mod tree;
 #[cfg_attr(unix, path = "watchdog/unix.rs")]
 #[cfg_attr(windows, path = "watchdog/windows.rs")]
 mod watchdog;
@@ -31,7 +31,7 @@ pub mod windows;
 #[cfg(target_os = "linux")]
 pub use environment::hide_environment;
 #[cfg(target_os = "linux")]
-pub use process::end_with_this_thread;
+pub use parent_death::terminate_on_thread_exit;
 #[cfg(target_os = "linux")]
 pub use shared_memory::SharedPixels;
 #[cfg(unix)]
@@ -40,10 +40,10 @@ pub use {
     allocator::{trim_heaps, tune_allocator},
     colour::Range,
     pages::zeroed_pixels,
-    priority::give_way,
+    priority::lower_thread_priority,
+    process_tree::ProcessTree,
     rows::HASH_WINDOW,
     simd::Simd,
-    tree::ProcessTree,
 };
 
 /// The bits of a pixel that hold its colour.

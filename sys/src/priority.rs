@@ -1,10 +1,10 @@
-//! Threads that can wait.
+//! Thread priority.
 
-/// Lets the process's other threads go first when cores are short. Only Linux has a priority for each thread here.
-pub fn give_way() {
+/// Lowers the calling thread's priority. Does nothing except on Linux, where priority is set per thread.
+pub fn lower_thread_priority() {
     #[cfg(target_os = "linux")]
     {
-        // On Linux this call, whatever its name, acts on the calling thread alone.
+        // On Linux, `nice` acts on the calling thread alone.
         _ = rustix::process::nice(15);
     }
 }

@@ -35,7 +35,8 @@ vectorised! {
     /// Counts the pixels after the first that differ from both the one to their left and the one above; and, of
     /// those, the ones within 15 levels of the left one in every channel.
     pub fn count_texture(row: &[u32], above: &[u32]) -> (u32, u32) {
-        let (mut busy, mut soft) = (0, 0);
+        let mut busy = 0;
+        let mut soft = 0;
         for ((&left, &pixel), &above) in row.iter().zip(row.iter().skip(1)).zip(above.iter().skip(1)) {
             let differs = ((pixel ^ left) & RGB != 0) & ((pixel ^ above) & RGB != 0);
             let near = |shift: u32| (pixel >> shift & 255).wrapping_sub(left >> shift & 255).wrapping_add(15) <= 30;
@@ -51,8 +52,13 @@ vectorised! {
         if count == 0 {
             return;
         }
-        let (left, here, corner, up) = (&row[..count], &row[1..=count], &above[..count], &above[1..=count]);
-        let (green, red, blue) = (&mut green[..count], &mut red[..count], &mut blue[..count]);
+        let left = &row[..count];
+        let here = &row[1..=count];
+        let corner = &above[..count];
+        let up = &above[1..=count];
+        let green = &mut green[..count];
+        let red = &mut red[..count];
+        let blue = &mut blue[..count];
         for i in 0..count {
             let residual = |shift: u32| {
                 let sum = (here[i] >> shift).wrapping_add(corner[i] >> shift);
@@ -95,7 +101,9 @@ vectorised! {
                 Some(hashes) => for i in 0..32 {
                     bits |= rare(i, hashes[i], hashes[i + 1]);
                 },
-                None => hashes.windows(2).enumerate().for_each(|(i, pair)| bits |= rare(i, pair[0], pair[1])),
+                None => for (i, pair) in hashes.windows(2).enumerate() {
+                    bits |= rare(i, pair[0], pair[1]);
+                },
             }
             bits
         }

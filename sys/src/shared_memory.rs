@@ -23,7 +23,7 @@ impl SharedPixels {
         let bytes = count.checked_mul(4).ok_or(io::ErrorKind::OutOfMemory)?;
         let file = rustix::fs::memfd_create("framewire", MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING)?;
         rustix::fs::ftruncate(&file, bytes as u64)?;
-        // Were the server able to shrink the file, reading it could fault.
+        // If the server could shrink the file, reading the mapping could fault.
         rustix::fs::fcntl_add_seals(&file, SealFlags::SHRINK | SealFlags::SEAL)?;
         // SAFETY: the kernel picks the address, so no existing memory is affected.
         let start =

@@ -1,6 +1,6 @@
 //! Choosing an instruction set at run time.
 
-/// An instruction set that this processor has. Holding one is the proof that its kernels may run.
+/// An instruction set that this processor supports. A value of this type proves that the set's kernels may run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Simd(pub(crate) Level);
 
@@ -16,7 +16,7 @@ pub(crate) enum Level {
 }
 
 impl Simd {
-    /// The plain twin that the others are tested against.
+    /// The scalar implementation, which the others are tested against.
     pub const SCALAR: Self = Self(Level::Scalar);
 
     /// The fastest set on this processor.
@@ -40,7 +40,7 @@ impl Simd {
         .map(Self)
     }
 
-    /// Its usual name.
+    /// The set's usual name.
     pub fn name(self) -> &'static str {
         match self.0 {
             Level::Scalar => "scalar",

@@ -2,20 +2,19 @@
 
 #![cfg(all(target_os = "linux", target_env = "gnu"))]
 
+mod support;
+
 use std::hint::black_box;
 
-const PICTURE: usize = 8 << 20;
-const SMALL: usize = 100_000;
+use support::resident_bytes;
 
-fn resident_bytes() -> usize {
-    let status = std::fs::read_to_string("/proc/self/status").unwrap();
-    let line = status.lines().find(|line| line.starts_with("RssAnon:")).unwrap();
-    1024 * line.split_whitespace().nth(1).unwrap().parse::<usize>().unwrap()
-}
+const PICTURE_BYTES: usize = 8 << 20;
+const SMALL_BYTES: usize = 100_000;
 
-/// Frees four pictures' worth of small buffers, and returns what keeps them apart.
+/// Frees four pictures' worth of small buffers, and returns the allocations that lie between them.
 fn leave_holes() -> Vec<Vec<u8>> {
-    let (holes, between): (Vec<_>, _) = (0..4 * PICTURE / SMALL).map(|_| (vec![1u8; SMALL], vec![1u8; 2000])).unzip();
+    let (holes, between): (Vec<_>, _) =
+        (0..4 * PICTURE_BYTES / SMALL_BYTES).map(|_| (vec![1u8; SMALL_BYTES], vec![1u8; 2000])).unzip();
     drop(black_box(holes));
     black_box(between)
 }
@@ -25,16 +24,17 @@ fn freed_memory_goes_back_to_the_system_once_the_allocator_is_tuned() {
     let before = resident_bytes();
     let _between = leave_holes();
     framewire_sys::trim_heaps();
-    assert!(resident_bytes() > before + 3 * PICTURE);
+    assert!(resident_bytes() > before + 3 * PICTURE_BYTES);
     framewire_sys::tune_allocator();
     framewire_sys::trim_heaps();
-    assert!(resident_bytes() < before + PICTURE);
+    assert!(resident_bytes() < before + PICTURE_BYTES);
 
-    // Left to itself, glibc now takes buffers of this size from its heaps.
-    drop(black_box(vec![1u8; PICTURE]));
+    // Untuned, glibc would from now on take buffers of this size from its heaps.
+    drop(black_box(vec![1u8; PICTURE_BYTES]));
     let before = resident_bytes();
-    let (pictures, _between): (Vec<_>, Vec<_>) = (0..4).map(|_| (vec![1u8; PICTURE], vec![1u8; SMALL])).unzip();
-    assert!(resident_bytes() > before + 3 * PICTURE);
+    let (pictures, _between): (Vec<_>, Vec<_>) =
+        (0..4).map(|_| (vec![1u8; PICTURE_BYTES], vec![1u8; SMALL_BYTES])).unzip();
+    assert!(resident_bytes() > before + 3 * PICTURE_BYTES);
     drop(black_box(pictures));
-    assert!(resident_bytes() < before + PICTURE);
+    assert!(resident_bytes() < before + PICTURE_BYTES);
 }

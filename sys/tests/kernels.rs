@@ -43,7 +43,8 @@ proptest! {
     fn packing_and_copying_keep_the_colours(row in vec(any::<u32>(), 0..200)) {
         let colours: Vec<_> = row.iter().map(|pixel| pixel & RGB).collect();
         for simd in Simd::available() {
-            let (mut rgb, mut back) = (vec![0; row.len() * 3], vec![0; row.len()]);
+            let mut rgb = vec![0; row.len() * 3];
+            let mut back = vec![0; row.len()];
             simd.pack_rgb(&row, &mut rgb);
             prop_assert!(rgb.chunks(3).zip(&row).all(|(rgb, pixel)| rgb == &pixel.to_be_bytes()[1..]));
             simd.unpack_rgb(&rgb, &mut back);
@@ -56,11 +57,13 @@ proptest! {
     #[test]
     fn a_window_has_one_hash_wherever_it_lies(row in vec(any::<u32>(), 0..200), limit in any::<u32>()) {
         for simd in Simd::available() {
-            let (mut hashes, mut scratch) = ([0; 200], [0; 200]);
+            let mut hashes = [0; 200];
+            let mut scratch = [0; 200];
             let count = simd.window_hashes(&row, &mut hashes, &mut scratch);
             prop_assert_eq!(count, row.windows(HASH_WINDOW).len());
             for (window, hash) in row.windows(HASH_WINDOW).zip(hashes) {
-                let (window, mut alone) = (window.iter().map(|pixel| pixel & RGB).collect::<Vec<_>>(), [0; 32]);
+                let window = window.iter().map(|pixel| pixel & RGB).collect::<Vec<_>>();
+                let mut alone = [0; 32];
                 Simd::SCALAR.window_hashes(&window, &mut alone, &mut scratch);
                 prop_assert_eq!(hash, alone[0]);
             }
@@ -76,13 +79,18 @@ proptest! {
         let (range, black, luma, chroma) = if full { (Range::Full, 0.0, 1.0, 1.0) } else { (Range::Limited, 16.0, 219.0 / 255.0, 224.0 / 255.0) };
         let expected = [black + luma * y, 128.0 + chroma * (b - y) / 1.772, 128.0 + chroma * (r - y) / 1.402];
         for simd in Simd::available() {
-            let (row, mut luma, mut cb, mut cr) = ([pixel; 70], [0; 70], [0; 35], [0; 35]);
+            let row = [pixel; 70];
+            let mut luma = [0; 70];
+            let mut cb = [0; 35];
+            let mut cr = [0; 35];
             simd.luma(&row, &mut luma, range);
             simd.chroma(&row, &row, &mut cb, &mut cr, range);
             for (plane, expected) in [&luma[..], &cb, &cr].into_iter().zip(expected) {
                 prop_assert!(plane.iter().all(|&value| (f32::from(value) - expected).abs() <= 0.53));
             }
-            let (mut wide_cb, mut wide_cr, mut back) = ([0; 70], [0; 70], [0; 70]);
+            let mut wide_cb = [0; 70];
+            let mut wide_cr = [0; 70];
+            let mut back = [0; 70];
             simd.widen_chroma(&cb, &cb, &mut wide_cb);
             simd.widen_chroma(&cr, &cr, &mut wide_cr);
             simd.from_ycbcr(&luma, &wide_cb, &wide_cr, &mut back, range);

@@ -2,15 +2,17 @@
 
 use std::os::unix::fs::PermissionsExt;
 
+use framewire_protocol::{Role, code};
 use framewire_rig::{Relay, load::join};
-use framewire_transport::{Role, code};
 
 use crate::support::runtime;
 
 #[test]
 fn a_token_opens_only_its_own_node_role_and_relay() {
-    let (relay, other) = (Relay::start(&[]), Relay::start(&[]));
-    let (viewer, node) = (relay.token(&["--node", "a"]), relay.token(&["--node", "a", "--role", "node"]));
+    let relay = Relay::start(&[]);
+    let other = Relay::start(&[]);
+    let viewer = relay.token(&["--node", "a"]);
+    let node = relay.token(&["--node", "a", "--role", "node"]);
     let foreign = other.token(&["--node", "a", "--url", &relay.address]);
     let pin = |link: &str| link.rsplit("&pin=").next().unwrap().to_owned();
     let refusals = [

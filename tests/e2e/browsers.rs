@@ -3,14 +3,14 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use framewire_engine::{Picture, Rect, Size};
-use framewire_rig::{Host, Relay, Share, Stage, XServer, wait_for, wait_until};
+use framewire_rig::{Host, Relay, SceneWindow, Share, XServer, wait_for, wait_until};
 use framewire_scenes::{Scene, differing_pixels, psnr};
 
 use crate::support::{Browser, Desktop, SIZE, Tab, assert_exact, play};
 
-/// Works the desktop in every way that the codec knows. After each, the canvas must become exact by itself.
+/// Exercises each of the codec's operations. After each, the canvas must become exact without a request.
 fn follow(desktop: &Desktop, tab: &Tab<'_>, transport: &str) {
-    assert_eq!(tab.in_phase("live")["transport"], transport);
+    assert_eq!(tab.await_phase("live")["transport"], transport);
     assert!(tab.text("status").contains(transport));
     let becomes_exact = |what: &str| {
         wait_until(what, || differing_pixels(tab.canvas().view(), desktop.server.pixels().view()) == 0);
@@ -25,17 +25,19 @@ fn follow(desktop: &Desktop, tab: &Tab<'_>, transport: &str) {
     }
     becomes_exact("a moved window");
     let film = Scene::film(Size::new(700, 500), Size::new(401, 301), 15);
-    let stage = Stage::open(&desktop.server, &film);
-    play(&stage, &film);
+    let scene_window = SceneWindow::open(&desktop.server, &film);
+    play(&scene_window, &film);
     becomes_exact("the end of a film");
-    drop(stage);
+    drop(scene_window);
     assert_exact(&desktop.server, || tab.exact());
-    let state = tab.in_phase("live");
+    let state = tab.await_phase("live");
     assert!(state["transport"] == transport && state["encoder"] != "", "{state}");
 }
 
 fn follow_on_loopback(browser: &str) {
-    let (desktop, relay, browser) = (Desktop::start(), Relay::start(&[]), Browser::start(browser));
+    let desktop = Desktop::start();
+    let relay = Relay::start(&[]);
+    let browser = Browser::start(browser);
     let share =
         Share::start(&desktop.server.display, &["--relay", &relay.token(&["--role", "node", "--node", "desk"])]);
     follow(&desktop, &browser.open(&share.link), "WebTransport");
@@ -45,14 +47,16 @@ fn follow_on_loopback(browser: &str) {
 
 /// Off loopback the page is a secure context only over HTTPS.
 fn follow_across_a_lan(browser: &str) {
-    let ([node, viewer], desktop) = (Host::pair(), Desktop::start());
-    let (share, browser) = (Share::on(&node, &desktop.server.display, &["--lan"]), Browser::on(&viewer, browser));
+    let [node, viewer] = Host::pair();
+    let desktop = Desktop::start();
+    let share = Share::on(&node, &desktop.server.display, &["--lan"]);
+    let browser = Browser::on(&viewer, browser);
     assert!(share.link.starts_with(&format!("https://{}:7420/", Host::ADDRESSES[0])), "{}", share.link);
     follow(&desktop, &browser.open(&share.link), "WebTransport");
 
     node.block_udp();
     let tab = browser.open(&share.link.replace("https:", "http:"));
-    let state = tab.in_phase("live");
+    let state = tab.await_phase("live");
     assert!(state["transport"] == "WebSocket" && state["fallback"].is_string(), "{state}");
     assert_exact(&desktop.server, || tab.exact());
 }
@@ -84,7 +88,9 @@ fn video_keeps_its_colours(browser: &str, encoders: &[&str]) {
     let place = film.steps[0][0].to;
     let swatch = |index: usize| Rect::new(100 + 131 * index as u32, 200, 40, 40);
     for frame in &mut film.pictures[1..] {
-        COLOURS.iter().enumerate().for_each(|(index, &colour)| frame.fill(swatch(index), colour));
+        for (index, &colour) in COLOURS.iter().enumerate() {
+            frame.fill(swatch(index), colour);
+        }
     }
     let worst_error = |seen: &Picture| {
         let errors = COLOURS.iter().enumerate().map(|(index, colour)| {
@@ -93,16 +99,23 @@ fn video_keeps_its_colours(browser: &str, encoders: &[&str]) {
         });
         errors.max().unwrap()
     };
-    let (server, browser) = (XServer::start(film.size()), Browser::start(browser));
-    let stage = Stage::open(&server, &film);
+    let server = XServer::start(film.size());
+    let browser = Browser::start(browser);
+    let scene_window = SceneWindow::open(&server, &film);
     for &encoder in encoders {
-        let (share, has_looked) = (Share::start(&server.display, &["--encoder", encoder]), AtomicBool::new(false));
+        let share = Share::start(&server.display, &["--encoder", encoder]);
+        let has_looked = AtomicBool::new(false);
         let tab = browser.open(&share.link);
-        tab.in_phase("live");
+        tab.await_phase("live");
         let seen = std::thread::scope(|scope| {
-            // Long enough for any test, and not for good if this one fails.
+            // Bounded, so that the thread ends even if the test fails.
             scope.spawn(|| {
-                (0..200).take_while(|_| !has_looked.load(Ordering::Relaxed)).for_each(|_| play(&stage, &film))
+                for _ in 0..200 {
+                    if has_looked.load(Ordering::Relaxed) {
+                        break;
+                    }
+                    play(&scene_window, &film);
+                }
             });
             let frames = || tab.evaluate("document.getElementById('view').stats()")["frames"].as_u64().unwrap();
             let first = frames();
@@ -113,7 +126,7 @@ fn video_keeps_its_colours(browser: &str, encoders: &[&str]) {
         });
         let quality =
             film.pictures[1..].iter().map(|frame| psnr(frame.view(), seen.view().crop(place))).fold(0.0, f64::max);
-        assert_eq!(tab.in_phase("live")["encoder"], encoder);
+        assert_eq!(tab.await_phase("live")["encoder"], encoder);
         assert!(worst_error(&seen) <= 7 && quality > 30.0, "{encoder}: off by {}, {quality:.1} dB", worst_error(&seen));
         assert_exact(&server, || tab.exact());
     }
@@ -130,35 +143,40 @@ fn firefox_paints_each_encoder_in_its_true_colours() {
 }
 
 #[test]
-fn firefox_is_spared_the_encoders_whose_colours_it_would_guess() {
-    let (server, browser) = (XServer::start(SIZE), Browser::start("firefox"));
+fn firefox_gets_no_encoder_whose_colour_space_it_would_guess() {
+    let server = XServer::start(SIZE);
+    let browser = Browser::start("firefox");
     for encoder in ["openh264enc", "vp9enc"] {
         let share = Share::start(&server.display, &["--encoder", encoder]);
-        assert_eq!(browser.open(&share.link).in_phase("live")["encoder"], "x264enc");
+        assert_eq!(browser.open(&share.link).await_phase("live")["encoder"], "x264enc");
     }
 }
 
 #[test]
 fn the_bare_page_is_pixel_for_pixel_on_a_hidpi_screen_with_the_pointer_on_top() {
-    let (size, browser) = (Size::new(1000, 700), Browser::start("chromium"));
+    let size = Size::new(1000, 700);
+    let browser = Browser::start("chromium");
     let server = XServer::start(size);
-    let (_stage, share) = (Stage::open(&server, &Scene::switch(size, 0)), Share::start(&server.display, &[]));
+    let _scene_window = SceneWindow::open(&server, &Scene::switch(size, 0));
+    let share = Share::start(&server.display, &[]);
     let tab = browser.open_sized(&format!("{}&ui=none", share.link), Size::new(500, 350), 2.0);
     tab.exact();
     for (x, y) in [(300, 200), (801, 555)] {
         server.move_pointer(x, y);
         let around = Rect::new(x as u32 - 24, y as u32 - 24, 48, 48);
         wait_until("the pointer, and nothing else, over the picture", || {
-            let (seen, truth) = (tab.screenshot(), server.pixels());
-            let in_pointer = differing_pixels(seen.view().crop(around), truth.view().crop(around));
-            in_pointer > 20 && differing_pixels(seen.view(), truth.view()) == in_pointer
+            let seen = tab.screenshot();
+            let reference = server.pixels();
+            let in_pointer = differing_pixels(seen.view().crop(around), reference.view().crop(around));
+            in_pointer > 20 && differing_pixels(seen.view(), reference.view()) == in_pointer
         });
     }
 }
 
 #[test]
 fn the_page_returns_after_a_reload_a_hidden_spell_and_a_restart() {
-    let (desktop, browser) = (Desktop::start(), Browser::start("chromium"));
+    let desktop = Desktop::start();
+    let browser = Browser::start("chromium");
     let mut share = Share::start(&desktop.server.display, &["--keep-links"]);
     let tab = browser.open(&share.link);
     assert_eq!(share.event("viewers")["count"], 1);
@@ -172,7 +190,7 @@ fn the_page_returns_after_a_reload_a_hidden_spell_and_a_restart() {
     assert_exact(&desktop.server, || tab.exact());
 
     assert!(share.process.interrupt().success());
-    tab.in_phase("reconnecting");
+    tab.await_phase("reconnecting");
     wait_until("the page to say why", || tab.text("status").contains("Sharing has ended"));
     desktop.type_command("echo while stopped");
     let _again = share.restart(&desktop.server.display, &["--keep-links"]);
@@ -181,13 +199,15 @@ fn the_page_returns_after_a_reload_a_hidden_spell_and_a_restart() {
 
 #[test]
 fn the_page_explains_a_link_that_shows_nothing() {
-    let (relay, browser) = (Relay::start(&[]), Browser::start("chromium"));
-    let (brief, good) = (relay.token(&["--node", "desk", "--expires", "1s"]), relay.token(&["--node", "desk"]));
+    let relay = Relay::start(&[]);
+    let browser = Browser::start("chromium");
+    let brief = relay.token(&["--node", "desk", "--expires", "1s"]);
+    let good = relay.token(&["--node", "desk"]);
     let forged = good.replace("/n/desk", "/n/other");
     for (link, code) in [(&*forged, "token_invalid"), (good.split('#').next().unwrap(), "link_without_token")] {
         for transport in ["", "&transport=websocket"] {
             let tab = browser.open(&format!("{link}{}", if link.contains('#') { transport } else { "" }));
-            let problem = &tab.in_phase("failed")["problem"];
+            let problem = &tab.await_phase("failed")["problem"];
             assert!(problem["code"] == code && tab.text("status") == problem["message"], "{problem}");
         }
     }
@@ -201,15 +221,17 @@ fn the_page_explains_a_link_that_shows_nothing() {
     });
     assert!(tab.text("status").contains("expired"));
 
-    let (tab, server) = (browser.open(&good), XServer::start(SIZE));
+    let tab = browser.open(&good);
+    let server = XServer::start(SIZE);
     wait_until("the page to say that the node is away", || tab.text("status") == "desk is not connected.");
     let _share = Share::start(&server.display, &["--relay", &relay.token(&["--role", "node", "--node", "desk"])]);
-    tab.in_phase("live");
+    tab.await_phase("live");
 }
 
 #[test]
 fn a_websocket_that_shows_no_token_is_closed_with_4001() {
-    let (relay, browser) = (Relay::start(&[]), Browser::start("chromium"));
+    let relay = Relay::start(&[]);
+    let browser = Browser::start("chromium");
     let tab = browser.open(&format!("http://{}/", relay.address));
     let script = "new Promise((done) => { new WebSocket(`ws://${location.host}/connect`).onclose = (close) => done([close.code, close.reason]) })";
     assert_eq!(tab.evaluate(script), serde_json::json!([4001, "token_missing"]));

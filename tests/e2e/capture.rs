@@ -7,10 +7,10 @@ use std::{
 };
 
 use framewire_engine::{Size, Source, ViewerEvent, code};
-use framewire_rig::{Host, Share, Stage, XServer, wait_for, wait_until};
+use framewire_rig::{Host, SceneWindow, Share, XServer, wait_for, wait_until};
 use framewire_scenes::Scene;
 
-use crate::support::{Desktop, SIZE, Watcher, assert_exact, play, snapshot};
+use crate::support::{Desktop, SIZE, TestViewer, assert_exact, play, snapshot};
 
 fn xvfb(depth: u32, arguments: &[&str]) -> XServer {
     XServer::with(&Host::default(), "Xvfb", &[&["-screen", "0", &format!("{SIZE}x{depth}")], arguments].concat())
@@ -18,14 +18,15 @@ fn xvfb(depth: u32, arguments: &[&str]) -> XServer {
 
 fn follows_a_scroll(server: &XServer, display: &str) {
     let scene = Scene::scroll(SIZE, framewire_scenes::art::Theme::LIGHT, &[(0, 31); 5]);
-    let (stage, share) = (Stage::open(server, &scene), Share::start(display, &[]));
-    let mut watcher = Watcher::connect(&share.link);
-    watcher.until_equal(server);
-    play(&stage, &scene);
-    watcher.until_equal(server);
+    let scene_window = SceneWindow::open(server, &scene);
+    let share = Share::start(display, &[]);
+    let mut client = TestViewer::connect(&share.link);
+    client.until_matches_server(server);
+    play(&scene_window, &scene);
+    client.until_matches_server(server);
     server.move_pointer(123, 45);
     server.run("xdotool", &["mousemove_relative", "2", "3"]);
-    watcher.until(|viewer, _| viewer.pointer() == Some((125, 48)));
+    client.until(|viewer, _| viewer.pointer() == Some((125, 48)));
 }
 
 #[test]
@@ -43,13 +44,15 @@ fn a_server_without_an_extension_is_still_followed() {
 fn a_server_with_no_extension_at_all_is_still_followed() {
     let server = xvfb(24, &[]);
     let number = &server.display[1..];
-    let (display, real) = (format!("unix/:1{number}"), format!("/tmp/.X11-unix/X{number}"));
+    let display = format!("unix/:1{number}");
+    let real = format!("/tmp/.X11-unix/X{number}");
     let socket = tempfile::TempPath::try_from_path(format!("/tmp/.X11-unix/X1{number}")).unwrap();
     let listener = UnixListener::bind(&socket).unwrap();
     thread::spawn(move || {
         for mut client in listener.incoming().flatten() {
             let mut server = UnixStream::connect(&real).unwrap();
-            let (mut replies, mut back) = (server.try_clone().unwrap(), client.try_clone().unwrap());
+            let mut replies = server.try_clone().unwrap();
+            let mut back = client.try_clone().unwrap();
             thread::spawn(move || std::io::copy(&mut replies, &mut back));
             thread::spawn(move || {
                 let mut requests = [0; 4096];
@@ -73,10 +76,11 @@ fn a_server_with_no_extension_at_all_is_still_followed() {
 
 #[test]
 fn a_server_reached_over_tcp_is_followed() {
-    let ([host, _], scene) = (Host::pair(), Scene::switch(SIZE, 0));
+    let [host, _] = Host::pair();
+    let scene = Scene::switch(SIZE, 0);
     let server = XServer::with(&host, "Xvfb", &["-screen", "0", &format!("{SIZE}x24"), "-listen", "tcp"]);
-    let (_stage, share) =
-        (Stage::open(&server, &scene), Share::on(&host, &format!("127.0.0.1{}", server.display), &[]));
+    let _scene_window = SceneWindow::open(&server, &scene);
+    let share = Share::on(&host, &format!("127.0.0.1{}", server.display), &[]);
     let file = share.state.path().join("seen.png");
     let status = host.command(framewire_rig::binary("framewire")).args(["snapshot", &share.link]).arg(&file).status();
     assert!(status.unwrap().success());
@@ -89,55 +93,62 @@ fn depths_16_and_30_keep_their_colours() {
         let server = xvfb(depth, &[]);
         let share = Share::start(&server.display, &[]);
         let _logo = server.launch("xlogo", &["-fg", "#e07020", "-bg", "#2060c0", "-geometry", "333x301+51+27"]);
-        let truth = wait_for("the logo", || {
-            Some(server.pixels())
-                .filter(|truth| truth.view().row(177)[217] >> 16 > 0xD0 || truth.view().row(60)[100] >> 16 > 0xD0)
+        let reference = wait_for("the logo", || {
+            Some(server.pixels()).filter(|reference| {
+                reference.view().row(177)[217] >> 16 > 0xD0 || reference.view().row(60)[100] >> 16 > 0xD0
+            })
         });
-        let (truth, seen) = (truth.view().to_rgb(), snapshot(&share.link).view().to_rgb());
-        assert!(truth.len() == seen.len() && truth.iter().zip(seen).all(|(a, b)| a.abs_diff(b) <= 1), "depth {depth}");
+        let reference = reference.view().to_rgb();
+        let seen = snapshot(&share.link).view().to_rgb();
+        assert!(
+            reference.len() == seen.len() && reference.iter().zip(seen).all(|(a, b)| a.abs_diff(b) <= 1),
+            "depth {depth}"
+        );
     }
 }
 
 #[test]
-fn the_pointer_comes_apart_from_the_picture() {
+fn the_pointer_is_sent_separately_from_the_picture() {
     let desktop = Desktop::start();
     let share = Share::start(&desktop.server.display, &[]);
-    let mut watcher = Watcher::connect(&share.link);
-    watcher.until(|viewer, _| viewer.pointer() == Some((100, 100)) && viewer.pointer_shape().is_some());
-    let over_text = watcher.viewer.pointer_shape().cloned();
+    let mut client = TestViewer::connect(&share.link);
+    client.until(|viewer, _| viewer.pointer() == Some((100, 100)) && viewer.pointer_shape().is_some());
+    let over_text = client.viewer.pointer_shape().cloned();
     desktop.server.move_pointer(900, 650);
-    watcher.until(|viewer, _| viewer.pointer() == Some((900, 650)) && viewer.pointer_shape() != over_text.as_ref());
-    assert_exact(&desktop.server, || watcher.exact());
+    client.until(|viewer, _| viewer.pointer() == Some((900, 650)) && viewer.pointer_shape() != over_text.as_ref());
+    assert_exact(&desktop.server, || client.exact());
 }
 
 #[test]
 fn a_resized_screen_shows_without_a_reconnect() {
     let server = XServer::start(SIZE);
-    let (_stage, share) = (Stage::open(&server, &Scene::switch(SIZE, 0)), Share::start(&server.display, &[]));
-    let mut watcher = Watcher::connect(&share.link);
-    watcher.until_equal(&server);
+    let _scene_window = SceneWindow::open(&server, &Scene::switch(SIZE, 0));
+    let share = Share::start(&server.display, &[]);
+    let mut client = TestViewer::connect(&share.link);
+    client.until_matches_server(&server);
     server.run("xrandr", &["--output", "screen", "--off", "--fb", "640x481"]);
-    watcher.until(|viewer, event| {
+    client.until(|viewer, event| {
         assert!(!matches!(event, ViewerEvent::Interrupted(_)), "{event:?}");
         viewer.picture().size() == Size::new(640, 481)
     });
-    watcher.until_equal(&server);
+    client.until_matches_server(&server);
 }
 
 #[test]
 fn a_lost_server_is_explained_and_found_again() {
     let server = XServer::start(SIZE);
-    let (display, share) = (server.display.clone(), Share::start(&server.display, &[]));
-    let mut watcher = Watcher::connect(&share.link);
-    watcher.until_equal(&server);
+    let display = server.display.clone();
+    let share = Share::start(&server.display, &[]);
+    let mut client = TestViewer::connect(&share.link);
+    client.until_matches_server(&server);
     drop(server);
-    watcher.until_interrupted(code::SOURCE_LOST);
+    client.until_interrupted(code::SOURCE_LOST);
     assert_eq!(share.event("interrupted")["code"], code::SOURCE_LOST);
 
     let server =
         XServer::on_display(&display, std::process::Command::new("Xvfb").args(["-screen", "0", "800x600x24"])).unwrap();
-    let _stage = Stage::open(&server, &Scene::switch(Size::new(800, 600), 0));
-    watcher.until_equal(&server);
+    let _scene_window = SceneWindow::open(&server, &Scene::switch(Size::new(800, 600), 0));
+    client.until_matches_server(&server);
     share.event("resumed");
 }
 

@@ -6,7 +6,7 @@ use std::{
 };
 
 use framewire_engine::code;
-use framewire_rig::{Host, Process, Relay, Share, Stage, XServer, binary, is_running, wait_until};
+use framewire_rig::{Host, Process, Relay, SceneWindow, Share, XServer, binary, is_running, wait_until};
 use framewire_scenes::Scene;
 use serde_json::Value;
 
@@ -19,7 +19,8 @@ fn json_lines(output: &Output) -> Vec<Value> {
 #[track_caller]
 fn assert_refused(arguments: &[&str], display: &str, code: &str, cause: &str) {
     let output = framewire(&[arguments, &["--json"]].concat(), |command| command.env("DISPLAY", display));
-    let (error, stderr) = (json_lines(&output).pop().unwrap(), String::from_utf8_lossy(&output.stderr));
+    let error = json_lines(&output).pop().unwrap();
+    let stderr = String::from_utf8_lossy(&output.stderr);
     assert_eq!((output.status.code(), error["code"].as_str()), (Some(1), Some(code)), "{arguments:?}: {stderr}");
     assert!(error["message"].as_str().unwrap().contains(cause) && stderr.contains(cause), "{arguments:?}: {stderr}");
     assert!(error["hint"].as_str().is_some_and(|hint| !hint.is_empty() && stderr.contains(hint)));
@@ -27,11 +28,13 @@ fn assert_refused(arguments: &[&str], display: &str, code: &str, cause: &str) {
 
 #[test]
 fn each_refusal_names_its_cause() {
-    let (server, relay) = (XServer::start(SIZE), Relay::start(&[]));
-    let (tcp, udp) = (TcpListener::bind("127.0.0.1:0").unwrap(), UdpSocket::bind("127.0.0.1:0").unwrap());
+    let server = XServer::start(SIZE);
+    let relay = Relay::start(&[]);
+    let tcp = TcpListener::bind("127.0.0.1:0").unwrap();
+    let udp = UdpSocket::bind("127.0.0.1:0").unwrap();
     let [tcp, udp] = [tcp.local_addr(), udp.local_addr()].map(|address| address.unwrap().to_string());
-    let (viewer, silent) =
-        (relay.token(&["--node", "a"]), relay.token(&["--node", "a", "--role", "node", "--url", &udp]));
+    let viewer = relay.token(&["--node", "a"]);
+    let silent = relay.token(&["--node", "a", "--role", "node", "--url", &udp]);
     let share = Share::start(&server.display, &[]);
     let cases: [(&[&str], _, _); 15] = [
         (&["share", "--listen", &tcp], code::PORT_IN_USE, "TCP port"),
@@ -72,7 +75,8 @@ fn a_new_link_is_printed_before_the_old_one_expires() {
 #[test]
 fn a_snapshot_is_exact_however_the_link_was_pasted() {
     let server = XServer::start(SIZE);
-    let (_stage, share) = (Stage::open(&server, &Scene::drag(SIZE, 0)), Share::start(&server.display, &[]));
+    let _scene_window = SceneWindow::open(&server, &Scene::drag(SIZE, 0));
+    let share = Share::start(&server.display, &[]);
     let (start, end) = share.link.split_at(80);
     for link in [share.link.clone(), format!(" <{start}\r\n  {end}>\n"), share.link.replace("127.0.0.1", "localhost")] {
         assert_exact(&server, || snapshot(&link));
@@ -111,7 +115,9 @@ fn without_a_display_a_virtual_desktop_starts_and_never_outlives_share() {
 
 #[test]
 fn on_a_lan_share_prints_a_qr_code_the_fingerprint_and_what_the_warning_means() {
-    let ([host, _], server, state) = (Host::pair(), XServer::start(SIZE), tempfile::tempdir().unwrap());
+    let [host, _peer] = Host::pair();
+    let server = XServer::start(SIZE);
+    let state = tempfile::tempdir().unwrap();
     let mut command = host.command(binary("framewire"));
     let mut share = Process::start(
         command.args(["share", "--lan", "--state-dir"]).arg(state.path()).env("DISPLAY", &server.display),
@@ -126,7 +132,8 @@ fn on_a_lan_share_prints_a_qr_code_the_fingerprint_and_what_the_warning_means() 
             .map(|dark| row.chars().map(|c| if dark.contains(c) { "1 1 1 " } else { "0 0 0 " }).collect::<String>())
     });
     let bitmap: Vec<_> = halves.flat_map(|row| [row.clone(), row.clone(), row]).collect();
-    let (width, file) = (bitmap[0].len() / 2, state.path().join("code.pbm"));
+    let width = bitmap[0].len() / 2;
+    let file = state.path().join("code.pbm");
     let margin = "0 ".repeat(12 * width);
     std::fs::write(&file, format!("P1 {width} {}\n{margin}{}{margin}", bitmap.len() + 24, bitmap.join("\n"))).unwrap();
     let scanned = server.run("zbarimg", &["--quiet", "--raw", "--nodbus", file.to_str().unwrap()]);

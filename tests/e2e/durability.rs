@@ -1,4 +1,4 @@
-//! A relay's orders and records, through a lost database, a full disk, a wrong clock and a crowd.
+//! A relay's rules and records survive a lost database, a full disk, a wrong clock and too many connections.
 
 use std::{
     fs,
@@ -8,11 +8,11 @@ use std::{
 };
 
 use framewire_engine::code;
+use framewire_protocol::Role;
 use framewire_rig::{Host, Relay, Share, XServer, binary, wait_for, wait_until};
-use framewire_transport::Role;
 use tempfile::TempDir;
 
-use crate::support::{SIZE, WallClock, Watcher, refusal, run};
+use crate::support::{SIZE, TestViewer, WallClock, refusal, run};
 
 /// A stopped relay, and a link that it has revoked.
 fn relay_with_a_revocation() -> (Relay, String) {
@@ -32,14 +32,14 @@ fn sqlite_is_past_its_wal_reset_bug() {
 fn a_revocation_outlasts_the_loss_of_either_file_and_the_loss_of_both_is_refused() {
     let (mut relay, link) = relay_with_a_revocation();
     let folder = relay.state.path().to_owned();
-    let harms: [&dyn Fn(); 4] = [
+    let faults: [&dyn Fn(); 4] = [
         &|| fs::write(folder.join("relay.db"), "").unwrap(),
         &|| fs::remove_file(folder.join("relay.db")).unwrap(),
         &|| fs::write(folder.join("relay.db"), [0x55; 8192]).unwrap(),
         &|| fs::remove_file(folder.join("rules.log")).unwrap(),
     ];
-    for harm in harms {
-        harm();
+    for fault in faults {
+        fault();
         relay.restart(&[]);
         assert_eq!(refusal(&link, Role::Viewer), code::TOKEN_REVOKED);
         relay.process.terminate();
@@ -57,7 +57,7 @@ fn a_revocation_outlasts_the_loss_of_either_file_and_the_loss_of_both_is_refused
     assert_eq!(refusal(&link, Role::Viewer), code::TOKEN_INVALID);
 }
 
-/// Adds so many entries to a stopped relay's audit, as copies of its first.
+/// Adds `count` copies of the first entry to a stopped relay's audit.
 fn fill_audit(relay: &Relay, count: u32) {
     let database = rusqlite::Connection::open(relay.state.path().join("relay.db")).unwrap();
     let query = "SELECT group_concat(name) FROM pragma_table_info('audit') WHERE NOT pk";
@@ -119,23 +119,23 @@ fn revoke_and_pause_work_on_a_full_disk() {
             .arg(program);
         command
     };
-    let order = |arguments: &[&str]| {
+    let admin = |arguments: &[&str]| {
         run(inside(binary("framewire-relay").as_ref()).args(arguments).arg("--state-dir").arg(relay.state.path()))
     };
-    let link = order(&["token", "--node", "desk"]);
-    let node = order(&["token", "--node", "desk", "--role", "node"]);
+    let link = admin(&["token", "--node", "desk"]);
+    let node = admin(&["token", "--node", "desk", "--role", "node"]);
     let server = XServer::start(SIZE);
     let _share = Share::start(&server.display, &["--relay", node.trim()]);
-    let mut watcher = Watcher::ready(link.trim());
+    let mut client = TestViewer::ready(link.trim());
 
     let filler = fs::File::create(format!("/proc/{}/root{}/filler", relay.process.id(), relay.state.path().display()));
     assert!(
         !Command::new("cat").arg("/dev/zero").stdout(filler.unwrap()).stderr(Stdio::null()).status().unwrap().success()
     );
-    order(&["pause"]);
-    watcher.until_interrupted(code::PAUSED);
-    order(&["revoke", "--token", link.trim()]);
-    assert_eq!(watcher.ending(), code::TOKEN_REVOKED);
+    admin(&["pause"]);
+    client.until_interrupted(code::PAUSED);
+    admin(&["revoke", "--token", link.trim()]);
+    assert_eq!(client.end_code(), code::TOKEN_REVOKED);
 }
 
 #[test]
@@ -167,15 +167,15 @@ fn a_clock_that_jumps_years_ahead_deletes_nothing() {
 }
 
 #[test]
-fn a_crowd_leaves_descriptors_for_the_operator() {
+fn a_connection_flood_leaves_descriptors_for_the_operator() {
     let mut command = Command::new("prlimit");
     command.arg("--nofile=256:256").arg(binary("framewire-relay"));
     let relay = Relay::with(command, &Host::default(), "127.0.0.1:0", TempDir::new().unwrap(), &[]);
     let link = relay.token(&["--node", "desk"]);
-    let mut watcher = Watcher::ready(&link);
+    let mut client = TestViewer::ready(&link);
     let crowd: Vec<_> = (0..400).map(|_| TcpStream::connect(&relay.address).unwrap()).collect();
     wait_for("the last to be turned away", || crowd[399].peek(&mut [0]).ok());
     relay.ask(&["status"]);
     relay.ask(&["revoke", "--token", &link]);
-    assert_eq!(watcher.ending(), code::TOKEN_REVOKED);
+    assert_eq!(client.end_code(), code::TOKEN_REVOKED);
 }

@@ -7,12 +7,12 @@ use std::sync::{
 };
 
 use framewire_engine::{EncoderChoice, Node, NodeEvent, NodeOptions, Size, Source, ViewerEvent, try_encoders};
-use framewire_rig::{PATIENCE, Relay, Stage, XServer};
+use framewire_rig::{Relay, SceneWindow, TEST_TIMEOUT, XServer};
 use framewire_scenes::{Scene, psnr};
 use gstreamer::{self as gst, glib, prelude::*, subclass::prelude::*};
 use tokio::runtime::Runtime;
 
-use crate::support::{SIZE, Watcher, runtime};
+use crate::support::{SIZE, TestViewer, runtime};
 
 #[derive(Clone, Copy)]
 enum Fault {
@@ -21,11 +21,11 @@ enum Fault {
 }
 
 /// The tests share the elements, so they take turns.
-static TURN: Mutex<()> = Mutex::new(());
+static TEST_LOCK: Mutex<()> = Mutex::new(());
 /// Frames that "nvh264enc" and "vah264enc" will still encode.
 static FRAMES_LEFT: [AtomicI32; 2] = [const { AtomicI32::new(0) }; 2];
 
-macro_rules! stand_in {
+macro_rules! fake_encoder {
     ($module:ident, $name:literal, $index:literal, $fault:expr, $format:literal) => {
         mod $module {
             use super::*;
@@ -64,14 +64,14 @@ macro_rules! stand_in {
         }
     };
 }
-stand_in!(failing, "nvh264enc", 0, Fault::Error, "I420");
-stand_in!(hanging, "vah264enc", 1, Fault::Hang, "NV12");
+fake_encoder!(failing, "nvh264enc", 0, Fault::Error, "I420");
+fake_encoder!(hanging, "vah264enc", 1, Fault::Hang, "NV12");
 
 static METADATA: LazyLock<gst::subclass::ElementMetadata> = LazyLock::new(|| {
     gst::subclass::ElementMetadata::new("Stand-in", "Codec/Encoder/Video", "x264 with a fault", "framewire")
 });
 
-/// Like real hardware, it may take only NV12, and gives length-prefixed H.264.
+/// Builds a fake encoder. Like real hardware, it may take only NV12, and gives length-prefixed H.264.
 fn build(bin: &gst::Bin, frames_left: &'static AtomicI32, fault: Fault, format: &str) {
     let inner =
         "x264enc tune=zerolatency speed-preset=ultrafast pass=quant ! capsfilter caps=video/x-h264,stream-format=avc";
@@ -88,7 +88,7 @@ fn build(bin: &gst::Bin, frames_left: &'static AtomicI32, fault: Fault, format: 
             Fault::Error => {
                 gst::element_error!(pad.parent_element().unwrap(), gst::LibraryError::Encode, ("out of sessions"))
             }
-            Fault::Hang => std::thread::sleep(PATIENCE * 2),
+            Fault::Hang => std::thread::sleep(TEST_TIMEOUT * 2),
         }
         gst::PadProbeReturn::Handled
     });
@@ -96,43 +96,49 @@ fn build(bin: &gst::Bin, frames_left: &'static AtomicI32, fault: Fault, format: 
     bin.add_pad(&gst::GhostPad::with_target(&inner.static_pad("src").unwrap()).unwrap()).unwrap();
 }
 
-fn with_stand_ins(frames: [i32; 2], test: impl FnOnce()) {
-    let _turn = TURN.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+fn with_fake_encoders(frames: [i32; 2], test: impl FnOnce()) {
+    let _guard = TEST_LOCK.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
     gst::init().unwrap();
     failing::register();
     hanging::register();
-    FRAMES_LEFT.iter().zip(frames).for_each(|(left, frames)| left.store(frames, Ordering::SeqCst));
+    for (left, frames) in FRAMES_LEFT.iter().zip(frames) {
+        left.store(frames, Ordering::SeqCst);
+    }
     test();
 }
 
-struct Rig {
-    watcher: Watcher,
+struct Fixture {
+    client: TestViewer,
     node: Node,
     runtime: Runtime,
     film: Scene,
-    stage: Stage,
+    scene_window: SceneWindow,
     server: XServer,
     _relay: Relay,
 }
 
-impl Rig {
+impl Fixture {
     fn start(encoder: EncoderChoice) -> Self {
-        let (server, film, relay, runtime) =
-            (XServer::start(SIZE), Scene::film(SIZE, Size::new(501, 301), 12), Relay::start(&[]), runtime());
+        let server = XServer::start(SIZE);
+        let film = Scene::film(SIZE, Size::new(501, 301), 12);
+        let relay = Relay::start(&[]);
+        let runtime = runtime();
         let mut options = NodeOptions::default();
         options.encoder = encoder;
-        let (source, link) = (Source::x11(&server.display).unwrap(), relay.token(&["--role", "node", "--node", "a"]));
+        let source = Source::x11(&server.display).unwrap();
+        let link = relay.token(&["--role", "node", "--node", "a"]);
         let node = runtime.block_on(Node::start(source, link.parse().unwrap(), options)).unwrap();
-        let (stage, mut watcher) = (Stage::open(&server, &film), Watcher::connect(&relay.token(&["--node", "a"])));
-        watcher.until_equal(&server);
-        Self { watcher, node, runtime, film, stage, server, _relay: relay }
+        let scene_window = SceneWindow::open(&server, &film);
+        let mut client = TestViewer::connect(&relay.token(&["--node", "a"]));
+        client.until_matches_server(&server);
+        Self { client, node, runtime, film, scene_window, server, _relay: relay }
     }
 
     /// Every frame must reach the viewer and look right, with no interruption.
     fn play(&mut self, frames: usize) {
         for step in self.film.steps.iter().cycle().take(frames) {
-            self.stage.paint(step, false);
-            self.watcher.until(|viewer, event| {
+            self.scene_window.paint(step, false);
+            self.client.until(|viewer, event| {
                 assert!(!matches!(event, ViewerEvent::Interrupted(_)), "{event:?}");
                 psnr(viewer.picture().crop(step[0].to), self.film.pictures[step[0].picture].view()) > 30.0
             });
@@ -151,55 +157,56 @@ impl Rig {
 }
 
 #[test]
-fn an_encoder_is_chosen_by_encoding_and_not_by_being_there() {
-    with_stand_ins([0, i32::MAX], || {
+fn an_encoder_is_chosen_only_if_a_trial_encode_works() {
+    with_fake_encoders([0, i32::MAX], || {
         let trials = try_encoders(Size::new(321, 241)).unwrap();
         assert!(
             trials[0].installed
                 && trials[0].outcome.as_ref().is_err_and(|problem| problem.message().contains("out of sessions"))
         );
-        let mut rig = Rig::start(EncoderChoice::Best);
-        assert_eq!(rig.node.encoder(), Some("vah264enc"));
+        let mut fixture = Fixture::start(EncoderChoice::Best);
+        assert_eq!(fixture.node.encoder(), Some("vah264enc"));
         let before = FRAMES_LEFT[1].load(Ordering::SeqCst);
-        rig.play(20);
-        assert!(FRAMES_LEFT[1].load(Ordering::SeqCst) < before && rig.failures().is_empty());
+        fixture.play(20);
+        assert!(FRAMES_LEFT[1].load(Ordering::SeqCst) < before && fixture.failures().is_empty());
     });
-    with_stand_ins([0, 0], || assert_eq!(Rig::start(EncoderChoice::Best).node.encoder(), Some("x264enc")));
+    with_fake_encoders([0, 0], || assert_eq!(Fixture::start(EncoderChoice::Best).node.encoder(), Some("x264enc")));
 }
 
 #[test]
 fn encoders_that_fail_or_hang_are_replaced_without_ending_the_stream() {
-    with_stand_ins([3 + 5, 3 + 5], || {
-        let mut rig = Rig::start(EncoderChoice::Best);
-        assert_eq!(rig.node.encoder(), Some("nvh264enc"));
-        rig.play(60);
+    with_fake_encoders([3 + 5, 3 + 5], || {
+        let mut fixture = Fixture::start(EncoderChoice::Best);
+        assert_eq!(fixture.node.encoder(), Some("nvh264enc"));
+        fixture.play(60);
         let failures = [
             "The video encoder nvh264enc failed: out of sessions.",
             "The video encoder vah264enc failed: it gave no frame in 1 s.",
         ];
-        assert_eq!(rig.failures(), failures);
-        rig.watcher.until_equal(&rig.server);
+        assert_eq!(fixture.failures(), failures);
+        fixture.client.until_matches_server(&fixture.server);
     });
 }
 
 #[test]
 fn each_software_encoder_and_none_at_all_reach_the_engines_viewer() {
-    with_stand_ins([0, 0], || {
+    with_fake_encoders([0, 0], || {
         for name in [Some("x264enc"), Some("openh264enc"), Some("vp9enc"), Some("vp8enc"), None] {
-            let mut rig = Rig::start(name.map_or(EncoderChoice::None, |name| EncoderChoice::Named(name.into())));
-            assert_eq!(rig.node.encoder(), name);
-            rig.play(12);
-            rig.watcher.until_equal(&rig.server);
-            assert_eq!(rig.failures(), [""; 0]);
+            let mut fixture =
+                Fixture::start(name.map_or(EncoderChoice::None, |name| EncoderChoice::Named(name.into())));
+            assert_eq!(fixture.node.encoder(), name);
+            fixture.play(12);
+            fixture.client.until_matches_server(&fixture.server);
+            assert_eq!(fixture.failures(), [""; 0]);
         }
     });
 }
 
 #[test]
 fn a_viewer_gives_up_the_codec_that_failed_and_keeps_the_better_one() {
-    use framewire_transport::{Message, Monitor, Role, Update};
+    use framewire_protocol::{Message, Monitor, Role, Update};
     const VP8: u32 = 2;
-    // A Video operation for the whole picture, in a raw block of zstd, and a frame that is none.
+    // A Video operation for the whole picture, in a raw block of zstd, and an invalid video frame.
     let script = [8, VP8 as u8, 1, 0, 0, 64, 64, 4, 1, 127, 0, 64, 64];
     let zstd = [&[0x28, 0xB5, 0x2F, 0xFD, 0, 0, (script.len() as u8) << 3, 0, 0][..], &script].concat();
     let keyframe = [&[3, 64, 64, 0, script.len() as u8, zstd.len() as u8][..], &zstd, b"junk"].concat();
@@ -223,7 +230,7 @@ fn a_viewer_gives_up_the_codec_that_failed_and_keeps_the_better_one() {
         let link = relay.token(&["--node", "desk"]).parse().unwrap();
         let mut viewer = framewire_engine::Viewer::connect(link, Default::default()).await.unwrap();
         tokio::select! {
-            offered = tokio::time::timeout(PATIENCE, node) => offered.unwrap(),
+            offered = tokio::time::timeout(TEST_TIMEOUT, node) => offered.unwrap(),
             () = async { while viewer.next_event().await.is_ok() {} } => panic!("the viewer has ended"),
         }
     });

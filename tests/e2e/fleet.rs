@@ -9,30 +9,32 @@ use std::{
 };
 
 use framewire_engine::{Node, NodeOptions, Size, Source, Viewer, ViewerEvent, ViewerOptions, code};
-use framewire_rig::{Host, Relay, Share, Stage, XServer, binary, load, wait_for, wait_until};
+use framewire_protocol::Role;
+use framewire_rig::{Host, Relay, SceneWindow, Share, XServer, binary, load, wait_for, wait_until};
 use framewire_scenes::Scene;
-use framewire_transport::Role;
 use tempfile::TempDir;
 
-use crate::support::{Browser, SIZE, Watcher, assert_exact, http, play, refusal, runtime};
+use crate::support::{Browser, SIZE, TestViewer, assert_exact, http, play, refusal, runtime};
 
 #[test]
 fn a_live_name_is_refused_and_a_crashed_nodes_is_not() {
-    let (server, relay) = (XServer::start(SIZE), Relay::start(&[]));
+    let server = XServer::start(SIZE);
+    let relay = Relay::start(&[]);
     let link = relay.node_link("desk");
     let mut first = Share::start(&server.display, &["--relay", &link]);
-    let mut watcher = Watcher::connect(&relay.token(&["--node", "desk"]));
+    let mut client = TestViewer::connect(&relay.token(&["--node", "desk"]));
     assert_eq!(refusal(&link, Role::Node), code::NAME_IN_USE);
-    assert_exact(&server, || watcher.exact());
+    assert_exact(&server, || client.exact());
 
     first.process.kill();
     let _second = Share::start(&server.display, &["--relay", &link]);
-    assert_exact(&server, || watcher.exact());
+    assert_exact(&server, || client.exact());
 }
 
 #[test]
 fn a_node_renews_its_token_and_starts_again_with_a_link_that_has_expired() {
-    let (server, relay) = (XServer::start(SIZE), Relay::start(&[]));
+    let server = XServer::start(SIZE);
+    let relay = Relay::start(&[]);
     let link = relay.token(&["--role", "node", "--node", "desk", "--expires", "8s"]);
     let mut share = Share::start(&server.display, &["--relay", &link]);
     wait_until("the first token to expire", || {
@@ -41,23 +43,28 @@ fn a_node_renews_its_token_and_starts_again_with_a_link_that_has_expired() {
     });
     assert!(share.process.interrupt().success());
     let again = Share::with(Command::new(binary("framewire")), share.state, &server.display, &["--relay", &link]);
-    assert_exact(&server, || Watcher::connect(&again.link).exact());
+    assert_exact(&server, || TestViewer::connect(&again.link).exact());
 }
 
 #[test]
 fn forty_nodes_and_forty_viewers_at_one_address_return_after_the_relay_crashes() {
-    let (server, mut relay, tasks) = (XServer::start(Size::new(200, 100)), Relay::start(&[]), runtime());
-    let (exact, mut nodes) = (Arc::new(AtomicUsize::new(0)), Vec::new());
+    let server = XServer::start(Size::new(200, 100));
+    let mut relay = Relay::start(&[]);
+    let executor = runtime();
+    let exact = Arc::new(AtomicUsize::new(0));
+    let mut nodes = Vec::new();
     for name in (0..40).map(|index| format!("node-{index}")) {
-        let (mut options, mut viewing) = (NodeOptions::default(), ViewerOptions::default());
-        (options.encoder, viewing.video) = (framewire_engine::EncoderChoice::None, false);
+        let mut options = NodeOptions::default();
+        let mut viewing = ViewerOptions::default();
+        options.encoder = framewire_engine::EncoderChoice::None;
+        viewing.video = false;
         let start =
             Node::start(Source::x11(&server.display).unwrap(), relay.node_link(&name).parse().unwrap(), options);
-        nodes.push(tasks.block_on(start).unwrap());
+        nodes.push(executor.block_on(start).unwrap());
         let mut viewer =
-            tasks.block_on(Viewer::connect(relay.token(&["--node", &name]).parse().unwrap(), viewing)).unwrap();
+            executor.block_on(Viewer::connect(relay.token(&["--node", &name]).parse().unwrap(), viewing)).unwrap();
         let exact = exact.clone();
-        tasks.spawn(async move {
+        executor.spawn(async move {
             loop {
                 match viewer.next_event().await.unwrap() {
                     ViewerEvent::Watching(_) => viewer.request_exact(),
@@ -79,51 +86,57 @@ fn forty_nodes_and_forty_viewers_at_one_address_return_after_the_relay_crashes()
 
 #[test]
 fn a_node_and_its_viewers_go_on_after_their_address_changes() {
-    let ([near, far], server, scene) = (Host::pair(), XServer::start(SIZE), Scene::switch(SIZE, 1));
-    let (stage, relay) =
-        (Stage::open(&server, &scene), Relay::on(&far, Host::ADDRESSES[1], TempDir::new().unwrap(), &[]));
-    let (share, browser) =
-        (Share::on(&near, &server.display, &["--relay", &relay.node_link("a")]), Browser::on(&near, "chromium"));
+    let [near, far] = Host::pair();
+    let server = XServer::start(SIZE);
+    let scene = Scene::switch(SIZE, 1);
+    let scene_window = SceneWindow::open(&server, &scene);
+    let relay = Relay::on(&far, Host::ADDRESSES[1], TempDir::new().unwrap(), &[]);
+    let share = Share::on(&near, &server.display, &["--relay", &relay.node_link("a")]);
+    let browser = Browser::on(&near, "chromium");
     let over_tcp =
         Share::on(&near, &server.display, &["--relay", &format!("{}&transport=websocket", relay.node_link("b"))]);
     let links = [share.link.clone(), format!("{}&transport=websocket", over_tcp.link)];
     for (link, (old, new)) in links.iter().zip([(Host::ADDRESSES[0], "10.213.0.7"), ("10.213.0.7", "10.213.0.8")]) {
         let tab = browser.open(link);
-        tab.in_phase("live");
+        tab.await_phase("live");
         near.run(&format!("ip address del {old}/24 dev cable"));
         near.run(&format!("ip address add {new}/24 dev cable"));
-        play(&stage, &scene);
+        play(&scene_window, &scene);
         assert_exact(&server, || tab.exact());
     }
 }
 
 #[test]
 fn a_frozen_node_or_display_is_shown_as_stalled_and_comes_back() {
-    let (server, relay, scene) = (XServer::start(SIZE), Relay::start(&[]), Scene::switch(SIZE, 1));
-    let (stage, mut share) =
-        (Stage::open(&server, &scene), Share::start(&server.display, &["--relay", &relay.node_link("desk")]));
-    let mut watcher = Watcher::connect(&share.link);
+    let server = XServer::start(SIZE);
+    let relay = Relay::start(&[]);
+    let scene = Scene::switch(SIZE, 1);
+    let scene_window = SceneWindow::open(&server, &scene);
+    let mut share = Share::start(&server.display, &["--relay", &relay.node_link("desk")]);
+    let mut client = TestViewer::connect(&share.link);
     for frozen in [&share.process, &server.process] {
-        watcher.until_equal(&server);
+        client.until_matches_server(&server);
         frozen.freeze(true);
-        watcher.viewer.refresh();
-        watcher.until_interrupted(code::NODE_STALLED);
+        client.viewer.refresh();
+        client.until_interrupted(code::NODE_STALLED);
         frozen.freeze(false);
-        watcher.until(|_, event| matches!(event, ViewerEvent::Watching(_)));
-        play(&stage, &scene);
+        client.until(|_, event| matches!(event, ViewerEvent::Watching(_)));
+        play(&scene_window, &scene);
     }
-    assert_exact(&server, || watcher.exact());
+    assert_exact(&server, || client.exact());
 
     server.process.freeze(true);
-    watcher.viewer.refresh();
-    watcher.until_quiet();
+    client.viewer.refresh();
+    client.until_quiet();
     assert!(share.process.interrupt().success());
     server.process.freeze(false);
 }
 
 #[test]
 fn a_groups_page_lists_its_nodes_and_why_one_cannot_be_watched() {
-    let (server, mut relay, browser) = (XServer::start(SIZE), Relay::start(&[]), Browser::start("chromium"));
+    let server = XServer::start(SIZE);
+    let mut relay = Relay::start(&[]);
+    let browser = Browser::start("chromium");
     let start = |(name, group)| {
         Share::start(&server.display, &["--relay", &relay.token(&["--role", "node", "--node", name, "--group", group])])
     };
@@ -146,7 +159,7 @@ fn a_groups_page_lists_its_nodes_and_why_one_cannot_be_watched() {
     let node_link = tab.evaluate("document.querySelector('#nodes a').href");
     let node_link = node_link.as_str().unwrap();
     assert_exact(&server, || browser.open(node_link).exact());
-    Watcher::connect(&node_link.replace("/n/desk", "/n/gone")).until_interrupted(code::SHARE_ENDED);
+    TestViewer::connect(&node_link.replace("/n/desk", "/n/gone")).until_interrupted(code::SHARE_ENDED);
 
     let refusals = ["secret", "unknown"]
         .map(|name| runtime().block_on(load::join(&node_link.replace("desk", name), Role::Viewer)).unwrap_err());

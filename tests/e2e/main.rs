@@ -25,7 +25,7 @@ mod processes;
 mod prometheus;
 mod proxies;
 mod recording;
-mod stored;
+mod stored_formats;
 mod support;
 mod tabs;
 mod wayland;

@@ -3,11 +3,11 @@
 use std::os::unix::process::CommandExt;
 
 use framewire_engine::{Picture, PresetName, Rect, Size, ViewerEvent, code};
-use framewire_rig::{Conditions, Shaper, Share, XServer, wait_until};
+use framewire_rig::{LinkConditions, Shaper, Share, XServer, wait_until};
 use framewire_scenes::{Scene, art::photograph, differing_pixels, psnr};
 use serde_json::{Value, json};
 
-use crate::support::{Browser, Watcher, framewire, owned, snapshot};
+use crate::support::{Browser, TestViewer, framewire, owned, snapshot};
 
 const AREAS: [Rect; 2] = [Rect::new(0, 100, 1301, 701), Rect::new(1301, 0, 601, 801)];
 
@@ -45,10 +45,8 @@ fn plugging_resizing_and_unplugging_need_no_reconnect() {
     let server = XServer::dummy(None);
     server.plug(0, Size::new(800, 600).rect());
     let share = Share::start(&server.display, &[]);
-    let (mut all, mut second) = (
-        Watcher::connect(&format!("{}&monitor=all", share.link)),
-        Watcher::connect(&format!("{}&monitor=DUMMY1", share.link)),
-    );
+    let mut all = TestViewer::connect(&format!("{}&monitor=all", share.link));
+    let mut second = TestViewer::connect(&format!("{}&monitor=DUMMY1", share.link));
     second.until_interrupted(code::MONITOR_UNKNOWN);
     let mut follow = |areas: &[Rect]| {
         all.until(|viewer, event| {
@@ -60,7 +58,9 @@ fn plugging_resizing_and_unplugging_need_no_reconnect() {
                 .eq(areas.iter().copied())
         });
         let mut whole = Picture::new(areas.iter().copied().fold(Rect::default(), Rect::union).size());
-        areas.iter().for_each(|area| whole.paste(photograph(area.size(), 3, 0.0).view(), area.x, area.y));
+        for area in areas {
+            whole.paste(photograph(area.size(), 3, 0.0).view(), area.x, area.y);
+        }
         server.paint(whole.view(), 0, 0);
         all.until_showing(&whole);
         whole
@@ -81,34 +81,38 @@ fn only_watched_monitors_are_captured_and_a_lower_preset_keeps_the_arrangement()
     let (server, whole) = two_monitors();
     let share = Share::start(&server.display, &[]);
     let captured = || share.process.thread_names().iter().filter(|name| *name == "fw-monitor").count();
-    let mut watcher = Watcher::connect(&format!("{}&monitor=part-2", share.link));
-    watcher.until_showing(&owned(whole.view().crop(AREAS[1])));
+    let mut client = TestViewer::connect(&format!("{}&monitor=part-2", share.link));
+    client.until_showing(&owned(whole.view().crop(AREAS[1])));
     assert_eq!(captured(), 1);
-    watcher.viewer.set_monitor(Some("all"));
-    watcher.viewer.set_preset(Some(PresetName::Sharp));
-    let likeness = |picture: framewire_engine::View<'_>| {
+    client.viewer.set_monitor(Some("all"));
+    client.viewer.set_preset(Some(PresetName::Sharp));
+    let quality = |picture: framewire_engine::View<'_>| {
         if picture.size() == whole.size() { psnr(picture, whole.view()) } else { 0.0 }
     };
-    watcher.until(|viewer, _| (17.0..60.0).contains(&likeness(viewer.picture())));
+    client.until(|viewer, _| (17.0..60.0).contains(&quality(viewer.picture())));
     assert_eq!(captured(), 2);
 }
 
 #[test]
 fn two_films_share_a_narrow_link_evenly() {
     let (server, _) = two_monitors();
-    let (share, film) = (Share::start(&server.display, &[]), Scene::film(Size::new(480, 360), Size::new(480, 360), 40));
-    let (_shaper, link) = Shaper::before(&share.link, Conditions::at(600_000));
-    let (mut watcher, mut counts) = (Watcher::connect(&format!("{link}&monitor=all")), [0u32; 2]);
+    let share = Share::start(&server.display, &[]);
+    let film = Scene::film(Size::new(480, 360), Size::new(480, 360), 40);
+    let (_shaper, link) = Shaper::before(&share.link, LinkConditions::at(600_000));
+    let mut client = TestViewer::connect(&format!("{link}&monitor=all"));
+    let mut counts = [0u32; 2];
     let is_playing = std::sync::atomic::AtomicBool::new(true);
     std::thread::scope(|scope| {
         scope.spawn(|| {
             let frames = film.pictures[1..].iter().cycle().take(2000);
             for frame in frames.take_while(|_| is_playing.load(std::sync::atomic::Ordering::Relaxed)) {
-                AREAS.iter().for_each(|area| server.paint(frame.view(), area.x, area.y));
+                for area in AREAS {
+                    server.paint(frame.view(), area.x, area.y);
+                }
                 std::thread::sleep(std::time::Duration::from_millis(40));
             }
         });
-        watcher.until(|viewer, event| {
+        client.until(|viewer, event| {
             if let (ViewerEvent::Picture, [rect, ..]) = (event, viewer.changed()) {
                 counts[usize::from(rect.x >= AREAS[1].x)] += 1;
             }
@@ -122,10 +126,11 @@ fn two_films_share_a_narrow_link_evenly() {
 #[test]
 fn the_page_lists_the_monitors_shows_one_or_all_and_remembers_which() {
     let (server, whole) = two_monitors();
-    let (share, browser) = (Share::start(&server.display, &[]), Browser::start("chromium"));
+    let share = Share::start(&server.display, &[]);
+    let browser = Browser::start("chromium");
     let tab = browser.open(&share.link);
     let shows = |name: &str, area: Rect| {
-        wait_until(name, || tab.in_phase("live")["monitor"]["name"] == name);
+        wait_until(name, || tab.await_phase("live")["monitor"]["name"] == name);
         assert_eq!(differing_pixels(tab.exact().view(), whole.view().crop(area)), 0);
     };
     let choose =
@@ -146,22 +151,24 @@ fn the_page_lists_the_monitors_shows_one_or_all_and_remembers_which() {
 }
 
 #[test]
-fn all_monitors_are_on_the_glass_in_their_arrangement() {
+fn the_page_shows_all_monitors_in_their_arrangement() {
     let (server, whole) = two_monitors();
-    let (share, browser) = (Share::start(&server.display, &[]), Browser::start("chromium"));
+    let share = Share::start(&server.display, &[]);
+    let browser = Browser::start("chromium");
     let tab = browser.open_sized(&format!("{}&monitor=all&ui=none", share.link), whole.size(), 1.0);
     server.move_pointer(5, 5);
     tab.exact();
     wait_until("each monitor in its place", || {
-        let glass = tab.screenshot();
-        AREAS.iter().all(|&area| differing_pixels(glass.view().crop(area), whole.view().crop(area)) == 0)
+        let viewer_display = tab.screenshot();
+        AREAS.iter().all(|&area| differing_pixels(viewer_display.view().crop(area), whole.view().crop(area)) == 0)
     });
 }
 
 #[test]
 fn a_virtual_desktop_has_its_monitors_and_command_keeps_others_out_and_comes_back() {
     let folder = tempfile::tempdir().unwrap();
-    let (log, script) = (folder.path().join("a log"), r#"xsetroot -solid '#c04020'; echo "$DISPLAY" | tee -a "$0""#);
+    let log = folder.path().join("a log");
+    let script = r#"xsetroot -solid '#c04020'; echo "$DISPLAY" | tee -a "$0""#;
     let share = Share::start(
         "",
         &[
@@ -178,17 +185,17 @@ fn a_virtual_desktop_has_its_monitors_and_command_keeps_others_out_and_comes_bac
             log.to_str().unwrap(),
         ],
     );
-    let (display, mut watcher) =
-        (share.ready["environment"]["DISPLAY"].as_str().unwrap(), Watcher::connect(&share.link));
+    let display = share.ready["environment"]["DISPLAY"].as_str().unwrap();
+    let mut client = TestViewer::connect(&share.link);
     let await_runs = |runs: usize| {
         wait_until("the command", || {
             std::fs::read_to_string(&log).is_ok_and(|text| text == format!("{display}\n").repeat(runs))
         })
     };
     await_runs(1);
-    watcher.until(|_, event| matches!(event, ViewerEvent::Watching(_)));
+    client.until(|_, event| matches!(event, ViewerEvent::Watching(_)));
     let areas = [Rect::new(0, 0, 640, 480), Rect::new(640, 0, 640, 480), Rect::new(1280, 0, 801, 601)];
-    assert_eq!(watcher.listed(), (1..).map(|number| format!("virtual-{number}")).zip(areas).collect::<Vec<_>>());
+    assert_eq!(client.listed(), (1..).map(|number| format!("virtual-{number}")).zip(areas).collect::<Vec<_>>());
     assert!(
         snapshot(&format!("{}&monitor=virtual-3", share.link)).view().rows().flatten().all(|&pixel| pixel == 0xC0_4020)
     );
@@ -206,9 +213,8 @@ fn a_virtual_desktop_has_its_monitors_and_command_keeps_others_out_and_comes_bac
     };
     assert_eq!([0, 65534].map(opens), [true, false]);
 
-    share.process.kill_descendant("Xvfb");
-    watcher.until_interrupted(code::SOURCE_LOST);
+    share.process.kill_descendants("Xvfb");
+    client.until_interrupted(code::SOURCE_LOST);
     await_runs(2);
-    watcher
-        .until(|viewer, event| *event == ViewerEvent::Picture && viewer.picture().row(0)[0] & 0xFF_FFFF == 0xC0_4020);
+    client.until(|viewer, event| *event == ViewerEvent::Picture && viewer.picture().row(0)[0] & 0xFF_FFFF == 0xC0_4020);
 }

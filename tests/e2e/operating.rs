@@ -7,33 +7,36 @@ use std::{
 };
 
 use framewire_engine::{PresetName, code};
-use framewire_rig::{Authority, Host, Relay, Share, Stage, XServer, binary, load, wait_for, wait_until};
+use framewire_protocol::{Message, Role};
+use framewire_rig::{
+    CertificateAuthority, Host, Relay, SceneWindow, Share, XServer, binary, load, wait_for, wait_until,
+};
 use framewire_scenes::Scene;
-use framewire_transport::{Message, Role};
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
-use crate::support::{Browser, SIZE, Watcher, assert_exact, framewire, http, play, refusal, runtime};
+use crate::support::{Browser, SIZE, TestViewer, assert_exact, framewire, http, play, refusal, runtime};
 
-struct Desk {
+struct SharedDesktop {
     share: Share,
-    stage: Stage,
+    scene_window: SceneWindow,
     scene: Scene,
     server: XServer,
 }
 
-impl Desk {
+impl SharedDesktop {
     fn at(relay: &Relay) -> Self {
-        let (server, scene) = (XServer::start(SIZE), Scene::switch(SIZE, 1));
-        let (stage, share) =
-            (Stage::open(&server, &scene), Share::start(&server.display, &["--relay", &relay.node_link("desk")]));
-        Self { share, stage, scene, server }
+        let server = XServer::start(SIZE);
+        let scene = Scene::switch(SIZE, 1);
+        let scene_window = SceneWindow::open(&server, &scene);
+        let share = Share::start(&server.display, &["--relay", &relay.node_link("desk")]);
+        Self { share, scene_window, scene, server }
     }
 
-    fn watched_with(&self, link: &str) -> Watcher {
-        let mut watcher = Watcher::connect(link);
-        watcher.until_equal(&self.server);
-        watcher
+    fn watched_with(&self, link: &str) -> TestViewer {
+        let mut client = TestViewer::connect(link);
+        client.until_matches_server(&self.server);
+        client
     }
 }
 
@@ -60,9 +63,9 @@ fn flags_override_the_environment_which_overrides_the_file() {
 #[test]
 fn status_shows_who_watches_and_limit_and_pause_act_at_once() {
     let relay = Relay::start(&[]);
-    let desk = Desk::at(&relay);
+    let desktop = SharedDesktop::at(&relay);
     let holder = "Zoë <b>'); DROP TABLE usage;--\u{1b}[2J";
-    let mut watcher = desk.watched_with(&relay.token(&["--node", "desk", "--holder", holder]));
+    let mut client = desktop.watched_with(&relay.token(&["--node", "desk", "--holder", holder]));
     let node = relay.ask(&["status"])["nodes"][0].take();
     assert_eq!(
         [&node["name"], &node["connection"]["preset"], &node["viewers"][0]["holder"]],
@@ -75,11 +78,11 @@ fn status_shows_who_watches_and_limit_and_pause_act_at_once() {
     }
 
     relay.ask(&["limit", "--token", node["viewers"][0]["token"].as_str().unwrap(), "--preset", "steady"]);
-    assert_eq!(watcher.until_preset(PresetName::Steady, 800), code::PRESET_LIMITED);
+    assert_eq!(client.until_preset(PresetName::Steady, 800), code::PRESET_LIMITED);
     relay.ask(&["limit", "--token", node["viewers"][0]["token"].as_str().unwrap(), "--reset"]);
-    assert_eq!(watcher.until_preset(PresetName::Native, SIZE.width), "");
+    assert_eq!(client.until_preset(PresetName::Native, SIZE.width), "");
     relay.ask(&["limit", "--token", node["connection"]["token"].as_str().unwrap(), "--preset", "smooth"]);
-    watcher.until_preset(PresetName::Smooth, 960);
+    client.until_preset(PresetName::Smooth, 960);
     relay.ask(&["limit", "--token", node["connection"]["token"].as_str().unwrap(), "--reset"]);
     assert!(!relay.run(&["revoke", "--token", "abc"]).status.success());
     assert!(String::from_utf8_lossy(&relay.run(&["revoke", "--holder", "Zoe"]).stderr).contains("no holder"));
@@ -89,26 +92,26 @@ fn status_shows_who_watches_and_limit_and_pause_act_at_once() {
 
     for scope in [&["--node", "desk"][..], &[]] {
         relay.ask(&[&["pause"], scope].concat());
-        watcher.until_interrupted(code::PAUSED);
-        wait_until("capture to stop", || !desk.share.process.thread_names().contains(&"fw-monitor".into()));
-        play(&desk.stage, &desk.scene);
+        client.until_interrupted(code::PAUSED);
+        wait_until("capture to stop", || !desktop.share.process.thread_names().contains(&"fw-monitor".into()));
+        play(&desktop.scene_window, &desktop.scene);
         relay.ask(&["pause", "--resume"]);
-        assert_exact(&desk.server, || watcher.exact());
+        assert_exact(&desktop.server, || client.exact());
     }
 }
 
 #[test]
 fn a_revocation_cuts_at_once_and_outlasts_a_crash_as_do_limits_and_usage() {
     let mut relay = Relay::start(&[]);
-    let mut desk = Desk::at(&relay);
+    let mut desktop = SharedDesktop::at(&relay);
     let [first, second, other] =
         ["ada", "ada", "bo"].map(|holder| relay.token(&["--node", "desk", "--holder", holder]));
-    let [mut by_token, mut by_holder, mut spared] = [&first, &second, &other].map(|link| desk.watched_with(link));
+    let [mut by_token, mut by_holder, mut spared] = [&first, &second, &other].map(|link| desktop.watched_with(link));
     assert_eq!(relay.ask(&["revoke", "--token", &first])["cut"], 1);
-    assert_eq!(by_token.ending(), code::TOKEN_REVOKED);
-    assert_exact(&desk.server, || by_holder.exact());
+    assert_eq!(by_token.end_code(), code::TOKEN_REVOKED);
+    assert_exact(&desktop.server, || by_holder.exact());
     assert_eq!(relay.ask(&["revoke", "--holder", "ada"])["cut"], 1);
-    assert_eq!(by_holder.ending(), code::TOKEN_REVOKED);
+    assert_eq!(by_holder.end_code(), code::TOKEN_REVOKED);
     assert!(!relay.run(&["token", "--node", "desk", "--holder", "ada"]).status.success());
     relay.ask(&["limit", "--bandwidth", "50mbit"]);
     let usage = relay.ask(&["usage", "--by", "holder"]);
@@ -124,30 +127,29 @@ fn a_revocation_cuts_at_once_and_outlasts_a_crash_as_do_limits_and_usage() {
     let relay = relay.again(&[]);
     assert!([&first, &second].iter().all(|link| refusal(link, Role::Viewer) == code::TOKEN_REVOKED));
     assert_eq!(relay.ask(&["status"])["bandwidth"], 50_000_000);
-    assert_exact(&desk.server, || spared.exact());
+    assert_exact(&desktop.server, || spared.exact());
 
     relay.ask(&["revoke", "--token", relay.ask(&["status"])["nodes"][0]["connection"]["token"].as_str().unwrap()]);
-    assert_eq!(desk.share.event("error")["code"], code::TOKEN_REVOKED);
-    assert!(!desk.share.process.wait().success());
-    assert_eq!(refusal(&desk.share.link, Role::Viewer), code::TOKEN_REVOKED);
+    assert_eq!(desktop.share.event("error")["code"], code::TOKEN_REVOKED);
+    assert!(!desktop.share.process.wait().success());
+    assert_eq!(refusal(&desktop.share.link, Role::Viewer), code::TOKEN_REVOKED);
 }
 
 #[test]
 fn under_a_tight_cap_a_still_picture_becomes_exact_unasked() {
-    let (relay, size) = (Relay::start(&["--relay-bandwidth", "200kbit"]), framewire_engine::Size::new(400, 260));
+    let relay = Relay::start(&["--relay-bandwidth", "200kbit"]);
+    let size = framewire_engine::Size::new(400, 260);
     let server = XServer::start(size);
-    let (_stage, share) = (
-        Stage::open(&server, &Scene::pan(size, 1)),
-        Share::start(&server.display, &["--relay", &relay.node_link("desk")]),
-    );
-    Watcher::connect(&share.link).until_equal(&server);
+    let _scene_window = SceneWindow::open(&server, &Scene::pan(size, 1));
+    let share = Share::start(&server.display, &["--relay", &relay.node_link("desk")]);
+    TestViewer::connect(&share.link).until_matches_server(&server);
 }
 
 #[test]
 fn a_budget_that_runs_out_lowers_the_presets_and_says_so() {
     let relay = Relay::start(&["--monthly-budget", "50 kB"]);
-    let desk = Desk::at(&relay);
-    assert_eq!(Watcher::connect(&desk.share.link).until_preset(PresetName::Steady, 800), code::BUDGET_SPENT);
+    let desktop = SharedDesktop::at(&relay);
+    assert_eq!(TestViewer::connect(&desktop.share.link).until_preset(PresetName::Steady, 800), code::BUDGET_SPENT);
     assert!(relay.process.stderr().contains("of the monthly budget is spent"));
     assert!(["usage", "status"].iter().all(|command| relay.ask(&[command])["warning"].is_string()));
 }
@@ -155,26 +157,29 @@ fn a_budget_that_runs_out_lowers_the_presets_and_says_so() {
 #[test]
 fn nodes_viewers_connections_and_viewings_are_held_to_their_limits() {
     let relay = Relay::start(&["--max-nodes", "1", "--max-viewers", "1", "--connections-per-minute", "6"]);
-    let (tasks, viewer) = (runtime(), relay.token(&["--node", "a"]));
+    let executor = runtime();
+    let viewer = relay.token(&["--node", "a"]);
     let _first = [(&relay.node_link("a"), Role::Node), (&viewer, Role::Viewer)]
-        .map(|(link, role)| tasks.block_on(load::join(link, role)).unwrap());
+        .map(|(link, role)| executor.block_on(load::join(link, role)).unwrap());
     assert_eq!([refusal(&relay.node_link("b"), Role::Node), refusal(&viewer, Role::Viewer)], [code::RELAY_FULL; 2]);
     assert!((0..6).any(|_| refusal(&viewer, Role::Viewer) == code::RATE_LIMITED));
 
-    let (relay, browser) = (Relay::start(&["--viewing-time", "3s"]), Browser::start("chromium"));
-    let desk = Desk::at(&relay);
-    assert_eq!(Watcher::connect(&desk.share.link).ending(), code::VIEWING_ENDED);
-    let tab = browser.open(&desk.share.link);
-    assert_eq!(tab.in_phase("failed")["problem"]["code"], code::VIEWING_ENDED);
+    let relay = Relay::start(&["--viewing-time", "3s"]);
+    let browser = Browser::start("chromium");
+    let desktop = SharedDesktop::at(&relay);
+    assert_eq!(TestViewer::connect(&desktop.share.link).end_code(), code::VIEWING_ENDED);
+    let tab = browser.open(&desktop.share.link);
+    assert_eq!(tab.await_phase("failed")["problem"]["code"], code::VIEWING_ENDED);
     tab.evaluate("document.getElementById('view').shadowRoot.getElementById('retry').click()");
-    tab.in_phase("live");
+    tab.await_phase("live");
 }
 
 #[test]
 fn health_is_public_but_metrics_and_commands_need_a_secret() {
-    let (relay, here) = (Relay::start(&[]), Host::default());
-    let desk = Desk::at(&relay);
-    let _watcher = desk.watched_with(&desk.share.link);
+    let relay = Relay::start(&[]);
+    let here = Host::default();
+    let desktop = SharedDesktop::at(&relay);
+    let _watcher = desktop.watched_with(&desktop.share.link);
     let url = |path| format!("http://{}/{path}", relay.address);
     assert_eq!(
         [http(&here, &url("healthz"), &[]).0, http(&here, &url("metrics"), &["--oauth2-bearer", "guess"]).0],
@@ -188,7 +193,8 @@ fn health_is_public_but_metrics_and_commands_need_a_secret() {
 
     let endpoint = std::fs::read_dir(relay.state.path().join("running")).unwrap().next().unwrap().unwrap().path();
     let port = serde_json::from_slice::<Value>(&std::fs::read(endpoint).unwrap()).unwrap()["port"].as_u64().unwrap();
-    let (mut stream, mut answer) = (std::net::TcpStream::connect(("127.0.0.1", port as u16)).unwrap(), String::new());
+    let mut stream = std::net::TcpStream::connect(("127.0.0.1", port as u16)).unwrap();
+    let mut answer = String::new();
     stream.write_all(b"[\"guess\",\"Status\"]\n").unwrap();
     assert_eq!(stream.read_to_string(&mut answer).unwrap(), 0);
     let second = relay.run(&["serve", "--listen", "127.0.0.1:0"]);
@@ -198,17 +204,20 @@ fn health_is_public_but_metrics_and_commands_need_a_secret() {
 #[test]
 fn sigterm_tells_the_viewers_why() {
     let mut relay = Relay::start(&[]);
-    let (desk, browser) = (Desk::at(&relay), Browser::start("chromium"));
-    let (mut watcher, tab) = (desk.watched_with(&desk.share.link), browser.open(&desk.share.link));
-    tab.in_phase("live");
+    let desktop = SharedDesktop::at(&relay);
+    let browser = Browser::start("chromium");
+    let mut client = desktop.watched_with(&desktop.share.link);
+    let tab = browser.open(&desktop.share.link);
+    tab.await_phase("live");
     assert!(relay.process.terminate().success());
-    watcher.until_interrupted(code::RELAY_STOPPING);
+    client.until_interrupted(code::RELAY_STOPPING);
     wait_until("the page to say why", || tab.text("status").contains("The relay has stopped"));
 }
 
 #[test]
 fn a_busy_quic_client_that_writes_to_a_stopped_relay_still_reads_why() {
-    let (mut relay, runtime) = (Relay::start(&[]), runtime());
+    let mut relay = Relay::start(&[]);
+    let runtime = runtime();
     let link = relay.token(&["--node", "desk"]);
     let mut connection = runtime.block_on(load::join(&link, Role::Viewer)).unwrap();
     assert!(relay.process.terminate().success());
@@ -216,22 +225,24 @@ fn a_busy_quic_client_that_writes_to_a_stopped_relay_still_reads_why() {
         connection.sender().send(Message::Heartbeat { round_trip: 0 });
         runtime.block_on(async { timeout(Duration::ZERO, connection.sender().finished()).await }).is_ok()
     });
-    let ending = std::iter::repeat_with(|| runtime.block_on(connection.receive())).find_map(Result::err);
-    assert_eq!(ending.unwrap().code(), code::RELAY_STOPPING);
+    let problem = std::iter::repeat_with(|| runtime.block_on(connection.receive())).find_map(Result::err);
+    assert_eq!(problem.unwrap().code(), code::RELAY_STOPPING);
 }
 
 #[test]
 fn a_real_certificate_needs_no_pin_is_reloaded_when_renewed_and_leaves_pinned_links_working() {
-    let (mut relay, [old, new]) = (Relay::start(&[]), [(); 2].map(|()| Authority::default()));
+    let mut relay = Relay::start(&[]);
+    let [old, new] = [(); 2].map(|()| CertificateAuthority::default());
     let pinned = relay.node_link("desk");
     relay.process.terminate();
     old.issue("127.0.0.1");
     let relay = relay.again(&["--certificate", &old.file("chain.pem"), "--certificate-key", &old.file("key.pem")]);
     let server = XServer::start(SIZE);
-    let (_share, link) = (Share::start(&server.display, &["--relay", &pinned]), relay.token(&["--node", "desk"]));
+    let _share = Share::start(&server.display, &["--relay", &pinned]);
+    let link = relay.token(&["--node", "desk"]);
     assert!(!link.contains("pin="));
     let picture = old.file("picture.png");
-    let snapshot = |authority: &Authority, link: &str| {
+    let snapshot = |authority: &CertificateAuthority, link: &str| {
         let output =
             framewire(&["snapshot", "--json", link, &picture, "--ca-file", &authority.file("ca.pem")], |command| {
                 command
@@ -251,10 +262,12 @@ fn a_real_certificate_needs_no_pin_is_reloaded_when_renewed_and_leaves_pinned_li
 
 #[test]
 fn a_page_from_another_origin_connects_only_if_that_is_allowed() {
-    let (elsewhere, browser) = (Relay::start(&[]), Browser::start("chromium"));
+    let elsewhere = Relay::start(&[]);
+    let browser = Browser::start("chromium");
     let origin = format!("http://{}", elsewhere.address);
     for (allowed, outcome) in [("https://app.example", code::ORIGIN_REFUSED), (&origin, code::NODE_OFFLINE)] {
-        let (relay, tab) = (Relay::start(&["--origins", allowed]), browser.open(&origin));
+        let relay = Relay::start(&["--origins", allowed]);
+        let tab = browser.open(&origin);
         // The page's policy keeps it from fetching over plain HTTP, as WebTransport needs.
         let link = relay.token(&["--node", "desk", "--url", &format!("https://{}", relay.address)]);
         for link in [format!("{link}&transport=websocket"), link] {

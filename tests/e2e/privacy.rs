@@ -7,9 +7,9 @@ use framewire_rig::{Agent, Share, XServer, binary, wait_for};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::support::{SIZE, Watcher, framewire};
+use crate::support::{SIZE, TestViewer, framewire};
 
-/// Also what the node and its other children show in `/proc`.
+/// A command that writes its own environment to `file`, and those of the node and the node's other children.
 fn dump_environments(file: &str) -> String {
     format!(
         "(env; for id in $PPID $(pgrep -P $PPID); do tr '\\0' '\\n' </proc/$id/environ; done) >{file}.new; mv {file}.new {file}"
@@ -28,7 +28,7 @@ fn a_nodes_programs_get_the_usual_variables_and_those_named() {
     let share = Share::with(command, TempDir::new().unwrap(), "", &[&named[..], &desktop].concat());
 
     Agent::start(share.link_for("agent")).call("exec", json!({ "command": dump_environments("command") }));
-    let mut person = Watcher::holding(share.link_for("control"));
+    let mut person = TestViewer::holding(share.link_for("control"));
     person.viewer.read_terminal(true);
     person.until(|_, event| matches!(event, framewire_engine::ViewerEvent::Terminal(_)));
     person.apply(&[Input::TerminalKeys { bytes: (dump_environments("terminal") + "\n").into() }]);

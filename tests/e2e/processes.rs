@@ -6,8 +6,8 @@ use std::{
     process::{Command, Stdio},
 };
 
+use framewire_recording::Reader;
 use framewire_rig::{Agent, Host, Share, XServer, binary, is_running, wait_for, wait_until};
-use framewire_transport::recording::Reader;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -59,7 +59,7 @@ fn a_share_serves_and_stops_while_nobody_reads_its_output() {
     let mut share = command.stdout(writer.try_clone().unwrap()).stderr(writer.try_clone().unwrap()).spawn().unwrap();
     let mut lines = BufReader::new(reader).lines();
     let ready = lines.find_map(|line| serde_json::from_str::<Value>(&line.unwrap()).ok()).unwrap();
-    // It fills the pipe, and ends when the test closes that.
+    // This thread fills the pipe, and ends when the test closes the read end.
     std::thread::spawn(move || while writer.write_all(&[b'\n'; 1]).is_ok() {});
     for _ in 0..3 {
         assert_eq!(snapshot(ready["watch_url"].as_str().unwrap()).size(), SIZE);

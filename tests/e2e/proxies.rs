@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use framewire_rig::{Authority, Host, Process, Relay, Share, binary, unpacked, wait_until};
+use framewire_rig::{CertificateAuthority, Host, Process, Relay, Share, binary, unpacked, wait_until};
 use tempfile::TempDir;
 
 use crate::support::{Browser, Desktop, assert_exact, from_png, http};
@@ -10,7 +10,7 @@ use crate::support::{Browser, Desktop, assert_exact, from_png, http};
 const SERVER: &str = Host::ADDRESSES[1];
 
 /// With the `location` block of the manual, under a path of its own.
-fn nginx(host: &Host, authority: &Authority) -> Process {
+fn nginx(host: &Host, authority: &CertificateAuthority) -> Process {
     let manual = include_str!("../../docs/relay.md");
     let location = manual.split("location / {").nth(1).unwrap().split('}').next().unwrap();
     let temporary: String =
@@ -36,7 +36,9 @@ fn nginx(host: &Host, authority: &Authority) -> Process {
 
 #[test]
 fn node_and_viewers_meet_through_nginx_a_proxy_and_a_private_authority() {
-    let ([office, server], authority, desktop) = (Host::pair(), Authority::default(), Desktop::start());
+    let [client_host, server] = Host::pair();
+    let authority = CertificateAuthority::default();
+    let desktop = Desktop::start();
     authority.issue(SERVER);
     let relay = Relay::on(
         &server,
@@ -56,14 +58,14 @@ fn node_and_viewers_meet_through_nginx_a_proxy_and_a_private_authority() {
     )
     .unwrap();
     let _proxy = Process::start(server.command("tinyproxy").args(["-d", "-c", &authority.file("proxy.conf")]));
-    wait_until("the proxy", || http(&office, &format!("http://{SERVER}:3128"), &[]).0 > 0);
+    wait_until("the proxy", || http(&client_host, &format!("http://{SERVER}:3128"), &[]).0 > 0);
     server.block_udp();
 
     let client = |password: &str| -> Command {
-        let mut command = office.command(binary("framewire"));
-        ["https_proxy", "no_proxy", "NO_PROXY", "ALL_PROXY", "all_proxy"]
-            .iter()
-            .for_each(|name| _ = command.env_remove(name));
+        let mut command = client_host.command(binary("framewire"));
+        for name in ["https_proxy", "no_proxy", "NO_PROXY", "ALL_PROXY", "all_proxy"] {
+            command.env_remove(name);
+        }
         command
             .env("HTTPS_PROXY", format!("http://ada:{password}@{SERVER}:3128"))
             .env("FRAMEWIRE_CA_FILE", authority.file("ca.pem"));
@@ -97,10 +99,10 @@ fn node_and_viewers_meet_through_nginx_a_proxy_and_a_private_authority() {
         from_png(&std::fs::read(&picture).unwrap())
     });
 
-    let browser = Browser::on(&office, "chromium");
+    let browser = Browser::on(&client_host, "chromium");
     let tab = browser.open(&share.link);
     desktop.type_command("echo through nginx");
     assert_exact(&desktop.server, || tab.exact());
     assert_eq!(status()["viewers"][0]["address"], Host::ADDRESSES[0]);
-    assert_eq!(http(&office, &format!("https://{SERVER}/fw/metrics"), &["--insecure"]).0, 401);
+    assert_eq!(http(&client_host, &format!("https://{SERVER}/fw/metrics"), &["--insecure"]).0, 401);
 }

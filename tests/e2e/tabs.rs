@@ -4,7 +4,7 @@ use framewire_engine::{Picture, Size, ViewerEvent, code};
 use framewire_rig::{Share, is_running, wait_until};
 use framewire_scenes::Scene;
 
-use crate::support::{Browser, SIZE, Watcher, framewire, free_port, to_png};
+use crate::support::{Browser, SIZE, TestViewer, framewire, free_port, to_png};
 
 fn flat(size: Size, colour: u32) -> Picture {
     let mut picture = Picture::new(size);
@@ -14,8 +14,9 @@ fn flat(size: Size, colour: u32) -> Picture {
 
 #[test]
 fn a_browser_of_its_own_needs_no_display_outlives_crashes_and_leaves_nothing_behind() {
-    let (folder, truth) = (tempfile::tempdir().unwrap(), Scene::switch(SIZE, 0).pictures.swap_remove(0));
-    std::fs::write(folder.path().join("a.png"), to_png(truth.view())).unwrap();
+    let folder = tempfile::tempdir().unwrap();
+    let reference = Scene::switch(SIZE, 0).pictures.swap_remove(0);
+    std::fs::write(folder.path().join("a.png"), to_png(reference.view())).unwrap();
     std::fs::write(folder.path().join("a page.html"), "<body style='margin:0;overflow:hidden'><img src=a.png>")
         .unwrap();
     let page = format!("file://{}/a page.html", folder.path().display());
@@ -23,13 +24,13 @@ fn a_browser_of_its_own_needs_no_display_outlives_crashes_and_leaves_nothing_beh
         "",
         &["--listen", "127.0.0.1:0", "--source", "browser", "--monitors", &SIZE.to_string(), "--", &page],
     );
-    let mut watcher = Watcher::connect(&share.link);
-    watcher.until_showing(&truth);
+    let mut client = TestViewer::connect(&share.link);
+    client.until_showing(&reference);
     for part in ["--type=renderer", "--remote-debugging-pipe --headless"] {
-        share.process.kill_descendant(part);
-        watcher.until_interrupted(code::SOURCE_LOST);
-        watcher.until(|_, event| matches!(event, ViewerEvent::Watching(_)));
-        assert_eq!(framewire_scenes::differing_pixels(watcher.exact().view(), truth.view()), 0);
+        share.process.kill_descendants(part);
+        client.until_interrupted(code::SOURCE_LOST);
+        client.until(|_, event| matches!(event, ViewerEvent::Watching(_)));
+        assert_eq!(framewire_scenes::differing_pixels(client.exact().view(), reference.view()), 0);
     }
     let processes = share.process.descendants();
     assert!(share.process.interrupt().success());
@@ -38,26 +39,28 @@ fn a_browser_of_its_own_needs_no_display_outlives_crashes_and_leaves_nothing_beh
 
 #[test]
 fn the_active_tab_is_followed_as_an_agent_opens_switches_and_closes_tabs() {
-    let (port, page) = (free_port(), |colour: &str| format!("data:text/html,<body bgcolor={colour}>"));
-    let (browser, [small, large]) = (Browser::with_devtools(port), [Size::new(640, 480), Size::new(900, 700)]);
+    let port = free_port();
+    let page = |colour: &str| format!("data:text/html,<body bgcolor={colour}>");
+    let browser = Browser::with_devtools(port);
+    let [small, large] = [Size::new(640, 480), Size::new(900, 700)];
     let red = browser.open_sized(&page("red"), small, 1.0);
     let share = Share::start("", &["--devtools", &format!("http://localhost:{port}/")]);
-    let mut watcher = Watcher::connect(&share.link);
-    watcher.until_showing(&flat(small, 0xFF_0000));
+    let mut client = TestViewer::connect(&share.link);
+    client.until_showing(&flat(small, 0xFF_0000));
     let blue = browser.open_sized(&page("blue"), large, 1.0);
-    watcher.until_showing(&flat(large, 0x00_00FF));
+    client.until_showing(&flat(large, 0x00_00FF));
     red.tell("front");
-    watcher.until_showing(&flat(small, 0xFF_0000));
+    client.until_showing(&flat(small, 0xFF_0000));
     blue.tell("front");
-    watcher.until_showing(&flat(large, 0x00_00FF));
+    client.until_showing(&flat(large, 0x00_00FF));
     blue.tell("close");
-    watcher.until_showing(&flat(small, 0xFF_0000));
-    drop((watcher, share));
+    client.until_showing(&flat(small, 0xFF_0000));
+    drop((client, share));
     assert_eq!(red.evaluate("document.body.bgColor"), "red");
 }
 
 #[test]
-fn what_cannot_work_is_named() {
+fn invalid_source_flags_are_explained() {
     let port = free_port().to_string();
     for (arguments, words) in [
         (&["--devtools", &port][..], "No browser can be reached"),
@@ -72,7 +75,7 @@ fn what_cannot_work_is_named() {
         (&["--source", "macos"], "no source `macos`"),
     ] {
         let output = framewire(&[&["monitors"], arguments].concat(), |command| command);
-        let complaint = String::from_utf8_lossy(&output.stderr);
-        assert!(!output.status.success() && complaint.contains(words), "{arguments:?}: {complaint}");
+        let error_text = String::from_utf8_lossy(&output.stderr);
+        assert!(!output.status.success() && error_text.contains(words), "{arguments:?}: {error_text}");
     }
 }

@@ -1,5 +1,5 @@
 #!/bin/sh
-# The first program of the virtual machine that tries uinput. It gives `hands` some steps under a German layout, and
+# The first program of the virtual machine that tries uinput. It gives `inject` some steps under a German layout, and
 # compares what the kernel's own event devices report with what a compositor would need.
 export PATH=/bin
 /bin/busybox --install -s /bin
@@ -8,8 +8,8 @@ mount -t sysfs none /sys
 insmod /evdev.ko
 insmod /uinput.ko
 mkfifo /steps
-XKB_DEFAULT_LAYOUT=de /hands </steps &
-hands=$!
+XKB_DEFAULT_LAYOUT=de /inject </steps &
+inject=$!
 exec 3>/steps
 
 # Saves each event of a device as "type code value", until it is unplugged.
@@ -27,7 +27,7 @@ listen keyboard
 listen pointer
 printf '%s\n' 'move 200 100' 'button down' 'move 2047 1023' 'button up' 'scroll 120 240' 'type zÖ@東' 'hold Control' >&3
 until keys | grep -q '+57-57+29$'; do sleep 0.1; done
-kill -KILL "$hands"
+kill -KILL "$inject"
 wait
 
 status=passed

@@ -2,14 +2,19 @@
 
 use std::{fmt, time::Duration};
 
+use bytes::Bytes;
+use framewire_protocol::{Link, MAX_MESSAGE_LENGTH, Message, PresetName, Problem, Role, Route, Stream, VERSION, code};
+use futures_util::{Sink, stream::BoxStream};
+use web_transport_quinn::{RecvStream, SendStream, Session};
+
 use crate::{
-    LONGEST_MESSAGE, Link, Message, Party, PresetName, Problem, Role, Sender, VERSION, code, message::Stream, quic,
-    websocket,
+    Sender, quic_streams,
+    websocket::{self, Frame, Side},
 };
 
 const WELCOME_TIMEOUT: Duration = Duration::from_secs(10);
 /// A Hello with each of its texts at its longest fits.
-const LONGEST_FROM_STRANGER: usize = 33 << 10;
+const MAX_UNAUTHENTICATED_LENGTH: usize = 33 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Transport {
@@ -21,34 +26,55 @@ pub enum Transport {
 
 impl Transport {
     pub fn name(self) -> &'static str {
-        ["QUIC", "WebTransport", "WebSocket", "memory"][self as usize]
+        match self {
+            Self::Quic => "QUIC",
+            Self::WebTransport => "WebTransport",
+            Self::WebSocket => "WebSocket",
+            Self::Memory => "memory",
+        }
     }
 }
 
-pub(crate) enum Inbox {
-    Quic(Box<quic::Inbox>),
+enum Inbox {
+    Quic(Box<quic_streams::Inbox>),
     WebSocket(websocket::Inbox),
     /// The peer's outbox.
     Memory(Sender),
 }
 
-/// Dropping it closes it.
+/// A connection to a peer, which closes when dropped.
 pub struct Connection {
     sender: Sender,
     inbox: Inbox,
     transport: Transport,
-    peer: Option<Party>,
+    peer: Option<Route>,
     id: u64,
 }
 
 impl Connection {
-    pub(crate) fn new(sender: Sender, inbox: Inbox, transport: Transport) -> Self {
+    fn new(sender: Sender, inbox: Inbox, transport: Transport) -> Self {
         Self { sender, inbox, transport, peer: None, id: 0 }
+    }
+
+    pub(crate) fn quic(session: Session, streams: [(SendStream, RecvStream); 2], transport: Transport) -> Self {
+        let (sender, inbox) = quic_streams::start(session, streams);
+        Self::new(sender, Inbox::Quic(Box::new(inbox)), transport)
+    }
+
+    /// `incoming` yields the socket's binary messages, an empty one for a ping or a pong, and `None` for anything else.
+    pub fn websocket(
+        outgoing: impl Sink<Frame, Error: Send> + Send + 'static,
+        incoming: BoxStream<'static, Option<Bytes>>,
+        side: Side,
+    ) -> Self {
+        let (sender, inbox) = websocket::start(outgoing, incoming, side);
+        Self::new(sender, Inbox::WebSocket(inbox), Transport::WebSocket)
     }
 
     /// The two ends of a connection within this process. Its messages are handed over as they are.
     pub fn pair() -> (Self, Self) {
-        let (a, b) = (Sender::new(true), Sender::new(true));
+        let a = Sender::new(true);
+        let b = Sender::new(true);
         let end =
             |ours: &Sender, theirs: &Sender| Self::new(ours.clone(), Inbox::Memory(theirs.clone()), Transport::Memory);
         (end(&a, &b), end(&b, &a))
@@ -58,7 +84,7 @@ impl Connection {
         self.transport
     }
 
-    /// The relay's number for it, once it has joined.
+    /// The id that the relay assigned, after `join`.
     pub fn id(&self) -> u64 {
         self.id
     }
@@ -68,16 +94,18 @@ impl Connection {
     }
 
     /// From now on, a message that `peer` may not send ends the connection.
-    pub fn expect(&mut self, peer: Party) {
+    pub fn expect(&mut self, peer: Route) {
         self.peer = Some(peer);
-        if peer != Party::Viewer {
-            self.sender.meter().quic.get().into_iter().for_each(quic::make_room_for_pictures);
+        if peer != Route::Viewer
+            && let Some(connection) = self.sender.meter().quic.get()
+        {
+            quic_streams::enlarge_receive_window(connection);
         }
     }
 
-    /// Shows the link's token to the relay, and waits to be let in. `highest` asks for less than the token allows.
+    /// Authenticates with the link's token. `highest` asks for a lower preset than the token allows.
     pub async fn join(mut self, link: &Link, role: Role, highest: Option<PresetName>) -> Result<Self, Problem> {
-        self.expect(if role == Role::Node { Party::ToNode } else { Party::ToViewer });
+        self.expect(if role == Role::Node { Route::ToNode } else { Route::ToViewer });
         self.sender.send(Message::Hello {
             version: VERSION,
             role,
@@ -99,11 +127,11 @@ impl Connection {
 
     /// The next message, or why there will be no more. Nothing is lost if it is cancelled.
     pub async fn receive(&mut self) -> Result<Message, Problem> {
-        let longest = if self.peer.is_some() { LONGEST_MESSAGE } else { LONGEST_FROM_STRANGER };
+        let max_length = if self.peer.is_some() { MAX_MESSAGE_LENGTH } else { MAX_UNAUTHENTICATED_LENGTH };
         let incoming = async {
             match &mut self.inbox {
-                Inbox::Quic(inbox) => inbox.receive(longest).await,
-                Inbox::WebSocket(inbox) => inbox.receive(longest).await,
+                Inbox::Quic(inbox) => inbox.receive(max_length).await,
+                Inbox::WebSocket(inbox) => inbox.receive(max_length).await,
                 Inbox::Memory(peer) => peer.next(Stream::Control).await.ok_or_else(|| Problem::lost("it was closed")),
             }
         };
@@ -117,21 +145,21 @@ impl Connection {
                 Problem::violation(format_args!("{} was sent the wrong way", message.name()))
             }
             Ok(Message::Problem { problem, fatal: true }) => {
-                self.sender.shut(problem.clone(), false);
+                self.sender.shut_down(problem.clone(), false);
                 problem
             }
             Ok(message) => return Ok(message),
             Err(problem) => problem,
         };
-        let is_relay = !matches!(self.peer, Some(Party::ToNode | Party::ToViewer));
-        self.sender.shut(problem.clone(), is_relay && problem.code() == code::PROTOCOL_VIOLATION);
+        let is_relay = !matches!(self.peer, Some(Route::ToNode | Route::ToViewer));
+        self.sender.shut_down(problem.clone(), is_relay && problem.code() == code::PROTOCOL_VIOLATION);
         Err(problem)
     }
 }
 
 impl Drop for Connection {
     fn drop(&mut self) {
-        self.sender.shut(Problem::lost("it was closed"), false);
+        self.sender.shut_down(Problem::lost("it was closed"), false);
     }
 }
 

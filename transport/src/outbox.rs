@@ -1,32 +1,31 @@
 //! Messages waiting to be written. Sending never blocks, from any thread.
 
-use std::{collections::VecDeque, sync::Arc, time::Duration};
+use std::{collections::VecDeque, sync::Arc};
 
+use framewire_protocol::{Message, Problem, Stream};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use crate::{Message, Problem, Traffic, message::Stream, traffic::Meter};
+use crate::{Traffic, timeouts::CLOSE_TIMEOUT, traffic::Meter};
 
-/// How long a closing connection may take to deliver its reason.
-pub(crate) const FAREWELL: Duration = Duration::from_secs(1);
 /// Only a peer that does not read reaches these. The bytes leave out updates, which its acks bound.
-const MOST_WAITING: usize = 16_384;
-const MOST_WAITING_BYTES: usize = 4 << 20;
+const MAX_QUEUED_MESSAGES: usize = 16_384;
+const MAX_QUEUED_BYTES: usize = 4 << 20;
 /// How far back a message looks for one to supersede.
-const LOOK_BACK: usize = 256;
+const MAX_SUPERSEDE_DEPTH: usize = 256;
 
 #[derive(Debug, Default)]
 struct State {
     queues: [VecDeque<Message>; 2],
-    /// Of all but updates.
+    /// The size of the queued messages, updates excluded.
     bytes: usize,
-    /// Those whose last part is waiting.
+    /// The number of updates whose last part is queued.
     updates: usize,
     closed: Option<Problem>,
 }
 
 /// What a message adds to `bytes` and to `updates`.
-fn weigh(message: &Message) -> (usize, usize) {
+fn queue_cost(message: &Message) -> (usize, usize) {
     match message {
         Message::Update { update } => (0, update.is_last_part().into()),
         other => (other.heap_bytes(), 0),
@@ -36,19 +35,22 @@ fn weigh(message: &Message) -> (usize, usize) {
 impl State {
     /// Returns whether all is still within the limits.
     fn push(&mut self, stream: usize, message: Message) -> bool {
-        let ((bytes, updates), queue) = (weigh(&message), &mut self.queues[stream]);
-        match queue.iter_mut().rev().take(LOOK_BACK).find(|older| message.supersedes(older)) {
+        let (bytes, updates) = queue_cost(&message);
+        let queue = &mut self.queues[stream];
+        match queue.iter_mut().rev().take(MAX_SUPERSEDE_DEPTH).find(|older| message.supersedes(older)) {
             Some(older) => self.bytes -= std::mem::replace(older, message).heap_bytes(),
             None => queue.push_back(message),
         }
-        (self.bytes, self.updates) = (self.bytes + bytes, self.updates + updates);
-        queue.len() <= MOST_WAITING && self.bytes <= MOST_WAITING_BYTES
+        self.bytes += bytes;
+        self.updates += updates;
+        queue.len() <= MAX_QUEUED_MESSAGES && self.bytes <= MAX_QUEUED_BYTES
     }
 
     fn pop(&mut self, stream: usize) -> Option<Message> {
         let message = self.queues[stream].pop_front()?;
-        let (bytes, updates) = weigh(&message);
-        (self.bytes, self.updates) = (self.bytes - bytes, self.updates - updates);
+        let (bytes, updates) = queue_cost(&message);
+        self.bytes -= bytes;
+        self.updates -= updates;
         Some(message)
     }
 }
@@ -82,15 +84,19 @@ impl Sender {
         }
         let is_within_limits = state.push(stream, message);
         drop(state);
-        if is_within_limits { self.0.ready[stream].notify_one() } else { self.close(Problem::too_slow()) }
+        if is_within_limits {
+            self.0.ready[stream].notify_one();
+        } else {
+            self.close(Problem::too_slow());
+        }
     }
 
-    /// How many updates have not left yet.
+    /// The number of updates that are still queued.
     pub fn updates_waiting(&self) -> usize {
         self.0.state.lock().updates
     }
 
-    /// So far, both ways.
+    /// The bytes sent and received so far.
     pub fn traffic(&self) -> Traffic {
         self.0.meter.read()
     }
@@ -99,12 +105,12 @@ impl Sender {
         &self.0.meter
     }
 
-    /// Tells the peer why, and closes. What has not left yet is dropped.
+    /// Tells the peer why, and closes. Queued messages are dropped.
     pub fn close(&self, problem: Problem) {
-        self.shut(problem, true);
+        self.shut_down(problem, true);
     }
 
-    /// Waits until a closed connection has delivered its last words, or given up.
+    /// Waits until a closed connection has delivered its reason, or timed out.
     pub async fn finished(&self) {
         drop(self.0.writer.lock().await);
     }
@@ -118,7 +124,7 @@ impl Sender {
         });
     }
 
-    /// Closes once all that waits has left.
+    /// Closes after the queued messages have been written.
     pub fn finish(&self) {
         let mut state = self.0.state.lock();
         if state.closed.is_none() {
@@ -127,11 +133,11 @@ impl Sender {
         }
     }
 
-    pub(crate) fn shut(&self, problem: Problem, tell: bool) {
+    pub(crate) fn shut_down(&self, problem: Problem, notify_peer: bool) {
         let mut state = self.0.state.lock();
         if state.closed.is_none() {
             *state = State { closed: Some(problem.clone()), ..State::default() };
-            if tell {
+            if notify_peer {
                 state.push(Stream::Control as usize, Message::Problem { problem, fatal: true });
             }
             self.notify_closed();
@@ -139,7 +145,9 @@ impl Sender {
     }
 
     fn notify_closed(&self) {
-        self.0.ready.iter().for_each(Notify::notify_one);
+        for ready in &self.0.ready {
+            ready.notify_one();
+        }
         self.0.closed.notify_waiters();
     }
 
@@ -155,9 +163,9 @@ impl Sender {
     }
 
     /// Waits until the connection has been closing for too long.
-    pub(crate) async fn overdue(&self) {
+    pub(crate) async fn close_timed_out(&self) {
         self.closed().await;
-        tokio::time::sleep(FAREWELL).await;
+        tokio::time::sleep(CLOSE_TIMEOUT).await;
     }
 
     /// The next message for a stream; `None` once the connection has closed and none is left.

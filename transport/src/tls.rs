@@ -1,8 +1,8 @@
 //! Verifying a relay: by the link's pin, or else by the system's authorities, and by any that the user adds.
 
-use std::{fmt, path::Path, str::FromStr, sync::Arc};
+use std::{path::Path, sync::Arc};
 
-use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
+use framewire_protocol::{Fingerprint, Link, Problem, code};
 use rustls::{
     ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme,
     client::{
@@ -13,7 +13,7 @@ use rustls::{
     pki_types::{CertificateDer, ServerName, UnixTime},
 };
 
-use crate::{Link, PemFile, Problem, code};
+use crate::PemFile;
 
 /// Offered beside the real protocol by a client with a pin, so that a relay which has since been given an authority's
 /// certificate still shows it the pinned one.
@@ -24,48 +24,16 @@ pub fn crypto() -> Arc<CryptoProvider> {
     Arc::new(rustls::crypto::aws_lc_rs::default_provider())
 }
 
-/// The SHA-256 of a certificate. It prints and parses as a link's `pin`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Fingerprint(pub(crate) [u8; 32]);
-
-impl Fingerprint {
-    /// Of a certificate in DER.
-    pub fn of(certificate: &[u8]) -> Self {
-        let mut hash = [0; 32];
-        hash.copy_from_slice(aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, certificate).as_ref());
-        Self(hash)
-    }
-
-    /// As a browser's certificate viewer shows it.
-    pub fn to_hex(self) -> String {
-        self.0.map(|byte| format!("{byte:02X}")).join(":")
-    }
-}
-
-impl fmt::Display for Fingerprint {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&URL_SAFE_NO_PAD.encode(self.0))
-    }
-}
-
-impl FromStr for Fingerprint {
-    type Err = ();
-
-    fn from_str(pin: &str) -> Result<Self, ()> {
-        URL_SAFE_NO_PAD.decode(pin).map_err(drop)?.try_into().map(Self).map_err(drop)
-    }
-}
-
-/// Whom a client takes for its relay.
+/// Verifies the relay's certificate.
 #[derive(Clone, Debug)]
-pub(crate) struct Trust {
+pub(crate) struct RelayVerifier {
     pin: Option<Fingerprint>,
     authorities: Option<Arc<WebPkiServerVerifier>>,
     crypto: Arc<CryptoProvider>,
 }
 
 fn read_authorities(path: &Path) -> Result<RootCertStore, Problem> {
-    let failed = |cause: &dyn fmt::Display| {
+    let failed = |cause: &dyn std::fmt::Display| {
         let message = format!("The authorities in {} cannot be used: {cause}.", path.display());
         Problem::new(code::FILE_ERROR, message, "Give a PEM file, with lines such as -----BEGIN CERTIFICATE-----.")
     };
@@ -74,7 +42,7 @@ fn read_authorities(path: &Path) -> Result<RootCertStore, Problem> {
     if roots.is_empty() { Err(failed(&"it holds no certificate")) } else { Ok(roots) }
 }
 
-impl Trust {
+impl RelayVerifier {
     pub(crate) fn new(link: &Link, ca_file: Option<&Path>) -> Result<Self, Problem> {
         let mut roots = ca_file.map_or_else(|| Ok(RootCertStore::empty()), read_authorities)?;
         if link.pin().is_none() {
@@ -107,7 +75,7 @@ impl Trust {
     }
 }
 
-impl ServerCertVerifier for Trust {
+impl ServerCertVerifier for RelayVerifier {
     fn verify_server_cert(
         &self,
         certificate: &CertificateDer<'_>,

@@ -1,25 +1,19 @@
-//! What a connection has cost, as a network's meter would see it.
+//! A connection's byte counts, as the network sees them.
 
 use std::sync::{
     OnceLock,
     atomic::{AtomicU64, Ordering::Relaxed},
 };
 
+use framewire_protocol::with_headers;
+
 const UDP_HEADERS: u64 = 28;
-const PACKET: u64 = 1400;
-/// QUIC's, UDP's and IP's; those of TLS and TCP come to about the same.
-const HEADERS: u64 = 56;
 
 /// Bytes, packet headers included.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Traffic {
     pub sent: u64,
     pub received: u64,
-}
-
-/// About what `payload` bytes take on the wire.
-pub fn with_headers(payload: u64) -> u64 {
-    payload + (payload / PACKET + 1) * HEADERS
 }
 
 /// QUIC counts its own packets, resent ones too. Over TCP they are estimated.

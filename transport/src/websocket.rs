@@ -1,8 +1,9 @@
-//! A connection over a WebSocket, whichever library speaks it.
+//! Writes and reads messages on a WebSocket, independent of the WebSocket library.
 
 use std::{pin::pin, sync::Arc, time::Duration};
 
 use bytes::{Bytes, BytesMut};
+use framewire_protocol::{Deframer, Message, Problem, Stream, append_head};
 use futures_util::{Sink, SinkExt, StreamExt, stream::BoxStream};
 use tokio::{
     sync::Mutex,
@@ -11,15 +12,16 @@ use tokio::{
 };
 
 use crate::{
-    Connection, Deframer, Message, Problem, Sender, Transport, connection, framing::append_head, message::Stream,
+    Sender,
+    timeouts::{NODE_IDLE_TIMEOUT, VIEWER_IDLE_TIMEOUT},
 };
 
-/// The most bytes in one of the socket's own messages.
-pub const LONGEST_FRAME: usize = 128 << 10;
+/// The maximum length of one WebSocket message.
+pub const MAX_FRAME_LENGTH: usize = 128 << 10;
 /// TCP does not notice a peer that has vanished, and proxies drop a silent socket.
 const PING_PERIOD: Duration = Duration::from_secs(4);
 /// Data up to this long is copied behind its head, so that a keystroke is one packet.
-const JOINED: usize = 16 << 10;
+const MAX_COALESCED_LENGTH: usize = 16 << 10;
 
 /// What is written to the socket.
 #[derive(Debug)]
@@ -35,17 +37,18 @@ pub enum Side {
     Relay,
 }
 
-/// `incoming` gives the socket's binary messages, an empty one for a ping or a pong, and `None` for all else.
-pub fn connection(
+/// Starts the writer task.
+pub(crate) fn start(
     outgoing: impl Sink<Frame, Error: Send> + Send + 'static,
     incoming: BoxStream<'static, Option<Bytes>>,
     side: Side,
-) -> Connection {
+) -> (Sender, Inbox) {
     let sender = Sender::new(true);
     let incoming = Arc::new(Mutex::new(incoming));
-    let (outbox, unread) = (sender.clone(), incoming.clone());
+    let outbox = sender.clone();
+    let unread = incoming.clone();
     sender.spawn_writer(async move {
-        let to_the_end = async {
+        let write_and_drain = async {
             if write(outgoing, &outbox, side).await.is_ok() && side == Side::Relay {
                 // Closing with anything unread resets the connection, and the peer would lose the reason.
                 let mut unread = unread.lock().await;
@@ -56,18 +59,24 @@ pub fn connection(
         };
         // A failed write is left for the reader to find, after the peer's reason.
         tokio::select! {
-            () = to_the_end => {}
-            () = outbox.overdue() => {}
+            () = write_and_drain => {}
+            () = outbox.close_timed_out() => {}
         }
     });
-    let patience = if side == Side::Relay { crate::quic::LONG_SILENCE } else { crate::quic::SHORT_SILENCE };
-    let inbox =
-        Inbox { incoming, deframer: Deframer::default(), patience, heard_at: Instant::now(), sender: sender.clone() };
-    Connection::new(sender, connection::Inbox::WebSocket(inbox), Transport::WebSocket)
+    let idle_timeout = if side == Side::Relay { NODE_IDLE_TIMEOUT } else { VIEWER_IDLE_TIMEOUT };
+    let inbox = Inbox {
+        incoming,
+        deframer: Deframer::default(),
+        idle_timeout,
+        received_at: Instant::now(),
+        sender: sender.clone(),
+    };
+    (sender, inbox)
 }
 
 async fn write<S: Sink<Frame>>(socket: S, outbox: &Sender, side: Side) -> Result<(), S::Error> {
-    let (mut socket, mut head) = (pin!(socket), BytesMut::new());
+    let mut socket = pin!(socket);
+    let mut head = BytesMut::new();
     let mut pings = interval(PING_PERIOD);
     pings.set_missed_tick_behavior(MissedTickBehavior::Delay);
     pings.reset();
@@ -83,12 +92,12 @@ async fn write<S: Sink<Frame>>(socket: S, outbox: &Sender, side: Side) -> Result
         let Some(message) = message else { break };
         let mut data = append_head(&message, &mut head);
         outbox.meter().count_sent(head.len() + data.len());
-        if data.len() <= JOINED {
+        if data.len() <= MAX_COALESCED_LENGTH {
             head.extend_from_slice(&std::mem::take(&mut data));
         }
         for mut bytes in [head.split().freeze(), data] {
             while !bytes.is_empty() {
-                socket.feed(Frame::Data(bytes.split_to(bytes.len().min(LONGEST_FRAME)))).await?;
+                socket.feed(Frame::Data(bytes.split_to(bytes.len().min(MAX_FRAME_LENGTH)))).await?;
             }
         }
         socket.flush().await?;
@@ -101,25 +110,25 @@ async fn write<S: Sink<Frame>>(socket: S, outbox: &Sender, side: Side) -> Result
 pub(crate) struct Inbox {
     incoming: Arc<Mutex<BoxStream<'static, Option<Bytes>>>>,
     deframer: Deframer,
-    patience: Duration,
+    idle_timeout: Duration,
     /// Kept here, since a caller may drop `receive` and call it anew any number of times.
-    heard_at: Instant,
+    received_at: Instant,
     sender: Sender,
 }
 
 impl Inbox {
-    pub(crate) async fn receive(&mut self, longest: usize) -> Result<Message, Problem> {
+    pub(crate) async fn receive(&mut self, max_length: usize) -> Result<Message, Problem> {
         loop {
             consume_budget().await;
-            if let Some(message) = self.deframer.pop_within(longest)? {
+            if let Some(message) = self.deframer.pop_within(max_length)? {
                 return Ok(message);
             }
             let mut incoming = self.incoming.lock().await;
-            let next = timeout_at(self.heard_at + self.patience, incoming.next())
+            let next = timeout_at(self.received_at + self.idle_timeout, incoming.next())
                 .await
                 .map_err(|_| Problem::lost("timed out"))?;
             let bytes = next.flatten().ok_or_else(|| Problem::lost("the WebSocket closed"))?;
-            self.heard_at = Instant::now();
+            self.received_at = Instant::now();
             self.sender.meter().count_received(bytes.len());
             self.deframer.push(&bytes);
         }
@@ -132,18 +141,18 @@ mod tests {
 
     #[tokio::test]
     async fn silence_is_noticed_by_a_caller_that_keeps_dropping_its_wait() {
-        let (incoming, patience) =
-            (Arc::new(Mutex::new(futures_util::stream::pending().boxed())), Duration::from_millis(200));
+        let incoming = Arc::new(Mutex::new(futures_util::stream::pending().boxed()));
+        let idle_timeout = Duration::from_millis(200);
         let mut inbox = Inbox {
             incoming,
             deframer: Deframer::default(),
-            patience,
-            heard_at: Instant::now(),
+            idle_timeout,
+            received_at: Instant::now(),
             sender: Sender::new(true),
         };
         for _ in 0..100 {
-            if let Ok(outcome) = tokio::time::timeout(patience / 10, inbox.receive(100)).await {
-                return assert_eq!(outcome.unwrap_err().code(), crate::code::CONNECTION_LOST);
+            if let Ok(outcome) = tokio::time::timeout(idle_timeout / 10, inbox.receive(100)).await {
+                return assert_eq!(outcome.unwrap_err().code(), framewire_protocol::code::CONNECTION_LOST);
             }
         }
         panic!("it waits for ever");

@@ -1,52 +1,64 @@
-/** What the element and its worker say to each other. */
+/** The messages between the element and its worker. */
 
+import type { ChannelMessage, Subscriptions } from "./channels.ts";
 import type { ControlRequest, Input, TerminalOutput } from "./control.ts";
 import type { Link } from "./link.ts";
 import type { PointerPosition, PointerShape, Problem, Stats, ViewState } from "./state.ts";
 
-/** What the element wants to see. Empty names mean the defaults. */
-export interface Wish {
+/** What the worker should stream. An empty name selects the default. */
+export interface ViewOptions {
   readonly monitor: string;
   readonly preset: string;
   readonly visible: boolean;
   readonly terminal: boolean;
-  /** The host gives tokens. */
-  readonly renews: boolean;
+  readonly subscriptions: Subscriptions;
+  /** The host has set `renewToken`. */
+  readonly canRenewToken: boolean;
 }
 
-/** The host's answer to a wish for a token: one, none for good, or why there is none just now. */
-export type Renewal = { token: string | null } | { failure: string };
+/** The outcome of `renewToken`: a token, null to end the session, or a temporary failure. */
+export type RenewalResult = { token: string | null } | { failure: string };
 
-/** The questions that the worker answers, and what with. */
-export interface Answers {
+/** The result type of each query that the worker answers. */
+export interface QueryResults {
   fence: undefined;
   snapshot: ImageData;
   stats: Stats;
 }
 
+/** Identifies a delivered channel message. The element returns the receipt once its listeners have run. */
+export interface ChannelReceipt {
+  readonly connection: number;
+  readonly id: number;
+  readonly weight: number;
+}
+
 export type Command =
-  | { type: "start"; link: Link; wish: Wish; sessionKey: string }
+  | { type: "start"; link: Link; options: ViewOptions; sessionKey: string }
   | { type: "canvas"; pane: number; canvas: OffscreenCanvas }
-  | { type: "wish"; wish: Wish }
+  | { type: "options"; options: ViewOptions }
   | { type: "retry" }
-  | { type: "renewal"; renewal: Renewal }
+  | { type: "renewal"; renewal: RenewalResult }
   | { type: "refresh" }
   | { type: "control"; request: ControlRequest; subject: number }
   | { type: "input"; inputs: readonly Input[] }
-  | { type: "terminalShown"; bytes: number }
+  | { type: "terminalAck"; bytes: number }
+  | { type: "channelSend"; name: string; data: Uint8Array }
+  | { type: "channelAck"; receipt: ChannelReceipt }
   | { type: "stop" }
-  | { type: "ask"; id: number; question: keyof Answers };
+  | { type: "query"; id: number; query: keyof QueryResults };
 
-export type Notice =
+export type WorkerEvent =
   | { type: "state"; state: ViewState }
   | { type: "refused"; problem: Problem }
-  | { type: "tokenWanted" }
+  | { type: "tokenRequest" }
   | { type: "tokenReplaced"; token: string }
   | { type: "terminal"; output: TerminalOutput }
+  | { type: "channelMessage"; message: ChannelMessage; receipt: ChannelReceipt }
   | { type: "pointerMove"; position: PointerPosition }
   | { type: "pointerShape"; shape: PointerShape };
 
-export type Report =
-  | Notice
-  | { type: "answer"; id: number; value: Answers[keyof Answers] }
-  | { type: "refusal"; id: number; reason: string };
+export type WorkerMessage =
+  | WorkerEvent
+  | { type: "result"; id: number; value: QueryResults[keyof QueryResults] }
+  | { type: "error"; id: number; reason: string };

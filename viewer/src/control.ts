@@ -1,4 +1,4 @@
-// Who has control of a node, and what its holder can send.
+// The control lock of a node, and the input that its holder can send.
 
 export type Role = "viewer" | "controller" | "agent" | "node";
 
@@ -11,7 +11,7 @@ export interface Participant {
   readonly role: Role;
 }
 
-/** As the node says it. */
+/** The state of the control lock, as reported by the node. */
 export interface ControlLock {
   readonly allowed: {
     readonly control: boolean;
@@ -21,9 +21,9 @@ export interface ControlLock {
     readonly files: boolean;
   };
   readonly holder: Participant | null;
-  /** Those who wait for the holder's answer, the earliest first. */
+  /** The viewers that are waiting for the holder's answer, oldest first. */
   readonly askers: readonly Participant[];
-  /** Set shortly before a time limit. `endsAt` is by `Date.now()`. */
+  /** Set shortly before a time limit. `endsAt` is comparable with `Date.now()`. */
   readonly countdown: { readonly reason: ControlEnd; readonly endsAt: number } | null;
   readonly canExtend: boolean;
   readonly lastRelease: { readonly holder: Participant; readonly reason: ControlEnd } | null;
@@ -58,7 +58,7 @@ export type ControlRequest =
 
 export type TaskStage = "asking" | "running" | "finished" | "timed-out" | "stopped" | "refused" | "failed" | "unknown";
 
-/** A command, or the reading or writing of a file, as those are told of it whose link has that scope. */
+/** A command or a file access. Reported only to viewers whose link has the matching scope. */
 export interface Activity {
   readonly number: number;
   readonly by: Participant;
@@ -74,7 +74,7 @@ export type Button = "left" | "middle" | "right" | "back" | "forward";
 /** The bits of a `modifiers` input. */
 export const Modifier = { shift: 1, control: 2, alt: 4, meta: 8 } as const;
 
-/** Places are in a monitor's own pixels, and turns of the wheel in 120ths of a notch. */
+/** Coordinates are in the monitor's own pixels, and scroll amounts in 120ths of a wheel notch. */
 export type Input =
   | { type: "move"; monitor: number; x: number; y: number }
   | { type: "button"; button: Button; isDown: boolean }
@@ -90,7 +90,7 @@ export type Input =
   | { type: "terminal-keys"; bytes: Uint8Array }
   | { type: "terminal-size"; columns: number; rows: number };
 
-/** A piece of the terminal's output. Before writing it, take its size, and reset the terminal if it `isFresh`. */
+/** A chunk of terminal output. Before writing `data`, reset the terminal if `isFresh`, and apply the size. */
 export interface TerminalOutput {
   readonly isFresh: boolean;
   readonly columns: number;

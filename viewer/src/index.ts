@@ -1,4 +1,4 @@
-/** What the npm package holds at run time. Its types are those of `state.ts`, `control.ts` and the element. */
+/** The npm package's runtime exports. Its types come from `state.ts`, `control.ts`, `channels.ts` and the element. */
 
 export { Modifier } from "./control.ts";
 export { FramewireView } from "./element/view.ts";

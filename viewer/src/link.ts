@@ -2,24 +2,33 @@ import type { Role } from "./control.ts";
 import { problem } from "./problems.ts";
 import type { Problem } from "./state.ts";
 
-export const MAX_TOKEN = 4096;
-const MAX_NAME = 64;
+export const MAX_TOKEN_LENGTH = 4096;
+const MAX_NAME_LENGTH = 64;
+
+/** The scopes that a token has without listing them. */
+const DEFAULT_SCOPES = {
+  viewer: ["picture"],
+  agent: ["picture", "control", "paste", "terminal", "exec", "files"],
+  controller: ["picture", "control", "paste", "terminal", "exec", "files", "approve"],
+};
 
 export interface Link {
-  /** The relay's address, without a slash at its end. */
+  /** The relay's address, without a trailing slash. */
   readonly base: string;
   readonly node: string;
   readonly token: string;
-  /** What to connect as. */
+  /** The role to connect as. */
   readonly role: Role;
-  /** Its token opens recordings. */
+  /** The role's default scopes and the token's `scopes`, less its `without`. */
+  readonly scopes: readonly string[];
+  /** The token gives access to recordings. */
   readonly mayReplay: boolean;
   readonly mayApprove: boolean;
-  /** What others see this viewer called, unless its token names a holder. */
+  /** The name shown to other viewers, unless the token names a holder. */
   readonly name: string;
   readonly monitor: string;
   readonly preset: string;
-  /** `ui=none`: the picture alone. */
+  /** `ui=none`: show only the picture. */
   readonly bare: boolean;
   readonly webSocketOnly: boolean;
 }
@@ -27,7 +36,7 @@ export interface Link {
 /** Either the link, or why it cannot be used. */
 export type ParsedLink = { link: Link; problem?: undefined } | { link?: undefined; problem: Problem };
 
-/** With `kind` "g" it reads a group's link, whose name then stands in `node`, and with "r" a player's. */
+/** `kind` is "n" for a node's link, "r" for a player's, and "g" for a group's, whose name is returned in `node`. */
 export function parseLink(text: string, kind: "n" | "g" | "r" = "n", needsToken = true): ParsedLink {
   let link: Link;
   try {
@@ -36,7 +45,7 @@ export function parseLink(text: string, kind: "n" | "g" | "r" = "n", needsToken 
     return { problem: problem("link_malformed") };
   }
   if (link.token === "" && needsToken) return { problem: problem("link_without_token") };
-  if (link.token.length > MAX_TOKEN) return { problem: problem("token_invalid") };
+  if (link.token.length > MAX_TOKEN_LENGTH) return { problem: problem("token_invalid") };
   return { link };
 }
 
@@ -44,38 +53,45 @@ export function withToken(link: Link, token: string): Link {
   return { ...link, token, ...claimsOf(token) };
 }
 
-/** Only the relay can tell whether what a token says is true. */
-function claimsOf(token: string): Pick<Link, "role" | "mayReplay" | "mayApprove"> {
+/** Reads the claims without verifying them. Only the relay can verify a token. */
+function claimsOf(token: string): Pick<Link, "role" | "scopes" | "mayReplay" | "mayApprove"> {
   try {
     const text = atob(token.split(".")[1].replaceAll("-", "+").replaceAll("_", "/"));
-    const { role, scopes, without } = JSON.parse(text) as { role?: unknown; scopes?: unknown; without?: unknown };
-    const lists = (list: unknown, scope: string) => Array.isArray(list) && list.includes(scope);
+    const claims = JSON.parse(text) as { role?: unknown; scopes?: unknown; without?: unknown };
+    const role = claims.role === "controller" || claims.role === "agent" ? claims.role : "viewer";
+    const removed = stringsOf(claims.without);
+    const scopes = [...DEFAULT_SCOPES[role], ...stringsOf(claims.scopes)].filter((scope) => !removed.includes(scope));
     return {
-      role: role === "controller" || role === "agent" ? role : "viewer",
-      mayReplay: lists(scopes, "replay") && !lists(without, "replay"),
-      mayApprove: role === "controller" && !lists(without, "approve"),
+      role,
+      scopes,
+      mayReplay: scopes.includes("replay"),
+      mayApprove: role === "controller" && scopes.includes("approve"),
     };
   } catch {
-    return { role: "viewer", mayReplay: false, mayApprove: false };
+    return { role: "viewer", scopes: DEFAULT_SCOPES.viewer, mayReplay: false, mayApprove: false };
   }
+}
+
+function stringsOf(claim: unknown): string[] {
+  return Array.isArray(claim) ? claim.filter((item) => typeof item === "string") : [];
 }
 
 // Not URLSearchParams, which would turn the + in a monitor's name into a space. A mail program may have escaped each &.
 const pairsOf = (hash: string) => hash.slice(1).split(/&(?:amp;)*/);
 
-/** A value in a link's fragment, or an empty text. */
+/** A value from a link's fragment, or the empty string. */
 export function optionOf(hash: string, key: string): string {
   const pair = pairsOf(hash).findLast((each) => each.startsWith(`${key}=`));
   const value = pair?.slice(key.length + 1) ?? "";
   try {
     return decodeURIComponent(value);
   } catch {
-    // Someone typed a bare %.
+    // The value has an unescaped %.
     return value;
   }
 }
 
-/** An empty value takes the key out. */
+/** An empty value removes the key. */
 export function withOption(hash: string, key: string, value: string): string {
   const others = pairsOf(hash).filter((pair) => !pair.startsWith(`${key}=`));
   return `#${[...others, ...(value ? [`${key}=${encodeURIComponent(value)}`] : [])].join("&")}`;
@@ -90,7 +106,7 @@ function split(url: URL, kind: string): Link {
     node: decodeURIComponent(path[2]),
     token: value("token"),
     ...claimsOf(value("token")),
-    name: value("name").slice(0, MAX_NAME),
+    name: value("name").slice(0, MAX_NAME_LENGTH),
     monitor: value("monitor"),
     preset: value("preset"),
     bare: value("ui") === "none",

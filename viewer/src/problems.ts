@@ -1,46 +1,52 @@
 import type { Problem } from "./state.ts";
 
-const ASK_AGAIN = "Ask whoever shares this desktop for a new link.";
-const COPY_WHOLE = "Copy the whole link again, including everything after the #.";
-const SAME_RELEASE = "Reload the page. If that does not help, update the relay and the node.";
-const COMES_BACK = "The picture returns by itself when it is back.";
+const HINT_NEW_LINK = "Ask whoever shares this desktop for a new link.";
+const HINT_COPY_LINK = "Copy the whole link again, including everything after the #.";
+const HINT_UPDATE = "Reload the page. If that does not help, update the relay and the node.";
+const HINT_AUTOMATIC = "The picture returns by itself when it is back.";
 
-/** The viewer's own problems, and words for the relay's when only a close's reason arrived. */
-const WORDS = {
+/** The message and hint for the viewer's own problems, and for the relay's when only a close reason arrived. */
+const MESSAGES = {
   link_malformed: ["This is not a framewire link.", "A link looks like https://relay.example:7420/n/NODE#token=…"],
-  link_without_token: ["This link has no token.", COPY_WHOLE],
-  token_invalid: ["The relay does not accept this link.", `${COPY_WHOLE} If it still fails, ask for a new one.`],
-  token_expired: ["This link has expired.", ASK_AGAIN],
+  link_without_token: ["This link has no token.", HINT_COPY_LINK],
+  token_invalid: ["The relay does not accept this link.", `${HINT_COPY_LINK} If it still fails, ask for a new one.`],
+  token_expired: ["This link has expired.", HINT_NEW_LINK],
   token_withheld: ["This page no longer lets you watch.", "Reload it, or sign in again."],
   renewal_failed: ["This page could not get a token.", "The picture appears by itself when it can."],
-  token_revoked: ["This link no longer works.", ASK_AGAIN],
+  token_revoked: ["This link no longer works.", HINT_NEW_LINK],
   origin_refused: ["The relay does not allow pages from this site.", "Its operator can add the site to origins."],
   viewing_ended: ["This viewing has lasted as long as the relay allows.", "Open the link again to go on watching."],
   rate_limited: ["Too many connections have come from this address.", "The picture appears by itself in a moment."],
   token_missing: ["The relay gave up waiting for this viewer.", "Check your network."],
-  protocol_violation: ["The relay and this viewer do not understand each other.", SAME_RELEASE],
-  version_unsupported: ["The relay speaks another version of framewire.", SAME_RELEASE],
-  relay_stopping: ["The relay has stopped.", COMES_BACK],
+  protocol_violation: ["The relay and this viewer do not understand each other.", HINT_UPDATE],
+  version_unsupported: ["The relay speaks another version of framewire.", HINT_UPDATE],
+  relay_stopping: ["The relay has stopped.", HINT_AUTOMATIC],
   share_ended: ["Sharing has ended.", "The picture returns by itself if it starts again."],
   relay_full: ["The relay has no room for another viewer.", "The picture appears by itself when there is."],
   too_slow: ["This viewer fell too far behind.", "Check your network."],
   relay_unreachable: ["The relay does not answer.", "Check your network, and that the desktop is still shared."],
-  connection_lost: ["The connection to the relay was lost.", COMES_BACK],
+  connection_lost: ["The connection to the relay was lost.", HINT_AUTOMATIC],
+  channel_unavailable: ["The message was not sent.", "Send it again when the channel is in `state.channels`."],
   no_monitors: ["The node has no monitor.", "The picture appears by itself when one is plugged in."],
-  decode_failed: ["The picture cannot be decoded.", `A fresh one has been asked for. ${SAME_RELEASE}`],
+  decode_failed: ["The picture cannot be decoded.", `A fresh one has been asked for. ${HINT_UPDATE}`],
   viewer_failed: ["The viewer cannot run in this browser.", "Reload the page, or use a current Chromium or Firefox."],
 } as const;
 
-export type ProblemCode = keyof typeof WORDS;
+export type ProblemCode = keyof typeof MESSAGES;
 
 export function isProblemCode(code: string): code is ProblemCode {
-  return Object.hasOwn(WORDS, code);
+  return Object.hasOwn(MESSAGES, code);
 }
 
 export function problem(code: ProblemCode, cause?: unknown): Problem {
-  const [message, hint] = WORDS[code];
+  const [message, hint] = MESSAGES[code];
   const detail = cause instanceof Error ? cause.message : cause;
   return { code, message: detail ? `${message.slice(0, -1)}: ${detail}.` : message, hint };
+}
+
+/** The refusal of a message for a channel that the node has not declared, or that no connection reaches. */
+export function channelUnavailable(name: string): Problem {
+  return problem("channel_unavailable", `the channel ${name} is not available`);
 }
 
 export class ProblemError extends Error {

@@ -1,5 +1,6 @@
-// What the element tells its host. The worker makes these values, so they are all plain data.
+// The state that the element exposes to its host. The worker posts these values, so all are plain data.
 
+import type { Channel } from "./channels.ts";
 import { type Activity, type Control, NO_CONTROL } from "./control.ts";
 
 export interface Size {
@@ -46,8 +47,8 @@ export interface PointerShape extends Size {
 }
 
 /**
- * `asleep` is off screen, and not connected. `waiting` is admitted, but without a current picture. `failed` is final until
- * the link changes, or `retry()` is called.
+ * `asleep`: off screen and not connected. `waiting`: connected, but without a current picture. `failed`: final until
+ * the link changes or `retry()` is called.
  */
 export type Phase = "asleep" | "connecting" | "live" | "waiting" | "reconnecting" | "failed";
 
@@ -64,44 +65,46 @@ export interface ViewState {
   readonly node: string;
   readonly source: string;
   readonly monitors: readonly Monitor[];
-  /** The one being watched, or for `all`, the rectangle around them. */
+  /** The monitor being watched or, for `all`, the bounding box of the monitors. */
   readonly monitor: Monitor | null;
-  /** @internal One for each canvas, which is null while that is unused. */
+  /** @internal An entry per canvas, null while that canvas is unused. */
   readonly panes: readonly (Pane | null)[];
-  /** The name that was asked for, if the node has no such monitor and another stands in. */
+  /** The requested name, if the node has no such monitor and another is shown instead. */
   readonly missingMonitor: string | null;
   /** The size of the last picture painted, which a preset can make smaller than the monitor. */
   readonly picture: Size | null;
   readonly transport: Transport | null;
   /** Why the transport is not WebTransport. */
   readonly fallback: string | null;
-  /** Empty if motion goes as still pictures; null until the lane has said. */
+  /** The video encoder. Empty if motion is sent as still images, and null until the relay has reported it. */
   readonly encoder: string | null;
-  /** The one in use. */
+  /** The preset in use. */
   readonly preset: string | null;
-  /** Why that is lower than was asked for. */
+  /** Why `preset` is lower than requested. */
   readonly presetReason: Problem | null;
-  /** The relay's presets from the highest down, and the highest that this link may have. */
+  /** The relay's presets, highest first. `highestPreset` is the highest that this link may use. */
   readonly presets: readonly Preset[];
   readonly highestPreset: string | null;
   readonly problem: Problem | null;
   readonly control: Control;
-  /** @internal The node can tell whether a chord has copied something. */
+  /** @internal The node can detect whether a key chord copied something. */
   readonly detectsCopies: boolean;
-  /** The last commands and files, the latest last. */
+  /** Recent commands and file accesses, oldest first. */
   readonly activities: readonly Activity[];
   /** The relay is recording the node. */
   readonly isRecorded: boolean;
+  /** The node's declared channels that the link's scopes cover. Empty while the node or the relay is away. */
+  readonly channels: readonly Channel[];
 }
 
 export interface Stats {
-  /** Paints a second, over the last two seconds. */
+  /** Paints per second, over the last two seconds. */
   readonly framesPerSecond: number;
   readonly bytesPerSecond: number;
-  /** Totals since the link was set, or it last woke. Bytes are those of updates. */
+  /** Totals since the link was set or the view last woke. `bytes` counts updates only. */
   readonly frames: number;
   readonly bytes: number;
-  /** From capture to paint. This and the next two are the relay's figures, and null where it has none. */
+  /** Latency from capture to paint. This field and the next two come from the relay, and are null if unknown. */
   readonly delayMs: number | null;
   readonly roundTripMs: number | null;
   readonly viewers: number | null;
@@ -129,9 +132,10 @@ export const INITIAL_STATE: ViewState = {
   detectsCopies: false,
   activities: [],
   isRecorded: false,
+  channels: [],
 };
 
 /** @internal Whether several monitors are shown side by side. */
-export function isSpread(panes: ViewState["panes"]): boolean {
+export function isMultiMonitor(panes: ViewState["panes"]): boolean {
   return panes.filter(Boolean).length > 1;
 }

@@ -1,12 +1,12 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { Acks } from "../src/worker/acks.ts";
+import { AckScheduler } from "../src/worker/acks.ts";
 
-test("only small updates that come alone wait for their ack, and not for long", (context) => {
+test("only the acks of small, isolated updates are deferred, and only briefly", (context) => {
   context.mock.timers.enable({ apis: ["setTimeout", "Date"] });
   context.mock.method(performance, "now", () => Date.now());
   const sent: number[][] = [];
-  const acks = new Acks((...ack) => sent.push(ack));
+  const acks = new AckScheduler((...ack) => sent.push(ack));
   const play = (gapMs: number, ...sizes: number[]) => {
     for (const bytes of sizes) {
       context.mock.timers.tick(gapMs);

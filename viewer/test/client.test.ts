@@ -1,96 +1,9 @@
 import assert from "node:assert/strict";
-import { type TestContext, test } from "node:test";
+import { test } from "node:test";
 import { Codec } from "../src/codec/format.ts";
-import { parseLink } from "../src/link.ts";
-import { INITIAL_STATE, type Transport } from "../src/state.ts";
-import { type Bytes, Writer } from "../src/wire/bytes.ts";
 import { encode } from "../src/wire/messages.ts";
-import { type ChannelEvents, CONTROL } from "../src/worker/channel.ts";
-import { Client } from "../src/worker/client.ts";
-import { CodecError } from "../src/worker/video.ts";
-import { lossyDecoders, message, record, rect, Script, zstd } from "./support.ts";
-
-const DOT = rect(0, 0, 1, 1);
-const WISH = { monitor: "", preset: "", visible: true, terminal: false, renews: false };
-const WELCOME = message(2, "box", 0);
-const MONITORS = message(4, "x11", 2, record(6, "left", 0, 0, 8, 8, 100, 0), record(7, "right", 16, 0, 8, 8, 100, 1));
-const WATCH = encode.watch(7, "", 3);
-
-const update = (data: Bytes, monitor = 7) => message(8, 0, monitor, 0, 0, data);
-const keyframe = (red: number) => update(new Script().fill(DOT, [red, 0, 0]).keyframe(8, 8));
-const delta = (red: number) => update(new Script().fill(DOT, [red, 0, 0]).update());
-const settle = () => new Promise(setImmediate);
-
-/** A client whose transports, clock and canvas are in the test's hands. */
-class Rig {
-  readonly client: Client;
-  readonly dialled: Transport[] = [];
-  /** The red of the first pixel, at each paint. */
-  readonly paints: number[] = [];
-  state = INITIAL_STATE;
-  channel!: ChannelEvents;
-  private outbox: Bytes[] = [];
-
-  constructor(private readonly context: TestContext) {
-    context.mock.timers.enable({ apis: ["setTimeout"] });
-    context.mock.method(performance, "now", () => 0);
-    context.mock.method(console, "warn", () => undefined);
-    const open = (transport: Transport, events: ChannelEvents) => {
-      this.dialled.push(transport);
-      this.channel = events;
-      return { send: (bytes: Bytes) => this.outbox.push(bytes), close: () => undefined };
-    };
-    this.client = new Client(
-      parseLink("https://relay.example/n/box#token=t").link ?? assert.fail(),
-      WISH,
-      "session key",
-      {
-        webSocket: (_, events) => open("WebSocket", events),
-        webTransport: async () => (events) => open("WebTransport", events),
-      },
-      {
-        zstd,
-        codecs: [Codec.h264, Codec.vp8],
-        fullRange: true,
-        painter: () => ({ paint: (picture) => this.paints.push(picture.words[0] & 0xff) }),
-        decoders: () => ({
-          ...lossyDecoders,
-          video: (chunk) => Promise.reject(new CodecError(chunk.codec, "broken")),
-          close: () => undefined,
-        }),
-      },
-      (notice) => {
-        if (notice.type === "state") this.state = notice.state;
-      },
-    );
-    this.client.connect();
-  }
-
-  static async live(context: TestContext): Promise<Rig> {
-    const rig = new Rig(context);
-    await rig.receive(WELCOME, MONITORS, keyframe(1));
-    rig.assertSent(WATCH, encode.ack(7, 1));
-    assert.equal(rig.state.phase, "live");
-    return rig;
-  }
-
-  /** Delivers the messages as one chunk. */
-  async receive(...messages: Bytes[]): Promise<void> {
-    await settle();
-    this.channel.data(CONTROL, messages.reduce((out, each) => out.raw(each), new Writer()).finish());
-    await settle();
-  }
-
-  async wait(milliseconds: number): Promise<void> {
-    await settle();
-    this.context.mock.timers.tick(milliseconds);
-    await settle();
-  }
-
-  assertSent(...expected: Bytes[]): void {
-    assert.deepEqual(this.outbox.splice(0), expected);
-  }
-}
+import { DOT, delta, keyframe, MONITORS, OPTIONS, Rig, update, WATCH, WELCOME } from "./rig.ts";
+import { message, record, Script } from "./support.ts";
 
 test("queued updates are painted and acked once, and a still screen sends nothing", async (context) => {
   const rig = await Rig.live(context);
@@ -100,20 +13,20 @@ test("queued updates are painted and acked once, and a still screen sends nothin
   rig.assertSent(encode.ack(7, 3));
 });
 
-test("silent WebTransport gives way to WebSocket, which the next attempt starts with", async (context) => {
+test("a silent WebTransport falls back to WebSocket, and the next attempt starts with WebSocket", async (context) => {
   const rig = new Rig(context);
   await rig.wait(1499);
-  const silent = rig.channel;
+  const silent = rig.socket;
   assert.deepEqual(rig.dialled, ["WebTransport"]);
   await rig.wait(1);
   silent.closed(0, "");
-  rig.channel.opened();
+  rig.socket.opened();
   rig.assertSent(encode.hello("box", "t", "viewer", ""));
   await rig.receive(WELCOME);
   assert.equal(rig.state.transport, "WebSocket");
   assert.match(rig.state.fallback ?? "", /UDP may be blocked/);
   for (let attempt = 0; attempt < 2; attempt++) {
-    rig.channel.closed(1006, "");
+    rig.socket.closed(1006, "");
     await rig.wait(1000);
   }
   assert.deepEqual(rig.dialled, ["WebTransport", "WebSocket", "WebSocket", "WebTransport"]);
@@ -129,41 +42,41 @@ for (const [code, reason, phase, problem] of [
 ] as const) {
   test(`close ${code} "${reason}" leaves the viewer ${phase}`, async (context) => {
     const rig = await Rig.live(context);
-    rig.channel.closed(code, reason);
+    rig.socket.closed(code, reason);
     await rig.wait(500);
     assert.deepEqual([rig.state.phase, rig.state.problem?.code], [phase, problem]);
     assert.equal(rig.dialled.length, phase === "failed" ? 1 : 2);
   });
 }
 
-test("a relay's farewell stands while it does not answer, and no longer", async (context) => {
+test("relay_stopping stays on display only until the relay has answered again", async (context) => {
   const rig = await Rig.live(context);
   const failToReach = async () => {
     await rig.wait(1400);
-    for (const _ of ["WebTransport", "WebSocket"]) rig.channel.closed(1006, "");
+    for (const _ of ["WebTransport", "WebSocket"]) rig.socket.closed(1006, "");
   };
-  rig.channel.closed(4000, "relay_stopping");
+  rig.socket.closed(4000, "relay_stopping");
   await failToReach();
   assert.deepEqual(rig.dialled, ["WebTransport", "WebTransport", "WebSocket"]);
   assert.equal(rig.state.problem?.code, "relay_stopping");
   await rig.wait(1400);
   await rig.receive(WELCOME);
-  rig.channel.closed(1006, "");
+  rig.socket.closed(1006, "");
   await rig.wait(600);
   await failToReach();
   assert.equal(rig.state.problem?.code, "relay_unreachable");
 });
 
-test("the end of a share stands when its own relay stops with it", async (context) => {
+test("share_ended stays on display when the share's own relay stops too", async (context) => {
   const rig = await Rig.live(context);
   await rig.receive(message(3, "share_ended", "Sharing has ended.", "", 0));
-  rig.channel.closed(4000, "relay_stopping");
+  rig.socket.closed(4000, "relay_stopping");
   await rig.wait(1400);
-  for (const _ of ["WebTransport", "WebSocket"]) rig.channel.closed(1006, "");
+  for (const _ of ["WebTransport", "WebSocket"]) rig.socket.closed(1006, "");
   assert.deepEqual([rig.state.phase, rig.state.problem?.code], ["reconnecting", "share_ended"]);
 });
 
-test("a refused token is shown in the relay's words and not tried again", async (context) => {
+test("a rejected token shows the relay's message and is not retried", async (context) => {
   const rig = new Rig(context);
   await rig.receive(message(3, "token_expired", "Too late.", "Ask again.", 1));
   await rig.wait(60_000);
@@ -172,7 +85,7 @@ test("a refused token is shown in the relay's words and not tried again", async 
   assert.deepEqual(rig.dialled, ["WebTransport"]);
 });
 
-test("a problem stands until the next Monitors, and so does the Watch", async (context) => {
+test("a problem lasts until the next Monitors, and the Watch is not repeated", async (context) => {
   const rig = await Rig.live(context);
   await rig.receive(message(3, "node_offline", "Gone.", "", 0));
   assert.equal(rig.state.phase, "waiting");
@@ -183,19 +96,19 @@ test("a problem stands until the next Monitors, and so does the Watch", async (c
 
 test("a hidden viewer stops watching, and still acks what was on its way", async (context) => {
   const rig = await Rig.live(context);
-  rig.client.setWish({ ...WISH, visible: false });
+  rig.client.setOptions({ ...OPTIONS, visible: false });
   await rig.receive(delta(2));
-  rig.client.setWish(WISH);
+  rig.client.setOptions(OPTIONS);
   await rig.receive(delta(3), keyframe(4));
   rig.assertSent(encode.unwatch(7), encode.ack(7, 1), WATCH, encode.ack(7, 2));
   assert.deepEqual(rig.paints, [1, 4]);
 });
 
-test("a monitor is chosen by name, and the primary stands in for a missing one", async (context) => {
+test("a monitor is chosen by name, and a missing one falls back to the primary", async (context) => {
   const rig = await Rig.live(context);
-  rig.client.setWish({ ...WISH, monitor: "gone" });
+  rig.client.setOptions({ ...OPTIONS, monitor: "gone" });
   assert.deepEqual([rig.state.monitor?.name, rig.state.missingMonitor], ["right", "gone"]);
-  rig.client.setWish({ ...WISH, monitor: "left", preset: "sharp" });
+  rig.client.setOptions({ ...OPTIONS, monitor: "left", preset: "sharp" });
   rig.assertSent(encode.unwatch(7), encode.watch(6, "sharp", 3));
   assert.equal(rig.state.phase, "waiting");
 });
@@ -227,7 +140,7 @@ test("a fence outlives a reconnection, and resolves once the exact picture is pa
     reached = true;
   });
   rig.assertSent(encode.fence(7, 1));
-  rig.channel.closed(4000, "");
+  rig.socket.closed(4000, "");
   await rig.wait(500);
   await rig.receive(WELCOME, MONITORS, keyframe(2));
   rig.assertSent(WATCH, encode.fence(7, 2), encode.ack(7, 1));
@@ -237,7 +150,7 @@ test("a fence outlives a reconnection, and resolves once the exact picture is pa
   assert.deepEqual([reached, rig.paints], [true, [1, 2, 3]]);
 });
 
-test("stats join the relay's figures with the viewer's", async (context) => {
+test("stats combine the relay's figures with the viewer's", async (context) => {
   const rig = await Rig.live(context);
   const asked = rig.client.stats();
   rig.assertSent(encode.statsRequest(7));
@@ -249,7 +162,7 @@ test("stats join the relay's figures with the viewer's", async (context) => {
 test("small monitors cannot send pictures that are too large together", async (context) => {
   const rig = new Rig(context);
   const monitors = [1, 2, 3].map((id) => record(id, `m${id}`, 16 * id, 0, 8, 8, 100, 0));
-  rig.client.setWish({ ...WISH, monitor: "all" });
+  rig.client.setOptions({ ...OPTIONS, monitor: "all" });
   await rig.receive(WELCOME, message(4, "x11", 3, ...monitors));
   const huge = (monitor: number) => update(new Script().keyframe(8192, 8192), monitor);
   await rig.receive(huge(1), huge(1), huge(2));

@@ -1,12 +1,15 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { setImmediate } from "node:timers/promises";
 import { encode as encodeJpeg } from "jpeg-js";
 import { MAX_BOXES } from "../src/codec/damage.ts";
 import { Codec, type Rect } from "../src/codec/format.ts";
 import { blackPixels, type Pixels } from "../src/codec/picture.ts";
 import { newDecoder, noise, photoOf, rect, rgbOf, Script, seeded } from "./support.ts";
 
-const [WIDTH, HEIGHT, SLOTS] = [150, 70, 5];
+const WIDTH = 150;
+const HEIGHT = 70;
+const SLOTS = 5;
 
 function eachPixel(where: Rect, visit: (x: number, y: number) => void): void {
   for (let y = 0; y < where.height; y++) for (let x = 0; x < where.width; x++) visit(x, y);
@@ -54,11 +57,13 @@ function randomOperation(random: (below: number) => number, script: Script, mode
     script.save(slot, where);
     slots[slot].paint(rect(0, 0, where.width, where.height), (x, y) => model.at(where.x + x, where.y + y));
   } else if (kind === 4) {
-    const [left, top] = [random(65 - where.width), random(65 - where.height)];
+    const left = random(65 - where.width);
+    const top = random(65 - where.height);
     script.restore(slot, left, top, where);
     model.paint(where, (x, y) => slots[slot].at(left + x, top + y));
   } else {
-    const [dx, dy] = [random(2) * (random(41) - 20), random(2) * (random(41) - 20)];
+    const dx = random(2) * (random(41) - 20);
+    const dy = random(2) * (random(41) - 20);
     const rects: Rect[] = [];
     for (let tries = 0; tries < 12; tries++) {
       const next = within(WIDTH - Math.abs(dx), HEIGHT - Math.abs(dy), 40);
@@ -90,7 +95,7 @@ test("random scripts give the model's picture, and painting only their damage is
       assert.ok(Buffer.from(rgbOf(picture)).equals(model.rgb), `round ${round}, update ${step}`);
 
       const { damage } = decoder;
-      damage.settle();
+      damage.coalesce();
       assert.ok(damage.count <= MAX_BOXES);
       for (const box of damage.boxes.slice(0, damage.count)) {
         eachPixel(box, (x, y) => {
@@ -124,14 +129,15 @@ test("a script of several zstd blocks is drained whole, and an empty one changes
 });
 
 test("a keyframe of the same shape takes the same memory, and finds the picture and the cache black", async () => {
-  const [decoder, whole] = [newDecoder(), rect(0, 0, 8, 8)];
+  const decoder = newDecoder();
+  const whole = rect(0, 0, 8, 8);
   const first = await decoder.decode(new Script().fill(whole, [1, 2, 3]).save(0, whole).save(1, whole).keyframe(8, 8));
   decoder.damage.clear();
   const script = new Script().save(2, rect(0, 0, 1, 1)).restore(2, 1, 1, rect(0, 0, 2, 2));
   const second = await decoder.decode(script.restore(0, 0, 0, rect(4, 4, 2, 2)).keyframe(8, 8));
   assert.equal(second, first);
   assert.deepEqual(second, blackPixels(8, 8));
-  decoder.damage.settle();
+  decoder.damage.coalesce();
   assert.deepEqual(decoder.damage.boxes.slice(0, decoder.damage.count), [whole]);
   assert.deepEqual(await decoder.decode(new Script().keyframe(8, 9)), blackPixels(8, 9));
 });
@@ -142,6 +148,7 @@ test("JPEGs decode side by side and are applied in the script's order", async ()
   const decoder = newDecoder({ jpeg: () => new Promise((resolve) => pending.push(resolve)) });
   const script = new Script().jpeg(rect(0, 0, 2, 1), jpeg).jpeg(rect(1, 0, 2, 1), jpeg);
   const decoded = decoder.decode(script.fill(rect(2, 0, 1, 1), [3, 0, 0]).keyframe(3, 1));
+  await setImmediate();
   assert.equal(pending.length, 2);
   pending[1]({ width: 2, height: 1, words: Int32Array.of(2, 2) });
   pending[0]({ width: 2, height: 1, words: Int32Array.of(1, 1) });

@@ -5,7 +5,7 @@ import { contentSize, isCrisp, place } from "../src/element/layout.ts";
 const size = (width: number, height: number) => ({ width, height });
 const HD = size(1920, 1080);
 
-for (const [name, stage, ratio, scaling, expected] of [
+for (const [name, viewport, ratio, scaling, expected] of [
   ["fit shrinks and centres", size(960, 1001), 1, "fit", [0, 230, 960, 540]],
   ["fit does not enlarge", size(2561, 1441), 1, "fit", [320, 180, 1920, 1080]],
   ["fit stops at one CSS pixel on HiDPI", size(5120, 2880), 2, "fit", [640, 360, 3840, 2160]],
@@ -20,7 +20,7 @@ for (const [name, stage, ratio, scaling, expected] of [
   ["an empty stage gives no zero or NaN", size(0, 0), 1, "fill", [0, 0, 1, 1]],
 ] as const) {
   test(name, () => {
-    const { left, top, width, height } = place(HD, stage, ratio, scaling);
+    const { left, top, width, height } = place(HD, viewport, ratio, scaling);
     assert.deepEqual([left, top, width, height], expected);
   });
 }

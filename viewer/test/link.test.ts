@@ -9,6 +9,7 @@ test("a link gives its relay, node and options", () => {
     node: "my box",
     token: "a.b=c",
     role: "viewer",
+    scopes: ["picture"],
     mayReplay: false,
     mayApprove: false,
     name: "",

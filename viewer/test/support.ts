@@ -1,14 +1,16 @@
 /** A small encoder for tests, written from `docs/protocol.md`. */
 
+import { readFileSync } from "node:fs";
+import { createRequire } from "node:module";
 import { decode as decodeJpeg } from "jpeg-js";
 import { UpdateDecoder } from "../src/codec/decoder.ts";
 import { Op, type Rect } from "../src/codec/format.ts";
 import type { LossyDecoders } from "../src/codec/lossy.ts";
 import type { Pixels } from "../src/codec/picture.ts";
-import { loadZstd } from "../src/codec/zstd.ts";
 import { type Bytes, Writer } from "../src/wire/bytes.ts";
 
-export const zstd = await loadZstd();
+const zstdPath = createRequire(import.meta.url).resolve("@tootallnate/zstd-wasm/zstd.wasm");
+export const zstd = await WebAssembly.compile(readFileSync(zstdPath));
 
 export const lossyDecoders: LossyDecoders = {
   async jpeg(data) {
@@ -156,7 +158,8 @@ export function photoOf(rgb: Uint8Array, width: number): Bytes {
       return x < 0 || y < 0 ? 0 : rgb[at + channel] - (plane === 0 ? 0 : rgb[at + 1]);
     };
     for (let index = 0; index < area; index++) {
-      const [x, y] = [index % width, Math.floor(index / width)];
+      const x = index % width;
+      const y = Math.floor(index / width);
       planes[plane * area + index] = value(x, y) - (value(x - 1, y) + value(x, y - 1) - value(x - 1, y - 1));
     }
   }

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { Backoff } from "../src/worker/backoff.ts";
-import { Meter } from "../src/worker/meter.ts";
+import { RateMeter } from "../src/worker/meter.ts";
 
 const delays = (backoff: Backoff, length: number) => Array.from({ length }, () => backoff.failed(0));
 
@@ -21,7 +21,7 @@ test("only a success that lasts resets the delay", () => {
 });
 
 test("a meter gives a steady rate, and zero after a pause", () => {
-  const meter = new Meter();
+  const meter = new RateMeter();
   for (let now = 0; now < 5000; now += 20) meter.add(1, now);
   assert.equal(meter.perSecond(5000), 50);
   assert.equal(meter.perSecond(7000), 0);

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { type TestContext, test } from "node:test";
 import { NO_CONTROL } from "../src/control.ts";
-import { ClipboardChoice } from "../src/element/clipboard.ts";
+import { ClipboardArbiter } from "../src/element/clipboard.ts";
 import { tap } from "../src/element/keys.ts";
 import { TypingDetector } from "../src/page/typing.ts";
 
@@ -41,11 +41,11 @@ test("a letter is a shortcut only when it stands alone", (context) => {
 
 test("a paste takes the clipboard that was copied to last", () => {
   for (const detectsCopies of [true, false]) {
-    const clipboard = new ClipboardChoice();
-    clipboard.follow({ control: { ...NO_CONTROL, allowed: { ...NO_CONTROL.allowed, paste: true } }, detectsCopies });
+    const clipboard = new ClipboardArbiter();
+    clipboard.update({ control: { ...NO_CONTROL, allowed: { ...NO_CONTROL.allowed, paste: true } }, detectsCopies });
     const paste = (text: string) => clipboard.paste(text, tap("v"))[0].type;
     assert.deepEqual([paste(""), paste("a")], ["key", "paste"]);
-    assert.equal(clipboard.mayCopy().length, Number(detectsCopies));
+    assert.equal(clipboard.beforeRemoteCopy().length, Number(detectsCopies));
     assert.deepEqual([paste("a"), paste("b")], [detectsCopies ? "paste-unless-copied" : "key", "paste"]);
   }
 });

@@ -15,11 +15,12 @@ for (const name of names) {
     const records = new Reader(new Uint8Array(readFileSync(new URL(name, FOLDER))));
     const decoder = newDecoder();
     const pictures = new ZstdStream(zstd);
+    await pictures.restart();
     assert.notEqual(records.remaining, 0);
     for (let index = 0; records.remaining > 0; index++) {
       const actual = rgbOf(await decoder.decode(records.bytes()));
       const tolerance = records.uint();
-      const expected = pictures.frame(records.bytes(), actual.length);
+      const expected = pictures.decompressFrame(records.bytes(), actual.length);
       const difference = actual.reduce((sum, value, at) => sum + Math.abs(value - expected[at]), 0) / actual.length;
       assert.ok(difference <= tolerance, `update ${index} differs by ${difference}, more than ${tolerance}`);
     }

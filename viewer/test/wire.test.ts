@@ -2,9 +2,9 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { test } from "node:test";
 import { type Bytes, Reader, Writer } from "../src/wire/bytes.ts";
-import { Deframer, MAX_MESSAGE } from "../src/wire/framing.ts";
-import { Joiner } from "../src/wire/joiner.ts";
+import { Deframer, MAX_MESSAGE_LENGTH } from "../src/wire/framing.ts";
 import { encode, parseMessage } from "../src/wire/messages.ts";
+import { UpdateAssembler } from "../src/worker/assembler.ts";
 import { noise, record, seeded, zigzag } from "./support.ts";
 
 test("numbers survive the wire", () => {
@@ -18,7 +18,7 @@ test("numbers survive the wire", () => {
 
 test("messages come out the same wherever the stream is cut", () => {
   const random = seeded(1);
-  const bodies = [1, 127, 128, 5, 70_000, MAX_MESSAGE, 2].map((length) => noise(random, length));
+  const bodies = [1, 127, 128, 5, 70_000, MAX_MESSAGE_LENGTH, 2].map((length) => noise(random, length));
   const stream = record(...bodies);
   for (const longest of [1, 3, 200, 100_000, 2 * stream.length]) {
     const seen: Bytes[] = [];
@@ -33,7 +33,7 @@ test("messages come out the same wherever the stream is cut", () => {
 
 test("a bad length is refused before its message comes", () => {
   const push = (bytes: Bytes) => () => new Deframer(() => assert.fail("delivered")).push(bytes);
-  assert.throws(push(record(MAX_MESSAGE + 1)), /longer than/);
+  assert.throws(push(record(MAX_MESSAGE_LENGTH + 1)), /longer than/);
   assert.throws(push(record(0)), /empty/);
   assert.throws(push(new Uint8Array(10).fill(0x80)), /never ends/);
 });
@@ -63,6 +63,7 @@ test("an update's fields are read in order", () => {
 
 for (const [name, body, error] of [
   ["a kind for nodes", record(34, 1), /not for a viewer/],
+  ["a Subscribe", record(52, 1, 1, 0), /not for a viewer/],
   ["a long text", record(2, "x".repeat(8193)), /longer than 8192/],
   ["a text that is not UTF-8", record(2, Uint8Array.of(0xff)), /not UTF-8/],
   ["a text cut short", record(2, 9, 65), /ends too early/],
@@ -88,27 +89,27 @@ test("what a viewer sends matches the specification", () => {
 });
 
 test("parts are joined for each monitor apart", () => {
-  const joiner = new Joiner();
-  assert.equal(joiner.push(1, Uint8Array.of(0, 1), true), null);
-  assert.deepEqual(joiner.push(2, Uint8Array.of(9), false), Uint8Array.of(9));
-  assert.deepEqual(joiner.push(1, Uint8Array.of(2), false), Uint8Array.of(0, 1, 2));
-  assert.deepEqual(joiner.push(1, Uint8Array.of(3), false), Uint8Array.of(3));
+  const assembler = new UpdateAssembler();
+  assert.equal(assembler.push(1, Uint8Array.of(0, 1), true), null);
+  assert.deepEqual(assembler.push(2, Uint8Array.of(9), false), Uint8Array.of(9));
+  assert.deepEqual(assembler.push(1, Uint8Array.of(2), false), Uint8Array.of(0, 1, 2));
+  assert.deepEqual(assembler.push(1, Uint8Array.of(3), false), Uint8Array.of(3));
 });
 
 test("an update is capped by its monitor, or by the size that its keyframe gives", () => {
   const half = new Uint8Array(2 ** 19);
   const feed = (first: Bytes) => {
-    const joiner = new Joiner();
-    joiner.allow(100, 100);
-    for (const part of [first, half, half]) joiner.push(0, part, true);
-    return joiner.push(0, half, false);
+    const assembler = new UpdateAssembler();
+    assembler.allow(100, 100);
+    for (const part of [first, half, half]) assembler.push(0, part, true);
+    return assembler.push(0, half, false);
   };
   assert.throws(() => feed(new Uint8Array(8)), /too large/);
   assert.equal(feed(new Writer().uint(3).uint(1000).uint(1000).raw([0, 0, 0]).finish())?.length, 8 + 3 * 2 ** 19);
 });
 
 test("the committed messages are read, and written, as the Rust side does", () => {
-  const lines = readFileSync(new URL("../../transport/vectors/messages.txt", import.meta.url), "utf8").split("\n");
+  const lines = readFileSync(new URL("../../protocol/vectors/messages.txt", import.meta.url), "utf8").split("\n");
   const vectors = lines.slice(1, -1).map((line) => Uint8Array.from(Buffer.from(line.split(" ")[0], "hex")));
   const body = (kind: number) => vectors.find((each) => each[1] === kind)?.subarray(1) ?? assert.fail(`no ${kind}`);
   const problem = (code: string) => ({ code, message: "Why.", hint: "Fix." });
@@ -130,6 +131,24 @@ test("the committed messages are read, and written, as the Rust side does", () =
     30: { isOn: true },
     31: { token: "a.b.c" },
     49: { names: ["copy-detection"] },
+    50: {
+      channels: [
+        {
+          name: "chat",
+          direction: "both",
+          delivery: "broadcast",
+          scope: "picture",
+          needsControl: false,
+          isRecorded: true,
+        },
+      ],
+    },
+    51: {
+      message: {
+        id: 1,
+        payload: { data: Uint8Array.of(104, 105), isSnapshot: false, isSnapshotStart: false, isSnapshotEnd: false },
+      },
+    },
   };
   for (const [kind, fields] of Object.entries(read)) {
     assert.deepEqual({ ...parseMessage(body(Number(kind))), kind }, { ...fields, kind });
@@ -147,6 +166,8 @@ test("the committed messages are read, and written, as the Rust side does", () =
     encode.terminalAck(18),
     encode.session("key"),
     encode.leave(),
+    encode.subscribe(1, true, 0),
+    encode.channelAck(1, 18),
   ];
   for (const bytes of written) assert.deepEqual(bytes.subarray(1), body(bytes[1]));
 });

@@ -9,7 +9,7 @@ pub struct Theme {
     pub paper: u32,
     pub inks: [u32; 3],
     pub cell: Size,
-    /// Without it, glyphs have two colours, like a bitmap font's.
+    /// Antialiasing. If off, glyphs have two colours, like a bitmap font's.
     pub smooth: bool,
 }
 
@@ -23,22 +23,28 @@ impl Theme {
 
 fn blend(from: u32, to: u32, share: f32) -> u32 {
     [0, 8, 16].into_iter().fold(0, |pixel, shift| {
-        let (from, to) = ((from >> shift & 255) as f32, (to >> shift & 255) as f32);
+        let from = (from >> shift & 255) as f32;
+        let to = (to >> shift & 255) as f32;
         pixel | ((from + (to - from) * share).round() as u32) << shift
     })
 }
 
 /// A made-up letter: a few strokes.
 pub fn glyph(theme: Theme, letter: u8, ink: usize) -> Picture {
-    let (mut dice, mut picture) = (Rng::with_seed(letter.into()), Picture::new(theme.cell));
-    let (width, height) = (theme.cell.width as f32, theme.cell.height as f32);
-    let corners: [_; 4] =
-        std::array::from_fn(|_| (width * (0.15 + 0.6 * dice.f32()), height * (0.2 + 0.6 * dice.f32())));
+    let mut rng = Rng::with_seed(letter.into());
+    let mut picture = Picture::new(theme.cell);
+    let width = theme.cell.width as f32;
+    let height = theme.cell.height as f32;
+    let corners: [_; 4] = std::array::from_fn(|_| (width * (0.15 + 0.6 * rng.f32()), height * (0.2 + 0.6 * rng.f32())));
     for (y, row) in picture.rows_mut(theme.cell.rect()).enumerate() {
         for (x, pixel) in row.iter_mut().enumerate() {
             let distances = corners.windows(2).map(|stroke| {
-                let ((ax, ay), (bx, by)) = (stroke[0], stroke[1]);
-                let (px, py, dx, dy) = (x as f32 - ax, y as f32 - ay, bx - ax, by - ay);
+                let (ax, ay) = stroke[0];
+                let (bx, by) = stroke[1];
+                let px = x as f32 - ax;
+                let py = y as f32 - ay;
+                let dx = bx - ax;
+                let dy = by - ay;
                 let along = ((px * dx + py * dy) / (dx * dx + dy * dy)).clamp(0.0, 1.0);
                 (px - along * dx).hypot(py - along * dy)
             });
@@ -52,18 +58,20 @@ pub fn glyph(theme: Theme, letter: u8, ink: usize) -> Picture {
 /// Paragraphs of made-up words, the common ones recurring as they do in prose.
 pub fn page(size: Size, theme: Theme, seed: u64) -> Picture {
     let glyphs: Vec<Vec<_>> = (0..3).map(|ink| (0..40).map(|letter| glyph(theme, letter, ink)).collect()).collect();
-    let (mut dice, mut page, cell) = (Rng::with_seed(seed), Picture::new(size), theme.cell);
+    let mut rng = Rng::with_seed(seed);
+    let mut page = Picture::new(size);
+    let cell = theme.cell;
     page.fill(size.rect(), theme.paper);
     for line in 0..size.height / cell.height {
-        let end = match dice.u8(..8) {
+        let end = match rng.u8(..8) {
             0 | 1 => 0,
-            2 => dice.u32(..size.width),
+            2 => rng.u32(..size.width),
             _ => size.width - size.width / 8,
         };
         let mut x = cell.width;
         while x + 10 * cell.width < end {
-            let mut word = Rng::with_seed(2000f32.powf(dice.f32()) as u64);
-            let ink = usize::from(dice.u8(..24)).saturating_sub(21);
+            let mut word = Rng::with_seed(2000f32.powf(rng.f32()) as u64);
+            let ink = usize::from(rng.u8(..24)).saturating_sub(21);
             for _ in 0..word.u8(2..10) {
                 page.paste(glyphs[ink][word.usize(..40)].view(), x, line * cell.height);
                 x += cell.width;
@@ -94,7 +102,8 @@ pub fn photograph(size: Size, seed: u32, time: f32) -> Picture {
     for (y, row) in picture.rows_mut(size.rect()).enumerate() {
         for (x, pixel) in row.iter_mut().enumerate() {
             let zoom = 1.0 + time * 0.03;
-            let (x, y) = (x as f32 * zoom + time * 41.3, y as f32 * zoom + time * 13.7);
+            let x = x as f32 * zoom + time * 41.3;
+            let y = y as f32 * zoom + time * 13.7;
             let layer = |scale: f32, salt: u32| cloud(x / scale, y / scale, seed.wrapping_mul(7919).wrapping_add(salt));
             let light = 50.0 * layer(19.0, 3) + 24.0 * layer(4.3, 4);
             let channel = |salt| (170.0 * layer(157.0, salt) + light) as u32;
@@ -104,9 +113,9 @@ pub fn photograph(size: Size, seed: u32, time: f32) -> Picture {
     picture
 }
 
-/// `window` on top of a copy of `desk`, with its top left at that of `place`.
-pub fn over(desk: &Picture, window: &Picture, place: Rect) -> Picture {
-    let mut screen = desk.clone();
+/// `window` on top of a copy of `background`, with its top left at that of `place`.
+pub fn over(background: &Picture, window: &Picture, place: Rect) -> Picture {
+    let mut screen = background.clone();
     screen.paste(window.view().crop(place.size().rect()), place.x, place.y);
     screen
 }

@@ -68,7 +68,8 @@ impl Scene {
 
     /// A terminal in which a letter appears each step, behind a block cursor.
     pub fn typing(size: Size, theme: Theme, letters: u32) -> Self {
-        let (window, cell) = (inset(size, 6), theme.cell);
+        let window = inset(size, 6);
+        let cell = theme.cell;
         let mut opening = photograph(size, 1, 0.0);
         opening.fill(window, theme.paper);
         let mut cursor = Picture::new(cell);
@@ -78,9 +79,9 @@ impl Scene {
             cell.rect()
                 .shifted((window.x + at % columns * cell.width) as i32, (window.y + at / columns * cell.height) as i32)
         };
-        let mut dice = fastrand::Rng::with_seed(2);
+        let mut rng = fastrand::Rng::with_seed(2);
         let steps = (0..letters)
-            .map(|at| vec![Blit::new(2 + dice.usize(..26), 0, 0, place(at)), Blit::new(1, 0, 0, place(at + 1))]);
+            .map(|at| vec![Blit::new(2 + rng.usize(..26), 0, 0, place(at)), Blit::new(1, 0, 0, place(at + 1))]);
         let pictures = [opening, cursor].into_iter().chain((0..26).map(|letter| glyph(theme, letter, 0)));
         Self { pictures: pictures.collect(), steps: steps.collect(), rate: 12 }
     }
@@ -89,8 +90,8 @@ impl Scene {
     pub fn scroll(size: Size, theme: Theme, shifts: &[(i32, i32)]) -> Self {
         let window = inset(size, 18);
         let pane = Rect { x: window.x + window.width / 7, width: window.width - window.width / 7, ..window };
-        let desk = over(&photograph(size, 2, 0.0), &page(window.size(), theme, 3), window);
-        Self::sliding(&desk, pane, shifts, |size| page(size, theme, 4))
+        let background = over(&photograph(size, 2, 0.0), &page(window.size(), theme, 3), window);
+        Self::sliding(&background, pane, shifts, |size| page(size, theme, 4))
     }
 
     /// A web page of its own for each seed, with a photograph of 640x360 on every other screenful, scrolled for `steps`.
@@ -113,29 +114,31 @@ impl Scene {
         Self::sliding(&page(size, Theme::LIGHT, 5), inset(size, 5), &shifts, |size| photograph(size, 6, 0.0))
     }
 
-    fn sliding(desk: &Picture, pane: Rect, shifts: &[(i32, i32)], draw: impl Fn(Size) -> Picture) -> Self {
+    fn sliding(background: &Picture, pane: Rect, shifts: &[(i32, i32)], draw: impl Fn(Size) -> Picture) -> Self {
         let offsets = shifts.iter().scan((0u32, 0u32), |at, &(dx, dy)| {
             *at = (at.0.saturating_add_signed(dx), at.1.saturating_add_signed(dy));
             Some(*at)
         });
         let steps: Vec<_> = offsets.map(|(x, y)| vec![Blit::new(1, x, y, pane)]).collect();
         let sheet = draw(steps.iter().fold(pane.size().rect(), |bounds, step| bounds.union(step[0].from)).size());
-        Self { pictures: vec![over(desk, &sheet, pane), sheet], steps, rate: 30 }
+        Self { pictures: vec![over(background, &sheet, pane), sheet], steps, rate: 30 }
     }
 
     /// A window of text dragged in a loop over a photograph.
     pub fn drag(size: Size, steps: u32) -> Self {
-        let (desk, window) = (photograph(size, 7, 0.0), Size::new(size.width * 2 / 5, size.height / 2));
+        let background = photograph(size, 7, 0.0);
+        let window = Size::new(size.width * 2 / 5, size.height / 2);
         let place = |step: u32| {
             let (sin, cos) = (step as f32 / 19.0).sin_cos();
-            let (x, y) = (size.width as f32 * (0.3 - 0.2 * cos), size.height as f32 * (0.25 + 0.2 * sin));
+            let x = size.width as f32 * (0.3 - 0.2 * cos);
+            let y = size.height as f32 * (0.25 + 0.2 * sin);
             Rect { x: x as u32, y: y as u32, ..window.rect() }
         };
         let step =
             |step| vec![Blit { picture: 1, from: place(step), to: place(step) }, Blit::new(2, 0, 0, place(step + 1))];
         let window = page(window, Theme::LIGHT, 8);
         Self {
-            pictures: vec![over(&desk, &window, place(0)), desk, window],
+            pictures: vec![over(&background, &window, place(0)), background, window],
             steps: (0..steps).map(step).collect(),
             rate: 30,
         }
@@ -163,6 +166,7 @@ impl Scene {
 
 /// The screen less a margin of one `part`th, off the grid of tiles.
 fn inset(size: Size, part: u32) -> Rect {
-    let (x, y) = (size.width / part + 1, size.height / part + 1);
+    let x = size.width / part + 1;
+    let y = size.height / part + 1;
     Rect::new(x, y, size.width - 2 * x, size.height - 2 * y)
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use framewire_codec::{
-    Decoder, Encoder, OneThread, Picture, Quality, Rect, Summary, Tools, VideoDecoder, VideoEncoder, View,
+    Decoder, EncodeContext, Encoder, OneThread, Picture, Quality, Rect, UpdateStats, VideoDecoder, VideoEncoder, View,
 };
 
 use crate::Scene;
@@ -29,7 +29,7 @@ pub struct Replay {
     pub quality: Quality,
     pub now: Duration,
     /// Every update so far.
-    pub updates: Vec<(Summary, Vec<u8>)>,
+    pub updates: Vec<(UpdateStats, Vec<u8>)>,
 }
 
 impl Replay {
@@ -38,7 +38,8 @@ impl Replay {
 
     pub fn new(screen: Picture, video: Option<(Box<dyn VideoEncoder>, Box<dyn VideoDecoder + Send>)>) -> Self {
         let (video, video_decoder) = video.unzip();
-        let (encoder, decoder) = (Encoder::new(screen.size()).unwrap(), Decoder::new(video_decoder).unwrap());
+        let encoder = Encoder::new(screen.size()).unwrap();
+        let decoder = Decoder::new(video_decoder).unwrap();
         Self { screen, encoder, decoder, video, quality: Self::QUALITY, now: Duration::ZERO, updates: Vec::new() }
     }
 
@@ -52,19 +53,18 @@ impl Replay {
     }
 
     /// Sends what changed in `damage`.
-    pub fn send(&mut self, damage: Rect) -> Option<Summary> {
+    pub fn send(&mut self, damage: Rect) -> Option<UpdateStats> {
         self.encoder.damage(damage);
         let video = self.video.as_mut().map(|video| &mut **video as &mut dyn VideoEncoder);
-        let (tools, mut update) = (
-            Tools { now: self.now, waited: Duration::ZERO, quality: self.quality, workers: &OneThread, video },
-            Vec::new(),
-        );
+        let tools =
+            EncodeContext { now: self.now, waited: Duration::ZERO, quality: self.quality, workers: &OneThread, video };
+        let mut update = Vec::new();
         let summary = self.encoder.encode(self.screen.view(), tools, &mut update).unwrap();
         self.deliver(summary, update)
     }
 
     /// Sends one slice of what is due for refinement.
-    pub fn refine(&mut self, pixels: usize) -> Option<Summary> {
+    pub fn refine(&mut self, pixels: usize) -> Option<UpdateStats> {
         let mut update = Vec::new();
         let summary = self.encoder.refine(self.now, pixels, self.quality.at_rest, &OneThread, &mut update).unwrap();
         self.deliver(summary, update)
@@ -98,7 +98,7 @@ impl Replay {
         self.updates.iter().map(|(_, update)| update.len()).sum()
     }
 
-    fn deliver(&mut self, summary: Option<Summary>, update: Vec<u8>) -> Option<Summary> {
+    fn deliver(&mut self, summary: Option<UpdateStats>, update: Vec<u8>) -> Option<UpdateStats> {
         let summary = summary?;
         self.decoder.decode(&update).unwrap();
         self.updates.push((summary, update));

@@ -1,4 +1,4 @@
-//! The keys that make no character, by the names that browsers give them.
+//! The non-character keys and the keypad, by their DOM names.
 
 use keycode::{KeyMap, KeyMappingCode};
 
@@ -13,7 +13,7 @@ pub enum Modifier {
 impl Modifier {
     pub const ALL: [Self; 4] = [Self::Shift, Self::Control, Self::Alt, Self::Meta];
 
-    /// The left one.
+    /// The left-hand key of this modifier.
     pub(crate) fn key(self) -> &'static Named {
         &NAMED[self as usize]
     }
@@ -26,7 +26,7 @@ pub struct Named {
     /// As `KeyboardEvent.code`.
     pub code: &'static str,
     pub keysym: u32,
-    /// Windows's number for it, which browsers use on every system.
+    /// The Windows virtual-key code, which browsers use on every system.
     pub virtual_key: u16,
 }
 
@@ -34,13 +34,14 @@ const fn key(name: &'static str, code: &'static str, keysym: u32, virtual_key: u
     Named { name, code, keysym, virtual_key }
 }
 
-const fn same(name: &'static str, keysym: u32, virtual_key: u16) -> Named {
+/// A key whose `key` and `code` are the same.
+const fn simple_key(name: &'static str, keysym: u32, virtual_key: u16) -> Named {
     key(name, name, keysym, virtual_key)
 }
 
 macro_rules! with_function_keys {
     ([$($others:expr),* $(,)?], $($number:literal)*) => {
-        &[$($others,)* $(same(concat!("F", $number), 0xFFBD + $number, 0x6F + $number)),*]
+        &[$($others,)* $(simple_key(concat!("F", $number), 0xFFBD + $number, 0x6F + $number)),*]
     };
 }
 
@@ -53,39 +54,39 @@ static NAMED: &[Named] = with_function_keys!(
         key("Meta", "MetaLeft", 0xFFEB, 0x5B),
         key("Shift", "ShiftRight", 0xFFE2, 0xA1),
         key("Control", "ControlRight", 0xFFE4, 0xA3),
-        // The right Alt key may be AltGr there.
+// The right Alt key may be AltGr on the shared desktop, so the left one is pressed instead.
         key("Alt", "AltLeft", 0xFFE9, 0xA4),
         key("Meta", "MetaRight", 0xFFEC, 0x5C),
         key("AltGraph", "AltRight", 0xFE03, 0xA5),
         key(" ", "Space", 0x20, 0x20),
-        same("Enter", 0xFF0D, 0x0D),
-        same("Tab", 0xFF09, 0x09),
-        same("Backspace", 0xFF08, 0x08),
-        same("Escape", 0xFF1B, 0x1B),
-        same("Delete", 0xFFFF, 0x2E),
-        same("Insert", 0xFF63, 0x2D),
-        same("Home", 0xFF50, 0x24),
-        same("End", 0xFF57, 0x23),
-        same("PageUp", 0xFF55, 0x21),
-        same("PageDown", 0xFF56, 0x22),
-        same("ArrowLeft", 0xFF51, 0x25),
-        same("ArrowUp", 0xFF52, 0x26),
-        same("ArrowRight", 0xFF53, 0x27),
-        same("ArrowDown", 0xFF54, 0x28),
-        same("CapsLock", 0xFFE5, 0x14),
-        same("NumLock", 0xFF7F, 0x90),
-        same("ScrollLock", 0xFF14, 0x91),
-        same("PrintScreen", 0xFF61, 0x2C),
-        same("Pause", 0xFF13, 0x13),
-        same("ContextMenu", 0xFF67, 0x5D),
-        same("BrowserBack", 0x1008_FF26, 0xA6),
-        same("BrowserForward", 0x1008_FF27, 0xA7),
-        same("AudioVolumeMute", 0x1008_FF12, 0xAD),
-        same("AudioVolumeDown", 0x1008_FF11, 0xAE),
-        same("AudioVolumeUp", 0x1008_FF13, 0xAF),
-        same("MediaTrackNext", 0x1008_FF17, 0xB0),
-        same("MediaTrackPrevious", 0x1008_FF16, 0xB1),
-        same("MediaPlayPause", 0x1008_FF14, 0xB3),
+        simple_key("Enter", 0xFF0D, 0x0D),
+        simple_key("Tab", 0xFF09, 0x09),
+        simple_key("Backspace", 0xFF08, 0x08),
+        simple_key("Escape", 0xFF1B, 0x1B),
+        simple_key("Delete", 0xFFFF, 0x2E),
+        simple_key("Insert", 0xFF63, 0x2D),
+        simple_key("Home", 0xFF50, 0x24),
+        simple_key("End", 0xFF57, 0x23),
+        simple_key("PageUp", 0xFF55, 0x21),
+        simple_key("PageDown", 0xFF56, 0x22),
+        simple_key("ArrowLeft", 0xFF51, 0x25),
+        simple_key("ArrowUp", 0xFF52, 0x26),
+        simple_key("ArrowRight", 0xFF53, 0x27),
+        simple_key("ArrowDown", 0xFF54, 0x28),
+        simple_key("CapsLock", 0xFFE5, 0x14),
+        simple_key("NumLock", 0xFF7F, 0x90),
+        simple_key("ScrollLock", 0xFF14, 0x91),
+        simple_key("PrintScreen", 0xFF61, 0x2C),
+        simple_key("Pause", 0xFF13, 0x13),
+        simple_key("ContextMenu", 0xFF67, 0x5D),
+        simple_key("BrowserBack", 0x1008_FF26, 0xA6),
+        simple_key("BrowserForward", 0x1008_FF27, 0xA7),
+        simple_key("AudioVolumeMute", 0x1008_FF12, 0xAD),
+        simple_key("AudioVolumeDown", 0x1008_FF11, 0xAE),
+        simple_key("AudioVolumeUp", 0x1008_FF13, 0xAF),
+        simple_key("MediaTrackNext", 0x1008_FF17, 0xB0),
+        simple_key("MediaTrackPrevious", 0x1008_FF16, 0xB1),
+        simple_key("MediaPlayPause", 0x1008_FF14, 0xB3),
     ],
     1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24
 );
@@ -123,9 +124,9 @@ static KEYPAD: &[Named] = &[
 ];
 
 impl Named {
-    /// The key of the keypad that has this meaning in this place.
+    /// The keypad key with this meaning and position.
     pub(super) fn on_keypad(name: &str, code: &str) -> Option<&'static Self> {
-        KEYPAD.iter().find(|each| each.name == name && each.code == code)
+        KEYPAD.iter().find(|entry| entry.name == name && entry.code == code)
     }
 
     /// Whether Num Lock gives this key of the keypad another meaning.
@@ -133,9 +134,9 @@ impl Named {
         KEYPAD.iter().any(|other| other.code == self.code && other != self)
     }
 
-    /// `code` tells the right one of a pair from the left.
+    /// `code` distinguishes the right-hand key of a pair from the left.
     pub fn find(name: &str, code: &str) -> Option<&'static Self> {
-        let mut named = NAMED.iter().filter(|each| each.name == name);
+        let mut named = NAMED.iter().filter(|entry| entry.name == name);
         if code.ends_with("Right") { named.next_back() } else { named.next() }
     }
 
@@ -156,13 +157,13 @@ pub(super) fn character(key: &str) -> Option<char> {
     key.parse().ok().filter(|character: &char| !character.is_control())
 }
 
-/// Where an American keyboard has a letter or a digit.
-pub(super) fn usual_place(character: char) -> Option<KeyMap> {
+/// The position of a letter or digit on the US layout.
+pub(super) fn us_position(character: char) -> Option<KeyMap> {
     let kind = if character.is_ascii_digit() { "Digit" } else { "Key" };
     physical(&format!("{kind}{}", character.to_ascii_uppercase()))
 }
 
-/// Whether a key with this meaning and place can be pressed.
+/// Whether a key with this meaning and position can be pressed.
 pub fn is_key(key: &str, code: &str) -> bool {
     character(key).is_some() || Named::find(key, code).is_some() || physical(code).is_some()
 }

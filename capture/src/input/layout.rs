@@ -1,42 +1,43 @@
-//! A keyboard layout of X11 or Wayland, read backwards: from what is wanted to the key that gives it.
+//! An inverted X11 or Wayland keyboard layout, which maps a keysym to the stroke that produces it.
 
 use std::collections::HashMap;
 
 use xkeysym::Keysym;
 
-use super::{Stroke, Symbol};
+use super::{KeyStroke, KeySymbol};
 
-/// The last of the typewriter's keys, by XKB's numbers.
+/// The XKB keycode of Caps Lock, the last key of the main block.
 const CAPS_LOCK: u32 = 66;
 
 #[derive(Debug, Default)]
-pub(crate) struct Layout(HashMap<u32, Stroke>);
+pub(crate) struct Layout(HashMap<u32, KeyStroke>);
 
-/// Many characters have an old keysym and one from Unicode.
+/// Many characters have both a legacy keysym and a Unicode keysym.
 fn canonical(keysym: Keysym) -> u32 {
     let character = keysym.key_char().filter(|character| !character.is_control() && !keysym.is_keypad_key());
     character.map_or(keysym, Keysym::from_char).raw()
 }
 
-pub(crate) fn keysym_of(symbol: Symbol) -> Option<u32> {
+pub(crate) fn keysym_of(symbol: KeySymbol) -> Option<u32> {
     match symbol {
-        Symbol::Character(character) | Symbol::Shortcut(character) => Some(Keysym::from_char(character).raw()),
-        Symbol::Named(named) | Symbol::Keypad(named) => Some(named.keysym),
-        Symbol::Physical(_) => None,
+        KeySymbol::Character(character) | KeySymbol::Shortcut(character) => Some(Keysym::from_char(character).raw()),
+        KeySymbol::Named(named) | KeySymbol::Keypad(named) => Some(named.keysym),
+        KeySymbol::Physical(_) => None,
     }
 }
 
 impl Layout {
-    /// Keys have XKB's numbers. `gives` tells the keysym of each stroke.
-    pub(crate) fn new(keys: impl Iterator<Item = u32> + Clone, mut gives: impl FnMut(Stroke) -> u32) -> Self {
+    /// `keys` are XKB keycodes. `keysym_for` returns the keysym that a stroke produces.
+    pub(crate) fn new(keys: impl Iterator<Item = u32> + Clone, mut keysym_for: impl FnMut(KeyStroke) -> u32) -> Self {
         let mut strokes = HashMap::new();
-        // A virtual machine on that desktop goes by a key's place, so `(` is Shift and 9 rather than a rare key of its own.
-        for is_usual in [true, false] {
+        // Main-block keys take precedence. A virtual machine on the desktop reads keys by position, so `(` must be
+        // Shift+9 and not the rare key that produces it directly.
+        for is_main_block in [true, false] {
             for (shift, alt_graph) in [(false, false), (true, false), (false, true), (true, true)] {
-                for key in keys.clone().filter(|&key| (key <= CAPS_LOCK) == is_usual) {
-                    let stroke = Stroke { key, shift, alt_graph };
-                    let keysym = Keysym::new(gives(stroke));
-                    if stroke == Stroke::plain(key)
+                for key in keys.clone().filter(|&key| (key <= CAPS_LOCK) == is_main_block) {
+                    let stroke = KeyStroke { key, shift, alt_graph };
+                    let keysym = Keysym::new(keysym_for(stroke));
+                    if stroke == KeyStroke::plain(key)
                         || keysym.key_char().is_some_and(|character| !character.is_control())
                     {
                         strokes.entry(canonical(keysym)).or_insert(stroke);
@@ -47,11 +48,11 @@ impl Layout {
         Self(strokes)
     }
 
-    pub(crate) fn locate(&self, symbol: Symbol) -> Option<Stroke> {
+    pub(crate) fn locate(&self, symbol: KeySymbol) -> Option<KeyStroke> {
         match symbol {
-            Symbol::Physical(place) => (9..=255).contains(&place.xkb).then(|| Stroke::plain(place.xkb)),
-            Symbol::Keypad(named) => {
-                self.0.get(&named.keysym).copied().filter(|stroke| *stroke == Stroke::plain(stroke.key))
+            KeySymbol::Physical(position) => (9..=255).contains(&position.xkb).then(|| KeyStroke::plain(position.xkb)),
+            KeySymbol::Keypad(named) => {
+                self.0.get(&named.keysym).copied().filter(|stroke| *stroke == KeyStroke::plain(stroke.key))
             }
             _ => self.0.get(&keysym_of(symbol)?).copied(),
         }

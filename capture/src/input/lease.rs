@@ -1,38 +1,38 @@
 //! Keeps a stalled link from turning one tap into many characters.
 //!
-//! X11 and Wayland repeat a key for as long as it is down. It therefore stays down only while its viewer keeps being heard,
-//! and is lifted before the first repeat if the link falls silent. It goes down again if it turns out to be really held.
+//! X11 and Wayland repeat a key for as long as it is down. A key therefore stays down only while its viewer renews the
+//! lease, and is lifted before the first repeat if the link falls silent. A key that is really held goes down again.
 
 use std::time::{Duration, Instant};
 
-/// Three of a viewer's 50 ms periods.
+/// Three of the viewer's 50 ms keep-alive periods.
 const SILENCE_TIMEOUT: Duration = Duration::from_millis(150);
 /// How long before the system's first repeat a key is lifted.
-const MARGIN: Duration = Duration::from_millis(60);
-/// What was sent during a stall comes in one burst. A viewer that goes on for this long is still holding the key.
+const REPEAT_MARGIN: Duration = Duration::from_millis(60);
+/// Messages sent during a stall arrive in one burst. A viewer that keeps renewing for this long still holds the key.
 const RESUME_DELAY: Duration = Duration::from_millis(500);
 
 pub(super) struct Lease {
     pub(super) key: u32,
     repeat_delay: Duration,
-    heard_at: Instant,
+    renewed_at: Instant,
     state: State,
 }
 
 enum State {
     Down { since: Instant },
-    Lifted { heard_since: Instant },
+    Lifted { renewing_since: Instant },
 }
 
 impl Lease {
     pub(super) fn new(key: u32, repeat_delay: Duration, now: Instant) -> Self {
-        Self { key, repeat_delay, heard_at: now, state: State::Down { since: now } }
+        Self { key, repeat_delay, renewed_at: now, state: State::Down { since: now } }
     }
 
-    /// When the key must be lifted, unless its viewer is heard again.
+    /// When the key must be lifted, unless the lease is renewed.
     pub(super) fn expires_at(&self) -> Option<Instant> {
         let State::Down { since } = self.state else { return None };
-        Some((self.heard_at + SILENCE_TIMEOUT).max(since + self.repeat_delay.saturating_sub(MARGIN)))
+        Some((self.renewed_at + SILENCE_TIMEOUT).max(since + self.repeat_delay.saturating_sub(REPEAT_MARGIN)))
     }
 
     pub(super) fn is_lifted(&self) -> bool {
@@ -40,21 +40,21 @@ impl Lease {
     }
 
     pub(super) fn lift(&mut self, now: Instant) {
-        self.state = State::Lifted { heard_since: now };
+        self.state = State::Lifted { renewing_since: now };
     }
 
     pub(super) fn press(&mut self, now: Instant) {
         self.state = State::Down { since: now };
     }
 
-    /// The viewer was heard. Returns whether a lifted key should go down again.
+    /// Records a message from the viewer. Returns whether a lifted key should go down again.
     pub(super) fn renew(&mut self, now: Instant) -> bool {
-        let silence = now - std::mem::replace(&mut self.heard_at, now);
-        let State::Lifted { heard_since } = &mut self.state else { return false };
+        let silence = now - std::mem::replace(&mut self.renewed_at, now);
+        let State::Lifted { renewing_since } = &mut self.state else { return false };
         if silence >= SILENCE_TIMEOUT {
-            *heard_since = now;
+            *renewing_since = now;
         }
-        now - *heard_since >= RESUME_DELAY
+        now - *renewing_since >= RESUME_DELAY
     }
 }
 

@@ -1,27 +1,28 @@
-//! What `framewire viewers` asks of a running share.
+//! The requests that `framewire viewers` sends to a running share.
 
 use std::path::Path;
 
+use framewire_command::admin::AdminListener;
 use framewire_engine::{Links, Node, Problem, ViewerInfo, code};
-use framewire_relay::admin::AdminListener;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use tokio::sync::{mpsc, oneshot};
 
-pub(crate) const KIND: &str = "share";
+/// Tells the admin sockets of shares from those of relays.
+pub(crate) const SOCKET_KIND: &str = "share";
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Request {
     /// Answered with the node's name.
     Name,
-    /// Answered with a [`Listed`] for each viewer.
+    /// Answered with a [`ViewerEntry`] for each viewer.
     List,
-    /// Answered with [`NewLinks`].
+    /// Answered with [`LinkListing`].
     Remove { id: u64 },
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Listed {
+pub(crate) struct ViewerEntry {
     pub(crate) node: String,
     pub(crate) id: u64,
     pub(crate) name: String,
@@ -32,12 +33,12 @@ pub(crate) struct Listed {
 
 /// A node's links as `share` prints them.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct NewLinks {
+pub(crate) struct LinkListing {
     pub(crate) urls: Map<String, Value>,
     pub(crate) text: String,
 }
 
-impl NewLinks {
+impl LinkListing {
     pub(super) fn new(links: &Links) -> Self {
         let replay_url = links.replay.as_ref().map(|link| link.clone().for_page('r'));
         let all = [
@@ -47,47 +48,49 @@ impl NewLinks {
             ("replay_url", "To watch, and play this run's recordings:", replay_url),
         ];
         let has_headings = links.control.is_some() || links.replay.is_some();
-        let mut listed = Self { urls: Map::new(), text: String::new() };
+        let mut listing = Self { urls: Map::new(), text: String::new() };
         for (key, heading, url) in all {
             let Some(url) = url else { continue };
             if has_headings {
-                listed.text += &format!("{heading}\n");
+                listing.text += &format!("{heading}\n");
             }
-            listed.text += &format!("  {url}\n");
-            listed.urls.insert(key.into(), url.into());
+            listing.text += &format!("  {url}\n");
+            listing.urls.insert(key.into(), url.into());
         }
-        listed
+        listing
     }
 }
 
-/// A request, and where its answer goes.
-pub(super) struct Call(Request, oneshot::Sender<Result<Value, Problem>>);
+pub(super) struct PendingRequest {
+    request: Request,
+    reply: oneshot::Sender<Result<Value, Problem>>,
+}
 
 /// Listens until the receiver is dropped.
-pub(super) fn listen(state_dir: &Path) -> Result<mpsc::Receiver<Call>, Problem> {
-    let listener = AdminListener::bind(state_dir, KIND)?;
-    let (calls, inbox) = mpsc::channel(1);
-    let watched = calls.clone();
+pub(super) fn listen(state_dir: &Path) -> Result<mpsc::Receiver<PendingRequest>, Problem> {
+    let listener = AdminListener::bind(state_dir, SOCKET_KIND)?;
+    let (sender, receiver) = mpsc::channel(1);
+    let shutdown = sender.clone();
     let forward = move |request| {
-        let calls = calls.clone();
+        let sender = sender.clone();
         async move {
             let stopping = || Problem::new(code::SHARE_ENDED, "The share is stopping.", "Nothing was changed.");
             let (reply, answer) = oneshot::channel();
-            calls.send(Call(request, reply)).await.map_err(|_| stopping())?;
+            sender.send(PendingRequest { request, reply }).await.map_err(|_| stopping())?;
             answer.await.map_err(|_| stopping())?
         }
     };
     tokio::spawn(async move {
         tokio::select! {
             () = listener.serve(forward) => {}
-            () = watched.closed() => {}
+            () = shutdown.closed() => {}
         }
     });
-    Ok(inbox)
+    Ok(receiver)
 }
 
-pub(super) async fn answer(Call(request, reply): Call, node: &Node, node_name: &str) {
-    let listed = |viewer: ViewerInfo| Listed {
+pub(super) async fn handle(PendingRequest { request, reply }: PendingRequest, node: &Node, node_name: &str) {
+    let entry = |viewer: ViewerInfo| ViewerEntry {
         node: node_name.into(),
         id: viewer.who.id,
         name: viewer.who.name,
@@ -97,8 +100,8 @@ pub(super) async fn answer(Call(request, reply): Call, node: &Node, node_name: &
     };
     let answer = match request {
         Request::Name => Ok(node_name.into()),
-        Request::List => Ok(json!(node.viewers().into_iter().map(listed).collect::<Vec<_>>())),
-        Request::Remove { id } => node.remove_viewer(id).await.map(|links| json!(NewLinks::new(&links))),
+        Request::List => Ok(json!(node.viewers().into_iter().map(entry).collect::<Vec<_>>())),
+        Request::Remove { id } => node.remove_viewer(id).await.map(|links| json!(LinkListing::new(&links))),
     };
     // The command may have been interrupted.
     _ = reply.send(answer);

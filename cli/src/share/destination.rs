@@ -5,12 +5,13 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use framewire_command::read_text;
 use framewire_engine::{Link, NODE_LINK_VARIABLE, Problem, code};
-use framewire_relay::{DEFAULT_PORT, any_address, command::read_text, parse_listen};
+use framewire_relay::{DEFAULT_PORT, any_address, parse_listen};
 
 use crate::link::{from_variable, parse_from};
 
-const LONGEST_FILE: u64 = 64 << 10;
+const MAX_FILE_BYTES: u64 = 64 << 10;
 
 #[derive(clap::Args)]
 #[group(id = "where", multiple = false)]
@@ -31,8 +32,8 @@ pub(super) struct Arguments {
 }
 
 pub(super) enum Destination {
-    OwnRelay(SocketAddr),
-    Relay(Link),
+    EmbeddedRelay(SocketAddr),
+    RemoteRelay(Link),
 }
 
 fn read_link(path: &Path) -> Result<Link, Problem> {
@@ -42,13 +43,13 @@ fn read_link(path: &Path) -> Result<Link, Problem> {
             "Save the link in a file, or use --relay.",
         ));
     }
-    let text = read_text(path, LONGEST_FILE).map_err(|error| {
+    let text = read_text(path, MAX_FILE_BYTES).map_err(|error| {
         let hint = "Save the link from `framewire-relay token --role node` there.";
         Problem::new(code::FILE_ERROR, format!("{} cannot be read: {error}.", path.display()), hint)
     })?;
-    // Comments may be around it, and so may the line that `token` prints above it.
-    let is_remark = |line: &str| line.starts_with("Token ") || (line.starts_with('#') && !line.starts_with("#token="));
-    let text: String = text.split(['\r', '\n']).map(str::trim).filter(|line| !is_remark(line)).collect();
+    // The file may also hold comments, and the line that `token` prints above the link.
+    let is_comment = |line: &str| line.starts_with("Token ") || (line.starts_with('#') && !line.starts_with("#token="));
+    let text: String = text.split(['\r', '\n']).map(str::trim).filter(|line| !is_comment(line)).collect();
     match text.matches("#token=").count() {
         0 | 1 => parse_from(&text, &path.display().to_string()),
         _ => Err(Problem::invalid(format!("{} holds several links.", path.display()), "Keep only the node's own.")),
@@ -58,14 +59,19 @@ fn read_link(path: &Path) -> Result<Link, Problem> {
 impl Arguments {
     /// Any of the flags overrides the variable.
     pub(super) fn resolve(&self) -> Result<Destination, Problem> {
-        let on = |ip| Ok(Destination::OwnRelay(SocketAddr::new(ip, DEFAULT_PORT)));
-        match (self, from_variable(NODE_LINK_VARIABLE)) {
-            (Self { listen: Some(address), .. }, _) => parse_listen(address).map(Destination::OwnRelay),
-            (Self { lan: true, .. }, _) => on(any_address()),
-            (Self { relay: Some(link), .. }, _) => link.parse().map(Destination::Relay),
-            (Self { relay_file: Some(path), .. }, _) => read_link(path).map(Destination::Relay),
-            (_, Some(link)) => link.map(Destination::Relay),
-            (_, None) => on(Ipv4Addr::LOCALHOST.into()),
+        let on_default_port = |ip| Ok(Destination::EmbeddedRelay(SocketAddr::new(ip, DEFAULT_PORT)));
+        if let Some(address) = &self.listen {
+            parse_listen(address).map(Destination::EmbeddedRelay)
+        } else if self.lan {
+            on_default_port(any_address())
+        } else if let Some(link) = &self.relay {
+            link.parse().map(Destination::RemoteRelay)
+        } else if let Some(path) = &self.relay_file {
+            read_link(path).map(Destination::RemoteRelay)
+        } else if let Some(link) = from_variable(NODE_LINK_VARIABLE) {
+            link.map(Destination::RemoteRelay)
+        } else {
+            on_default_port(Ipv4Addr::LOCALHOST.into())
         }
     }
 }

@@ -4,16 +4,16 @@ use std::path::{Path, PathBuf};
 
 use framewire_engine::Problem;
 
-/// Something that whoever has the shared folder must not read or change.
-pub(super) struct Private {
+/// A path that whoever has the shared folder must not read or change.
+pub(super) struct PrivatePath {
     pub(super) path: PathBuf,
-    /// It completes "The shared folder holds …".
-    pub(super) what: &'static str,
-    /// Whether all that is under it is private too.
-    pub(super) is_whole: bool,
+    /// Completes "The shared folder holds …".
+    pub(super) description: &'static str,
+    /// Whether the shared folder must not lie under the path either.
+    pub(super) includes_subfolders: bool,
 }
 
-pub(super) fn find(folder: &Path) -> Result<PathBuf, Problem> {
+pub(super) fn canonicalize(folder: &Path) -> Result<PathBuf, Problem> {
     folder.canonicalize().map_err(|error| {
         Problem::invalid(
             format!("The folder {} cannot be shared: {error}.", folder.display()),
@@ -22,7 +22,7 @@ pub(super) fn find(folder: &Path) -> Result<PathBuf, Problem> {
     })
 }
 
-/// With links followed, as far as it exists yet.
+/// Resolves symbolic links in as much of `path` as exists.
 fn resolve(path: &Path) -> PathBuf {
     let path = std::path::absolute(path).unwrap_or_else(|_| path.into());
     let mut resolved = PathBuf::new();
@@ -37,12 +37,12 @@ fn resolve(path: &Path) -> PathBuf {
     resolved
 }
 
-/// `folder` is from [`find`].
-pub(super) fn check_apart(folder: &Path, private: &[Private]) -> Result<(), Problem> {
-    for Private { path, what, is_whole } in private {
+/// Fails if the canonical `folder` exposes a private path.
+pub(super) fn check_excludes(folder: &Path, private: &[PrivatePath]) -> Result<(), Problem> {
+    for PrivatePath { path, description, includes_subfolders } in private {
         let path = resolve(path);
-        if path.starts_with(folder) || *is_whole && folder.starts_with(&path) {
-            let message = format!("The shared folder holds {what} ({}).", path.display());
+        if path.starts_with(folder) || *includes_subfolders && folder.starts_with(&path) {
+            let message = format!("The shared folder holds {description} ({}).", path.display());
             return Err(Problem::invalid(message, "Give --folder a folder of its own."));
         }
     }

@@ -5,22 +5,19 @@ use std::{
     time::{Duration, SystemTime},
 };
 
+use framewire_command::{note, print, printable, problem_json, problem_text};
 use framewire_engine::{
     Activity, ControlEnd, Grant, Link, Links, NodeEvent, Participant, Permissions, Release, Scope, Source,
 };
-use framewire_relay::{
-    RecordingOptions, Relay,
-    command::{note, print, printable, problem_json, problem_text},
-    lan_addresses,
-};
+use framewire_relay::{RecordingOptions, Relay, lan_addresses};
 use qrcode::{EcLevel, QrCode, render::unicode::Dense1x2};
 use serde_json::{Value, json};
 
-use super::admin::NewLinks;
+use super::admin::LinkListing;
 
-/// The latest that an expiry is printed as.
-const MAX_LIFETIME: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
-const RECORDED: &str = "The relay records this desktop.";
+/// A later expiry is printed as this far away.
+const MAX_PRINTED_LIFETIME: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
+const RECORDING_NOTICE: &str = "The relay records this desktop.";
 
 pub(super) struct Reporter<'a> {
     pub(super) json: bool,
@@ -32,16 +29,18 @@ pub(super) struct Reporter<'a> {
     pub(super) watch_scopes: &'a [Scope],
     pub(super) keeps_links: bool,
     pub(super) recording: Option<RecordingOptions>,
-    /// As the relay last said.
+    /// As the relay last reported it.
     pub(super) is_recorded: bool,
     pub(super) has_label: bool,
+    /// Whether the first links have been printed.
     pub(super) is_ready: bool,
 }
 
-fn audience(count: u32, names: &[String]) -> String {
-    let more =
-        (count as usize).checked_sub(names.len()).filter(|&more| more > 0).map(|more| format!(" and {more} more"));
-    let who = printable(&(names.join(", ") + &more.unwrap_or_default()));
+fn describe_viewers(count: u32, names: &[String]) -> String {
+    let mut who = printable(&names.join(", "));
+    if count as usize > names.len() {
+        who += &format!(" and {} more", count as usize - names.len());
+    }
     match count {
         0 => "Nobody is watching.".into(),
         1 => format!("1 viewer is watching: {who}."),
@@ -49,86 +48,113 @@ fn audience(count: u32, names: &[String]) -> String {
     }
 }
 
-fn control_event(event: &str, who: &Participant, words: &str) -> (Value, String) {
-    let json = json!({ "event": event, "id": who.id, "name": who.name, "role": who.role.as_str() });
-    (json, format!("{} {words}.", printable(&who.name)))
+/// One event in both output formats.
+struct Line {
+    json: Value,
+    text: String,
+}
+
+impl Line {
+    fn about_participant(event: &str, who: &Participant, predicate: &str) -> Self {
+        Self {
+            json: json!({ "event": event, "id": who.id, "name": who.name, "role": who.role.as_str() }),
+            text: format!("{} {predicate}", printable(&who.name)),
+        }
+    }
+
+    fn control_ended(Release { holder, reason, .. }: Release) -> Self {
+        let predicate = match reason {
+            ControlEnd::GivenBack => "gave control back.".into(),
+            _ => format!("no longer has control ({reason})."),
+        };
+        let mut line = Self::about_participant("control_ended", &holder, &predicate);
+        line.json["reason"] = reason.to_string().into();
+        line
+    }
+
+    fn task(Activity { number, by, kind, subject, stage, exit_code, .. }: Activity) -> Self {
+        let exit = exit_code.map(|code| format!(", exit {code}")).unwrap_or_default();
+        let mut line = Self::about_participant("task", &by, &printable(&format!("[{kind}, {stage}{exit}] {subject}")));
+        line.json["number"] = number.into();
+        line.json["kind"] = kind.to_string().into();
+        line.json["subject"] = subject.into();
+        line.json["stage"] = stage.to_string().into();
+        line.json["exit_code"] = json!(exit_code);
+        line
+    }
 }
 
 impl Reporter<'_> {
     pub(super) fn report(&mut self, event: NodeEvent) {
-        let (json, text) = match event {
+        let line = match event {
             NodeEvent::Links(links) => self.links(&links),
-            NodeEvent::Viewers { count, names, .. } => {
-                (json!({ "event": "viewers", "count": count, "names": names }), audience(count, &names))
-            }
-            NodeEvent::ControlTaken(holder) => control_event("control_taken", &holder, "has control"),
-            NodeEvent::ControlAsked(asker) => control_event("control_asked", &asker, "asks for control"),
-            NodeEvent::ControlEnded(Release { holder, reason, .. }) => {
-                let words = if reason == ControlEnd::GivenBack {
-                    "gave control back".into()
-                } else {
-                    format!("no longer has control ({reason})")
-                };
-                let (mut json, text) = control_event("control_ended", &holder, &words);
-                json["reason"] = reason.to_string().into();
-                (json, text)
-            }
-            NodeEvent::Activity(Activity { number, by, kind, subject, stage, exit_code, .. }) => {
-                let exit = exit_code.map(|code| format!(", exit {code}")).unwrap_or_default();
-                let (mut json, text) =
-                    control_event("task", &by, &printable(&format!("[{kind}, {stage}{exit}] {subject}")));
-                (json["number"], json["kind"], json["subject"]) =
-                    (number.into(), kind.to_string().into(), subject.into());
-                (json["stage"], json["exit_code"]) = (stage.to_string().into(), json!(exit_code));
-                (json, text.strip_suffix('.').unwrap_or(&text).into())
-            }
-            NodeEvent::Interrupted(problem) => {
-                (problem_json("interrupted", &problem), problem_text("interrupted, and trying again", &problem))
-            }
+            NodeEvent::Viewers { count, names, .. } => Line {
+                json: json!({ "event": "viewers", "count": count, "names": names }),
+                text: describe_viewers(count, &names),
+            },
+            NodeEvent::ControlTaken(holder) => Line::about_participant("control_taken", &holder, "has control."),
+            NodeEvent::ControlAsked(asker) => Line::about_participant("control_asked", &asker, "asks for control."),
+            NodeEvent::ControlEnded(release) => Line::control_ended(release),
+            NodeEvent::Activity(activity) => Line::task(activity),
+            NodeEvent::Interrupted(problem) => Line {
+                json: problem_json("interrupted", &problem),
+                text: problem_text("interrupted, and trying again", &problem),
+            },
             NodeEvent::Recording(is_on) => {
-                // The first links say it too.
-                if std::mem::replace(&mut self.is_recorded, is_on) == is_on || !self.is_ready {
+                let has_changed = self.is_recorded != is_on;
+                self.is_recorded = is_on;
+                // The first links report the initial state.
+                if !has_changed || !self.is_ready {
                     return;
                 }
-                let words = if is_on { RECORDED } else { "The relay no longer records this desktop." };
-                (json!({ "event": "recording", "recorded": is_on }), words.into())
+                let text = if is_on { RECORDING_NOTICE } else { "The relay no longer records this desktop." };
+                Line { json: json!({ "event": "recording", "recorded": is_on }), text: text.into() }
             }
-            NodeEvent::Resumed => (json!({ "event": "resumed" }), "Sharing again.".into()),
-            NodeEvent::EncoderFailed(problem) => (problem_json("warning", &problem), problem_text("warning", &problem)),
+            NodeEvent::Resumed => Line { json: json!({ "event": "resumed" }), text: "Sharing again.".into() },
+            NodeEvent::EncoderFailed(problem) => {
+                Line { json: problem_json("warning", &problem), text: problem_text("warning", &problem) }
+            }
             _ => return,
         };
-        // The first line on stdout is the ready one.
-        match (self.is_ready, self.json) {
-            (true, true) => print(json),
-            (true, false) => print(text),
-            (false, _) => note(text),
+        if !self.is_ready {
+            // The first line on stdout must be the `ready` event.
+            note(line.text);
+        } else if self.json {
+            print(line.json);
+        } else {
+            print(line.text);
         }
     }
 
-    fn links(&mut self, links: &Links) -> (Value, String) {
-        let is_first = !std::mem::replace(&mut self.is_ready, true);
+    fn links(&mut self, links: &Links) -> Line {
+        let is_first = !self.is_ready;
+        self.is_ready = true;
+        if is_first && self.has_label && !self.is_recorded {
+            note("warning: --label has no effect, since the relay does not record this node.");
+        }
         let environment: serde_json::Map<_, _> =
             self.source.environment().iter().map(|(name, value)| ((*name).into(), json!(value))).collect();
         let expires =
-            humantime::format_rfc3339_seconds(links.expires.min(SystemTime::now() + MAX_LIFETIME)).to_string();
-        let NewLinks { urls, text: listed } = NewLinks::new(links);
+            humantime::format_rfc3339_seconds(links.expires.min(SystemTime::now() + MAX_PRINTED_LIFETIME)).to_string();
+        let until = expires.replace('T', " ").replace('Z', " UTC");
+        let LinkListing { urls, text: listed } = LinkListing::new(links);
+
         let mut json = json!({ "event": if is_first { "ready" } else { "link" } });
         for (key, url) in urls {
             json[key] = url;
         }
-        if is_first && self.has_label && !self.is_recorded {
-            note("warning: --label has no effect, since the relay does not record this node.");
-        }
         json["recorded"] = self.is_recorded.into();
-        let until = expires.replace('T', " ").replace('Z', " UTC");
-        (json["expires"], json["allow"]) = (expires.into(), self.allow.names().into());
-        (json["source"], json["encoder"], json["environment"]) =
-            (self.source.description().into(), json!(self.encoder), environment.into());
-        let text = match is_first {
-            true => self.introduction(&links.watch, &listed, &until),
-            false => format!("New links, good until {until}:\n\n{listed}"),
+        json["expires"] = expires.into();
+        json["allow"] = self.allow.names().into();
+        json["source"] = self.source.description().into();
+        json["encoder"] = json!(self.encoder);
+        json["environment"] = environment.into();
+        let text = if is_first {
+            self.introduction(&links.watch, &listed, &until)
+        } else {
+            format!("New links, good until {until}:\n\n{listed}")
         };
-        (json, text)
+        Line { json, text }
     }
 
     fn introduction(&self, watch: &Link, listed: &str, until: &str) -> String {
@@ -139,7 +165,9 @@ impl Reporter<'_> {
                 .as_ref()
                 .map_or(" Motion goes as still pictures.".into(), |name| format!(" Motion is encoded with {name}."));
         }
-        self.source.shortcomings().iter().for_each(|sentence| text += &format!("\n{sentence}"));
+        for sentence in self.source.shortcomings() {
+            text += &format!("\n{sentence}");
+        }
         text += &format!("\n\n{listed}\n");
         match self.relay {
             Some(relay) if relay.address().ip().is_loopback() => {
@@ -149,13 +177,12 @@ impl Reporter<'_> {
             None => {}
         }
         let ending = if self.keeps_links { ", also after a restart" } else { ", or until sharing stops" };
-        text += &match self.allow.any() {
-            true => format!(
-                "The links work until {until}{ending}. Whoever takes control is allowed: {}.",
-                self.allow.names().join(", ")
-            ),
-            false => format!("Whoever has the link can watch, but not control, until {until}{ending}."),
-        };
+        if self.allow.any() {
+            let allowed = self.allow.names().join(", ");
+            text += &format!("The links work until {until}{ending}. Whoever takes control is allowed: {allowed}.");
+        } else {
+            text += &format!("Whoever has the link can watch, but not control, until {until}{ending}.");
+        }
         if !self.watch_scopes.is_empty() {
             let scopes: Vec<_> = self.watch_scopes.iter().map(Scope::to_string).collect();
             text += &format!("\nThe links for watching also have the scopes: {}.", scopes.join(", "));
@@ -168,7 +195,7 @@ impl Reporter<'_> {
             let unit = if days == 1.0 { "day" } else { "days" };
             text += &format!("\nIt is recorded in {}, and kept for {days} {unit}.", folder.display());
         } else if self.is_recorded {
-            text += &format!("\n{RECORDED}");
+            text += &format!("\n{RECORDING_NOTICE}");
         }
         if self.allow.terminal {
             text += "\nThe terminal is a shell with your rights.";
@@ -183,9 +210,12 @@ fn lan_advice(relay: &Relay, link: &Link) -> String {
         let picture = code.render::<Dense1x2>().build();
         // Scanners want dark on light, whatever the terminal's theme.
         let is_terminal = std::io::IsTerminal::is_terminal(&std::io::stdout());
-        let (on, off) = if is_terminal { ("\x1b[30;107m", "\x1b[0m") } else { ("", "") };
+        let on = if is_terminal { "\x1b[30;107m" } else { "" };
+        let off = if is_terminal { "\x1b[0m" } else { "" };
         text += "The link for watching:\n";
-        picture.lines().for_each(|line| text += &format!("  {on}{line}{off}\n"));
+        for line in picture.lines() {
+            text += &format!("  {on}{line}{off}\n");
+        }
     }
     let mut others = Vec::new();
     for ip in lan_addresses() {

@@ -1,13 +1,13 @@
-//! The thread behind a recording's window: it keeps the time, paints, and acts on the keys.
+//! The paint thread of a recording's window: it runs the playback clock, paints, and handles the shortcuts.
 
 use std::{sync::Arc, time::Duration};
 
-use framewire_engine::{Problem, Recording, Size};
-use framewire_relay::command::{self, printable};
-use tokio::{
-    sync::mpsc,
-    time::{Instant, sleep_until},
+use framewire_command as command;
+use framewire_engine::{
+    Problem, Recording, Size,
+    render::{format_time, gap_notice},
 };
+use tokio::{sync::mpsc, time::Instant};
 use winit::{
     event::WindowEvent,
     keyboard::{Key, NamedKey},
@@ -15,177 +15,184 @@ use winit::{
 };
 
 use super::{
-    keys, no_window,
-    session::{MESSAGE_TIME, next_monitor, toggle_full_screen},
-    stage::Stage,
+    keymap,
+    surface::WindowSurface,
+    window::{MESSAGE_DURATION, TitleBar, next_monitor, sleep_until_first, toggle_full_screen, window_error},
 };
 
 const SHORTCUTS: &str = "Space: play or pause. Left, Right: 1 s. Page Down, Page Up: 10 s. Home, End. Up, Down: the speed. \
                          S: skip still stretches. M: the next monitor. F or F11: full screen. ?: this list.";
-const FASTEST: u32 = 16;
-const FRAME: Duration = Duration::from_millis(16);
+const MAX_SPEED: u32 = 16;
+const MIN_FRAME_INTERVAL: Duration = Duration::from_millis(16);
 const SECOND: Duration = Duration::from_secs(1);
-/// How long a still picture stays when still stretches are skipped.
-const LINGER: Duration = Duration::from_millis(500);
+/// How long a still picture is shown before the rest of its stretch is skipped.
+const SKIP_DELAY: Duration = Duration::from_millis(500);
 
-/// As in `1:05` or `2:01:05`.
-pub(crate) fn clock(time: Duration) -> String {
-    match time.as_secs() {
-        seconds @ ..3600 => format!("{}:{:02}", seconds / 60, seconds % 60),
-        seconds => format!("{}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60),
-    }
+/// A position in the recording, and when it was on the screen.
+#[derive(Clone, Copy)]
+struct PlaybackClock {
+    position: Duration,
+    at: Instant,
 }
 
-pub(crate) fn gap_notice(gap: &Problem) -> String {
-    printable(&format!("The recording has a gap here. {gap}"))
+impl PlaybackClock {
+    fn start(position: Duration) -> Self {
+        Self { position, at: Instant::now() }
+    }
 }
 
 pub(super) struct Player {
     recording: Recording,
     window: Arc<Window>,
-    stage: Stage,
-    /// While it plays: a moment of the recording, and when that was on the screen.
-    playing: Option<(Duration, Instant)>,
+    title_bar: TitleBar,
+    surface: WindowSurface,
+    /// `None` while paused.
+    clock: Option<PlaybackClock>,
     speed: u32,
     skips_stills: bool,
     changed_at: Instant,
-    title: String,
-    /// The list of keys is shown until then.
+    /// The list of shortcuts is shown until then.
     help_until: Instant,
 }
 
 impl Player {
-    pub(super) fn new(recording: Recording, window: Arc<Window>, stage: Stage) -> Self {
-        let (now, title) = (Instant::now(), String::new());
-        let playing = Some((recording.position(), now));
+    pub(super) fn new(recording: Recording, window: Arc<Window>, surface: WindowSurface) -> Self {
+        let clock = PlaybackClock::start(recording.position());
         Self {
             recording,
+            title_bar: TitleBar::new(window.clone()),
             window,
-            stage,
-            playing,
+            surface,
+            clock: Some(clock),
             speed: 1,
             skips_stills: false,
-            changed_at: now,
-            title,
-            help_until: now,
+            changed_at: clock.at,
+            help_until: clock.at,
         }
     }
 
     /// Plays until the window closes.
     pub(super) async fn run(mut self, mut events: mpsc::UnboundedReceiver<WindowEvent>) -> Result<(), Problem> {
-        let (mut stop_signal, mut size) = (std::pin::pin!(command::stop_signal()?), self.window.inner_size());
+        let mut stop_signal = std::pin::pin!(command::stop_signal()?);
+        let mut size = self.window.inner_size();
         loop {
             self.advance()?;
-            self.stage.set_notice(self.recording.gap().map(gap_notice));
-            self.stage.set_banner((Instant::now() < self.help_until).then(|| SHORTCUTS.into()));
-            self.stage.present(&self.recording, Size::new(size.width, size.height)).map_err(no_window)?;
-            self.set_title();
-            let due = self.due().into_iter().chain(Some(self.help_until).filter(|&until| until > Instant::now())).min();
+            let shows_help = Instant::now() < self.help_until;
+            self.surface.set_notice(self.recording.gap().map(gap_notice));
+            self.surface.set_banner(shows_help.then(|| SHORTCUTS.into()));
+            self.surface.present(&self.recording, Size::new(size.width, size.height)).map_err(window_error)?;
+            self.update_title();
+            let deadlines = [self.next_deadline(), shows_help.then_some(self.help_until)];
             tokio::select! {
                 event = events.recv() => match event {
-                    Some(WindowEvent::Resized(new)) => {
-                        size = new;
-                        self.stage.repaint();
+                    Some(WindowEvent::Resized(new_size)) => {
+                        size = new_size;
+                        self.surface.invalidate();
                     }
                     Some(WindowEvent::KeyboardInput { event, is_synthetic: false, .. }) if event.state.is_pressed() => {
-                        self.on_key(keys::shortcut(&event).as_ref())?;
+                        self.on_shortcut(keymap::shortcut(&event).as_ref())?;
                     }
                     Some(_) => {}
                     None => return Ok(()),
                 },
-                Some(()) = async { sleep_until(due?).await; Some(()) } => {}
+                () = sleep_until_first(deadlines) => {}
                 () = &mut stop_signal => return Ok(()),
             }
         }
     }
 
-    /// When the picture or the title's clock next changes.
-    fn due(&self) -> Option<Instant> {
-        let ((from, at), position) = (self.playing?, self.recording.position());
-        let next = self.recording.next_change().unwrap_or(Duration::MAX).min(position + LINGER / 2);
-        Some((at + next.saturating_sub(from) / self.speed).max(self.changed_at + FRAME))
+    /// When the picture or the time in the title next changes.
+    fn next_deadline(&self) -> Option<Instant> {
+        let clock = self.clock?;
+        let next_tick = self.recording.position() + SKIP_DELAY / 2;
+        let next = self.recording.next_change().unwrap_or(Duration::MAX).min(next_tick);
+        Some((clock.at + next.saturating_sub(clock.position) / self.speed).max(self.changed_at + MIN_FRAME_INTERVAL))
     }
 
     fn advance(&mut self) -> Result<(), Problem> {
-        let Some((from, at)) = self.playing else { return Ok(()) };
-        let (now, next) = (from + at.elapsed() * self.speed, self.recording.next_change());
-        let skipped = next.unwrap_or(self.recording.duration());
-        if self.skips_stills && self.changed_at.elapsed() >= LINGER && skipped > now {
-            self.jump(skipped)?;
+        let Some(clock) = self.clock else { return Ok(()) };
+        let now = clock.position + clock.at.elapsed() * self.speed;
+        let next_change = self.recording.next_change().unwrap_or(self.recording.duration());
+        if self.skips_stills && self.changed_at.elapsed() >= SKIP_DELAY && next_change > now {
+            self.seek(next_change)?;
         } else if now > self.recording.position() + SECOND * self.speed {
             // Where decoding does not keep up, the clock waits for it.
-            self.jump(self.recording.position() + SECOND)?;
+            self.seek(self.recording.position() + SECOND)?;
         } else {
             self.show(now)?;
         }
-        self.playing.take_if(|_| self.recording.position() >= self.recording.duration());
+        if self.recording.position() >= self.recording.duration() {
+            self.clock = None;
+        }
         Ok(())
     }
 
-    fn show(&mut self, to: Duration) -> Result<(), Problem> {
-        let next = self.recording.next_change();
-        self.recording.seek(to)?;
-        if self.recording.next_change() != next {
+    fn show(&mut self, position: Duration) -> Result<(), Problem> {
+        let next_change = self.recording.next_change();
+        self.recording.seek(position)?;
+        if self.recording.next_change() != next_change {
             self.changed_at = Instant::now();
         }
-        self.stage.picture_changed(&self.recording);
-        self.stage.pointer_changed(&self.recording);
+        self.surface.on_picture_changed(&self.recording);
+        self.surface.on_pointer_changed(&self.recording);
         Ok(())
     }
 
-    /// Also sets the clock.
-    fn jump(&mut self, to: Duration) -> Result<(), Problem> {
-        self.show(to)?;
-        self.playing = self.playing.map(|_| (self.recording.position(), Instant::now()));
+    /// Shows a position, and restarts a running clock from there.
+    fn seek(&mut self, position: Duration) -> Result<(), Problem> {
+        self.show(position)?;
+        if let Some(clock) = &mut self.clock {
+            *clock = PlaybackClock::start(self.recording.position());
+        }
         Ok(())
     }
 
-    fn on_key(&mut self, key: Key<&str>) -> Result<(), Problem> {
-        let (mut to, end) = (self.recording.position(), self.recording.duration());
+    fn on_shortcut(&mut self, key: Key<&str>) -> Result<(), Problem> {
+        let mut position = self.recording.position();
+        let end = self.recording.duration();
         match key {
             Key::Named(NamedKey::Space) | Key::Character("k") => {
-                self.playing = self.playing.is_none().then(|| (to, Instant::now()));
-                to = if to >= end { Duration::ZERO } else { to };
+                self.clock = if self.clock.is_some() { None } else { Some(PlaybackClock::start(position)) };
+                if position >= end {
+                    position = Duration::ZERO;
+                }
             }
-            Key::Named(NamedKey::ArrowLeft) => to = to.saturating_sub(SECOND),
-            Key::Named(NamedKey::ArrowRight) => to += SECOND,
-            Key::Named(NamedKey::PageDown) => to = to.saturating_sub(10 * SECOND),
-            Key::Named(NamedKey::PageUp) => to += 10 * SECOND,
-            Key::Named(NamedKey::Home) => to = Duration::ZERO,
-            Key::Named(NamedKey::End) => to = end,
-            Key::Named(NamedKey::ArrowUp) => self.speed = (2 * self.speed).min(FASTEST),
+            Key::Named(NamedKey::ArrowLeft) => position = position.saturating_sub(SECOND),
+            Key::Named(NamedKey::ArrowRight) => position += SECOND,
+            Key::Named(NamedKey::PageDown) => position = position.saturating_sub(10 * SECOND),
+            Key::Named(NamedKey::PageUp) => position += 10 * SECOND,
+            Key::Named(NamedKey::Home) => position = Duration::ZERO,
+            Key::Named(NamedKey::End) => position = end,
+            Key::Named(NamedKey::ArrowUp) => self.speed = (2 * self.speed).min(MAX_SPEED),
             Key::Named(NamedKey::ArrowDown) => self.speed = self.speed.div_ceil(2),
-            Key::Character("s") => self.skips_stills ^= true,
+            Key::Character("s") => self.skips_stills = !self.skips_stills,
             Key::Character("m") => {
-                let shown = self.recording.monitor().map_or("", |monitor| &monitor.name);
-                self.recording.set_monitor(next_monitor(self.recording.monitors(), shown).as_deref())?;
-                self.stage.repaint();
+                let current = self.recording.monitor().map_or("", |monitor| &monitor.name);
+                self.recording.set_monitor(next_monitor(self.recording.monitors(), current).as_deref())?;
+                self.surface.invalidate();
             }
             Key::Named(NamedKey::F11) | Key::Character("f") => toggle_full_screen(&self.window),
-            Key::Character("?") => self.help_until = Instant::now() + MESSAGE_TIME,
+            Key::Character("?") => self.help_until = Instant::now() + MESSAGE_DURATION,
             Key::Named(NamedKey::Escape) => {
                 self.help_until = Instant::now();
                 self.window.set_fullscreen(None);
             }
             _ => return Ok(()),
         }
-        self.jump(to)
+        self.seek(position)
     }
 
-    fn set_title(&mut self) {
+    fn update_title(&mut self) {
         let recording = &self.recording;
-        let facts = [
-            Some(format!("{} of {}", clock(recording.position()), clock(recording.duration()))),
-            self.playing.is_none().then(|| "paused".into()),
+        let details = [
+            Some(format!("{} of {}", format_time(recording.position()), format_time(recording.duration()))),
+            self.clock.is_none().then(|| "paused".into()),
             (self.speed > 1).then(|| format!("{}x", self.speed)),
             self.skips_stills.then(|| "skipping stills".into()),
             recording.holder().map(|holder| format!("{} has control", holder.name)),
         ];
+        let details: Vec<_> = details.into_iter().flatten().collect();
         let name = [recording.node(), recording.label()].join(" ");
-        let facts: Vec<_> = facts.into_iter().flatten().collect();
-        let title = printable(&format!("{}: {} - framewire", name.trim(), facts.join(", ")));
-        if std::mem::replace(&mut self.title, title) != self.title {
-            self.window.set_title(&self.title);
-        }
+        self.title_bar.set(&format!("{}: {}", name.trim(), details.join(", ")));
     }
 }

@@ -1,5 +1,5 @@
-//! Runs of pixels chosen by their content alone, so that the same ones are chosen wherever the content lies.
-//! Finding an anchor in two places suggests a shift. Hashes only ever suggest: pixels are compared before any is reused.
+//! Anchors are runs of pixels chosen by content alone, so the same runs are chosen wherever the content lies.
+//! An anchor found at two positions suggests a shift. Hashes are only hints: pixels are compared before any is reused.
 
 use framewire_sys::{HASH_WINDOW, Simd};
 
@@ -8,8 +8,8 @@ use crate::{
     picture::View,
 };
 
-/// One window in 64 is an anchor.
-const RARE: u32 = u32::MAX / 64;
+/// A window whose hash is below this limit is an anchor: one window in 64.
+const ANCHOR_HASH_LIMIT: u32 = u32::MAX / 64;
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Anchor {
@@ -18,19 +18,19 @@ pub(super) struct Anchor {
     pub(super) y: u32,
 }
 
-pub(super) struct Scanner {
+pub(super) struct AnchorScanner {
     simd: Simd,
     hashes: Vec<u32>,
     scratch: Vec<u32>,
 }
 
-impl Scanner {
+impl AnchorScanner {
     pub(super) fn new(simd: Simd, width: u32) -> Self {
         Self { simd, hashes: vec![0; width as usize], scratch: vec![0; width as usize] }
     }
 
-    /// Visits the anchors that start in `area`, in one row of every `step`. Scans with different seeds take different
-    /// rows, some of which meet at any vertical shift.
+    /// Visits the anchors that start in `area`, in one row of every `step`. Scans with different seeds sample different
+    /// rows, so some rows coincide at any vertical shift.
     pub(super) fn scan(
         &mut self,
         picture: View<'_>,
@@ -46,10 +46,10 @@ impl Scanner {
             }
             let count = self.simd.window_hashes(row, &mut self.hashes, &mut self.scratch);
             for start in (0..count.saturating_sub(1)).step_by(64) {
-                let mut rare = self.simd.rare_hashes(&self.hashes[start..count], RARE);
+                let mut rare = self.simd.rare_hashes(&self.hashes[start..count], ANCHOR_HASH_LIMIT);
                 while rare != 0 {
-                    let at = start + rare.trailing_zeros() as usize;
-                    visit(Anchor { hash: self.hashes[at], x: area.x + at as u32, y });
+                    let offset = start + rare.trailing_zeros() as usize;
+                    visit(Anchor { hash: self.hashes[offset], x: area.x + offset as u32, y });
                     rare &= rare - 1;
                 }
             }
@@ -57,12 +57,12 @@ impl Scanner {
     }
 }
 
-/// Where in a table of `length`, a power of two, a hash belongs.
+/// A hash's index in a table of `length` entries, which must be a power of two.
 pub(super) fn bucket(hash: u32, length: usize) -> usize {
     (hash ^ hash >> 13) as usize & (length - 1)
 }
 
-/// Appends `rect` to a list in tile order, joining it to the last one if they lie in neighbouring tiles of one band.
+/// Appends `rect` to a list in tile order, or merges it with the last entry if that is in the tile to its left.
 pub(super) fn push_joined(areas: &mut Vec<Rect>, rect: Rect) {
     match areas.last_mut() {
         Some(last) if last.y / TILE == rect.y / TILE && last.right().div_ceil(TILE) == rect.x / TILE => {
@@ -72,26 +72,27 @@ pub(super) fn push_joined(areas: &mut Vec<Rect>, rect: Rect) {
     }
 }
 
-/// Counts votes, of which it takes a bounded number.
-pub(super) struct Ballot<T> {
+/// Counts votes for candidates. Votes beyond `MAX_VOTES` are ignored.
+pub(super) struct VoteCounter<T> {
     votes: Vec<T>,
     ranking: Vec<(u32, T)>,
 }
 
-impl<T: Copy + Ord> Ballot<T> {
-    const MOST_VOTES: usize = 4096;
+impl<T: Copy + Ord> VoteCounter<T> {
+    const MAX_VOTES: usize = 4096;
 
     pub(super) fn new() -> Self {
-        Self { votes: Vec::with_capacity(Self::MOST_VOTES), ranking: Vec::with_capacity(Self::MOST_VOTES) }
+        Self { votes: Vec::with_capacity(Self::MAX_VOTES), ranking: Vec::with_capacity(Self::MAX_VOTES) }
     }
 
     pub(super) fn vote(&mut self, candidate: T) {
-        if self.votes.len() < Self::MOST_VOTES {
+        if self.votes.len() < Self::MAX_VOTES {
             self.votes.push(candidate);
         }
     }
 
-    /// Ends the ballot. Of votes that are `alike`, which sort together, one stands for all.
+    /// Returns the counts, highest first, and clears the votes. Votes that are `alike` must sort together, and count as
+    /// votes for their median.
     pub(super) fn ranking(&mut self, alike: impl FnMut(&T, &T) -> bool) -> &[(u32, T)] {
         self.votes.sort_unstable();
         self.ranking.clear();

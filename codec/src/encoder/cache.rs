@@ -1,61 +1,71 @@
-//! Steers the viewer's cache: saves tiles as they leave the screen, and finds them when they come back.
+//! Manages the viewer's tile cache: saves tiles as they leave the screen, and finds them when they come back.
 //!
-//! Slots are used in a ring. The tiles saved by one update make a *sheet*, a partial copy of the screen as it was then.
-//! What returns to the same place is found through each tile's history; what returns elsewhere, through anchors.
+//! Slots are used as a ring. The tiles saved by one update form a *snapshot*, a partial copy of the screen at that
+//! time. Content that returns to the same position is found through each tile's history, and other content through
+//! anchors.
 
 use std::time::Duration;
 
 use framewire_sys::{HASH_WINDOW, Simd};
 
 use super::{
-    anchors::{Anchor, Ballot, Scanner, bucket, push_joined},
-    block::{Block, differing},
-    changes::Changes,
+    anchors::{Anchor, AnchorScanner, VoteCounter, bucket, push_joined},
+    changes::ChangeMap,
     glyphs::GLYPH_SLOTS,
-    reference::{LAST_STAMP, Reference, stamp_of},
+    reference::{MAX_STAMP, Reference, stamp_of},
+    tile_mask::{TileMask, diff_bits},
 };
 use crate::{
-    format::{MOST_SLOTS, Script, op},
+    format::{MAX_SLOTS, Script, op},
     geometry::{Grid, Rect, Shift},
     picture::View,
-    slots::{SLOT, Slots},
+    slots::{SLOT_SIZE, Slots},
 };
 
 /// How many screens the cache holds.
-const SCREENS: usize = 5;
+const CACHED_SCREENS: usize = 5;
 /// How many earlier contents of one tile are tried.
-const HISTORY: usize = 8;
+const HISTORY_LENGTH: usize = 8;
 /// Anchors are kept for one row in this many.
 const INDEX_STEP: u32 = 4;
-const MOST_SHEETS_TRIED: usize = 32;
+const MAX_CANDIDATES: usize = 32;
 /// Changed pixels that a restore must cover to be worth its bytes.
-const LEAST_GAIN: u32 = 8;
-/// Stamps step this many times in a turn of the ring.
-const STAMPS_A_TURN: u64 = 8;
+const MIN_GAIN: u32 = 8;
+/// How many times the stamp advances in one revolution of the ring.
+const STAMPS_PER_REVOLUTION: u64 = 8;
 
-/// A save, counted from 1. Its slot is this modulo the ring's length.
+/// A save's sequence number, from 1. The save's slot is this number modulo the ring's length.
 type Serial = u64;
 
 #[derive(Clone, Copy, Default)]
 struct Entry {
-    /// The first save of its sheet.
-    sheet: Serial,
+    /// The first save of this entry's snapshot.
+    snapshot: Serial,
     tile: usize,
     inexact: bool,
 }
 
 #[derive(Clone, Copy, Default)]
-struct Indexed {
+struct IndexEntry {
     hash: u32,
     x: u16,
     y: u16,
     serial: Serial,
 }
 
+/// A vote for restoring a snapshot at a shift. The order of the fields is the order of sorting.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Candidate {
+    snapshot: Serial,
+    shift: Shift,
+    /// The save in which the anchor was found.
+    witness: Serial,
+}
+
 /// What a search reads and a restore changes.
-pub(super) struct Scene<'a> {
+pub(super) struct RestoreContext<'a> {
     pub(super) screen: View<'a>,
-    pub(super) changes: &'a mut Changes,
+    pub(super) changes: &'a mut ChangeMap,
     pub(super) reference: &'a mut Reference,
     pub(super) script: &'a mut Script,
     /// When to refine restored pixels that are inexact.
@@ -69,31 +79,31 @@ pub(super) struct Cache {
     entries: Vec<Entry>,
     /// The saves that the viewer holds.
     held: std::ops::Range<Serial>,
-    /// The first save of the sheet being made.
-    sheet: Serial,
+    /// The first save of the current snapshot.
+    snapshot: Serial,
     /// For each tile, the latest saves made from it, newest first.
-    history: Vec<[Serial; HISTORY]>,
-    index: Vec<Indexed>,
+    history: Vec<[Serial; HISTORY_LENGTH]>,
+    index: Vec<IndexEntry>,
     areas: Vec<Rect>,
-    ballot: Ballot<(Serial, Shift, Serial)>,
+    vote_counter: VoteCounter<Candidate>,
     /// Pixels restored in this update.
     restored: usize,
 }
 
 impl Cache {
     pub(super) fn new(simd: Simd, grid: Grid) -> Self {
-        let count = (SCREENS * grid.count()).clamp(64, MOST_SLOTS - GLYPH_SLOTS);
+        let count = (CACHED_SCREENS * grid.count()).clamp(64, MAX_SLOTS - GLYPH_SLOTS);
         Self {
             simd,
             grid,
             slots: Slots::new(count),
             entries: vec![Entry::default(); count],
             held: 1..1,
-            sheet: 1,
-            history: vec![[0; HISTORY]; grid.count()],
-            index: vec![Indexed::default(); (16 * count).next_power_of_two()],
+            snapshot: 1,
+            history: vec![[0; HISTORY_LENGTH]; grid.count()],
+            index: vec![IndexEntry::default(); (16 * count).next_power_of_two()],
             areas: Vec::with_capacity(grid.count()),
-            ballot: Ballot::new(),
+            vote_counter: VoteCounter::new(),
             restored: 0,
         }
     }
@@ -106,11 +116,11 @@ impl Cache {
         self.restored
     }
 
-    pub(super) fn warm(&mut self) {
-        self.slots.warm(self.grid.count());
+    pub(super) fn prefault(&mut self) {
+        self.slots.prefault(self.grid.count());
     }
 
-    pub(super) fn forget(&mut self) {
+    pub(super) fn invalidate(&mut self) {
         self.held.start = self.held.end;
     }
 
@@ -119,150 +129,170 @@ impl Cache {
     }
 
     fn stamp(&self) -> u32 {
-        (self.held.end * STAMPS_A_TURN / self.entries.len() as u64 % u64::from(LAST_STAMP)) as u32 + 1
+        (self.held.end * STAMPS_PER_REVOLUTION / self.entries.len() as u64 % u64::from(MAX_STAMP)) as u32 + 1
     }
 
-    /// Whether the pixels that a tile is about to lose are worth saving, and are not in the cache or not for much longer.
-    pub(super) fn lacks(&self, reference: View<'_>, tile: usize, lost: &Block) -> bool {
-        let (old, now) = (reference.crop(lost.area), self.stamp());
+    /// Whether the pixels that a tile is about to lose are worth saving, and are either not cached or soon to be
+    /// evicted.
+    pub(super) fn needs_save(&self, reference: View<'_>, tile: usize, lost: &TileMask) -> bool {
+        let old = reference.crop(lost.area);
+        let now = self.stamp();
         let is_stale = |(y, bits): (u32, u64)| {
             let stamp = stamp_of(old.row(y)[bits.trailing_zeros() as usize]);
-            stamp == 0 || u64::from((now + LAST_STAMP - stamp) % LAST_STAMP) >= STAMPS_A_TURN - 2
+            stamp == 0 || u64::from((now + MAX_STAMP - stamp) % MAX_STAMP) >= STAMPS_PER_REVOLUTION - 2
         };
         lost.used_rows().any(is_stale) && reference.crop(self.grid.rect(tile)).flat_colour(self.simd).is_none()
     }
 
-    /// Whether a run of pixels was saved from where it now is, as far as its first tile goes.
+    /// Whether the cache holds a run of pixels at its current position. Only the run's first tile is checked.
     pub(super) fn has_in_place(&self, screen: View<'_>, run: Rect) -> bool {
         self.grid.under(run).take(1).any(|tile| {
-            let (area, history) = (self.grid.rect(tile), self.history[tile].into_iter());
+            let area = self.grid.rect(tile);
+            let history = self.history[tile].into_iter();
             let run = run.intersection(area);
-            let saved = history
+            let mut saved = history
                 .filter(|serial| self.held.contains(serial))
                 .map(|serial| self.slots.view(self.slot(serial)).crop(run.within(area)));
-            saved.into_iter().any(|saved| differing(self.simd, screen.crop(run).row(0), saved.row(0)) == 0)
+            saved.any(|saved| diff_bits(self.simd, screen.crop(run).row(0), saved.row(0)) == 0)
         })
     }
 
-    pub(super) fn begin_sheet(&mut self) {
-        self.sheet = self.held.end;
+    pub(super) fn begin_snapshot(&mut self) {
+        self.snapshot = self.held.end;
     }
 
-    pub(super) fn save(&mut self, tile: usize, reference: &mut Reference, scanner: &mut Scanner, script: &mut Script) {
-        let (serial, rect) = (self.held.end, self.grid.rect(tile));
+    pub(super) fn save(
+        &mut self,
+        tile: usize,
+        reference: &mut Reference,
+        scanner: &mut AnchorScanner,
+        script: &mut Script,
+    ) {
+        let serial = self.held.end;
+        let rect = self.grid.rect(tile);
         let slot = self.slot(serial);
         reference.stamp(rect, self.stamp());
         self.slots.save(slot, reference.view().crop(rect));
         script.byte(op::SAVE).slot(GLYPH_SLOTS + slot).rect(rect);
 
-        self.entries[slot] = Entry { sheet: self.sheet, tile, inexact: reference.may_be_inexact(tile) };
+        self.entries[slot] = Entry { snapshot: self.snapshot, tile, inexact: reference.may_be_inexact(tile) };
         self.held = self.held.start.max((serial + 1).saturating_sub(self.entries.len() as u64))..serial + 1;
         self.history[tile].rotate_right(1);
         self.history[tile][0] = serial;
         scanner.scan(reference.view(), rect, (INDEX_STEP, 3), |anchor| {
-            let at = bucket(anchor.hash, self.index.len());
-            self.index[at] = Indexed { hash: anchor.hash, x: anchor.x as u16, y: anchor.y as u16, serial };
+            let position = bucket(anchor.hash, self.index.len());
+            self.index[position] = IndexEntry { hash: anchor.hash, x: anchor.x as u16, y: anchor.y as u16, serial };
         });
     }
 
-    /// Restores what has come back to where it was saved from.
-    pub(super) fn restore_in_place(&mut self, scene: &mut Scene<'_>, consider: impl Fn(usize) -> bool) {
+    /// Restores content that has returned to the position that it was saved from.
+    pub(super) fn restore_in_place(&mut self, context: &mut RestoreContext<'_>, consider: impl Fn(usize) -> bool) {
         self.restored = 0;
-        for i in 0..scene.changes.tiles().len() {
-            let (tile, _) = scene.changes.tiles()[i];
+        for i in 0..context.changes.tiles().len() {
+            let (tile, _) = context.changes.tiles()[i];
             if !self.held.contains(&self.history[tile][0]) || !consider(tile) {
                 continue;
             }
-            let mut changed = scene.changes.block(self.grid.rect(tile));
+            let mut changed = context.changes.mask(self.grid.rect(tile));
             for serial in self.history[tile] {
                 if self.held.contains(&serial) && !changed.is_empty() {
-                    self.restore(scene, serial, Shift::default(), &mut changed);
+                    self.restore(context, serial, Shift::default(), &mut changed);
                 }
             }
         }
-        scene.changes.prune();
+        context.changes.prune();
     }
 
-    /// Restores what has come back anywhere else.
+    /// Restores content that has returned at any other position.
     pub(super) fn restore_shifted(
         &mut self,
-        scene: &mut Scene<'_>,
-        scanner: &mut Scanner,
+        context: &mut RestoreContext<'_>,
+        scanner: &mut AnchorScanner,
         consider: impl Fn(usize) -> bool,
     ) {
         if self.held.is_empty() {
             return;
         }
         self.areas.clear();
-        for &(_, bounds) in scene.changes.tiles().iter().filter(|&&(tile, _)| consider(tile)) {
+        for &(_, bounds) in context.changes.tiles().iter().filter(|&&(tile, _)| consider(tile)) {
             push_joined(&mut self.areas, bounds);
         }
         let step = (self.areas.iter().map(|area| area.area()).sum::<usize>() as u32 >> 17).clamp(1, 8);
         let mut vote = |anchor: Anchor| {
             let found = self.index[bucket(anchor.hash, self.index.len())];
-            let is_changed = || scene.changes.word(anchor.x, anchor.y, HASH_WINDOW as u32) != 0;
+            let is_changed = || context.changes.word(anchor.x, anchor.y, HASH_WINDOW as u32) != 0;
             if found.hash == anchor.hash && self.held.contains(&found.serial) && is_changed() {
-                let sheet = self.entries[(found.serial % self.entries.len() as u64) as usize].sheet;
+                let snapshot = self.entries[(found.serial % self.entries.len() as u64) as usize].snapshot;
                 let shift = Shift::between((found.x.into(), found.y.into()), (anchor.x, anchor.y));
-                self.ballot.vote((sheet, shift, found.serial));
+                self.vote_counter.vote(Candidate { snapshot, shift, witness: found.serial });
             }
         };
-        self.areas.iter().for_each(|&area| scanner.scan(scene.screen, area, (step, 4), &mut vote));
-        let ranking = self.ballot.ranking(|a, b| (a.0, a.1) == (b.0, b.1));
-        let candidates: [_; MOST_SHEETS_TRIED] = std::array::from_fn(|place| ranking.get(place).copied());
-        for (_, (sheet, shift, witness)) in candidates.into_iter().flatten() {
-            // Most false candidates are a word that the pages share, and fail in the tile that suggested them.
-            if self.restore_at(scene, witness, shift) {
-                let mut serial = sheet.max(self.held.start);
-                while serial < self.held.end && self.entries[self.slot(serial)].sheet == sheet {
-                    self.restore_at(scene, serial, shift);
+        for &area in &self.areas {
+            scanner.scan(context.screen, area, (step, 4), &mut vote);
+        }
+        let ranking = self.vote_counter.ranking(|a, b| a.snapshot == b.snapshot && a.shift == b.shift);
+        let candidates: [_; MAX_CANDIDATES] = std::array::from_fn(|rank| ranking.get(rank).copied());
+        for (_, Candidate { snapshot, shift, witness }) in candidates.into_iter().flatten() {
+            // Most false candidates come from a word that two pages share, and fail in the tile that suggested them.
+            if self.restore_at(context, witness, shift) {
+                let mut serial = snapshot.max(self.held.start);
+                while serial < self.held.end && self.entries[self.slot(serial)].snapshot == snapshot {
+                    self.restore_at(context, serial, shift);
                     serial += 1;
                 }
             }
         }
-        scene.changes.prune();
+        context.changes.prune();
     }
 
-    fn restore_at(&mut self, scene: &mut Scene<'_>, serial: Serial, shift: Shift) -> bool {
+    fn restore_at(&mut self, context: &mut RestoreContext<'_>, serial: Serial, shift: Shift) -> bool {
         let saved = self.grid.rect(self.entries[self.slot(serial)].tile);
         let target = shift.target(saved).intersection(self.grid.size.rect());
-        !target.is_empty() && self.restore(scene, serial, shift, &mut scene.changes.block(target))
+        !target.is_empty() && self.restore(context, serial, shift, &mut context.changes.mask(target))
     }
 
-    /// Restores as much of `changed` as one save, shifted, holds. Returns whether that was anything.
-    fn restore(&mut self, scene: &mut Scene<'_>, serial: Serial, shift: Shift, changed: &mut Block) -> bool {
+    /// Restores the part of `changed` that one save matches at `shift`. Returns whether anything was restored.
+    fn restore(
+        &mut self,
+        context: &mut RestoreContext<'_>,
+        serial: Serial,
+        shift: Shift,
+        changed: &mut TileMask,
+    ) -> bool {
         let slot = self.slot(serial);
         let Entry { tile, inexact, .. } = self.entries[slot];
         let in_slot = |target: Rect| shift.source(target).within(self.grid.rect(tile));
-        let (new, saved) = (scene.screen.crop(changed.area), self.slots.view(slot).crop(in_slot(changed.area)));
+        let new = context.screen.crop(changed.area);
+        let saved = self.slots.view(slot).crop(in_slot(changed.area));
 
-        let explains = |(y, bits): (u32, u64)| {
-            bits & differing(self.simd, new.row(y), saved.row(y)) == 0 && !self.simd.is_flat(new.row(y), new.row(y)[0])
+        let row_matches = |(y, bits): (u32, u64)| {
+            bits & diff_bits(self.simd, new.row(y), saved.row(y)) == 0 && !self.simd.is_flat(new.row(y), new.row(y)[0])
         };
         let rows = changed.used_rows();
-        if !rows.clone().next_back().into_iter().chain(rows.step_by(13)).any(explains) {
+        if !rows.clone().next_back().into_iter().chain(rows.step_by(13)).any(row_matches) {
             return false;
         }
 
-        let mut matching = Block::matching(self.simd, changed.area, new, saved);
-        let (least, mut restored) = (LEAST_GAIN.max(changed.count() / 8).min(changed.count()), false);
-        // Two, for the arms of the corner that a dragged window uncovers.
+        let mut matching = TileMask::matching(self.simd, changed.area, new, saved);
+        let min_gain = MIN_GAIN.max(changed.count() / 8).min(changed.count());
+        let mut restored = false;
+        // Two rectangles, for the arms of the L shape that a dragged window uncovers.
         for _ in 0..2 {
             let rect = if matching.is_full() { changed.area } else { matching.take_largest() };
-            let worth_it =
-                changed.clone().take(rect) >= least.max(1) && scene.screen.crop(rect).flat_colour(self.simd).is_none();
+            let is_worthwhile = changed.clone().take(rect) >= min_gain.max(1)
+                && context.screen.crop(rect).flat_colour(self.simd).is_none();
             // The format limits the work in one update.
-            if worth_it && self.restored < 2 * self.grid.count() * SLOT.area() {
+            if is_worthwhile && self.restored < 2 * self.grid.count() * SLOT_SIZE.area() {
                 let part = in_slot(rect);
-                scene
+                context
                     .script
                     .byte(op::RESTORE)
                     .slot(GLYPH_SLOTS + slot)
                     .uint(part.x as usize)
                     .uint(part.y as usize)
                     .rect(rect);
-                scene.reference.restore(self.slots.view(slot).crop(part), rect, inexact.then_some(scene.due));
-                scene.changes.clear(rect);
+                context.reference.restore(self.slots.view(slot).crop(part), rect, inexact.then_some(context.due));
+                context.changes.clear(rect);
                 changed.take(rect);
                 self.restored += rect.area();
                 restored = true;

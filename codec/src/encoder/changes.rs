@@ -1,33 +1,33 @@
-//! From damage, which is a hint, to the pixels that really changed and are still to be sent.
+//! Turns damage, which is only a hint, into a map of the pixels that really changed and are still to be sent.
 
 use std::ops::Range;
 
 use framewire_sys::Simd;
 
-use super::block::{Block, columns};
+use super::tile_mask::{TileMask, columns};
 use crate::{
     geometry::{Grid, Rect, TILE},
     picture::View,
 };
 
-/// Changes that touch less than this, such as typing, are neither looked for nor worth a place in the cache.
-const LEAST_AREA: usize = 2048;
-/// A move is guessed from every so many rows, before all are read.
+/// Smaller changes, such as typing, are neither searched for moves nor saved to the cache.
+const MIN_AREA: usize = 2048;
+/// Moves are guessed from one row in this many, before all rows are read.
 pub(super) const SAMPLE_STEP: u32 = 16;
 
-pub(super) struct Changes {
+pub(super) struct ChangeMap {
     grid: Grid,
     /// For each tile, the bounds of its damage.
     damage: Vec<Rect>,
     /// The bounds of all damage.
     damaged: Rect,
-    /// A bit a pixel, a word a tile's row. It is clear outside `tiles`.
+    /// One bit per pixel, so one word per row of a tile. Clear outside `tiles`.
     bits: Vec<u64>,
     /// The tiles that have a bit set, with the bounds of their bits as of the last `prune`.
     tiles: Vec<(usize, Rect)>,
 }
 
-impl Changes {
+impl ChangeMap {
     pub(super) fn new(grid: Grid) -> Self {
         let bits = vec![0; grid.columns * grid.size.height as usize];
         Self {
@@ -56,12 +56,12 @@ impl Changes {
         self.damage[tile]
     }
 
-    /// Notes that a tile needs no comparing.
-    pub(super) fn excuse(&mut self, tile: usize) {
+    /// Drops a tile's damage, so that the tile is not compared.
+    pub(super) fn skip_compare(&mut self, tile: usize) {
         self.damage[tile] = Rect::EMPTY;
     }
 
-    /// Forgets the bits, and with `as_damage`, turns them into damage to be compared again.
+    /// Clears the bits. With `as_damage`, turns them back into damage, to be compared again.
     pub(super) fn reset(&mut self, as_damage: bool) {
         while let Some((_, bounds)) = self.tiles.pop() {
             self.clear(bounds);
@@ -71,9 +71,9 @@ impl Changes {
         }
     }
 
-    /// Compares some rows of the damage. If they show too little change, it forgets them and returns `false`.
+    /// Compares a sample of the damaged rows. If they show too little change, clears the bits and returns `false`.
     pub(super) fn sample(&mut self, simd: Simd, screen: View<'_>, reference: View<'_>) -> bool {
-        if self.damaged.area() < LEAST_AREA {
+        if self.damaged.area() < MIN_AREA {
             return false;
         }
         let columns = self.grid.columns;
@@ -82,14 +82,14 @@ impl Changes {
         }
         self.prune();
         let area = |&(_, bounds): &(_, Rect)| bounds.width as usize * (bounds.height + SAMPLE_STEP) as usize;
-        let is_large = self.tiles.iter().map(area).sum::<usize>() >= LEAST_AREA;
+        let is_large = self.tiles.iter().map(area).sum::<usize>() >= MIN_AREA;
         if !is_large {
             self.reset(false);
         }
         is_large
     }
 
-    /// Compares one row in every `step` of the damage among `tiles`, which are one band's.
+    /// Compares one row in every `step` of the damage in `tiles`, which must be one band.
     pub(super) fn compare(
         &mut self,
         simd: Simd,
@@ -98,12 +98,14 @@ impl Changes {
         tiles: Range<usize>,
         step: u32,
     ) {
-        let (columns, mut first) = (self.grid.columns, tiles.start);
-        // Neighbouring tiles are compared a whole row at a time, which is what memory is fastest at.
+        let columns = self.grid.columns;
+        let mut first = tiles.start;
+        // Adjacent tiles are compared a whole row at a time, since sequential reads are the fastest.
         for run in self.damage[tiles].split(|rect| rect.is_empty()) {
             let bounds = run.iter().copied().fold(Rect::EMPTY, Rect::union);
             let span = Rect::between(bounds.x / TILE * TILE, bounds.y, bounds.right(), bounds.bottom());
-            let (across, mut any) = (span.x as usize..span.right() as usize, false);
+            let across = span.x as usize..span.right() as usize;
+            let mut any = false;
             for y in span.sampled_rows(step, 0) {
                 let bits = &mut self.bits[y as usize * columns + first % columns..][..run.len()];
                 any |= simd.diff(&screen.row(y)[across.clone()], &reference.row(y)[across.clone()], bits);
@@ -117,9 +119,11 @@ impl Changes {
     }
 
     /// Notes that all damage has been compared.
-    pub(super) fn settle(&mut self) {
+    pub(super) fn finish_compare(&mut self) {
         let damaged = std::mem::take(&mut self.damaged);
-        self.grid.under(damaged).for_each(|tile| self.damage[tile] = Rect::EMPTY);
+        for tile in self.grid.under(damaged) {
+            self.damage[tile] = Rect::EMPTY;
+        }
         self.tiles.sort_unstable_by_key(|&(tile, _)| tile);
         self.prune();
     }
@@ -128,7 +132,7 @@ impl Changes {
     pub(super) fn prune(&mut self) {
         let mut tiles = std::mem::take(&mut self.tiles);
         tiles.retain_mut(|(_, bounds)| {
-            *bounds = self.block(*bounds).bounds();
+            *bounds = self.mask(*bounds).bounds();
             !bounds.is_empty()
         });
         self.tiles = tiles;
@@ -140,23 +144,25 @@ impl Changes {
 
     /// The bits of up to 64 pixels of row `y`.
     pub(super) fn word(&self, x: u32, y: u32, width: u32) -> u64 {
-        let (at, skip) = (y as usize * self.grid.columns + (x / TILE) as usize, x % TILE);
+        let at = y as usize * self.grid.columns + (x / TILE) as usize;
+        let skip = x % TILE;
         let spill = if skip + width > TILE { self.bits[at + 1] << (TILE - skip) } else { 0 };
         (self.bits[at] >> skip | spill) & columns(0, width)
     }
 
     /// The bits of an area no larger than a tile.
-    pub(super) fn block(&self, area: Rect) -> Block {
+    pub(super) fn mask(&self, area: Rect) -> TileMask {
         if area.x % TILE + area.width > TILE {
-            return Block::from_rows(area, area.rows().map(|y| self.word(area.x, y, area.width)));
+            return TileMask::from_rows(area, area.rows().map(|y| self.word(area.x, y, area.width)));
         }
-        Block::in_words(area, &self.bits[area.y as usize * self.grid.columns..], self.grid.columns)
+        TileMask::in_words(area, &self.bits[area.y as usize * self.grid.columns..], self.grid.columns)
     }
 
     /// Notes that the viewer now has `rect`.
     pub(super) fn clear(&mut self, rect: Rect) {
         for column in rect.x / TILE..rect.right().div_ceil(TILE) {
-            let (left, right) = (rect.x.max(column * TILE), rect.right().min((column + 1) * TILE));
+            let left = rect.x.max(column * TILE);
+            let right = rect.right().min((column + 1) * TILE);
             let keep = !columns(left % TILE, right - left);
             for y in rect.rows() {
                 self.bits[y as usize * self.grid.columns + column as usize] &= keep;

@@ -9,23 +9,23 @@ use framewire_sys::Simd;
 
 use super::regions::{Coding, Patch};
 use crate::{
-    Error,
+    error::Error,
     format::{Script, op},
     photo::PhotoEncoder,
     picture::View,
 };
 
 /// Waking another thread costs about as much as coding this many pixels.
-const LEAST_SHARED_AREA: usize = 1 << 16;
-/// The bytes before a JPEG's pixels. Nearly all are the same each time, so in the script they cost about ten.
-const JPEG_HEAD: usize = 623;
+const MIN_AREA_PER_THREAD: usize = 1 << 16;
+/// The length of a JPEG's header. The header barely varies, so in the zstd stream it costs about ten bytes.
+const JPEG_HEADER_LENGTH: usize = 623;
 
 /// Threads lent to the encoder.
 pub trait Workers {
-    /// How many can run at once, the caller's included.
+    /// How many tasks can run at once, counting the calling thread.
     fn count(&self) -> usize;
 
-    /// Calls `task` once with each number below `count`, at the same time where it can, and waits for all.
+    /// Calls `task` once with each number below `count`, in parallel where possible, and waits for all calls.
     fn run(&self, count: usize, task: &(dyn Fn(usize) + Sync));
 }
 
@@ -38,22 +38,24 @@ impl Workers for OneThread {
     }
 
     fn run(&self, count: usize, task: &(dyn Fn(usize) + Sync)) {
-        (0..count).for_each(task);
+        for index in 0..count {
+            task(index);
+        }
     }
 }
 
-/// One thread's coder, and what it has coded for this update.
-struct Desk {
+/// One thread's encoder, and its output for the current update.
+struct Worker {
     encoder: PhotoEncoder,
     bytes: Vec<u8>,
-    /// Each job's patch, and its place in `bytes`.
+    /// Each finished job's patch index, and the job's range in `bytes`.
     done: Vec<(usize, std::ops::Range<usize>)>,
     failure: Option<Error>,
 }
 
 #[derive(Default)]
-pub(super) struct Jobs {
-    desks: Vec<Mutex<Desk>>,
+pub(super) struct PhotoJobs {
+    worker_states: Vec<Mutex<Worker>>,
 }
 
 pub(super) struct Batch<'a> {
@@ -65,7 +67,7 @@ pub(super) struct Batch<'a> {
     pub(super) text_quality: u8,
 }
 
-impl Jobs {
+impl PhotoJobs {
     /// Codes the `Jpeg` patches and then the `Photo` ones, and writes their operations and attachments.
     pub(super) fn run(
         &mut self,
@@ -76,26 +78,33 @@ impl Jobs {
     ) -> Result<(), Error> {
         let jobs = || batch.patches.iter().filter(|patch| matches!(patch.coding, Coding::Jpeg | Coding::Photo));
         let area: usize = jobs().map(|patch| patch.rect.area()).sum();
-        let threads = workers.count().min(jobs().count()).min(1 + area / LEAST_SHARED_AREA);
+        let threads = workers.count().min(jobs().count()).min(1 + area / MIN_AREA_PER_THREAD);
         if threads == 0 {
             return Ok(());
         }
-        while self.desks.len() < threads {
-            let desk = Desk { encoder: PhotoEncoder::new()?, bytes: Vec::new(), done: Vec::new(), failure: None };
-            self.desks.push(Mutex::new(desk));
+        while self.worker_states.len() < threads {
+            let worker = Worker { encoder: PhotoEncoder::new()?, bytes: Vec::new(), done: Vec::new(), failure: None };
+            self.worker_states.push(Mutex::new(worker));
         }
-        let (desks, next) = (&mut self.desks[..threads], AtomicUsize::new(0));
-        workers.run(threads, &|thread| desks[thread].lock().unwrap_or_else(PoisonError::into_inner).work(batch, &next));
+        let worker_states = &mut self.worker_states[..threads];
+        let next = AtomicUsize::new(0);
+        workers.run(threads, &|thread| {
+            worker_states[thread].lock().unwrap_or_else(PoisonError::into_inner).work(batch, &next)
+        });
 
         for (coding, op) in [(Coding::Jpeg, op::JPEG), (Coding::Photo, op::PHOTO)] {
-            for desk in desks.iter_mut().map(|desk| desk.get_mut().unwrap_or_else(PoisonError::into_inner)) {
-                desk.failure.take().map_or(Ok(()), Err)?;
-                for (index, place) in desk.done.iter().filter(|(index, _)| batch.patches[*index].coding == coding) {
-                    let mut data = &desk.bytes[place.clone()];
+            for worker in
+                worker_states.iter_mut().map(|worker| worker.get_mut().unwrap_or_else(PoisonError::into_inner))
+            {
+                if let Some(error) = worker.failure.take() {
+                    return Err(error);
+                }
+                for (index, range) in worker.done.iter().filter(|(index, _)| batch.patches[*index].coding == coding) {
+                    let mut data = &worker.bytes[range.clone()];
                     script.byte(op).rect(batch.patches[*index].rect);
                     if coding == Coding::Jpeg {
-                        let head = data.split_off(..JPEG_HEAD).unwrap_or_default();
-                        script.uint(head.len()).bytes.extend_from_slice(head);
+                        let header = data.split_off(..JPEG_HEADER_LENGTH).unwrap_or_default();
+                        script.uint(header.len()).bytes.extend_from_slice(header);
                     }
                     script.uint(data.len());
                     attachments.extend_from_slice(data);
@@ -106,12 +115,13 @@ impl Jobs {
     }
 }
 
-impl Desk {
+impl Worker {
     fn work(&mut self, batch: &Batch<'_>, next: &AtomicUsize) {
         self.bytes.clear();
         self.done.clear();
         loop {
-            let (index, start) = (next.fetch_add(1, Ordering::Relaxed), self.bytes.len());
+            let index = next.fetch_add(1, Ordering::Relaxed);
+            let start = self.bytes.len();
             let Some(patch) = batch.patches.get(index) else { return };
             let view = batch.picture.crop(patch.rect);
             let result = match patch.coding {
@@ -119,7 +129,9 @@ impl Desk {
                 Coding::Photo => self.encoder.exact(batch.simd, view, &mut self.bytes),
                 _ => continue,
             };
-            self.failure = self.failure.take().or(result.err());
+            if let Err(error) = result {
+                self.failure.get_or_insert(error);
+            }
             self.done.push((index, start..self.bytes.len()));
         }
     }

@@ -1,77 +1,76 @@
-//! Plans an update. Each changed pixel takes the cheapest way that fits it: a move, the cache, a fill, the zstd stream,
+//! Plans an update. Each changed pixel takes the cheapest coding that fits: a move, the cache, a fill, the zstd stream,
 //! a photograph or video.
 
 mod anchors;
-mod block;
 mod cache;
 mod changes;
-mod coarse;
-mod draft;
+mod diff_pass;
+mod downscaler;
 mod glyphs;
 mod jobs;
 mod motion;
 mod moves;
+mod quantize;
+mod rate_control;
 mod reference;
 mod regions;
 mod reuse;
-mod shrinker;
-pub(crate) mod stream;
-mod sweep;
-mod thrift;
+mod stream;
+mod tile_mask;
+mod update_builder;
 
 use std::time::Duration;
 
 use framewire_sys::Simd;
 pub use {
-    draft::Summary,
+    downscaler::Downscaler,
     jobs::{OneThread, Workers},
-    shrinker::Shrinker,
+    update_builder::UpdateStats,
 };
 
 use self::{
-    changes::Changes,
-    draft::Draft,
+    changes::ChangeMap,
     jobs::Batch,
-    motion::Motion,
-    reference::{Likeness, Reference},
+    motion::MotionDetector,
+    rate_control::{MIN_MEDIUM_JPEG_QUALITY, RateControl},
+    reference::{Fidelity, PHOTO_REFINE_DELAY, Reference},
     regions::{Coding, Content, Patch, Region},
-    reuse::{Frame, Reuse},
-    thrift::{ROUGH_JPEG, Thrift},
+    reuse::{ReuseInput, ReuseStage},
+    update_builder::UpdateBuilder,
 };
 use crate::{
-    Error,
+    error::Error,
     format::{self, op},
     geometry::{Grid, Rect, Size},
     picture::View,
     video::VideoEncoder,
 };
 
-/// How long a photograph rests before it is refined.
-const PHOTO_REST: Duration = Duration::from_millis(150);
-/// The same for what has been in motion: longer than the gap between two frames of any film.
-const MOTION_REST: Duration = Duration::from_millis(300);
-const LONGEST_WAIT: Duration = Duration::from_secs(1);
-/// The most quality that can be seen in motion.
-const MOTION_JPEG: u8 = 75;
-/// What a rough photograph becomes first, since making it exact takes ten times as long.
-const FAIR_JPEG: u8 = 60;
-/// Making what is rough fair takes about this many times fewer bytes than making a photograph exact.
-const FAIR_SAVING: usize = 8;
-/// JPEG works in squares of up to 16 pixels, which makes it wasteful on anything thinner.
-const THINNEST_JPEG: u32 = 16;
-/// A strip of fewer pixels is as cheap exactly as it is as a JPEG.
-const LEAST_JPEG_STRIP: usize = 24;
+/// How long after motion an area is refined: longer than the gap between two frames of any video.
+const MOTION_REFINE_DELAY: Duration = Duration::from_millis(300);
+/// The limit on how far a slow link extends that delay.
+const MAX_EXTRA_REFINE_DELAY: Duration = Duration::from_secs(1);
+/// Higher JPEG quality is not visible in motion.
+const MAX_MOTION_JPEG_QUALITY: u8 = 75;
+/// A low-fidelity photograph is first refined to this quality, since making it exact takes ten times as long.
+const MEDIUM_JPEG_QUALITY: u8 = 60;
+/// Refining to medium fidelity takes about this many times fewer bytes than making a photograph exact.
+const MEDIUM_SAVING: usize = 8;
+/// JPEG works in blocks of up to 16 pixels square, which makes it wasteful on anything thinner.
+const MIN_JPEG_SIDE: u32 = 16;
+/// A strip of fewer pixels costs no more exact than as a JPEG.
+const MIN_JPEG_STRIP_AREA: usize = 24;
 
-/// How much may be lost at first.
+/// How lossy an update may be.
 #[derive(Clone, Copy, Debug)]
 pub struct Quality {
     /// From 1 to 99, or 100 to send nothing lossily.
     pub jpeg: u8,
-    /// Photographs go exactly at once if an update has no more than this many pixels of them.
+    /// Photographs are sent exact at once if an update has at most this many pixels of them.
     pub exact_pixels: usize,
-    /// What is good enough to stay: 100 for exact, or else a JPEG's quality.
+    /// The quality at which refinement stops: 100 for exact, or else a JPEG quality.
     pub at_rest: u8,
-    /// About the most bytes for the still pictures of one update. What is beyond goes roughly at first.
+    /// The approximate byte limit for one update's still pictures. The excess is first sent at low fidelity.
     pub budget: usize,
 }
 
@@ -80,28 +79,28 @@ impl Quality {
     pub const EXACT: Self = Self { jpeg: 100, exact_pixels: 0, at_rest: 100, budget: usize::MAX };
 }
 
-/// What the caller lends for one update.
-pub struct Tools<'a> {
+/// What the caller provides for one update.
+pub struct EncodeContext<'a> {
     /// The time since any fixed moment.
     pub now: Duration,
     /// How long the change has had to wait for the link or the frame rate.
     pub waited: Duration,
     pub quality: Quality,
     pub workers: &'a dyn Workers,
-    /// Without one, motion goes as still pictures.
+    /// Without a video encoder, motion is sent as still pictures.
     pub video: Option<&'a mut dyn VideoEncoder>,
 }
 
-/// Encodes one lane. After an error it is out of step with its viewers, and must be replaced.
+/// Encodes one lane. After an error the encoder is out of sync with its viewers, and must be replaced.
 pub struct Encoder {
     simd: Simd,
     grid: Grid,
-    changes: Changes,
+    changes: ChangeMap,
     reference: Reference,
-    reuse: Reuse,
-    motion: Motion,
-    draft: Draft,
-    thrift: Thrift,
+    reuse: ReuseStage,
+    motion: MotionDetector,
+    builder: UpdateBuilder,
+    rate_control: RateControl,
     needs_video_key: bool,
     // Kept between updates, so that a steady stream allocates nothing.
     rects: Vec<Rect>,
@@ -110,21 +109,23 @@ pub struct Encoder {
 }
 
 impl Encoder {
-    /// Its first update is a keyframe.
+    /// The first update is a keyframe.
     pub fn new(size: Size) -> Result<Self, Error> {
         format::check_size(size)?;
-        let (simd, grid) = (Simd::best(), Grid::new(size));
-        let (mut changes, reuse) = (Changes::new(grid), Reuse::new(simd, grid));
+        let simd = Simd::best();
+        let grid = Grid::new(size);
+        let mut changes = ChangeMap::new(grid);
+        let reuse = ReuseStage::new(simd, grid);
         changes.damage(size.rect());
         Ok(Self {
             simd,
             grid,
             changes,
             reference: Reference::new(simd, grid),
-            motion: Motion::new(grid),
-            draft: Draft::new(size, reuse.cache.slot_count())?,
+            motion: MotionDetector::new(grid),
+            builder: UpdateBuilder::new(size, reuse.cache.slot_count())?,
             reuse,
-            thrift: Thrift::new(),
+            rate_control: RateControl::new(),
             needs_video_key: true,
             rects: Vec::with_capacity(grid.count()),
             regions: Vec::with_capacity(grid.count()),
@@ -132,7 +133,7 @@ impl Encoder {
         })
     }
 
-    /// Notes that `rect` may have changed. Damage piles up until the next `encode`.
+    /// Notes that `rect` may have changed. Damage accumulates until the next `encode`.
     pub fn damage(&mut self, rect: Rect) {
         self.changes.damage(rect);
     }
@@ -141,9 +142,9 @@ impl Encoder {
         !self.changes.damaged().is_empty()
     }
 
-    /// Does now what would slow the next update. Call it once the last one has left.
+    /// Pre-faults cache memory, which would otherwise slow the next update. Call this once the last update is sent.
     pub fn prepare(&mut self) {
-        self.reuse.cache.warm();
+        self.reuse.cache.prefault();
     }
 
     /// When `refine` next has work; `None` if the viewer's picture is exact.
@@ -155,40 +156,51 @@ impl Encoder {
     ///
     /// # Panics
     /// If `screen` is not of this encoder's size.
-    pub fn encode(&mut self, screen: View<'_>, tools: Tools<'_>, out: &mut Vec<u8>) -> Result<Option<Summary>, Error> {
+    pub fn encode(
+        &mut self,
+        screen: View<'_>,
+        tools: EncodeContext<'_>,
+        out: &mut Vec<u8>,
+    ) -> Result<Option<UpdateStats>, Error> {
         assert_eq!(screen.size(), self.grid.size);
-        self.draft.begin();
+        self.builder.begin();
         self.motion.skip(tools.waited);
-        let (changes, reference) = (&mut self.changes, &mut self.reference);
-        self.reuse.run(Frame { screen, now: tools.now, changes, reference, motion: &self.motion }, &mut self.draft);
+        let changes = &mut self.changes;
+        let reference = &mut self.reference;
+        self.reuse
+            .run(ReuseInput { screen, now: tools.now, changes, reference, motion: &self.motion }, &mut self.builder);
         self.regions.clear();
         self.regions
             .extend(self.changes.tiles().iter().map(|&(tile, rect)| Region::new(self.simd, screen, tile, rect)));
         self.motion.observe(&self.regions, &self.reuse.sources, tools.now);
-        let Tools { now, waited, quality, workers, video } = tools;
-        // A film's first frames would fill a slow link as JPEGs, and one that turns out to be a photograph is refined
-        // in any case. Where a JPEG would stay, it is worth waiting for a second frame.
-        let is_strained =
-            video.is_some() && !self.draft.summary.keyframe && Thrift::is_strained(&self.regions, quality.budget);
-        self.motion.set_haste(u8::from(is_strained) + u8::from(is_strained && quality.at_rest == 100));
+        let EncodeContext { now, waited, quality, workers, video } = tools;
+        // Video starts early on a slow link: the first frames would fill the link as JPEGs, and a photograph mistaken
+        // for video is refined anyway. If lossy pixels are never refined, it is worth waiting for a second frame.
+        let is_over_budget = video.is_some()
+            && !self.builder.summary.keyframe
+            && RateControl::is_over_budget(&self.regions, quality.budget);
+        self.motion.set_early_start(u8::from(is_over_budget) + u8::from(is_over_budget && quality.at_rest == 100));
         // The next frame is likely to wait as long.
-        let motion_ends = now + waited.min(LONGEST_WAIT) + MOTION_REST;
+        let motion_ends = now + waited.min(MAX_EXTRA_REFINE_DELAY) + MOTION_REFINE_DELAY;
         let in_motion =
             self.regions.iter().filter(|region| self.motion.is_repeating(region.tile)).count() * 2 > self.regions.len();
         if let Some(video) = video {
             self.send_video(screen, now, motion_ends, video);
         }
         if self.reuse.moved_diagonally {
-            regions::split_angles(self.simd, screen, &self.changes, &mut self.regions);
+            regions::split_l_shapes(self.simd, screen, &self.changes, &mut self.regions);
         }
         self.choose_stills(quality, now);
-        let (jpeg, due) =
-            if in_motion { (quality.jpeg.min(MOTION_JPEG), motion_ends) } else { (quality.jpeg, now + PHOTO_REST) };
+        let (jpeg, due) = if in_motion {
+            (quality.jpeg.min(MAX_MOTION_JPEG_QUALITY), motion_ends)
+        } else {
+            (quality.jpeg, now + PHOTO_REFINE_DELAY)
+        };
         self.send_stills(screen, Quality { jpeg, ..quality }, due, workers)?;
         self.finish(out)
     }
 
-    /// Sends the regions that are left. What goes lossily is `due` to be refined.
+    /// Sends the remaining regions. Lossy regions are refined at `due`.
     fn send_stills(
         &mut self,
         screen: View<'_>,
@@ -196,10 +208,10 @@ impl Encoder {
         due: Duration,
         workers: &dyn Workers,
     ) -> Result<(), Error> {
-        let jpeg_quality = self.thrift.fit(&mut self.regions, quality.jpeg, quality.budget);
+        let jpeg_quality = self.rate_control.fit(&mut self.regions, quality.jpeg, quality.budget);
         regions::join(self.simd, screen, &self.regions, &mut self.patches);
         if (quality.at_rest..100).contains(&jpeg_quality) {
-            cheapen_strips(&mut self.patches);
+            use_jpeg_for_strips(&mut self.patches);
         }
         let batch = Batch {
             simd: self.simd,
@@ -208,39 +220,42 @@ impl Encoder {
             jpeg_quality,
             text_quality: quality.at_rest,
         };
-        self.draft.write(&batch, workers)?;
+        self.builder.write(&batch, workers)?;
 
         let jpeg = match jpeg_quality {
-            good if good >= quality.at_rest => Likeness::Final,
-            ..ROUGH_JPEG => Likeness::Rough(due),
-            _ => Likeness::Fair(due),
+            good if good >= quality.at_rest => Fidelity::Final,
+            ..MIN_MEDIUM_JPEG_QUALITY => Fidelity::Low(due),
+            _ => Fidelity::Medium(due),
         };
         // In the order that the viewer paints them.
         let layer = |patch: &Patch| match patch.coding {
-            Coding::Mosaic(_) => (0, Likeness::Rough(due)),
+            Coding::Mosaic(_) => (0, Fidelity::Low(due)),
             Coding::Jpeg => (1, jpeg),
-            _ => (2, Likeness::Final),
+            _ => (2, Fidelity::Final),
         };
-        for turn in 0..3 {
-            for patch in self.patches.iter().filter(|patch| layer(patch).0 == turn) {
+        for current_layer in 0..3 {
+            for patch in self.patches.iter().filter(|patch| layer(patch).0 == current_layer) {
                 self.reference.draw(screen, patch.rect, layer(patch).1);
             }
         }
         Ok(())
     }
 
-    fn finish(&mut self, out: &mut Vec<u8>) -> Result<Option<Summary>, Error> {
-        let (start, text) = (out.len(), self.patches.iter().filter(|patch| patch.coding == Coding::Pixels));
-        let summary = self.draft.finish(out)?;
+    fn finish(&mut self, out: &mut Vec<u8>) -> Result<Option<UpdateStats>, Error> {
+        let start = out.len();
+        let text = self.patches.iter().filter(|patch| patch.coding == Coding::Pixels);
+        let summary = self.builder.finish(out)?;
         if summary.is_some_and(|summary| summary.mosaic == 0) {
-            self.thrift
-                .learn(text.map(|patch| patch.rect.area()).sum(), out.len() - start - self.draft.attachments.len());
+            self.rate_control.record_text_cost(
+                text.map(|patch| patch.rect.area()).sum(),
+                out.len() - start - self.builder.attachments.len(),
+            );
         }
         Ok(summary)
     }
 
-    /// Appends to `out` an update that brings about `pixels` of what has rested by `now` to `quality`, which is 100 for
-    /// exact.
+    /// Appends to `out` an update that refines roughly `pixels` pixels, of those due by `now`, to `quality`. A quality
+    /// of 100 is exact.
     pub fn refine(
         &mut self,
         now: Duration,
@@ -248,37 +263,49 @@ impl Encoder {
         quality: u8,
         workers: &dyn Workers,
         out: &mut Vec<u8>,
-    ) -> Result<Option<Summary>, Error> {
-        self.draft.begin();
-        // A request for everything at once has no use for a step between.
-        let is_rough =
-            pixels < usize::MAX && self.gather(pixels, FAIR_SAVING, |reference, tile| reference.take_rough(tile, now));
-        if !is_rough && !self.gather(pixels, 1, |reference, tile| reference.take_due(tile, now)) {
+    ) -> Result<Option<UpdateStats>, Error> {
+        self.builder.begin();
+        // A request for everything at once skips the intermediate quality.
+        let has_low_fidelity = pixels < usize::MAX
+            && self
+                .collect_refinements(pixels, MEDIUM_SAVING, |reference, tile| reference.take_low_fidelity(tile, now));
+        let has_regions =
+            has_low_fidelity || self.collect_refinements(pixels, 1, |reference, tile| reference.take_due(tile, now));
+        if !has_regions {
             return Ok(None);
         }
-        let jpeg_quality = if is_rough && quality == 100 { FAIR_JPEG } else { quality };
+        let jpeg_quality = if has_low_fidelity && quality == 100 { MEDIUM_JPEG_QUALITY } else { quality };
         for region in self.regions.iter_mut().filter(|region| jpeg_quality < 100 && suits_jpeg(region)) {
             region.coding = Coding::Jpeg;
         }
         let picture = self.reference.view();
         regions::join(self.simd, picture, &self.regions, &mut self.patches);
         if quality < 100 {
-            cheapen_strips(&mut self.patches);
+            use_jpeg_for_strips(&mut self.patches);
         }
-        self.draft.write(
+        self.builder.write(
             &Batch { simd: self.simd, picture, patches: &self.patches, jpeg_quality, text_quality: quality },
             workers,
         )?;
-        let is_fair = |patch: &&Patch| patch.coding == Coding::Jpeg && jpeg_quality < quality;
+        let is_medium = |patch: &&Patch| patch.coding == Coding::Jpeg && jpeg_quality < quality;
         let due = self.reference.next_due().unwrap_or_default();
-        self.patches.iter().filter(is_fair).for_each(|patch| self.reference.mark_fair(patch.rect, due));
-        self.patches.iter().filter(|patch| !is_fair(patch)).for_each(|patch| self.reference.mark_exact(patch.rect));
+        for patch in self.patches.iter().filter(is_medium) {
+            self.reference.mark_medium_fidelity(patch.rect, due);
+        }
+        for patch in self.patches.iter().filter(|patch| !is_medium(patch)) {
+            self.reference.mark_exact(patch.rect);
+        }
         self.finish(out)
     }
 
-    /// Lists about `pixels` of what `take` gives for each tile, counting `saving` times less of all but the strips of
-    /// photographs, which go exactly. Returns whether that is anything.
-    fn gather(&mut self, pixels: usize, saving: usize, take: impl Fn(&mut Reference, usize) -> Option<Rect>) -> bool {
+    /// Fills `regions` with about `pixels` pixels from the rectangles that `take` returns. Areas count `saving` times
+    /// less, except thin strips of photographs, which are sent exact. Returns whether any region was found.
+    fn collect_refinements(
+        &mut self,
+        pixels: usize,
+        saving: usize,
+        take: impl Fn(&mut Reference, usize) -> Option<Rect>,
+    ) -> bool {
         self.regions.clear();
         let mut taken = 0;
         for tile in 0..self.grid.count() {
@@ -295,43 +322,46 @@ impl Encoder {
         taken > 0
     }
 
-    /// Makes this lane's next updates decode after `other`'s as well as after its own. Both have just encoded the same
-    /// screen. The pixels stay; the compressor, the video and the cache start again.
+    /// Makes this lane's next updates decodable after `other`'s as well as after its own. Both must have just encoded
+    /// the same screen. The picture is kept, and the zstd stream, the video and the cache restart.
     pub fn absorb(&mut self, other: &Self) -> Result<(), Error> {
         assert_eq!(self.grid.size, other.grid.size);
-        self.reference.unite(&other.reference);
-        self.reference.forget_stamps();
-        self.reuse.cache.forget();
+        self.reference.merge(&other.reference);
+        self.reference.clear_stamps();
+        self.reuse.cache.invalidate();
         self.needs_video_key = true;
-        self.draft.restart()
+        self.builder.restart()
     }
 
-    /// Sends the regions in lasting motion as a video frame, and takes them off the list.
+    /// Sends the regions in sustained motion as a video frame, and removes them from `regions`.
     fn send_video(&mut self, screen: View<'_>, now: Duration, due: Duration, video: &mut dyn VideoEncoder) {
         let Some(area) = self.motion.choose(&mut self.regions, now) else { return };
-        let Some(frame) = video.encode(screen.crop(area), self.needs_video_key, &mut self.draft.attachments) else {
-            return self.regions.iter_mut().for_each(|region| region.coding = Coding::exact(region.content));
+        let Some(frame) = video.encode(screen.crop(area), self.needs_video_key, &mut self.builder.attachments) else {
+            for region in &mut self.regions {
+                region.coding = Coding::exact(region.content);
+            }
+            return;
         };
         self.needs_video_key = false;
         regions::join(self.simd, screen, &self.regions, &mut self.patches);
         self.regions.retain(|region| region.coding != Coding::Video);
         self.rects.clear();
         self.rects.extend(self.patches.iter().filter(|patch| patch.coding == Coding::Video).map(|patch| patch.rect));
-        self.draft.script.byte(op::VIDEO).uint(frame.codec as usize).uint(frame.flags()).rect(area);
-        self.draft.script.uint(self.draft.attachments.len()).rects(&self.rects);
+        self.builder.script.byte(op::VIDEO).uint(frame.codec as usize).uint(frame.flags()).rect(area);
+        self.builder.script.uint(self.builder.attachments.len()).rects(&self.rects);
         for &rect in &self.rects {
-            self.reference.draw(screen, rect, Likeness::Fair(due));
-            self.draft.summary.video += rect.area();
+            self.reference.draw(screen, rect, Fidelity::Medium(due));
+            self.builder.summary.video += rect.area();
         }
         self.reference.postpone(area, due);
     }
 
-    /// Decides which photographs go lossy first.
+    /// Decides which photographs are first sent as JPEG.
     fn choose_stills(&mut self, quality: Quality, now: Duration) {
         let photos = self.regions.iter().filter(|region| region.content == Content::Photo);
         let pixels: usize = photos.map(|region| region.rect.area()).sum();
         for region in self.regions.iter_mut().filter(|region| quality.jpeg < 100 && suits_jpeg(region)) {
-            // What keeps changing would not be seen exact anyway.
+            // Content that keeps changing would never be seen exact anyway.
             if pixels > quality.exact_pixels || self.motion.is_hot(region.tile, now) {
                 region.coding = Coding::Jpeg;
             }
@@ -340,12 +370,14 @@ impl Encoder {
 }
 
 fn suits_jpeg(region: &Region) -> bool {
-    region.content == Content::Photo && region.rect.width.min(region.rect.height) >= THINNEST_JPEG
+    region.content == Content::Photo && region.rect.width.min(region.rect.height) >= MIN_JPEG_SIDE
 }
 
-/// Where a JPEG is there to stay, even a thin one is cheaper than an exact strip, if it is long.
-fn cheapen_strips(patches: &mut [Patch]) {
-    for patch in patches.iter_mut().filter(|it| it.coding == Coding::Photo && it.rect.area() >= LEAST_JPEG_STRIP) {
+/// If JPEG is the final quality, even a thin JPEG is cheaper than an exact strip, provided that the strip is long.
+fn use_jpeg_for_strips(patches: &mut [Patch]) {
+    for patch in
+        patches.iter_mut().filter(|patch| patch.coding == Coding::Photo && patch.rect.area() >= MIN_JPEG_STRIP_AREA)
+    {
         patch.coding = Coding::Jpeg;
     }
 }

@@ -1,8 +1,8 @@
-//! Tells text from photographs, and joins the regions of neighbouring tiles that are coded alike.
+//! Classifies regions as flat, text or photograph, and joins adjacent regions that have the same coding.
 
 use framewire_sys::Simd;
 
-use super::changes::Changes;
+use super::changes::ChangeMap;
 use crate::{
     geometry::{Rect, TILE},
     picture::View,
@@ -16,30 +16,37 @@ pub(super) enum Content {
 }
 
 impl Content {
-    /// Text and interface repeat a neighbour or jump; a photograph drifts, and noise never repeats.
+    /// Text and UI pixels either repeat a neighbour or jump. A photograph changes gradually, and noise never repeats.
     pub(super) fn of(simd: Simd, view: View<'_>) -> Self {
         if let Some(colour) = view.flat_colour(simd) {
             return Self::Flat(colour);
         }
-        let (width, height) = (view.size().width, view.size().height);
+        let width = view.size().width;
+        let height = view.size().height;
         // A single column is read as a row.
         if width == 1 {
             let mut row = [0; TILE as usize];
-            row.iter_mut().zip(view.rows()).for_each(|(pixel, source)| *pixel = source[0]);
+            for (pixel, source) in row.iter_mut().zip(view.rows()) {
+                *pixel = source[0];
+            }
             let row = &row[..height.min(TILE) as usize];
-            return Self::judge(row.len().saturating_sub(2) as u32, simd.count_texture(&row[1..], row));
+            return Self::classify(row.len().saturating_sub(2) as u32, simd.count_texture(&row[1..], row));
         }
-        let (mut samples, mut busy, mut soft) = (0, 0, 0);
+        let mut samples = 0;
+        let mut busy = 0;
+        let mut soft = 0;
         // About 500 pixels are enough. A single row has none above it, and is compared with itself, one pixel along.
         for y in (height.min(2) - 1..height).step_by((width * height / 512).max(1) as usize) {
             let (row, above) = if y == 0 { (&view.row(0)[1..], view.row(0)) } else { (view.row(y), view.row(y - 1)) };
             let counts = simd.count_texture(row, above);
-            (samples, busy, soft) = (samples + row.len() as u32 - 1, busy + counts.0, soft + counts.1);
+            samples += row.len() as u32 - 1;
+            busy += counts.0;
+            soft += counts.1;
         }
-        Self::judge(samples, (busy, soft))
+        Self::classify(samples, (busy, soft))
     }
 
-    fn judge(samples: u32, (busy, soft): (u32, u32)) -> Self {
+    fn classify(samples: u32, (busy, soft): (u32, u32)) -> Self {
         if samples >= 16 && (soft * 5 > samples || busy * 5 > samples * 4) { Self::Photo } else { Self::Text }
     }
 }
@@ -49,7 +56,7 @@ impl Content {
 pub(super) enum Coding {
     Video,
     Jpeg,
-    /// With squares of this side.
+    /// One colour for each square of this side.
     Mosaic(u8),
     Photo,
     Pixels,
@@ -82,18 +89,18 @@ impl Region {
     }
 }
 
-/// What a dragged window uncovers at its corner is an angle, and the rectangle around that is mostly the window.
-pub(super) fn split_angles(simd: Simd, picture: View<'_>, changes: &Changes, regions: &mut Vec<Region>) {
-    for at in (0..regions.len()).rev() {
-        let Region { tile, rect, .. } = regions[at];
-        if rect.area() <= TRIFLE {
+/// Splits the L shape that a dragged window uncovers at its corner, whose bounding box is mostly the window.
+pub(super) fn split_l_shapes(simd: Simd, picture: View<'_>, changes: &ChangeMap, regions: &mut Vec<Region>) {
+    for index in (0..regions.len()).rev() {
+        let Region { tile, rect, .. } = regions[index];
+        if rect.area() <= NEGLIGIBLE_AREA {
             continue;
         }
-        let arms = changes.block(rect).bounds_in_two();
+        let arms = changes.mask(rect).split_bounds();
         if !arms[1].is_empty() && (arms[0].area() + arms[1].area()) * 2 < rect.area() {
             let [upper, lower] = arms.map(|arm| Region::new(simd, picture, tile, arm));
-            regions[at] = upper;
-            regions.insert(at + 1, lower);
+            regions[index] = upper;
+            regions.insert(index + 1, lower);
         }
     }
 }
@@ -107,32 +114,33 @@ pub(super) struct Patch {
 }
 
 /// A photograph is cut into jobs of at most this many pixels, so that several threads can share it.
-const LARGEST_JOB: usize = 1 << 17;
-/// So few pixels are not worth a look.
-const TRIFLE: usize = 512;
+const MAX_JOB_AREA: usize = 1 << 17;
+/// Areas this small are not worth analysing.
+const NEGLIGIBLE_AREA: usize = 512;
 
 impl Patch {
-    /// The patch around both, unless it would send too much besides.
-    fn joined(self, other: Self, across: bool) -> Option<Self> {
-        let (rect, needed) = (self.rect.union(other.rect), self.needed + other.needed);
-        let most = match self.coding {
+    /// The patch around both, unless that would send too many unchanged pixels.
+    fn joined(self, other: Self, is_horizontal: bool) -> Option<Self> {
+        let rect = self.rect.union(other.rect);
+        let needed = self.needed + other.needed;
+        let max_area = match self.coding {
             Coding::Fill(_) => needed,
-            // Each JPEG takes time to set up, and what lies between photographs is photograph.
-            Coding::Jpeg | Coding::Video if across => 2 * needed + 2048,
+            // Each JPEG takes time to set up, and the gap between two photographic regions is photographic too.
+            Coding::Jpeg | Coding::Video if is_horizontal => 2 * needed + 2048,
             // The blank around a line of text costs less than another operation, and words stay whole for zstd.
-            Coding::Pixels | Coding::Mosaic(_) if across => 2 * needed + 256,
+            Coding::Pixels | Coding::Mosaic(_) if is_horizontal => 2 * needed + 256,
             Coding::Pixels | Coding::Mosaic(_) | Coding::Video => needed + needed / 8 + 128,
-            Coding::Jpeg | Coding::Photo => (needed + needed / 16).min(LARGEST_JOB),
+            Coding::Jpeg | Coding::Photo => (needed + needed / 16).min(MAX_JOB_AREA),
         };
-        (self.coding == other.coding && rect.area() <= most).then_some(Self { rect, needed, ..self })
+        (self.coding == other.coding && rect.area() <= max_area).then_some(Self { rect, needed, ..self })
     }
 
-    /// Whether what lies around the text that was added to `left` is a photograph, and so far from costing nothing.
-    fn swallows_photograph(self, left: Self, simd: Simd, picture: View<'_>) -> bool {
+    /// Whether joining text onto `left` also took in a photograph, which is expensive to send as text.
+    fn includes_photograph(self, left: Self, simd: Simd, picture: View<'_>) -> bool {
         let waste = (self.rect.area() - left.rect.area()).saturating_sub(self.needed - left.needed);
         let from = if self.rect.height == left.rect.height { left.rect.right() } else { self.rect.x };
         matches!(self.coding, Coding::Pixels | Coding::Mosaic(_))
-            && waste > TRIFLE
+            && waste > NEGLIGIBLE_AREA
             && Content::of(simd, picture.crop(Rect { x: from, width: self.rect.right() - from, ..self.rect }))
                 == Content::Photo
     }
@@ -146,7 +154,7 @@ pub(super) fn join(simd: Simd, picture: View<'_>, regions: &[Region], patches: &
         let patch = Patch { rect: region.rect, coding: region.coding, needed: region.rect.area() };
         let beside = open.filter(|&(tile, _)| tile + 1 == region.tile && region.rect.x >= TILE);
         let joined = beside.and_then(|(_, left)| {
-            left.joined(patch, true).filter(|&both| !both.swallows_photograph(left, simd, picture))
+            left.joined(patch, true).filter(|&both| !both.includes_photograph(left, simd, picture))
         });
         if let (None, Some((_, done))) = (joined, open) {
             join_down(patches, done);

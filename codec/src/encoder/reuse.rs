@@ -5,96 +5,100 @@ use std::time::Duration;
 use framewire_sys::Simd;
 
 use super::{
-    PHOTO_REST,
-    anchors::Scanner,
-    block::Block,
-    cache::{Cache, Scene},
-    changes::{Changes, SAMPLE_STEP},
-    draft::Draft,
-    motion::Motion,
-    moves::{Moves, Pictures},
-    reference::Reference,
-    sweep::{Move, Sweep},
+    anchors::AnchorScanner,
+    cache::{Cache, RestoreContext},
+    changes::{ChangeMap, SAMPLE_STEP},
+    diff_pass::{DiffPass, Move},
+    motion::MotionDetector,
+    moves::{MoveDetector, Pictures},
+    reference::{PHOTO_REFINE_DELAY, Reference},
+    tile_mask::TileMask,
+    update_builder::UpdateBuilder,
 };
 use crate::{
-    format::{MOST_MOVED_RECTS, op},
+    format::{MAX_MOVED_RECTS, op},
     geometry::{Grid, Rect},
     picture::View,
 };
 
-/// Separate things that one update can move.
-const MOST_MOVES: usize = 3;
-/// A film's tiles are searched for moves in only one update of this many, in case it has become a pan.
-const FILM_SEARCH_PERIOD: u64 = 16;
+/// How many separate shifts one update can apply.
+const MAX_MOVES: usize = 3;
+/// Video tiles are searched for moves in only one update out of this many, in case the video has become a pan.
+const VIDEO_SEARCH_PERIOD: u64 = 16;
 
-pub(super) struct Reuse {
+pub(super) struct ReuseStage {
     simd: Simd,
-    scanner: Scanner,
-    moves: Moves,
-    sweep: Sweep,
+    scanner: AnchorScanner,
+    moves: MoveDetector,
+    diff_pass: DiffPass,
     pub(super) cache: Cache,
-    /// What the last update's moves read, and so uncovered unless they also filled it.
+    /// The sources of the last update's moves, which are uncovered unless a move also filled them.
     pub(super) sources: Vec<Rect>,
     pub(super) moved_diagonally: bool,
     updates: u64,
 }
 
 /// One update's pictures, and what is known of its motion.
-pub(super) struct Frame<'a> {
+pub(super) struct ReuseInput<'a> {
     pub(super) screen: View<'a>,
     pub(super) now: Duration,
-    pub(super) changes: &'a mut Changes,
+    pub(super) changes: &'a mut ChangeMap,
     pub(super) reference: &'a mut Reference,
-    pub(super) motion: &'a Motion,
+    pub(super) motion: &'a MotionDetector,
 }
 
-impl Reuse {
+impl ReuseStage {
     pub(super) fn new(simd: Simd, grid: Grid) -> Self {
-        let (scanner, moves, sweep) =
-            (Scanner::new(simd, grid.size.width), Moves::new(simd, grid), Sweep::new(simd, grid));
+        let scanner = AnchorScanner::new(simd, grid.size.width);
+        let moves = MoveDetector::new(simd, grid);
+        let diff_pass = DiffPass::new(simd, grid);
         Self {
             simd,
             scanner,
             moves,
-            sweep,
+            diff_pass,
             cache: Cache::new(simd, grid),
-            sources: Vec::with_capacity(MOST_MOVED_RECTS),
+            sources: Vec::with_capacity(MAX_MOVED_RECTS),
             moved_diagonally: false,
             updates: 0,
         }
     }
 
-    pub(super) fn run(&mut self, mut frame: Frame<'_>, draft: &mut Draft) {
+    pub(super) fn run(&mut self, mut input: ReuseInput<'_>, builder: &mut UpdateBuilder) {
         self.sources.clear();
         self.moved_diagonally = false;
         self.updates += 1;
-        frame.changes.reset(false);
-        if draft.summary.keyframe || !frame.changes.sample(self.simd, frame.screen, frame.reference.view()) {
-            return self.sweep.run(Move::default(), frame.screen, frame.changes, frame.reference, |_, _, _| {});
+        input.changes.reset(false);
+        if builder.summary.keyframe || !input.changes.sample(self.simd, input.screen, input.reference.view()) {
+            return self.diff_pass.run(Move::default(), input.screen, input.changes, input.reference, |_, _, _| {});
         }
-        self.move_and_save(&mut frame, draft);
+        self.move_and_save(&mut input, builder);
 
-        let Frame { screen, now, changes, reference, motion } = frame;
-        let mut scene = Scene { screen, changes, reference, script: &mut draft.script, due: now + PHOTO_REST };
-        self.cache.restore_in_place(&mut scene, |tile| !motion.is_film(tile, now));
-        self.cache.restore_shifted(&mut scene, &mut self.scanner, |tile| !motion.is_film(tile, now));
-        draft.summary.restored = self.cache.restored();
+        let ReuseInput { screen, now, changes, reference, motion } = input;
+        let mut context =
+            RestoreContext { screen, changes, reference, script: &mut builder.script, due: now + PHOTO_REFINE_DELAY };
+        self.cache.restore_in_place(&mut context, |tile| !motion.is_video(tile, now));
+        self.cache.restore_shifted(&mut context, &mut self.scanner, |tile| !motion.is_video(tile, now));
+        builder.summary.restored = self.cache.restored();
     }
 
-    fn move_and_save(&mut self, frame: &mut Frame<'_>, draft: &mut Draft) {
-        let (motion, now, search_films) = (frame.motion, frame.now, self.updates.is_multiple_of(FILM_SEARCH_PERIOD));
-        self.cache.begin_sheet();
-        for is_first in (0..MOST_MOVES).map(|round| round == 0) {
+    fn move_and_save(&mut self, input: &mut ReuseInput<'_>, builder: &mut UpdateBuilder) {
+        let motion = input.motion;
+        let now = input.now;
+        let search_video = self.updates.is_multiple_of(VIDEO_SEARCH_PERIOD);
+        self.cache.begin_snapshot();
+        for round in 0..MAX_MOVES {
+            let is_first = round == 0;
             // What a move has uncovered is new, and has not moved in some other way.
             let uncovered = self.sources.iter().copied().fold(Rect::EMPTY, Rect::union);
-            let consider = |tile, bounds| (search_films || !motion.is_film(tile, now)) && !uncovered.contains(bounds);
+            let consider = |tile, bounds| (search_video || !motion.is_video(tile, now)) && !uncovered.contains(bounds);
             let pictures = Pictures {
-                screen: frame.screen,
-                reference: frame.reference.view(),
-                changes: frame.changes,
+                screen: input.screen,
+                reference: input.reference.view(),
+                changes: input.changes,
                 cache: Some(&self.cache),
             };
-            // A film's sky matches itself at many shifts.
+            // Smooth parts of a video, such as a sky, match themselves at many shifts.
             let leniency = if motion.is_playing(now) { 2 } else { 8 };
             let attempt = self.moves.find(
                 pictures,
@@ -107,24 +111,25 @@ impl Reuse {
                 return;
             }
             let attempt = attempt.unwrap_or_default();
-            frame.changes.reset(!is_first);
-            let save = |tile, lost: &Block, reference: &mut Reference| {
+            input.changes.reset(!is_first);
+            let save = |tile, lost: &TileMask, reference: &mut Reference| {
                 if is_first
                     && !motion.is_hot(tile, now)
-                    && !motion.is_film(tile, now)
-                    && self.cache.lacks(reference.view(), tile, lost)
+                    && !motion.is_video(tile, now)
+                    && self.cache.needs_save(reference.view(), tile, lost)
                 {
-                    self.cache.save(tile, reference, &mut self.scanner, &mut draft.script);
+                    self.cache.save(tile, reference, &mut self.scanner, &mut builder.script);
                 }
             };
-            self.sweep.run(attempt, frame.screen, frame.changes, frame.reference, save);
+            self.diff_pass.run(attempt, input.screen, input.changes, input.reference, save);
 
-            let (shift, targets) = (attempt.shift, &self.sweep.targets);
+            let shift = attempt.shift;
+            let targets = &self.diff_pass.targets;
             if targets.is_empty() {
                 return;
             }
-            draft.script.byte(op::MOVE).sint(shift.dx.into()).sint(shift.dy.into()).rects(targets);
-            draft.summary.moved += targets.iter().map(|target| target.area()).sum::<usize>();
+            builder.script.byte(op::MOVE).sint(shift.dx.into()).sint(shift.dy.into()).rects(targets);
+            builder.summary.moved += targets.iter().map(|target| target.area()).sum::<usize>();
             self.moved_diagonally |= shift.dx != 0 && shift.dy != 0;
             self.sources.extend(targets.iter().map(|&target| shift.source(target)));
         }

@@ -1,37 +1,39 @@
-//! Each kind of work takes the coding meant for it.
+//! Each kind of screen activity gets the coding meant for it.
 
 use std::time::Duration;
 
-use framewire_codec::{Picture, Rect, Size, Summary};
+use framewire_codec::{Picture, Rect, Size, UpdateStats};
 use framewire_scenes::{
     Replay, Scene,
     art::{Theme, page, photograph},
     differing_pixels, psnr,
 };
 
-use crate::rough_video;
+use crate::fake_video;
 
 const SIZE: Size = Size::new(1001, 701);
 
 fn played(scene: &Scene) -> Replay {
-    let mut replay = Replay::opening(scene, rough_video::pair(1000));
+    let mut replay = Replay::opening(scene, fake_video::pair(1000));
     replay.play(scene);
     assert_eq!(replay.wrong_pixels(), 0);
     replay
 }
 
-fn bytes(updates: &[(Summary, Vec<u8>)]) -> usize {
+fn bytes(updates: &[(UpdateStats, Vec<u8>)]) -> usize {
     updates.iter().map(|(_, update)| update.len()).sum()
 }
 
-fn total(replay: &Replay, field: impl Fn(&Summary) -> usize) -> usize {
+fn total(replay: &Replay, field: impl Fn(&UpdateStats) -> usize) -> usize {
     replay.updates.iter().map(|(summary, _)| field(summary)).sum()
 }
 
 #[test]
 fn damage_without_change_sends_nothing() {
     let mut replay = Replay::opening(&Scene::switch(SIZE, 0), None);
-    replay.screen.rows_mut(SIZE.rect()).flatten().for_each(|pixel| *pixel |= 0xFF00_0000);
+    for pixel in replay.screen.rows_mut(SIZE.rect()).flatten() {
+        *pixel |= 0xFF00_0000;
+    }
     assert!(replay.send(SIZE.rect()).is_none());
 }
 
@@ -40,7 +42,8 @@ fn scrolls_are_moves_in_any_direction_and_at_any_speed() {
     for theme in [Theme::LIGHT, Theme::DARK, Theme::BITMAP] {
         let shifts = [(0, 1), (0, 300), (0, -7), (3, 0), (250, 0), (-41, 0), (17, 29), (-100, -150), (0, 2)];
         let scene = Scene::scroll(SIZE, theme, &shifts);
-        let (replay, pane) = (played(&scene), scene.steps[0][0].to);
+        let replay = played(&scene);
+        let pane = scene.steps[0][0].to;
         assert_eq!(replay.updates.len(), shifts.len());
         for ((summary, _), (dx, dy)) in replay.updates.iter().zip(shifts) {
             let uncovered = pane.area() - pane.intersection(pane.shifted(dx, dy)).area();
@@ -51,10 +54,10 @@ fn scrolls_are_moves_in_any_direction_and_at_any_speed() {
 
 #[test]
 fn two_panes_scroll_apart_in_one_update() {
-    let sheet = page(Size::new(1000, 900), Theme::LIGHT, 1);
+    let document = page(Size::new(1000, 900), Theme::LIGHT, 1);
     let show = |screen: &mut Picture, left: u32, right: u32| {
-        screen.paste(sheet.view().crop(Rect::new(0, left, 500, 701)), 0, 0);
-        screen.paste(sheet.view().crop(Rect::new(500, right, 500, 701)), 500, 0);
+        screen.paste(document.view().crop(Rect::new(0, left, 500, 701)), 0, 0);
+        screen.paste(document.view().crop(Rect::new(500, right, 500, 701)), 500, 0);
     };
     let mut replay = Replay::new(Picture::new(SIZE), None);
     show(&mut replay.screen, 100, 100);
@@ -85,9 +88,11 @@ fn a_window_brought_back_costs_next_to_nothing() {
 fn a_window_brought_back_elsewhere_comes_from_the_cache() {
     let window = page(Size::new(600, 400), Theme::LIGHT, 1);
     let mut replay = Replay::new(Picture::new(SIZE), None);
-    for place in [Some((30, 20)), None, Some((371, 283))] {
+    for position in [Some((30, 20)), None, Some((371, 283))] {
         replay.screen.fill(SIZE.rect(), 0x33_4455);
-        place.inspect(|&(x, y)| replay.screen.paste(window.view(), x, y));
+        if let Some((x, y)) = position {
+            replay.screen.paste(window.view(), x, y);
+        }
         replay.now += Duration::from_secs(1);
         replay.send(SIZE.rect());
     }
@@ -99,7 +104,8 @@ fn a_window_brought_back_elsewhere_comes_from_the_cache() {
 #[test]
 fn a_page_scrolled_back_comes_from_the_cache() {
     let replay = played(&Scene::scroll(SIZE, Theme::LIGHT, &[[(0, 53); 25], [(0, -53); 25]].concat()));
-    let (down, back) = (bytes(&replay.updates[..25]), bytes(&replay.updates[25..]));
+    let down = bytes(&replay.updates[..25]);
+    let back = bytes(&replay.updates[25..]);
     assert!(back * 6 < down, "{back} bytes back, {down} down");
 }
 
@@ -107,7 +113,8 @@ fn a_page_scrolled_back_comes_from_the_cache() {
 fn wallpaper_is_sent_only_the_first_time_that_it_is_uncovered() {
     // The window goes round in 120 steps.
     let replay = played(&Scene::drag(SIZE, 240));
-    let (first, second) = (bytes(&replay.updates[..120]), bytes(&replay.updates[120..]));
+    let first = bytes(&replay.updates[..120]);
+    let second = bytes(&replay.updates[120..]);
     assert!(second * 8 < first, "{second} bytes the second time round, {first} the first");
 }
 
@@ -135,15 +142,16 @@ fn a_photograph_is_lossy_first_and_then_exact_in_slices() {
 #[test]
 fn a_film_is_video_by_its_third_frame_and_the_text_around_it_stays_exact() {
     let scene = Scene::film(SIZE, Size::new(481, 271), 12);
-    let (mut replay, place) = (Replay::opening(&scene, rough_video::pair(1000)), scene.steps[0][0].to);
+    let mut replay = Replay::opening(&scene, fake_video::pair(1000));
+    let position = scene.steps[0][0].to;
     for (index, step) in scene.steps.iter().enumerate() {
         replay.now += Duration::from_millis(40);
         scene.paint(step, &mut replay.screen);
-        // Typing, in a tile that the film also touches.
-        replay.screen.paste(framewire_scenes::art::glyph(Theme::LIGHT, index as u8, 2).view(), 20, place.y);
+        // Typing, in a tile that the video also touches.
+        replay.screen.paste(framewire_scenes::art::glyph(Theme::LIGHT, index as u8, 2).view(), 20, position.y);
         let summary = replay.send(SIZE.rect()).unwrap();
-        assert_eq!(summary.video, if index < 2 { 0 } else { place.area() }, "frame {index}");
-        let inside = differing_pixels(replay.screen.view().crop(place), replay.decoder.picture().crop(place));
+        assert_eq!(summary.video, if index < 2 { 0 } else { position.area() }, "frame {index}");
+        let inside = differing_pixels(replay.screen.view().crop(position), replay.decoder.picture().crop(position));
         assert_eq!(replay.wrong_pixels(), inside, "frame {index}");
     }
     replay.rest();
@@ -153,7 +161,7 @@ fn a_film_is_video_by_its_third_frame_and_the_text_around_it_stays_exact() {
 #[test]
 fn when_the_video_encoder_fails_motion_goes_on_as_still_pictures() {
     let scene = Scene::film(SIZE, Size::new(481, 271), 10);
-    let mut replay = Replay::opening(&scene, rough_video::pair(3));
+    let mut replay = Replay::opening(&scene, fake_video::pair(3));
     replay.play(&scene);
     let kinds: String =
         replay.updates[..10].iter().map(|(summary, _)| if summary.video > 0 { 'v' } else { 's' }).collect();

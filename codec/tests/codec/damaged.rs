@@ -1,4 +1,4 @@
-//! A damaged update is an error, never a panic, and a keyframe mends it.
+//! A damaged update is an error, never a panic, and the next keyframe recovers from it.
 
 use std::sync::LazyLock;
 
@@ -44,11 +44,15 @@ proptest! {
 
     #[test]
     fn a_keyframe_decodes_after_any_damage(stream in any::<usize>(), at in any::<usize>(), flips in vec(any::<(usize, u8)>(), 1..4)) {
-        let (stream, mut decoder) = (&STREAMS[stream % STREAMS.len()], Decoder::new(None).unwrap());
+        let stream = &STREAMS[stream % STREAMS.len()];
+        let mut decoder = Decoder::new(None).unwrap();
         for (index, record) in stream.iter().enumerate() {
-            let (mut update, length) = (record.update.clone(), record.update.len());
+            let mut update = record.update.clone();
+            let length = record.update.len();
             if index == at % stream.len() {
-                flips.iter().for_each(|(at, bits)| update[at % length] ^= bits);
+                for (at, bits) in &flips {
+                    update[at % length] ^= bits;
+                }
             }
             _ = decoder.decode(&update);
         }

@@ -1,7 +1,7 @@
 mod any_screens;
 mod coding;
 mod damaged;
-mod rough_video;
+mod fake_video;
 mod slow_links;
 mod vectors;
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use framewire_codec::{Picture, Quality, Rect, Shrinker, Size};
+use framewire_codec::{Downscaler, Picture, Quality, Rect, Size};
 use framewire_scenes::{
     Replay, Scene,
     art::{Theme, page, photograph},
@@ -24,7 +24,7 @@ fn an_update_keeps_near_its_budget_and_text_is_refined_before_photographs_are_ex
         replay.send(damage);
     }
     let sizes: Vec<_> = replay.updates.iter().map(|(summary, update)| (summary.mosaic > 0, update.len())).collect();
-    assert!(sizes.iter().all(|&(is_rough, bytes)| is_rough && bytes < 30_000), "{sizes:?}");
+    assert!(sizes.iter().all(|&(has_mosaic, bytes)| has_mosaic && bytes < 30_000), "{sizes:?}");
 
     replay.now += Duration::from_secs(1);
     while psnr(replay.screen.view(), replay.decoder.picture()) < 38.0 {
@@ -53,7 +53,8 @@ fn taking_over_a_rough_lane_spoils_nothing_that_was_exact() {
 fn text_is_not_joined_across_a_photograph() {
     let mut replay = Replay::new(photograph(SIZE, 1, 0.0), None);
     replay.send(SIZE.rect());
-    let (text, before) = (page(SIZE, Theme::LIGHT, 2), replay.bytes());
+    let text = page(SIZE, Theme::LIGHT, 2);
+    let before = replay.bytes();
     for rect in [Rect::new(0, 0, 640, 64), Rect::new(640, 61, 640, 3)] {
         replay.screen.paste(text.view().crop(rect.shifted(100, 100)), rect.x, rect.y);
     }
@@ -61,51 +62,53 @@ fn text_is_not_joined_across_a_photograph() {
     assert!(replay.bytes() - before < 15_000, "{}", replay.bytes() - before);
 }
 
-/// The scene at a preset: what was sent, and how near the last picture is to the shrunken one.
-fn shrunk(scene: &Scene, widest: u32) -> (Replay, f64) {
-    let (mut screen, mut shrinker) = (scene.pictures[0].clone(), Shrinker::new(SIZE, widest).unwrap().unwrap());
-    let mut replay = Replay::new(Picture::new(shrinker.picture().size()), None);
+/// Plays the scene at a preset's width. Returns the replay, and the last picture's PSNR against the downscaled screen.
+fn shrunk(scene: &Scene, max_width: u32) -> (Replay, f64) {
+    let mut screen = scene.pictures[0].clone();
+    let mut downscaler = Downscaler::new(SIZE, max_width).unwrap().unwrap();
+    let mut replay = Replay::new(Picture::new(downscaler.picture().size()), None);
     replay.quality = Quality { jpeg: 70, at_rest: 70, ..Quality::EXACT };
     for step in [Vec::new()].iter().chain(&scene.steps) {
-        shrinker.damage(scene.paint(step, &mut screen));
-        shrinker.shrink(screen.view(), |rect| replay.encoder.damage(rect));
-        replay.screen.paste(shrinker.picture(), 0, 0);
+        downscaler.damage(scene.paint(step, &mut screen));
+        downscaler.shrink(screen.view(), |rect| replay.encoder.damage(rect));
+        replay.screen.paste(downscaler.picture(), 0, 0);
         replay.now += Duration::from_millis(125);
         replay.send(Rect::default());
     }
     replay.rest();
-    let likeness = psnr(shrinker.picture(), replay.decoder.picture());
-    (replay, likeness)
+    let psnr_db = psnr(downscaler.picture(), replay.decoder.picture());
+    (replay, psnr_db)
 }
 
 #[test]
 fn a_scroll_by_any_amount_is_still_a_move_in_a_shrunken_picture() {
     let scene = Scene::scroll(SIZE, Theme::LIGHT, &[(0, 20), (0, 47), (0, 31), (0, 7)].repeat(6));
-    let [(page, _), (bytes, likeness)] = [Scene::switch(SIZE, 1), scene]
+    let [(page, _), (bytes, psnr_db)] = [Scene::switch(SIZE, 1), scene]
         .map(|scene| shrunk(&scene, 1000))
-        .map(|(replay, likeness)| (replay.bytes() - replay.updates[0].1.len(), likeness));
-    // It uncovers four fifths of a page.
-    assert!(bytes < 2 * page && likeness > 28.0, "{bytes} against {page}, at {likeness} dB");
+        .map(|(replay, psnr_db)| (replay.bytes() - replay.updates[0].1.len(), psnr_db));
+    // The scroll uncovers four fifths of a page.
+    assert!(bytes < 2 * page && psnr_db > 28.0, "{bytes} against {page}, at {psnr_db} dB");
 }
 
 #[test]
 fn a_drag_in_a_shrunken_picture_finds_the_wallpaper_in_the_cache() {
     let mut scene = Scene::drag(SIZE, 240);
     scene.steps = scene.steps.chunks(3).map(<[_]>::concat).collect();
-    let (replay, likeness) = shrunk(&scene, 1000);
+    let (replay, psnr_db) = shrunk(&scene, 1000);
     let second_round = || replay.updates[41..81].iter().map(|(summary, _)| summary);
-    let [restored, sent] =
-        [second_round().map(|it| it.restored).sum::<usize>(), second_round().map(|it| it.jpeg + it.exact).sum()];
-    assert!(restored > 2 * sent && likeness > 28.0, "{restored} against {sent}, at {likeness} dB");
+    let restored: usize = second_round().map(|summary| summary.restored).sum();
+    let sent: usize = second_round().map(|summary| summary.jpeg + summary.exact).sum();
+    assert!(restored > 2 * sent && psnr_db > 28.0, "{restored} against {sent}, at {psnr_db} dB");
 }
 
 #[test]
 fn the_strips_that_a_drag_uncovers_cost_neither_exactness_nor_a_jpegs_tables() {
-    let (replay, likeness) = shrunk(&Scene::drag(SIZE, 40), 1000);
+    let (replay, psnr_db) = shrunk(&Scene::drag(SIZE, 40), 1000);
     let drag = || replay.updates[2..41].iter();
-    let [exact, jpeg] = [drag().map(|(it, _)| it.exact).sum::<usize>(), drag().map(|(it, _)| it.jpeg).sum()];
+    let exact: usize = drag().map(|(summary, _)| summary.exact).sum();
+    let jpeg: usize = drag().map(|(summary, _)| summary.jpeg).sum();
     let bytes: usize = drag().map(|(_, update)| update.len()).sum();
-    assert!(jpeg > 10 * exact && bytes < 70_000 && likeness > 28.0, "{jpeg} and {exact} in {bytes} bytes");
+    assert!(jpeg > 10 * exact && bytes < 70_000 && psnr_db > 28.0, "{jpeg} and {exact} in {bytes} bytes");
 }
 
 proptest! {
@@ -115,14 +118,14 @@ proptest! {
     fn shrinking_what_changed_gives_what_shrinking_everything_does(
         width in 2..300u32,
         height in 1..200u32,
-        widest in 1..300u32,
+        max_width in 1..300u32,
         fills in prop::collection::vec((0..300u32, 0..200u32, 1..40u32, 1..40u32, 0..1u32 << 24), 1..9),
     ) {
         let mut screen = Picture::new(Size::new(width, height));
         screen.fill(screen.size().rect(), 0xFF_8001);
-        let new = || Shrinker::new(Size::new(width, height), widest).unwrap();
+        let new = || Downscaler::new(Size::new(width, height), max_width).unwrap();
         let Some((mut stepwise, mut whole)) = new().zip(new()) else {
-            prop_assert!(widest >= width);
+            prop_assert!(max_width >= width);
             return Ok(());
         };
         stepwise.shrink(screen.view(), |_| {});

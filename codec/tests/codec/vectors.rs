@@ -1,4 +1,4 @@
-//! The committed streams, which the browser's decoder is held to as well.
+//! The committed test vectors, which the browser's decoder must match too.
 
 use framewire_codec::Decoder;
 
@@ -23,7 +23,8 @@ pub(crate) fn streams() -> Vec<Vec<Record>> {
     paths.sort();
     assert!(paths.len() >= 4);
     let read = |path| {
-        let (file, mut records) = (std::fs::read(path).unwrap(), Vec::new());
+        let file = std::fs::read(path).unwrap();
+        let mut records = Vec::new();
         let rest = &mut &file[..];
         while !rest.is_empty() {
             records.push(Record { update: bytes(rest), tolerance: uint(rest), packed_picture: bytes(rest) });

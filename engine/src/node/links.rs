@@ -2,18 +2,18 @@
 
 use std::time::{Duration, SystemTime};
 
-use framewire_transport::{Claims, Message, Role};
+use framewire_protocol::{Claims, Message, Role};
 use tokio::time::Instant;
 
 use super::{
-    NodeEvent, NodeOptions,
-    series::{Purpose, Series},
+    options::NodeOptions,
+    series::{Purpose, SeriesSet},
 };
 use crate::{Link, Problem};
 
-const SOONEST: Duration = Duration::from_millis(300);
+const MIN_RENEWAL_PERIOD: Duration = Duration::from_millis(300);
 /// A node's token is renewed at least this often, so it is nearly new whenever the node is switched off.
-const DAY: Duration = Duration::from_secs(24 * 3600);
+const MAX_TOKEN_RENEWAL_PERIOD: Duration = Duration::from_secs(24 * 3600);
 
 /// The links that a node hands out. Whoever has one has what it allows, until it expires or the node stops.
 #[derive(Clone, Debug)]
@@ -23,7 +23,7 @@ pub struct Links {
     pub watch: Link,
     /// For a person who may also take control; `None` if the node allows nothing.
     pub control: Option<Link>,
-    /// The same for a program, from which a person can take control at once.
+    /// The control link for a program, from which a person can take control at once.
     pub agent: Option<Link>,
     /// The watch link, and this run's recordings.
     #[doc(hidden)]
@@ -32,12 +32,19 @@ pub struct Links {
     pub expires: SystemTime,
 }
 
+/// A completed renewal.
+pub(super) enum Renewed {
+    /// The node's own link.
+    Own(Link),
+    Links(Box<Links>),
+}
+
 /// When to ask the relay for a token. The monotonic clock stands still while the machine sleeps, and the wall clock can be
 /// set back, so whichever comes first counts.
 #[derive(Clone, Copy)]
 enum Renewal {
     Due(Instant, SystemTime),
-    Awaited,
+    Requested,
     Never,
 }
 
@@ -51,20 +58,20 @@ impl Renewal {
         Some(instant.min(Instant::now() + date.duration_since(SystemTime::now()).unwrap_or_default()))
     }
 
-    /// Returns whether it is due, and from then on it is awaited.
+    /// Returns whether the renewal is due, and if so marks it as requested.
     fn take(&mut self) -> bool {
         let is_due = self.due_at().is_some_and(|due| due <= Instant::now());
         if is_due {
-            *self = Self::Awaited;
+            *self = Self::Requested;
         }
         is_due
     }
 }
 
-pub(super) struct Renewals {
-    /// With the latest token.
+pub(super) struct LinkRenewer {
+    /// The node's own link, with the latest token.
     pub(super) own: Link,
-    pub(super) series: Series,
+    pub(super) series: SeriesSet,
     lifetime: Duration,
     renews_own: bool,
     offers_control: bool,
@@ -74,8 +81,8 @@ pub(super) struct Renewals {
     links_renewal: Renewal,
 }
 
-impl Renewals {
-    pub(super) fn new(own: Link, series: Series, options: &NodeOptions) -> Self {
+impl LinkRenewer {
+    pub(super) fn new(own: Link, series: SeriesSet, options: &NodeOptions) -> Self {
         Self {
             own,
             series,
@@ -88,36 +95,33 @@ impl Renewals {
         }
     }
 
-    /// What was asked on the last connection will not be answered.
+    /// Requests from the last connection will not be answered, so they are repeated.
     pub(super) fn connected(&mut self) {
         if self.renews_own {
             self.own_renewal = Renewal::after(Duration::ZERO);
         }
-        if matches!(self.links_renewal, Renewal::Awaited) {
+        if matches!(self.links_renewal, Renewal::Requested) {
             self.links_renewal = Renewal::after(Duration::ZERO);
         }
     }
 
-    /// Ask again at each heartbeat, since the wall clock may jump.
+    /// Call this again at each heartbeat, since the wall clock may jump.
     pub(super) fn next_request_at(&self) -> Option<Instant> {
         self.own_renewal.due_at().into_iter().chain(self.links_renewal.due_at()).min()
     }
 
-    /// The node's own comes first, since a link never outlives it.
+    /// The node's own token is renewed first, since a link never outlives it.
     pub(super) fn take_requests(&mut self) -> Vec<Message> {
-        let roles: &[Role] = if self.own_renewal.take() {
-            &[Role::Node]
-        } else if !self.links_renewal.take() {
-            &[]
-        } else if self.offers_control {
-            &[Role::Controller, Role::Agent, Role::Viewer]
-        } else {
-            &[Role::Viewer]
-        };
+        let mut roles: &[Role] = &[];
+        if self.own_renewal.take() {
+            roles = &[Role::Node];
+        } else if self.links_renewal.take() {
+            roles = if self.offers_control { &[Role::Controller, Role::Agent, Role::Viewer] } else { &[Role::Viewer] };
+        }
         roles.iter().map(|&role| Message::LinkRequest { role, seconds: self.lifetime.as_secs() }).collect()
     }
 
-    /// Ends the links of one series, and has new ones asked for. Returns the new series.
+    /// Ends the links of one series, and schedules a request for new ones. Returns the new series.
     pub(super) fn replace(&mut self, id: &str) -> Result<String, Problem> {
         let Some(purpose) = self.series.purpose_of(id) else {
             let hint = format!("The relay's operator ends it with `framewire-relay revoke --token {id}`.");
@@ -129,15 +133,17 @@ impl Renewals {
         Ok(replacement)
     }
 
-    /// `seconds` is what is left of its life. It is counted on this machine's clock, which may disagree with the relay's.
-    pub(super) fn granted(&mut self, role: Role, token: String, expires: u64, seconds: u64) -> Option<NodeEvent> {
-        let life = Duration::from_secs(seconds.min(1 << 32));
-        let renewal = |wait: Duration| if seconds > 0 { Renewal::after(wait.max(SOONEST)) } else { Renewal::Never };
+    /// `seconds` is the token's remaining lifetime. It is counted on this machine's clock, which may disagree with the
+    /// relay's.
+    pub(super) fn granted(&mut self, role: Role, token: String, expires: u64, seconds: u64) -> Option<Renewed> {
+        let lifetime = Duration::from_secs(seconds.min(1 << 32));
+        let renewal =
+            |wait: Duration| if seconds > 0 { Renewal::after(wait.max(MIN_RENEWAL_PERIOD)) } else { Renewal::Never };
         let link = self.own.with_token(token);
         if role == Role::Node {
-            self.own_renewal = renewal((life / 3).min(DAY));
+            self.own_renewal = renewal((lifetime / 3).min(MAX_TOKEN_RENEWAL_PERIOD));
             self.own = link.clone();
-            return Some(NodeEvent::Renewed(link));
+            return Some(Renewed::Own(link));
         }
         let purpose = self.purpose_of(role, &link)?;
         self.granted[purpose as usize] = Some(link.without_options());
@@ -149,9 +155,9 @@ impl Renewals {
         if self.offers_control && (control.is_none() || agent.is_none()) || self.series.has_replay && replay.is_none() {
             return None;
         }
-        self.links_renewal = renewal(life.mul_f64(0.9));
+        self.links_renewal = renewal(lifetime.mul_f64(0.9));
         let expires = SystemTime::UNIX_EPOCH + Duration::from_secs(expires.min(1 << 37));
-        Some(NodeEvent::Links(Box::new(Links { watch: watch?, control, agent, replay, expires })))
+        Some(Renewed::Links(Box::new(Links { watch: watch?, control, agent, replay, expires })))
     }
 
     fn purpose_of(&self, role: Role, link: &Link) -> Option<Purpose> {

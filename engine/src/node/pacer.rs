@@ -3,35 +3,36 @@
 use std::time::Duration;
 
 use framewire_codec::Quality;
-use framewire_transport::{Preset, with_headers};
+use framewire_protocol::{Preset, with_headers};
 
-/// Frames that may follow one another at once after a pause, so that a program which paints in several steps is not
-/// held back half painted.
-const BURST: u32 = 3;
-/// A slice of refinement holds the link for about this long, which is the most that it can delay a keystroke.
-const SLICE: Duration = Duration::from_millis(12);
+/// Frames that may be sent back to back after a pause, so that a program which paints in several steps is not shown
+/// half painted.
+const MAX_BURST_FRAMES: u32 = 3;
+/// A slice of refinement occupies the link for about this long, which is the most that it can delay a keystroke.
+const SLICE_DURATION: Duration = Duration::from_millis(12);
 /// Coding more than this in one slice would hold up the next change, however fast the link.
-const LARGEST_SLICE: usize = 1 << 17;
+const MAX_SLICE_PIXELS: usize = 1 << 17;
 
-/// The rate may be a faster viewer's than the credit is, so this stays below the smallest window.
-const ROOM_FOR_A_SLICE: u64 = 4 << 10;
+/// The credit that a slice needs. It is below the smallest window, because the rate may come from a faster viewer than
+/// the credit does.
+const SLICE_CREDIT_BYTES: u64 = 4 << 10;
 /// How far a lane may run ahead of its preset's ceiling, so that one large update does not hold up the next keystroke.
 const CEILING_SLACK: Duration = Duration::from_millis(250);
-/// Below these bytes a second, two updates at once overflow a router's queue, and the loss costs more than waiting does.
-/// So the next starts only this long before the last has passed.
-const NARROW: u64 = 100_000;
-const OVERLAP: Duration = Duration::from_millis(20);
-/// An update holds the link for at most about this long, or for one frame of a slow preset.
-const LONGEST_UPDATE: Duration = Duration::from_millis(400);
-/// A change that did not have to wait may take so many times that of a preset's ceiling, though not of the link.
-const LONE_CHANGE_LEAD: u64 = 2;
-const USUAL_KEYFRAME: u64 = 80_000;
+/// Below this many bytes a second, two updates at once overflow a router's queue, and the loss costs more than waiting.
+/// So the next update starts only `SLOW_LINK_OVERLAP` before the last has been transmitted.
+const SLOW_LINK_RATE: u64 = 100_000;
+const SLOW_LINK_OVERLAP: Duration = Duration::from_millis(20);
+/// An update occupies the link for at most about this long, or for one frame of a slow preset.
+const MAX_UPDATE_DURATION: Duration = Duration::from_millis(400);
+/// A change that did not have to wait may exceed the preset's ceiling by this factor, but not the link's rate.
+const ISOLATED_CHANGE_FACTOR: u64 = 2;
+const TYPICAL_KEYFRAME_BYTES: u64 = 80_000;
 /// A keyframe also empties the cache and the compressor, so it costs about this many times its own length.
-const KEYFRAME_WEIGHT: u64 = 5;
-/// A lane's first picture, before anything is known of the link. It is refined within moments on a fast one.
-const FIRST_JPEG: u8 = 35;
-/// On an uplink of so many bytes a second, an exact keyframe holds up the other lanes for too short a time to matter.
-const AMPLE: u64 = 25_000_000;
+const KEYFRAME_COST_FACTOR: u64 = 5;
+/// For a lane's first picture, before anything is known of the link. A fast link refines it within moments.
+const FIRST_JPEG_QUALITY: u8 = 35;
+/// On an uplink of this many bytes a second, an exact keyframe delays the other lanes too briefly to matter.
+const FAST_UPLINK_RATE: u64 = 25_000_000;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Credit {
@@ -39,10 +40,18 @@ pub(super) struct Credit {
     pub(super) bytes: u64,
     /// Bytes a second.
     pub(super) rate: u64,
-    /// The most bytes a second, for the sake of the lane's slowest viewer; 0 for any.
+    /// The maximum bytes a second, for the lane's slowest viewer; 0 for no limit.
     pub(super) ceiling: u64,
     /// Only a recorder is on the lane.
     pub(super) is_unwatched: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Keyframe {
+    sent_at: Duration,
+    bytes: u64,
+    /// All that the lane had sent, including this keyframe.
+    total_bytes: u64,
 }
 
 #[derive(Debug)]
@@ -51,16 +60,18 @@ pub(super) struct Pacer {
     sent_updates: u64,
     sent_bytes: u64,
     period: Duration,
-    /// Bytes a second: the preset's ceiling, and the node's own link.
+    /// The preset's maximum bytes a second.
     ceiling: u64,
-    uplink: u64,
+    /// Bytes a second of the node's own link.
+    uplink_rate: u64,
+    /// The quality of a picture at rest; 100 is exact.
     at_rest: u8,
     keyframe_interval: Option<Duration>,
-    /// When the last keyframe was sent, its length, and what the lane had sent with it.
-    keyframe: Option<(Duration, u64, u64)>,
+    last_keyframe: Option<Keyframe>,
     /// When all that was sent would have passed at the ceiling.
     ceiling_clock: Duration,
-    /// The same for keyframes after the first. It is paid off bit by bit, so that the picture does not stop for them.
+    /// The time at the ceiling that keyframes after the first still owe. It is repaid gradually, so that the picture
+    /// does not stall for them.
     ceiling_debt: Duration,
     /// When the next frame would be due if all so far had come a period apart.
     frame_clock: Duration,
@@ -76,10 +87,10 @@ impl Pacer {
             sent_bytes: 0,
             period: Duration::from_secs(1) / preset.fps.max(1),
             ceiling: if preset.rate == 0 { u64::MAX } else { preset.rate },
-            uplink: u64::MAX,
+            uplink_rate: u64::MAX,
             at_rest: preset.quality.clamp(1, 100) as u8,
             keyframe_interval: (preset.keyframes > 0).then(|| Duration::from_millis(preset.keyframes.into())),
-            keyframe: None,
+            last_keyframe: None,
             ceiling_clock: Duration::ZERO,
             ceiling_debt: Duration::ZERO,
             frame_clock: Duration::ZERO,
@@ -87,9 +98,9 @@ impl Pacer {
         }
     }
 
-    /// Gives the bytes a second of the node's own link.
-    pub(super) fn narrow_to(&mut self, uplink: u64) {
-        self.uplink = uplink;
+    /// Sets the bytes a second of the node's own link.
+    pub(super) fn set_uplink_rate(&mut self, uplink_rate: u64) {
+        self.uplink_rate = uplink_rate;
     }
 
     pub(super) fn grant(&mut self, credit: Credit) {
@@ -99,14 +110,19 @@ impl Pacer {
     /// When the next change may be encoded; `None` until more credit comes.
     pub(super) fn frame_at(&self) -> Option<Duration> {
         let under_ceiling = self.ceiling_clock.saturating_sub(CEILING_SLACK);
-        let nearly_idle = if self.rate() < NARROW { self.drained_at.saturating_sub(OVERLAP) } else { Duration::ZERO };
-        self.has_room(1, 1)
-            .then(|| self.frame_clock.saturating_sub(self.period * (BURST - 1)).max(under_ceiling).max(nearly_idle))
+        let nearly_idle = if self.rate() < SLOW_LINK_RATE {
+            self.drained_at.saturating_sub(SLOW_LINK_OVERLAP)
+        } else {
+            Duration::ZERO
+        };
+        self.has_room(1, 1).then(|| {
+            self.frame_clock.saturating_sub(self.period * (MAX_BURST_FRAMES - 1)).max(under_ceiling).max(nearly_idle)
+        })
     }
 
     /// When refinement may take a slice: on an idle link, and leaving credit for a change.
     pub(super) fn slice_at(&self) -> Option<Duration> {
-        self.has_room(2, (self.slice_pixels() as u64).min(ROOM_FOR_A_SLICE))
+        self.has_room(2, (self.slice_pixels() as u64).min(SLICE_CREDIT_BYTES))
             .then_some(self.drained_at.max(self.ceiling_clock))
     }
 
@@ -114,7 +130,7 @@ impl Pacer {
         self.sent_updates + updates <= self.credit.updates && self.sent_bytes + bytes <= self.credit.bytes
     }
 
-    /// Counts a look at the screen, whether or not it had changed.
+    /// Counts a captured frame, whether or not it had changed.
     pub(super) fn count_frame(&mut self, now: Duration) {
         self.frame_clock = self.frame_clock.max(now) + self.period;
     }
@@ -123,28 +139,28 @@ impl Pacer {
         self.sent_updates += 1;
         self.sent_bytes += bytes as u64;
         if is_keyframe {
-            self.keyframe = Some((now, bytes as u64, self.sent_bytes));
+            self.last_keyframe = Some(Keyframe { sent_at: now, bytes: bytes as u64, total_bytes: self.sent_bytes });
         }
-        let ceiling = self.ceiling.min(self.slowest_viewer());
+        let ceiling = self.ceiling.min(self.viewer_ceiling());
         let at_ceiling = Duration::from_secs_f64(with_headers(bytes as u64) as f64 / ceiling as f64);
         if is_keyframe && self.sent_updates > 1 && self.ceiling_debt.is_zero() {
             self.ceiling_debt = at_ceiling;
         } else {
             let repaid = self.ceiling_debt.min(at_ceiling);
-            (self.ceiling_clock, self.ceiling_debt) =
-                (self.ceiling_clock.max(now) + at_ceiling + repaid, self.ceiling_debt - repaid);
+            self.ceiling_clock = self.ceiling_clock.max(now) + at_ceiling + repaid;
+            self.ceiling_debt -= repaid;
         }
-        // Acks hold back a link that is slower than its estimate, so the guess need not reach far.
-        let carrying = Duration::from_secs_f64(bytes as f64 / self.rate() as f64);
-        self.drained_at = (self.drained_at.max(now) + carrying).min(now + Duration::from_millis(250));
+        // Acks throttle a link that is slower than its estimate, so the prediction need not reach far ahead.
+        let transmit_time = Duration::from_secs_f64(bytes as f64 / self.rate() as f64);
+        self.drained_at = (self.drained_at.max(now) + transmit_time).min(now + Duration::from_millis(250));
     }
 
-    fn slowest_viewer(&self) -> u64 {
+    fn viewer_ceiling(&self) -> u64 {
         if self.credit.ceiling == 0 { u64::MAX } else { self.credit.ceiling.max(1000) }
     }
 
     fn rate_under(&self, ceiling: u64) -> u64 {
-        self.credit.rate.min(ceiling).min(self.slowest_viewer()).min(self.uplink).clamp(1000, 1 << 32)
+        self.credit.rate.min(ceiling).min(self.viewer_ceiling()).min(self.uplink_rate).clamp(1000, 1 << 32)
     }
 
     /// Bytes a second.
@@ -158,24 +174,27 @@ impl Pacer {
 
     /// A keyframe lets joiners replay the lane, but must neither outweigh the updates nor hold up a slow link.
     pub(super) fn is_keyframe_due(&self, now: Duration) -> bool {
-        let Some(((at, bytes, sent), interval)) = self.keyframe.zip(self.keyframe_interval) else { return false };
-        // The first may have been rough, and so far smaller than the next.
-        let bytes = bytes.max(USUAL_KEYFRAME);
+        let Some(last) = self.last_keyframe else { return false };
+        let Some(interval) = self.keyframe_interval else { return false };
+        // The first keyframe may have been of low quality, and so far smaller than the next.
+        let bytes = last.bytes.max(TYPICAL_KEYFRAME_BYTES);
         let slowest = if self.credit.ceiling == 0 { self.credit.rate } else { self.credit.ceiling };
-        let link = slowest.min(self.uplink) as f64 * LONGEST_UPDATE.as_secs_f64();
-        now >= at + interval && self.sent_bytes - sent > KEYFRAME_WEIGHT * bytes && bytes as f64 <= link
+        let link = slowest.min(self.uplink_rate) as f64 * MAX_UPDATE_DURATION.as_secs_f64();
+        now >= last.sent_at + interval
+            && self.sent_bytes - last.total_bytes > KEYFRAME_COST_FACTOR * bytes
+            && bytes as f64 <= link
     }
 
     /// An exact photograph takes about a byte a pixel, and a JPEG a tenth of that.
     pub(super) fn slice_pixels(&self) -> usize {
-        let pixels = ((self.rate() as f64 * SLICE.as_secs_f64()) as usize).max(1 << 12);
-        (pixels * if self.at_rest < 100 { 10 } else { 1 }).min(LARGEST_SLICE)
+        let pixels = ((self.rate() as f64 * SLICE_DURATION.as_secs_f64()) as usize).max(1 << 12);
+        (pixels * if self.at_rest < 100 { 10 } else { 1 }).min(MAX_SLICE_PIXELS)
     }
 
-    /// For a change that has had to wait this long.
+    /// The quality for a change that has waited this long.
     pub(super) fn quality(&self, waited: Duration) -> Quality {
         // A recorder's lane is soon merged, and what it lacks would then be sent to all who watch.
-        if self.credit.is_unwatched && !self.has_sent() && self.uplink >= AMPLE {
+        if self.credit.is_unwatched && !self.has_sent() && self.uplink_rate >= FAST_UPLINK_RATE {
             return Quality { jpeg: self.at_rest, at_rest: self.at_rest, ..Quality::EXACT };
         }
         let jpeg = match self.rate() {
@@ -185,18 +204,19 @@ impl Pacer {
             80_000.. => 60,
             _ => 40,
         };
-        let jpeg = if self.has_sent() { jpeg } else { jpeg.min(FIRST_JPEG) };
+        let jpeg = if self.has_sent() { jpeg } else { jpeg.min(FIRST_JPEG_QUALITY) };
         // In a run of large updates, each also waits for the one before it.
-        let time = LONGEST_UPDATE
+        let time = MAX_UPDATE_DURATION
             .saturating_sub(4 * waited.saturating_sub(self.period))
-            .max(LONGEST_UPDATE / 3)
+            .max(MAX_UPDATE_DURATION / 3)
             .max(self.period);
-        // A rough likeness and its refinement cost more than the page at once, which a preset is there to avoid.
-        let lead = if waited <= self.period { LONE_CHANGE_LEAD } else { 1 };
-        let budget = (self.rate_under(self.ceiling.saturating_mul(lead)) as f64 * time.as_secs_f64()) as usize;
+        // A low-quality picture and its refinement cost more than sending the page once, which a preset is there to
+        // avoid.
+        let factor = if waited <= self.period { ISOLATED_CHANGE_FACTOR } else { 1 };
+        let budget = (self.rate_under(self.ceiling.saturating_mul(factor)) as f64 * time.as_secs_f64()) as usize;
         match self.at_rest {
             100 => Quality { jpeg, exact_pixels: self.slice_pixels().min(1 << 16), at_rest: 100, budget },
-            // The ceiling is what these were chosen for, so only a link below it lowers them.
+            // A preset's quality was chosen for its ceiling, so only a link below the ceiling lowers it.
             at_rest if self.rate() >= self.ceiling => Quality { jpeg: at_rest, exact_pixels: 0, at_rest, budget },
             at_rest => Quality { jpeg: jpeg.min(at_rest), exact_pixels: 0, at_rest, budget },
         }
@@ -205,7 +225,7 @@ impl Pacer {
 
 #[cfg(test)]
 mod tests {
-    use framewire_transport::PresetName;
+    use framewire_protocol::PresetName;
 
     use super::*;
 
@@ -235,7 +255,9 @@ mod tests {
 
     #[test]
     fn the_first_changes_after_a_pause_leave_at_once_and_the_rest_at_the_frame_rate() {
-        let (mut pacer, mut now, mut times) = (granted(99, 1 << 20), ms(1000), Vec::new());
+        let mut pacer = granted(99, 1 << 20);
+        let mut now = ms(1000);
+        let mut times = Vec::new();
         for _ in 0..6 {
             now = now.max(pacer.frame_at().unwrap());
             pacer.count_frame(now);
@@ -247,7 +269,8 @@ mod tests {
     #[test]
     fn each_preset_keeps_to_its_ceiling_and_so_sends_less_than_the_one_above() {
         let sent = [PresetName::Sharp, PresetName::Smooth, PresetName::Steady].map(|name| {
-            let (preset, mut now) = (Preset::standard(name), ms(0));
+            let preset = Preset::standard(name);
+            let mut now = ms(0);
             let mut pacer = Pacer::new(&preset);
             pacer.grant(Credit { updates: 1 << 20, bytes: 1 << 40, rate: 1 << 30, ..Credit::default() });
             while now < ms(60_000) {

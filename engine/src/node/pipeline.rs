@@ -1,304 +1,358 @@
-//! What a monitor's thread does: it waits for damage and for room, captures, and has each lane that is due send.
+//! The loop of a monitor's thread: wait for damage and for credit, capture, and encode each lane that is due.
 
-use std::{sync::Arc, thread::JoinHandle, time::Duration};
+use std::{convert::Infallible, sync::Arc, thread::JoinHandle, time::Duration};
 
-use crossbeam_channel::{Receiver, at, never, select};
+use crossbeam_channel::{Receiver, TryRecvError, at, never, select};
 use framewire_capture::{Capture, Monitor};
-use framewire_codec::{Rect, View, Workers};
+use framewire_codec::{Rect, Workers};
 use tokio::sync::mpsc;
 
 use super::{
-    berth::{Berth, Loan, WayBack},
-    desktop,
-    lane::{Lane, Site},
-    monitor::{Command, Doorbell},
-    session::Report,
+    capture_event::{CaptureEvent, RETRY_PERIOD, source_lost},
+    lane::{Frame, Lane, LaneContext},
+    lane_slot::{EncodeJob, LaneSlot, OnComplete},
+    monitor_command::{Command, MonitorWaker},
 };
 use crate::{Problem, code};
 
-/// With few cores, the other lanes start this long after the leader has sent, and so leave the processor and the network
+/// With few cores, the other lanes start this long after the primary lane has sent, which leaves the CPU and the network
 /// to its update.
-const HEAD_START: Duration = Duration::from_millis(8);
+const SECONDARY_DELAY: Duration = Duration::from_millis(8);
 const FEW_CORES: usize = 2;
-/// Bytes a second at which a lane keeps the lead, however fast a newer one is. A crowd's acks make its links look slow.
-const FAST_ENOUGH: u64 = 250_000;
+/// Bytes a second at which a lane stays primary, however fast a newer one is. The acks of many viewers make their links
+/// look slow.
+const SUFFICIENT_PRIMARY_RATE: u64 = 250_000;
 
-/// Why capture has paused.
-enum Pause {
+/// Why a capture has ended.
+enum CaptureEnd {
     Stopped,
     Recapture,
     Failed(Problem),
 }
 
-impl From<framewire_capture::Error> for Pause {
+impl From<framewire_capture::Error> for CaptureEnd {
     fn from(error: framewire_capture::Error) -> Self {
-        Self::Failed(desktop::lost(error))
+        Self::Failed(source_lost(error))
     }
 }
 
-impl From<framewire_codec::Error> for Pause {
+impl From<framewire_codec::Error> for CaptureEnd {
     fn from(error: framewire_codec::Error) -> Self {
         let message = format!("The monitor cannot be encoded: {error}.");
         Self::Failed(Problem::new(code::SOURCE_LOST, message, "Try a lower resolution."))
     }
 }
 
+#[derive(Clone, Copy)]
+struct Merge {
+    /// The lane to close.
+    from: u32,
+    /// The lane that takes its viewers.
+    into: u32,
+}
+
+impl Merge {
+    fn involves(self, lane: u32) -> bool {
+        lane == self.from || lane == self.into
+    }
+}
+
 pub(super) struct Pipeline {
-    site: Site,
+    context: LaneContext,
     monitor: Monitor,
     inbox: Receiver<Command>,
-    doorbell: Arc<Doorbell>,
-    berths: Vec<Berth>,
-    way_back: WayBack,
-    /// At most one for each lane that was lent.
-    returned: Receiver<Loan>,
-    ending: Vec<JoinHandle<()>>,
-    /// Each lane to close, and the lane that takes its viewers.
-    merges: Vec<(u32, u32)>,
-    /// The other lanes wait until then.
-    head_start_ends: Duration,
+    waker: Arc<MonitorWaker>,
+    slots: Vec<LaneSlot>,
+    on_complete: OnComplete,
+    /// Holds at most one job for each offloaded lane.
+    completed: Receiver<EncodeJob>,
+    stopping_threads: Vec<JoinHandle<()>>,
+    merges: Vec<Merge>,
+    /// Lanes other than the primary wait until then.
+    secondaries_start_at: Duration,
     has_fence: bool,
     has_refresh: bool,
+    /// Consecutive captures that failed before their first frame.
+    failures: u32,
     damage: Vec<Rect>,
 }
 
 impl Pipeline {
-    pub(super) fn new(site: Site, monitor: Monitor, inbox: Receiver<Command>, doorbell: Arc<Doorbell>) -> Self {
-        let ((returns, returned), bell) = (crossbeam_channel::unbounded(), doorbell.clone());
-        let way_back = Arc::new(move |loan| {
-            _ = returns.send(loan);
-            bell.ring();
+    pub(super) fn new(
+        context: LaneContext,
+        monitor: Monitor,
+        inbox: Receiver<Command>,
+        waker: Arc<MonitorWaker>,
+    ) -> Self {
+        let (completions, completed) = crossbeam_channel::unbounded();
+        let completion_waker = waker.clone();
+        let on_complete = Arc::new(move |job| {
+            _ = completions.send(job);
+            completion_waker.wake();
         });
         Self {
-            site,
+            context,
             monitor,
             inbox,
-            doorbell,
-            berths: Vec::new(),
-            way_back,
-            returned,
-            ending: Vec::new(),
+            waker,
+            slots: Vec::new(),
+            on_complete,
+            completed,
+            stopping_threads: Vec::new(),
             merges: Vec::new(),
-            head_start_ends: Duration::ZERO,
+            secondaries_start_at: Duration::ZERO,
             has_fence: false,
             has_refresh: false,
+            failures: 0,
             damage: Vec::new(),
         }
     }
 
-    pub(super) fn run(mut self, reports: &mpsc::Sender<Report>) {
-        let (mut failures, id) = (0, self.site.monitor);
+    pub(super) fn run(mut self, events: &mpsc::Sender<CaptureEvent>) {
         loop {
-            let Err(pause) = self.stream(&mut || {
-                if std::mem::take(&mut failures) > 1 {
-                    _ = reports.blocking_send(Report::Recovered(id));
+            let Err(mut end) = self.stream(events);
+            if let CaptureEnd::Failed(problem) = end {
+                // A single failure is usually a monitor that shrank before the new size was reported.
+                self.failures += 1;
+                if self.failures == 2 {
+                    _ = events.blocking_send(CaptureEvent::Lost(Some(self.context.monitor), problem));
                 }
-            });
-            let pause = match pause {
-                Pause::Failed(problem) => {
-                    // One failure is usually a monitor that shrank before the news of it came.
-                    failures += 1;
-                    if failures == 2 {
-                        _ = reports.blocking_send(Report::Lost(Some(id), problem));
-                    }
-                    let retry_at = self.site.start.elapsed() + desktop::RETRY_PERIOD;
-                    let mut commands = std::iter::repeat_with(|| self.await_command(Some(retry_at)));
-                    commands.find(|obeyed| !matches!(obeyed, Ok(true))).and_then(Result::err)
-                }
-                pause => Some(pause),
-            };
-            if matches!(pause, Some(Pause::Stopped)) {
-                let helpers = self.berths.into_iter().filter_map(Berth::close);
-                return helpers.chain(self.ending).for_each(|thread| _ = thread.join());
+                let retry_at = self.context.start.elapsed() + RETRY_PERIOD;
+                end = self.handle_commands_until(retry_at).err().unwrap_or(CaptureEnd::Recapture);
             }
+            if matches!(end, CaptureEnd::Stopped) {
+                break;
+            }
+        }
+        for thread in self.slots.into_iter().filter_map(LaneSlot::close).chain(self.stopping_threads) {
+            _ = thread.join();
         }
     }
 
-    /// Those that are not lent out.
+    /// The lanes that are not offloaded.
     fn lanes(&self) -> impl Iterator<Item = &Lane> + Clone {
-        self.berths.iter().filter_map(Berth::lane)
+        self.slots.iter().filter_map(LaneSlot::lane)
     }
 
-    /// Calls `on_picture` after each look at the screen that worked.
-    fn stream(&mut self, on_picture: &mut dyn FnMut()) -> Result<std::convert::Infallible, Pause> {
-        let doorbell = self.doorbell.clone();
-        let mut capture = doorbell.working(|| self.site.shared.source.backend.capture(&self.monitor))?;
-        doorbell.set_waker(capture.waker());
-        self.berths.iter_mut().try_for_each(|berth| berth.restart(self.monitor.size))?;
+    /// Runs one capture until it ends.
+    fn stream(&mut self, events: &mpsc::Sender<CaptureEvent>) -> Result<Infallible, CaptureEnd> {
+        let waker = self.waker.clone();
+        let mut capture = waker.with_watchdog(|| self.context.shared.source.backend.capture(&self.monitor))?;
+        waker.register(capture.waker());
+        for slot in &mut self.slots {
+            slot.restart(self.monitor.size)?;
+        }
         // When the source reported damage that has not been grabbed yet.
-        let mut damaged_at = Some(self.site.start.elapsed());
+        let mut damaged_at = Some(self.context.start.elapsed());
         loop {
-            self.obey_all()?;
+            self.handle_commands_until(Duration::ZERO)?;
             if std::mem::take(&mut self.has_refresh) {
                 capture.refresh();
             }
-            let (now, is_damaged) = (self.site.start.elapsed(), damaged_at.is_some());
-            let (leader, head_start_ends) = (self.leader(), self.head_start_ends);
+            let now = self.context.start.elapsed();
+            let is_damaged = damaged_at.is_some();
+            let primary = self.primary_lane();
+            let secondaries_start_at = self.secondaries_start_at;
             let wants_frame = |lane: &&Lane| is_damaged || lane.is_behind();
-            let in_turn = |lane: &Lane, at: Option<Duration>| {
-                at.map(|at| if leader == Some(lane.id) { at } else { at.max(head_start_ends) })
+            let delayed = |lane: &Lane, at: Option<Duration>| {
+                at.map(|at| if primary == Some(lane.id) { at } else { at.max(secondaries_start_at) })
             };
             if self.ready_merge().is_some()
-                || self.lanes().filter(wants_frame).any(|lane| is_due(in_turn(lane, lane.frame_at()), now))
+                || self.lanes().filter(wants_frame).any(|lane| is_due(delayed(lane, lane.frame_at()), now))
             {
-                doorbell.working(|| self.send_changes(&mut *capture, damaged_at.take()))?;
-                on_picture();
+                waker.with_watchdog(|| self.send_changes(&mut *capture, damaged_at.take()))?;
+                if std::mem::take(&mut self.failures) > 1 {
+                    _ = events.blocking_send(CaptureEvent::Recovered(self.context.monitor));
+                }
                 continue;
             }
-            self.berths.iter_mut().filter_map(Berth::lane_mut).for_each(|lane| lane.release_if_idle(now));
+            for lane in self.slots.iter_mut().filter_map(LaneSlot::lane_mut) {
+                lane.release_if_idle(now);
+            }
 
-            let frames = self.lanes().filter(wants_frame).map(|lane| in_turn(lane, lane.frame_at()));
-            let slices = self.lanes().filter_map(|lane| Some(in_turn(lane, lane.refine_at()?)));
-            let work = frames.chain(slices).chain(self.lanes().filter_map(Lane::release_at).map(Some));
-            let (wake_at, is_starved) = work.fold((None, false), |(soonest, is_starved), at| {
-                (at.into_iter().chain(soonest).min(), is_starved || at.is_none())
-            });
-            doorbell.want_room(is_starved);
+            let frames = self.lanes().filter(wants_frame).map(|lane| delayed(lane, lane.frame_at()));
+            let slices = self.lanes().filter_map(|lane| Some(delayed(lane, lane.refine_at()?)));
+            let releases = self.lanes().filter_map(Lane::release_at).map(Some);
+            let mut wake_at: Option<Duration> = None;
+            let mut awaits_room = false;
+            for due in frames.chain(slices).chain(releases) {
+                match due {
+                    Some(due) => wake_at = Some(wake_at.map_or(due, |earliest| earliest.min(due))),
+                    None => awaits_room = true,
+                }
+            }
+            waker.set_awaits_room(awaits_room);
             if !self.inbox.is_empty() {
                 continue;
             }
             if is_damaged {
-                // More damage would change nothing: it piles up in the source until a lane has room.
-                if self.await_command(wake_at)? {
+                // More damage would change nothing: it accumulates in the source until a lane has room.
+                if self.handle_next_command(wake_at)? {
                     continue;
                 }
             } else if capture.wait(wake_at.map(|at| at.saturating_sub(now)))? {
-                // A change goes ahead of any refinement.
-                damaged_at = Some(self.site.start.elapsed());
+                // A change has priority over refinement.
+                damaged_at = Some(self.context.start.elapsed());
                 continue;
             }
-            let now = self.site.start.elapsed();
+            let now = self.context.start.elapsed();
             let has_frame_due = |lane: &Lane| wants_frame(&lane) && is_due(lane.frame_at(), now);
-            doorbell
-                .working(|| self.work(None, |lane| is_due(lane.refine_at().flatten(), now) && !has_frame_due(lane)))?;
+            let has_slice_due = |lane: &Lane| is_due(lane.refine_at().flatten(), now) && !has_frame_due(lane);
+            waker.with_watchdog(|| self.encode_lanes(None, has_slice_due))?;
         }
     }
 
-    /// The lane that is encoded on this thread: the oldest of those in full flow that are not far slower than the rest.
-    /// A recorder's leads only when it is the only one.
-    fn leader(&self) -> Option<u32> {
-        if let [only] = &self.berths[..] {
+    /// The lane that is encoded on this thread: the oldest of those that stream at full size and are not far slower than
+    /// the rest. A recorder's lane is primary only when it is the only lane.
+    fn primary_lane(&self) -> Option<u32> {
+        if let [only] = &self.slots[..] {
             return Some(only.id);
         }
-        let watched = self.berths.iter().filter(|berth| !berth.is_unwatched);
-        let mut flowing = watched.clone().filter(|berth| berth.lane().is_some_and(Lane::is_in_full_flow));
-        let best = watched.map(|berth| berth.rate).max()?;
-        flowing.find(|berth| berth.rate >= (best / 4).min(FAST_ENOUGH)).map(|berth| berth.id)
+        let watched = self.slots.iter().filter(|slot| !slot.is_unwatched);
+        let mut candidates = watched.clone().filter(|slot| slot.lane().is_some_and(Lane::is_streaming_full_size));
+        let best_rate = watched.map(|slot| slot.rate).max()?;
+        candidates.find(|slot| slot.rate >= (best_rate / 4).min(SUFFICIENT_PRIMARY_RATE)).map(|slot| slot.id)
     }
 
-    /// Has each lane that `is_ready` send the changes of a screen, or without one refine. The leader goes first.
-    fn work(&mut self, screen: Option<(View<'_>, Duration)>, is_ready: impl Fn(&Lane) -> bool) -> Result<(), Pause> {
-        let (leader, start) = (self.leader(), self.site.start);
-        let may_renew =
-            screen.is_some() && start.elapsed() >= self.head_start_ends && self.site.shared.pool.count() <= FEW_CORES;
-        for is_leader in [true, false] {
-            let ready =
-                |berth: &&mut Berth| (Some(berth.id) == leader) == is_leader && berth.lane().is_some_and(&is_ready);
-            for berth in self.berths.iter_mut().filter(ready) {
-                // One that waits to be merged stays, or its partner might never find it at home.
-                let is_merging = self.merges.iter().any(|&(from, into)| berth.id == from || berth.id == into);
-                if is_leader || is_merging {
-                    berth.work_here(screen)?;
-                } else if start.elapsed() >= self.head_start_ends {
-                    berth.lend(screen, &self.way_back)?;
+    /// Has each lane that `is_ready` encode a frame's changes, or without a frame, refine. The primary lane goes first.
+    fn encode_lanes(&mut self, frame: Option<Frame<'_>>, is_ready: impl Fn(&Lane) -> bool) -> Result<(), CaptureEnd> {
+        let primary = self.primary_lane();
+        let start = self.context.start;
+        let delays_secondaries = frame.is_some()
+            && start.elapsed() >= self.secondaries_start_at
+            && self.context.shared.pool.count() <= FEW_CORES;
+        for is_primary in [true, false] {
+            for slot in &mut self.slots {
+                if (Some(slot.id) == primary) != is_primary || !slot.lane().is_some_and(&is_ready) {
+                    continue;
                 }
-                if is_leader && may_renew {
-                    self.head_start_ends = start.elapsed() + HEAD_START;
+                // A lane with a pending merge is encoded on this thread: the merge needs both lanes here at once.
+                if is_primary || self.merges.iter().any(|merge| merge.involves(slot.id)) {
+                    slot.encode_inline(frame)?;
+                } else if start.elapsed() >= self.secondaries_start_at {
+                    slot.offload(frame, &self.on_complete)?;
+                }
+                if is_primary && delays_secondaries {
+                    self.secondaries_start_at = start.elapsed() + SECONDARY_DELAY;
                 }
             }
         }
         Ok(())
     }
 
-    /// A merge whose lanes are both here.
-    fn ready_merge(&self) -> Option<usize> {
+    /// A merge of which neither lane is offloaded.
+    fn ready_merge(&self) -> Option<Merge> {
         let is_here = |id: u32| self.lanes().any(|lane| lane.id == id);
-        self.merges.iter().position(|&(from, into)| is_here(from) && is_here(into))
+        self.merges.iter().copied().find(|merge| is_here(merge.from) && is_here(merge.into))
     }
 
-    fn send_changes(&mut self, capture: &mut dyn Capture, damaged_at: Option<Duration>) -> Result<(), Pause> {
-        let now = self.site.start.elapsed();
+    fn send_changes(&mut self, capture: &mut dyn Capture, damaged_at: Option<Duration>) -> Result<(), CaptureEnd> {
+        let now = self.context.start.elapsed();
         if std::mem::take(&mut self.has_fence) {
             capture.catch_up()?;
         }
-        // Damage that came while the lanes had no room.
+        // Collects the damage that came while the lanes had no room.
         capture.wait(Some(Duration::ZERO))?;
         self.damage.clear();
         capture.grab(&mut self.damage)?;
-        self.berths.iter_mut().for_each(|berth| berth.damage(&self.damage, damaged_at.unwrap_or(now)));
+        for slot in &mut self.slots {
+            slot.damage(&self.damage, damaged_at.unwrap_or(now));
+        }
 
-        let (screen, merge) = (capture.picture(), self.ready_merge().map(|index| self.merges[index]));
-        self.work(Some((screen, now)), |lane| match merge {
-            Some((from, into)) if lane.id == from || lane.id == into => lane.id == into,
+        let frame = Frame { screen: capture.picture(), captured_at: now };
+        let merge = self.ready_merge();
+        self.encode_lanes(Some(frame), |lane| match merge {
+            Some(merge) if merge.involves(lane.id) => lane.id == merge.into,
             _ => lane.is_behind() && is_due(lane.frame_at(), now),
         })?;
-        let Some((from, into)) = merge else { return Ok(()) };
-        let mut both =
-            self.berths.iter_mut().filter(|berth| berth.id == from || berth.id == into).filter_map(Berth::lane_mut);
-        match both.next().zip(both.next()) {
-            Some((first, second)) if first.id == into => first.absorb(second, screen, now)?,
-            Some((first, second)) => second.absorb(first, screen, now)?,
+        let Some(merge) = merge else { return Ok(()) };
+        let mut pair = self.slots.iter_mut().filter(|slot| merge.involves(slot.id)).filter_map(LaneSlot::lane_mut);
+        match pair.next().zip(pair.next()) {
+            Some((first, second)) if first.id == merge.into => first.absorb(second, frame)?,
+            Some((first, second)) => second.absorb(first, frame)?,
             None => {}
         }
-        self.obey(Command::Close { lane: from })
+        self.handle(Command::Close { lane: merge.from })
     }
 
-    fn obey_all(&mut self) -> Result<(), Pause> {
-        while self.await_command(Some(Duration::ZERO))? {}
+    /// With a `deadline` of zero, handles only what is already queued.
+    fn handle_commands_until(&mut self, deadline: Duration) -> Result<(), CaptureEnd> {
+        while self.handle_next_command(Some(deadline))? {}
         Ok(())
     }
 
-    /// Returns whether a command came, or a lane came back, before `until`.
-    fn await_command(&mut self, until: Option<Duration>) -> Result<bool, Pause> {
-        if let Ok(loan) = self.returned.try_recv() {
-            return self.take_back(loan);
+    /// Returns whether a command or a completed job came before `deadline`.
+    fn handle_next_command(&mut self, deadline: Option<Duration>) -> Result<bool, CaptureEnd> {
+        if let Ok(job) = self.completed.try_recv() {
+            self.complete(job)?;
+            return Ok(true);
         }
         let command = match self.inbox.try_recv() {
-            Err(error) if error.is_empty() && until == Some(Duration::ZERO) => return Ok(false),
-            Err(error) if error.is_empty() => select! {
+            Err(TryRecvError::Empty) if deadline == Some(Duration::ZERO) => return Ok(false),
+            Err(TryRecvError::Empty) => select! {
                 recv(self.inbox) -> command => command.ok(),
-                recv(self.returned) -> loan => return loan.map_or(Ok(true), |loan| self.take_back(loan)),
-                recv(until.map_or_else(never, |until| at(self.site.start + until))) -> _ => return Ok(false),
+                recv(self.completed) -> job => {
+                    if let Ok(job) = job {
+                        self.complete(job)?;
+                    }
+                    return Ok(true);
+                }
+                recv(deadline.map_or_else(never, |deadline| at(self.context.start + deadline))) -> _ => return Ok(false),
             },
             command => command.ok(),
         };
-        self.obey(command.ok_or(Pause::Stopped)?).map(|()| true)
-    }
-
-    fn take_back(&mut self, loan: Loan) -> Result<bool, Pause> {
-        self.berth(loan.id()).map_or(Ok(()), |berth| berth.take_back(loan))?;
+        self.handle(command.ok_or(CaptureEnd::Stopped)?)?;
         Ok(true)
     }
 
-    fn berth(&mut self, id: u32) -> Option<&mut Berth> {
-        self.berths.iter_mut().find(|berth| berth.id == id)
+    fn complete(&mut self, job: EncodeJob) -> Result<(), CaptureEnd> {
+        if let Some(slot) = self.slot_mut(job.lane_id()) {
+            slot.complete(job)?;
+        }
+        Ok(())
     }
 
-    fn obey(&mut self, command: Command) -> Result<(), Pause> {
+    fn slot_mut(&mut self, id: u32) -> Option<&mut LaneSlot> {
+        self.slots.iter_mut().find(|slot| slot.id == id)
+    }
+
+    fn handle(&mut self, command: Command) -> Result<(), CaptureEnd> {
         match command {
             Command::Open { lane, preset, codecs } => {
-                self.berths.push(Berth::new(Lane::new(lane, preset, codecs, self.site.clone())));
+                self.slots.push(LaneSlot::new(Lane::new(lane, preset, codecs, self.context.clone())));
                 let size = self.monitor.size;
-                self.berth(lane).map_or(Ok(()), |berth| berth.restart(size))?;
+                if let Some(slot) = self.slot_mut(lane) {
+                    slot.restart(size)?;
+                }
             }
-            Command::Close { lane: id } => {
-                self.ending.retain(|thread| !thread.is_finished());
-                self.ending.extend(self.berths.extract_if(.., |berth| berth.id == id).filter_map(Berth::close));
-                self.merges.retain(|&(from, into)| from != id && into != id);
+            Command::Close { lane } => {
+                self.stopping_threads.retain(|thread| !thread.is_finished());
+                for slot in self.slots.extract_if(.., |slot| slot.id == lane) {
+                    self.stopping_threads.extend(slot.close());
+                }
+                self.merges.retain(|merge| !merge.involves(lane));
             }
-            Command::Credit { lane, credit } => self.berth(lane).map_or(Ok(()), |berth| berth.grant(credit))?,
+            Command::Credit { lane, credit } => {
+                if let Some(slot) = self.slot_mut(lane) {
+                    slot.grant(credit)?;
+                }
+            }
             Command::Fence { lane, id } => {
                 self.has_fence = true;
-                self.berth(lane).map_or(Ok(()), |berth| berth.fence(id))?;
+                if let Some(slot) = self.slot_mut(lane) {
+                    slot.fence(id)?;
+                }
             }
-            Command::Merge { lane, into } if lane != into && self.merges.len() < self.berths.len() => {
-                self.merges.push((lane, into))
+            Command::Merge { lane, into } => {
+                if lane != into && self.merges.len() < self.slots.len() {
+                    self.merges.push(Merge { from: lane, into });
+                }
             }
-            Command::Merge { .. } | Command::Room => {}
+            Command::UplinkReady => {}
             Command::Refresh => self.has_refresh = true,
             Command::Recapture(monitor) => {
                 self.monitor = monitor;
-                return Err(Pause::Recapture);
+                return Err(CaptureEnd::Recapture);
             }
         }
         Ok(())

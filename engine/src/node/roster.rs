@@ -1,4 +1,4 @@
-//! Who is connected to a node, as its relay tells.
+//! Who is connected to a node, as its relay reports.
 
 use std::{
     collections::BTreeMap,
@@ -6,10 +6,10 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use framewire_transport::ViewerDetails;
+use framewire_protocol::ViewerDetails;
 use parking_lot::Mutex;
 
-use crate::Participant;
+use crate::{Participant, Problem};
 
 /// More than a relay admits.
 const MAX_VIEWERS: usize = 1 << 16;
@@ -24,6 +24,10 @@ pub struct ViewerInfo {
     pub address: Option<IpAddr>,
     /// When it connected.
     pub since: SystemTime,
+}
+
+pub(super) fn no_such_viewer() -> Problem {
+    Problem::invalid("That viewer is not connected.", "List the viewers again.")
 }
 
 #[derive(Debug, Default)]
@@ -54,6 +58,10 @@ impl Roster {
         self.0.lock().values().map(info).collect()
     }
 
+    pub(super) fn participant(&self, id: u64) -> Option<Participant> {
+        self.0.lock().get(&id).map(|(who, _)| who.clone())
+    }
+
     pub(super) fn link_of(&self, id: u64) -> Option<String> {
         self.0.lock().get(&id).map(|(_, details)| details.link.clone())
     }
@@ -64,8 +72,8 @@ impl Roster {
         }
     }
 
-    /// What stays the same when a client connects again: its token's holder, or else its link. A relay of the first release
-    /// tells neither, which leaves the name.
+    /// A key that stays the same when a client reconnects: its token's holder, or else its link. A relay of the first
+    /// release reports neither, which leaves the name.
     pub(super) fn client_of(&self, who: &Participant) -> String {
         match self.0.lock().get(&who.id) {
             Some((_, details)) if details.holder.is_empty() => details.link.clone(),

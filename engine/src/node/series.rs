@@ -6,9 +6,10 @@ use std::{
 };
 
 use cap_std::{ambient_authority, fs::Dir};
-use framewire_transport::{LinkSeries, Message, random_id, read_text};
+use framewire_protocol::{LinkSeries, Message, random_id};
+use framewire_transport::read_text;
 
-use super::NodeOptions;
+use super::options::NodeOptions;
 use crate::{Problem, Role, Scope, code};
 
 const MAX_FILE_LENGTH: u64 = 4096;
@@ -33,32 +34,34 @@ impl Purpose {
     }
 }
 
-pub(super) struct Series {
-    /// For each purpose.
+pub(super) struct SeriesSet {
+    /// Indexed by `Purpose`.
     ids: [String; 4],
     watch_scopes: Vec<Scope>,
     pub(super) has_replay: bool,
     file: Option<PathBuf>,
 }
 
-fn unusable(path: &Path, error: &io::Error) -> Problem {
+fn file_problem(path: &Path, error: &io::Error) -> Problem {
     let message = format!("The links cannot be kept in {}: {error}.", path.display());
     Problem::new(code::FILE_ERROR, message, "Check that its folder can be written to, and has room.")
 }
 
-impl Series {
+impl SeriesSet {
     /// The file has a line for each purpose, with its id. A line that is missing or damaged only ends that link.
     pub(super) fn open(options: &NodeOptions) -> Result<Self, Problem> {
         for scope in &options.watch_scopes {
             scope.check_role(Role::Viewer)?;
         }
-        let kept = match &options.links_file {
-            Some(path) if path.exists() => read_text(path, MAX_FILE_LENGTH).map_err(|error| unusable(path, &error))?,
+        let saved = match &options.links_file {
+            Some(path) if path.exists() => {
+                read_text(path, MAX_FILE_LENGTH).map_err(|error| file_problem(path, &error))?
+            }
             _ => String::new(),
         };
         let id_of = |purpose: Purpose| {
-            let id = kept.lines().find_map(|line| line.trim().strip_prefix(purpose.as_str())).map(str::trim);
-            id.filter(|id| framewire_transport::Claims::could_be_id(id)).map_or_else(random_id, Into::into)
+            let id = saved.lines().find_map(|line| line.trim().strip_prefix(purpose.as_str())).map(str::trim);
+            id.filter(|id| framewire_protocol::Claims::could_be_id(id)).map_or_else(random_id, Into::into)
         };
         let series = Self {
             ids: Purpose::ALL.map(id_of),
@@ -66,7 +69,7 @@ impl Series {
             has_replay: options.offers_replay,
             file: options.links_file.clone(),
         };
-        if series.text() != kept {
+        if series.text() != saved {
             series.save()?;
         }
         Ok(series)
@@ -91,7 +94,7 @@ impl Series {
             file.as_file().sync_all()?;
             file.replace(name)
         };
-        write().map_err(|error| unusable(path, &error))
+        write().map_err(|error| file_problem(path, &error))
     }
 
     pub(super) fn declaration(&self) -> Message {

@@ -1,4 +1,4 @@
-//! A node's side of its connection to the relay: it hands each message to the thread that it concerns.
+//! A node's side of its connection to the relay. It routes each message to the thread that handles it.
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -8,141 +8,146 @@ use std::{
 };
 
 use framewire_capture::Monitor;
-use framewire_transport::{Connection, HEARTBEAT, Message};
+use framewire_protocol::{HEARTBEAT_PERIOD, Message};
+use framewire_transport::Connection;
 use tokio::{
     sync::{mpsc, oneshot},
     time::{MissedTickBehavior, interval, sleep_until},
 };
 
 use super::{
-    Links, NodeEvent, Shared,
+    capture_event::CaptureEvent,
+    channel::ChannelSet,
     control::Control,
-    desktop::DesktopThread,
-    lane::Site,
-    links::Renewals,
-    monitor::{Command, MonitorThread},
+    desktop_thread::DesktopThread,
+    event::NodeEvent,
+    lane::LaneContext,
+    links::{LinkRenewer, Links, Renewed},
+    monitor_command::Command,
+    monitor_thread::MonitorThread,
     pacer::Credit,
+    roster::no_such_viewer,
+    shared::Shared,
     uplink::Uplink,
 };
-use crate::{Problem, source::listed};
+use crate::{Problem, source::to_protocol_monitor};
 
-/// Each lane holds a copy of its monitor and a cache, so a relay may not open them without end.
-const MOST_LANES: usize = 400;
+/// Each lane holds a copy of its monitor and a cache, so the number that a relay may open is limited.
+const MAX_LANES: usize = 400;
 /// With this many heartbeats unanswered, the relay is taken to be gone.
-const MOST_UNANSWERED: u32 = 4;
+const MAX_UNANSWERED_HEARTBEATS: u32 = 4;
 
-/// From the node's threads.
-pub(super) enum Report {
-    Monitors(Vec<Monitor>),
-    /// A monitor, or without one the whole desktop.
-    Lost(Option<u32>, Problem),
-    /// A monitor that could not be captured now can.
-    Recovered(u32),
-}
-
-/// The host's request to remove a viewer.
+/// The embedder's request to remove a viewer.
 pub(super) struct Removal {
     pub(super) viewer: u64,
-    /// The viewer's, in case another relay has given its id to someone else meanwhile.
+    /// The viewer's link, in case another relay has given its id to someone else meanwhile.
     pub(super) link: String,
     pub(super) reply: oneshot::Sender<Result<Links, Problem>>,
 }
 
-pub(super) fn no_such_viewer() -> Problem {
-    Problem::invalid("That viewer is not connected.", "List the viewers again.")
-}
-
 pub(super) struct Session {
     shared: Arc<Shared>,
-    pub(super) links: Renewals,
+    pub(super) links: LinkRenewer,
     control: Control,
+    channels: ChannelSet,
     removals: mpsc::Receiver<Removal>,
-    /// Those that are answered with the next links.
+    /// Removals that are answered with the next links.
     pending_removals: Vec<oneshot::Sender<Result<Links, Problem>>>,
-    /// When the last heartbeat left, and how many have since the relay was last heard.
-    unanswered: (Instant, u32),
-    /// Every monitor's name so far. Its place here is its id.
-    names: Vec<String>,
+    heartbeat_sent_at: Instant,
+    /// Heartbeats sent since the relay's last message.
+    unanswered_heartbeats: u32,
+    /// The name of every monitor seen so far. The index is the monitor's id.
+    monitor_names: Vec<String>,
     monitors: Vec<(u32, Monitor)>,
-    /// As they were reported, and the one that the viewers were told of.
+    /// Why each lost monitor cannot be captured. `None` stands for the whole desktop.
     losses: BTreeMap<Option<u32>, Problem>,
+    /// The loss that viewers were last told of.
     interruption: Option<Problem>,
-    /// How many watch, and the names of the first.
-    viewers: (u32, Vec<String>),
+    viewer_count: u32,
+    /// The names of the first viewers.
+    viewer_names: Vec<String>,
     desktop: Option<DesktopThread>,
     threads: HashMap<u32, MonitorThread>,
     /// Each open lane's monitor.
     lanes: HashMap<u32, u32>,
-    ending: Vec<JoinHandle<()>>,
+    stopping_threads: Vec<JoinHandle<()>>,
 }
 
 impl Session {
     pub(super) fn new(
         shared: Arc<Shared>,
-        links: Renewals,
+        links: LinkRenewer,
         control: Control,
+        channels: ChannelSet,
         removals: mpsc::Receiver<Removal>,
     ) -> Self {
         Self {
             shared,
             links,
             control,
+            channels,
             removals,
             pending_removals: Vec::new(),
-            unanswered: (Instant::now(), 0),
-            names: Vec::new(),
+            heartbeat_sent_at: Instant::now(),
+            unanswered_heartbeats: 0,
+            monitor_names: Vec::new(),
             monitors: Vec::new(),
             losses: BTreeMap::new(),
             interruption: None,
-            viewers: Default::default(),
+            viewer_count: 0,
+            viewer_names: Vec::new(),
             desktop: None,
             threads: HashMap::new(),
             lanes: HashMap::new(),
-            ending: Vec::new(),
+            stopping_threads: Vec::new(),
         }
     }
 
     /// Serves one connection until it is lost.
     pub(super) async fn serve(&mut self, connection: &mut Connection) -> Problem {
-        let ((reports, mut inbox), out) = (mpsc::channel(16), connection.sender().clone());
-        out.send(self.links.series.declaration());
-        match DesktopThread::spawn(self.shared.source.backend.clone(), out.clone(), reports.clone()) {
+        let (capture_events, mut inbox) = mpsc::channel(16);
+        let sender = connection.sender().clone();
+        sender.send(self.links.series.declaration());
+        match DesktopThread::spawn(self.shared.source.backend.clone(), sender.clone(), capture_events.clone()) {
             Ok(desktop) => self.desktop = Some(desktop),
             Err(problem) => return problem,
         }
-        let (out, mut heartbeats) = (Arc::new(Uplink::new(out, connection.transport())), interval(HEARTBEAT));
+        let uplink = Arc::new(Uplink::new(sender.clone(), connection.transport()));
+        let mut heartbeats = interval(HEARTBEAT_PERIOD);
         heartbeats.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        self.unanswered.1 = 0;
+        self.unanswered_heartbeats = 0;
         self.links.connected();
-        self.control.connected(&out);
+        self.control.connected(&uplink);
+        // After the permissions, against which the relay checks a subscription.
+        self.channels.connected(&sender);
         // A link is handed out only once the relay can tell its first viewer about the desktop.
-        let mut has_reported = false;
+        let mut has_desktop_event = false;
         loop {
-            let request_at = self.links.next_request_at().filter(|_| has_reported);
+            let request_at = self.links.next_request_at().filter(|_| has_desktop_event);
             let outcome = tokio::select! {
-                message = connection.receive() => message.and_then(|message| {
-                    if std::mem::take(&mut self.unanswered.1) == 1 && matches!(message, Message::Heartbeat { .. }) {
-                        out.observe_round_trip(self.unanswered.0.elapsed());
-                    }
-                    self.on_message(message, &out, &reports)
-                }),
-                Some(report) = inbox.recv() => {
-                    has_reported = true;
-                    self.on_report(report, &out)
+                message = connection.receive() => match message {
+                    Ok(message) => self.on_message(message, &uplink, &capture_events),
+                    Err(problem) => Err(problem),
+                },
+                Some(event) = inbox.recv() => {
+                    has_desktop_event = true;
+                    self.on_capture_event(event, &uplink)
                 }
-                _ = heartbeats.tick() => self.beat(&out),
+                _ = heartbeats.tick() => self.send_heartbeat(&uplink),
                 Some(()) = async { sleep_until(request_at?).await; Some(()) } => {
-                    self.links.take_requests().into_iter().for_each(|request| out.send(request));
+                    for request in self.links.take_requests() {
+                        uplink.send(request);
+                    }
                     Ok(())
                 }
                 Some(removal) = self.removals.recv() => {
-                    match self.remove_viewer(&removal, &out) {
+                    match self.remove_viewer(&removal, &uplink) {
                         Ok(()) => self.pending_removals.push(removal.reply),
                         Err(problem) => _ = removal.reply.send(Err(problem)),
                     }
                     Ok(())
                 }
-                () = self.control.follow() => Ok(()),
+                () = self.control.poll_events() => Ok(()),
             };
             if let Err(problem) = outcome {
                 return problem;
@@ -150,35 +155,39 @@ impl Session {
         }
     }
 
-    fn remove_viewer(&mut self, removal: &Removal, out: &Uplink) -> Result<(), Problem> {
+    fn remove_viewer(&mut self, removal: &Removal, uplink: &Uplink) -> Result<(), Problem> {
         let roster = &self.shared.roster;
         let series = roster.link_of(removal.viewer).filter(|link| *link == removal.link).ok_or_else(no_such_viewer)?;
         let replacement = self.links.replace(&series)?;
         roster.remove(removal.viewer);
         roster.replace_link(&series, &replacement);
         self.control.rename_client(&series, &replacement);
-        out.send(Message::RemoveViewer { viewer: removal.viewer, series, replacement });
+        uplink.send(Message::RemoveViewer { viewer: removal.viewer, series, replacement });
         Ok(())
     }
 
-    fn on_renewal(&mut self, event: NodeEvent) {
-        if let NodeEvent::Links(links) = &event {
-            for reply in self.pending_removals.drain(..) {
-                // Its caller may have stopped waiting.
-                _ = reply.send(Ok(Links::clone(links)));
+    fn on_renewal(&mut self, renewed: Renewed) {
+        match renewed {
+            Renewed::Own(link) => self.shared.report(NodeEvent::Renewed(link)),
+            Renewed::Links(links) => {
+                for reply in self.pending_removals.drain(..) {
+                    // The caller may have stopped waiting.
+                    _ = reply.send(Ok(Links::clone(&links)));
+                }
+                self.shared.report(NodeEvent::Links(links));
             }
         }
-        self.shared.report(event);
     }
 
     /// A node whose capture hangs stays silent, so that its viewers are told.
-    fn beat(&mut self, out: &Uplink) -> Result<(), Problem> {
-        if self.unanswered.1 >= MOST_UNANSWERED {
+    fn send_heartbeat(&mut self, uplink: &Uplink) -> Result<(), Problem> {
+        if self.unanswered_heartbeats >= MAX_UNANSWERED_HEARTBEATS {
             return Err(Problem::lost("the relay has stopped answering"));
         }
         if !self.threads.values().any(MonitorThread::is_stuck) {
-            self.unanswered = (Instant::now(), self.unanswered.1 + 1);
-            out.send(Message::Heartbeat { round_trip: out.round_trip().as_micros() as u64 });
+            self.heartbeat_sent_at = Instant::now();
+            self.unanswered_heartbeats += 1;
+            uplink.send(Message::Heartbeat { round_trip: uplink.round_trip().as_micros() as u64 });
         }
         Ok(())
     }
@@ -186,117 +195,156 @@ impl Session {
     /// Ends the threads of the last connection, and waits for them.
     pub(super) async fn disconnect(&mut self) {
         self.lanes.clear();
-        (self.losses, self.interruption) = Default::default();
+        self.losses.clear();
+        self.interruption = None;
         self.control.disconnected();
+        self.channels.disconnected();
         self.shared.roster.clear();
-        self.count_viewers(0, Vec::new());
+        self.set_audience(0, Vec::new());
         self.stop_unused_threads();
-        self.ending.extend(self.desktop.take().map(DesktopThread::stop));
+        if let Some(desktop) = self.desktop.take() {
+            self.stopping_threads.push(desktop.stop());
+        }
         self.await_threads().await;
     }
 
     /// Ends the threads that outlive a connection, and waits for them.
     pub(super) async fn close(&mut self) {
-        self.ending.extend(self.control.stop());
+        self.stopping_threads.extend(self.control.stop());
         self.await_threads().await;
     }
 
     async fn await_threads(&mut self) {
-        let threads = std::mem::take(&mut self.ending);
-        // One that hangs in a frozen display is left to end when that thaws.
+        let threads = std::mem::take(&mut self.stopping_threads);
+        // A thread that hangs on a frozen display is detached, and ends when the display recovers.
         let start = Instant::now();
-        while !threads.iter().all(JoinHandle::is_finished) && start.elapsed() < HEARTBEAT {
+        while !threads.iter().all(JoinHandle::is_finished) && start.elapsed() < HEARTBEAT_PERIOD {
             tokio::time::sleep(Duration::from_millis(5)).await;
         }
-        threads.into_iter().filter(JoinHandle::is_finished).for_each(|thread| _ = thread.join());
+        for thread in threads.into_iter().filter(JoinHandle::is_finished) {
+            _ = thread.join();
+        }
     }
 
     fn on_message(
         &mut self,
         message: Message,
-        out: &Arc<Uplink>,
-        reports: &mpsc::Sender<Report>,
+        uplink: &Arc<Uplink>,
+        capture_events: &mpsc::Sender<CaptureEvent>,
     ) -> Result<(), Problem> {
+        let unanswered = std::mem::take(&mut self.unanswered_heartbeats);
         match message {
+            Message::Heartbeat { .. } => {
+                if unanswered == 1 {
+                    uplink.observe_round_trip(self.heartbeat_sent_at.elapsed());
+                }
+                self.channels.on_heartbeat();
+            }
             Message::OpenLane { lane, monitor: id, preset, codecs } => {
-                if self.lanes.len() >= MOST_LANES || self.lanes.contains_key(&lane) {
+                if self.lanes.len() >= MAX_LANES || self.lanes.contains_key(&lane) {
                     return Err(Problem::violation("the relay opened too many lanes, or one twice"));
                 }
-                // A monitor that has just gone is closed by the relay once it hears.
+                // The relay closes the lane of a monitor that has just gone once it gets the new list.
                 let Some((_, monitor)) = self.monitors.iter().find(|(known, _)| *known == id) else { return Ok(()) };
                 if !self.threads.contains_key(&id) {
-                    let site =
-                        Site { monitor: id, shared: self.shared.clone(), uplink: out.clone(), start: Instant::now() };
-                    self.threads.insert(id, MonitorThread::spawn(site, monitor.clone(), reports.clone())?);
+                    let context = LaneContext {
+                        monitor: id,
+                        shared: self.shared.clone(),
+                        uplink: uplink.clone(),
+                        start: Instant::now(),
+                    };
+                    self.threads.insert(id, MonitorThread::spawn(context, monitor.clone(), capture_events.clone())?);
                 }
                 self.lanes.insert(lane, id);
-                self.desktop.iter().for_each(|desktop| desktop.follow_pointer(true));
-                self.command(lane, Command::Open { lane, preset, codecs })
+                self.update_pointer_tracking();
+                self.send_to_lane(lane, Command::Open { lane, preset, codecs })?;
             }
             Message::CloseLane { lane } => {
-                self.command(lane, Command::Close { lane })?;
+                self.send_to_lane(lane, Command::Close { lane })?;
                 self.lanes.remove(&lane);
                 self.stop_unused_threads();
-                self.publish(false, out);
-                Ok(())
+                self.publish(false, uplink);
             }
-            Message::Credit { lane, updates, bytes, rate, ceiling, is_unwatched } => self.command(
-                lane,
-                Command::Credit { lane, credit: Credit { updates, bytes, rate, ceiling, is_unwatched } },
-            ),
-            Message::LaneFence { lane, id } => self.command(lane, Command::Fence { lane, id }),
-            Message::Merge { lane, into } => self.command(lane, Command::Merge { lane, into }),
-            Message::Ack { monitor, count, .. } if count > 0 && out.acked(monitor, count) => {
-                self.threads.values().try_for_each(|thread| thread.send(Command::Room))
+            Message::Credit { lane, updates, bytes, rate, ceiling, is_unwatched } => {
+                let credit = Credit { updates, bytes, rate, ceiling, is_unwatched };
+                self.send_to_lane(lane, Command::Credit { lane, credit })?;
+            }
+            Message::LaneFence { lane, id } => self.send_to_lane(lane, Command::Fence { lane, id })?,
+            Message::Merge { lane, into } => self.send_to_lane(lane, Command::Merge { lane, into })?,
+            Message::Ack { monitor, count, .. } if count > 0 => {
+                let was_full = uplink.acked(monitor, count);
+                if was_full {
+                    for thread in self.threads.values() {
+                        thread.send(Command::UplinkReady)?;
+                    }
+                }
             }
             Message::Refresh { monitor } => {
-                self.threads.get(&monitor).map_or(Ok(()), |thread| thread.send(Command::Refresh))
+                if let Some(thread) = self.threads.get(&monitor) {
+                    thread.send(Command::Refresh)?;
+                }
             }
-            other => {
-                self.on_audience_message(other, out);
-                Ok(())
-            }
+            other => self.on_audience_message(other, uplink),
         }
+        Ok(())
     }
 
-    /// Those that concern people, and not pictures.
-    fn on_audience_message(&mut self, message: Message, out: &Arc<Uplink>) {
-        let terminal = self.control.terminal.iter();
+    /// Handles the messages about viewers, control and channels.
+    fn on_audience_message(&mut self, message: Message, uplink: &Arc<Uplink>) {
         match message {
-            Message::Audience { viewers, names } => self.count_viewers(viewers, names),
+            Message::Audience { viewers, names } => self.set_audience(viewers, names),
             Message::Recording { is_on } => self.shared.report(NodeEvent::Recording(is_on)),
             Message::LinkGrant { role, token, expires, seconds } => {
-                if let Some(event) = self.links.granted(role, token, expires, seconds) {
-                    self.on_renewal(event);
+                if let Some(renewed) = self.links.granted(role, token, expires, seconds) {
+                    self.on_renewal(renewed);
                 }
             }
             Message::ViewerJoined { viewer, details } => self.shared.roster.add(viewer, details),
             Message::ViewerLeft { viewer } => self.shared.roster.remove(viewer),
             Message::ControlRequest { request, from: Some(from) } => self.control.on_request(from, request),
             Message::Dismiss { viewer, reason } => self.control.on_dismiss(viewer, reason),
-            Message::Input { id, inputs, from } => self.control.on_input(from, id, inputs, out),
-            Message::Task { id, step, from } => self.control.on_task(from, id, step, out),
-            Message::AttachTerminal { is_on, history } => {
-                terminal.for_each(|terminal| terminal.attach(is_on.then_some(history)))
+            Message::Input { id, inputs, from } => self.control.on_input(from, id, inputs, uplink),
+            Message::Task { id, step, from } => self.control.on_task(from, id, step, uplink),
+            Message::Capabilities { names } => self.channels.on_capabilities(&names),
+            Message::ChannelAck { channel, bytes } => self.channels.on_ack(channel, bytes),
+            Message::Subscribe { channel, is_on, history } => self.channels.on_subscribe(channel, is_on, history),
+            Message::ChannelData { message } => {
+                let to = message.viewer;
+                uplink.send(Message::ChannelAck { channel: message.channel, bytes: message.weight() });
+                if let Err(problem) = self.channels.on_data(message, |from| self.control.authorize(from)) {
+                    uplink.send(Message::Outcome { id: 0, problem: Some(problem), is_partial: false, to });
+                }
             }
-            Message::TerminalAck { bytes } => terminal.for_each(|terminal| terminal.acked(bytes)),
+            Message::AttachTerminal { is_on, history } => {
+                if let Some(terminal) = &self.control.terminal {
+                    terminal.attach(is_on.then_some(history));
+                }
+            }
+            Message::TerminalAck { bytes } => {
+                if let Some(terminal) = &self.control.terminal {
+                    terminal.acked(bytes);
+                }
+            }
             _ => {}
         }
     }
 
-    fn on_report(&mut self, report: Report, out: &Uplink) -> Result<(), Problem> {
-        let has_list = matches!(report, Report::Monitors(_));
-        match report {
-            Report::Lost(monitor, problem) => {
-                if self.losses.insert(monitor, problem).is_none() && monitor.is_none() {
-                    self.control.lose_desktop();
+    fn on_capture_event(&mut self, event: CaptureEvent, uplink: &Uplink) -> Result<(), Problem> {
+        let has_list = matches!(event, CaptureEvent::Monitors(_));
+        match event {
+            CaptureEvent::Lost(monitor, problem) => {
+                let is_new = self.losses.insert(monitor, problem).is_none();
+                if is_new && monitor.is_none() {
+                    self.control.on_desktop_lost();
                 }
             }
-            Report::Monitors(monitors) => {
+            CaptureEvent::Monitors(monitors) => {
                 let monitors: Vec<_> =
-                    monitors.into_iter().map(|monitor| (self.id_of(&monitor.name), monitor)).collect();
+                    monitors.into_iter().map(|monitor| (self.monitor_id(&monitor.name), monitor)).collect();
                 for entry @ (id, monitor) in &monitors {
-                    if let Some(thread) = self.threads.get(id).filter(|_| !self.monitors.contains(entry)) {
+                    if let Some(thread) = self.threads.get(id)
+                        && !self.monitors.contains(entry)
+                    {
                         thread.send(Command::Recapture(monitor.clone()))?;
                     }
                 }
@@ -304,66 +352,82 @@ impl Session {
                 self.monitors = monitors;
                 self.losses.remove(&None);
             }
-            Report::Recovered(monitor) => _ = self.losses.remove(&Some(monitor)),
+            CaptureEvent::Recovered(monitor) => _ = self.losses.remove(&Some(monitor)),
         }
-        self.publish(has_list, out);
+        self.publish(has_list, uplink);
         Ok(())
     }
 
-    /// A problem stands at the relay until the next list. A monitor's is over once that has gone or is not watched.
-    fn publish(&mut self, has_list: bool, out: &Uplink) {
+    /// Tells the relay and the embedder of a changed monitor list or loss. The relay keeps a problem until the next
+    /// list. A monitor's loss ends once the monitor is gone or not watched.
+    fn publish(&mut self, has_list: bool, uplink: &Uplink) {
         let is_captured =
             |id: &u32| self.threads.contains_key(id) && self.monitors.iter().any(|(known, _)| known == id);
         self.losses.retain(|monitor, _| monitor.as_ref().is_none_or(is_captured));
         let problem = self.losses.values().next().cloned();
-        let is_news = std::mem::replace(&mut self.interruption, problem.clone()) != problem;
-        if is_news {
+        let has_changed = self.interruption != problem;
+        if has_changed {
+            self.interruption.clone_from(&problem);
             self.shared.report(problem.clone().map_or(NodeEvent::Resumed, NodeEvent::Interrupted));
         }
-        if has_list || is_news && problem.is_none() {
-            let monitors = self.monitors.iter().map(|(id, monitor)| listed(*id, monitor)).collect();
-            out.send(Message::Monitors { source: self.shared.source.description(), monitors });
+        if has_list || has_changed && problem.is_none() {
+            let monitors = self.monitors.iter().map(|(id, monitor)| to_protocol_monitor(*id, monitor)).collect();
+            uplink.send(Message::Monitors { source: self.shared.source.description(), monitors });
         }
-        if let Some(problem) = problem.filter(|_| has_list || is_news) {
-            out.send(Message::Problem { problem, fatal: false });
+        if let Some(problem) = problem
+            && (has_list || has_changed)
+        {
+            uplink.send(Message::Problem { problem, fatal: false });
         }
     }
 
-    fn id_of(&mut self, name: &str) -> u32 {
-        let known = self.names.iter().position(|known| known == name);
-        known.unwrap_or_else(|| {
-            self.names.push(name.into());
-            self.names.len() - 1
-        }) as u32
+    fn monitor_id(&mut self, name: &str) -> u32 {
+        if let Some(index) = self.monitor_names.iter().position(|known| known == name) {
+            return index as u32;
+        }
+        self.monitor_names.push(name.into());
+        self.monitor_names.len() as u32 - 1
     }
 
-    fn count_viewers(&mut self, count: u32, names: Vec<String>) {
-        if std::mem::replace(&mut self.viewers, (count, names.clone())) != self.viewers {
+    fn set_audience(&mut self, count: u32, names: Vec<String>) {
+        if self.viewer_count != count || self.viewer_names != names {
+            self.viewer_count = count;
+            self.viewer_names.clone_from(&names);
             self.shared.report(NodeEvent::Viewers { count, names });
         }
     }
 
-    fn command(&self, lane: u32, command: Command) -> Result<(), Problem> {
-        self.lanes
-            .get(&lane)
-            .and_then(|monitor| self.threads.get(monitor))
-            .map_or(Ok(()), |thread| thread.send(command))
+    fn send_to_lane(&self, lane: u32, command: Command) -> Result<(), Problem> {
+        if let Some(thread) = self.lanes.get(&lane).and_then(|monitor| self.threads.get(monitor)) {
+            thread.send(command)?;
+        }
+        Ok(())
+    }
+
+    fn update_pointer_tracking(&self) {
+        if let Some(desktop) = &self.desktop {
+            desktop.follow_pointer(!self.lanes.is_empty());
+        }
     }
 
     fn stop_unused_threads(&mut self) {
-        self.ending.retain(|thread| !thread.is_finished());
+        self.stopping_threads.retain(|thread| !thread.is_finished());
         let unused = self.threads.extract_if(|id, _| !self.lanes.values().any(|monitor| monitor == id));
-        self.ending.extend(unused.map(|(_, thread)| thread.stop()));
-        self.desktop.iter().for_each(|desktop| desktop.follow_pointer(!self.lanes.is_empty()));
+        for (_, thread) in unused {
+            self.stopping_threads.push(thread.stop());
+        }
+        self.update_pointer_tracking();
     }
 }
 
 impl Drop for Session {
-    /// For a runtime that shuts down under a running node.
+    /// Stops the threads if the runtime shuts down under a running node.
     fn drop(&mut self) {
         self.lanes.clear();
         self.stop_unused_threads();
-        self.desktop.take().map(DesktopThread::stop);
-        self.control.stop().for_each(drop);
+        if let Some(desktop) = self.desktop.take() {
+            desktop.stop();
+        }
+        self.control.stop();
     }
 }

@@ -1,16 +1,17 @@
 //! Video for areas in motion. Without the `gstreamer` feature there is none, and motion goes as still pictures.
 
 #[cfg(not(feature = "gstreamer"))]
-mod absent;
+mod disabled;
 #[cfg(feature = "gstreamer")]
 mod gst;
 
 use std::time::Duration;
 
-#[cfg(not(feature = "gstreamer"))]
-use absent as backend;
-pub use backend::Movie;
+#[cfg(feature = "export")]
+pub(crate) use backend::Movie;
 pub(crate) use backend::{Encoders, LaneVideo, decoder};
+#[cfg(not(feature = "gstreamer"))]
+use disabled as backend;
 #[cfg(feature = "gstreamer")]
 use gst as backend;
 

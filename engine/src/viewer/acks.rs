@@ -2,60 +2,65 @@
 
 use std::time::Duration;
 
-use framewire_transport::{MOST_DEFERRED, Message, SMALL_UPDATE};
+use framewire_protocol::{MAX_DEFERRABLE_LENGTH, MAX_DEFERRED_ACKS, Message};
 use tokio::time::Instant;
 
 /// Updates closer together than this are a stream, which the relay must be able to pace.
-const LEAST_GAP: Duration = Duration::from_millis(30);
-const LONGEST_DEFERRAL: Duration = Duration::from_millis(400);
-/// The relay takes 5 s without an ack for an outage, and one update may take longer.
+const MIN_UPDATE_GAP: Duration = Duration::from_millis(30);
+const MAX_DEFERRAL: Duration = Duration::from_millis(400);
+/// The relay treats 5 s without an ack as an outage, and one update may take longer than that.
 const PROGRESS_PERIOD: Duration = Duration::from_secs(1);
 
 #[derive(Debug)]
-struct Owed {
+struct PendingAck {
     monitor: u32,
     count: u32,
     arrived: Instant,
     painted: Option<Instant>,
-    may_wait: bool,
+    is_deferrable: bool,
 }
 
 #[derive(Debug, Default)]
 pub(super) struct Acks {
-    owed: Option<Owed>,
+    pending: Option<PendingAck>,
     last_arrival: Option<Instant>,
-    progress_told_at: Option<Instant>,
+    progress_sent_at: Option<Instant>,
 }
 
 impl Acks {
-    /// Notes a part of an update that is not its last. Returns an ack of nothing now and then.
+    /// Notes a part of an update that is not its last. Returns an empty ack once each `PROGRESS_PERIOD`.
     pub(super) fn part_arrived(&mut self, monitor: u32, now: Instant) -> Option<Message> {
-        (now - *self.progress_told_at.get_or_insert(now) >= PROGRESS_PERIOD).then(|| {
-            self.progress_told_at = Some(now);
-            Message::Ack { monitor, count: 0, held: 0, deferred: 0 }
-        })
+        let last = *self.progress_sent_at.get_or_insert(now);
+        if now - last < PROGRESS_PERIOD {
+            return None;
+        }
+        self.progress_sent_at = Some(now);
+        Some(Message::Ack { monitor, count: 0, held: 0, deferred: 0 })
     }
 
-    /// Notes an update. Returns the ack still owed for another monitor, if there is one.
+    /// Notes an update. Returns the pending ack of another monitor, if there is one.
     pub(super) fn arrived(&mut self, monitor: u32, bytes: usize, now: Instant) -> Option<Message> {
-        let other = self.owed.as_ref().is_some_and(|owed| owed.monitor != monitor).then(|| self.take(now)).flatten();
-        let count = 1 + self.owed.as_ref().map_or(0, |owed| owed.count);
-        let is_alone = self.last_arrival.replace(now).is_some_and(|last| now - last >= LEAST_GAP);
-        let may_wait = is_alone && bytes <= SMALL_UPDATE && count as usize <= MOST_DEFERRED;
-        self.owed = Some(Owed { monitor, count, arrived: now, painted: None, may_wait });
+        let is_for_other = self.pending.as_ref().is_some_and(|pending| pending.monitor != monitor);
+        let other = if is_for_other { self.take(now) } else { None };
+        let count = 1 + self.pending.as_ref().map_or(0, |pending| pending.count);
+        let is_isolated = self.last_arrival.is_some_and(|last| now - last >= MIN_UPDATE_GAP);
+        self.last_arrival = Some(now);
+        let is_deferrable = is_isolated && bytes <= MAX_DEFERRABLE_LENGTH && count as usize <= MAX_DEFERRED_ACKS;
+        self.pending = Some(PendingAck { monitor, count, arrived: now, painted: None, is_deferrable });
         other
     }
 
     /// Notes that all that arrived has been painted, and returns when its ack is due.
     pub(super) fn painted(&mut self, now: Instant) -> Option<Instant> {
-        let owed = self.owed.as_mut()?;
-        Some(*owed.painted.get_or_insert(now) + if owed.may_wait { LONGEST_DEFERRAL } else { Duration::ZERO })
+        let pending = self.pending.as_mut()?;
+        Some(*pending.painted.get_or_insert(now) + if pending.is_deferrable { MAX_DEFERRAL } else { Duration::ZERO })
     }
 
     pub(super) fn take(&mut self, now: Instant) -> Option<Message> {
-        let Owed { monitor, count, arrived, painted, .. } = self.owed.take()?;
+        let PendingAck { monitor, count, arrived, painted, .. } = self.pending.take()?;
         let painted = painted.unwrap_or(now);
-        let [held, deferred] = [painted - arrived, now - painted].map(|time| time.as_micros() as u64);
+        let held = (painted - arrived).as_micros() as u64;
+        let deferred = (now - painted).as_micros() as u64;
         Some(Message::Ack { monitor, count, held, deferred })
     }
 }
@@ -66,20 +71,32 @@ mod tests {
 
     /// The counts of the acks sent at once, for updates of these sizes this far apart.
     fn prompt_acks(sizes: &[usize], gap: u64) -> Vec<u32> {
-        let (mut acks, start) = (Acks::default(), Instant::now());
-        let prompt = sizes.iter().zip(0..).filter_map(|(&bytes, index)| {
+        let mut acks = Acks::default();
+        let start = Instant::now();
+        let mut counts = Vec::new();
+        for (&bytes, index) in sizes.iter().zip(0..) {
             let now = start + Duration::from_millis(gap * index);
             acks.arrived(0, bytes, now);
-            acks.painted(now).filter(|&due| due <= now).and_then(|_| acks.take(now))
-        });
-        prompt.map(|ack| if let Message::Ack { count, .. } = ack { count } else { 0 }).collect()
+            if acks.painted(now).is_some_and(|due| due <= now)
+                && let Some(Message::Ack { count, .. }) = acks.take(now)
+            {
+                counts.push(count);
+            }
+        }
+        counts
     }
 
     #[test]
     fn a_long_update_is_answered_while_it_arrives() {
-        let (mut acks, start) = (Acks::default(), Instant::now());
-        let is_answered = |&at: &u64| acks.part_arrived(0, start + Duration::from_millis(200 * at)).is_some();
-        assert_eq!((0..12).filter(is_answered).collect::<Vec<_>>(), [5, 10]);
+        let mut acks = Acks::default();
+        let start = Instant::now();
+        let mut answered = Vec::new();
+        for index in 0..12 {
+            if acks.part_arrived(0, start + Duration::from_millis(200 * index)).is_some() {
+                answered.push(index);
+            }
+        }
+        assert_eq!(answered, [5, 10]);
     }
 
     #[test]

@@ -1,9 +1,9 @@
-//! What a viewer tells its host.
+//! What a viewer reports to its embedder.
 
 use super::TaskOutput;
 #[cfg(doc)]
 use super::Viewer;
-use crate::{Activity, Monitor, PresetName, Problem, TerminalOutput};
+use crate::{Activity, ChannelMessage, Monitor, PresetName, Problem, TerminalOutput};
 
 /// What a viewer has received.
 #[derive(Clone, Debug, PartialEq)]
@@ -34,7 +34,7 @@ pub enum ViewerEvent {
     Refused(Problem),
     /// [`Viewer::control`] has changed.
     Control,
-    /// What came of a [`Viewer::apply_input`].
+    /// The result of a [`Viewer::apply_input`].
     #[non_exhaustive]
     Applied {
         /// The number that it returned.
@@ -44,7 +44,7 @@ pub enum ViewerEvent {
         /// Whether some of it may have been applied in spite of the problem.
         is_partial: bool,
     },
-    /// What came of a [`Viewer::start_task`].
+    /// The result of a [`Viewer::start_task`].
     #[non_exhaustive]
     TaskDone {
         /// The number that it returned.
@@ -54,10 +54,14 @@ pub enum ViewerEvent {
         /// Whether it may have been done in spite of an error.
         is_partial: bool,
     },
-    /// Anyone's task has come a stage further. A viewer that joins hears of the last few.
+    /// Anyone's task has reached a new stage. A viewer that joins gets the last few of these.
     Activity(Activity),
     /// Whether the relay records the node. It does not, unless this has said so since the connection was last lost.
     Recording(bool),
     /// More of the terminal, after [`Viewer::read_terminal`].
     Terminal(TerminalOutput),
+    /// [`Viewer::channels`] has changed.
+    Channels,
+    /// A message on a channel, after [`Viewer::subscribe`].
+    ChannelMessage(ChannelMessage),
 }

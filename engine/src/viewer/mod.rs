@@ -1,29 +1,39 @@
 //! The viewer: it holds the decoded picture of one monitor or of all, and keeps it current.
 
 mod acks;
-mod choice;
-mod driving;
+mod channels;
+mod composite;
+mod control;
 mod event;
-mod pane;
-mod receiving;
+mod monitor_stream;
+mod receive;
 mod recording;
-mod spread;
+mod selection;
 mod tasks;
 
-use std::{path::PathBuf, pin::Pin, time::Duration};
+use std::{collections::BTreeSet, path::PathBuf, pin::Pin, time::Duration};
 
-use framewire_transport::{Connection, Dialer, Message, Role, random_id};
+use framewire_protocol::{Message, Role, random_id};
+use framewire_transport::{Connection, Dialer};
 use tokio::time::Instant;
 
-use self::{acks::Acks, choice::choose, driving::Driving, pane::Pane, spread::Spread, tasks::Transfer};
+use self::{
+    acks::Acks,
+    composite::Composite,
+    control::ControlClient,
+    monitor_stream::MonitorStream,
+    selection::{Selection, select_monitors},
+    tasks::Transfer,
+};
+use crate::{
+    Input, Link, Monitor, Picture, PointerShape, PresetName, Problem, Rect, View, backoff::Backoff,
+    channel::ChannelReader, code, system_error, video,
+};
+
 pub use self::{
     event::ViewerEvent,
     recording::Recording,
     tasks::{Task, TaskOutput},
-};
-use crate::{
-    Input, Link, Monitor, Picture, PointerShape, PresetName, Problem, Rect, View, backoff::Backoff, code, system_error,
-    video,
 };
 
 type Joining = Pin<Box<dyn Future<Output = Result<Connection, Problem>> + Send>>;
@@ -62,23 +72,24 @@ pub struct Viewer {
     link: Link,
     /// `link` has a later token than the connection's.
     has_new_token: bool,
-    /// By this, the relay gives a person's control back after a lost connection.
+    /// The secret by which the relay gives a person's control back after a lost connection.
     session_key: String,
     options: ViewerOptions,
     state: State,
     backoff: Backoff,
     codecs: u32,
     monitors: Vec<Monitor>,
-    /// `None` unless the panes are being watched. They keep their pictures meanwhile.
+    /// The watched monitor, or the bounds of all. `None` while nothing is watched; the streams keep their pictures
+    /// meanwhile.
     monitor: Option<Monitor>,
-    panes: Vec<Pane>,
-    /// With more than one pane.
-    spread: Option<Spread>,
-    /// The spread is to be painted whole, because it is new or was held still for a fence.
-    is_spread_stale: bool,
+    streams: Vec<MonitorStream>,
+    /// `Some` with more than one stream.
+    composite: Option<Composite>,
+    /// The composite must be repainted, because it is new or was frozen for a fence.
+    is_composite_stale: bool,
     blank: Picture,
-    /// Another monitor is to be chosen before anything more is received.
-    must_choose: bool,
+    /// The monitors must be selected again before anything more is received.
+    must_select: bool,
     /// The parts of a large update so far.
     parts: Vec<u8>,
     acks: Acks,
@@ -86,8 +97,11 @@ pub struct Viewer {
     awaits_exact: bool,
     pointer: Option<(i32, i32)>,
     shape: Option<PointerShape>,
-    driving: Driving,
+    control: ControlClient,
     transfer: Option<Transfer>,
+    channel_reader: ChannelReader,
+    /// Channels by name, whether or not the node has declared them yet.
+    subscriptions: BTreeSet<String>,
     reads_terminal: bool,
     is_paused: bool,
 }
@@ -120,7 +134,9 @@ impl Viewer {
         }
         let wants_video = options.video;
         let video =
-            tokio::task::spawn_blocking(move || wants_video.then(video::decoder).flatten().map(|(codecs, _)| codecs));
+            tokio::task::spawn_blocking(
+                move || if wants_video { video::decoder().map(|(codecs, _)| codecs) } else { None },
+            );
         let codecs = video.await.map_err(|error| system_error("look for video decoders", error))?;
         let session_key = random_id() + &random_id();
         let joining = Box::pin(join(link.clone(), options.clone(), session_key.clone(), Duration::ZERO));
@@ -134,19 +150,21 @@ impl Viewer {
             codecs: codecs.unwrap_or(0),
             monitor: None,
             monitors: Vec::new(),
-            panes: Vec::new(),
-            spread: None,
-            is_spread_stale: false,
+            streams: Vec::new(),
+            composite: None,
+            is_composite_stale: false,
             blank: Picture::default(),
-            must_choose: false,
+            must_select: false,
             parts: Vec::new(),
             acks: Acks::default(),
             last_fence: 0,
             awaits_exact: false,
             pointer: None,
             shape: None,
-            driving: Driving::new(),
+            control: ControlClient::new(),
             transfer: None,
+            channel_reader: ChannelReader::default(),
+            subscriptions: BTreeSet::new(),
             reads_terminal: false,
             is_paused: false,
         })
@@ -154,17 +172,17 @@ impl Viewer {
 
     /// The monitor's pixels, without the pointer, and fewer of them at a lower preset. Empty until the first [`ViewerEvent::Picture`].
     pub fn picture(&self) -> View<'_> {
-        match (&self.spread, self.panes.first()) {
-            (Some(spread), _) => spread.picture.view(),
-            (None, pane) => pane.map_or(self.blank.view(), |pane| pane.decoder.picture()),
+        match (&self.composite, self.streams.first()) {
+            (Some(composite), _) => composite.picture.view(),
+            (None, stream) => stream.map_or(self.blank.view(), |stream| stream.decoder.picture()),
         }
     }
 
     /// What the last [`ViewerEvent::Picture`] painted.
     pub fn changed(&self) -> &[Rect] {
-        match (&self.spread, self.panes.first()) {
-            (Some(spread), _) => &spread.changed,
-            (None, pane) => pane.map_or(&[], |pane| pane.decoder.changed()),
+        match (&self.composite, self.streams.first()) {
+            (Some(composite), _) => &composite.changed,
+            (None, stream) => stream.map_or(&[], |stream| stream.decoder.changed()),
         }
     }
 
@@ -175,10 +193,12 @@ impl Viewer {
 
     /// Switches to another monitor, as [`ViewerOptions::monitor`] names it.
     pub fn set_monitor(&mut self, name: Option<&str>) {
-        (self.options.monitor, self.must_choose) = (name.map(Into::into), !self.monitors.is_empty());
+        self.options.monitor = name.map(Into::into);
+        self.must_select = !self.monitors.is_empty();
     }
 
-    /// Gives it a later token for the same node, which it joins with once its connection is lost or its token expires.
+    /// Sets a later token for the same node, which the viewer joins with once its connection is lost or its token
+    /// expires.
     pub fn set_token(&mut self, token: String) {
         self.link = self.link.with_token(token);
         self.has_new_token = true;
@@ -195,7 +215,7 @@ impl Viewer {
 
     /// Where the pointer is, in the picture's pixels; `None` if it is hidden or on another monitor.
     pub fn pointer(&self) -> Option<(u32, u32)> {
-        pane::place_pointer(self.pointer?, self.monitor.as_ref()?, self.picture().size())
+        monitor_stream::pointer_in_picture(self.pointer?, self.monitor.as_ref()?, self.picture().size())
     }
 
     /// What the pointer looks like, if the node can tell.
@@ -205,26 +225,32 @@ impl Viewer {
 
     /// Pins a preset, or with `None` takes the best that the connection carries.
     pub fn set_preset(&mut self, preset: Option<PresetName>) {
-        if std::mem::replace(&mut self.options.preset, preset) != preset {
+        if self.options.preset != preset {
+            self.options.preset = preset;
             self.watch();
         }
     }
 
-    /// While it is paused no picture is sent, and a wish for an exact one is dropped. All else goes on.
+    /// While paused, no picture is sent, and a request for an exact one is dropped. Everything else continues.
     pub fn set_paused(&mut self, is_paused: bool) {
-        if std::mem::replace(&mut self.is_paused, is_paused) == is_paused {
+        if self.is_paused == is_paused {
             return;
         }
+        self.is_paused = is_paused;
         if is_paused {
             self.awaits_exact = false;
-            self.watched().for_each(|monitor| self.send(Message::Unwatch { monitor }));
+            for monitor in self.watched() {
+                self.send(Message::Unwatch { monitor });
+            }
         }
         self.watch();
     }
 
     /// Asks for the whole picture anew. The relay allows that 30 times a minute.
     pub fn refresh(&mut self) {
-        self.watched().for_each(|monitor| self.send(Message::Refresh { monitor }));
+        for monitor in self.watched() {
+            self.send(Message::Refresh { monitor });
+        }
     }
 
     /// Asks for a [`ViewerEvent::Exact`]. It comes even if the screen never rests, but only at `native`: pin that, or it
@@ -232,9 +258,13 @@ impl Viewer {
     pub fn request_exact(&mut self) {
         self.awaits_exact = true;
         self.last_fence = self.last_fence.wrapping_add(1);
-        self.release_panes();
-        self.panes.iter_mut().for_each(|pane| pane.is_current = false);
-        self.watched().for_each(|monitor| self.send(Message::Fence { monitor, id: self.last_fence }));
+        self.unfreeze_streams();
+        for stream in &mut self.streams {
+            stream.is_current = false;
+        }
+        for monitor in self.watched() {
+            self.send(Message::Fence { monitor, id: self.last_fence });
+        }
     }
 
     /// Waits for the next event, decoding on the calling task. The node sends only as fast as this is called.
@@ -242,30 +272,29 @@ impl Viewer {
     /// Nothing is lost if it is cancelled. An error is why watching has ended for good, such as an expired link.
     pub async fn next_event(&mut self) -> Result<ViewerEvent, Problem> {
         loop {
-            // The caller asks for more once it has painted.
+            // Being called again means that the caller has painted the last picture.
             let now = Instant::now();
             let ack_at = self.acks.painted(now);
             if ack_at.is_some_and(|due| due <= now) {
-                self.acks.take(now).into_iter().for_each(|ack| self.send(ack));
+                if let Some(ack) = self.acks.take(now) {
+                    self.send(ack);
+                }
                 continue;
             }
-            if self.driving.hold_at().is_some_and(|due| due <= now) {
+            if self.control.hold_at().is_some_and(|due| due <= now) {
                 self.send_input(&[Input::Hold {}]);
             }
-            if std::mem::take(&mut self.must_choose) {
-                return self.choose();
+            if std::mem::take(&mut self.must_select) {
+                return self.select();
             }
-            if let Some(spread) = self.spread.as_mut().filter(|_| std::mem::take(&mut self.is_spread_stale)) {
-                spread.changed.clear();
-                self.panes.iter().filter(|pane| !pane.is_exact).for_each(|pane| spread.paint_whole(pane));
-                if !spread.changed.is_empty() {
-                    spread.changed = vec![spread.picture.size().rect()];
-                    return Ok(ViewerEvent::Picture);
-                }
+            if std::mem::take(&mut self.is_composite_stale) && self.repaint_composite() {
+                return Ok(ViewerEvent::Picture);
             }
-            self.panes.iter_mut().for_each(|pane| pane.decoder.prepare());
+            for stream in &mut self.streams {
+                stream.decoder.prepare();
+            }
             let received = match &mut self.state {
-                State::Connected(connection) => match ack_at.into_iter().chain(self.driving.hold_at()).min() {
+                State::Connected(connection) => match ack_at.into_iter().chain(self.control.hold_at()).min() {
                     None => connection.receive().await,
                     Some(due) => match tokio::time::timeout_at(due, connection.receive()).await {
                         Ok(received) => received,
@@ -286,22 +315,43 @@ impl Viewer {
             match received.and_then(|message| self.on_message(message)) {
                 Ok(Some(event)) => return Ok(event),
                 Ok(None) => {}
-                Err(problem) => {
-                    let is_final =
-                        problem.is_permanent() && !(self.has_new_token && problem.code() == code::TOKEN_EXPIRED);
-                    let wait = self.backoff.next();
-                    self.rejoin(wait);
-                    (self.monitor, self.monitors, self.acks, self.parts, self.transfer) = Default::default();
-                    self.driving.disconnected();
-                    return if is_final { Err(problem) } else { Ok(ViewerEvent::Interrupted(problem)) };
-                }
+                Err(problem) => return self.on_disconnected(problem),
             }
         }
     }
 
-    /// Waits until the node has applied the input that was sent, leaves the relay, and waits until that has been told.
+    /// Returns whether anything was painted.
+    fn repaint_composite(&mut self) -> bool {
+        let Some(composite) = &mut self.composite else { return false };
+        composite.changed.clear();
+        for stream in self.streams.iter().filter(|stream| !stream.is_exact) {
+            composite.paint_all(stream);
+        }
+        if composite.changed.is_empty() {
+            return false;
+        }
+        composite.changed = vec![composite.picture.size().rect()];
+        true
+    }
+
+    fn on_disconnected(&mut self, problem: Problem) -> Result<ViewerEvent, Problem> {
+        let is_final = problem.is_permanent() && !(self.has_new_token && problem.code() == code::TOKEN_EXPIRED);
+        let delay = self.backoff.next();
+        self.rejoin(delay);
+        self.monitor = None;
+        self.monitors.clear();
+        self.acks = Acks::default();
+        self.parts = Vec::new();
+        self.transfer = None;
+        self.control.disconnected();
+        self.channel_reader = ChannelReader::default();
+        if is_final { Err(problem) } else { Ok(ViewerEvent::Interrupted(problem)) }
+    }
+
+    /// Waits until the node has applied the input that was sent, leaves the relay, and waits until the connection is
+    /// flushed.
     pub async fn close(mut self) {
-        if self.driving.is_unconfirmed {
+        if self.control.is_unconfirmed {
             self.await_input().await;
         }
         let State::Connected(connection) = &self.state else { return };
@@ -316,43 +366,57 @@ impl Viewer {
         }
     }
 
-    fn watched(&self) -> impl Iterator<Item = u32> {
-        self.panes.iter().filter(|_| self.monitor.is_some()).map(|pane| pane.monitor.id)
+    fn check_connected(&self) -> Result<(), Problem> {
+        match self.state {
+            State::Connected(_) => Ok(()),
+            State::Joining(_) => Err(Problem::lost("the viewer is trying to get it back")),
+        }
     }
 
-    fn choose(&mut self) -> Result<ViewerEvent, Problem> {
-        let (before, chosen): (Vec<_>, _) =
-            (self.watched().collect(), choose(&self.monitors, self.options.monitor.as_deref()));
-        let is_kept = |id: u32| chosen.iter().flat_map(|(monitors, _)| monitors).any(|monitor| monitor.id == id);
-        before.iter().filter(|&&id| !is_kept(id)).for_each(|&monitor| self.send(Message::Unwatch { monitor }));
-        self.monitor = chosen.as_ref().ok().map(|(_, whole)| whole.clone());
-        let (monitors, whole) = match chosen {
-            Ok(chosen) => chosen,
+    fn watched(&self) -> impl Iterator<Item = u32> {
+        self.streams.iter().filter(|_| self.monitor.is_some()).map(|stream| stream.monitor.id)
+    }
+
+    /// Selects the monitors that the options name, and watches exactly those.
+    fn select(&mut self) -> Result<ViewerEvent, Problem> {
+        let before: Vec<_> = self.watched().collect();
+        let selection = select_monitors(&self.monitors, self.options.monitor.as_deref());
+        let selected = selection.as_ref().map_or(&[][..], |selection| &selection.monitors);
+        for &monitor in &before {
+            if !selected.iter().any(|kept| kept.id == monitor) {
+                self.send(Message::Unwatch { monitor });
+            }
+        }
+        self.monitor = selection.as_ref().ok().map(|selection| selection.bounds.clone());
+        let Selection { monitors, bounds } = match selection {
+            Ok(selection) => selection,
             Err(problem) => return Ok(ViewerEvent::Interrupted(problem)),
         };
-        let is_rearranged = !self.panes.iter().map(|pane| &pane.monitor).eq(&monitors);
-        let mut old = std::mem::take(&mut self.panes);
+        let is_rearranged = !self.streams.iter().map(|stream| &stream.monitor).eq(&monitors);
+        let mut old = std::mem::take(&mut self.streams);
         for monitor in monitors {
-            let (id, kept) = (
-                monitor.id,
-                old.iter().position(|pane| pane.monitor.name == monitor.name).map(|at| old.swap_remove(at)),
-            );
-            let is_watched = kept.as_ref().is_some_and(|pane| pane.monitor.id == id) && before.contains(&id);
-            self.panes.push(match kept {
-                Some(pane) => Pane { monitor, awaits_keyframe: pane.awaits_keyframe || !is_watched, ..pane },
-                None => Pane::new(monitor, self.codecs != 0)?,
+            let id = monitor.id;
+            let index = old.iter().position(|stream| stream.monitor.name == monitor.name);
+            let kept = index.map(|index| old.swap_remove(index));
+            let is_watched = kept.as_ref().is_some_and(|stream| stream.monitor.id == id) && before.contains(&id);
+            self.streams.push(match kept {
+                Some(stream) => {
+                    MonitorStream { monitor, awaits_keyframe: stream.awaits_keyframe || !is_watched, ..stream }
+                }
+                None => MonitorStream::new(monitor, self.codecs != 0)?,
             });
             if !is_watched {
                 self.send_watch(id);
             }
         }
         if is_rearranged {
-            (self.spread, self.is_spread_stale) = ((self.panes.len() > 1).then(|| Spread::new(&whole)), true);
+            self.composite = (self.streams.len() > 1).then(|| Composite::new(&bounds));
+            self.is_composite_stale = true;
         }
         if self.awaits_exact && (is_rearranged || !self.watched().eq(before)) {
             self.request_exact();
         }
-        Ok(ViewerEvent::Watching(whole))
+        Ok(ViewerEvent::Watching(bounds))
     }
 
     fn send_watch(&self, monitor: u32) {
@@ -362,22 +426,29 @@ impl Viewer {
         }
     }
 
-    /// Starts each pane's stream anew.
+    /// Restarts each stream from a keyframe.
     fn watch(&mut self) {
-        self.watched().for_each(|monitor| self.send_watch(monitor));
-        self.panes.iter_mut().for_each(|pane| pane.awaits_keyframe = true);
+        for monitor in self.watched() {
+            self.send_watch(monitor);
+        }
+        for stream in &mut self.streams {
+            stream.awaits_keyframe = true;
+        }
         if self.awaits_exact {
             self.request_exact();
         }
     }
 
-    fn release_panes(&mut self) {
-        self.panes.iter_mut().for_each(|pane| self.is_spread_stale |= std::mem::take(&mut pane.is_exact));
+    fn unfreeze_streams(&mut self) {
+        for stream in &mut self.streams {
+            self.is_composite_stale |= stream.is_exact;
+            stream.is_exact = false;
+        }
     }
 }
 
 impl Drop for Viewer {
-    /// What was sent still leaves, and no control is held for this viewer's return.
+    /// Queued messages are still sent, and the relay holds no control for this viewer's return.
     fn drop(&mut self) {
         if let State::Connected(connection) = &self.state {
             if self.link.role() == Role::Controller {

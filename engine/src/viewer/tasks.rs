@@ -1,9 +1,9 @@
-//! A viewer's side of a command or a file: its bytes go and come a piece at a time.
+//! A viewer's side of a command or a file transfer, whose bytes travel one chunk at a time.
 
 use std::time::Duration;
 
 use bytes::{Bytes, BytesMut};
-use framewire_transport::{LONGEST_OUTPUT, Message, PIECE, Step, TaskReport};
+use framewire_protocol::{MAX_OUTPUT_LENGTH, Message, Step, TASK_CHUNK_SIZE, TaskReport};
 
 use super::{Viewer, ViewerEvent};
 use crate::{Problem, TaskStage, code};
@@ -17,7 +17,7 @@ pub enum Task {
     Run {
         /// At most 8,192 bytes.
         command: String,
-        /// It is then killed, with all that it has started. At most an hour.
+        /// The timeout, at most an hour, at which the command is killed with all that it has started.
         limit: Duration,
         /// Unless this is empty, the command runs once however often it is sent.
         request_id: String,
@@ -64,7 +64,7 @@ impl Task {
         self.clone().into_step().0.check()
     }
 
-    /// With what is to be uploaded first.
+    /// Returns the step that starts the task, and the bytes to upload before it.
     fn into_step(self) -> (Step, Bytes) {
         match self {
             Self::Run { command, limit, request_id } => (Step::Run { command, limit, request_id }, Bytes::new()),
@@ -74,51 +74,53 @@ impl Task {
     }
 }
 
-/// What came of a [`Task`].
+/// The result of a [`Task`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct TaskOutput {
     /// Whether it finished, timed out or was stopped.
     pub stage: TaskStage,
-    /// Of a command that finished.
+    /// The exit code of a command that finished.
     pub exit_code: Option<i32>,
     /// A command's stdout, or what was read.
     pub data: Bytes,
     /// A command's stderr.
     pub errors: Bytes,
-    /// There was more than this.
+    /// The output was truncated.
     pub is_cut: bool,
-    /// It is from an earlier run under the same request's id.
+    /// The output is from an earlier run with the same request id.
     pub is_repeat: bool,
     /// What was read is a folder's names, one a line.
     pub is_folder: bool,
-    /// Of the whole file.
+    /// The size of the whole file.
     pub size: u64,
 }
 
 pub(super) struct Transfer {
     pub(super) id: u32,
-    /// What is still to be uploaded, and from where; then the step that starts the task.
-    upload: (Bytes, u64),
+    /// What is still to be uploaded.
+    upload: Bytes,
+    upload_offset: u64,
+    /// The step that starts the task, after the upload.
     start: Option<Step>,
     report: Option<TaskReport>,
     received: BytesMut,
 }
 
 impl Transfer {
-    /// `None` once it is complete.
+    /// `None` once the transfer is complete.
     fn next_step(&mut self) -> Option<Step> {
-        let (rest, offset) = &mut self.upload;
-        if !rest.is_empty() {
-            let data = rest.split_to(rest.len().min(PIECE));
-            return Some(Step::Upload { offset: std::mem::replace(offset, *offset + data.len() as u64), data });
+        if !self.upload.is_empty() {
+            let offset = self.upload_offset;
+            let data = self.upload.split_to(self.upload.len().min(TASK_CHUNK_SIZE));
+            self.upload_offset += data.len() as u64;
+            return Some(Step::Upload { offset, data });
+        }
+        if let Some(start) = self.start.take() {
+            return Some(start);
         }
         let offset = self.received.len() as u64;
-        self.start.take().or(self
-            .report
-            .as_ref()
-            .filter(|report| offset < report.length)
-            .map(|_| Step::Download { offset }))
+        (offset < self.report.as_ref()?.length).then_some(Step::Download { offset })
     }
 
     /// Whether the node may have begun the task itself.
@@ -137,7 +139,14 @@ impl Viewer {
             return Err(Problem::new(code::INPUT_BUSY, "Another task is under way.", "Wait for its end."));
         }
         let id = self.next_id()?;
-        self.advance(Transfer { id, upload: (upload, 0), start: Some(start), report: None, received: BytesMut::new() });
+        self.advance(Transfer {
+            id,
+            upload,
+            upload_offset: 0,
+            start: Some(start),
+            report: None,
+            received: BytesMut::new(),
+        });
         Ok(id)
     }
 
@@ -150,7 +159,7 @@ impl Viewer {
         let Some(mut transfer) = self.transfer.take_if(|transfer| transfer.id == id) else { return Ok(None) };
         let is_stuck = transfer.has_run() && data.is_empty()
             || transfer.start.is_none() && !transfer.has_run() && report.is_none();
-        if is_stuck || transfer.received.len() + data.len() > LONGEST_OUTPUT {
+        if is_stuck || transfer.received.len() + data.len() > MAX_OUTPUT_LENGTH {
             return Err(Problem::violation("a task's bytes are not as many as stated"));
         }
         transfer.report = transfer.report.or(report);
@@ -165,8 +174,8 @@ impl Viewer {
             self.transfer = Some(transfer);
             return None;
         }
-        let (TaskReport { stage, exit_code, is_repeat, is_cut, is_folder, size, errors_length, .. }, mut data) =
-            (transfer.report?, transfer.received.freeze());
+        let TaskReport { stage, exit_code, is_repeat, is_cut, is_folder, size, errors_length, .. } = transfer.report?;
+        let mut data = transfer.received.freeze();
         let errors = data.split_off(data.len().saturating_sub(errors_length as usize));
         let output = TaskOutput { stage, exit_code, data, errors, is_cut, is_repeat, is_folder, size };
         Some(ViewerEvent::TaskDone { id, outcome: Ok(Box::new(output)), is_partial: false })

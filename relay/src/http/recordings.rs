@@ -1,4 +1,4 @@
-//! The routes that the player reads recordings through. Each request shows a token with the scope for that.
+//! The routes through which the player reads recordings. Each request needs a token with the replay scope.
 
 use std::sync::Arc;
 
@@ -8,25 +8,24 @@ use axum::{
     http::{HeaderMap, StatusCode, header},
     response::{IntoResponse, Response},
 };
-use framewire_transport::{Claims, Rights, Scope, Traffic, recording::Reader, system_error, unix_now};
+use framewire_command::ProblemJson;
+use framewire_protocol::{Claims, Rights, Scope, system_error, unix_now};
+use framewire_recording::Reader;
+use framewire_transport::Traffic;
 use serde_json::json;
 
-use super::{
-    Context, Peer,
-    answers::{bearer, json_response},
-    client_address,
-};
-use crate::{Problem, Role, admission::Admission, audit::Subject, code, recording::Library, status::Words};
+use super::context::{Context, TcpPeer, bearer_token, client_address, json_response};
+use crate::{Problem, Role, admission::Admission, audit::Subject, code, recording::RecordingStore};
 
-pub(super) struct Refusal(Problem);
+pub(super) struct ErrorResponse(Problem);
 
-impl From<Problem> for Refusal {
+impl From<Problem> for ErrorResponse {
     fn from(problem: Problem) -> Self {
         Self(problem)
     }
 }
 
-impl IntoResponse for Refusal {
+impl IntoResponse for ErrorResponse {
     fn into_response(self) -> Response {
         let status = match self.0.code() {
             code::RECORDING_UNKNOWN => StatusCode::NOT_FOUND,
@@ -34,13 +33,13 @@ impl IntoResponse for Refusal {
             _ if self.0.close_code() == 4001 => StatusCode::FORBIDDEN,
             _ => StatusCode::INTERNAL_SERVER_ERROR,
         };
-        json_response(status, &json!(Words::from(self.0)))
+        json_response(status, &json!(ProblemJson::from(self.0)))
     }
 }
 
 fn admit(admission: &Admission, node: &str, headers: &HeaderMap) -> Result<Claims, Problem> {
     let opens = |claims: &Claims| claims.opens(node, admission.registry.lock().directory.group_of(node));
-    let claims = admission.keys.token.admit(bearer(headers), opens, Role::Viewer, unix_now())?;
+    let claims = admission.keys.token.admit(bearer_token(headers), opens, Role::Viewer, unix_now())?;
     let registry = admission.registry.lock();
     registry.check(&claims, node)?;
     let rights = Rights::of(&claims);
@@ -50,7 +49,7 @@ fn admit(admission: &Admission, node: &str, headers: &HeaderMap) -> Result<Claim
     } else if !rights.has(Scope::Picture) {
         Err(Scope::Picture.missing())
     } else if claims.is_derived() && registry.directory.declared_links(node).is_none() {
-        // Whether the link still holds is unknown until its node says.
+        // Whether the link is still valid is unknown until its node declares its links.
         Err(registry.directory.absence_of(node))
     } else if registry.rules.is_paused(node) {
         Err(Problem::new(code::PAUSED, "The relay's operator has paused this node.", "Try again once they resume it."))
@@ -59,30 +58,28 @@ fn admit(admission: &Admission, node: &str, headers: &HeaderMap) -> Result<Claim
     }
 }
 
-fn open(library: &Library, claims: &Claims, node: &str, id: &str) -> Result<Reader, Problem> {
-    Reader::open(&library.path_of(Some(node), id, |started| claims.opens_recording(started))?, id)
+fn open(store: &RecordingStore, claims: &Claims, node: &str, id: &str) -> Result<Reader, Problem> {
+    Reader::open(&store.path_of(Some(node), id, |started| claims.opens_recording(started))?, id)
 }
 
-/// Reads the disk on another thread.
+/// Runs `work` on a thread that may block.
 async fn read<T: Send + 'static>(
     admission: &Admission,
-    work: impl FnOnce(&Library) -> Result<T, Problem> + Send + 'static,
+    work: impl FnOnce(&RecordingStore) -> Result<T, Problem> + Send + 'static,
 ) -> Result<T, Problem> {
-    let library = admission.recorders.as_ref().map(|recorders| recorders.library.clone()).ok_or_else(|| {
+    let store = admission.recorders.as_ref().map(|recorders| recorders.store.clone()).ok_or_else(|| {
         Problem::new(code::RECORDING_UNKNOWN, "This desktop is shared without recording.", "Add `--record DIR` there.")
     })?;
-    tokio::task::spawn_blocking(move || work(&library))
-        .await
-        .map_err(|error| system_error("read a recording", error))?
+    tokio::task::spawn_blocking(move || work(&store)).await.map_err(|error| system_error("read a recording", error))?
 }
 
 pub(super) async fn list(
     State(context): State<Arc<Context>>,
     Path(node): Path<String>,
     headers: HeaderMap,
-) -> Result<Response, Refusal> {
+) -> Result<Response, ErrorResponse> {
     let claims = admit(&context.admission, &node, &headers)?;
-    let mut recordings = read(&context.admission, move |library| library.list(Some(&node))).await?;
+    let mut recordings = read(&context.admission, move |store| store.list(Some(&node))).await?;
     recordings.retain(|recording| claims.opens_recording(recording.started));
     let listed = recordings.iter().map(|recording| {
         let mut json = json!(recording);
@@ -96,34 +93,29 @@ pub(super) async fn outline(
     State(context): State<Arc<Context>>,
     Path((node, id)): Path<(String, String)>,
     headers: HeaderMap,
-) -> Result<Response, Refusal> {
+) -> Result<Response, ErrorResponse> {
     let claims = admit(&context.admission, &node, &headers)?;
-    let outline = read(&context.admission, move |library| open(library, &claims, &node, &id)?.outline()).await?;
+    let outline = read(&context.admission, move |store| open(store, &claims, &node, &id)?.outline()).await?;
     Ok(json_response(StatusCode::OK, &json!(outline)))
 }
 
 pub(super) async fn piece(
     State(context): State<Arc<Context>>,
-    Extension(peer): Extension<Peer>,
+    Extension(peer): Extension<TcpPeer>,
     Path((node, id, offset)): Path<(String, String, u64)>,
     headers: HeaderMap,
-) -> Result<Response, Refusal> {
-    let (admission, name) = (&context.admission, id.clone());
+) -> Result<Response, ErrorResponse> {
+    let admission = &context.admission;
+    let recording_id = id.clone();
     let claims = admit(admission, &node, &headers)?;
     let address = client_address(peer.address, &headers, &admission.settings);
     let subject = Subject::new(&node, &claims, Role::Viewer, Some(address));
-    let piece = read(admission, move |library| {
-        let mut piece = open(library, &claims, &node, &id)?.piece(offset)?;
-        if !Rights::of(&claims).reads_terminal() {
-            piece.remove_terminal();
-        }
-        Ok(piece)
-    })
-    .await?;
+    let rights = Rights::of(&claims);
+    let piece = read(admission, move |store| open(store, &claims, &node, &id)?.filtered_piece(offset, rights)).await?;
     let traffic = Traffic { sent: piece.entries.len() as u64, received: 0 };
-    admission.registry.lock().ledger.count(&subject.node, &subject.holder, traffic);
+    admission.registry.lock().meter.count(&subject.node, &subject.holder, traffic);
     admission.changed.notify_waiters();
-    admission.audit.add_replay(subject, name);
+    admission.audit.add_replay(subject, recording_id);
     let headers = [(header::CONTENT_TYPE, "application/octet-stream"), (header::CACHE_CONTROL, "no-store")];
     Ok((headers, [("framewire-next", piece.next)], piece.entries).into_response())
 }

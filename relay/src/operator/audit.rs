@@ -5,6 +5,10 @@ use std::{
     time::{Duration, SystemTime},
 };
 
+use framewire_command::{
+    note, print, print_part, problem_text,
+    table::{Columns, format_time},
+};
 use jiff::{
     Timestamp,
     civil::{Date, DateTime},
@@ -12,13 +16,11 @@ use jiff::{
 };
 use serde_json::json;
 
-use super::table::{Columns, moment};
 use crate::{
     Problem,
-    audit::{Entry, Event, Subject},
-    command::{note, print, print_part, problem_text},
-    maintenance::{Request, ask_relays},
-    store::{Filter, Selection, Store},
+    admin::{Request, ask_relays},
+    audit::{AuditRecord, Event, Subject},
+    sqlite::{Database, Filter, Selection},
 };
 
 #[derive(clap::Args)]
@@ -36,10 +38,10 @@ pub(super) struct Arguments {
     #[arg(long, value_enum, value_delimiter = ',', ignore_case = true)]
     event: Vec<Event>,
     /// From so long ago, such as 2h, or from a date or time in UTC, such as 2026-03-01 or "2026-03-01 14:00"
-    #[arg(long, value_name = "WHEN", value_parser = parse_moment)]
+    #[arg(long, value_name = "WHEN", value_parser = parse_time)]
     since: Option<u64>,
     /// Up to then
-    #[arg(long, value_name = "WHEN", value_parser = parse_moment)]
+    #[arg(long, value_name = "WHEN", value_parser = parse_time)]
     until: Option<u64>,
     /// So many of the latest
     #[arg(long, value_name = "COUNT", default_value_t = 1000, value_parser = clap::value_parser!(u32).range(1..))]
@@ -47,21 +49,20 @@ pub(super) struct Arguments {
 }
 
 /// In milliseconds since 1970.
-fn parse_moment(text: &str) -> Result<u64, &'static str> {
+fn parse_time(text: &str) -> Result<u64, &'static str> {
     let text = text.trim().trim_end_matches(" UTC").trim_end_matches(" ago");
     let in_utc = |time: DateTime| TimeZone::UTC.to_timestamp(time).ok();
     let ago = |span: Duration| SystemTime::now().checked_sub(span).and_then(|time| Timestamp::try_from(time).ok());
-    let moment = (text.parse::<Timestamp>().ok())
+    let time = (text.parse::<Timestamp>().ok())
         .or_else(|| in_utc(text.parse().ok()?))
         .or_else(|| in_utc(text.replace('/', "-").parse::<Date>().ok()?.into()))
         .or_else(|| ago(humantime::parse_duration(text).ok()?));
-    moment
-        .map(|moment| moment.as_millisecond().max(0) as u64)
+    time.map(|time| time.as_millisecond().max(0) as u64)
         .ok_or("give a span such as 2h or 7d, or a date such as 2026-03-01")
 }
 
 pub(super) fn run(arguments: Arguments, folder: &Path, json: bool) -> Result<(), Problem> {
-    let store = Store::open(folder)?;
+    let database = Database::open(folder)?;
     if let Err(problem) = ask_relays::<()>(folder, Request::Save) {
         note(problem_text("the latest entries may be missing", &problem));
     }
@@ -69,14 +70,14 @@ pub(super) fn run(arguments: Arguments, folder: &Path, json: bool) -> Result<(),
     let [node, holder, token] = [node, holder, token].map(|text| text.map(|text| text.trim().to_owned()));
     let events = event.into_iter().map(Event::as_str).collect();
     let filter = Filter { node, holder, token, events, since, until, last };
-    let selection = store.select(&filter)?;
+    let selection = database.select(&filter)?;
     if json { print_json(&selection) } else { print_table(&selection) }
 }
 
 fn print_json(selection: &Selection<'_>) -> Result<(), Problem> {
     print_part("{\"entries\":[");
     let mut separator = "";
-    selection.for_each(|Entry { at, event, subject, reason, detail }| {
+    selection.for_each(|AuditRecord { at, event, subject, reason, detail }| {
         let Subject { node, connection, name, role, holder, token, address } = subject;
         let time = Timestamp::from_millisecond(at as i64).unwrap_or_default();
         let entry = json!({
@@ -92,10 +93,10 @@ fn print_json(selection: &Selection<'_>) -> Result<(), Problem> {
 
 fn print_table(selection: &Selection<'_>) -> Result<(), Problem> {
     const HEADING: [&str; 9] = ["TIME", "NODE", "EVENT", "REASON", "WHO", "ROLE", "ADDRESS", "TOKEN", "DETAIL"];
-    let row = |Entry { at, event, subject, reason, detail }| {
+    let row = |AuditRecord { at, event, subject, reason, detail }| {
         let Subject { node, name, role, holder, token, address, .. } = subject;
         let who = if name.is_empty() { holder } else { name };
-        [moment(at / 1000), node, event, reason, who, role, address, token, detail]
+        [format_time(at / 1000), node, event, reason, who, role, address, token, detail]
     };
     let mut columns = Columns::new(HEADING);
     let mut is_empty = true;
@@ -124,9 +125,9 @@ mod tests {
             "2026-03-01 00:00:00 UTC",
             "2026-03-01T01:00:00.000+01:00",
         ] {
-            assert_eq!(parse_moment(text), Ok(1_772_323_200_000), "{text}");
+            assert_eq!(parse_time(text), Ok(1_772_323_200_000), "{text}");
         }
-        assert!(parse_moment("2h ago").unwrap() < parse_moment("1 hour").unwrap());
-        assert!(["", "soon", "2026-13-01", "5"].iter().all(|text| parse_moment(text).is_err()));
+        assert!(parse_time("2h ago").unwrap() < parse_time("1 hour").unwrap());
+        assert!(["", "soon", "2026-13-01", "5"].iter().all(|text| parse_time(text).is_err()));
     }
 }

@@ -1,34 +1,28 @@
 //! The `framewire-relay` command. No part of the library's API.
 
-// Its doc comments are the command's help.
+// The doc comments in this module are the command's help.
 #![allow(rustdoc::bare_urls)]
 
 mod audit;
-mod orders;
+mod output;
 mod recordings;
 mod recover;
+mod rules;
 mod serve;
 mod status;
-mod table;
 mod token;
 mod usage;
 
-pub use self::table::table;
 use std::{
     path::{Path, PathBuf},
     process::ExitCode,
 };
 
 use clap::{Parser, Subcommand};
+use framewire_command::{self as command, Output, default_state_dir, manual::Manual};
 use serde_json::Value;
 
-use crate::{
-    Problem,
-    command::{self, Output},
-    default_state_dir,
-    manual::Manual,
-    serving::PACKAGE_STATE_DIR,
-};
+use crate::{Problem, serve_info::PACKAGE_STATE_DIR};
 
 /// Carries framewire streams from nodes to viewers.
 #[derive(Parser)]
@@ -54,11 +48,11 @@ enum Command {
     /// Show the bytes of a month, and where they are heading
     Usage(usage::Arguments),
     /// Set the highest preset or the bandwidth of the relay, a node or a token, at once
-    Limit(orders::LimitArguments),
+    Limit(rules::LimitArguments),
     /// Stop the picture of one node or of all
-    Pause(orders::PauseArguments),
+    Pause(rules::PauseArguments),
     /// Cut off a token or a holder, for good
-    Revoke(orders::RevokeArguments),
+    Revoke(rules::RevokeArguments),
     /// Show who watched, who held control, and who was refused
     Audit(audit::Arguments),
     /// List the recordings, or delete some
@@ -69,30 +63,28 @@ enum Command {
     Manual(Manual),
 }
 
-/// What a command has to say, to a program and to a person.
-struct Answer {
-    json: Value,
-    text: String,
-}
-
-/// The package's user has the state folder for its home.
+/// For the Debian package's user, the state folder is its home folder.
 fn own_state_dir() -> Result<PathBuf, Problem> {
-    std::env::home_dir()
-        .filter(|home| home == Path::new(PACKAGE_STATE_DIR))
-        .map_or_else(|| default_state_dir("framewire-relay"), Ok)
+    match std::env::home_dir() {
+        Some(home) if home == Path::new(PACKAGE_STATE_DIR) => Ok(home),
+        _ => default_state_dir("framewire-relay"),
+    }
 }
 
 fn run(Arguments { command, state_dir, output }: Arguments) -> Result<(), Problem> {
-    let folder = &state_dir.map_or_else(own_state_dir, Ok)?;
+    let folder = &match state_dir {
+        Some(folder) => folder,
+        None => own_state_dir()?,
+    };
     let answer = match command {
         Command::Serve(arguments) => return serve::run(*arguments, folder, output.json),
         Command::Manual(manual) => return manual.run::<Arguments>(),
         Command::Token(arguments) => token::run(arguments, folder, output.json),
         Command::Status => status::run(folder),
         Command::Usage(arguments) => usage::run(arguments, folder),
-        Command::Limit(arguments) => orders::limit(arguments, folder),
-        Command::Pause(arguments) => orders::pause(arguments, folder),
-        Command::Revoke(arguments) => orders::revoke(arguments, folder),
+        Command::Limit(arguments) => rules::limit(arguments, folder),
+        Command::Pause(arguments) => rules::pause(arguments, folder),
+        Command::Revoke(arguments) => rules::revoke(arguments, folder),
         Command::Audit(arguments) => return audit::run(arguments, folder, output.json),
         Command::Recover(arguments) => recover::run(arguments, folder),
         Command::Recordings(arguments) => recordings::run(arguments, folder),
@@ -111,5 +103,5 @@ pub fn main() -> ExitCode {
 
 /// What `serve --check` makes of a file with this text. For the fuzzer.
 pub fn check_settings(text: &str) -> Result<Value, Problem> {
-    crate::settings::Settings::from_text(text).map(|settings| settings.shown())
+    crate::settings::Settings::from_text(text).map(|settings| settings.to_json())
 }

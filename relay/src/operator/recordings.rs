@@ -2,18 +2,19 @@
 
 use std::{path::Path, time::Duration};
 
-use framewire_transport::unix_now;
+use framewire_command::{
+    table::{counted, format_time, table},
+    units::Volume,
+};
+use framewire_protocol::unix_now;
 use serde_json::json;
 
-use super::{
-    Answer,
-    table::{counted, moment, table},
-};
+use super::output::CommandOutput;
 use crate::{
     Problem,
-    recording::{Library, Listed},
-    settings::{Shelf, Volume},
-    store::Store,
+    recording::{RecordingInfo, RecordingStore},
+    settings::Retention,
+    sqlite::Database,
 };
 
 #[derive(clap::Args)]
@@ -29,31 +30,34 @@ pub(super) struct Arguments {
     delete: Vec<String>,
 }
 
-pub(super) fn run(Arguments { node, label, delete }: Arguments, folder: &Path) -> Result<Answer, Problem> {
-    let (library, node) =
-        (Library::new(Store::open(folder)?, folder, &Shelf::default(), false)?, node.as_deref().map(str::trim));
+pub(super) fn run(Arguments { node, label, delete }: Arguments, folder: &Path) -> Result<CommandOutput, Problem> {
+    let store = RecordingStore::new(Box::new(Database::open(folder)?), folder, &Retention::default(), false)?;
+    let node = node.as_deref().map(str::trim);
     if !delete.is_empty() {
-        return remove(&library, node, &delete);
+        return remove(&store, node, &delete);
     }
-    let mut recordings = library.list(node)?;
+    let mut recordings = store.list(node)?;
     recordings.retain(|recording| label.as_ref().is_none_or(|label| recording.label == label.trim()));
-    let rows = recordings.iter().map(|recording @ Listed { id, node, label, started, duration, bytes, .. }| {
-        let length = humantime::format_duration(Duration::from_secs((duration / 1000).into())).to_string();
-        let state = match recording.finished {
-            true => "finished",
-            false if recording.is_growing(unix_now()) => "recording",
-            false => "unfinished",
-        };
-        [
-            id.clone(),
-            node.clone(),
-            moment(started / 1000),
-            length,
-            Volume(Some(*bytes)).to_string(),
-            state.into(),
-            label.clone(),
-        ]
-    });
+    let rows =
+        recordings.iter().map(|recording @ RecordingInfo { id, node, label, started, duration, bytes, .. }| {
+            let length = humantime::format_duration(Duration::from_secs((duration / 1000).into())).to_string();
+            let state = if recording.finished {
+                "finished"
+            } else if recording.is_growing(unix_now()) {
+                "recording"
+            } else {
+                "unfinished"
+            };
+            [
+                id.clone(),
+                node.clone(),
+                format_time(started / 1000),
+                length,
+                Volume(Some(*bytes)).to_string(),
+                state.into(),
+                label.clone(),
+            ]
+        });
     let text = match recordings.last().and_then(|latest| latest.path.parent()) {
         None => "There is no such recording.".into(),
         Some(folder) => format!(
@@ -69,18 +73,20 @@ pub(super) fn run(Arguments { node, label, delete }: Arguments, folder: &Path) -
         json["file"] = recording.path.display().to_string().into();
         json
     });
-    Ok(Answer { json: json!({ "recordings": listed.collect::<Vec<_>>() }), text })
+    Ok(CommandOutput { json: json!({ "recordings": listed.collect::<Vec<_>>() }), text })
 }
 
 /// Nothing is deleted unless all are known.
-fn remove(library: &Library, node: Option<&str>, names: &[String]) -> Result<Answer, Problem> {
+fn remove(store: &RecordingStore, node: Option<&str>, names: &[String]) -> Result<CommandOutput, Problem> {
     let ids = names
         .iter()
         .filter_map(|name| name.trim().rsplit(['/', '\\']).next())
         .map(|name| name.trim_end_matches(".fwr"));
     let found: std::collections::BTreeMap<_, _> =
-        ids.map(|id| Ok((id, library.path_of(node, id, |_| true)?))).collect::<Result<_, Problem>>()?;
-    found.iter().try_for_each(|(id, path)| library.delete(id, path))?;
+        ids.map(|id| Ok((id, store.path_of(node, id, |_| true)?))).collect::<Result<_, Problem>>()?;
+    for (id, path) in &found {
+        store.delete(id, path)?;
+    }
     let text = format!("Deleted {}.", counted(found.len(), "recording"));
-    Ok(Answer { json: json!({ "deleted": found.keys().collect::<Vec<_>>() }), text })
+    Ok(CommandOutput { json: json!({ "deleted": found.keys().collect::<Vec<_>>() }), text })
 }

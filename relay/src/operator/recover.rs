@@ -2,16 +2,17 @@
 
 use std::path::Path;
 
+use framewire_command::state_files;
 use serde_json::json;
 
-use super::Answer;
+use super::output::CommandOutput;
 use crate::{
-    Problem, code, keys,
-    maintenance::is_any_relay_running,
-    rule_log,
+    Problem,
+    admin::is_any_relay_running,
+    code, keys, rule_log,
     rules::Rules,
-    serving, state_files, state_recovery,
-    store::{Condition, Store},
+    serve_info,
+    sqlite::{Database, DatabaseHealth, recovery},
 };
 
 #[derive(clap::Args)]
@@ -25,38 +26,43 @@ pub(super) struct Arguments {
     forget_revocations: bool,
 }
 
-pub(super) fn run(arguments: Arguments, folder: &Path) -> Result<Answer, Problem> {
+pub(super) fn run(arguments: Arguments, folder: &Path) -> Result<CommandOutput, Problem> {
     if !keys::has_token_key(folder) {
-        return Err(serving::never_ran(folder));
+        return Err(serve_info::never_ran(folder));
     }
     let _lock = state_files::lock_folder(folder)?;
     if is_any_relay_running(folder)? {
         return Err(Problem::invalid("A relay is running with its state in this folder.", "Stop it first."));
     }
-    let known = state_recovery::known_rules(folder)?;
+    let known = recovery::known_rules(folder)?;
     let are_rules_lost = known.is_none();
     if are_rules_lost && !arguments.new_key && !arguments.forget_revocations {
         let message = "The revocations can be read from neither relay.db nor rules.log. Nothing was changed.";
         let hint = "Restore one from a backup. Or add --new-key, which ends every link, or --forget-revocations.";
         return Err(Problem::new(code::FILE_ERROR, message, hint));
     }
-    // The key goes first, so that a crash midway leaves no old token working.
+    // The key is replaced first, so that a crash midway leaves no old token working.
     let has_new_key = are_rules_lost && arguments.new_key;
     if has_new_key {
         keys::replace_token_key(folder)?;
     }
-    let (mut store, report) = match Store::full_condition(folder)? {
-        Condition::Usable => (Store::open(folder)?, None),
-        _ => Store::rebuild(folder).map(|(store, report)| (store, Some(report)))?,
+    let (mut database, report) = match Database::check_integrity(folder)? {
+        DatabaseHealth::Usable => (Database::open(folder)?, None),
+        _ => Database::rebuild(folder).map(|(database, report)| (database, Some(report)))?,
     };
-    let rules = known.map_or_else(|| salvaged_rules(folder, &store), Ok)?;
-    state_recovery::write_rules(folder, &mut store, &rules)?;
+    let rules = match known {
+        Some(rules) => rules,
+        None => salvaged_rules(folder, &database)?,
+    };
+    recovery::write_rules(folder, &mut database, &rules)?;
 
     let of_database = report.as_ref().map_or("relay.db is sound.".into(), ToString::to_string);
-    let of_rules = match (are_rules_lost, has_new_key) {
-        (false, _) => "Every revocation, limit and pause holds.",
-        (true, true) => "The relay has a new key, so make new links. Revoke any holder and backend's token again.",
-        (true, false) => "Some revocations may be lost. Revoke those tokens again.",
+    let of_rules = if !are_rules_lost {
+        "Every revocation, limit and pause holds."
+    } else if has_new_key {
+        "The relay has a new key, so make new links. Revoke any holder and backend's token again."
+    } else {
+        "Some revocations may be lost. Revoke those tokens again."
     };
     let json = json!({
         "rebuilt": report.is_some(),
@@ -66,13 +72,13 @@ pub(super) fn run(arguments: Arguments, folder: &Path) -> Result<Answer, Problem
         "revocations_lost": are_rules_lost,
         "new_key": has_new_key,
     });
-    Ok(Answer { json, text: format!("{of_database} {of_rules}") })
+    Ok(CommandOutput { json, text: format!("{of_database} {of_rules}") })
 }
 
-fn salvaged_rules(folder: &Path, store: &Store) -> Result<Rules, Problem> {
-    let mut rules = store.rules()?;
-    for order in rule_log::salvage(folder)?.orders {
-        rules.apply(order);
+fn salvaged_rules(folder: &Path, database: &Database) -> Result<Rules, Problem> {
+    let mut rules = database.rules()?;
+    for change in rule_log::salvage(folder)?.changes {
+        rules.apply(change);
     }
     Ok(rules)
 }

@@ -2,12 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
+use framewire_command::{self as command, print};
 use serde_json::json;
 
 use crate::{
     DEFAULT_PORT, Problem, Relay,
-    command::{self, print},
-    settings::{Layer, Settings},
+    settings::{PartialSettings, Settings},
 };
 
 #[derive(clap::Args)]
@@ -19,15 +19,19 @@ pub(super) struct Arguments {
     #[arg(long)]
     check: bool,
     #[command(flatten)]
-    flags: Layer,
+    flags: PartialSettings,
 }
 
 pub(super) fn run(arguments: Arguments, folder: &Path, json: bool) -> Result<(), Problem> {
     let settings = Settings::load(arguments.flags, arguments.config.as_deref())?;
     if arguments.check {
-        settings.certificate.as_ref().map(crate::certificates::read_signed).transpose()?;
-        settings.trusted_keys.as_deref().map(crate::keys::read_trusted).transpose()?;
-        print(if json { settings.shown().to_string() } else { format!("{:#}", settings.shown()) });
+        if let Some(files) = &settings.certificate {
+            crate::certificates::read_signed(files)?;
+        }
+        if let Some(file) = &settings.trusted_keys {
+            crate::keys::read_trusted(file)?;
+        }
+        print(if json { settings.to_json().to_string() } else { format!("{:#}", settings.to_json()) });
         return Ok(());
     }
     crate::descriptors::raise_limit();
@@ -36,7 +40,8 @@ pub(super) fn run(arguments: Arguments, folder: &Path, json: bool) -> Result<(),
         let stop_signal = command::stop_signal()?;
         let is_pinned = settings.is_pinned();
         let relay = Relay::launch(settings, folder, crate::Mode::Standalone).await?;
-        let (url, fingerprint) = (relay.url(), is_pinned.then(|| relay.keys().fingerprint()));
+        let url = relay.url();
+        let fingerprint = is_pinned.then(|| relay.keys().fingerprint());
         if json {
             print(json!({ "event": "ready", "url": url, "listen": relay.address().to_string(), "fingerprint": fingerprint }));
         } else {
@@ -49,7 +54,8 @@ pub(super) fn run(arguments: Arguments, folder: &Path, json: bool) -> Result<(),
 }
 
 fn introduction(relay: &Relay, folder: &Path, fingerprint: Option<String>) -> String {
-    let (url, address) = (relay.url(), relay.address());
+    let url = relay.url();
+    let address = relay.address();
     let advice = match fingerprint {
         None => String::new(),
         Some(_) if address.ip().is_loopback() => {

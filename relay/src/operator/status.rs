@@ -2,17 +2,18 @@
 
 use std::path::Path;
 
+use framewire_command::{
+    table::{counted, format_time, or_empty, table},
+    units::{Rate, Volume},
+};
 use serde_json::json;
 
-use super::{
-    Answer,
-    table::{counted, moment, or_empty, table},
-};
+use super::output::CommandOutput;
 use crate::{
-    Problem, code,
-    maintenance::{Request, ask_relays},
-    settings::{Rate, Volume},
-    status::{GuestStatus, NodeStatus, Status},
+    Problem,
+    admin::{Request, ask_relays},
+    code,
+    status::{ClientStatus, NodeStatus, Status},
 };
 
 fn rate(bits: u64) -> String {
@@ -23,30 +24,30 @@ fn state(node: &NodeStatus) -> String {
     match (&node.problem, node.last_seen) {
         (None, _) => "live".into(),
         (Some(problem), Some(seen)) if node.connection.is_none() => {
-            format!("{}, last seen {}", problem.code, moment(seen))
+            format!("{}, last seen {}", problem.code, format_time(seen))
         }
         (Some(problem), _) => problem.code.clone(),
     }
 }
 
 fn node_row(node: &NodeStatus) -> [String; 10] {
-    let of = |cell: fn(&GuestStatus) -> String| or_empty(node.connection.as_ref().map(cell));
+    let of = |cell: fn(&ClientStatus) -> String| or_empty(node.connection.as_ref().map(cell));
     [
         node.name.clone(),
         node.group.clone(),
         node.viewers.len().to_string(),
         node.lanes.iter().map(|preset| preset.as_str()).collect::<Vec<_>>().join(","),
-        of(|guest| rate(guest.rate)),
-        of(|guest| format!("{} ms", guest.delay_ms)),
+        of(|client| rate(client.rate)),
+        of(|client| format!("{} ms", client.delay_ms)),
         node.bandwidth
             .map_or(node.highest_preset.to_string(), |bits| format!("{}, {}", node.highest_preset, rate(bits))),
-        of(|guest| guest.transport.clone()),
-        of(|guest| guest.token.clone()),
+        of(|client| client.transport.clone()),
+        of(|client| client.token.clone()),
         state(node),
     ]
 }
 
-fn viewer_row(node: &NodeStatus, viewer: &GuestStatus) -> [String; 9] {
+fn viewer_row(node: &NodeStatus, viewer: &ClientStatus) -> [String; 9] {
     [
         node.name.clone(),
         viewer.holder.clone(),
@@ -60,11 +61,11 @@ fn viewer_row(node: &NodeStatus, viewer: &GuestStatus) -> [String; 9] {
     ]
 }
 
-pub(super) fn run(folder: &Path) -> Result<Answer, Problem> {
+pub(super) fn run(folder: &Path) -> Result<CommandOutput, Problem> {
     let relays = ask_relays::<Status>(folder, Request::Status)?;
     let status = relays.into_iter().reduce(Status::merge).ok_or_else(|| {
         if !folder.exists() {
-            return crate::serving::never_ran(folder);
+            return crate::serve_info::never_ran(folder);
         }
         let message = format!("The relay of {} is not running.", folder.display());
         Problem::new(code::RELAY_UNREACHABLE, message, "Start it with `framewire-relay serve`.")
@@ -87,5 +88,5 @@ pub(super) fn run(folder: &Path) -> Result<Answer, Problem> {
     let heading = ["VIEWER OF", "HOLDER", "PRESET", "RATE", "DELAY", "SHARE", "OVER", "FROM", "TOKEN"];
     let viewers = (!viewers.is_empty()).then(|| table(heading, viewers));
     let parts: Vec<_> = [Some(summary), status.warning.clone(), nodes, viewers].into_iter().flatten().collect();
-    Ok(Answer { json: json!(status), text: parts.join("\n\n") })
+    Ok(CommandOutput { json: json!(status), text: parts.join("\n\n") })
 }

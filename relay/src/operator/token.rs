@@ -3,15 +3,16 @@
 use std::{path::Path, time::Duration};
 
 use clap::ValueEnum;
-use framewire_transport::{Claims, Link, PresetName, Rights, Scope};
+use framewire_command::{self as command, table::format_time, units::Rate};
+use framewire_protocol::{Claims, Link, PresetName, Rights, Scope};
 use serde_json::json;
 
-use super::{Answer, table::moment};
+use super::output::CommandOutput;
 use crate::{
-    Keys, Problem, Role, code, command, keys,
-    serving::{self, Serving},
-    settings::{BaseUrl, Name, Rate},
-    state_recovery,
+    Keys, Problem, Role, code, keys,
+    serve_info::{self, ServeInfo},
+    settings::{BaseUrl, Name},
+    sqlite::recovery,
 };
 
 #[derive(clap::Args)]
@@ -23,8 +24,8 @@ pub(super) struct Arguments {
     #[arg(long, value_name = "NAME")]
     group: Option<Name>,
     /// What the link lets its bearer do
-    #[arg(long, value_enum, default_value_t = Bearer::Viewer)]
-    role: Bearer,
+    #[arg(long, value_enum, default_value_t = RoleArgument::Viewer)]
+    role: RoleArgument,
     /// Further rights, joined by commas. For a viewer: terminal, exec or files to see those, and replay
     #[arg(long, value_name = "LIST")]
     scope: Vec<String>,
@@ -52,7 +53,7 @@ pub(super) struct Arguments {
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum Bearer {
+enum RoleArgument {
     /// See the node's picture, and who has control
     Viewer,
     /// Watch it, and take control as far as it allows
@@ -63,12 +64,12 @@ enum Bearer {
     Node,
 }
 
-pub(super) fn run(arguments: Arguments, folder: &Path, json: bool) -> Result<Answer, Problem> {
+pub(super) fn run(arguments: Arguments, folder: &Path, json: bool) -> Result<CommandOutput, Problem> {
     let (role, days) = match arguments.role {
-        Bearer::Viewer => (Role::Viewer, 1),
-        Bearer::Controller => (Role::Controller, 1),
-        Bearer::Agent => (Role::Agent, 1),
-        Bearer::Node => (Role::Node, 365),
+        RoleArgument::Viewer => (Role::Viewer, 1),
+        RoleArgument::Controller => (Role::Controller, 1),
+        RoleArgument::Agent => (Role::Agent, 1),
+        RoleArgument::Node => (Role::Node, 365),
     };
     let [node, group] = [arguments.node, arguments.group].map(|name| name.map(|name| name.0).unwrap_or_default());
     if role != Role::Node && !node.is_empty() && !group.is_empty() {
@@ -92,31 +93,32 @@ pub(super) fn run(arguments: Arguments, folder: &Path, json: bool) -> Result<Ans
         bandwidth: arguments.bandwidth.and_then(|rate| rate.0).map(|bytes| 8 * bytes),
         ..Claims::new(&node, role, arguments.holder.trim(), lifetime)
     };
-    let serving = Serving::read(folder)?;
-    if serving.is_some() && state_recovery::rules(folder)?.check(&claims).is_err() {
+    let last_run = ServeInfo::read(folder)?;
+    if last_run.is_some() && recovery::rules(folder)?.check(&claims).is_err() {
         let message = format!("The holder {:?} is revoked, so the link would not work.", claims.holder);
         return Err(Problem::new(code::TOKEN_REVOKED, message, "Take that back with `revoke --undo --holder`."));
     }
-    let is_pinned = serving.as_ref().is_none_or(|serving| serving.is_pinned);
-    let url = arguments.url.map(|url| url.0).or(serving.map(|serving| serving.url));
-    let url = url.ok_or_else(|| serving::never_ran(folder))?;
+    let is_pinned = last_run.as_ref().is_none_or(|info| info.is_pinned);
+    let url = arguments.url.map(|url| url.0).or(last_run.map(|info| info.url));
+    let url = url.ok_or_else(|| serve_info::never_ran(folder))?;
     if !keys::has_token_key(folder) {
-        // A relay does not start from keys alone, since that is also how lost revocations look.
-        state_recovery::prepare(folder, true)?;
+        // A relay refuses to start from keys alone, since a folder with lost revocations looks the same.
+        recovery::prepare(folder, true)?;
     }
     let keys = Keys::open(folder)?;
-    let (token, pin) = (keys.token.sign(&claims)?, is_pinned.then(|| keys.pin()));
-    let link = match node.is_empty() {
-        true => Link::new(&url, &claims.group, &token, pin)?.for_page('g'),
-        false if arguments.replay && Rights::of(&claims).has(Scope::Replay) => {
-            Link::new(&url, &node, &token, pin)?.for_page('r')
-        }
-        false => Link::new(&url, &node, &token, pin)?.to_string(),
+    let token = keys.token.sign(&claims)?;
+    let pin = is_pinned.then(|| keys.pin());
+    let link = if node.is_empty() {
+        Link::new(&url, &claims.group, &token, pin)?.for_page('g')
+    } else if arguments.replay && Rights::of(&claims).has(Scope::Replay) {
+        Link::new(&url, &node, &token, pin)?.for_page('r')
+    } else {
+        Link::new(&url, &node, &token, pin)?.to_string()
     };
     if !json {
-        command::note(format_args!("Token {}, good until {}:", claims.id, moment(claims.expires)));
+        command::note(format_args!("Token {}, good until {}:", claims.id, format_time(claims.expires)));
     }
-    Ok(Answer { json: json!({ "link": link, "id": claims.id, "expires": claims.expires }), text: link })
+    Ok(CommandOutput { json: json!({ "link": link, "id": claims.id, "expires": claims.expires }), text: link })
 }
 
 fn check_scopes(role: Role, scopes: &[Scope], without: &[Scope]) -> Result<(), Problem> {

@@ -3,22 +3,23 @@
 use std::{collections::BTreeMap, path::Path};
 
 use clap::ValueEnum;
-use framewire_transport::{Traffic, unix_now};
+use framewire_command::{
+    note, problem_text,
+    table::{or_empty, table},
+    units::Volume,
+};
+use framewire_protocol::unix_now;
+use framewire_transport::Traffic;
 use jiff::{civil::Date, tz::TimeZone};
 use serde_json::json;
 
-use super::{
-    Answer,
-    table::{or_empty, table},
-};
+use super::output::CommandOutput;
 use crate::{
     Problem,
-    command::{note, problem_text},
-    ledger::{self, Account, Standing},
-    maintenance::{Request, ask_relays},
-    serving::Serving,
-    settings::Volume,
-    store::Store,
+    admin::{Request, ask_relays},
+    serve_info::ServeInfo,
+    sqlite::Database,
+    usage::{self, BudgetStatus, UsageKey},
 };
 
 #[derive(clap::Args)]
@@ -44,7 +45,7 @@ fn parse_month(text: &str) -> Result<Date, &'static str> {
     date.ok_or("give a year and a month, such as 2026-03")
 }
 
-/// What the month will come to if it goes on as it has since counting began; `None` for another month.
+/// Extrapolates the month's total from the rate since counting began; `None` unless `now` is in that month.
 fn projection(sent: u64, month: Date, counting_since: u64, now: u64) -> Option<u64> {
     let start = TimeZone::UTC.to_timestamp(month.first_of_month().into()).ok()?.as_second() as u64;
     let end = start + month.days_in_month() as u64 * 24 * 3600;
@@ -53,25 +54,27 @@ fn projection(sent: u64, month: Date, counting_since: u64, now: u64) -> Option<u
     (start..end).contains(&now).then(|| sent + (sent as f64 * (end - now) as f64 / elapsed as f64) as u64)
 }
 
-pub(super) fn run(arguments: Arguments, folder: &Path) -> Result<Answer, Problem> {
-    let store = Store::open(folder)?;
+pub(super) fn run(arguments: Arguments, folder: &Path) -> Result<CommandOutput, Problem> {
+    let database = Database::open(folder)?;
     if let Err(problem) = ask_relays::<()>(folder, Request::Save) {
         note(problem_text("the latest bytes may be missing", &problem));
     }
     let now = unix_now();
-    let month = arguments.month.unwrap_or_else(|| ledger::date_of(now));
-    let (name, mut rows, mut total) = (ledger::month_of(month), BTreeMap::<_, Traffic>::new(), Traffic::default());
-    for (Account { day, node, holder }, traffic) in store.usage(&name)? {
+    let month = arguments.month.unwrap_or_else(|| usage::date_of(now));
+    let name = usage::month_of(month);
+    let mut rows = BTreeMap::<_, Traffic>::new();
+    let mut total = Traffic::default();
+    for (UsageKey { day, node, holder }, traffic) in database.usage(&name)? {
         let keys = [(Key::Day, day), (Key::Node, node), (Key::Holder, holder)];
-        ledger::add(
+        usage::add(
             rows.entry(keys.map(|(key, value)| arguments.by.contains(&key).then_some(value))).or_default(),
             traffic,
         );
-        ledger::add(&mut total, traffic);
+        usage::add(&mut total, traffic);
     }
-    let projected = projection(total.sent, month, store.counting_since()?, now);
-    let budget = Serving::read(folder)?.and_then(|serving| serving.monthly_budget).filter(|_| projected.is_some());
-    let warning = Standing::of(total.sent, budget).warning().or_else(|| {
+    let projected = projection(total.sent, month, database.counting_since()?, now);
+    let budget = ServeInfo::read(folder)?.and_then(|info| info.monthly_budget).filter(|_| projected.is_some());
+    let warning = BudgetStatus::of(total.sent, budget).warning().or_else(|| {
         (projected > budget && budget.is_some()).then(|| "At this rate the budget will not last the month.".into())
     });
 
@@ -103,7 +106,7 @@ pub(super) fn run(arguments: Arguments, folder: &Path) -> Result<Answer, Problem
         "warning": warning,
         "rows": rows.collect::<Vec<_>>(),
     });
-    Ok(Answer { json, text })
+    Ok(CommandOutput { json, text })
 }
 
 #[cfg(test)]
@@ -113,7 +116,8 @@ mod tests {
     #[test]
     fn the_month_is_projected_from_the_days_that_were_counted() {
         const DAY: u64 = 24 * 3600;
-        let (april, first) = (parse_month("2026-4").unwrap(), 1_775_001_600);
+        let april = parse_month("2026-4").unwrap();
+        let first = 1_775_001_600;
         assert_eq!(projection(100, april, 0, first + 10 * DAY), Some(300));
         assert_eq!(projection(100, april, first + 18 * DAY, first + 20 * DAY), Some(600));
         assert_eq!(projection(100, april, 0, first + 30 * DAY), None);

@@ -1,6 +1,6 @@
-//! Keeps each node's viewers to the links that the node has declared.
+//! Restricts each node's viewers to the links that the node has declared.
 
-use framewire_transport::{Claims, Message, TokenKey};
+use framewire_protocol::{Claims, Message, TokenKey};
 
 use super::Registry;
 use crate::{
@@ -12,7 +12,8 @@ impl Registry {
     /// Fails for a token that the operator has revoked, or that its node has ended.
     pub(crate) fn check(&self, claims: &Claims, node: &str) -> Result<(), Problem> {
         self.rules.check(claims)?;
-        // While a node's links are unknown it is absent, so its viewers see nothing. They are checked when it declares them.
+        // While a node's links are unknown it is absent, so its viewers see nothing. They are checked when it declares
+        // them.
         match self.directory.declared_links(node) {
             Some(links) if !links.admits(claims) => Err(node_links::ended()),
             _ => Ok(()),
@@ -33,7 +34,8 @@ impl Registry {
         }
     }
 
-    /// Replaces a series of the node's links. Its viewers get a token of the new series, except the one that is `removed`.
+    /// Replaces a series of the node's links. Its viewers get a token of the new series, except the one that is
+    /// `removed`.
     pub(crate) fn remove_viewer(
         &mut self,
         node: &str,
@@ -43,11 +45,15 @@ impl Registry {
         key: &TokenKey,
     ) -> Result<(), Problem> {
         self.directory.declared_links_mut(node).replace(series, replacement)?;
-        for (&id, guest) in &mut self.guests {
-            if id != removed && guest.room.name == node && guest.claims.is_derived() && guest.claims.series == series {
-                guest.claims.series = replacement.into();
-                guest.sender.send(Message::Token { token: key.sign(&guest.claims)? });
-                guest.room.with(|hub, _| hub.set_link(id, replacement));
+        for (&id, client) in &mut self.clients {
+            if id != removed
+                && client.session.name == node
+                && client.claims.is_derived()
+                && client.claims.series == series
+            {
+                client.claims.series = replacement.into();
+                client.sender.send(Message::Token { token: key.sign(&client.claims)? });
+                client.session.with(|router, _| router.set_link(id, replacement));
             }
         }
         let problem = Problem::new(code::TOKEN_REVOKED, "The host has removed you.", "Ask them for a new link.");
@@ -56,11 +62,11 @@ impl Registry {
     }
 
     fn close_undeclared(&self, node: &str, problem: &Problem) {
-        for guest in self.guests.values() {
-            if guest.room.name == node
-                && self.directory.declared_links(node).is_some_and(|links| !links.admits(&guest.claims))
+        for client in self.clients.values() {
+            if client.session.name == node
+                && self.directory.declared_links(node).is_some_and(|links| !links.admits(&client.claims))
             {
-                guest.sender.close(problem.clone());
+                client.sender.close(problem.clone());
             }
         }
     }

@@ -1,8 +1,7 @@
 //! What an operator can set, from flags, the environment and a TOML file, in that order.
 
-mod layer;
-mod shelf;
-mod units;
+mod partial;
+mod retention;
 
 use std::{
     collections::BTreeMap,
@@ -11,19 +10,28 @@ use std::{
     time::Duration,
 };
 
-use framewire_transport::{Preset, PresetName, read_text};
+use framewire_command::units::{Rate, Volume};
+use framewire_protocol::{Preset, PresetName};
+use framewire_router::Presets;
+use framewire_transport::read_text;
 use serde_json::{Map, Value, json};
 
+#[cfg(feature = "cli")]
+pub(crate) use self::partial::{BaseUrl, Name};
 pub(crate) use self::{
-    layer::{BaseUrl, Layer, Name, NodeTable},
-    shelf::Shelf,
-    units::{Rate, Volume},
+    partial::{NodeTable, PartialSettings},
+    retention::Retention,
 };
-use crate::{DEFAULT_PORT, Problem, address::ProxyRange, code, gate::Origin, hub::Presets};
+use crate::{
+    Problem,
+    address::{DEFAULT_PORT, ProxyRange},
+    code,
+    origin::Origin,
+};
 
-const LONGEST_FILE: u64 = 4 << 20;
+const MAX_FILE_BYTES: u64 = 4 << 20;
 
-/// What is allowed for a token, a node or the relay. What is `None` is set elsewhere, or not at all.
+/// The limits of a token, a node or the relay. `None` leaves a part to a less specific source.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Limit {
     pub(crate) preset: Option<PresetName>,
@@ -41,11 +49,11 @@ pub(crate) struct Settings {
     pub(crate) listen: SocketAddr,
     pub(crate) url: Option<String>,
     pub(crate) behind_proxy: bool,
-    /// Behind a proxy, the addresses that are believed about their clients.
+    /// Behind a proxy, the addresses whose X-Forwarded-For is trusted.
     pub(crate) trusted_proxies: Vec<ProxyRange>,
     /// The UDP port that browsers are told of, if the operator has set it. 0 is none.
     pub(crate) udp_port: Option<u16>,
-    /// The files of an authority's certificate and of its key.
+    /// The files of a CA-signed certificate and of its key.
     pub(crate) certificate: Option<[PathBuf; 2]>,
     pub(crate) trusted_keys: Option<PathBuf>,
     pub(crate) origins: Vec<Origin>,
@@ -60,28 +68,28 @@ pub(crate) struct Settings {
     pub(crate) relay: Limit,
     pub(crate) monthly_budget: Option<u64>,
     pub(crate) presets: Presets,
-    /// For the nodes whose tables do not say.
+    /// The default for nodes whose table does not set it.
     pub(crate) record: bool,
     pub(crate) record_preset: PresetName,
-    pub(crate) shelf: Shelf,
+    pub(crate) retention: Retention,
     /// The operator has set the retention or the quota.
-    pub(crate) is_shelf_set: bool,
+    pub(crate) is_retention_set: bool,
 }
 
-fn read(path: &Path) -> Result<Layer, Problem> {
+fn read(path: &Path) -> Result<PartialSettings, Problem> {
     let failed = |cause: &dyn std::fmt::Display| {
         let message = format!("{} cannot be read: {cause}.", path.display());
         Problem::new(code::FILE_ERROR, message, "Give a TOML file that is saved as UTF-8.")
     };
-    let text = read_text(path, LONGEST_FILE).map_err(|error| failed(&error))?;
+    let text = read_text(path, MAX_FILE_BYTES).map_err(|error| failed(&error))?;
     if let Some(at) = text.lines().position(|line| line.contains([char::REPLACEMENT_CHARACTER, '\0'])) {
         return Err(failed(&format_args!("line {} is not UTF-8", at + 1)));
     }
     parse(&text, path)
 }
 
-fn parse(text: &str, path: &Path) -> Result<Layer, Problem> {
-    let mut layer: Layer = toml::from_str(text).map_err(|error| {
+fn parse(text: &str, path: &Path) -> Result<PartialSettings, Problem> {
+    let mut partial: PartialSettings = toml::from_str(text).map_err(|error| {
         let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
         let number = before.matches('\n').count();
         let line = text.lines().nth(number).unwrap_or_default().trim();
@@ -94,19 +102,20 @@ fn parse(text: &str, path: &Path) -> Result<Layer, Problem> {
             ),
         )
     })?;
-    // A service's working folder is rarely the file's.
-    for file in [&mut layer.certificate, &mut layer.certificate_key, &mut layer.trusted_keys, &mut layer.recordings_dir]
-        .into_iter()
-        .flatten()
+    // Paths are relative to the settings file, since a service's working folder is rarely the file's.
+    for file in
+        [&mut partial.certificate, &mut partial.certificate_key, &mut partial.trusted_keys, &mut partial.recordings_dir]
+            .into_iter()
+            .flatten()
     {
         let at_home = file.strip_prefix("~").ok().and_then(|rest| Some(std::env::home_dir()?.join(rest)));
         *file = at_home.unwrap_or_else(|| path.parent().unwrap_or(path).join(&file));
     }
-    Ok(layer)
+    Ok(partial)
 }
 
 impl Settings {
-    pub(crate) fn load(flags: Layer, file: Option<&Path>) -> Result<Self, Problem> {
+    pub(crate) fn load(flags: PartialSettings, file: Option<&Path>) -> Result<Self, Problem> {
         Self::checked(flags.over(file.map(read).transpose()?.unwrap_or_default()))
     }
 
@@ -114,19 +123,19 @@ impl Settings {
         Self::checked(parse(text, Path::new("relay.toml"))?)
     }
 
-    fn checked(layer: Layer) -> Result<Self, Problem> {
-        if layer.certificate.is_none() && layer.certificate_key.is_some() {
+    fn checked(partial: PartialSettings) -> Result<Self, Problem> {
+        if partial.certificate.is_none() && partial.certificate_key.is_some() {
             return Err(Problem::invalid("certificate_key is set, but certificate is not.", "Set both, or neither."));
         }
-        if layer.behind_proxy == Some(true) && layer.url.is_none() {
+        if partial.behind_proxy == Some(true) && partial.url.is_none() {
             return Err(Problem::invalid(
                 "behind_proxy is set, but url is not.",
                 "Set url to the proxy's address, such as https://relay.example.",
             ));
         }
-        let settings = Self::from(layer);
-        let Shelf { folder, retention, quota } = settings.shelf.clone();
-        Shelf::checked(folder, retention, quota).map(|_| settings)
+        let settings = Self::from(partial);
+        settings.retention.validate()?;
+        Ok(settings)
     }
 
     /// `None` if the node is not recorded.
@@ -139,14 +148,12 @@ impl Settings {
         self.record || self.named_nodes.values().any(|table| table.record == Some(true))
     }
 
-    /// By the file's keys, with every default filled in.
-    pub(crate) fn shown(&self) -> Value {
+    /// The effective settings under the file's keys, with every default filled in.
+    pub(crate) fn to_json(&self) -> Value {
         let time =
             |time: Option<Duration>| time.map_or("none".into(), |time| humantime::format_duration(time).to_string());
-        let (preset, rate) = (
-            |limit: &Limit| limit.preset.unwrap_or_default(),
-            |limit: &Limit| limit.bandwidth.unwrap_or(Rate(None)).to_string(),
-        );
+        let preset = |limit: &Limit| limit.preset.unwrap_or_default();
+        let rate = |limit: &Limit| limit.bandwidth.unwrap_or(Rate(None)).to_string();
         let presets = self.presets.iter().rev().map(|each| {
             let interval = time((each.keyframes > 0).then(|| Duration::from_millis(each.keyframes.into())));
             let bandwidth = Rate((each.rate > 0).then_some(each.rate)).to_string();
@@ -187,68 +194,69 @@ impl Settings {
             "monthly_budget": Volume(self.monthly_budget).to_string(),
             "record": self.record,
             "record_preset": self.record_preset,
-            "recordings_dir": self.shelf.folder.as_ref().map(|folder| folder.display().to_string()),
-            "retention": format!("{}d", self.shelf.retention.as_secs_f64() / 86_400.0),
-            "quota": Volume(self.shelf.quota).to_string(),
+            "recordings_dir": self.retention.folder.as_ref().map(|folder| folder.display().to_string()),
+            "retention": format!("{}d", self.retention.max_age.as_secs_f64() / 86_400.0),
+            "quota": Volume(self.retention.quota).to_string(),
             "presets": presets.collect::<Map<_, _>>(),
             "nodes": nodes.collect::<Map<_, _>>(),
         })
     }
 
-    /// Whether what this address says of its clients is believed.
+    /// Whether this address is a trusted reverse proxy.
     pub(crate) fn is_proxy(&self, address: std::net::IpAddr) -> bool {
         self.behind_proxy && self.trusted_proxies.iter().any(|range| range.contains(address))
     }
 
-    /// Whether clients must know the relay by the hash of its self-made certificate.
+    /// Whether links must pin the hash of the relay's self-signed certificate.
     pub(crate) fn is_pinned(&self) -> bool {
         self.certificate.is_none() && !self.behind_proxy
     }
 }
 
-impl From<Layer> for Settings {
-    fn from(layer: Layer) -> Self {
-        let count = |count: Option<std::num::NonZeroU32>, usual: u32| count.map_or(usual, u32::from);
+impl From<PartialSettings> for Settings {
+    fn from(partial: PartialSettings) -> Self {
+        let count = |count: Option<std::num::NonZeroU32>, default: u32| count.map_or(default, u32::from);
         let presets = PresetName::ALL.map(|name| {
-            let (usual, change) = (Preset::standard(name), layer.presets.get(&name).cloned().unwrap_or_default());
+            let default = Preset::standard(name);
+            let change = partial.presets.get(&name).cloned().unwrap_or_default();
             let interval =
                 change.keyframe_interval.map(|time| time.0.unwrap_or_default().as_millis().min(1 << 30) as u32);
             Preset {
-                widest: change.widest.unwrap_or(usual.widest),
-                fps: change.fps.unwrap_or(usual.fps),
-                quality: change.quality.unwrap_or(usual.quality),
-                rate: change.bandwidth.map_or(usual.rate, |rate| rate.0.unwrap_or(0)),
-                keyframes: interval.unwrap_or(usual.keyframes),
-                ..usual
+                widest: change.widest.unwrap_or(default.widest),
+                fps: change.fps.unwrap_or(default.fps),
+                quality: change.quality.unwrap_or(default.quality),
+                rate: change.bandwidth.map_or(default.rate, |rate| rate.0.unwrap_or(0)),
+                keyframes: interval.unwrap_or(default.keyframes),
+                ..default
             }
         });
         Self {
-            listen: layer.listen.map_or((Ipv4Addr::LOCALHOST, DEFAULT_PORT).into(), |listen| listen.0),
-            url: layer.url.map(|url| url.0),
-            behind_proxy: layer.behind_proxy.unwrap_or(false),
-            trusted_proxies: layer.trusted_proxies.unwrap_or_else(ProxyRange::private),
-            udp_port: layer.udp_port,
-            certificate: layer.certificate.map(|chain| [chain.clone(), layer.certificate_key.unwrap_or(chain)]),
-            trusted_keys: layer.trusted_keys,
-            origins: layer.origins.unwrap_or_default(),
-            public_metrics: layer.public_metrics.unwrap_or(false),
-            max_nodes: count(layer.max_nodes, 1000) as usize,
-            max_viewers: count(layer.max_viewers, 256) as usize,
-            connections_per_minute: count(layer.connections_per_minute, 600),
-            viewing_time: layer.viewing_time.map_or(Some(Duration::from_secs(4 * 3600)), |time| time.0),
-            each_token: Limit { preset: layer.token_preset, bandwidth: layer.token_bandwidth },
-            each_node: Limit { preset: layer.node_preset, bandwidth: layer.node_bandwidth },
-            named_nodes: layer.nodes.into_iter().map(|(name, limit)| (name.0, limit)).collect(),
-            relay: Limit { preset: layer.relay_preset, bandwidth: layer.relay_bandwidth },
-            monthly_budget: layer.monthly_budget.and_then(|budget| budget.0),
+            listen: partial.listen.map_or((Ipv4Addr::LOCALHOST, DEFAULT_PORT).into(), |listen| listen.0),
+            url: partial.url.map(|url| url.0),
+            behind_proxy: partial.behind_proxy.unwrap_or(false),
+            trusted_proxies: partial.trusted_proxies.unwrap_or_else(ProxyRange::private),
+            udp_port: partial.udp_port,
+            certificate: partial.certificate.map(|chain| [chain.clone(), partial.certificate_key.unwrap_or(chain)]),
+            trusted_keys: partial.trusted_keys,
+            origins: partial.origins.unwrap_or_default(),
+            public_metrics: partial.public_metrics.unwrap_or(false),
+            max_nodes: count(partial.max_nodes, 1000) as usize,
+            max_viewers: count(partial.max_viewers, 256) as usize,
+            connections_per_minute: count(partial.connections_per_minute, 600),
+            viewing_time: partial.viewing_time.map_or(Some(Duration::from_secs(4 * 3600)), |time| time.0),
+            each_token: Limit { preset: partial.token_preset, bandwidth: partial.token_bandwidth },
+            each_node: Limit { preset: partial.node_preset, bandwidth: partial.node_bandwidth },
+            named_nodes: partial.nodes.into_iter().map(|(name, limit)| (name.0, limit)).collect(),
+            relay: Limit { preset: partial.relay_preset, bandwidth: partial.relay_bandwidth },
+            monthly_budget: partial.monthly_budget.and_then(|budget| budget.0),
             presets,
-            record: layer.record.unwrap_or(false),
-            record_preset: layer.record_preset.unwrap_or_default(),
-            is_shelf_set: layer.retention.is_some() || layer.quota.is_some(),
-            shelf: Shelf {
-                folder: layer.recordings_dir,
-                retention: layer.retention.map_or(Shelf::default().retention, |time| time.0.unwrap_or(Duration::MAX)),
-                quota: layer.quota.map_or(Shelf::default().quota, |quota| quota.0),
+            record: partial.record.unwrap_or(false),
+            record_preset: partial.record_preset.unwrap_or_default(),
+            is_retention_set: partial.retention.is_some() || partial.quota.is_some(),
+            retention: Retention {
+                folder: partial.recordings_dir,
+                max_age: partial.retention.map_or(Retention::default().max_age, |time| time.0.unwrap_or(Duration::MAX)),
+                quota: partial.quota.map_or(Retention::default().quota, |quota| quota.0),
             },
         }
     }

@@ -44,14 +44,16 @@ fn by_words(
     word: impl Fn(&[u32; 64], &[u32; 64]) -> u64,
     byte: impl Fn(&[u32; 8], &[u32; 8]) -> u64,
 ) -> bool {
-    let ((a_words, a_rest), (b_words, b_rest)) = (a.as_chunks::<64>(), b.as_chunks::<64>());
+    let (a_words, a_rest) = a.as_chunks::<64>();
+    let (b_words, b_rest) = b.as_chunks::<64>();
     let mut any = 0;
     for ((a, b), bits) in a_words.iter().zip(b_words).zip(changed.iter_mut()) {
         *bits = word(a, b);
         any |= *bits;
     }
     if let Some(bits) = changed.get_mut(a_words.len()) {
-        let ((a_bytes, a_rest), (b_bytes, b_rest)) = (a_rest.as_chunks::<8>(), b_rest.as_chunks::<8>());
+        let (a_bytes, a_rest) = a_rest.as_chunks::<8>();
+        let (b_bytes, b_rest) = b_rest.as_chunks::<8>();
         *bits = scalar(a_rest, b_rest) << (8 * a_bytes.len());
         for (i, (a, b)) in a_bytes.iter().zip(b_bytes).enumerate() {
             *bits |= byte(a, b) << (8 * i);

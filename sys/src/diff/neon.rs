@@ -7,7 +7,8 @@ use crate::RGB;
 pub(super) fn diff(a: &[u32], b: &[u32], changed: &mut [u64]) -> bool {
     // SAFETY: the array is the four lanes that the load reads.
     let load = |lanes: &[u32; 4]| unsafe { vld1q_u32(lanes.as_ptr()) };
-    let (rgb, weights) = (vdupq_n_u32(RGB), load(&[1, 2, 4, 8]));
+    let rgb = vdupq_n_u32(RGB);
+    let weights = load(&[1, 2, 4, 8]);
     // NEON cannot gather a bit from each lane, so the lanes' weights are summed.
     let bits_of_4 = |xor| u64::from(vaddvq_u32(vandq_u32(vtstq_u32(xor, rgb), weights)));
     let bits = |a: &[u32], b: &[u32]| {

@@ -1,4 +1,4 @@
-//! Most words are equal, so each kernel first asks that of all 64 pixels at once.
+//! Most 64-pixel words are equal, so each kernel first tests the whole word at once.
 
 use std::{arch::x86_64::*, array};
 
@@ -21,7 +21,8 @@ pub(super) fn avx2(a: &[u32], b: &[u32], changed: &mut [u64]) -> bool {
         u64::from(_mm256_movemask_epi8(_mm256_permutevar8x32_epi32(_mm256_packs_epi16(low, high), order)) as u32)
     };
     let word = |a: &[u32; 64], b: &[u32; 64]| {
-        let (a, b) = (a.as_chunks().0, b.as_chunks().0);
+        let a = a.as_chunks().0;
+        let b = b.as_chunks().0;
         let xors: [__m256i; 8] = array::from_fn(|i| xor(&a[i], &b[i]));
         let any = xors.iter().fold(_mm256_setzero_si256(), |any, &xor| _mm256_or_si256(any, xor));
         if _mm256_testz_si256(any, rgb) == 1 { 0 } else { bits_of_32(&xors[..4]) | bits_of_32(&xors[4..]) << 32 }

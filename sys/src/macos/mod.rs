@@ -1,13 +1,13 @@
 //! macOS's ScreenCaptureKit, pointer and keys.
 
+mod cursor;
 mod keys;
-mod pointer;
 mod sample;
 mod stream;
 
 pub use self::{
+    cursor::{CursorImage, cursor_image},
     keys::{character_of, may_post_input},
-    pointer::{CursorImage, cursor_image},
     sample::Sample,
     stream::{Receiver, Stream},
 };

@@ -17,7 +17,7 @@ pub struct Sample<'a> {
     pub stride: usize,
     pub width: usize,
     pub height: usize,
-    /// Each one's x, y, width and height, in pixels; `None` if they are not given.
+    /// The dirty rectangles as x, y, width and height in pixels. `None` if the system reports none.
     pub dirty: Option<Vec<[f64; 4]>>,
 }
 
@@ -39,16 +39,15 @@ pub(super) fn read(buffer: &CMSampleBuffer, take: impl FnOnce(Sample<'_>)) -> Op
         return None;
     }
     let dirty = dirty.and_then(|list| list.downcast::<NSArray>().ok()?.iter().map(rectangle).collect());
-    // SAFETY: while it is locked, a buffer of one plane has its rows at its base address. The borrow ends before that does.
+    // SAFETY: while it is locked, a buffer of one plane has its rows at its base address. The borrow ends before that
+    // does.
     unsafe {
         if CVPixelBufferLockBaseAddress(&pixels, CVPixelBufferLockFlags::ReadOnly) != 0 {
             return None;
         }
-        let (start, stride, height) = (
-            CVPixelBufferGetBaseAddress(&pixels),
-            CVPixelBufferGetBytesPerRow(&pixels),
-            CVPixelBufferGetHeight(&pixels),
-        );
+        let start = CVPixelBufferGetBaseAddress(&pixels);
+        let stride = CVPixelBufferGetBytesPerRow(&pixels);
+        let height = CVPixelBufferGetHeight(&pixels);
         if !start.is_null() {
             let bytes = std::slice::from_raw_parts(start.cast(), stride * height);
             take(Sample { bytes, stride, width: CVPixelBufferGetWidth(&pixels), height, dirty });
@@ -61,7 +60,8 @@ pub(super) fn read(buffer: &CMSampleBuffer, take: impl FnOnce(Sample<'_>)) -> Op
 /// Apple's header promises an NSValue, and the system sends a dictionary.
 fn rectangle(object: Retained<AnyObject>) -> Option<[f64; 4]> {
     let from_dictionary = || {
-        let (dictionary, mut rect) = (object.downcast_ref::<NSDictionary>()?, CGRect::ZERO);
+        let dictionary = object.downcast_ref::<NSDictionary>()?;
+        let mut rect = CGRect::ZERO;
         // SAFETY: an NSDictionary is a CFDictionary, and `rect` outlives the call.
         unsafe {
             CGRectMakeWithDictionaryRepresentation(Some(&*(&raw const *dictionary).cast::<CFDictionary>()), &mut rect)

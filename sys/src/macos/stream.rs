@@ -20,12 +20,12 @@ use objc2_screen_capture_kit::{
 
 use super::{Sample, sample};
 
-const PATIENCE: Duration = Duration::from_secs(5);
-const MOST_FRAMES_A_SECOND: i32 = 60;
+const REPLY_TIMEOUT: Duration = Duration::from_secs(5);
+const MAX_FRAME_RATE: i32 = 60;
 
 type Handler = block2::DynBlock<dyn Fn(*mut NSError)>;
 
-/// It is called on the system's threads.
+/// The methods are called on the system's threads.
 pub trait Receiver: Send + Sync {
     fn frame(&self, sample: Sample<'_>);
 
@@ -60,7 +60,7 @@ define_class!(
     }
 );
 
-/// Dropping it stops the frames.
+/// Dropping the stream stops the frames.
 pub struct Stream {
     stream: Retained<SCStream>,
     /// The stream holds this only weakly.
@@ -70,50 +70,54 @@ pub struct Stream {
 
 struct Content(Retained<SCShareableContent>);
 
-// SAFETY: it is a snapshot that nothing changes, and the framework itself hands it over on any thread.
+// SAFETY: the content is an immutable snapshot, and the framework itself hands it over on any thread.
 unsafe impl Send for Content {}
 
 /// # Safety
 /// `error` must be null or alive.
-unsafe fn complaint(error: *mut NSError) -> Option<String> {
-    // SAFETY: the caller vouches for it.
+unsafe fn error_text(error: *mut NSError) -> Option<String> {
+    // SAFETY: the caller guarantees that `error` is null or alive.
     unsafe { error.as_ref() }.map(|error| error.localizedDescription().to_string())
 }
 
-fn silent(_: mpsc::RecvTimeoutError) -> String {
+fn timed_out(_: mpsc::RecvTimeoutError) -> String {
     "ScreenCaptureKit does not answer".into()
 }
 
 fn shareable_content() -> Result<Retained<SCShareableContent>, String> {
-    let (tell, told) = mpsc::channel();
+    let (sender, replies) = mpsc::channel();
     let handler = RcBlock::new(move |content: *mut SCShareableContent, error: *mut NSError| {
         // SAFETY: each is null, or alive during the call.
-        _ = tell.send(unsafe {
-            Retained::retain(content).map(Content).ok_or_else(|| complaint(error).unwrap_or_default())
+        _ = sender.send(unsafe {
+            Retained::retain(content).map(Content).ok_or_else(|| error_text(error).unwrap_or_default())
         });
     });
     // SAFETY: the framework copies the block, which may run on any thread.
     unsafe { SCShareableContent::getShareableContentWithCompletionHandler(&handler) };
-    told.recv_timeout(PATIENCE).map_err(silent)?.map(|content| content.0)
+    replies.recv_timeout(REPLY_TIMEOUT).map_err(timed_out)?.map(|content| content.0)
 }
 
 /// Waits for a call that takes a completion handler.
 fn complete(call: impl FnOnce(&Handler)) -> Result<(), String> {
-    let (tell, told) = mpsc::channel();
+    let (sender, replies) = mpsc::channel();
     // SAFETY: the error is null, or alive during the call.
-    call(&RcBlock::new(move |error: *mut NSError| _ = tell.send(unsafe { complaint(error) })));
-    told.recv_timeout(PATIENCE).map_err(silent)?.map_or(Ok(()), Err)
+    call(&RcBlock::new(move |error: *mut NSError| _ = sender.send(unsafe { error_text(error) })));
+    match replies.recv_timeout(REPLY_TIMEOUT).map_err(timed_out)? {
+        Some(error) => Err(error),
+        None => Ok(()),
+    }
 }
 
 impl Stream {
-    /// In sRGB, without the pointer. The size is in pixels; left alone it would not be the display's.
+    /// Captures in sRGB, without the cursor. The size is in pixels, and must be set: the default is not the display's.
     pub fn start(display: u32, width: usize, height: usize, receiver: Box<dyn Receiver>) -> Result<Self, String> {
-        // SAFETY: every object is alive and of the class that its call takes, and the receiver may be called on any thread.
+        // SAFETY: every object is alive and of the class that its call takes, and the receiver may be called on any
+        // thread.
         autoreleasepool(|_| unsafe {
             let display = shareable_content()?
                 .displays()
                 .iter()
-                .find(|each| each.displayID() == display)
+                .find(|candidate| candidate.displayID() == display)
                 .ok_or("the display has gone")?;
             // An empty list of windows, rather than of programs, is known to give no frames on some releases.
             let filter = SCContentFilter::initWithDisplay_excludingApplications_exceptingWindows(
@@ -128,7 +132,7 @@ impl Stream {
             settings.setPixelFormat(kCVPixelFormatType_32BGRA);
             settings.setColorSpaceName(kCGColorSpaceSRGB);
             settings.setShowsCursor(false);
-            settings.setMinimumFrameInterval(CMTime::new(1, MOST_FRAMES_A_SECOND));
+            settings.setMinimumFrameInterval(CMTime::new(1, MAX_FRAME_RATE));
 
             let output: Retained<Output> = msg_send![super(Output::alloc().set_ivars(receiver)), init];
             let stream = SCStream::initWithFilter_configuration_delegate(

@@ -8,7 +8,7 @@ use std::{
     process::{Child, Command, Stdio},
 };
 
-/// It reads the process group, and waits for the pipe to close. `$1` is the tree's mark in the environment.
+/// Reads the process group, and waits for the pipe to close. `$1` is the tree's marker variable.
 const SCRIPT: &str = r#"
 read -r group && ! read -r _ && kill -s KILL -- "-$group"
 for round in 1 2 3; do
@@ -19,30 +19,33 @@ for round in 1 2 3; do
 done
 "#;
 
-/// Dropping it leaves the tree running.
+/// Dropping the watchdog leaves the tree running.
 pub(crate) struct Watchdog(Child);
 
 impl Watchdog {
-    pub(crate) fn start(mark: &str) -> io::Result<Self> {
+    pub(crate) fn start(marker: &str) -> io::Result<Self> {
         let mut shell = Command::new("/bin/sh");
         shell
-            .args(["-c", SCRIPT, "fw-watchdog", mark])
+            .args(["-c", SCRIPT, "fw-watchdog", marker])
             .env_clear()
             .envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
-        // In a group of its own, it survives a signal to this process's group.
+        // In its own process group, the watchdog survives a signal to this process's group.
         shell.process_group(0).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
         shell.spawn().map(Self)
     }
 
     /// `root` must lead a process group.
     pub(crate) fn watch(&mut self, root: &Child) -> io::Result<()> {
-        self.0.stdin.as_ref().map_or(Ok(()), |mut pipe| pipe.write_all(format!("{}\n", root.id()).as_bytes()))
+        if let Some(mut pipe) = self.0.stdin.as_ref() {
+            pipe.write_all(format!("{}\n", root.id()).as_bytes())?;
+        }
+        Ok(())
     }
 }
 
 impl Drop for Watchdog {
     fn drop(&mut self) {
-        // It is killed before its pipe closes, which it would take for this process's death.
+        // Kill the shell before its pipe closes, which the shell would take for this process's death.
         if self.0.kill().is_ok() {
             _ = self.0.wait();
         }

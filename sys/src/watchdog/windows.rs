@@ -12,7 +12,7 @@ use windows_sys::Win32::System::JobObjects::{
     JOBOBJECT_EXTENDED_LIMIT_INFORMATION, JobObjectExtendedLimitInformation, SetInformationJobObject,
 };
 
-/// Dropping it leaves the tree running.
+/// Dropping the watchdog leaves the tree running.
 pub(crate) struct Watchdog(OwnedHandle);
 
 fn check(result: i32) -> io::Result<()> {
@@ -20,7 +20,7 @@ fn check(result: i32) -> io::Result<()> {
 }
 
 impl Watchdog {
-    pub(crate) fn start(_mark: &str) -> io::Result<Self> {
+    pub(crate) fn start(_marker: &str) -> io::Result<Self> {
         // SAFETY: both arguments may be null, and the call returns a new handle or null.
         let job = unsafe { HandleOrNull::from_raw_handle(CreateJobObjectW(ptr::null(), ptr::null())) };
         let watchdog = Self(job.try_into().map_err(|_| io::Error::last_os_error())?);

@@ -32,7 +32,8 @@ impl Bitmap {
             biCompression: BI_RGB,
             ..Default::default()
         };
-        let (info, mut start) = (BITMAPINFO { bmiHeader: header, ..Default::default() }, ptr::null_mut());
+        let info = BITMAPINFO { bmiHeader: header, ..Default::default() };
+        let mut start = ptr::null_mut();
         // SAFETY: `info` and `start` outlive the calls, and `Drop` frees whichever handles there are.
         unsafe {
             let context = CreateCompatibleDC(ptr::null_mut());
@@ -56,7 +57,7 @@ impl Bitmap {
         unsafe { std::slice::from_raw_parts(self.start, self.count()) }
     }
 
-    /// Fills it from the screen, from this place on. The pointer is not in it.
+    /// Fills the bitmap from the screen, starting at `(x, y)`. The cursor is not included.
     pub fn copy_screen(&mut self, x: i32, y: i32) -> io::Result<()> {
         let _physical = PhysicalPixels::new();
         // SAFETY: the screen's context is released on the thread that got it, and a null one only fails the copy.

@@ -1,4 +1,4 @@
-//! SendInput, and the keyboard layout of the window in front.
+//! SendInput, and the keyboard layout of the foreground window.
 
 use std::io;
 
@@ -36,21 +36,21 @@ fn keyboard(virtual_key: u16, scan: u16, flags: u32, is_down: bool) -> io::Resul
 }
 
 fn metric(index: i32) -> i64 {
-    // SAFETY: it takes any number.
+    // SAFETY: the call accepts any index.
     unsafe { GetSystemMetrics(index) }.into()
 }
 
-/// To a pixel of the desktop.
+/// Moves the pointer to a pixel of the virtual desktop.
 pub fn move_pointer(x: i32, y: i32) -> io::Result<()> {
     let _physical = PhysicalPixels::new();
     // The system counts 65,536 steps across all monitors, and rounds down.
     let along =
-        |at: i32, edge, length| (((i64::from(at) - metric(edge)) * 65536 + 32768) / metric(length).max(1)) as i32;
-    let place = [along(x, SM_XVIRTUALSCREEN, SM_CXVIRTUALSCREEN), along(y, SM_YVIRTUALSCREEN, SM_CYVIRTUALSCREEN)];
-    mouse(MOUSEEVENTF_MOVE | MOUSEEVENTF_ABSOLUTE | MOUSEEVENTF_VIRTUALDESK, place, 0)
+        |pixel: i32, edge, length| (((i64::from(pixel) - metric(edge)) * 65536 + 32768) / metric(length).max(1)) as i32;
+    let position = [along(x, SM_XVIRTUALSCREEN, SM_CXVIRTUALSCREEN), along(y, SM_YVIRTUALSCREEN, SM_CYVIRTUALSCREEN)];
+    mouse(MOUSEEVENTF_MOVE | MOUSEEVENTF_ABSOLUTE | MOUSEEVENTF_VIRTUALDESK, position, 0)
 }
 
-/// 0 is the primary one, whichever hand the user has it under; then the middle, the secondary, back and forward.
+/// Buttons 0 to 4 are primary, middle, secondary, back and forward, whether or not the user has swapped left and right.
 pub fn press_button(button: usize, is_down: bool) -> io::Result<()> {
     let (down, data) = match (button, metric(SM_SWAPBUTTON) != 0) {
         (0, false) | (2, true) => (MOUSEEVENTF_LEFTDOWN, 0),
@@ -63,10 +63,15 @@ pub fn press_button(button: usize, is_down: bool) -> io::Result<()> {
     mouse(if is_down { down } else { down << 1 }, [0; 2], data)
 }
 
-/// In 120ths of a notch.
+/// Scrolls by `right` and `down`, in 120ths of a notch.
 pub fn turn_wheel(right: i32, down: i32) -> io::Result<()> {
-    let turns = [(MOUSEEVENTF_HWHEEL, right), (MOUSEEVENTF_WHEEL, down.saturating_neg())];
-    turns.into_iter().filter(|&(_, turn)| turn != 0).try_for_each(|(flags, turn)| mouse(flags, [0; 2], turn))
+    if right != 0 {
+        mouse(MOUSEEVENTF_HWHEEL, [0; 2], right)?;
+    }
+    if down != 0 {
+        mouse(MOUSEEVENTF_WHEEL, [0; 2], down.saturating_neg())?;
+    }
+    Ok(())
 }
 
 /// `scan` has 0xE0 in its high byte for an extended key.
@@ -76,26 +81,27 @@ pub fn press_key(virtual_key: u16, scan: u16, is_down: bool) -> io::Result<()> {
 
 pub fn type_character(character: char) -> io::Result<()> {
     for &mut unit in character.encode_utf16(&mut [0; 2]) {
-        [true, false].into_iter().try_for_each(|is_down| keyboard(0, unit, KEYEVENTF_UNICODE, is_down))?;
+        keyboard(0, unit, KEYEVENTF_UNICODE, true)?;
+        keyboard(0, unit, KEYEVENTF_UNICODE, false)?;
     }
     Ok(())
 }
 
 pub fn is_caps_lock_on() -> bool {
-    // SAFETY: it takes any number.
+    // SAFETY: the call accepts any key code.
     unsafe { GetKeyState(VK_CAPITAL.into()) & 1 != 0 }
 }
 
-/// Each window has its own.
+/// A keyboard layout. Each window can have a different layout.
 pub struct KeyboardLayout(HKL);
 
 impl KeyboardLayout {
     pub fn in_front() -> Self {
-        // SAFETY: without a window in front the thread is 0, which stands for this one.
+        // SAFETY: without a foreground window the thread id is 0, which stands for the calling thread.
         Self(unsafe { GetKeyboardLayout(GetWindowThreadProcessId(GetForegroundWindow(), std::ptr::null_mut())) })
     }
 
-    /// A character's virtual key, and whether it takes Shift. `None` if it has none, or takes AltGr.
+    /// A character's virtual key, and whether Shift is needed. `None` if the character has no key, or needs AltGr.
     pub fn key_of(&self, character: char) -> Option<(u16, bool)> {
         let unit = u16::try_from(u32::from(character)).ok()?;
         // SAFETY: a layout's handle is only looked up.
@@ -108,7 +114,7 @@ impl KeyboardLayout {
         unsafe { MapVirtualKeyExW(virtual_key.into(), MAPVK_VK_TO_VSC_EX, self.0) as u16 }
     }
 
-    /// 0 if there is none.
+    /// The virtual key at a scan code, or 0 if there is none.
     pub fn key_at(&self, scan: u16) -> u16 {
         // SAFETY: as above.
         unsafe { MapVirtualKeyExW(scan.into(), MAPVK_VSC_TO_VK_EX, self.0) as u16 }

@@ -1,9 +1,9 @@
-//! Windows's monitors, screen, pointer and input. Every place and size is in physical pixels.
+//! Monitors, screen capture, the cursor and input on Windows. Every position and size is in physical pixels.
 
 mod bitmap;
+mod cursor;
 pub mod input;
 mod monitors;
-mod pointer;
 
 use windows_sys::Win32::{
     System::{
@@ -15,11 +15,11 @@ use windows_sys::Win32::{
 
 pub use self::{
     bitmap::Bitmap,
+    cursor::{Cursor, CursorImage, cursor},
     monitors::{Display, displays, hdr_white},
-    pointer::{Cursor, CursorImage, cursor},
 };
 
-/// While it lives, the calling thread is told of physical pixels. The process's own awareness is the host's affair.
+/// Makes the calling thread DPI-aware until dropped. The process-wide awareness is left to the host program.
 struct PhysicalPixels(DPI_AWARENESS_CONTEXT);
 
 impl PhysicalPixels {
@@ -36,7 +36,7 @@ impl Drop for PhysicalPixels {
     }
 }
 
-/// Whether the secure desktop is in front, as for the password or an administrator's prompt. No user's program may open it.
+/// Whether the secure desktop is active, as for the lock screen or a UAC prompt. No user program may open that desktop.
 pub fn is_secure_desktop() -> bool {
     // SAFETY: the handle is closed once, and only if there is one.
     unsafe {

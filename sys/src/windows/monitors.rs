@@ -23,21 +23,21 @@ use windows_sys::{
 
 use super::PhysicalPixels;
 
-/// In the flags of a monitor's advanced colour.
+/// The bit of the advanced colour flags that says that HDR is on.
 const ADVANCED_COLOUR_IS_ON: u32 = 2;
 
 pub struct Display {
-    /// Its HMONITOR.
+    /// The HMONITOR.
     pub handle: usize,
     /// Such as `\\.\DISPLAY1`.
     pub device: String,
-    /// Left, top, right and bottom. They are negative left of or above the main one.
+    /// Left, top, right and bottom. Negative to the left of, or above, the primary monitor.
     pub edges: [i32; 4],
     pub dpi: u32,
     pub primary: bool,
 }
 
-fn text(wide: &[u16]) -> String {
+fn from_wide(wide: &[u16]) -> String {
     String::from_utf16_lossy(wide.split(|&unit| unit == 0).next().unwrap_or_default())
 }
 
@@ -47,26 +47,29 @@ pub fn displays() -> Vec<Display> {
         unsafe { &mut *(handles as *mut Vec<HMONITOR>) }.push(monitor);
         1
     }
-    let (_physical, mut handles) = (PhysicalPixels::new(), Vec::<HMONITOR>::new());
+    let _physical = PhysicalPixels::new();
+    let mut handles = Vec::<HMONITOR>::new();
     // SAFETY: the callback runs on this thread, before the call returns.
     unsafe { EnumDisplayMonitors(ptr::null_mut(), ptr::null(), Some(collect), &raw mut handles as LPARAM) };
     handles.into_iter().filter_map(describe).collect()
 }
 
-/// `None` if it has just been unplugged.
+/// `None` if the monitor has just been unplugged.
 fn describe(handle: HMONITOR) -> Option<Display> {
-    let (mut info, mut dpi, mut dpi_down) = (MONITORINFOEXW::default(), 96, 96);
+    let mut info = MONITORINFOEXW::default();
+    let mut dpi = 96;
+    let mut dpi_y = 96;
     info.monitorInfo.cbSize = size_of::<MONITORINFOEXW>() as u32;
     // SAFETY: `info` states its own size, and the system checks the handle.
     let is_known = unsafe {
-        GetDpiForMonitor(handle, MDT_EFFECTIVE_DPI, &mut dpi, &mut dpi_down);
+        GetDpiForMonitor(handle, MDT_EFFECTIVE_DPI, &mut dpi, &mut dpi_y);
         GetMonitorInfoW(handle, (&raw mut info).cast()) != 0
     };
-    let (RECT { left, top, right, bottom }, primary) =
-        (info.monitorInfo.rcMonitor, info.monitorInfo.dwFlags & MONITORINFOF_PRIMARY != 0);
+    let RECT { left, top, right, bottom } = info.monitorInfo.rcMonitor;
+    let primary = info.monitorInfo.dwFlags & MONITORINFOF_PRIMARY != 0;
     is_known.then(|| Display {
         handle: handle as usize,
-        device: text(&info.szDevice),
+        device: from_wide(&info.szDevice),
         edges: [left, top, right, bottom],
         dpi,
         primary,
@@ -75,7 +78,8 @@ fn describe(handle: HMONITOR) -> Option<Display> {
 
 /// For a monitor that shows HDR: the level of the desktop's white, in thousandths of 80 nits.
 pub fn hdr_white(device: &str) -> Option<u32> {
-    let (mut path_count, mut mode_count) = (0, 0);
+    let mut path_count = 0;
+    let mut mode_count = 0;
     // SAFETY: the vectors are as long as the counts say, and each packet is of the type that its request stands for.
     unsafe {
         GetDisplayConfigBufferSizes(QDC_ONLY_ACTIVE_PATHS, &mut path_count, &mut mode_count);
@@ -92,26 +96,30 @@ pub fn hdr_white(device: &str) -> Option<u32> {
         {
             return None;
         }
-        let is_its = |path: &&DISPLAYCONFIG_PATH_INFO| {
-            ask::<DISPLAYCONFIG_SOURCE_DEVICE_NAME>(
+        let is_device = |path: &&DISPLAYCONFIG_PATH_INFO| {
+            device_info::<DISPLAYCONFIG_SOURCE_DEVICE_NAME>(
                 DISPLAYCONFIG_DEVICE_INFO_GET_SOURCE_NAME,
                 path.sourceInfo.adapterId,
                 path.sourceInfo.id,
             )
-            .is_some_and(|name| text(&name.viewGdiDeviceName) == device)
+            .is_some_and(|name| from_wide(&name.viewGdiDeviceName) == device)
         };
-        let target = paths.iter().take(path_count as usize).find(is_its)?.targetInfo;
+        let target = paths.iter().take(path_count as usize).find(is_device)?.targetInfo;
         let colour: DISPLAYCONFIG_GET_ADVANCED_COLOR_INFO =
-            ask(DISPLAYCONFIG_DEVICE_INFO_GET_ADVANCED_COLOR_INFO, target.adapterId, target.id)?;
+            device_info(DISPLAYCONFIG_DEVICE_INFO_GET_ADVANCED_COLOR_INFO, target.adapterId, target.id)?;
         let white: DISPLAYCONFIG_SDR_WHITE_LEVEL =
-            ask(DISPLAYCONFIG_DEVICE_INFO_GET_SDR_WHITE_LEVEL, target.adapterId, target.id)?;
+            device_info(DISPLAYCONFIG_DEVICE_INFO_GET_SDR_WHITE_LEVEL, target.adapterId, target.id)?;
         Some(white.SDRWhiteLevel).filter(|&level| level > 0 && colour.Anonymous.value & ADVANCED_COLOUR_IS_ON != 0)
     }
 }
 
 /// # Safety
-/// `Packet` must be the structure for `request`. Each starts with the header.
-unsafe fn ask<Packet: Default>(request: DISPLAYCONFIG_DEVICE_INFO_TYPE, adapter: LUID, id: u32) -> Option<Packet> {
+/// `Packet` must be the structure for `request`. All such structures start with the header.
+unsafe fn device_info<Packet: Default>(
+    request: DISPLAYCONFIG_DEVICE_INFO_TYPE,
+    adapter: LUID,
+    id: u32,
+) -> Option<Packet> {
     let mut packet = Packet::default();
     let header = (&raw mut packet).cast::<DISPLAYCONFIG_DEVICE_INFO_HEADER>();
     // SAFETY: the caller vouches for the header, which states the whole packet's size.

@@ -1,14 +1,17 @@
+//! An agent's keyboard and pointer tools.
+
 use framewire_engine::code;
 use framewire_rig::Form;
 use serde_json::{Value, json};
 
 use super::{at, failure, start};
-use crate::control::Office;
+use crate::support::FormDesktop;
 
 #[test]
-fn it_fills_in_a_form() {
-    let office = Office::start();
-    let ((_share, mut agent), form) = (start(&office.server, "control"), &office.form);
+fn an_agent_fills_in_a_form() {
+    let desktop = FormDesktop::start();
+    let (_share, mut agent) = start(&desktop.server, "control");
+    let form = &desktop.form;
     let small = agent.call("screenshot", json!({ "max_width": 400 }));
     assert_eq!([&small["width"], &small["height"]], [400, 250]);
     let halved = |(x, y): (u32, u32)| at((x / 2, y / 2));
@@ -44,29 +47,34 @@ fn it_fills_in_a_form() {
     agent.call("screenshot", json!({}));
     agent.call("key_down", json!({ "keys": "Shift" }));
     agent.call("button_down", on_pad(10));
-    assert_eq!(office.server.held(), 2);
+    assert_eq!(desktop.server.held(), 2);
     agent.call("button_up", on_pad(90));
     agent.call("key_up", json!({ "keys": "shift" }));
     agent.call("click", json!({ "x": 200, "y": Form::PAD.1, "count": 2, "modifiers": "ctrl" }));
     let pad = form.until(|state| state["pad"].as_array().unwrap().len() == 7)["pad"].to_string();
     assert!(pad.starts_with(r#"["down 3 10,10","up 3 90,10""#) && pad.contains("double 1 200,0"), "{pad}");
-    assert_eq!(office.server.held(), 0);
+    assert_eq!(desktop.server.held(), 0);
 }
 
 #[test]
 fn calls_at_once_apply_whole_and_text_arrives_exactly() {
-    let office = Office::start();
-    let ((_share, mut agent), form) = (start(&office.server, "control"), &office.form);
+    let desktop = FormDesktop::start();
+    let (_share, mut agent) = start(&desktop.server, "control");
+    let form = &desktop.form;
     let words: Vec<_> = ('a'..='t').map(|letter| format!("{} ", letter.to_string().repeat(230))).collect();
     agent.begin(words.iter().map(|word| ("type", json!({ "text": word }))));
-    agent.answers().iter().for_each(|answer| assert_eq!(answer["applied"], "yes", "{answer}"));
+    for answer in agent.answers() {
+        assert_eq!(answer["applied"], "yes", "{answer}");
+    }
     let typed = form.until(|state| state["text"].as_str().unwrap().len() == words.concat().len());
     let mut typed: Vec<_> = typed["text"].as_str().unwrap().split_inclusive(' ').collect();
     typed.sort();
     assert_eq!(typed, words);
 
     agent.begin((0..16).map(|index| ("click", at((Form::PAD.0 + 20 * index, Form::PAD.1 + 5 * index)))));
-    agent.answers().iter().for_each(|answer| assert_eq!(answer["applied"], "yes", "{answer}"));
+    for answer in agent.answers() {
+        assert_eq!(answer["applied"], "yes", "{answer}");
+    }
     let pad = form.until(|state| state["pad"].as_array().unwrap().len() == 32);
     let clicks: Vec<_> = pad["pad"].as_array().unwrap().chunks(2).collect();
     for place in (0..16).map(|index| format!("1 {},{}", 20 * index, 5 * index)) {
@@ -76,7 +84,7 @@ fn calls_at_once_apply_whole_and_text_arrives_exactly() {
         );
     }
 
-    // Last, because Openbox takes seconds to catch up with so many borrowed keys, and holds clicks back meanwhile.
+    // Last, because Openbox takes seconds to catch up with so many remapped keys, and holds clicks back meanwhile.
     agent.call("click", at(Form::TEXT));
     let many: String = ('丐'..).step_by(97).take(100).collect();
     agent.call("key", json!({ "keys": "ctrl+a" }));
@@ -86,10 +94,11 @@ fn calls_at_once_apply_whole_and_text_arrives_exactly() {
 
 #[test]
 fn a_thousand_malformed_calls_each_get_a_known_code_and_change_nothing() {
-    let (office, mut dice) = (Office::start(), fastrand::Rng::with_seed(7));
-    let (_share, mut agent) = start(&office.server, "control,exec");
+    let desktop = FormDesktop::start();
+    let mut rng = fastrand::Rng::with_seed(7);
+    let (_share, mut agent) = start(&desktop.server, "control,exec");
     let area = json!({ "x": 0, "y": 0, "width": 9, "height": 9 });
-    let sound = [
+    let valid = [
         (
             "click",
             json!({ "x": 1, "y": 1, "button": "left", "count": 1, "modifiers": [], "unit": "pixels", "settle_ms": 1 }),
@@ -117,23 +126,23 @@ fn a_thousand_malformed_calls_each_get_a_known_code_and_change_nothing() {
         json!("é".repeat(999)),
     ];
     let malformed = || {
-        let (name, mut arguments): (&str, Value) = sound[dice.usize(..sound.len())].clone();
-        let field = dice
+        let (name, mut arguments): (&str, Value) = valid[rng.usize(..valid.len())].clone();
+        let field = rng
             .choice(arguments.as_object().unwrap().keys().cloned().chain(["extra".into()]).collect::<Vec<_>>())
             .unwrap();
         let values = if ["text", "command", "keys"].contains(&&*field) { &for_text[..] } else { &for_others };
-        arguments[field] = dice.choice(values).unwrap().clone();
+        arguments[field] = rng.choice(values).unwrap().clone();
         (name, arguments)
     };
-    let (calls, before): (Vec<_>, _) =
-        (std::iter::repeat_with(malformed).take(1000).collect(), office.server.pointer());
+    let calls: Vec<_> = std::iter::repeat_with(malformed).take(1000).collect();
+    let before = desktop.server.pointer();
     agent.begin(calls.clone());
     let known =
         [code::INVALID_ARGUMENT, code::OUT_OF_BOUNDS, code::UNKNOWN_FRAME, code::MONITOR_UNKNOWN, code::NOT_ALLOWED];
     for (answer, call) in agent.answers().iter().zip(&calls) {
         assert!(known.map(|code| format!("{code} no")).contains(&failure(answer)), "{call:?}: {answer}");
     }
-    assert_eq!((&agent.call("status", json!({}))["control"], office.server.pointer()), (&json!("nobody"), before));
+    assert_eq!((&agent.call("status", json!({}))["control"], desktop.server.pointer()), (&json!("nobody"), before));
     agent.call("type", json!({ "text": "fine" }));
-    office.form.await_value("text", "fine");
+    desktop.form.await_value("text", "fine");
 }

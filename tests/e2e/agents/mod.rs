@@ -1,7 +1,7 @@
-//! `framewire mcp`, worked by the official MCP client.
+//! `framewire mcp`, driven by the official MCP client.
 
 mod input;
-mod looking;
+mod screenshots;
 mod sharing;
 mod tasks;
 
@@ -26,7 +26,7 @@ fn image(answer: &Value) -> Picture {
     from_png(&BASE64_STANDARD.decode(answer["image"].as_str().unwrap()).unwrap())
 }
 
-/// Its code, whether it was applied, and whether it may be tried again.
+/// Summarises a failed call: the error code, whether the call was applied, and whether it is retryable.
 fn failure(answer: &Value) -> String {
     assert!(answer["hint"].as_str().is_some_and(|hint| !hint.is_empty()), "{answer}");
     let [code, applied] = ["code", "applied"].map(|name| answer[name].as_str().unwrap());

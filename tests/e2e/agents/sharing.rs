@@ -1,22 +1,21 @@
+//! An agent that shares control with people, and reconnects.
+
 use framewire_engine::ControlRequest;
 use framewire_rig::{Agent, Relay, Share, XServer, wait_until};
 use serde_json::json;
 use tempfile::TempDir;
 
 use super::{at, failure, start};
-use crate::{
-    control::Office,
-    support::{SIZE, Watcher, framewire, free_port},
-};
+use crate::support::{FormDesktop, SIZE, TestViewer, framewire, free_port};
 
 #[test]
 fn a_person_takes_over_at_once_and_the_agent_waits_for_the_return() {
-    let office = Office::start();
-    let (share, mut agent) = start(&office.server, "control");
-    let mut person = Watcher::ready(&format!("{}&name=Ada", share.link_for("control")));
+    let desktop = FormDesktop::start();
+    let (share, mut agent) = start(&desktop.server, "control");
+    let mut person = TestViewer::ready(&format!("{}&name=Ada", share.link_for("control")));
     let endless: String = ('一'..).take(20_000).collect();
     agent.begin([("type", json!({ "text": endless }))]);
-    office.form.until(|state| state["text"] != "");
+    desktop.form.until(|state| state["text"] != "");
     person.take().unwrap();
     assert_eq!(failure(&agent.answers()[0]), "paused unknown retryable");
     let refused = agent.attempt("click", at((1, 1)));
@@ -32,15 +31,15 @@ fn a_person_takes_over_at_once_and_the_agent_waits_for_the_return() {
     person.viewer.request_control(ControlRequest::GiveBack);
     assert_eq!(agent.answers()[0]["met"], true);
     agent.call("move", at((7, 8)));
-    // A control link is an agent's too, in an agent's hands.
+    // An agent that uses a control link is still treated as an agent.
     let mut second = Agent::start(share.link_for("control"));
     assert_eq!(failure(&second.attempt("move", at((1, 1)))), "control_held no retryable");
     assert_eq!(second.call("wait", json!({ "until": "control", "timeout_ms": 100 }))["met"], false);
-    assert_eq!(office.server.pointer(), (7, 8));
+    assert_eq!(desktop.server.pointer(), (7, 8));
 }
 
 #[test]
-fn it_takes_control_again_after_a_time_limit_and_a_long_call_is_not_idle() {
+fn an_agent_retakes_control_after_a_timeout_and_a_long_call_is_not_idle() {
     let server = XServer::start(SIZE);
     let share = Share::start(&server.display, &["--allow", "control,exec", "--control-idle", "2s"]);
     let mut agent = Agent::start(share.link_for("agent"));
@@ -52,24 +51,25 @@ fn it_takes_control_again_after_a_time_limit_and_a_long_call_is_not_idle() {
 
 #[test]
 fn a_command_outlasts_the_ceiling_and_typing_stops_when_the_host_gives_up() {
-    let office = Office::start();
-    let share = Share::start(&office.server.display, &["--allow", "control,exec", "--control-ceiling", "4s"]);
+    let desktop = FormDesktop::start();
+    let share = Share::start(&desktop.server.display, &["--allow", "control,exec", "--control-ceiling", "4s"]);
     let mut agent = Agent::start(share.link_for("agent"));
     assert_eq!(agent.call("exec", json!({ "command": "sleep 4.2" }))["exit_code"], 0);
     agent.call("exec", json!({ "command": "true" }));
     assert_eq!(share.event("control_ended")["reason"], "given-back");
 
-    let (_share, mut agent) = start(&office.server, "control");
-    agent.begin_impatiently("type", json!({ "text": ('一'..).take(20_000).collect::<String>() }), 200);
+    let (_share, mut agent) = start(&desktop.server, "control");
+    agent.begin_with_timeout("type", json!({ "text": ('一'..).take(20_000).collect::<String>() }), 200);
     assert!(agent.answers()[0]["thrown"].is_string());
     wait_until("its turn", || agent.attempt("type", json!({ "text": "." }))["applied"] == "yes");
-    let typed = office.form.until(|state| state["text"].as_str().unwrap().ends_with('.'));
+    let typed = desktop.form.until(|state| state["text"].as_str().unwrap().ends_with('.'));
     assert!(typed["text"].as_str().unwrap().chars().count() < 10_000);
 }
 
 #[test]
-fn it_starts_before_its_relay_and_node_and_its_tools_follow_what_is_allowed() {
-    let (server, address) = (XServer::start(SIZE), format!("127.0.0.1:{}", free_port()));
+fn mcp_starts_before_the_relay_and_lists_only_allowed_tools() {
+    let server = XServer::start(SIZE);
+    let address = format!("127.0.0.1:{}", free_port());
     let mut relay = Relay::on(&Default::default(), &address, TempDir::new().unwrap(), &[]);
     let link = relay.token(&["--node", "desk", "--role", "agent"]);
     let forged = framewire(&["mcp", &link.replace("token=e", "token=f")], |command| command);
@@ -92,7 +92,9 @@ fn it_starts_before_its_relay_and_node_and_its_tools_follow_what_is_allowed() {
             .keys()
             .map(String::as_str)
             .chain(tool["name"].as_str());
-        names.for_each(|name| assert!(manual.contains(&format!("`{name}`")), "{name} is not in the manual"));
+        for name in names {
+            assert!(manual.contains(&format!("`{name}`")), "{name} is not in the manual");
+        }
     }
     relay.ask(&["revoke", "--token", &link]);
     wait_until("the revocation", || agent.attempt("move", at((1, 1)))["code"] == "token_revoked");

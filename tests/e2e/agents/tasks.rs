@@ -1,3 +1,5 @@
+//! An agent's commands and file transfers, and their approval.
+
 use std::{
     fs,
     os::unix::fs::{PermissionsExt, symlink},
@@ -5,13 +7,14 @@ use std::{
 };
 
 use base64::prelude::*;
+use framewire_agent::{Computer, ComputerOptions, Exec};
 use framewire_engine::{ControlRequest, TaskStage, ViewerEvent, code};
 use framewire_rig::{Agent, Relay, Share, XServer, is_running, wait_for, wait_until};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::failure;
-use crate::support::{Browser, SIZE, Watcher, framewire};
+use crate::support::{Browser, SIZE, TestViewer, framewire, runtime};
 
 fn start(display: &str, allow: &str, more: &[&str]) -> (TempDir, Share, Agent) {
     let folder = TempDir::new().unwrap();
@@ -25,10 +28,25 @@ fn run(command: &str) -> Value {
     json!({ "command": command })
 }
 
-/// The ids that a command has written there, once there are so many.
+/// Waits until a command has written `count` process ids to `file`, and returns them.
 fn ids(file: &Path, count: usize) -> Vec<u32> {
     let read = || fs::read_to_string(file).ok().filter(|text| text.matches('\n').count() == count);
     wait_for("the ids", read).lines().map(|id| id.parse().unwrap()).collect()
+}
+
+#[test]
+fn dropping_a_call_of_the_library_stops_its_command_and_the_next_call_works() {
+    let folder = TempDir::new().unwrap();
+    let share = Share::start("", &["--source", "none", "--allow", "exec", "--folder", folder.path().to_str().unwrap()]);
+    let runtime = runtime();
+    let link = share.link_for("agent").parse().unwrap();
+    let computer = runtime.block_on(Computer::connect(link, ComputerOptions::default())).unwrap();
+    let clone = computer.clone();
+    let call = runtime.spawn(async move { clone.exec(Exec::new("echo $$ > id; exec sleep 25")).await });
+    let id = ids(&folder.path().join("id"), 1)[0];
+    call.abort();
+    assert_eq!(runtime.block_on(computer.exec(Exec::new("echo next"))).unwrap().stdout, "next\n");
+    wait_until("the command to end", || !is_running(id));
 }
 
 #[test]
@@ -39,8 +57,8 @@ fn a_command_runs_on_the_desktop_once_within_its_limits() {
         [&ran["stdout"], &ran["stderr"], &ran["exit_code"]],
         [&json!("640x480 pixels\n"), &json!("é\n"), &json!(3)]
     );
-    let told = [(); 2].map(|()| share.event("task"));
-    assert_eq!([&told[0]["stage"], &told[1]["exit_code"]], [&json!("running"), &json!(3)]);
+    let task_events = [(); 2].map(|()| share.event("task"));
+    assert_eq!([&task_events[0]["stage"], &task_events[1]["exit_code"]], [&json!("running"), &json!(3)]);
 
     let flood = agent.call("exec", run("head -c 50M /dev/zero | tr '\\0' y; echo last >&2"));
     assert_eq!(
@@ -74,20 +92,21 @@ fn a_command_runs_on_the_desktop_once_within_its_limits() {
 }
 
 #[test]
-fn a_take_over_or_the_hosts_giving_up_stops_a_command_and_a_call_behind_it_is_busy() {
+fn a_takeover_or_a_cancellation_stops_a_command_and_a_queued_call_is_busy() {
     let (folder, share, mut agent) = start("", "exec", &["--source", "none"]);
     let waits = |name: &str| json!({ "command": format!("echo $$ >{name}; exec sleep 99"), "timeout_ms": 100_000 });
-    agent.begin_impatiently("exec", waits("first"), 3000);
+    agent.begin_with_timeout("exec", waits("first"), 3000);
     let first = ids(&folder.path().join("first"), 1)[0];
     assert!(agent.answers()[0]["thrown"].is_string());
     wait_until("the first to end", || !is_running(first));
 
     agent.begin([("exec", waits("second")), ("exec", waits("second"))]);
-    let (second, mut person) = (ids(&folder.path().join("second"), 1)[0], Watcher::ready(share.link_for("control")));
-    person.until(|_, event| matches!(event, ViewerEvent::Activity(told) if told.stage == TaskStage::Running));
+    let second = ids(&folder.path().join("second"), 1)[0];
+    let mut person = TestViewer::ready(share.link_for("control"));
+    person.until(|_, event| matches!(event, ViewerEvent::Activity(task) if task.stage == TaskStage::Running));
     person.idle_for(std::time::Duration::from_secs(11));
     person.take().unwrap();
-    person.until(|_, event| matches!(event, ViewerEvent::Activity(told) if told.stage == TaskStage::Stopped));
+    person.until(|_, event| matches!(event, ViewerEvent::Activity(task) if task.stage == TaskStage::Stopped));
     let mut failures: Vec<_> = agent.answers().iter().map(failure).collect();
     failures.sort();
     assert_eq!(
@@ -99,14 +118,12 @@ fn a_take_over_or_the_hosts_giving_up_stops_a_command_and_a_call_behind_it_is_bu
 
 #[test]
 fn files_are_whole_and_no_path_leaves_the_folder() {
-    let ((folder, _share, mut agent), outside) = (start("", "files", &["--source", "none"]), TempDir::new().unwrap());
-    let (inside, secret) = (|name: &str| folder.path().join(name), outside.path().join("secret"));
-    let bytes: Vec<u8> = std::iter::repeat_with({
-        let mut dice = fastrand::Rng::with_seed(7);
-        move || dice.u8(..)
-    })
-    .take(1_300_000)
-    .collect();
+    let (folder, _share, mut agent) = start("", "files", &["--source", "none"]);
+    let outside = TempDir::new().unwrap();
+    let inside = |name: &str| folder.path().join(name);
+    let secret = outside.path().join("secret");
+    let mut rng = fastrand::Rng::with_seed(7);
+    let bytes: Vec<u8> = std::iter::repeat_with(|| rng.u8(..)).take(1_300_000).collect();
     agent.call(
         "write_file",
         json!({ "path": "new folder/ü.bin", "content": BASE64_STANDARD.encode(&bytes), "encoding": "base64" }),
@@ -177,17 +194,20 @@ fn files_are_whole_and_no_path_leaves_the_folder() {
 
 #[test]
 fn a_person_approves_or_refuses_each_use_in_the_page_and_all_is_on_record() {
-    let (server, relay, browser) = (XServer::start(SIZE), Relay::start(&[]), Browser::start("chromium"));
+    let server = XServer::start(SIZE);
+    let relay = Relay::start(&[]);
+    let browser = Browser::start("chromium");
     let (folder, share, mut agent) =
         start(&server.display, "exec=ask,files=ask", &["--relay", &relay.node_link("desk"), "--control-answer", "8s"]);
     let tab = browser.open(&relay.token(&["--node", "desk", "--role", "controller", "--holder", "Ada"]));
-    let (mut watcher, mut twin) = (Watcher::ready(&share.link), Watcher::ready(share.link_for("agent")));
-    tab.in_phase("live");
+    let mut client = TestViewer::ready(&share.link);
+    let mut twin = TestViewer::ready(share.link_for("agent"));
+    tab.await_phase("live");
     let command = "printf '<b>%s</b>' out put | tee made # \u{202E}hidden";
     agent.begin([("exec", run(command))]);
     tab.await_text("approval-subject", "<b>%s</b>' out put | tee made # \\u{202e}hidden");
     tab.await_text("holder", "is driving");
-    for other in [&mut watcher, &mut twin] {
+    for other in [&mut client, &mut twin] {
         other.viewer.request_control(ControlRequest::Approve(1));
         other.until(|_, event| matches!(event, ViewerEvent::Refused(problem) if problem.code() == code::NOT_ALLOWED));
     }

@@ -1,53 +1,27 @@
 //! One suite that every backend must pass.
 
-mod desks;
-mod eyes;
+mod backends;
+mod observers;
 
 use framewire_engine::{Picture, Rect, Size, ViewerEvent, code};
-use framewire_rig::Share;
+
 use framewire_scenes::{Scene, art::Theme, differing_pixels};
 
 use self::{
-    desks::{Chromium, Wayland, X11},
-    eyes::Wine,
+    backends::{Backend, Chromium, Wayland, X11},
+    observers::{Observer, Wine},
 };
-use crate::support::{Watcher, snapshot};
-
-/// A real desktop. Its monitors are counted from the left.
-trait Desk {
-    fn monitors(&self) -> Vec<(String, Rect)>;
-
-    fn paint(&mut self, monitor: usize, screen: &Picture, damage: Rect);
-
-    /// Returns `false` if it has no pointer.
-    fn move_pointer(&mut self, monitor: usize, x: u32, y: u32) -> bool;
-
-    fn share(&mut self) -> Share;
-
-    /// Stops what the frames come from, calls `meanwhile`, and starts it again.
-    fn interrupt(&mut self, meanwhile: &mut dyn FnMut());
-}
-
-/// Where a desktop is seen.
-trait Eye {
-    fn monitors(&mut self) -> Vec<(String, Rect)>;
-
-    fn look_at(&mut self, monitor: &str);
-
-    /// Asks for nothing: the pixels must come by themselves.
-    fn await_picture(&mut self, truth: &Picture);
-
-    /// With a shape.
-    fn await_pointer(&mut self, x: u32, y: u32);
-}
+use crate::support::{TestViewer, snapshot};
 
 /// Returns each monitor's last picture.
-fn shows_every_monitor_exactly(desk: &mut dyn Desk, eye: &mut dyn Eye) -> Vec<Picture> {
-    let monitors = desk.monitors();
-    assert_eq!(eye.monitors(), monitors);
-    let show = |(index, (name, area)): (usize, &(String, Rect))| {
-        let (size, mut screen) = (area.size(), Picture::default());
-        eye.look_at(name);
+fn shows_every_monitor_exactly(backend: &mut dyn Backend, observer: &mut dyn Observer) -> Vec<Picture> {
+    let monitors = backend.monitors();
+    assert_eq!(observer.monitors(), monitors);
+    let mut screens = Vec::new();
+    for (index, (name, area)) in monitors.iter().enumerate() {
+        let size = area.size();
+        let mut screen = Picture::default();
+        observer.look_at(name);
         let film = Scene::film(size, Size::new(321, 241), 12);
         for scene in [
             film,
@@ -56,51 +30,50 @@ fn shows_every_monitor_exactly(desk: &mut dyn Desk, eye: &mut dyn Eye) -> Vec<Pi
             Scene::typing(size, Theme::DARK, 5),
         ] {
             screen = scene.pictures[0].clone();
-            desk.paint(index, &screen, size.rect());
-            eye.await_picture(&screen);
+            backend.paint(index, &screen, size.rect());
+            observer.await_picture(&screen);
             for step in &scene.steps {
                 let damage = scene.paint(step, &mut screen);
-                desk.paint(index, &screen, damage);
+                backend.paint(index, &screen, damage);
             }
-            eye.await_picture(&screen);
+            observer.await_picture(&screen);
         }
-        for corner in [size.rect(), Rect::new(size.width - 1, size.height - 1, 1, 1)].map(|rect| Rect {
-            width: 1,
-            height: 1,
-            ..rect
-        }) {
+        for corner in [Rect::new(0, 0, 1, 1), Rect::new(size.width - 1, size.height - 1, 1, 1)] {
             screen.fill(corner, 0x01_FE80);
-            desk.paint(index, &screen, corner);
-            eye.await_picture(&screen);
+            backend.paint(index, &screen, corner);
+            observer.await_picture(&screen);
         }
         for (x, y) in [(123, 45), (size.width - 9, size.height - 7)] {
-            if desk.move_pointer(index, x, y) {
-                eye.await_pointer(x, y);
+            if backend.move_pointer(index, x, y) {
+                observer.await_pointer(x, y);
             }
         }
-        screen
-    };
-    monitors.iter().enumerate().map(show).collect()
+        screens.push(screen);
+    }
+    screens
 }
 
-fn conforms(mut desk: impl Desk) {
-    let share = desk.share();
-    let mut watcher = Watcher::connect(&share.link);
-    let (screens, monitors) = (shows_every_monitor_exactly(&mut desk, &mut watcher), desk.monitors());
+fn conforms(mut backend: impl Backend) {
+    let share = backend.share();
+    let mut client = TestViewer::connect(&share.link);
+    let screens = shows_every_monitor_exactly(&mut backend, &mut client);
+    let monitors = backend.monitors();
     let mut whole = Picture::new(monitors.iter().fold(Rect::default(), |whole, (_, area)| whole.union(*area)).size());
-    screens.iter().zip(&monitors).for_each(|(screen, (_, area))| whole.paste(screen.view(), area.x, area.y));
+    for (screen, (_, area)) in screens.iter().zip(&monitors) {
+        whole.paste(screen.view(), area.x, area.y);
+    }
     assert_eq!(differing_pixels(snapshot(&format!("{}&monitor=all", share.link)).view(), whole.view()), 0);
 
-    watcher.look_at(&monitors[0].0);
-    desk.interrupt(&mut || {
-        let event = watcher.until(
+    client.look_at(&monitors[0].0);
+    backend.interrupt(&mut || {
+        let event = client.until(
             |_, event| matches!(event, ViewerEvent::Interrupted(problem) if problem.code() == code::SOURCE_LOST),
         );
         assert!(matches!(event, ViewerEvent::Interrupted(problem) if !problem.hint().is_empty()));
     });
     let after = Scene::switch(monitors[0].1.size(), 0).pictures.swap_remove(0);
-    desk.paint(0, &after, after.size().rect());
-    watcher.await_picture(&after);
+    backend.paint(0, &after, after.size().rect());
+    client.await_picture(&after);
     share.event("resumed");
 }
 
@@ -127,8 +100,8 @@ fn chromium() {
 #[test]
 #[ignore = "`scripts/test --full` builds the probe for Windows, and runs this"]
 fn gdi_under_wine() {
-    let mut desk = X11::xvfb();
-    let mut wine = Wine::start(desk.server());
-    desk.rename(|number| format!("DISPLAY{}", number + 1));
-    shows_every_monitor_exactly(&mut desk, &mut wine);
+    let mut backend = X11::xvfb();
+    let mut wine = Wine::start(backend.server());
+    backend.rename(|number| format!("DISPLAY{}", number + 1));
+    shows_every_monitor_exactly(&mut backend, &mut wine);
 }

@@ -1,23 +1,23 @@
-//! Input as each kind of desktop takes it.
+//! Input injection on each kind of desktop.
 
 use framewire_engine::{Button, Input, Modifiers, Rect, Size, ViewerEvent, code};
 use framewire_rig::{Form, Mutter, Process, Share, XServer, binary, wait_until};
 use serde_json::{Value, json};
 
 use super::{
-    Office, SIZE, key,
-    page::{Driver, GREETING},
+    FormDesktop, SIZE, key,
+    page::{GREETING, Page},
     text,
 };
-use crate::support::{Browser, Watcher, free_port};
+use crate::support::{Browser, TestViewer, free_port};
 
-/// What a person does in the page, and what the form on the desktop makes of it.
-fn work_the_form(link: &str, form: &Form) {
+/// Types, clicks, drags and pastes in the page, and checks the effect on the desktop's form.
+fn fill_in_form(link: &str, form: &Form) {
     let browser = Browser::start("chromium");
-    let page = Driver::take_over(&browser, link);
+    let page = Page::take_over(&browser, link);
     page.click(Form::TEXT);
     form.await_value("active", true);
-    page.greet();
+    page.type_greeting();
     form.await_value("text", GREETING);
     page.key("Control", "ControlLeft", 2, true);
     page.tap("a", "KeyQ", 2);
@@ -40,30 +40,30 @@ fn work_the_form(link: &str, form: &Form) {
 
 fn on_x11(layout: &str) {
     let areas = [Rect::new(0, 0, 320, 200), Rect::new(320, 100, 1100, 500)];
-    let office = Office::on(XServer::split(None, &areas), areas[1]);
-    let share = Share::start(&office.server.display, &["--allow", "control,paste"]);
-    office.server.run("setxkbmap", &[layout]);
-    work_the_form(&format!("{}&monitor=all&preset=smooth", share.link_for("control")), &office.form);
+    let desktop = FormDesktop::on(XServer::split(None, &areas), areas[1]);
+    let share = Share::start(&desktop.server.display, &["--allow", "control,paste"]);
+    desktop.server.run("setxkbmap", &[layout]);
+    fill_in_form(&format!("{}&monitor=all&preset=smooth", share.link_for("control")), &desktop.form);
 }
 
 #[test]
-fn chromium_works_a_form_on_x11() {
+fn chromium_fills_in_a_form_on_x11() {
     on_x11("us");
 }
 
 #[test]
-fn chromium_works_a_form_on_x11_with_a_german_layout() {
+fn chromium_fills_in_a_form_on_x11_with_a_german_layout() {
     on_x11("de");
 }
 
 const WAYLAND_SIZES: [Size; 2] = [Size::new(1280, 720), Size::new(800, 600)];
 
 #[test]
-fn chromium_works_a_form_on_wayland() {
+fn chromium_fills_in_a_form_on_wayland() {
     let mutter = Mutter::start(&WAYLAND_SIZES);
     let share = mutter.share_with_input();
     let form = Form::open(mutter.home.command(Form::PYTHON), WAYLAND_SIZES[1].rect().shifted(1280, 0));
-    work_the_form(&format!("{}&monitor=Meta-1", share.link_for("control")), &form);
+    fill_in_form(&format!("{}&monitor=Meta-1", share.link_for("control")), &form);
 }
 
 #[test]
@@ -77,12 +77,13 @@ fn a_wayland_user_who_withholds_input_is_not_overruled() {
 
 #[test]
 fn text_is_exact_under_caps_lock_another_group_and_a_program_that_lags() {
-    let office = Office::start();
-    office.server.run("setxkbmap", &["us,ru", "-option", "grp:sclk_toggle"]);
-    let share = Share::start(&office.server.display, &["--allow", "control"]);
-    let mut holder = Watcher::holding(share.link_for("control"));
+    let desktop = FormDesktop::start();
+    desktop.server.run("setxkbmap", &["us,ru", "-option", "grp:sclk_toggle"]);
+    let share = Share::start(&desktop.server.display, &["--allow", "control"]);
+    let mut holder = TestViewer::holding(share.link_for("control"));
     let tap = |name| [key(name, true), key(name, false)];
-    let (words, mut expected) = ("Ab1! Éé ßẞ Яя ıİ", String::new());
+    let words = "Ab1! Éé ßẞ Яя ıİ";
+    let mut expected = String::new();
     for switch in [
         tap("CapsLock"),
         tap("CapsLock"),
@@ -90,26 +91,25 @@ fn text_is_exact_under_caps_lock_another_group_and_a_program_that_lags() {
     ] {
         assert_eq!(holder.apply(&[&switch[..], &[text(words)]].concat()), "");
         expected += words;
-        office.form.await_value("text", &*expected);
+        desktop.form.await_value("text", &*expected);
     }
     let chord = [Input::Modifiers { held: Modifiers::CONTROL }, key("a", true), Input::ReleaseAll {}];
     let many: String = ('一'..).take(100).collect();
-    office.form.freeze(true);
+    desktop.form.freeze(true);
     holder.viewer.send_input(&[&chord[..], &[text(&many)]].concat());
     holder.idle_for(std::time::Duration::from_secs(1));
-    office.form.freeze(false);
-    office.form.await_value("text", many);
+    desktop.form.freeze(false);
+    desktop.form.await_value("text", many);
 }
 
 #[test]
 fn xterm_takes_many_characters_and_a_paste_also_from_a_restarted_x_server() {
-    let (server, folder) = (XServer::start(SIZE), tempfile::tempdir().unwrap());
-    let (share, display, file) = (
-        Share::start(&server.display, &["--allow", "control,paste"]),
-        server.display.clone(),
-        folder.path().join("typed"),
-    );
-    let mut holder = Watcher::holding(share.link_for("control"));
+    let server = XServer::start(SIZE);
+    let folder = tempfile::tempdir().unwrap();
+    let share = Share::start(&server.display, &["--allow", "control,paste"]);
+    let display = server.display.clone();
+    let file = folder.path().join("typed");
+    let mut holder = TestViewer::holding(share.link_for("control"));
     assert_eq!(holder.apply(&[text("a")]), "");
     drop(server);
     holder.until_interrupted(code::SOURCE_LOST);
@@ -128,15 +128,13 @@ fn xterm_takes_many_characters_and_a_paste_also_from_a_restarted_x_server() {
 
 #[test]
 fn a_browsers_tab_takes_keys_clicks_and_the_wheel_in_its_own_pixels() {
-    let (port, page) = (
-        free_port(),
-        "data:text/html,<body style='margin:0;height:3000px' ondblclick='at=[event.pageX,event.pageY]'>\
-        <textarea id=field style='width:200px;height:100px'></textarea>",
-    );
+    let port = free_port();
+    let page = "data:text/html,<body style='margin:0;height:3000px' ondblclick='at=[event.pageX,event.pageY]'>\
+        <textarea id=field style='width:200px;height:100px'></textarea>";
     let browser = Browser::with_devtools(port);
     let tab = browser.open_sized(page, Size::new(400, 300), 2.0);
     let share = Share::start("", &["--devtools", &port.to_string(), "--allow", "control,paste"]);
-    let mut holder = Watcher::holding(share.link_for("control"));
+    let mut holder = TestViewer::holding(share.link_for("control"));
     holder.until(|_, event| *event == ViewerEvent::Picture);
     let click = |across, down| {
         [
@@ -145,7 +143,8 @@ fn a_browsers_tab_takes_keys_clicks_and_the_wheel_in_its_own_pixels() {
             Input::Button { button: Button::Left, is_down: false },
         ]
     };
-    let (in_field, beside) = (click(0.1, 0.1), click(0.75, 0.5));
+    let in_field = click(0.1, 0.1);
+    let beside = click(0.75, 0.5);
     let select_all = [Input::Modifiers { held: Modifiers::CONTROL }, key("a", true), Input::ReleaseAll {}];
     let typing = [
         text(GREETING),
@@ -182,7 +181,7 @@ fn send_input_under_wine() {
     let probe = std::path::PathBuf::from(std::env::var("FRAMEWIRE_PROBE").expect("FRAMEWIRE_PROBE"));
     let form = Process::start(server.command("wine").arg(probe.with_file_name("form.exe")));
     assert_eq!(form.line(), "ready");
-    let mut hands = Process::start(server.command("wine").arg(probe.with_file_name("hands.exe")));
+    let mut injector = Process::start(server.command("wine").arg(probe.with_file_name("inject.exe")));
     for (steps, expected) in [
         ("move 200 150;button down;move 321 234;button up", "down 200 150;up 321 234"),
         ("scroll 0 240;scroll 120 0", "wheel -240;sideways 120"),
@@ -190,7 +189,11 @@ fn send_input_under_wine() {
         ("hold Control;key Home;release;key X;key /;key F2", &format!("text X/{GREETING}😀")),
         ("hold Shift;key End;release;key Delete;key Backspace;key Backspace;paste pasted €;key F2", "text pasted €"),
     ] {
-        steps.split(';').for_each(|step| hands.write_line(step));
-        expected.split(';').for_each(|line| assert_eq!(form.line(), line));
+        for step in steps.split(';') {
+            injector.write_line(step);
+        }
+        for line in expected.split(';') {
+            assert_eq!(form.line(), line);
+        }
     }
 }

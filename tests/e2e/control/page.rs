@@ -1,21 +1,21 @@
-//! The page, worked by keys, mouse and fingers as the browser itself reports them.
+//! The page, driven by keyboard, mouse and touch events as the browser itself reports them.
 
 use framewire_engine::{ControlRequest, Size};
 use framewire_rig::{Form, Share, wait_until};
 use serde_json::{Value, json};
 
-use super::Office;
-use crate::support::{Browser, Tab, Watcher};
+use super::FormDesktop;
+use crate::support::{Browser, Tab, TestViewer};
 
-/// What `Driver::greet` types.
+/// What `Page::type_greeting` types.
 pub(super) const GREETING: &str = "Hello, Wörld! 東京 éê日本語";
 const FRAME: &str = "view.shadowRoot.getElementById('frame')";
 
-pub(super) struct Driver<'a> {
+pub(super) struct Page<'a> {
     pub(super) tab: Tab<'a>,
 }
 
-impl<'a> Driver<'a> {
+impl<'a> Page<'a> {
     pub(super) fn open(browser: &'a Browser, link: &str) -> Self {
         let tab = browser.open_sized(link, Size::new(1600, 800), 1.0);
         tab.await_text("holder", "control");
@@ -24,7 +24,7 @@ impl<'a> Driver<'a> {
 
     pub(super) fn take_over(browser: &'a Browser, link: &str) -> Self {
         let page = Self::open(browser, link);
-        page.tab.in_phase("live");
+        page.tab.await_phase("live");
         page.take();
         page
     }
@@ -34,7 +34,7 @@ impl<'a> Driver<'a> {
         self.tab.await_text("holder", "You have control");
     }
 
-    /// Both at once, however busy the machine.
+    /// Sends both presses together, so that they count as a double press however busy the machine is.
     pub(super) fn escape_twice(&self) {
         let event = |kind| json!({ "type": kind, "key": "Escape", "code": "Escape", "windowsVirtualKeyCode": 27 });
         self.tab.devtools_at_once("Input.dispatchKeyEvent", ["rawKeyDown", "keyUp", "rawKeyDown", "keyUp"].map(event));
@@ -51,7 +51,9 @@ impl<'a> Driver<'a> {
     }
 
     pub(super) fn tap(&self, key: &str, code: &str, modifiers: u32) {
-        [true, false].into_iter().for_each(|is_down| self.key(key, code, modifiers, is_down));
+        for is_down in [true, false] {
+            self.key(key, code, modifiers, is_down);
+        }
     }
 
     pub(super) fn tap_with_code(&self, key: &str, virtual_key: u32, modifiers: u32) {
@@ -72,8 +74,8 @@ impl<'a> Driver<'a> {
         self.tab.devtools("Input.insertText", json!({ "text": commit }));
     }
 
-    /// On a German keyboard, with a dead key as Linux and as Windows report one, and an input method.
-    pub(super) fn greet(&self) {
+    /// Types on a German keyboard, with a dead key as Linux and as Windows report one, and an input method.
+    pub(super) fn type_greeting(&self) {
         self.key("Shift", "ShiftLeft", 8, true);
         self.key("H", "KeyH", 8, true);
         self.key("Shift", "ShiftLeft", 0, false);
@@ -97,7 +99,7 @@ impl<'a> Driver<'a> {
         self.key("Control", "ControlLeft", 0, false);
     }
 
-    /// Where the page shows a pixel of the last monitor.
+    /// The page coordinates of a pixel of the last monitor.
     fn place(&self, (x, y): (u32, u32)) -> Value {
         self.tab.evaluate(&format!(
             "{{ const box = {FRAME}.getBoundingClientRect(), whole = view.state.monitor, own = view.state.panes.at(-1).monitor;
@@ -108,7 +110,9 @@ impl<'a> Driver<'a> {
 
     pub(super) fn mouse(&self, kind: &str, at: (u32, u32), mut more: Value) {
         let place = self.place(at);
-        (more["type"], more["x"], more["y"]) = (kind.into(), place["x"].clone(), place["y"].clone());
+        more["type"] = kind.into();
+        more["x"] = place["x"].clone();
+        more["y"] = place["y"].clone();
         self.tab.devtools("Input.dispatchMouseEvent", more);
     }
 
@@ -116,7 +120,9 @@ impl<'a> Driver<'a> {
         let held = json!({ "button": "left", "buttons": 1, "clickCount": 1 });
         self.mouse("mouseMoved", from, json!({}));
         self.mouse("mousePressed", from, held.clone());
-        [(from.0.midpoint(to.0), from.1), to].into_iter().for_each(|at| self.mouse("mouseMoved", at, held.clone()));
+        for at in [(from.0.midpoint(to.0), from.1), to] {
+            self.mouse("mouseMoved", at, held.clone());
+        }
         self.mouse("mouseReleased", to, json!({ "button": "left", "clickCount": 1 }));
     }
 
@@ -130,7 +136,7 @@ impl<'a> Driver<'a> {
     }
 
     #[track_caller]
-    pub(super) fn passes_axe(&self) {
+    pub(super) fn assert_passes_axe(&self) {
         for scheme in ["dark", "light"] {
             self.tab.devtools(
                 "Emulation.setEmulatedMedia",
@@ -142,14 +148,17 @@ impl<'a> Driver<'a> {
 }
 
 #[test]
-fn the_page_is_worked_by_keyboard_alone_and_passes_axe() {
-    let (office, browser) = (Office::start(), Browser::start("chromium"));
-    let share = Share::start(&office.server.display, &["--allow", "control,terminal"]);
-    let (page, link) = (Driver::open(&browser, share.link_for("control")), share.link_for("control"));
-    let (tab, layout) = (&page.tab, || page.tab.evaluate("panes.dataset.layout"));
-    tab.in_phase("live");
+fn the_page_is_usable_by_keyboard_alone_and_passes_axe() {
+    let desktop = FormDesktop::start();
+    let browser = Browser::start("chromium");
+    let share = Share::start(&desktop.server.display, &["--allow", "control,terminal"]);
+    let page = Page::open(&browser, share.link_for("control"));
+    let link = share.link_for("control");
+    let tab = &page.tab;
+    let layout = || page.tab.evaluate("panes.dataset.layout");
+    tab.await_phase("live");
     wait_until("the terminal", || tab.evaluate("view.hasAttribute('terminal')") == true);
-    page.passes_axe();
+    page.assert_passes_axe();
     let stops = [(); 12].map(|()| {
         tab.press("Tab");
         tab.evaluate("document.activeElement.id || document.activeElement.tagName").as_str().unwrap().to_owned()
@@ -164,7 +173,7 @@ fn the_page_is_worked_by_keyboard_alone_and_passes_axe() {
     }
     tab.press("?");
     wait_until("the list", || tab.evaluate("shortcuts.open") == true);
-    page.passes_axe();
+    page.assert_passes_axe();
     tab.press("Escape");
 
     page.take();
@@ -173,13 +182,13 @@ fn the_page_is_worked_by_keyboard_alone_and_passes_axe() {
     tab.devtools_at_once("Input.dispatchMouseEvent", ["mousePressed", "mouseReleased"].map(click));
     tab.type_keys("tc?");
     tab.press("Tab");
-    office.form.await_value("text", "tc?\t");
+    desktop.form.await_value("text", "tc?\t");
     tab.press("Escape");
-    office.form.await_value("down", json!([9]));
-    let mut other = Watcher::ready(&format!("{link}&name=%3Cimg%20src%3Dx%3E"));
+    desktop.form.await_value("down", json!([9]));
+    let mut other = TestViewer::ready(&format!("{link}&name=%3Cimg%20src%3Dx%3E"));
     other.viewer.request_control(ControlRequest::Ask);
     tab.await_text("asked-text", "<img src=x> (guest");
-    page.passes_axe();
+    page.assert_passes_axe();
     page.escape_twice();
     other.await_answer().unwrap();
     tab.await_text("holder", "<img src=x> (guest");
@@ -192,14 +201,15 @@ fn the_page_is_worked_by_keyboard_alone_and_passes_axe() {
     other.until(|viewer, _| viewer.control().askers.len() == 1);
     other.viewer.request_control(ControlRequest::Decline(other.viewer.control().askers[0].id));
     tab.await_text("toast-message", "is keeping control");
-    page.passes_axe();
+    page.assert_passes_axe();
 }
 
 #[test]
 fn the_countdown_keeps_control_and_a_frozen_browsers_keys_are_let_go() {
-    let (office, browser) = (Office::start(), Browser::start("chromium"));
-    let share = Share::start(&office.server.display, &["--allow", "control", "--control-idle", "10s"]);
-    let page = Driver::take_over(&browser, share.link_for("control"));
+    let desktop = FormDesktop::start();
+    let browser = Browser::start("chromium");
+    let share = Share::start(&desktop.server.display, &["--allow", "control", "--control-idle", "10s"]);
+    let page = Page::take_over(&browser, share.link_for("control"));
     page.mouse("mouseMoved", Form::TEXT, json!({}));
     wait_until("the remote shape", || {
         page.tab.evaluate(&format!("{FRAME}.style.cursor")).as_str().unwrap().starts_with("url(")
@@ -207,15 +217,15 @@ fn the_countdown_keeps_control_and_a_frozen_browsers_keys_are_let_go() {
     assert_eq!(page.tab.evaluate("view.shadowRoot.getElementById('pointer').hidden"), true);
     page.key("Shift", "ShiftLeft", 8, true);
     page.tab.await_text("keep", "Keep control");
-    assert_eq!((page.tab.evaluate("keep.click(), countdown.hidden"), office.server.held()), (json!(false), 1));
+    assert_eq!((page.tab.evaluate("keep.click(), countdown.hidden"), desktop.server.held()), (json!(false), 1));
     wait_until("the countdown to go", || page.tab.evaluate("countdown.hidden") == true);
     page.tab.evaluate("window.dispatchEvent(new Event('blur'))");
-    wait_until("Shift to be let go", || office.server.held() == 0);
+    wait_until("Shift to be let go", || desktop.server.held() == 0);
 
     page.key("Shift", "ShiftLeft", 8, true);
-    wait_until("Shift", || office.server.held() == 1);
+    wait_until("Shift", || desktop.server.held() == 1);
     page.tab.evaluate("setTimeout(() => { for (const end = Date.now() + 5000; Date.now() < end; ); })");
-    wait_until("Shift to be let go", || office.server.held() == 0);
+    wait_until("Shift to be let go", || desktop.server.held() == 0);
     page.tab.await_text("toast-message", "did nothing");
     page.tab.devtools("Input.dispatchMouseEvent", json!({ "type": "mouseMoved", "x": 0, "y": 0 }));
     assert_eq!(page.tab.evaluate(&format!("{FRAME}.style.cursor")), "");
@@ -223,9 +233,11 @@ fn the_countdown_keeps_control_and_a_frozen_browsers_keys_are_let_go() {
 
 #[test]
 fn fingers_tap_hold_drag_and_scroll_and_a_phones_keyboard_types() {
-    let (office, browser) = (Office::start(), Browser::start("chromium"));
-    let share = Share::start(&office.server.display, &["--allow", "control"]);
-    let (page, form) = (Driver::take_over(&browser, share.link_for("control")), &office.form);
+    let desktop = FormDesktop::start();
+    let browser = Browser::start("chromium");
+    let share = Share::start(&desktop.server.display, &["--allow", "control"]);
+    let page = Page::take_over(&browser, share.link_for("control"));
+    let form = &desktop.form;
     page.tab.devtools("Emulation.setTouchEmulationEnabled", json!({ "enabled": true, "maxTouchPoints": 2 }));
     page.tab.devtools("Input.insertText", json!({ "text": "phones" }));
     page.tab.devtools("Input.dispatchKeyEvent", json!({ "type": "rawKeyDown", "key": "Unidentified", "windowsVirtualKeyCode": 229, "commands": ["deleteBackward"] }));

@@ -4,14 +4,14 @@ use framewire_engine::ControlRequest;
 use framewire_rig::{Agent, Share, wait_until};
 use serde_json::json;
 
-use super::page::Driver;
-use crate::support::{Browser, Watcher};
+use super::page::Page;
+use crate::support::{Browser, TestViewer};
 
 #[test]
 fn approve_works_at_once_and_a_double_click_answers_one_request() {
     let browser = Browser::start("chromium");
     let share = Share::start("", &["--source", "none", "--allow", "exec=ask"]);
-    let tab = Driver::open(&browser, share.link_for("control")).tab;
+    let tab = Page::open(&browser, share.link_for("control")).tab;
     let mut agent = Agent::start(share.link_for("agent"));
     let clicks_when_shown = "void new MutationObserver((_, observer) => { approve.click(); observer.disconnect(); })
         .observe(approval, { attributeFilter: ['hidden'] })";
@@ -36,10 +36,10 @@ fn approve_works_at_once_and_a_double_click_answers_one_request() {
 fn the_next_askers_buttons_are_disabled_for_a_moment() {
     let browser = Browser::start("chromium");
     let share = Share::start("", &["--source", "none", "--allow", "exec"]);
-    let page = Driver::open(&browser, share.link_for("control"));
+    let page = Page::open(&browser, share.link_for("control"));
     page.take();
     let [mut first, mut second] = [1, 2].map(|count| {
-        let mut asker = Watcher::ready(share.link_for("control"));
+        let mut asker = TestViewer::ready(share.link_for("control"));
         asker.viewer.request_control(ControlRequest::Ask);
         asker.until(|viewer, _| viewer.control().askers.len() == count);
         asker

@@ -1,26 +1,26 @@
 //! A person's control is held for them through a reload and a lost connection.
 
 use framewire_engine::code;
+use framewire_protocol::{ControlRequest, Message, Role};
 use framewire_rig::{Relay, Share, load::join};
-use framewire_transport::{ControlRequest, Message, Role};
 
-use super::{Office, page::Driver};
-use crate::support::{Browser, Watcher, runtime};
+use super::{FormDesktop, page::Page};
+use crate::support::{Browser, TestViewer, runtime};
 
 #[test]
 fn an_agent_that_waits_does_not_get_control_when_the_person_reloads() {
-    let office = Office::start();
+    let desktop = FormDesktop::start();
     let browser = Browser::start("chromium");
-    let share = Share::start(&office.server.display, &["--allow", "control"]);
-    let page = Driver::take_over(&browser, share.link_for("control"));
-    let mut agent = Watcher::ready(share.link_for("agent"));
+    let share = Share::start(&desktop.server.display, &["--allow", "control"]);
+    let page = Page::take_over(&browser, share.link_for("control"));
+    let mut agent = TestViewer::ready(share.link_for("agent"));
     agent.viewer.request_control(ControlRequest::Ask);
     page.tab.await_text("asked-text", "asks for control");
 
     page.tab.reload();
     page.tab.await_text("holder", "You have control");
     page.tab.type_keys("still mine");
-    office.form.await_value("text", "still mine");
+    desktop.form.await_value("text", "still mine");
     let taken = [(); 2].map(|()| share.event("control_taken")["role"].take());
     assert_eq!(taken, ["controller"; 2]);
     page.escape_twice();
@@ -44,9 +44,9 @@ fn control_is_held_for_a_person_who_drops_out_and_for_no_agent() {
     assert_eq!(share.event("control_ended")["reason"], "disconnected");
 
     take_and_drop_out("control", Role::Controller);
-    let mut agent = Watcher::ready(share.link_for("agent"));
+    let mut agent = TestViewer::ready(share.link_for("agent"));
     assert_eq!(agent.take().unwrap_err().code(), code::CONTROL_HELD);
-    let person = Watcher::holding(share.link_for("control"));
+    let person = TestViewer::holding(share.link_for("control"));
     person.close();
     agent.until(|viewer, _| viewer.control().holder.is_none());
     agent.take().unwrap();

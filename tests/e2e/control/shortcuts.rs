@@ -5,11 +5,11 @@ use std::{fs, time::Duration};
 use framewire_rig::{Share, wait_for};
 use serde_json::json;
 
-use super::{Office, page::Driver, terminal::share};
-use crate::support::{Browser, Watcher};
+use super::{FormDesktop, page::Page, terminal::share};
+use crate::support::{Browser, TestViewer};
 
 /// Longer than a shortcut waits.
-const QUIET: Duration = Duration::from_millis(1200);
+const SHORTCUT_WAIT: Duration = Duration::from_millis(1200);
 
 fn written(share: &Share, name: &str) -> String {
     wait_for(name, || fs::read_to_string(share.state.path().join(name)).ok().filter(|text| text.ends_with('\n')))
@@ -17,10 +17,10 @@ fn written(share: &Share, name: &str) -> String {
 
 #[test]
 fn the_terminal_keeps_the_keys_through_a_pane_switch_a_divider_drag_and_a_reload() {
-    let office = Office::start();
+    let desktop = FormDesktop::start();
     let browser = Browser::start("chromium");
-    let share = share(&office.server.display, &["--allow", "control"]);
-    let page = Driver::take_over(&browser, share.link_for("control"));
+    let share = share(&desktop.server.display, &["--allow", "control"]);
+    let page = Page::take_over(&browser, share.link_for("control"));
     let tab = &page.tab;
     tab.await_text("terminal", "# ");
     tab.click("terminal", 1);
@@ -41,22 +41,22 @@ fn the_terminal_keeps_the_keys_through_a_pane_switch_a_divider_drag_and_a_reload
     }
     tab.click("switch", 1);
     tab.type_keys("cat");
-    office.form.await_value("text", "cat");
+    desktop.form.await_value("text", "cat");
 }
 
 #[test]
 fn text_after_escape_twice_neither_takes_control_nor_switches_panes() {
-    let office = Office::start();
+    let desktop = FormDesktop::start();
     let browser = Browser::start("chromium");
-    let share = share(&office.server.display, &["--allow", "control"]);
-    let page = Driver::take_over(&browser, share.link_for("control"));
-    let mut watcher = Watcher::ready(&share.link);
+    let share = share(&desktop.server.display, &["--allow", "control"]);
+    let page = Page::take_over(&browser, share.link_for("control"));
+    let mut client = TestViewer::ready(&share.link);
     page.escape_twice();
     page.tab.await_text("holder", "Nobody");
     page.tab.type_keys("cat the\t\n end\n");
-    watcher.idle_for(QUIET);
+    client.idle_for(SHORTCUT_WAIT);
     assert_eq!(page.tab.evaluate("[panes.dataset.layout, view.state.control.holder]"), json!(["both", null]));
     page.take();
     page.tab.type_keys("ok");
-    office.form.await_value("text", "ok");
+    desktop.form.await_value("text", "ok");
 }

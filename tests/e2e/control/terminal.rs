@@ -1,16 +1,17 @@
 //! The shell beside the desktop.
 
 use framewire_engine::{Input, Picture, ViewerEvent, code};
-use framewire_rig::{Conditions, Shaper, Share, XServer, binary, is_running, wait_for, wait_until};
+use framewire_rig::{LinkConditions, Shaper, Share, XServer, binary, is_running, wait_for, wait_until};
 use serde_json::json;
 use tempfile::TempDir;
 
-use super::{SIZE, page::Driver, text};
-use crate::support::{Browser, Watcher};
+use super::{SIZE, page::Page, text};
+use crate::support::{Browser, TestViewer};
 
-/// With a plain shell, in a home of its own.
+/// Starts a share whose terminal runs a plain shell in an empty home folder.
 pub(super) fn share(display: &str, arguments: &[&str]) -> Share {
-    let (mut command, state) = (std::process::Command::new(binary("framewire")), TempDir::new().unwrap());
+    let mut command = std::process::Command::new(binary("framewire"));
+    let state = TempDir::new().unwrap();
     command.env("SHELL", "/bin/bash").env("HOME", state.path()).current_dir(&state);
     Share::with(command, state, display, &[&["--allow", "terminal"], arguments].concat())
 }
@@ -21,9 +22,9 @@ fn keys(text: &str) -> [Input; 1] {
 
 /// Reads the terminal until its latest output holds `words`.
 #[track_caller]
-fn read_until(watcher: &mut Watcher, words: &str) {
+fn read_until(client: &mut TestViewer, words: &str) {
     let mut tail = Vec::new();
-    watcher.until(|_, event| {
+    client.until(|_, event| {
         let ViewerEvent::Terminal(output) = event else { return false };
         tail.drain(..tail.len().saturating_sub(100));
         tail.extend_from_slice(&output.data);
@@ -32,12 +33,13 @@ fn read_until(watcher: &mut Watcher, words: &str) {
 }
 
 #[test]
-fn it_outlives_the_page_resizes_and_is_whole_on_attach_in_the_middle_of_vim() {
-    let (mut share, browser) = (share("", &["--source", "none"]), Browser::start("chromium"));
-    let page = Driver::open(&browser, share.link_for("control"));
+fn the_terminal_outlives_the_page_resizes_and_restores_vim_on_attach() {
+    let mut share = share("", &["--source", "none"]);
+    let browser = Browser::start("chromium");
+    let page = Page::open(&browser, share.link_for("control"));
     page.tab.await_text("terminal", "# ");
     page.tab.await_text("status", "The terminal of");
-    page.passes_axe();
+    page.assert_passes_axe();
     page.take();
     let wrote = |name: &str| {
         wait_for(name, || {
@@ -52,7 +54,7 @@ fn it_outlives_the_page_resizes_and_is_whole_on_attach_in_the_middle_of_vim() {
     page.tab.await_text("terminal", "next");
     page.tab.tell("close");
 
-    let page = Driver::open(&browser, share.link_for("control"));
+    let page = Page::open(&browser, share.link_for("control"));
     page.tab.await_text("terminal", "Wörld 東京");
     page.tab.evaluate("terminal.querySelector('textarea').focus()");
     page.tab.type_keys("zzz");
@@ -71,7 +73,9 @@ fn it_outlives_the_page_resizes_and_is_whole_on_attach_in_the_middle_of_vim() {
     page.tab.await_text("terminal", "line 200.");
     page.tab.type_keys("stty size >narrow\n");
     assert!(wrote("narrow").starts_with(&format!("{} ", rows())) && wrote("wide") != wrote("narrow"));
-    (0..15).for_each(|_| page.tap_with_code("PageUp", 33, 8));
+    for _ in 0..15 {
+        page.tap_with_code("PageUp", 33, 8);
+    }
     page.tab.await_text("terminal", "line 1.");
 
     page.tab.type_keys("exit\n");
@@ -91,20 +95,25 @@ fn it_outlives_the_page_resizes_and_is_whole_on_attach_in_the_middle_of_vim() {
 fn a_flood_starves_neither_the_picture_nor_the_keys_and_a_slow_reader_catches_up() {
     let server = XServer::start(SIZE);
     let share = share(&server.display, &["--watch-scope", "terminal"]);
-    let (_shaper, slow_link) = Shaper::before(&share.link, Conditions::at(400_000));
-    let (mut holder, mut slow) = (Watcher::holding(share.link_for("control")), Watcher::ready(&slow_link));
+    let (_shaper, slow_link) = Shaper::before(&share.link, LinkConditions::at(400_000));
+    let mut holder = TestViewer::holding(share.link_for("control"));
+    let mut slow = TestViewer::ready(&slow_link);
     assert_eq!([slow.apply(&keys("id\n")), holder.apply(&[text("a")])], [code::NOT_ALLOWED; 2]);
-    [&mut holder, &mut slow].into_iter().for_each(|watcher| watcher.viewer.read_terminal(true));
+    for client in [&mut holder, &mut slow] {
+        client.viewer.read_terminal(true);
+    }
     assert_eq!(holder.apply(&keys("seq -f 'flood %.0f' 1 1e12\n")), "");
     read_until(&mut slow, "flood 1");
     for colour in 1..5 {
         let mut patch = Picture::new(SIZE);
         patch.fill(SIZE.rect(), colour * 0x20_1008);
         server.paint(patch.view(), 0, 0);
-        slow.until_equal(&server);
+        slow.until_matches_server(&server);
     }
     assert_eq!(holder.apply(&keys("\x03")), "");
     read_until(&mut holder, "# ");
     assert_eq!(holder.apply(&keys("echo the $((6 * 7))nd\n")), "");
-    [&mut holder, &mut slow].into_iter().for_each(|watcher| read_until(watcher, "the 42nd"));
+    for client in [&mut holder, &mut slow] {
+        read_until(client, "the 42nd");
+    }
 }

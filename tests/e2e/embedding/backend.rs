@@ -3,16 +3,16 @@
 use std::{fs, process::Command, time::Duration};
 
 use framewire_engine::{Viewer, ViewerEvent, ViewerOptions};
+use framewire_protocol::{Role, unix_now};
 use framewire_relay::RelayOptions;
-use framewire_rig::{Form, PATIENCE, Relay, Share, load::join};
-use framewire_transport::{Role, unix_now};
+use framewire_rig::{Form, Relay, Share, TEST_TIMEOUT, load::join};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::support::{Watcher, refusal, run, runtime};
+use crate::support::{TestViewer, refusal, run, runtime};
 
 pub(super) struct Backend {
-    /// The private one, and the public one.
+    /// The paths of the private and the public key.
     keys: [String; 2],
     _folder: TempDir,
 }
@@ -34,7 +34,7 @@ impl Backend {
         &self.keys[1]
     }
 
-    /// For the node `a`, with `changes` to the claims of a plain viewer's token.
+    /// Signs a token for the node `a`, with `changes` to the claims of a plain viewer's token.
     fn token(&self, changes: Value) -> String {
         self.token_with_header(json!({ "alg": "EdDSA" }), changes)
     }
@@ -111,9 +111,9 @@ fn a_backends_token_is_a_ticket_with_leeway_that_may_say_when_its_viewing_ends()
     }
     assert_eq!(refusal(&with_header(json!({ "alg": "EdDSA", "crit": ["x"], "x": 1 })), Role::Viewer), "token_invalid");
 
-    let mut ticket = Watcher::ready(&backend.link(&relay, json!({ "exp": unix_now() - 54, "role": "controller" })));
-    let mut bounded = Watcher::ready(&backend.link(&relay, json!({ "until": unix_now() + 7 })));
-    assert_eq!(bounded.ending(), "token_expired");
+    let mut ticket = TestViewer::ready(&backend.link(&relay, json!({ "exp": unix_now() - 54, "role": "controller" })));
+    let mut bounded = TestViewer::ready(&backend.link(&relay, json!({ "until": unix_now() + 7 })));
+    assert_eq!(bounded.end_code(), "token_expired");
     assert_eq!(ticket.take().unwrap_err().code(), "token_expired");
     ticket.viewer.request_control(framewire_engine::ControlRequest::Approve(1));
     ticket.until(|_, event| matches!(event, ViewerEvent::Refused(problem) if problem.code() == "token_expired"));
@@ -121,9 +121,11 @@ fn a_backends_token_is_a_ticket_with_leeway_that_may_say_when_its_viewing_ends()
 
 #[test]
 fn an_embedded_relay_admits_a_backends_token_that_a_viewer_is_given_later() {
-    let (backend, state) = (Backend::new(), TempDir::new().unwrap());
+    let backend = Backend::new();
+    let state = TempDir::new().unwrap();
     let mut options = RelayOptions::new("127.0.0.1:0".parse().unwrap(), state.path().into());
-    (options.trusted_keys, options.origins) = (Some(backend.public_key().into()), vec!["ftp://app".into()]);
+    options.trusted_keys = Some(backend.public_key().into());
+    options.origins = vec!["ftp://app".into()];
     runtime().block_on(async {
         let problem = framewire_relay::Relay::start(&options).await.err().unwrap();
         assert!(problem.message().contains("not an origin"), "{problem}");
@@ -135,7 +137,7 @@ fn an_embedded_relay_admits_a_backends_token_that_a_viewer_is_given_later() {
         let mut viewer = Viewer::connect(link.with_token(backend.token(json!({ "exp": 5 }))), waiting).await.unwrap();
         assert_eq!(viewer.next_event().await.unwrap_err().code(), "token_expired");
         viewer.set_token(backend.token(json!({})));
-        let event = tokio::time::timeout(PATIENCE, viewer.next_event()).await.unwrap().unwrap();
+        let event = tokio::time::timeout(TEST_TIMEOUT, viewer.next_event()).await.unwrap().unwrap();
         assert!(matches!(&event, ViewerEvent::Interrupted(problem) if problem.code() == "node_offline"), "{event:?}");
     });
 }

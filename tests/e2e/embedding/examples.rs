@@ -8,7 +8,8 @@ use crate::support::{Desktop, assert_exact, snapshot};
 
 #[test]
 fn share_shares_the_desktop_that_it_runs_on() {
-    let (relay, desktop) = (Relay::start(&[]), Desktop::start());
+    let relay = Relay::start(&[]);
+    let desktop = Desktop::start();
     let mut command = Command::new(binary("examples/share"));
     command.env("DISPLAY", &desktop.server.display).env_remove("WAYLAND_DISPLAY");
     let share = Process::start(command.env("FRAMEWIRE_NODE_LINK", relay.node_link("desk")));

@@ -3,12 +3,12 @@
 use std::sync::mpsc;
 
 use framewire_engine::*;
-use framewire_rig::{PATIENCE, Relay};
+use framewire_rig::{Relay, TEST_TIMEOUT};
 use tokio::runtime::Runtime;
 
-use crate::support::{Watcher, runtime};
+use crate::support::{TestViewer, runtime};
 
-/// With its control link.
+/// Returns the node and its control link, or its watch link if control is not allowed.
 pub(super) fn start(
     runtime: &Runtime,
     source: Source,
@@ -27,17 +27,19 @@ pub(super) fn start(
 
 #[test]
 fn what_is_painted_in_any_format_arrives_exactly_also_across_resizes() {
-    let (relay, runtime, mut dice) = (Relay::start(&[]), runtime(), fastrand::Rng::with_seed(1));
+    let relay = Relay::start(&[]);
+    let runtime = runtime();
+    let mut rng = fastrand::Rng::with_seed(1);
     let screen = Framebuffer::new(Size::new(1, 1)).unwrap();
     let (_node, link) =
         start(&runtime, Source::framebuffer(&screen), &relay.node_link("a"), NodeOptions::default()).unwrap();
-    let mut watcher = Watcher::connect(&link);
+    let mut client = TestViewer::connect(&link);
     for size in [Size::new(333, 201), Size::new(640, 90), Size::new(333, 201)] {
         screen.resize(Size::new(9, 9)).and(screen.resize(size)).unwrap();
-        let mut truth = Picture::new(size);
+        let mut reference = Picture::new(size);
         for round in 1..=60 {
-            let (area, colour) =
-                (Rect::new(dice.u32(..700), dice.u32(..220), dice.u32(..300), dice.u32(..99)), dice.u32(..1 << 24));
+            let area = Rect::new(rng.u32(..700), rng.u32(..220), rng.u32(..300), rng.u32(..99));
+            let colour = rng.u32(..1 << 24);
             let [_, red, green, blue] = colour.to_be_bytes();
             let formats = [
                 (PixelFormat::Bgrx, &[blue, green, red, 7][..]),
@@ -47,20 +49,21 @@ fn what_is_painted_in_any_format_arrives_exactly_also_across_resizes() {
             let (format, pixel) = formats[round % 3];
             let row = [pixel.repeat(area.width as usize), vec![0xEE; round % 5]].concat();
             screen.paint_bytes(area, &row.repeat(area.height as usize), row.len(), format).unwrap();
-            truth.fill(area.intersection(size.rect()), colour);
+            reference.fill(area.intersection(size.rect()), colour);
             if round % 20 == 0 {
-                watcher.until_showing(&truth);
+                client.until_showing(&reference);
             }
         }
     }
     screen.set_pointer(Some((5, 6)));
-    watcher.until(|viewer, _| viewer.pointer() == Some((5, 6)));
+    client.until(|viewer, _| viewer.pointer() == Some((5, 6)));
 }
 
 #[test]
-fn mistakes_are_named() {
-    let (relay, screen, mut options) =
-        (Relay::start(&[]), Framebuffer::new(Size::new(8, 8)).unwrap(), NodeOptions::default());
+fn invalid_framebuffer_calls_are_explained() {
+    let relay = Relay::start(&[]);
+    let screen = Framebuffer::new(Size::new(8, 8)).unwrap();
+    let mut options = NodeOptions::default();
     options.allow.control = true;
     let shape = PointerShape { width: 2, height: 2, ..Default::default() };
     let problems = [
@@ -78,12 +81,15 @@ fn mistakes_are_named() {
 
 #[test]
 fn text_comes_as_american_keys_and_what_is_down_is_let_go_when_control_ends() {
-    let (relay, runtime, screen) = (Relay::start(&[]), runtime(), Framebuffer::new(Size::new(64, 64)).unwrap());
-    let ((sender, inputs), mut options) = (mpsc::channel(), NodeOptions::default());
+    let relay = Relay::start(&[]);
+    let runtime = runtime();
+    let screen = Framebuffer::new(Size::new(64, 64)).unwrap();
+    let (sender, inputs) = mpsc::channel();
+    let mut options = NodeOptions::default();
     screen.on_input(move |input| _ = sender.send(input));
     options.allow.control = true;
     let (node, link) = start(&runtime, Source::framebuffer(&screen), &relay.node_link("a"), options).unwrap();
-    let mut holder = Watcher::holding(&link);
+    let mut holder = TestViewer::holding(&link);
     let sent = [
         Input::Move { monitor: 0, x: 3, y: 4 },
         Input::Text { text: "a!é\n".into() },
@@ -96,7 +102,7 @@ fn text_comes_as_american_keys_and_what_is_down_is_let_go_when_control_ends() {
                     +Control:ControlLeft +Right -Right -Control:ControlLeft";
     for expected in expected.split(' ') {
         let sign = |is_down| if is_down { '+' } else { '-' };
-        let got = match inputs.recv_timeout(PATIENCE).unwrap() {
+        let got = match inputs.recv_timeout(TEST_TIMEOUT).unwrap() {
             Input::Move { x, y, .. } => format!("{x},{y}"),
             Input::Key { key, code, is_down } => format!("{}{key}:{code}", sign(is_down)),
             Input::Button { button, is_down } => format!("{}{button:?}", sign(is_down)),

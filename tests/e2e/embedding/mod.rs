@@ -1,8 +1,10 @@
 //! The engine and the element, as other programs build them in.
 
 mod backend;
+mod channels;
+mod cleanup;
+mod custom_source;
 mod examples;
 mod framebuffer;
-mod manners;
 mod secrets;
 mod web;

@@ -17,8 +17,9 @@ fn share(folder: &TempDir) -> Command {
 }
 
 #[test]
-fn it_comes_from_a_file_as_people_save_one() {
-    let (relay, folder) = (Relay::start(&[]), TempDir::new().unwrap());
+fn the_node_link_is_read_from_a_file_in_any_common_encoding() {
+    let relay = Relay::start(&[]);
+    let folder = TempDir::new().unwrap();
     let utf_16 = |text: String| format!("\u{FEFF}{text}\r\n").encode_utf16().flat_map(u16::to_le_bytes).collect();
     let printed = relay.run(&["token", "--role", "node", "--node", "c"]);
     let files: [(_, Vec<u8>); 3] = [
@@ -41,8 +42,9 @@ fn it_comes_from_a_file_as_people_save_one() {
 }
 
 #[test]
-fn it_comes_from_the_environment_which_the_nodes_programs_do_not_inherit() {
-    let (relay, folder) = (Relay::start(&[]), TempDir::new().unwrap());
+fn the_node_link_is_read_from_the_environment_and_not_inherited() {
+    let relay = Relay::start(&[]);
+    let folder = TempDir::new().unwrap();
     let flags =
         ["--source", "virtual", "--monitors", "640x480", "--", "sh", "-c", "env >draft; mv draft seen; sleep 99"];
     let node = Process::start(share(&folder).args(flags).env("FRAMEWIRE_NODE_LINK", relay.node_link("a")));
@@ -53,7 +55,8 @@ fn it_comes_from_the_environment_which_the_nodes_programs_do_not_inherit() {
 
 #[test]
 fn a_node_that_starts_before_its_relay_can_wait_for_it() {
-    let (mut relay, folder) = (Relay::start(&[]), TempDir::new().unwrap());
+    let mut relay = Relay::start(&[]);
+    let folder = TempDir::new().unwrap();
     let link = relay.node_link("a");
     relay.process.kill();
     let flags = ["--wait", "--source", "none", "--allow", "terminal"];

@@ -3,8 +3,8 @@
 use std::{fs, path::Path, process::Command};
 
 use framewire_engine::Size;
+use framewire_protocol::unix_now;
 use framewire_rig::{Form, Process, Relay, Share, wait_for, wait_until};
-use framewire_transport::unix_now;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -13,7 +13,8 @@ use crate::support::{Browser, Desktop, Tab, assert_exact, free_port, run};
 
 /// A copy of the example, with the package installed as its manual says.
 fn installed() -> TempDir {
-    let (root, folder) = (Path::new(env!("CARGO_MANIFEST_DIR")).join(".."), TempDir::new().unwrap());
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
+    let folder = TempDir::new().unwrap();
     for file in ["server.py", "index.html", "wall.css", "wall.js"] {
         fs::copy(root.join("examples/dashboard").join(file), folder.path().join(file)).unwrap();
     }
@@ -40,9 +41,12 @@ fn viewers(relay: &Relay) -> Vec<Vec<Value>> {
 
 #[test]
 fn a_wall_from_another_origin_paints_renews_its_tokens_and_lets_tiles_off_screen_sleep() {
-    let (folder, backend, port) = (installed(), Backend::new(), free_port().to_string());
+    let folder = installed();
+    let backend = Backend::new();
+    let port = free_port().to_string();
     let settings = ["--trusted-keys", backend.public_key(), "--origins", &format!("http://localhost:{port}")];
-    let (mut relay, desktop) = (Relay::start(&settings), Desktop::start());
+    let mut relay = Relay::start(&settings);
+    let desktop = Desktop::start();
     let _nodes = ["a", "b"].map(|name| {
         let link = relay.token(&["--role", "node", "--node", name, "--group", "lab"]);
         Share::start(&desktop.server.display, &["--relay", &link, "--allow", "control"])
@@ -74,7 +78,7 @@ fn a_wall_from_another_origin_paints_renews_its_tokens_and_lets_tiles_off_screen
     wait_until("the first to leave", || viewers(&relay)[0].is_empty());
     assert_exact(&desktop.server, || tab.exact());
 
-    // By now the second's token has expired too.
+    // By now the second tile's token has expired too.
     relay.process.kill();
     let relay = relay.again(&settings);
     await_phases(&tab, ["asleep", "live"]);

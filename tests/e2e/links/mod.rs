@@ -4,8 +4,8 @@ mod lifetime;
 mod removal;
 mod scopes;
 
+use framewire_protocol::Role;
 use framewire_rig::load::join;
-use framewire_transport::Role;
 
 use crate::support::runtime;
 

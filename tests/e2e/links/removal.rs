@@ -1,12 +1,14 @@
+//! Removing a viewer from a running share.
+
 use std::process::Command;
 
 use framewire_engine::code;
+use framewire_protocol::Role;
 use framewire_rig::{Relay, Share, XServer, binary, wait_until};
-use framewire_transport::Role;
 use serde_json::Value;
 
 use super::{flags, is_admitted};
-use crate::support::{Browser, SIZE, Watcher, framewire, refusal, run, token_of};
+use crate::support::{Browser, SIZE, TestViewer, framewire, refusal, run, token_of};
 
 fn viewers(share: &Share, arguments: &[&str]) -> Value {
     let output =
@@ -26,16 +28,16 @@ fn a_removed_viewer_cannot_come_back_and_the_others_stay_even_through_a_reload_a
     let arguments = ["--keep-links", "--allow", "control"];
     let share = Share::start(&server.display, &arguments);
     let old_link = share.link.clone();
-    let mut removed = Watcher::ready(&format!("{old_link}&name=Removed"));
-    let mut stays = Watcher::ready(&old_link);
+    let mut removed = TestViewer::ready(&format!("{old_link}&name=Removed"));
+    let mut stays = TestViewer::ready(&old_link);
     let tab = browser.open(&old_link);
-    tab.in_phase("live");
-    let mut holder = Watcher::holding(share.link_for("control"));
+    tab.await_phase("live");
+    let mut holder = TestViewer::holding(share.link_for("control"));
     wait_until("the list", || names(&share).len() == 4);
 
     let ids = [stays.viewer.id(), holder.viewer.id()];
     let removal = viewers(&share, &["--remove", "removed"]);
-    assert_eq!([removed.ending(), refusal(&old_link, Role::Viewer)], [code::TOKEN_REVOKED; 2]);
+    assert_eq!([removed.end_code(), refusal(&old_link, Role::Viewer)], [code::TOKEN_REVOKED; 2]);
     assert!(is_admitted(removal["watch_url"].as_str().unwrap()) && is_admitted(share.link_for("control")));
     assert_eq!(share.event("link")["watch_url"], removal["watch_url"]);
     stays.exact();
@@ -46,7 +48,7 @@ fn a_removed_viewer_cannot_come_back_and_the_others_stay_even_through_a_reload_a
         !tab.evaluate("location.hash").as_str().unwrap().contains(token_of(&old_link))
     });
     tab.reload();
-    tab.in_phase("live");
+    tab.await_phase("live");
     let _share = share.restart(&server.display, &arguments);
     assert_eq!(refusal(&old_link, Role::Viewer), code::TOKEN_REVOKED);
     stays.until_interrupted(code::SHARE_ENDED);
@@ -57,8 +59,8 @@ fn a_removed_viewer_cannot_come_back_and_the_others_stay_even_through_a_reload_a
 fn at_a_relay_a_node_removes_its_own_viewers_and_names_the_command_for_the_operators() {
     let relay = Relay::start(&[]);
     let share = Share::start("", &flags(&["--allow", "terminal", "--relay", &relay.node_link("desk")]));
-    let mut own = Watcher::ready(share.link_for("control"));
-    let _operators = Watcher::ready(&relay.token(&["--node", "desk", "--holder", "ops"]));
+    let mut own = TestViewer::ready(share.link_for("control"));
+    let _operators = TestViewer::ready(&relay.token(&["--node", "desk", "--holder", "ops"]));
     wait_until("the list", || names(&share).len() == 2);
     let refused = viewers(&share, &["--remove", "ops"]);
     assert!(refused["hint"].as_str().unwrap().contains("framewire-relay revoke --token"), "{refused}");
@@ -66,21 +68,21 @@ fn at_a_relay_a_node_removes_its_own_viewers_and_names_the_command_for_the_opera
         assert_eq!(viewers(&share, &[mistake, "nobody"])["code"], code::INVALID_ARGUMENT);
     }
     assert_eq!(viewers(&share, &["--remove", &format!("#{}", own.viewer.id().unwrap())])["event"], "removed");
-    assert_eq!((own.ending(), names(&share)), (code::TOKEN_REVOKED.into(), vec!["ops".into()]));
+    assert_eq!((own.end_code(), names(&share)), (code::TOKEN_REVOKED.into(), vec!["ops".into()]));
 }
 
 #[test]
 fn the_relay_inside_share_takes_an_operators_revocation_and_pause() {
     let server = XServer::start(SIZE);
     let mut share = Share::start(&server.display, &["--keep-links"]);
-    let order = |arguments: &[&str]| {
+    let admin = |arguments: &[&str]| {
         run(Command::new(binary("framewire-relay")).args(arguments).arg("--state-dir").arg(share.state.path()))
     };
-    let mut watcher = Watcher::ready(&share.link);
-    order(&["pause"]);
-    watcher.until_interrupted(code::PAUSED);
-    order(&["revoke", "--token", &share.link]);
-    assert_eq!([watcher.ending(), refusal(&share.link, Role::Viewer)], [code::TOKEN_REVOKED; 2]);
+    let mut client = TestViewer::ready(&share.link);
+    admin(&["pause"]);
+    client.until_interrupted(code::PAUSED);
+    admin(&["revoke", "--token", &share.link]);
+    assert_eq!([client.end_code(), refusal(&share.link, Role::Viewer)], [code::TOKEN_REVOKED; 2]);
 
     share.process.terminate();
     for name in ["relay.db", "rules.log"] {

@@ -1,3 +1,5 @@
+//! The rights that a link carries.
+
 use std::{fs, time::Duration};
 
 use framewire_engine::{ControlRequest, Input, Task, TaskOutput, TaskStage, ViewerEvent, code};
@@ -6,14 +8,14 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 use super::flags;
-use crate::support::{SIZE, Watcher, http, token_of};
+use crate::support::{SIZE, TestViewer, http, token_of};
 
-impl Watcher {
+impl TestViewer {
     fn start(&mut self, command: &str, request_id: &str) {
         self.viewer.start_task(Task::run(command, Duration::from_secs(30), request_id)).unwrap();
     }
 
-    /// The error is a code.
+    /// Waits for the task's output, or its error code.
     #[track_caller]
     fn task_outcome(&mut self) -> Result<Box<TaskOutput>, String> {
         match self.until(|_, event| matches!(event, ViewerEvent::TaskDone { .. })) {
@@ -36,15 +38,15 @@ fn a_watch_link_shows_the_picture_and_the_holder_until_it_is_widened() {
     let server = XServer::start(SIZE);
     for (widening, sees_more) in [(&[][..], false), (&["--watch-scope", "Terminal, exec"], true)] {
         let share = Share::start(&server.display, &[&["--allow", "terminal,exec"], widening].concat());
-        let mut holder = Watcher::holding(share.link_for("control"));
+        let mut holder = TestViewer::holding(share.link_for("control"));
         holder.start("echo secret", "");
         holder.task_outcome().unwrap();
 
-        let mut watcher = Watcher::connect(&share.link);
-        watcher.viewer.read_terminal(true);
-        watcher.viewer.request_exact();
+        let mut client = TestViewer::connect(&share.link);
+        client.viewer.read_terminal(true);
+        client.viewer.request_exact();
         let [mut saw_command, mut saw_picture, mut was_answered, mut saw_terminal] = [false; 4];
-        watcher.until(|viewer, event| {
+        client.until(|viewer, event| {
             saw_command |= matches!(event, ViewerEvent::Activity(_));
             saw_picture |= *event == ViewerEvent::Exact;
             saw_terminal |= matches!(event, ViewerEvent::Terminal(_));
@@ -63,12 +65,12 @@ fn a_token_can_be_narrower_than_its_role() {
     let without = |scopes| relay.token(&["--node", "desk", "--role", "controller", "--without", scopes]);
     let motion = [Input::Move { monitor: 0, x: 1, y: 1 }];
 
-    let mut holder = Watcher::holding(&without("exec"));
+    let mut holder = TestViewer::holding(&without("exec"));
     holder.start("true", "");
     assert_eq!((holder.task_outcome(), holder.apply(&motion)), (Err(code::NOT_ALLOWED.into()), String::new()));
     holder.close();
 
-    let mut holder = Watcher::connect(&without("control,picture"));
+    let mut holder = TestViewer::connect(&without("control,picture"));
     holder.until_interrupted(code::NOT_ALLOWED);
     wait_for("control", || holder.take().ok());
     holder.start("true", "");
@@ -110,8 +112,8 @@ fn a_replay_link_opens_its_own_runs_recordings_unless_it_has_history() {
 fn a_link_cannot_approve_its_own_request_and_a_repeat_needs_approval_too() {
     let folder = TempDir::new().unwrap();
     let share = Share::start("", &flags(&["--allow", "exec=ask", "--folder", folder.path().to_str().unwrap()]));
-    let mut person = Watcher::ready(share.link_for("control"));
-    let mut twin = Watcher::holding(share.link_for("control"));
+    let mut person = TestViewer::ready(share.link_for("control"));
+    let mut twin = TestViewer::holding(share.link_for("control"));
     twin.start("touch own", "");
     let number = person.asked_task();
     person.viewer.request_control(ControlRequest::Approve(number));
@@ -120,7 +122,7 @@ fn a_link_cannot_approve_its_own_request_and_a_repeat_needs_approval_too() {
     share.event("control_ended");
     assert!(!folder.path().join("own").exists());
 
-    let mut agent = Watcher::holding(share.link_for("agent"));
+    let mut agent = TestViewer::holding(share.link_for("agent"));
     let verdicts = [ControlRequest::Approve, ControlRequest::Refuse, ControlRequest::Approve];
     let outcomes = verdicts.map(|verdict| {
         agent.start("echo once >>log", "1");
@@ -136,7 +138,7 @@ fn a_link_cannot_approve_its_own_request_and_a_repeat_needs_approval_too() {
 fn each_client_has_request_ids_of_its_own() {
     let share = Share::start("", &flags(&["--allow", "exec"]));
     let repeats = ["agent", "control", "agent"].map(|bearer| {
-        let mut holder = Watcher::holding(share.link_for(bearer));
+        let mut holder = TestViewer::holding(share.link_for(bearer));
         holder.start("echo $$", "1");
         let output = holder.task_outcome().unwrap();
         holder.close();

@@ -1,15 +1,15 @@
-//! What becomes of a file: the stored sample, an MP4, and a window.
+//! Reading a recording: the stored sample, an MP4, and a window.
 
 use std::{path::Path, time::Duration};
 
 use framewire_engine::{Picture, Recording, Rect, Size, code};
-use framewire_rig::{Stage, XServer, binary, wait_until};
+use framewire_rig::{SceneWindow, XServer, binary, wait_until};
 use framewire_scenes::{Scene, differing_pixels, psnr};
 use gstreamer::{self as gst, prelude::*};
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::{Moment, Studio, export};
+use super::{Checkpoint, RecordedShare, export};
 use crate::support::{framewire, from_png, play};
 
 const SAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/samples/format-1.fwr");
@@ -22,7 +22,8 @@ fn sample_picture() -> Picture {
 fn the_sample_of_format_1_opens_whole() {
     let mut recording = Recording::open(SAMPLE.as_ref(), None).unwrap();
     assert_eq!((recording.node(), recording.label()), ("desk", "format 1"));
-    let (mut holders, mut pointers) = (vec![recording.holder().map(|holder| holder.name.clone())], Vec::new());
+    let mut holders = vec![recording.holder().map(|holder| holder.name.clone())];
+    let mut pointers = Vec::new();
     while let Some(next) = recording.next_change() {
         recording.seek(next).unwrap();
         assert_eq!(recording.gap(), None);
@@ -35,7 +36,7 @@ fn the_sample_of_format_1_opens_whole() {
     assert_eq!(differing_pixels(recording.picture(), sample_picture().view()), 0);
 }
 
-/// Each frame, with its end.
+/// Decodes each frame, with the time at which the frame ends.
 fn frames(movie: &Path, size: Size) -> Vec<(Duration, Picture)> {
     gst::init().unwrap();
     let line =
@@ -45,7 +46,8 @@ fn frames(movie: &Path, size: Size) -> Vec<(Duration, Picture)> {
     pipeline.set_state(gst::State::Playing).unwrap();
     let sink = pipeline.by_name("sink").unwrap();
     let frames = std::iter::from_fn(|| sink.emit_by_name::<Option<gst::Sample>>("pull-sample", &[])).map(|sample| {
-        let (buffer, mut picture) = (sample.buffer().unwrap(), Picture::new(size));
+        let buffer = sample.buffer().unwrap();
+        let mut picture = Picture::new(size);
         let bytes = buffer.map_readable().unwrap();
         assert_eq!(bytes.len(), 4 * size.area());
         for (pixel, bgr) in picture.rows_mut(size.rect()).flatten().zip(bytes.chunks(4)) {
@@ -61,44 +63,50 @@ fn frames(movie: &Path, size: Size) -> Vec<(Duration, Picture)> {
 #[test]
 fn an_mp4_keeps_real_time_with_its_still_stretches_and_a_window_plays_the_file() {
     let size = Size::new(640, 480);
-    let (server, scene) = (XServer::start(size), Scene::switch(size, 2));
+    let server = XServer::start(size);
+    let scene = Scene::switch(size, 2);
     server.move_pointer(639, 479);
-    let (stage, mut studio) = (Stage::open(&server, &scene), Studio::start(&server, &[]));
-    let first = Moment::in_file(&studio.file, &server);
+    let scene_window = SceneWindow::open(&server, &scene);
+    let mut recorded = RecordedShare::start(&server, &[]);
+    let first = Checkpoint::in_file(&recorded.file, &server);
     wait_until("a still stretch", || {
-        Recording::open(&studio.file, None).unwrap().duration() > first.at + Duration::from_secs(2)
+        Recording::open(&recorded.file, None).unwrap().duration() > first.at + Duration::from_secs(2)
     });
-    play(&stage, &scene);
-    let last = Moment::in_file(&studio.file, &server);
-    assert!(studio.share.process.interrupt().success());
+    play(&scene_window, &scene);
+    let last = Checkpoint::in_file(&recorded.file, &server);
+    assert!(recorded.share.process.interrupt().success());
 
-    let (movie, length) =
-        (studio.folder.path().join("ü 1.MP4"), Recording::open(&studio.file, None).unwrap().duration());
-    export(&studio.file, &movie, &[]);
+    let movie = recorded.folder.path().join("ü 1.MP4");
+    let length = Recording::open(&recorded.file, None).unwrap().duration();
+    export(&recorded.file, &movie, &[]);
     let frames = frames(&movie, size);
     let ends: Vec<_> = frames.iter().map(|(end, _)| *end).collect();
     assert!(ends.last().unwrap().abs_diff(length) < Duration::from_millis(50), "{ends:?} for {length:?}");
-    for (moment, later) in [(&first, 0), (&first, 2), (&last, 0)] {
-        let (_, frame) = frames.iter().find(|(end, _)| *end > moment.at + Duration::from_secs(later)).unwrap();
-        let likeness = psnr(frame.view(), moment.pixels.view());
-        assert!(likeness > 25.0, "{likeness} dB");
+    for (checkpoint, later) in [(&first, 0), (&first, 2), (&last, 0)] {
+        let (_, frame) = frames.iter().find(|(end, _)| *end > checkpoint.at + Duration::from_secs(later)).unwrap();
+        let quality = psnr(frame.view(), checkpoint.pixels.view());
+        assert!(quality > 25.0, "{quality} dB");
     }
     assert!(psnr(first.pixels.view(), last.pixels.view()) < 20.0);
 
-    let glass = XServer::start(Size::new(800, 600));
-    let mut watch = glass.launch(binary("framewire"), &["watch", studio.file.to_str().unwrap()]);
-    let shows = |what: &str, moment: &Moment| {
+    let viewer_display = XServer::start(Size::new(800, 600));
+    let mut watch = viewer_display.launch(binary("framewire"), &["watch", recorded.file.to_str().unwrap()]);
+    let shows = |what: &str, checkpoint: &Checkpoint| {
         let area = Rect::new(0, 0, size.width, size.height - 40);
-        wait_until(what, || differing_pixels(glass.pixels().view().crop(area), moment.pixels.view().crop(area)) == 0);
+        wait_until(what, || {
+            differing_pixels(viewer_display.pixels().view().crop(area), checkpoint.pixels.view().crop(area)) == 0
+        });
     };
     let window = |action: &[&str]| {
-        glass.run("xdotool", &[&["search", "--sync", "--onlyvisible", "--name", "framewire"], action].concat())
+        viewer_display.run("xdotool", &[&["search", "--sync", "--onlyvisible", "--name", "framewire"], action].concat())
     };
     shows("its end", &last);
     wait_until("it to stop", || window(&["getwindowname"]).contains("paused"));
     window(&["windowfocus", "--sync"]);
-    glass.run("xdotool", &["key", "Home"]);
-    (0..=first.at.as_secs()).for_each(|_| _ = glass.run("xdotool", &["key", "Right"]));
+    viewer_display.run("xdotool", &["key", "Home"]);
+    for _ in 0..=first.at.as_secs() {
+        viewer_display.run("xdotool", &["key", "Right"]);
+    }
     shows("its start", &first);
     assert!(watch.interrupt().success());
 }

@@ -24,17 +24,18 @@ fn files_in(folder: &Path) -> Vec<PathBuf> {
 }
 
 /// What the screen showed, at a time in its recording.
-struct Moment {
+struct Checkpoint {
     at: Duration,
     pixels: Picture,
 }
 
-impl Moment {
+impl Checkpoint {
     /// Waits until the file has the screen at rest.
     #[track_caller]
     fn in_file(file: &Path, server: &XServer) -> Self {
         wait_for("the recording to have the screen", || {
-            let (mut recording, pixels) = (Recording::open(file, None).ok()?, server.pixels());
+            let mut recording = Recording::open(file, None).ok()?;
+            let pixels = server.pixels();
             recording.seek(recording.duration().checked_sub(Duration::from_millis(200))?).unwrap();
             let is_equal = recording.picture().size() == pixels.size()
                 && differing_pixels(recording.picture(), pixels.view()) == 0;
@@ -44,7 +45,7 @@ impl Moment {
     }
 
     #[track_caller]
-    fn is_exported_from(&self, file: &Path) {
+    fn assert_exported_from(&self, file: &Path) {
         let folder = TempDir::new().unwrap();
         let out = folder.path().join("a moment.png");
         export(file, &out, &["--at", &self.at.as_secs_f64().to_string()]);
@@ -52,7 +53,7 @@ impl Moment {
     }
 }
 
-/// Returns its events.
+/// Runs `framewire export`, and returns its events.
 #[track_caller]
 fn export(file: &Path, out: &Path, arguments: &[&str]) -> Vec<Value> {
     let output = framewire(&["export", "--json"], |command| command.args([file, out]).args(arguments));
@@ -62,13 +63,13 @@ fn export(file: &Path, out: &Path, arguments: &[&str]) -> Vec<Value> {
 }
 
 /// A share that records.
-struct Studio {
+struct RecordedShare {
     share: Share,
     file: PathBuf,
     folder: TempDir,
 }
 
-impl Studio {
+impl RecordedShare {
     fn start(server: &XServer, arguments: &[&str]) -> Self {
         let folder = TempDir::new().unwrap();
         let share =

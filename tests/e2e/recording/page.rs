@@ -3,16 +3,16 @@
 use std::{process::Command, time::Duration};
 
 use framewire_engine::{Input, Recording};
-use framewire_rig::{Share, Stage, XServer, binary, wait_until};
+use framewire_recording::Reader;
+use framewire_rig::{SceneWindow, Share, XServer, binary, wait_until};
 use framewire_scenes::{Scene, differing_pixels, psnr};
-use framewire_transport::recording::Reader;
 use serde_json::json;
 
-use super::{Moment, Studio};
-use crate::support::{Browser, SIZE, Tab, Watcher, play};
+use super::{Checkpoint, RecordedShare};
+use crate::support::{Browser, SIZE, Tab, TestViewer, play};
 
 impl Tab<'_> {
-    /// In milliseconds, once no seek is under way.
+    /// The player's position in milliseconds, once no seek is under way.
     fn position(&self) -> f64 {
         wait_until("a seek to end", || self.evaluate("view.isSeeking") == false);
         self.evaluate("view.position").as_f64().unwrap()
@@ -25,46 +25,48 @@ impl Tab<'_> {
 }
 
 #[test]
-fn it_seeks_to_exact_pixels_steps_by_keys_and_shows_the_terminal_and_who_drove() {
-    let (server, label) = (XServer::start(SIZE), "<img src=x> & co");
-    let mut studio =
-        Studio::start(&server, &["--allow", "control,terminal", "--watch-scope", "terminal", "--label", label]);
-    let mut moments = Vec::new();
-    let outline = || Reader::open(&studio.file, "").unwrap().outline().unwrap();
+fn the_player_seeks_exactly_and_shows_the_terminal_and_the_holder() {
+    let server = XServer::start(SIZE);
+    let label = "<img src=x> & co";
+    let mut recorded =
+        RecordedShare::start(&server, &["--allow", "control,terminal", "--watch-scope", "terminal", "--label", label]);
+    let mut checkpoints = Vec::new();
+    let outline = || Reader::open(&recorded.file, "").unwrap().outline().unwrap();
     for name in ["typing", "film", "drag", "scroll"].into_iter().cycle() {
         let scene = Scene::named(name, SIZE).unwrap();
-        let stage = Stage::open(&server, &scene);
-        play(&stage, &Scene { steps: scene.steps[..40].into(), ..scene });
-        moments.push(Moment::in_file(&studio.file, &server));
-        if moments.len() >= 4 && outline().seek_points.len() >= 2 && moments.last().unwrap().at.as_secs() > 12 {
+        let scene_window = SceneWindow::open(&server, &scene);
+        play(&scene_window, &Scene { steps: scene.steps[..40].into(), ..scene });
+        checkpoints.push(Checkpoint::in_file(&recorded.file, &server));
+        if checkpoints.len() >= 4 && outline().seek_points.len() >= 2 && checkpoints.last().unwrap().at.as_secs() > 12 {
             break;
         }
     }
-    let mut agent = Watcher::holding(&format!("{}&name=bot", studio.share.link_for("agent")));
+    let mut agent = TestViewer::holding(&format!("{}&name=bot", recorded.share.link_for("agent")));
     let keys = "stty -echo; echo sh$((1+1))own\n";
     assert_eq!(agent.apply(&[Input::TerminalKeys { bytes: keys.into() }]), "");
-    let holds =
-        |words: &str| std::fs::read(&studio.file).unwrap().windows(words.len()).any(|bytes| bytes == words.as_bytes());
+    let holds = |words: &str| {
+        std::fs::read(&recorded.file).unwrap().windows(words.len()).any(|bytes| bytes == words.as_bytes())
+    };
     wait_until("the terminal's output", || holds("sh2own"));
-    let driven = Recording::open(&studio.file, None).unwrap().duration();
+    let driven = Recording::open(&recorded.file, None).unwrap().duration();
     agent.apply(&[Input::TerminalKeys { bytes: "unseen=1; echo a$((2+2))fter\n".into() }]);
     wait_until("the terminal's output", || holds("a4fter"));
     assert!(!holds("unseen"));
     agent.close();
 
     let browser = Browser::start("chromium");
-    let live = browser.open(&studio.share.link);
+    let live = browser.open(&recorded.share.link);
     wait_until("the badge", || live.evaluate("!document.getElementById('recorded').hidden") == true);
     assert_eq!(live.evaluate("document.getElementById('replay').hidden"), true);
-    let refused = browser.open(&studio.share.link.replace("/n/", "/r/"));
+    let refused = browser.open(&recorded.share.link.replace("/n/", "/r/"));
     wait_until("a refusal", || refused.evaluate("view.moment.view.problem?.code") == "not_allowed");
 
-    let tab = browser.open(studio.share.link_for("replay"));
+    let tab = browser.open(recorded.share.link_for("replay"));
     tab.await_text("recordings", label);
     wait_until("the recording", || tab.evaluate("view.moment.view.phase") == "live");
-    for index in [2, 0, 3, 1, 2, moments.len() - 1, 0] {
-        tab.slide_to(moments[index].at);
-        assert_eq!(differing_pixels(tab.canvas().view(), moments[index].pixels.view()), 0, "{index}");
+    for index in [2, 0, 3, 1, 2, checkpoints.len() - 1, 0] {
+        tab.slide_to(checkpoints[index].at);
+        assert_eq!(differing_pixels(tab.canvas().view(), checkpoints[index].pixels.view()), 0, "{index}");
     }
     tab.slide_to(Duration::from_secs(1));
     tab.evaluate("slider.focus()");
@@ -92,13 +94,14 @@ fn it_seeks_to_exact_pixels_steps_by_keys_and_shows_the_terminal_and_who_drove()
     tab.press("Space");
     wait_until("it to play to its end", || tab.position() >= driven.as_millis() as f64);
     tab.press("Space");
-    studio.share.process.interrupt();
+    recorded.share.process.interrupt();
 
     // The same file, now finished, and with its second seek point damaged.
-    let (mut bytes, point) = (std::fs::read(&studio.file).unwrap(), outline().seek_points[1]);
+    let mut bytes = std::fs::read(&recorded.file).unwrap();
+    let point = outline().seek_points[1];
     bytes[point.offset as usize + 22] ^= 1;
-    std::fs::write(&studio.file, bytes).unwrap();
-    let [mut played, mut sought] = [(); 2].map(|()| Recording::open(&studio.file, None).unwrap());
+    std::fs::write(&recorded.file, bytes).unwrap();
+    let [mut played, mut sought] = [(); 2].map(|()| Recording::open(&recorded.file, None).unwrap());
     let at = Duration::from_millis(point.at.into());
     while played.position() < at {
         played.seek(at.min(played.position() + Duration::from_millis(100))).unwrap();
@@ -106,14 +109,14 @@ fn it_seeks_to_exact_pixels_steps_by_keys_and_shows_the_terminal_and_who_drove()
     sought.seek(at).unwrap();
     assert_eq!(sought.gap().unwrap().code(), "recording_damaged");
     assert_eq!(differing_pixels(sought.picture(), played.picture()), 0);
-    let flags = ["--record", studio.folder.path().to_str().unwrap(), "--watch-scope", "history"];
-    let share = Share::with(Command::new(binary("framewire")), studio.share.state, &server.display, &flags);
+    let flags = ["--record", recorded.folder.path().to_str().unwrap(), "--watch-scope", "history"];
+    let share = Share::with(Command::new(binary("framewire")), recorded.share.state, &server.display, &flags);
     let tab = browser.open(share.link_for("replay"));
     tab.await_text("recordings", label);
     tab.evaluate("[...document.querySelectorAll('#recordings a')].pop().click()");
     tab.await_text("status", label);
     wait_until("the picked one to play", || tab.position() > 1500.0);
-    let id = studio.file.file_stem().unwrap().to_str().unwrap();
+    let id = recorded.file.file_stem().unwrap().to_str().unwrap();
     let tab = browser.open(&format!("{}&recording={id}&at={}", share.link_for("replay"), at.as_secs_f64() + 0.01));
     wait_until("the gap", || tab.evaluate("view.moment.view.problem?.code") == "recording_damaged");
     assert!(psnr(tab.canvas().view(), sought.picture()) > 30.0);

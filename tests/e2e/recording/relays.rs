@@ -3,38 +3,41 @@
 use std::path::{Path, PathBuf};
 
 use framewire_engine::{Recording, Size, code};
-use framewire_rig::{Conditions, Host, Relay, Shaper, Share, Stage, XServer, wait_for, wait_until};
+use framewire_recording::Reader;
+use framewire_rig::{Host, LinkConditions, Relay, SceneWindow, Shaper, Share, XServer, wait_for, wait_until};
 use framewire_scenes::{Scene, art::photograph};
-use framewire_transport::recording::Reader;
 use serde_json::{Value, json};
 
-use super::Moment;
-use crate::support::{SIZE, Watcher, framewire, http, play};
+use super::Checkpoint;
+use crate::support::{SIZE, TestViewer, framewire, http, play};
 
 #[test]
-fn it_records_the_nodes_named_through_their_restarts_and_lists_serves_and_deletes() {
+fn a_relay_records_across_node_restarts_and_lists_serves_and_deletes() {
     let config = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&config, "[nodes.desk]\nrecord = true\n[nodes.small]\nrecord = true\nrecord_preset = 'steady'")
         .unwrap();
     let mut relay = Relay::start(&["--config", config.path().to_str().unwrap()]);
-    let (server, scene) = (XServer::start(SIZE), Scene::switch(SIZE, 1));
-    let stage = Stage::open(&server, &scene);
+    let server = XServer::start(SIZE);
+    let scene = Scene::switch(SIZE, 1);
+    let scene_window = SceneWindow::open(&server, &scene);
     let share = |name: &str| Share::start(&server.display, &["--relay", &relay.node_link(name), "--label", "run 1"]);
     let [mut desk, _small, other] = ["desk", "small", "other"].map(share);
     assert_eq!([&desk.ready["recorded"], &other.ready["recorded"]], [true, false]);
     let listed = |node: &str| relay.ask(&["recordings", "--node", node])["recordings"].as_array().unwrap().clone();
     let file_of = |entry: &Value| Path::new(entry["file"].as_str().unwrap()).to_owned();
     let [entry, small] = ["desk", "small"].map(|node| wait_for("a recording", || listed(node).pop()));
-    let first = Moment::in_file(&file_of(&entry), &server);
+    let first = Checkpoint::in_file(&file_of(&entry), &server);
     wait_until("a small picture", || {
         Recording::open(&file_of(&small), None).is_ok_and(|file| file.picture().size().width == 800)
     });
 
     desk.process.interrupt();
-    play(&stage, &scene);
+    play(&scene_window, &scene);
     let desk = share("desk");
-    let second = Moment::in_file(&file_of(&entry), &server);
-    [first, second].iter().for_each(|moment| moment.is_exported_from(&file_of(&entry)));
+    let second = Checkpoint::in_file(&file_of(&entry), &server);
+    for checkpoint in [first, second] {
+        checkpoint.assert_exported_from(&file_of(&entry));
+    }
     assert_eq!((listed("desk").len(), listed("other").len(), &entry["label"]), (1, 0, &json!("run 1")));
 
     let id = entry["id"].as_str().unwrap();
@@ -52,12 +55,12 @@ fn it_records_the_nodes_named_through_their_restarts_and_lists_serves_and_delete
     relay.ask(&["revoke", "--holder", "ada"]);
     assert_eq!(get(&replay, "desk/recordings"), 403);
 
-    let mut watcher = Watcher::connect(&desk.link);
+    let mut client = TestViewer::connect(&desk.link);
     assert!(!relay.run(&["recordings", "--delete", id, "unknown"]).status.success() && file_of(&entry).exists());
     assert_eq!(relay.ask(&["recordings", "--delete", id])["deleted"], json!([id]));
     let next = wait_for("a new file", || listed("desk").pop());
-    Moment::in_file(&file_of(&next), &server);
-    watcher.until_equal(&server);
+    Checkpoint::in_file(&file_of(&next), &server);
+    client.until_matches_server(&server);
     assert!(!file_of(&entry).exists() && relay.process.terminate().success());
     assert_eq!(relay.ask(&["recordings", "--node", "desk"])["recordings"][0]["finished"], true);
 }
@@ -65,13 +68,15 @@ fn it_records_the_nodes_named_through_their_restarts_and_lists_serves_and_delete
 #[test]
 fn a_still_photograph_is_recorded_once_from_behind_a_narrow_uplink() {
     let size = Size::new(1600, 900);
-    let (relay, server) = (Relay::start(&["--record"]), XServer::start(size));
-    let _stage = Stage::open(&server, &Scene { pictures: vec![photograph(size, 1, 0.0)], steps: Vec::new(), rate: 1 });
-    let (_shaper, link) = Shaper::before(&relay.node_link("desk"), Conditions::at(40_000_000));
+    let relay = Relay::start(&["--record"]);
+    let server = XServer::start(size);
+    let _scene_window =
+        SceneWindow::open(&server, &Scene { pictures: vec![photograph(size, 1, 0.0)], steps: Vec::new(), rate: 1 });
+    let (_shaper, link) = Shaper::before(&relay.node_link("desk"), LinkConditions::at(40_000_000));
     let _share = Share::start(&server.display, &["--relay", &link]);
     let file =
         wait_for("a recording", || relay.ask(&["recordings"])["recordings"][0]["file"].as_str().map(PathBuf::from));
-    Moment::in_file(&file, &server);
+    Checkpoint::in_file(&file, &server);
     let outline = wait_for("the time for a second seek point", || {
         Reader::open(&file, "").and_then(|mut reader| reader.outline()).ok().filter(|outline| outline.duration > 13_000)
     });

@@ -1,9 +1,11 @@
+//! A real browser and its tabs.
+
 use base64::prelude::*;
 use framewire_engine::{Picture, Size};
 use framewire_rig::{BrowserDriver, Host, wait_for};
 use serde_json::{Value, json};
 
-use super::from_png;
+use super::picture::from_png;
 
 pub(crate) struct Browser(BrowserDriver);
 
@@ -50,7 +52,7 @@ pub(crate) struct Tab<'a> {
 }
 
 impl Tab<'_> {
-    /// `command` is one of the driver's that take nothing more.
+    /// Sends a driver command that takes no arguments.
     pub(crate) fn tell(&self, command: &str) -> Value {
         self.browser.ask(json!([command, self.id]))
     }
@@ -60,12 +62,12 @@ impl Tab<'_> {
         self.tell("reload");
     }
 
-    /// A key by its American name.
+    /// Presses a key, named as on a US layout.
     pub(crate) fn press(&self, key: &str) {
         self.browser.ask(json!(["press", self.id, key]));
     }
 
-    /// With the mouse. `count` is 2 for the second click of a double click.
+    /// Clicks an element with the mouse. `count` is 2 for the second click of a double click.
     pub(crate) fn click(&self, id: &str, count: u32) {
         let centre = self.evaluate(&format!(
             "{{ const box = document.getElementById('{id}').getBoundingClientRect(); [box.x + box.width / 2, box.y + box.height / 2] }}"
@@ -83,7 +85,7 @@ impl Tab<'_> {
         self.devtools_at_once(method, [params]);
     }
 
-    /// No call waits for the answer to the one before.
+    /// Sends the calls without waiting for a reply in between.
     pub(crate) fn devtools_at_once<const N: usize>(&self, method: &str, calls: [Value; N]) {
         self.browser.ask(json!(["devtools", self.id, method, calls[..]]));
     }
@@ -99,9 +101,9 @@ impl Tab<'_> {
         self.browser.ask(json!(["evaluate", self.id, script]))
     }
 
-    /// The element's state, once it is in a phase.
+    /// Waits until the element is in `phase`, and returns its state.
     #[track_caller]
-    pub(crate) fn in_phase(&self, phase: &str) -> Value {
+    pub(crate) fn await_phase(&self, phase: &str) -> Value {
         let state = || self.evaluate("document.getElementById('view').state");
         wait_for(&format!("the page to be {phase}"), || Some(state()).filter(|state| state["phase"] == phase))
     }

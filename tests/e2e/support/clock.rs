@@ -1,8 +1,10 @@
+//! A fake wall clock for child processes.
+
 use std::{fs, process::Command};
 
 use tempfile::NamedTempFile;
 
-use super::run;
+use super::command::run;
 
 /// A wall clock that a test sets, through libfaketime. The monotonic clock is left alone, as in a machine that has slept.
 pub(crate) struct WallClock(NamedTempFile);
@@ -14,7 +16,7 @@ impl WallClock {
         clock
     }
 
-    /// Such as `+2h`.
+    /// `offset` is relative to the real time, such as `+2h`.
     pub(crate) fn set(&self, offset: &str) {
         let draft = self.0.path().with_extension("draft");
         fs::write(&draft, offset).and_then(|()| fs::rename(draft, &self.0)).unwrap();

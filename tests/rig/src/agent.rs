@@ -17,7 +17,7 @@ impl Agent {
         Self::under("framewire-tests", link)
     }
 
-    /// The host gives this as its name.
+    /// `host` is the name that the MCP client announces.
     pub fn under(host: &str, link: &str) -> Self {
         Self::of(&binary("framewire"), host, link)
     }
@@ -33,14 +33,14 @@ impl Agent {
         self.answers()
     }
 
-    /// Makes them all at once. Each is the tool's name without `computer_`, and its arguments.
+    /// Starts all the calls at once. Each call is the tool's name without `computer_`, and its arguments.
     pub fn begin<'a>(&mut self, calls: impl IntoIterator<Item = (&'a str, Value)>) {
         let calls = calls.into_iter().map(|(name, arguments)| json!([format!("computer_{name}"), arguments]));
         self.host.write_line(&calls.collect::<Value>().to_string());
     }
 
-    /// The host gives it up after so long.
-    pub fn begin_impatiently(&mut self, name: &str, arguments: Value, milliseconds: u32) {
+    /// Starts a call that the MCP client cancels after `milliseconds`.
+    pub fn begin_with_timeout(&mut self, name: &str, arguments: Value, milliseconds: u32) {
         self.host.write_line(&json!([[format!("computer_{name}"), arguments, milliseconds]]).to_string());
     }
 
@@ -53,7 +53,7 @@ impl Agent {
         self.answers().remove(0)
     }
 
-    /// One that must work.
+    /// Makes a call that must succeed.
     #[track_caller]
     pub fn call(&mut self, name: &str, arguments: Value) -> Value {
         let answer = self.attempt(name, arguments);

@@ -8,13 +8,13 @@ use std::{
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use tempfile::TempDir;
 
-/// Its folder has `ca.pem`, and the last `chain.pem` and `key.pem` that it issued.
-pub struct Authority {
+/// Keeps `ca.pem`, and the last issued `chain.pem` and `key.pem`, in a temporary folder.
+pub struct CertificateAuthority {
     folder: TempDir,
     issuer: CertifiedIssuer<'static, KeyPair>,
 }
 
-impl Default for Authority {
+impl Default for CertificateAuthority {
     fn default() -> Self {
         let mut params = CertificateParams::default();
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
@@ -26,14 +26,16 @@ impl Default for Authority {
     }
 }
 
-impl Authority {
+impl CertificateAuthority {
     pub fn issue(&self, address: &str) {
         self.issue_until(address, SystemTime::now() + Duration::from_secs(86_400));
     }
 
     pub fn issue_until(&self, address: &str, expiry: SystemTime) {
-        let (mut params, key) = (CertificateParams::new([address.into()]).unwrap(), KeyPair::generate().unwrap());
-        (params.not_before, params.not_after) = ((expiry - Duration::from_secs(2 * 86_400)).into(), expiry.into());
+        let mut params = CertificateParams::new([address.into()]).unwrap();
+        let key = KeyPair::generate().unwrap();
+        params.not_before = (expiry - Duration::from_secs(2 * 86_400)).into();
+        params.not_after = expiry.into();
         fs::write(self.file("key.pem"), key.serialize_pem()).unwrap();
         fs::write(self.file("chain.pem"), params.signed_by(&key, &self.issuer).unwrap().pem()).unwrap();
     }

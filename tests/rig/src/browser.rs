@@ -14,10 +14,10 @@ pub struct BrowserDriver {
 }
 
 impl BrowserDriver {
-    /// `arguments` are the script's.
+    /// `arguments` are passed to the driver script.
     pub fn start(host: &Host, arguments: &[&str]) -> Self {
-        let (script, home) =
-            (concat!(env!("CARGO_MANIFEST_DIR"), "/../../viewer/test/browser/driver.mjs"), TempDir::new().unwrap());
+        let script = concat!(env!("CARGO_MANIFEST_DIR"), "/../../viewer/test/browser/driver.mjs");
+        let home = TempDir::new().unwrap();
         let process = Process::start(host.command("node").arg(script).args(arguments).env("HOME", home.path()));
         Self { process: process.into(), _home: home }
     }
@@ -35,17 +35,17 @@ impl BrowserDriver {
         self.process.borrow().descendants_with("--type=renderer")
     }
 
-    /// The most bytes that any of them has had resident.
+    /// The highest peak resident size of any tab, in bytes.
     pub fn peak_tab_memory(&self) -> u64 {
         self.tabs().into_iter().map(|pid| memory_of(pid, "VmHWM:")).max().unwrap()
     }
 
-    /// All of its processes.
+    /// Stops or continues all of the browser's processes.
     pub fn freeze(&self, is_frozen: bool) {
         self.process.borrow().signal_descendants("", if is_frozen { Signal::SIGSTOP } else { Signal::SIGCONT });
     }
 
     pub fn kill(self) {
-        self.process.borrow().kill_descendant("");
+        self.process.borrow().kill_descendants("");
     }
 }

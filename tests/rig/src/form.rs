@@ -1,4 +1,4 @@
-//! A real GTK program to drive, which says what has been done to it.
+//! A real GTK program to drive, which reports its state as JSON.
 
 use std::{cell::RefCell, process::Command};
 
@@ -13,18 +13,18 @@ pub struct Form {
 }
 
 impl Form {
-    /// The system's, which has GTK's bindings.
+    /// The system's Python, which has GTK's bindings.
     pub const PYTHON: &str = "/usr/bin/python3";
     pub const TEXT: (u32, u32) = (200, 100);
     pub const CHECKBOX: (u32, u32) = (440, 30);
-    /// Its handle at 0, and a point past its end.
+    /// The slider's handle at 0, and a point past the slider's end.
     pub const SLIDER: [(u32, u32); 2] = [(13, 220), (410, 220)];
-    /// The top left of its first item, each of which is 30 high.
+    /// The top left of the list's first item. Items are 30 pixels high.
     pub const LIST: (u32, u32) = (420, 60);
-    /// The top left of an area that notes each button, with its place from there.
+    /// The top left of an area that logs each button event, with its offset from this point.
     pub const PAD: (u32, u32) = (0, 260);
 
-    /// `python` has the desktop's environment. It waits until the form fills the monitor at that place.
+    /// `python` has the desktop's environment. Waits until the form fills the monitor at the given area.
     pub fn open(mut python: Command, Rect { x, y, width, height }: Rect) -> Self {
         python
             .arg(concat!(env!("CARGO_MANIFEST_DIR"), "/python/form.py"))
@@ -39,12 +39,12 @@ impl Form {
         form
     }
 
-    /// Its state, as soon as that is as wanted.
+    /// Returns the form's state as soon as `is_wanted` accepts it.
     #[track_caller]
     pub fn until(&self, is_wanted: impl Fn(&Value) -> bool) -> Value {
         let state = &mut *self.state.borrow_mut();
         while !is_wanted(state) {
-            let line = self.process.line_in_time().unwrap_or_else(|| panic!("the form stays at {state}"));
+            let line = self.process.line_or_timeout().unwrap_or_else(|| panic!("the form stays at {state}"));
             *state = serde_json::from_str(&line).unwrap();
         }
         state.clone()

@@ -4,7 +4,7 @@ use std::{ffi::OsStr, process::Command, sync::Arc};
 
 use crate::Process;
 
-/// Holds the namespace open, and says when it has been entered.
+/// Holds the namespace open, and prints a line once it has been entered.
 const HOLD: [&str; 3] = ["sh", "-c", "echo; exec cat"];
 
 #[derive(Clone, Default)]
@@ -58,6 +58,11 @@ impl Host {
         Self { holder: Some(holder.into()) }
     }
 
+    /// Keeps firewall changes away from the machine itself.
+    fn assert_is_namespace(&self) {
+        assert!(self.holder.is_some(), "a test host, not this machine");
+    }
+
     fn pid(&self) -> u32 {
         self.holder.as_ref().expect("a test host, not this machine").id()
     }
@@ -71,7 +76,7 @@ impl Host {
         command
     }
 
-    /// Its words are split at spaces.
+    /// Runs a command that must succeed. `line` is split at spaces.
     pub fn run(&self, line: &str) {
         let mut words = line.split(' ');
         let output = self.command(words.next().unwrap()).args(words).output().unwrap();
@@ -82,20 +87,20 @@ impl Host {
         self.block("meta l4proto udp");
     }
 
-    /// Drops the arriving packets that an nftables expression matches without a word, as a firewall does.
+    /// Silently drops the incoming packets that match an nftables expression, as a firewall does.
     pub fn block(&self, packets: &str) {
-        self.pid();
+        self.assert_is_namespace();
         self.run("nft add table inet rig");
         self.run("nft add chain inet rig arriving { type filter hook input priority 0 ; }");
         self.run(&format!("nft add rule inet rig arriving {packets} drop"));
     }
 
     pub fn unblock(&self) {
-        self.pid();
+        self.assert_is_namespace();
         self.run("nft flush ruleset");
     }
 
-    /// On its cable, packet headers included.
+    /// The bytes sent on the host's cable, packet headers included.
     pub fn bytes_sent(&self) -> u64 {
         let table = std::fs::read_to_string(format!("/proc/{}/net/dev", self.pid())).unwrap();
         let counters = table.lines().find_map(|line| line.trim().strip_prefix("cable:")).unwrap();

@@ -1,4 +1,4 @@
-//! Real X servers, compositors, hosts and processes for tests and benchmarks. Anything amiss is a panic that names it.
+//! Real X servers, compositors, hosts and processes for tests and benchmarks. Any failure panics with its cause.
 
 #![cfg(target_os = "linux")]
 
@@ -6,7 +6,6 @@ mod agent;
 mod authority;
 mod browser;
 mod consent;
-mod easel;
 mod form;
 mod host;
 pub mod load;
@@ -14,42 +13,24 @@ mod monitors;
 mod mutter;
 mod process;
 mod relay;
+mod scene_window;
 mod shaper;
 mod share;
+mod wait;
+mod wayland_window;
 mod x_server;
 
-use std::time::{Duration, Instant};
-
 pub use agent::Agent;
-pub use authority::Authority;
+pub use authority::CertificateAuthority;
 pub use browser::BrowserDriver;
-pub use easel::Easel;
 pub use form::Form;
 pub use host::Host;
-pub use mutter::{Home, Mutter};
+pub use mutter::{Mutter, SessionDir};
 pub use process::{Process, Usage, is_running};
 pub use relay::Relay;
-pub use shaper::{Conditions, Shaper};
+pub use scene_window::SceneWindow;
+pub use shaper::{LinkConditions, Shaper};
 pub use share::{Share, binary, unpacked};
-pub use x_server::{Stage, XServer};
-
-/// Long enough for a browser to start on a busy machine. No test waits this long unless it fails.
-pub const PATIENCE: Duration = Duration::from_secs(60);
-
-/// Asks until there is an answer.
-#[track_caller]
-pub fn wait_for<T>(what: &str, mut ask: impl FnMut() -> Option<T>) -> T {
-    let start = Instant::now();
-    loop {
-        if let Some(answer) = ask() {
-            return answer;
-        }
-        assert!(start.elapsed() < PATIENCE, "gave up waiting for {what}");
-        std::thread::sleep(Duration::from_millis(20));
-    }
-}
-
-#[track_caller]
-pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
-    wait_for(what, || holds().then_some(()));
-}
+pub use wait::{TEST_TIMEOUT, wait_for, wait_until};
+pub use wayland_window::WaylandWindow;
+pub use x_server::XServer;

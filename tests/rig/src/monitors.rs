@@ -57,14 +57,19 @@ impl XServer {
         )
     }
 
-    /// Switches on one of the dummy driver's outputs, or changes it. The first is the main one.
+    /// Switches on one of the dummy driver's outputs, or changes its area. Output 0 is the primary.
     pub fn plug(&self, output: u32, Rect { x, y, width, height }: Rect) {
-        let (mode, name) = (format!("{width}x{height}-{output}"), format!("DUMMY{output}"));
+        let mode = format!("{width}x{height}-{output}");
+        let name = format!("DUMMY{output}");
         let timings = [width, width + 8, width + 16, width + 24, height, height + 1, height + 2, height + 3]
             .map(|at| at.to_string());
         self.run("xrandr", &[&["--newmode", &mode, "60"][..], &timings.each_ref().map(|text| &**text)].concat());
         self.run("xrandr", &["--addmode", &name, &mode]);
-        let place = ["--output", &name, "--mode", &mode, "--pos", &format!("{x}x{y}"), "--primary"];
-        self.run("xrandr", &place[..place.len() - usize::from(output > 0)]);
+        let position = format!("{x}x{y}");
+        let mut arguments = vec!["--output", &name, "--mode", &mode, "--pos", &position];
+        if output == 0 {
+            arguments.push("--primary");
+        }
+        self.run("xrandr", &arguments);
     }
 }

@@ -12,7 +12,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 use tokio::runtime::Runtime;
 
-use crate::{Process, Share, binary, wait_for, wait_until};
+use crate::{Process, wait_for, wait_until};
 
 const REMOTE: &str = "org.gnome.Mutter.RemoteDesktop";
 const CAST: &str = "org.gnome.Mutter.ScreenCast";
@@ -24,10 +24,10 @@ const BUS: &str = r#"<busconfig><type>session</type><listen>unix:path=SOCKET</li
 type Options = HashMap<String, OwnedVariant>;
 
 /// Where a session's sockets and files are.
-pub struct Home(TempDir);
+pub struct SessionDir(TempDir);
 
-impl Home {
-    /// Its bus starts no service by itself.
+impl SessionDir {
+    /// Also starts a session bus, which activates no services.
     pub fn start() -> (Self, Process) {
         let home = Self(TempDir::new().unwrap());
         std::fs::write(home.path("bus.conf"), BUS.replace("SOCKET", home.path("bus").to_str().unwrap())).unwrap();
@@ -61,7 +61,7 @@ impl Home {
         command
     }
 
-    /// And its session manager, which links streams.
+    /// Starts PipeWire and WirePlumber, which links streams. WirePlumber comes first in the result.
     pub fn pipewire(&self) -> [Process; 2] {
         let daemon = Process::start(&mut self.command("pipewire"));
         wait_until("PipeWire", || UnixStream::connect(self.path("pipewire-0")).is_ok());
@@ -69,7 +69,7 @@ impl Home {
     }
 }
 
-/// Its monitors are `Meta-0`, `Meta-1` and so on, from left to right. No two may have the same size.
+/// A headless compositor. The monitors are `Meta-0`, `Meta-1` and so on, from left to right. No two may have the same size.
 pub struct Mutter {
     /// The portal's frontend comes first.
     pub portals: Vec<Process>,
@@ -77,38 +77,44 @@ pub struct Mutter {
     pub pipewire: [Process; 2],
     bus: zbus::Connection,
     runtime: Runtime,
-    /// A remote-desktop session, and its stream of each monitor.
-    hand: (OwnedObjectPath, Vec<OwnedObjectPath>),
-    /// PipeWire's for those streams, in any order.
+    /// The remote-desktop session through which the rig moves the pointer.
+    input_session: OwnedObjectPath,
+    /// That session's stream for each monitor.
+    input_streams: Vec<OwnedObjectPath>,
+    /// PipeWire's nodes for those streams, in any order.
     pub(crate) nodes: Vec<u32>,
     pub(crate) sizes: Vec<Size>,
     _daemon: Process,
-    pub home: Home,
+    pub home: SessionDir,
 }
 
 impl Mutter {
     pub fn start(monitors: &[Size]) -> Self {
-        let (home, daemon) = Home::start();
-        let (pipewire, mut command) = (home.pipewire(), home.command("mutter"));
+        let (home, daemon) = SessionDir::start();
+        let pipewire = home.pipewire();
+        let mut command = home.command("mutter");
         command.env_remove("WAYLAND_DISPLAY").args(["--headless", "--wayland", "--no-x11", "--sm-disable"]);
         let compositor = Process::start(command.args(monitors.iter().map(|size| format!("--virtual-monitor={size}"))));
         let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
         let address = format!("unix:path={}", home.path("bus").display());
         let bus = runtime.block_on(async { Builder::address(&*address).build().await }).unwrap();
-        let (portals, hand, nodes) = Default::default();
+
         let mut mutter = Self {
-            portals,
+            portals: Vec::new(),
             compositor,
             pipewire,
             bus,
             runtime,
-            hand,
-            nodes,
+            input_session: OwnedObjectPath::default(),
+            input_streams: Vec::new(),
+            nodes: Vec::new(),
             sizes: monitors.into(),
             _daemon: daemon,
             home,
         };
-        [REMOTE, CAST].into_iter().for_each(|name| mutter.await_name(name));
+        for name in [REMOTE, CAST] {
+            mutter.await_name(name);
+        }
         for (program, name) in [
             ("xdg-permission-store", "org.freedesktop.impl.portal.PermissionStore"),
             ("xdg-desktop-portal-gnome", "org.freedesktop.impl.portal.desktop.gnome"),
@@ -117,7 +123,7 @@ impl Mutter {
             mutter.await_name(name);
         }
         mutter.start_portal();
-        mutter.take_pointer(monitors.len());
+        mutter.start_input_session(monitors.len());
         mutter
     }
 
@@ -137,7 +143,7 @@ impl Mutter {
         wait_until(name, || ask().body().deserialize().unwrap());
     }
 
-    fn take_pointer(&mut self, monitors: usize) {
+    fn start_input_session(&mut self, monitors: usize) {
         let path = |reply: Message| reply.body().deserialize::<OwnedObjectPath>().unwrap();
         let session =
             path(self.call(REMOTE, "/org/gnome/Mutter/RemoteDesktop", &format!("{REMOTE}.CreateSession"), &()));
@@ -157,13 +163,14 @@ impl Mutter {
                 &(format!("Meta-{number}"), Options::new()),
             ))
         };
-        self.hand = (session, (0..monitors).map(record).collect());
-        self.tell_hand("Start", &());
+        self.input_streams = (0..monitors).map(record).collect();
+        self.input_session = session;
+        self.call_input_session("Start", &());
         self.nodes = wait_for("the streams", || Some(self.streams()).filter(|nodes| nodes.len() == monitors));
         self.move_pointer(0, 0, 0);
     }
 
-    /// PipeWire's nodes for them, from the oldest on.
+    /// PipeWire's video stream nodes, oldest first.
     fn streams(&self) -> Vec<u32> {
         let dump: Vec<Value> =
             serde_json::from_slice(&self.home.command("pw-dump").output().unwrap().stdout).unwrap_or_default();
@@ -176,26 +183,9 @@ impl Mutter {
         streams.iter().map(|node| node["object.id"].as_u64().unwrap() as u32).collect()
     }
 
-    /// As the shell's button to stop sharing does. Mutter alone has no such button.
+    /// Does what GNOME Shell's button to stop sharing does. Mutter alone has no such button.
     pub fn end_newest_stream(&self) {
         self.home.command("pw-cli").args(["destroy", &self.streams().pop().unwrap().to_string()]).output().unwrap();
-    }
-
-    /// Starts `framewire share` here, and allows it so many monitors. DISPLAY is set, as XWayland would.
-    pub fn share(&self, monitors: u32) -> Share {
-        self.share_while(&[], || self.answer_dialog(monitors))
-    }
-
-    /// The same with both monitors, and with control and pasting.
-    pub fn share_with_input(&self) -> Share {
-        self.share_while(&["--allow", "control,paste"], || self.answer_remote_dialog(true))
-    }
-
-    fn share_while(&self, arguments: &[&str], answer: impl FnOnce() + Send) -> Share {
-        std::thread::scope(|scope| {
-            scope.spawn(answer);
-            Share::with(self.home.command(binary("framewire")), TempDir::new().unwrap(), ":0", arguments)
-        })
     }
 
     /// Moves each monitor to a place.
@@ -219,16 +209,21 @@ impl Mutter {
         );
     }
 
-    fn tell_hand(&self, method: &str, body: &(impl Serialize + DynamicType)) {
-        self.call(REMOTE, &self.hand.0, &format!("{REMOTE}.Session.{method}"), body);
+    fn call_input_session(&self, method: &str, body: &(impl Serialize + DynamicType)) {
+        self.call(REMOTE, &self.input_session, &format!("{REMOTE}.Session.{method}"), body);
     }
 
     pub fn move_pointer(&self, monitor: usize, x: u32, y: u32) {
-        self.tell_hand("NotifyPointerMotionAbsolute", &(self.hand.1[monitor].as_str(), f64::from(x), f64::from(y)));
+        self.call_input_session(
+            "NotifyPointerMotionAbsolute",
+            &(self.input_streams[monitor].as_str(), f64::from(x), f64::from(y)),
+        );
     }
 
     pub fn click(&self, monitor: usize, x: u32, y: u32) {
         self.move_pointer(monitor, x, y);
-        [true, false].into_iter().for_each(|is_down| self.tell_hand("NotifyPointerButton", &(LEFT_BUTTON, is_down)));
+        for is_down in [true, false] {
+            self.call_input_session("NotifyPointerButton", &(LEFT_BUTTON, is_down));
+        }
     }
 }

@@ -18,7 +18,7 @@ use nix::{
 };
 use tempfile::NamedTempFile;
 
-use crate::{PATIENCE, wait_for};
+use crate::{TEST_TIMEOUT, wait_for};
 
 /// Whether a process exists and has not ended.
 pub fn is_running(pid: u32) -> bool {
@@ -26,17 +26,17 @@ pub fn is_running(pid: u32) -> bool {
         .is_ok_and(|stat| !stat.rsplit(") ").next().unwrap().starts_with('Z'))
 }
 
-/// In bytes.
+/// A field of `/proc/PID/status`, in bytes.
 pub(crate) fn memory_of(pid: u32, label: &str) -> u64 {
     let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
     let line = status.lines().find(|line| line.starts_with(label)).unwrap();
     1024 * line.split_whitespace().nth(1).unwrap().parse::<u64>().unwrap()
 }
 
-/// What a process holds at one moment.
+/// A sample of a process's resources.
 #[derive(Clone, Copy, Debug)]
 pub struct Usage {
-    /// Resident bytes, without those of files: the system takes these back at will, which would hide growth.
+    /// Resident bytes, excluding file-backed pages: the kernel reclaims those at any time, which would hide growth.
     pub memory: u64,
     pub descriptors: u64,
     pub threads: u64,
@@ -59,13 +59,21 @@ pub struct Process {
 
 impl Process {
     pub fn start(command: &mut Command) -> Self {
-        let (name, stderr) = (command.get_program().to_string_lossy().into_owned(), NamedTempFile::new().unwrap());
+        let name = command.get_program().to_string_lossy().into_owned();
+        let stderr = NamedTempFile::new().unwrap();
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(stderr.reopen().unwrap()).process_group(0);
-        let spawned = framewire_sys::end_with_this_thread(command).spawn();
+        let spawned = framewire_sys::terminate_on_thread_exit(command).spawn();
         let mut child =
             spawned.unwrap_or_else(|error| panic!("{name} does not start ({error}); scripts/test installs it"));
-        let ((sender, lines), stdout) = (mpsc::channel(), BufReader::new(child.stdout.take().unwrap()));
-        std::thread::spawn(move || stdout.lines().map_while(Result::ok).try_for_each(|line| sender.send(line)));
+        let (sender, lines) = mpsc::channel();
+        let stdout = BufReader::new(child.stdout.take().unwrap());
+        std::thread::spawn(move || {
+            for line in stdout.lines().map_while(Result::ok) {
+                if sender.send(line).is_err() {
+                    break;
+                }
+            }
+        });
         Self { child, name, lines: lines.into(), stderr }
     }
 
@@ -77,24 +85,24 @@ impl Process {
         Pid::from_raw(self.id() as i32)
     }
 
-    /// The next line on its stdout; `None` if it has closed that.
+    /// The next line of stdout, or `None` once stdout is closed.
     pub fn try_line(&self) -> Option<String> {
-        match self.lines.lock().unwrap().recv_timeout(PATIENCE) {
+        match self.lines.lock().unwrap().recv_timeout(TEST_TIMEOUT) {
             Err(mpsc::RecvTimeoutError::Timeout) => panic!("{} printed no further line", self.name),
             line => line.ok(),
         }
     }
 
-    /// `None` if none comes.
-    pub(crate) fn line_in_time(&self) -> Option<String> {
-        self.lines.lock().unwrap().recv_timeout(PATIENCE).ok()
+    /// The next line of stdout, or `None` on a timeout too.
+    pub(crate) fn line_or_timeout(&self) -> Option<String> {
+        self.lines.lock().unwrap().recv_timeout(TEST_TIMEOUT).ok()
     }
 
     pub fn line(&self) -> String {
         self.try_line().unwrap_or_else(|| panic!("{} has ended", self.name))
     }
 
-    /// In one write, so that a reader never wakes between the line and its end.
+    /// Uses a single write, so that the reader never wakes between the text and its newline.
     pub fn write_line(&mut self, line: &str) {
         self.child.stdin.as_mut().unwrap().write_all(format!("{line}\n").as_bytes()).unwrap();
     }
@@ -138,7 +146,7 @@ impl Process {
         wait_for(&format!("{} to end", self.name), || self.child.try_wait().unwrap())
     }
 
-    /// Its children, theirs, and so on.
+    /// The process ids of all descendants.
     pub fn descendants(&self) -> Vec<u32> {
         let parent_of = |pid: u32| -> Option<u32> {
             fs::read_to_string(format!("/proc/{pid}/stat")).ok()?.rsplit(") ").next()?.split(' ').nth(1)?.parse().ok()
@@ -150,7 +158,7 @@ impl Process {
         .collect()
     }
 
-    /// Those whose command line holds `words`. There must be some.
+    /// The descendants whose command line contains `words`. Panics if there are none.
     pub(crate) fn descendants_with(&self, words: &str) -> Vec<u32> {
         let is_meant = |pid: &u32| {
             fs::read_to_string(format!("/proc/{pid}/cmdline")).is_ok_and(|line| line.replace('\0', " ").contains(words))
@@ -161,14 +169,16 @@ impl Process {
     }
 
     pub(crate) fn signal_descendants(&self, words: &str, signal: Signal) {
-        self.descendants_with(words).into_iter().for_each(|pid| _ = kill(Pid::from_raw(pid as i32), signal));
+        for pid in self.descendants_with(words) {
+            _ = kill(Pid::from_raw(pid as i32), signal);
+        }
     }
 
-    pub fn kill_descendant(&self, words: &str) {
+    pub fn kill_descendants(&self, words: &str) {
         self.signal_descendants(words, Signal::SIGKILL);
     }
 
-    /// Of all its threads, living or ended.
+    /// The CPU time of all threads, including those that have ended.
     pub fn cpu_time(&self) -> Duration {
         let clock = nix::time::clock_getcpuclockid(self.pid());
         clock.and_then(nix::time::clock_gettime).unwrap().into()
@@ -179,7 +189,7 @@ impl Process {
         threads.filter_map(|thread| Some(fs::read_to_string(thread.path().join("comm")).ok()?.trim().into())).collect()
     }
 
-    /// The most bytes that it has had resident.
+    /// The peak resident size, in bytes.
     pub fn peak_memory(&self) -> u64 {
         memory_of(self.id(), "VmHWM:")
     }
@@ -187,8 +197,9 @@ impl Process {
 
 impl Drop for Process {
     fn drop(&mut self) {
-        let (group, start) = (self.pid(), Instant::now());
-        // Asked first, so that an X server removes its socket and a browser its profile.
+        let group = self.pid();
+        let start = Instant::now();
+        // SIGTERM comes first, so that an X server removes its socket and a browser its profile.
         while matches!(self.child.try_wait(), Ok(None)) {
             _ = killpg(group, if start.elapsed().as_secs() < 5 { Signal::SIGTERM } else { Signal::SIGKILL });
             _ = killpg(group, Signal::SIGCONT);

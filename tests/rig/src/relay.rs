@@ -7,10 +7,10 @@ use tempfile::TempDir;
 
 use crate::{Host, Process, binary};
 
-/// Its state is in a folder that outlives it.
+/// The state folder outlives the process, so that the relay can be restarted.
 pub struct Relay {
     pub process: Process,
-    /// Where it listens, as `HOST:PORT`.
+    /// The listening address, as `HOST:PORT`.
     pub address: String,
     pub state: TempDir,
     host: Host,
@@ -35,12 +35,12 @@ impl Relay {
         Self { address, process, state, host: host.clone() }
     }
 
-    /// Once it has ended.
+    /// Starts a relay that has ended again, with the same address and state.
     pub fn again(self, arguments: &[&str]) -> Self {
         Self::on(&self.host, &self.address, self.state, arguments)
     }
 
-    /// The same, in place.
+    /// Like [`Self::again`], in place.
     pub fn restart(&mut self, arguments: &[&str]) {
         let state = std::mem::replace(&mut self.state, TempDir::new().unwrap());
         *self = Self::on(&self.host, &self.address, state, arguments);
@@ -51,7 +51,7 @@ impl Relay {
         command.args(arguments).arg("--state-dir").arg(self.state.path()).output().unwrap()
     }
 
-    /// What a command that must work prints under `--json`.
+    /// Runs a command that must succeed, and returns its `--json` output.
     #[track_caller]
     pub fn ask(&self, arguments: &[&str]) -> Value {
         let output = self.run(&[arguments, &["--json"]].concat());

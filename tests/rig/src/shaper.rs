@@ -1,4 +1,4 @@
-//! A bad link on loopback: it carries one client's UDP to a server and back, at a rate, with delay and loss.
+//! A link emulator on loopback: forwards one client's UDP to a server and back, with a rate limit, delay and loss.
 
 use std::{
     net::{SocketAddr, UdpSocket},
@@ -7,12 +7,13 @@ use std::{
     time::{Duration, Instant},
 };
 
-/// Packets that would wait longer than this at the narrowest point are dropped.
-const QUEUE: Duration = Duration::from_millis(250);
-const HEADERS: usize = 28;
+/// Packets that would wait longer than this at the bottleneck are dropped.
+const MAX_QUEUE_DELAY: Duration = Duration::from_millis(250);
+/// IPv4 and UDP.
+const HEADER_BYTES: usize = 28;
 
 #[derive(Clone, Copy, Debug)]
-pub struct Conditions {
+pub struct LinkConditions {
     /// Bits a second, each way.
     pub rate: u64,
     pub round_trip: Duration,
@@ -20,7 +21,7 @@ pub struct Conditions {
     pub loss: f64,
 }
 
-impl Conditions {
+impl LinkConditions {
     /// With a round trip of 60 ms, and no loss.
     pub fn at(rate: u64) -> Self {
         Self { rate, round_trip: Duration::from_millis(60), loss: 0.0 }
@@ -28,31 +29,31 @@ impl Conditions {
 }
 
 struct State {
-    conditions: Conditions,
+    conditions: LinkConditions,
     client: Option<SocketAddr>,
-    carried_to_client: u64,
+    bytes_to_client: u64,
 }
 
-/// Its threads end soon after it is dropped.
+/// The forwarding threads end soon after the shaper is dropped.
 pub struct Shaper {
     pub address: SocketAddr,
     state: Arc<Mutex<State>>,
 }
 
 impl Shaper {
-    pub fn start(server: &str, conditions: Conditions) -> Self {
+    pub fn start(server: &str, conditions: LinkConditions) -> Self {
         let server: SocketAddr = server.parse().unwrap();
         assert!(server.ip().is_loopback());
-        let [near, far] = [(); 2].map(|()| Arc::new(UdpSocket::bind((server.ip(), 0)).unwrap()));
-        let state = Arc::new(Mutex::new(State { conditions, client: None, carried_to_client: 0 }));
-        let address = near.local_addr().unwrap();
-        carry(near.clone(), far.clone(), Some(server), Arc::downgrade(&state));
-        carry(far, near, None, Arc::downgrade(&state));
+        let [client_side, server_side] = [(); 2].map(|()| Arc::new(UdpSocket::bind((server.ip(), 0)).unwrap()));
+        let state = Arc::new(Mutex::new(State { conditions, client: None, bytes_to_client: 0 }));
+        let address = client_side.local_addr().unwrap();
+        forward(client_side.clone(), server_side.clone(), Some(server), Arc::downgrade(&state));
+        forward(server_side, client_side, None, Arc::downgrade(&state));
         Self { address, state }
     }
 
-    /// In front of the relay that a link names. Returns the link through it.
-    pub fn before(link: &str, conditions: Conditions) -> (Self, String) {
+    /// Starts a shaper in front of the relay that `link` names. Also returns a link that goes through the shaper.
+    pub fn before(link: &str, conditions: LinkConditions) -> (Self, String) {
         let relay = link.split('/').nth(2).unwrap();
         let shaper = Self::start(relay, conditions);
         let link = link.replacen(relay, &shaper.address.to_string(), 1);
@@ -60,18 +61,18 @@ impl Shaper {
     }
 
     /// In bytes, with headers.
-    pub fn carried_to_client(&self) -> u64 {
-        self.state.lock().unwrap().carried_to_client
+    pub fn bytes_to_client(&self) -> u64 {
+        self.state.lock().unwrap().bytes_to_client
     }
 
-    pub fn set(&self, conditions: Conditions) {
+    pub fn set(&self, conditions: LinkConditions) {
         self.state.lock().unwrap().conditions = conditions;
     }
 }
 
-/// One direction: to the server if it is given, or else to the client.
-fn carry(from: Arc<UdpSocket>, to: Arc<UdpSocket>, server: Option<SocketAddr>, state: Weak<Mutex<State>>) {
-    let (line, arriving) = mpsc::channel::<(Instant, SocketAddr, Vec<u8>)>();
+/// Forwards one direction: to `server` if given, or else to the client.
+fn forward(from: Arc<UdpSocket>, to: Arc<UdpSocket>, server: Option<SocketAddr>, state: Weak<Mutex<State>>) {
+    let (delay_queue, arriving) = mpsc::channel::<(Instant, SocketAddr, Vec<u8>)>();
     thread::spawn(move || {
         for (due, target, packet) in arriving {
             thread::sleep(due.saturating_duration_since(Instant::now()));
@@ -80,21 +81,33 @@ fn carry(from: Arc<UdpSocket>, to: Arc<UdpSocket>, server: Option<SocketAddr>, s
     });
     from.set_read_timeout(Some(Duration::from_millis(200))).unwrap();
     thread::spawn(move || {
-        let (mut dice, mut free_at, mut buffer) =
-            (fastrand::Rng::with_seed(server.is_some().into()), Instant::now(), [0; 1472]);
+        let mut rng = fastrand::Rng::with_seed(server.is_some().into());
+        let mut free_at = Instant::now();
+        let mut buffer = [0; 1472];
         loop {
-            let (received, now) = (from.recv_from(&mut buffer), Instant::now());
+            let received = from.recv_from(&mut buffer);
+            let now = Instant::now();
             let Some(state) = state.upgrade() else { return };
-            let (Ok((length, sender)), state) = (received, &mut *state.lock().unwrap()) else { continue };
+            let Ok((length, sender)) = received else { continue };
+            let mut state = state.lock().unwrap();
             if server.is_some() {
                 state.client = Some(sender);
             }
-            let Conditions { rate, round_trip, loss } = state.conditions;
-            if let Some(target) = server.or(state.client).filter(|_| free_at < now + QUEUE && dice.f64() >= loss) {
-                free_at = free_at.max(now) + Duration::from_secs_f64((8 * (length + HEADERS)) as f64 / rate as f64);
-                state.carried_to_client += if server.is_none() { (length + HEADERS) as u64 } else { 0 };
-                _ = line.send((free_at + round_trip / 2, target, buffer[..length].into()));
+            let LinkConditions { rate, round_trip, loss } = state.conditions;
+            let Some(target) = server.or(state.client) else { continue };
+            if free_at >= now + MAX_QUEUE_DELAY {
+                continue;
             }
+            let is_lost = rng.f64() < loss;
+            if is_lost {
+                continue;
+            }
+            let bytes = length + HEADER_BYTES;
+            free_at = free_at.max(now) + Duration::from_secs_f64((8 * bytes) as f64 / rate as f64);
+            if server.is_none() {
+                state.bytes_to_client += bytes as u64;
+            }
+            _ = delay_queue.send((free_at + round_trip / 2, target, buffer[..length].into()));
         }
     });
 }

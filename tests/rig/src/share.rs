@@ -25,7 +25,7 @@ pub fn unpacked(name: &str) -> PathBuf {
 
 pub struct Share {
     pub process: Process,
-    /// Its first line.
+    /// The `ready` event, which is the first line of output.
     pub ready: Value,
     pub link: String,
     pub state: TempDir,
@@ -56,7 +56,7 @@ impl Share {
         Self { link: ready["watch_url"].as_str().unwrap().into(), process, ready, state }
     }
 
-    /// Stops it, and starts another with the same state folder and address.
+    /// Stops this share, and starts another with the same state folder and address.
     pub fn restart(mut self, display: &str, arguments: &[&str]) -> Self {
         if !self.process.has_ended() {
             self.process.terminate();
@@ -77,7 +77,7 @@ impl Share {
         self.ready[format!("{bearer}_url")].as_str().unwrap()
     }
 
-    /// Its `HOST:PORT`.
+    /// The relay's `HOST:PORT`.
     pub fn address(&self) -> &str {
         self.link.split('/').nth(2).unwrap()
     }

@@ -1,4 +1,4 @@
-//! A real X server, its pixels, and a window that scenes are painted in.
+//! A real X server, and access to its pixels and input state.
 
 use std::{
     ffi::OsStr,
@@ -7,12 +7,10 @@ use std::{
     sync::atomic::{AtomicU32, Ordering},
 };
 
-use framewire_codec::{Picture, Rect, Size, View};
-use framewire_scenes::{Blit, Scene};
+use framewire_codec::{Picture, Size, View};
 use x11rb::{
-    COPY_DEPTH_FROM_PARENT, COPY_FROM_PARENT,
     connection::Connection,
-    protocol::xproto::{ConnectionExt, CreateGCAux, CreateWindowAux, ImageFormat, WindowClass},
+    protocol::xproto::{ConnectionExt, CreateGCAux, ImageFormat},
     rust_connection::RustConnection,
     wrapper::ConnectionExt as _,
 };
@@ -63,7 +61,7 @@ impl XServer {
         Process::start(self.command(program).args(arguments))
     }
 
-    /// Runs a program on it to the end, and returns what it printed.
+    /// Runs a program on this display to completion, and returns its stdout.
     pub fn run(&self, program: &str, arguments: &[&str]) -> String {
         let output =
             self.command(program).args(arguments).output().unwrap_or_else(|error| panic!("{program}: {error}"));
@@ -73,7 +71,8 @@ impl XServer {
 
     /// The whole screen, read plainly. A channel of other than 8 bits is scaled.
     pub fn pixels(&self) -> Picture {
-        let (screen, root) = (&self.x.setup().roots[0], self.x.get_geometry(self.root()).unwrap().reply().unwrap());
+        let screen = &self.x.setup().roots[0];
+        let root = self.x.get_geometry(self.root()).unwrap().reply().unwrap();
         let visual = screen
             .allowed_depths
             .iter()
@@ -114,7 +113,7 @@ impl XServer {
         keys + (u16::from(self.x.query_pointer(self.root()).unwrap().reply().unwrap().mask) >> 8 & 31).count_ones()
     }
 
-    /// Closes the connection of every other client that has made something.
+    /// Closes the connection of every other client that has created a resource.
     pub fn drop_clients(&self) {
         let setup = self.x.setup();
         let bases = (1..32).map(|client| client * (setup.resource_id_mask + 1));
@@ -129,7 +128,7 @@ impl XServer {
         (pointer.root_x, pointer.root_y)
     }
 
-    /// Openbox, once it is ready.
+    /// Starts Openbox, and waits until it is ready.
     pub fn manage_windows(&self) -> Process {
         let manager = self.launch("openbox", &["--sm-disable", "--startup", "echo"]);
         manager.line();
@@ -141,11 +140,14 @@ impl XServer {
     }
 }
 
-fn put(x: &RustConnection, target: u32, pixels: View<'_>, left: u32, top: u32) {
-    let (gc, rows) = (x.generate_id().unwrap(), pixels.rows().collect::<Vec<_>>());
+pub(crate) fn put(x: &RustConnection, target: u32, pixels: View<'_>, left: u32, top: u32) {
+    let gc = x.generate_id().unwrap();
+    let rows = pixels.rows().collect::<Vec<_>>();
     x.create_gc(gc, target, &CreateGCAux::new()).unwrap();
     for (band, y) in rows.chunks(64).zip((top as i16..).step_by(64)) {
-        let (width, height, band) = (pixels.size().width as u16, band.len() as u16, band.concat());
+        let width = pixels.size().width as u16;
+        let height = band.len() as u16;
+        let band = band.concat();
         x.put_image(
             ImageFormat::Z_PIXMAP,
             target,
@@ -161,69 +163,4 @@ fn put(x: &RustConnection, target: u32, pixels: View<'_>, left: u32, top: u32) {
         .unwrap();
     }
     x.free_gc(gc).unwrap();
-}
-
-/// A window at the screen's origin, painted from a back buffer as toolkits do.
-pub struct Stage {
-    x: RustConnection,
-    window: u32,
-    back: u32,
-    gc: u32,
-    pixmaps: Vec<u32>,
-    size: Size,
-}
-
-impl Stage {
-    /// Shows the scene's opening screen.
-    pub fn open(server: &XServer, scene: &Scene) -> Self {
-        Self::open_at(server, scene, 0)
-    }
-
-    /// The same, so far from the left.
-    pub fn open_at(server: &XServer, scene: &Scene, left: u32) -> Self {
-        let (x, size, root) = (x11rb::connect(Some(&server.display)).unwrap().0, scene.size(), server.root());
-        let [window, back, gc] = [(); 3].map(|()| x.generate_id().unwrap());
-        let (width, height, options) =
-            (size.width as u16, size.height as u16, CreateWindowAux::new().override_redirect(1));
-        x.create_window(
-            COPY_DEPTH_FROM_PARENT,
-            window,
-            root,
-            left as i16,
-            0,
-            width,
-            height,
-            0,
-            WindowClass::INPUT_OUTPUT,
-            COPY_FROM_PARENT,
-            &options,
-        )
-        .unwrap();
-        x.create_pixmap(24, back, root, width, height).unwrap();
-        x.create_gc(gc, root, &CreateGCAux::new().graphics_exposures(0)).unwrap();
-        x.map_window(window).unwrap();
-        let mut stage = Self { x, window, back, gc, pixmaps: Vec::new(), size };
-        stage.pixmaps = scene.pictures.iter().map(|picture| stage.upload(picture)).collect();
-        stage.paint(&[Blit { picture: 0, from: size.rect(), to: size.rect() }], false);
-        stage
-    }
-
-    fn upload(&self, picture: &Picture) -> u32 {
-        let (pixmap, width) = (self.x.generate_id().unwrap(), picture.size().width as u16);
-        self.x.create_pixmap(24, pixmap, self.window, width, picture.size().height as u16).unwrap();
-        put(&self.x, pixmap, picture.view(), 0, 0);
-        pixmap
-    }
-
-    /// With `whole_screen`, all of it is repainted, as under some compositors.
-    pub fn paint(&self, step: &[Blit], whole_screen: bool) {
-        let copy = |source, target, from: Rect, to: Rect| {
-            let [from_x, from_y, x, y] = [from.x, from.y, to.x, to.y].map(|at| at as i16);
-            self.x.copy_area(source, target, self.gc, from_x, from_y, x, y, to.width as u16, to.height as u16).unwrap();
-        };
-        step.iter().for_each(|blit| copy(self.pixmaps[blit.picture], self.back, blit.from, blit.to));
-        let damage = if whole_screen { self.size.rect() } else { Blit::bounds(step) };
-        copy(self.back, self.window, damage, damage);
-        self.x.sync().unwrap();
-    }
 }

@@ -1,8 +1,8 @@
 import { emptyRect, type Rect } from "./format.ts";
 
 export const MAX_BOXES = 8;
-/** Painting this many pixels for nothing costs about as much as one more call to the canvas. */
-const SPARE_PIXELS = 4096;
+/** Painting this many unchanged pixels costs about as much as one more canvas call. */
+const MERGE_THRESHOLD_PIXELS = 4096;
 
 /** What changed since the last paint, as a few boxes that cover it. */
 export class Damage {
@@ -12,23 +12,23 @@ export class Damage {
 
   add(rect: Rect): void {
     let best = -1;
-    let leastWaste = this.count === MAX_BOXES ? Number.POSITIVE_INFINITY : SPARE_PIXELS;
+    let minWaste = this.count === MAX_BOXES ? Number.POSITIVE_INFINITY : MERGE_THRESHOLD_PIXELS;
     for (let index = 0; index < this.count; index++) {
       const wasted = waste(this.boxes[index], rect);
-      if (wasted < leastWaste) {
+      if (wasted < minWaste) {
         best = index;
-        leastWaste = wasted;
+        minWaste = wasted;
       }
     }
     if (best < 0) assign(this.boxes[this.count++], rect);
     else extend(this.boxes[best], rect);
   }
 
-  /** Joins boxes that have grown into each other, so that little is painted twice. */
-  settle(): void {
+  /** Merges boxes that have grown to overlap, so that little is painted twice. */
+  coalesce(): void {
     for (let first = 0; first < this.count; first++) {
       for (let second = first + 1; second < this.count; second++) {
-        if (waste(this.boxes[first], this.boxes[second]) >= SPARE_PIXELS) continue;
+        if (waste(this.boxes[first], this.boxes[second]) >= MERGE_THRESHOLD_PIXELS) continue;
         extend(this.boxes[first], this.boxes[second]);
         assign(this.boxes[second], this.boxes[--this.count]);
         first = -1;
@@ -42,7 +42,7 @@ export class Damage {
   }
 }
 
-/** How many more pixels one box around both has than the two apart. */
+/** The area of the bounding box of both rects, minus their own areas. */
 function waste(a: Rect, b: Rect): number {
   const width = Math.max(a.x + a.width, b.x + b.width) - Math.min(a.x, b.x);
   const height = Math.max(a.y + a.height, b.y + b.height) - Math.min(a.y, b.y);

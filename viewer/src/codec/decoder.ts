@@ -6,31 +6,34 @@ import type { Pixels } from "./picture.ts";
 import { Surface } from "./surface.ts";
 import { ZstdStream } from "./zstd.ts";
 
-/** Turns updates into a picture. It knows nothing of the DOM or the network. */
+/** Decodes updates into a picture, independently of the DOM and the network. */
 export class UpdateDecoder {
-  /** Grows with each update, until whoever paints clears it. */
+  /** Accumulates with each update, until the painter clears it. */
   readonly damage = new Damage();
   private readonly scripts: ZstdStream;
-  private photos: ZstdStream | undefined;
+  private readonly photos: ZstdStream;
   private surface: Surface | null = null;
   private lastVideo: VideoChunk | null = null;
 
-  /** `zstd` comes from `loadZstd`. */
+  /** `zstd` is the compiled wasm module for `ZstdStream`. */
   constructor(
-    private readonly zstd: WebAssembly.Module,
+    zstd: WebAssembly.Module,
     private readonly decoders: LossyDecoders,
   ) {
     this.scripts = new ZstdStream(zstd);
+    this.photos = new ZstdStream(zstd);
   }
 
   /**
-   * Applies one update and gives the picture, which later updates change in place. Wait for each before the next. After
-   * an error, only a keyframe decodes.
+   * Applies one update and returns the picture, which later updates change in place. Await each call before the next.
+   * After an error, only a keyframe decodes.
    */
   async decode(update: Bytes): Promise<Pixels> {
     try {
       const reader = new Reader(update);
-      const surface = this.readHeader(reader);
+      const flags = reader.byte();
+      const surface = this.readHeader(flags, reader);
+      if (flags & FLAG_NEW_STREAM) await this.scripts.restart();
       const script = this.readScript(reader, surface.picture);
       const attachments = reader.take(reader.remaining);
       let lossy: Pixels[] = [];
@@ -39,6 +42,7 @@ export class UpdateDecoder {
         surface.reader.run(script, attachments, found);
         this.lastVideo = found.chunk ?? this.lastVideo;
         lossy = await found.decode(this.decoders);
+        if (found.hasPhoto) await this.photos.restart();
       }
       surface.apply(script, attachments, lossy);
       return surface.picture;
@@ -48,12 +52,10 @@ export class UpdateDecoder {
     }
   }
 
-  private readHeader(reader: Reader): Surface {
-    const flags = reader.byte();
+  private readHeader(flags: number, reader: Reader): Surface {
     if (flags === (FLAG_KEYFRAME | FLAG_NEW_STREAM)) this.readKeyframe(reader);
     else if (flags !== 0 && flags !== FLAG_NEW_STREAM) throw new FormatError(`an update has the flags ${flags}`);
     if (!this.surface) throw new FormatError("an update came before any keyframe");
-    if (flags & FLAG_NEW_STREAM) this.scripts.restart();
     return this.surface;
   }
 
@@ -66,19 +68,21 @@ export class UpdateDecoder {
     }
     if (slots > MAX_SLOTS) throw new FormatError(`a cache cannot have ${slots} slots`);
     this.lastVideo = null;
-    if (this.surface?.restart(width, height, slots)) return;
-    this.surface = new Surface(width | 0, height | 0, slots, this.damage, (frame, size) => {
-      this.photos ??= new ZstdStream(this.zstd);
-      return this.photos.frame(frame, size);
-    });
+    if (this.surface?.hasShape(width, height, slots)) {
+      this.surface.restart();
+      return;
+    }
+    this.surface = new Surface(width | 0, height | 0, slots, this.damage, (frame, size) =>
+      this.photos.decompressFrame(frame, size),
+    );
   }
 
   private readScript(reader: Reader, picture: Pixels): Bytes {
     const size = reader.uint();
-    const piece = reader.bytes();
+    const chunk = reader.bytes();
     if (size > maxUpdateBytes(picture.words.length)) throw new FormatError(`a script of ${size} bytes is too large`);
-    if (size > 0) return this.scripts.piece(piece, size);
-    if (piece.length > 0) throw new FormatError("an empty script has bytes");
-    return piece;
+    if (size > 0) return this.scripts.decompressChunk(chunk, size);
+    if (chunk.length > 0) throw new FormatError("an empty script has bytes");
+    return chunk;
   }
 }

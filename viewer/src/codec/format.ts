@@ -10,7 +10,7 @@ export const MAX_SIDE = 16_384;
 export const MAX_AREA = 2 ** 26;
 export const MAX_SLOTS = 8192;
 export const MAX_MOVE_RECTS = 1024;
-export const MAX_WINDOW = 8 * 2 ** 20;
+export const MAX_WINDOW_BYTES = 8 * 2 ** 20;
 /** How many times over one script may cover the picture's tiles. */
 export const MAX_COVERAGE = 8;
 /** A video frame exceeds its area by less than this. */
@@ -42,7 +42,7 @@ export function isKeyframe(update: Uint8Array): boolean {
   return update.length > 0 && (update[0] & FLAG_KEYFRAME) !== 0;
 }
 
-/** The pixels that a keyframe's decoder will hold. Its first part is enough to tell. */
+/** The area of the picture that a keyframe declares. The keyframe's first part is sufficient. */
 export function keyframeArea(keyframe: Bytes): number {
   // The flags, then two sides of at most three bytes each.
   if (keyframe.length < 7) return 0;

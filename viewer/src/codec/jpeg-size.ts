@@ -13,7 +13,7 @@ export function jpegSize(jpeg: Bytes): Size {
   if (word() !== START_OF_IMAGE) throw new FormatError("an attachment is not a JPEG");
   for (let marker = word(); marker !== BASELINE_FRAME; marker = word()) {
     const length = word();
-    // Below the quantisation tables lie the other kinds of frame, and the scan.
+    // Markers below DQT are the other frame types and the start of the scan.
     if (length < 2 || (marker < QUANTISATION_TABLES && marker !== HUFFMAN_TABLES)) {
       throw new FormatError("a JPEG is not baseline");
     }

@@ -14,7 +14,14 @@ export interface VideoChunk {
   readonly data: Bytes;
 }
 
-/** The decoders that the platform brings. */
+interface JpegImage {
+  readonly codec?: undefined;
+  readonly width: number;
+  readonly height: number;
+  readonly data: Bytes;
+}
+
+/** The decoders that the platform provides. */
 export interface LossyDecoders {
   /** Called for all of an update's JPEGs at once. */
   jpeg(data: Bytes): Promise<Pixels>;
@@ -29,9 +36,9 @@ export function frameFitsArea(width: number, height: number, area: VideoChunk): 
 
 /** A first pass over a script, which finds the attachments that must be decoded before it can be applied. */
 export class LossyAttachments implements Operations {
-  private readonly found: (({ codec?: undefined } & Omit<VideoChunk, "codec" | "key" | "fullRange">) | VideoChunk)[] =
-    [];
+  private readonly found: (JpegImage | VideoChunk)[] = [];
   chunk: VideoChunk | null = null;
+  hasPhoto = false;
 
   /** `previous` is the last video frame since the keyframe. */
   constructor(private readonly previous: VideoChunk | null) {}
@@ -55,7 +62,11 @@ export class LossyAttachments implements Operations {
     this.found.push(this.chunk);
   }
 
-  /** Decodes them side by side. The results are in the order of their operations. */
+  photo(): void {
+    this.hasPhoto = true;
+  }
+
+  /** Decodes the attachments concurrently. The results are in the order of their operations. */
   decode(decoders: LossyDecoders): Promise<Pixels[]> {
     return Promise.all(
       this.found.map(async (item) => {
@@ -75,6 +86,5 @@ export class LossyAttachments implements Operations {
   move(): void {}
   save(): void {}
   restore(): void {}
-  photo(): void {}
   videoRect(): void {}
 }

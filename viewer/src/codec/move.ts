@@ -30,7 +30,7 @@ export function move(picture: Pixels, dx: number, dy: number, rects: readonly Re
     }
 
     if (used === 2 && spans[1] === stride) {
-      // Whole rows lie end to end.
+      // Full-width rows are contiguous.
       const to = (upwards ? height - end : start) * stride;
       words.copyWithin(to, to - shift, to - shift + (end - start) * stride);
       continue;

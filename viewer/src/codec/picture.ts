@@ -3,8 +3,8 @@ import { type Rect, TILE } from "./format.ts";
 /** Pixels are RGBA bytes, read as little-endian words. As a signed number, this is opaque black. */
 export const BLACK = 0xff << 24;
 
-/** From this width on, a row is copied faster by the engine, even though that takes a view. */
-const WIDE_ROW = 128;
+/** From this width, `set` copies a row faster than a loop, despite allocating a view. */
+const MIN_BULK_COPY_WIDTH = 128;
 
 /** Rows of opaque RGBA pixels. */
 export interface Pixels {
@@ -39,29 +39,29 @@ export function writeRgb(picture: Pixels, rect: Rect, source: DataView, offset: 
 /** Copies from (`x`, `y`) in `source` to `rect` in `target`. */
 export function copy(target: Pixels, rect: Rect, source: Pixels, x: number, y: number): void {
   const { width, height } = rect;
-  const into = target.words;
-  const outOf = source.words;
+  const targetWords = target.words;
+  const sourceWords = source.words;
   let to = rect.y * target.width + rect.x;
   let from = y * source.width + x;
   for (let row = 0; row < height; row++, to += target.width, from += source.width) {
-    if (width >= WIDE_ROW) into.set(outOf.subarray(from, from + width), to);
-    else for (let column = 0; column < width; column++) into[to + column] = outOf[from + column];
+    if (width >= MIN_BULK_COPY_WIDTH) targetWords.set(sourceWords.subarray(from, from + width), to);
+    else for (let column = 0; column < width; column++) targetWords[to + column] = sourceWords[from + column];
   }
 }
 
-/** The numbered slots. One that was never saved to is black, and takes no memory. */
+/** The tile cache. A slot that was never saved to is black, and takes no memory. */
 export class Cache {
   private readonly slots: (Pixels | null)[];
-  private readonly spare: Pixels[] = [];
+  private readonly freeTiles: Pixels[] = [];
   private readonly corner: Rect = { x: 0, y: 0, width: 0, height: 0 };
 
   constructor(count: number) {
     this.slots = new Array(count).fill(null);
   }
 
-  /** Keeps the tiles' memory for use again. */
+  /** Keeps the tiles' memory for reuse. */
   clear(): void {
-    for (const tile of this.slots) if (tile) this.spare.push(tile);
+    for (const tile of this.slots) if (tile) this.freeTiles.push(tile);
     this.slots.fill(null);
   }
 
@@ -79,7 +79,7 @@ export class Cache {
   }
 
   private blackTile(): Pixels {
-    const tile = this.spare.pop();
+    const tile = this.freeTiles.pop();
     tile?.words.fill(BLACK);
     return tile ?? blackPixels(TILE, TILE);
   }

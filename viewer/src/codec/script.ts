@@ -26,7 +26,7 @@ export interface Operations {
   videoRect(rect: Rect, x: number, y: number): void;
 }
 
-const NOTHING = new Reader(new Uint8Array());
+const EMPTY_READER = new Reader(new Uint8Array());
 
 /** Reads and checks the scripts of one picture. All of the format's rules about operations live here. */
 export class ScriptReader {
@@ -35,10 +35,10 @@ export class ScriptReader {
   private readonly area = emptyRect();
   private readonly moved: Rect[] = [];
   /** For each row, how far right the rects of the current Move reach. All zero between Moves. */
-  private readonly reach: Int32Array;
+  private readonly rowEnds: Int32Array;
 
-  private script = NOTHING;
-  private attachments = NOTHING;
+  private script = EMPTY_READER;
+  private attachments = EMPTY_READER;
   private lastRight = 0;
   private lastTop = 0;
   private nextSlot = 0;
@@ -51,13 +51,16 @@ export class ScriptReader {
     private readonly slots: number,
   ) {
     this.tiles = Math.ceil(width / TILE) * Math.ceil(height / TILE);
-    this.reach = new Int32Array(height);
+    this.rowEnds = new Int32Array(height);
   }
 
   run(script: Bytes, attachments: Bytes, operations: Operations): void {
     this.script = new Reader(script);
     this.attachments = new Reader(attachments);
-    this.lastRight = this.lastTop = this.nextSlot = this.work = 0;
+    this.lastRight = 0;
+    this.lastTop = 0;
+    this.nextSlot = 0;
+    this.work = 0;
     this.hadVideo = false;
     while (this.script.remaining > 0) this.operation(operations);
     if (this.attachments.remaining > 0) throw new FormatError("attachment bytes are left over");
@@ -99,7 +102,7 @@ export class ScriptReader {
   }
 
   private move(operations: Operations): void {
-    const { script, moved, reach } = this;
+    const { script, moved, rowEnds } = this;
     const dx = script.sint();
     const dy = script.sint();
     const count = script.uint();
@@ -110,11 +113,11 @@ export class ScriptReader {
       if (!this.inside(x - dx, y - dy, width, height)) throw new FormatError("a Move reads outside the picture");
       if (index > 0 && x < moved[index - 1].x) throw new FormatError("a Move's rects are not sorted");
       for (let row = y; row < y + height; row++) {
-        if (x < reach[row]) throw new FormatError("a Move's rects overlap");
-        reach[row] = x + width;
+        if (x < rowEnds[row]) throw new FormatError("a Move's rects overlap");
+        rowEnds[row] = x + width;
       }
     }
-    for (let index = 0; index < count; index++) reach.fill(0, moved[index].y, moved[index].y + moved[index].height);
+    for (let index = 0; index < count; index++) rowEnds.fill(0, moved[index].y, moved[index].y + moved[index].height);
     operations.move(dx | 0, dy | 0, moved, count);
   }
 
@@ -166,13 +169,13 @@ export class ScriptReader {
   private savedRect(): Rect {
     const rect = this.readRect(this.rect);
     if (rect.width > TILE || rect.height > TILE) throw new FormatError("a Save is larger than its slot");
-    this.spend(TILE * TILE);
+    this.chargeWork(TILE * TILE);
     return rect;
   }
 
   private paintedRect(rect = this.rect): Rect {
     this.readRect(rect);
-    this.spend(rect.width * rect.height);
+    this.chargeWork(rect.width * rect.height);
     return rect;
   }
 
@@ -197,7 +200,7 @@ export class ScriptReader {
     return x >= 0 && y >= 0 && x + width <= this.width && y + height <= this.height;
   }
 
-  private spend(pixels: number): void {
+  private chargeWork(pixels: number): void {
     this.work += pixels;
     if (this.work > MAX_COVERAGE * this.tiles * TILE * TILE) throw new FormatError("a script asks for too much work");
   }

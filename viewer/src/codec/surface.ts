@@ -30,15 +30,18 @@ export class Surface implements Operations {
     damage.add({ x: 0, y: 0, width, height });
   }
 
-  /** Takes a keyframe too, if it has its shape. A new surface for each would leave tens of megabytes to be collected. */
-  restart(width: number, height: number, slots: number): boolean {
-    this.mustClear = width === this.picture.width && height === this.picture.height && slots === this.slots;
-    return this.mustClear;
+  hasShape(width: number, height: number, slots: number): boolean {
+    return width === this.picture.width && height === this.picture.height && slots === this.slots;
+  }
+
+  /** Reuses the surface for a keyframe of the same shape. A new one each time would be tens of megabytes of garbage. */
+  restart(): void {
+    this.mustClear = true;
   }
 
   /** `lossy` holds the script's JPEGs and video frame, decoded. */
   apply(script: Bytes, attachments: Bytes, lossy: readonly Pixels[]): void {
-    // Not sooner: the old picture may be painted again while a keyframe's JPEGs are decoded.
+    // Cleared only now, because the old picture may be repainted while a keyframe's JPEGs are decoded.
     if (this.mustClear) this.clear();
     this.script = new DataView(script.buffer, script.byteOffset);
     this.lossy = lossy;

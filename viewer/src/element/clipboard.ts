@@ -2,37 +2,37 @@ import type { Input } from "../control.ts";
 import type { ViewState } from "../state.ts";
 
 /**
- * Decides whose clipboard a paste takes: whichever was copied to last. Ctrl-C copies in an editor and interrupts in a
- * terminal, so only the node can tell whether it copied.
+ * Decides whether a paste uses the local or the remote clipboard: whichever was copied to last. Ctrl-C copies in an
+ * editor and interrupts in a terminal, so only the node can tell whether a copy happened.
  */
-export class ClipboardChoice {
+export class ClipboardArbiter {
   mayPaste = false;
   private detectsCopies = false;
-  /** Since the user last copied here, or was in another window. */
-  private mayHaveCopiedThere = false;
+  /** Cleared when the user copies locally or returns from another window. */
+  private mayHaveCopiedRemotely = false;
   private lastText: string | null = null;
 
-  follow({ control, detectsCopies }: Pick<ViewState, "control" | "detectsCopies">): void {
+  update({ control, detectsCopies }: Pick<ViewState, "control" | "detectsCopies">): void {
     this.mayPaste = control.allowed.paste;
     this.detectsCopies = detectsCopies;
   }
 
-  mayHaveCopiedHere(): void {
-    this.mayHaveCopiedThere = false;
+  onLocalCopy(): void {
+    this.mayHaveCopiedRemotely = false;
   }
 
-  /** What to send ahead of something that may copy on the other machine. */
-  mayCopy(): Input[] {
-    this.mayHaveCopiedThere = true;
+  /** Returns the input to send before an action that may copy on the remote machine. */
+  beforeRemoteCopy(): Input[] {
+    this.mayHaveCopiedRemotely = true;
     return this.mayPaste && this.detectsCopies ? [{ type: "mark-clipboard" }] : [];
   }
 
-  /** `text` is this machine's, and `chord` has the other machine paste its own. */
+  /** `text` is the local clipboard. `chord` makes the remote machine paste its own clipboard. */
   paste(text: string, chord: Input[]): Input[] {
     if (!text) return chord;
-    if (chord.length === 0 || (this.lastText !== null && this.lastText !== text)) this.mayHaveCopiedHere();
+    if (chord.length === 0 || (this.lastText !== null && this.lastText !== text)) this.onLocalCopy();
     this.lastText = text;
-    if (!this.mayHaveCopiedThere) return [{ type: "paste", text }];
+    if (!this.mayHaveCopiedRemotely) return [{ type: "paste", text }];
     return this.detectsCopies ? [{ type: "paste-unless-copied", text }, ...chord] : chord;
   }
 }

@@ -1,16 +1,16 @@
-const DOUBLE_MS = 400;
+const DOUBLE_PRESS_MS = 400;
 
-/** Keeps each Escape back for a moment, so that neither of the two that give control back reaches the other machine. */
+/** Delays each Escape briefly, so that the double press that releases control never reaches the remote machine. */
 export class EscapeGuard {
   private timer: ReturnType<typeof setTimeout> | undefined;
 
   constructor(
-    private readonly single: () => void,
-    private readonly double: () => void,
+    private readonly onSingle: () => void,
+    private readonly onDouble: () => void,
   ) {}
 
-  /** Returns whether the event was its to take. Any other key sends a waiting Escape on first. */
-  takes(event: KeyboardEvent): boolean {
+  /** Returns whether the event was consumed. Any other key first flushes a pending Escape. */
+  intercept(event: KeyboardEvent): boolean {
     const isBare = !event.shiftKey && !event.ctrlKey && !event.altKey && !event.metaKey;
     if (event.key !== "Escape" || !isBare || event.isComposing) {
       this.flush();
@@ -18,20 +18,27 @@ export class EscapeGuard {
     }
     event.preventDefault();
     if (event.repeat) return true;
-    if (this.cancel()) this.double();
-    else this.timer = setTimeout(() => this.flush(), DOUBLE_MS);
+    if (this.isPending) {
+      this.cancel();
+      this.onDouble();
+    } else {
+      this.timer = setTimeout(() => this.flush(), DOUBLE_PRESS_MS);
+    }
     return true;
   }
 
   flush(): void {
-    if (this.cancel()) this.single();
+    if (!this.isPending) return;
+    this.cancel();
+    this.onSingle();
   }
 
-  /** Returns whether one was waiting. */
-  cancel(): boolean {
-    const { timer } = this;
-    clearTimeout(timer);
+  cancel(): void {
+    clearTimeout(this.timer);
     this.timer = undefined;
-    return timer !== undefined;
+  }
+
+  private get isPending(): boolean {
+    return this.timer !== undefined;
   }
 }

@@ -1,25 +1,25 @@
 import type { Input } from "../control.ts";
-import { ClipboardChoice } from "./clipboard.ts";
+import { ClipboardArbiter } from "./clipboard.ts";
 import type { EscapeGuard } from "./escape.ts";
 import { isCharacter, isChord, keyInputs, tap, textInputs } from "./keys.ts";
 
-/** A phone's keyboard says nothing of Backspace in an empty field. */
-const FILLER = " ";
-/** A key that an input method has taken. */
-const COMPOSING = 229;
-const EDITS: Readonly<Record<string, string>> = {
+/** A phone's keyboard reports no Backspace in an empty field. */
+const PLACEHOLDER = " ";
+/** The `keyCode` of a key that an input method has consumed. */
+const IME_KEY_CODE = 229;
+const EDIT_KEYS: Readonly<Record<string, string>> = {
   deleteContentBackward: "Backspace",
   deleteContentForward: "Delete",
   insertLineBreak: "Enter",
 };
 
-/** Sends on the keys of a text field, and the text that is composed or pasted in it, each once. */
+/** Forwards a text field's key events and its composed or pasted text, each exactly once. */
 export class Keyboard {
-  readonly clipboard = new ClipboardChoice();
-  /** The next character is composed here, and comes as text. */
+  readonly clipboard = new ClipboardArbiter();
+  /** The next character is composed locally, and arrives as text. */
   private followsDeadKey = false;
-  /** The chord that pastes, while the browser may yet say what. */
-  private pasting: Input[] = [];
+  /** The paste chord, held back until the browser has had a chance to fire `paste`. */
+  private pendingPasteChord: Input[] = [];
 
   constructor(
     private readonly field: HTMLTextAreaElement,
@@ -36,17 +36,19 @@ export class Keyboard {
     field.addEventListener("compositionend", (event) => this.commit(event.data), { signal });
     field.addEventListener("paste", (event) => this.paste(event), { signal });
     for (const type of ["focus", "copy", "cut"])
-      window.addEventListener(type, () => this.clipboard.mayHaveCopiedHere(), { signal });
+      window.addEventListener(type, () => this.clipboard.onLocalCopy(), { signal });
   }
 
   private clear(): void {
-    this.field.value = FILLER;
+    this.field.value = PLACEHOLDER;
     this.field.classList.remove("composing");
   }
 
   private keyDown(event: KeyboardEvent): void {
     event.stopPropagation();
-    if (event.isComposing || event.keyCode === COMPOSING || this.guard.takes(event)) return;
+    if (event.isComposing || event.keyCode === IME_KEY_CODE) return;
+    const isIntercepted = this.guard.intercept(event);
+    if (isIntercepted) return;
     if (["Dead", "Compose", "Unidentified", "Process"].includes(event.key)) {
       this.followsDeadKey ||= event.key === "Dead" || event.key === "Compose";
       return;
@@ -55,13 +57,13 @@ export class Keyboard {
     if (!["Shift", "AltGraph", "Control", "Alt"].includes(event.key)) this.followsDeadKey = false;
     const isPaste = isChord(event, "v") || (event.shiftKey && event.key === "Insert");
     if (isPaste && this.clipboard.mayPaste) {
-      this.pasting = [...keyInputs(event, true), ...keyInputs(event, false)];
+      this.pendingPasteChord = [...keyInputs(event, true), ...keyInputs(event, false)];
       setTimeout(() => this.finishPaste(""));
       return;
     }
     event.preventDefault();
-    const mayCopy = isChord(event, "cx") || (event.ctrlKey && event.key === "Insert");
-    this.send([...(mayCopy ? this.clipboard.mayCopy() : []), ...keyInputs(event, true)]);
+    const beforeRemoteCopy = isChord(event, "cx") || (event.ctrlKey && event.key === "Insert");
+    this.send([...(beforeRemoteCopy ? this.clipboard.beforeRemoteCopy() : []), ...keyInputs(event, true)]);
   }
 
   private paste(event: ClipboardEvent): void {
@@ -70,14 +72,14 @@ export class Keyboard {
   }
 
   private finishPaste(text: string): void {
-    this.send(this.clipboard.paste(text, this.pasting.splice(0)));
+    this.send(this.clipboard.paste(text, this.pendingPasteChord.splice(0)));
   }
 
   private edit(event: InputEvent): void {
-    // Safari repeats what a composition's end says.
+    // Safari repeats the text of `compositionend` here.
     if (event.isComposing || event.inputType.includes("Composition")) return;
     event.preventDefault();
-    if (Object.hasOwn(EDITS, event.inputType)) this.send(tap(EDITS[event.inputType]));
+    if (Object.hasOwn(EDIT_KEYS, event.inputType)) this.send(tap(EDIT_KEYS[event.inputType]));
     else this.commit(event.data ?? "");
   }
 

@@ -1,12 +1,12 @@
-/** What a browser's key events mean for the other machine. */
+/** Translates browser key events into input for the remote machine. */
 
 import { type Input, Modifier } from "../control.ts";
 
 type WithModifiers = Pick<KeyboardEvent, "shiftKey" | "ctrlKey" | "altKey" | "metaKey" | "getModifierState">;
-export type KeyFacts = WithModifiers & Pick<KeyboardEvent, "key" | "code">;
+export type KeyEventFields = WithModifiers & Pick<KeyboardEvent, "key" | "code">;
 
 export const IS_APPLE = /Mac|iPhone|iPad/.test(globalThis.navigator?.platform ?? "");
-/** They only help to make characters here. */
+/** Keys that only serve to compose characters locally. */
 const LOCAL_KEYS = new Set([
   "AltGraph",
   "CapsLock",
@@ -19,8 +19,8 @@ const LOCAL_KEYS = new Set([
   "Unidentified",
 ]);
 const MODIFIER_KEYS = new Set(["Shift", "Control", "Alt", "Meta"]);
-/** In characters, which take at most four bytes of the 4,096. */
-const LONGEST_TEXT = 1024;
+/** A character takes at most four bytes, and a text input at most 4,096. */
+const MAX_TEXT_CHARACTERS = 1024;
 
 export const isCharacter = (key: string) => [...key].length === 1;
 
@@ -30,26 +30,26 @@ export function modifiersOf(event: WithModifiers, makesCharacter = false): numbe
   return makesCharacter ? others : others | bits(event.ctrlKey, Modifier.control) | bits(event.altKey, Modifier.alt);
 }
 
-/** Windows reports AltGr as Control and Alt, and on a Mac, Option does its work. */
-function makesCharacter(event: KeyFacts, isApple: boolean): boolean {
+/** Windows reports AltGr as Control and Alt. On a Mac, Option acts as AltGr. */
+function makesCharacter(event: KeyEventFields, isApple: boolean): boolean {
   if (!isCharacter(event.key) && event.key !== "Alt" && !LOCAL_KEYS.has(event.key)) return false;
   return isApple
     ? event.altKey && !event.ctrlKey && !event.metaKey
     : event.getModifierState("AltGraph") && event.ctrlKey === event.altKey;
 }
 
-/** The modifiers go with every event, since the system swallows some of their own. */
-export function keyInputs(event: KeyFacts, isDown: boolean, isApple = IS_APPLE): Input[] {
+/** Every event carries the modifier state, because the system swallows some modifier key events. */
+export function keyInputs(event: KeyEventFields, isDown: boolean, isApple = IS_APPLE): Input[] {
   const { key, code } = event;
   const isLocal = makesCharacter(event, isApple);
   const modifiers: Input = { type: "modifiers", held: modifiersOf(event, isLocal) };
   const stroke = (isDown: boolean): Input => ({ type: "key", key, code, isDown });
-  // A key that was down before Command, and let go under it, has had no key-up either.
+  // A key that was pressed before Command and released under it gets no key-up either.
   if (!isDown && isApple && key === "Meta") return [stroke(false), { type: "release-all" }, modifiers];
   if (!isDown) return [stroke(false), modifiers];
   if (LOCAL_KEYS.has(key) || (isLocal && key === "Alt")) return [modifiers];
   if (MODIFIER_KEYS.has(key)) return [stroke(true), modifiers];
-  // Under Command, a Mac's browsers send no key-up. A phone's keyboard may name no place to match one by.
+  // Under Command, Mac browsers send no key-up. A phone's keyboard may give no `code` to match a key-up by.
   return (isApple && event.metaKey) || !code ? [modifiers, stroke(true), stroke(false)] : [modifiers, stroke(true)];
 }
 
@@ -59,14 +59,14 @@ export function tap(key: string): Input[] {
 
 export function textInputs(text: string): Input[] {
   const characters = [...text];
-  return Array.from({ length: Math.ceil(characters.length / LONGEST_TEXT) }, (_, part) => ({
+  return Array.from({ length: Math.ceil(characters.length / MAX_TEXT_CHARACTERS) }, (_, part) => ({
     type: "text",
-    text: characters.slice(part * LONGEST_TEXT, (part + 1) * LONGEST_TEXT).join(""),
+    text: characters.slice(part * MAX_TEXT_CHARACTERS, (part + 1) * MAX_TEXT_CHARACTERS).join(""),
   }));
 }
 
-/** Whether it is the system's chord with one of these letters, under any layout. */
-export function isChord(event: KeyFacts, letters: string, isApple = IS_APPLE): boolean {
+/** Whether the event is Ctrl (Command on a Mac) with one of these letters, under any keyboard layout. */
+export function isChord(event: KeyEventFields, letters: string, isApple = IS_APPLE): boolean {
   const letter = /^[a-z]$/i.test(event.key) ? event.key : event.code.replace(/^Key/, "");
   return (
     (isApple ? event.metaKey : event.ctrlKey) &&

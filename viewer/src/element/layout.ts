@@ -11,29 +11,29 @@ export interface Box extends Size {
 }
 
 /** `fill` leaves up to this many device pixels empty rather than blur the picture to cover them. */
-const SLACK = 64;
+const MAX_UNFILLED_PIXELS = 64;
 
-/** Places `content` on a stage measured in device pixels. `ratio` is device pixels to a CSS pixel. */
-export function place(content: Size, stage: Size, ratio: number, scaling: Scaling): Box {
-  const fitting = Math.min(stage.width / content.width, stage.height / content.height);
-  let scale = scaling === "actual" ? 1 : Math.min(fitting, ratio);
+/** Places `content` in a viewport measured in device pixels. `ratio` is device pixels per CSS pixel. */
+export function place(content: Size, viewport: Size, ratio: number, scaling: Scaling): Box {
+  const fitScale = Math.min(viewport.width / content.width, viewport.height / content.height);
+  let scale = scaling === "actual" ? 1 : Math.min(fitScale, ratio);
   if (scaling === "fill") {
-    const whole = Math.floor(fitting);
-    const spare = { width: stage.width - whole * content.width, height: stage.height - whole * content.height };
-    if (whole >= 1 && Math.max(spare.width, spare.height) <= SLACK) {
+    const whole = Math.floor(fitScale);
+    const spare = { width: viewport.width - whole * content.width, height: viewport.height - whole * content.height };
+    if (whole >= 1 && Math.max(spare.width, spare.height) <= MAX_UNFILLED_PIXELS) {
       return { left: 0, top: 0, width: whole * content.width, height: whole * content.height };
     }
-    scale = whole >= 1 && Math.min(spare.width, spare.height) <= SLACK ? whole : fitting;
+    scale = whole >= 1 && Math.min(spare.width, spare.height) <= MAX_UNFILLED_PIXELS ? whole : fitScale;
   }
   const width = Math.max(1, Math.round(content.width * scale));
   const height = Math.max(1, Math.round(content.height * scale));
   const centred = (spare: number) => Math.max(0, Math.floor(spare / 2));
-  return { left: centred(stage.width - width), top: centred(stage.height - height), width, height };
+  return { left: centred(viewport.width - width), top: centred(viewport.height - height), width, height };
 }
 
 /**
- * The size to lay a picture out by. One that a preset has shrunk takes its monitor's, so that it stays in place when
- * the preset changes. One of another shape is from before a resize, and keeps its own.
+ * The size to lay a picture out at. A picture downscaled by a preset takes its monitor's size, so that it stays in
+ * place when the preset changes. A picture of another aspect ratio predates a resize, and keeps its own size.
  */
 export function contentSize(picture: Size, monitor: Size | null): Size {
   if (!monitor || monitor.width <= picture.width) return picture;
@@ -43,10 +43,16 @@ export function contentSize(picture: Size, monitor: Size | null): Size {
 
 /** A monitor's part of the `box` that shows `whole`. Edges are rounded, so that neighbours leave no seam. */
 export function placeWithin(monitor: Monitor, whole: Monitor, box: Size): Box {
-  const across = (x: number) => Math.round(((x - whole.x) * box.width) / whole.width);
+  const horizontal = (x: number) => Math.round(((x - whole.x) * box.width) / whole.width);
   const down = (y: number) => Math.round(((y - whole.y) * box.height) / whole.height);
-  const [left, top] = [across(monitor.x), down(monitor.y)];
-  return { left, top, width: across(monitor.x + monitor.width) - left, height: down(monitor.y + monitor.height) - top };
+  const left = horizontal(monitor.x);
+  const top = down(monitor.y);
+  return {
+    left,
+    top,
+    width: horizontal(monitor.x + monitor.width) - left,
+    height: down(monitor.y + monitor.height) - top,
+  };
 }
 
 /** Whether each pixel of the picture covers whole device pixels, so that smoothing could only blur it. */
@@ -54,16 +60,16 @@ export function isCrisp(picture: Size, box: Size): boolean {
   return box.width % picture.width === 0 && box.height % picture.height === 0;
 }
 
-/** The move to a point given as shares of the picture's sides, held to its edges. Empty between monitors. */
+/** The move to a point given as fractions of the picture's size, clamped to its edges. Empty between monitors. */
 export function moveTo(
-  across: number,
+  horizontal: number,
   down: number,
   { monitor: whole, panes }: Pick<ViewState, "monitor" | "panes">,
 ): Input[] {
   if (!whole) return [];
   const along = (share: number, length: number) => Math.max(0, Math.min(length - 1, Math.floor(share * length + 1e-6)));
   for (const { monitor } of panes.flatMap((pane) => pane ?? [])) {
-    const x = whole.x + along(across, whole.width) - monitor.x;
+    const x = whole.x + along(horizontal, whole.width) - monitor.x;
     const y = whole.y + along(down, whole.height) - monitor.y;
     if (x >= 0 && y >= 0 && x < monitor.width && y < monitor.height)
       return [{ type: "move", monitor: monitor.id, x, y }];

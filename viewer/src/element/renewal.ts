@@ -1,13 +1,13 @@
-import type { Renewal } from "../commands.ts";
-import { MAX_TOKEN } from "../link.ts";
+import type { RenewalResult } from "../commands.ts";
+import { MAX_TOKEN_LENGTH } from "../link.ts";
 
-/** Asks the host, whose code may do anything. */
-export async function renewal(ask: () => unknown): Promise<Renewal> {
+/** Calls the host's function, which may throw or return anything. */
+export async function callRenewToken(renew: () => unknown): Promise<RenewalResult> {
   try {
-    const answer = await ask();
-    if (answer === null) return { token: null };
-    const token = typeof answer === "string" ? answer.trim() : "";
-    const isToken = token.length <= MAX_TOKEN && /^[\w-]+\.[\w-]+\.[\w-]+$/.test(token);
+    const result = await renew();
+    if (result === null) return { token: null };
+    const token = typeof result === "string" ? result.trim() : "";
+    const isToken = token.length <= MAX_TOKEN_LENGTH && /^[\w-]+\.[\w-]+\.[\w-]+$/.test(token);
     return isToken ? { token } : { failure: "what `renewToken` gave is not one" };
   } catch (error) {
     return { failure: (error instanceof Error ? error.message : String(error)).replace(/\.$/, "") };

@@ -1,20 +1,20 @@
 /**
- * The secret by which a person gets control back after a reload. It is stored only between leaving the page and loading it
- * again, so that a duplicated tab does not have it too.
+ * The secret that restores a user's control after a reload. It is stored only between unloading and reloading the page,
+ * so that a duplicated tab does not inherit it.
  */
 
 import type { Link } from "../link.ts";
 
 const storageKey = ({ base, node }: Link) => `framewire.session.${base}/${node}`;
 
-/** The one that was saved for this node, or else a new one. */
+/** Removes and returns the key saved for this node, or generates a new key. */
 export function takeSessionKey(link: Link): string {
   try {
     const saved = sessionStorage.getItem(storageKey(link));
     sessionStorage.removeItem(storageKey(link));
     if (saved) return saved;
   } catch {
-    // Without storage, the person takes control again by hand.
+    // Without storage, the user has to take control again.
   }
   return crypto.getRandomValues(new Uint32Array(4)).join("-");
 }
@@ -23,6 +23,6 @@ export function saveSessionKey(link: Link, key: string): void {
   try {
     sessionStorage.setItem(storageKey(link), key);
   } catch {
-    // As above.
+    // Without storage, the user has to take control again.
   }
 }

@@ -10,7 +10,7 @@ export const STYLES = `
 #frame.stale .picture { opacity: 0.4; }
 #pointer { position: absolute; left: 0; top: 0; transform-origin: 0 0; will-change: transform; pointer-events: none; }
 #frame.driven { touch-action: none; user-select: none; -webkit-touch-callout: none; }
-/* Under 16px, a phone zooms in on it. */
+/* Under 16px, a phone zooms in on the field. */
 #keys {
   position: absolute; left: 1rem; bottom: 1rem; z-index: 1; width: 1px; height: 1px; padding: 0; border: 0;
   font: 16px sans-serif; opacity: 0; resize: none; overflow: hidden; pointer-events: none;

@@ -1,15 +1,15 @@
 import type { Button, Input } from "../control.ts";
-import { type Point, type Surface, turn } from "./mouse.ts";
+import { clampScroll, type InputTarget, type Point } from "./mouse.ts";
 
-/** In CSS pixels. A finger that stays within this has not moved. */
-const SLACK = 10;
+/** In CSS pixels. A finger that stays within this distance has not moved. */
+const TOUCH_SLOP = 10;
 const LONG_PRESS_MS = 550;
 const DOUBLE_TAP_MS = 400;
-/** Of the wheel's 120ths, for each CSS pixel. */
-const TURN_PER_PIXEL = 3;
+/** In 120ths of a wheel notch per CSS pixel. */
+const SCROLL_UNITS_PER_PIXEL = 3;
 
 const press = (button: Button, isDown: boolean): Input => ({ type: "button", button, isDown });
-const isNear = (a: Point, b: Point, slack: number) => Math.hypot(a.clientX - b.clientX, a.clientY - b.clientY) <= slack;
+const isNear = (a: Point, b: Point, slop: number) => Math.hypot(a.clientX - b.clientX, a.clientY - b.clientY) <= slop;
 
 /** A tap clicks, a long press clicks the right button, one finger drags, and two scroll. */
 export class Touch {
@@ -21,13 +21,18 @@ export class Touch {
 
   constructor(
     frame: HTMLElement,
-    private readonly surface: Surface,
+    private readonly target: InputTarget,
     signal: AbortSignal,
   ) {
     const on = (
       type: "pointerdown" | "pointermove" | "pointerup" | "pointercancel",
-      act: (event: PointerEvent) => void,
-    ) => frame.addEventListener(type, (event) => event.pointerType === "touch" && act(event), { signal });
+      handle: (event: PointerEvent) => void,
+    ) => {
+      const listener = (event: PointerEvent) => {
+        if (event.pointerType === "touch") handle(event);
+      };
+      frame.addEventListener(type, listener, { signal });
+    };
     on("pointerdown", (event) => this.down(event));
     on("pointermove", (event) => this.move(event));
     on("pointerup", (event) => this.up(event));
@@ -38,13 +43,13 @@ export class Touch {
   private down(event: PointerEvent): void {
     this.fingers.set(event.pointerId, event);
     if (this.fingers.size > 1) {
-      this.decide("scroll");
-      this.surface.send(this.surface.moveTo(this.start));
-    } else if (this.surface.moveTo(event).length > 0) {
-      // A finger never hits the same pixel twice, which a double click needs.
+      this.setGesture("scroll");
+      this.target.send(this.target.moveTo(this.start));
+    } else if (this.target.moveTo(event).length > 0) {
+      // A double click needs the same position twice, which a finger never hits.
       const { lastTap } = this;
       const isSecond =
-        lastTap && event.timeStamp - lastTap.at < DOUBLE_TAP_MS && isNear(lastTap.point, event, 2 * SLACK);
+        lastTap && event.timeStamp - lastTap.at < DOUBLE_TAP_MS && isNear(lastTap.point, event, 2 * TOUCH_SLOP);
       this.start = isSecond ? lastTap.point : event;
       this.gesture = "undecided";
       this.timer = setTimeout(() => this.click("right"), LONG_PRESS_MS);
@@ -53,17 +58,22 @@ export class Touch {
 
   private move(event: PointerEvent): void {
     const before = this.fingers.get(event.pointerId);
-    if (!before || (this.gesture === "undecided" && isNear(before, event, SLACK))) return;
+    if (!before || (this.gesture === "undecided" && isNear(before, event, TOUCH_SLOP))) return;
     this.fingers.set(event.pointerId, event);
     if (this.gesture === "undecided") {
-      this.decide("drag");
-      this.surface.send([...this.surface.moveTo(this.start), press("left", true)]);
+      this.setGesture("drag");
+      this.target.send([...this.target.moveTo(this.start), press("left", true)]);
     }
-    if (this.gesture === "drag") this.surface.send(this.surface.moveTo(event));
+    if (this.gesture === "drag") this.target.send(this.target.moveTo(event));
     if (this.gesture === "scroll") {
-      const along = (from: number, to: number) => turn(((from - to) * TURN_PER_PIXEL) / this.fingers.size);
-      this.surface.send([
-        { type: "scroll", right: along(before.clientX, event.clientX), down: along(before.clientY, event.clientY) },
+      const scrollUnits = (from: number, to: number) =>
+        clampScroll(((from - to) * SCROLL_UNITS_PER_PIXEL) / this.fingers.size);
+      this.target.send([
+        {
+          type: "scroll",
+          right: scrollUnits(before.clientX, event.clientX),
+          down: scrollUnits(before.clientY, event.clientY),
+        },
       ]);
     }
   }
@@ -74,17 +84,17 @@ export class Touch {
       this.click("left");
       this.lastTap = { point: this.start, at: event.timeStamp };
     }
-    this.decide("done");
+    this.setGesture("done");
   }
 
   private click(button: Button): void {
-    this.decide("done");
-    this.surface.send([...this.surface.moveTo(this.start), press(button, true), press(button, false)]);
+    this.setGesture("done");
+    this.target.send([...this.target.moveTo(this.start), press(button, true), press(button, false)]);
   }
 
-  private decide(gesture: Touch["gesture"]): void {
+  private setGesture(gesture: Touch["gesture"]): void {
     clearTimeout(this.timer);
-    if (this.gesture === "drag") this.surface.send([press("left", false)]);
+    if (this.gesture === "drag") this.target.send([press("left", false)]);
     this.gesture = gesture;
   }
 }

@@ -1,27 +1,35 @@
-import type { Answers, Notice, Wish } from "../commands.ts";
+import {
+  type ChannelMessage,
+  MAX_CHANNEL_MESSAGE_LENGTH,
+  MAX_HISTORY_BYTES,
+  type SubscribeOptions,
+} from "../channels.ts";
+import type { QueryResults, ViewOptions, WorkerEvent } from "../commands.ts";
 import type { ControlRequest, Input, TerminalOutput } from "../control.ts";
 import { type Link, parseLink, withToken } from "../link.ts";
-import { problem } from "../problems.ts";
+import { channelUnavailable, problem } from "../problems.ts";
 import { INITIAL_STATE, type Problem, type Stats, type ViewState } from "../state.ts";
-import { Hands } from "./hands.ts";
-import { Remote } from "./remote.ts";
-import { renewal } from "./renewal.ts";
+import { Display } from "./display.ts";
+import { InputController } from "./input.ts";
+import { callRenewToken } from "./renewal.ts";
 import { saveSessionKey, takeSessionKey } from "./session.ts";
-import { Sight } from "./sight.ts";
-import { Stage } from "./stage.ts";
+import { VisibilityTracker } from "./visibility.ts";
+import { WorkerHandle } from "./worker-handle.ts";
 
-/** Gives a token for the link's node, or null to end the viewing. If it throws, it is called again after a while. */
+/** Returns a token for the link's node, or null to end the session. If it throws, it is retried with backoff. */
 export type RenewToken = (node: string) => string | null | Promise<string | null>;
 
 export interface FramewireViewEventMap extends HTMLElementEventMap {
-  /** Its `detail` is the new `state`. */
+  /** `detail` is the new `state`. */
   statechange: CustomEvent<ViewState>;
-  /** Something that the relay or the node would not do. The picture goes on. */
+  /** The relay or the node refused a request. Streaming continues. */
   refused: CustomEvent<Problem>;
-  /** The node's host has replaced the link, to remove another viewer. Its `detail` is the token to use from now on. */
+  /** The node's host has replaced the link, to remove another viewer. `detail` is the new token. */
   tokenchange: CustomEvent<string>;
-  /** With the attribute `terminal`, the next piece of the node's terminal. */
+  /** With the attribute `terminal`, the next chunk of the node's terminal output. */
   terminal: CustomEvent<TerminalOutput>;
+  /** A message from the node on a subscribed channel. */
+  channelmessage: CustomEvent<ChannelMessage>;
 }
 
 type Listening<Options> = <Type extends keyof FramewireViewEventMap>(
@@ -33,11 +41,11 @@ type Listening<Options> = <Type extends keyof FramewireViewEventMap>(
 const PROPERTIES = ["link", "monitor", "preset", "scaling", "loading", "renewToken"] as const;
 
 /**
- * `<framewire-view>` shows a node's monitor, or all of them, live. Give it a size as you would a `div`.
+ * `<framewire-view>` shows one or all of a node's monitors, live. Size it like a `div`.
  *
- * Besides those that are properties too, it has the attribute `terminal`.
+ * The attribute `terminal` has no matching property.
  *
- * While it holds control it sends on the pointer, touches and keys by itself, and Escape twice gives control back.
+ * While the element holds control it forwards mouse, touch and keyboard input. Pressing Escape twice releases control.
  */
 export class FramewireView extends HTMLElement {
   /** @internal */
@@ -46,25 +54,26 @@ export class FramewireView extends HTMLElement {
   declare addEventListener: Listening<AddEventListenerOptions> & HTMLElement["addEventListener"];
   declare removeEventListener: Listening<EventListenerOptions> & HTMLElement["removeEventListener"];
 
-  readonly #stage = new Stage(this.attachShadow({ mode: "open" }), () => this.retry());
-  readonly #hands = new Hands(
-    this.#stage,
+  readonly #display = new Display(this.attachShadow({ mode: "open" }), () => this.retry());
+  readonly #input = new InputController(
+    this.#display,
     (inputs) => this.sendInput(inputs),
     () => this.requestControl("give-back"),
   );
-  readonly #sight = new Sight(() => this.#follow());
+  readonly #visibility = new VisibilityTracker(() => this.#update());
+  readonly #subscriptions = new Map<string, number>();
   #state = INITIAL_STATE;
   #renewToken: RenewToken | null = null;
-  /** While any is open, it counts as on screen. */
-  #fences = 0;
+  /** The element counts as on screen while a fence is pending. */
+  #pendingFences = 0;
   #link: Link | undefined;
-  /** It stands in for the token of the `link` attribute, until that changes. */
+  /** Overrides the token of the `link` attribute, until the attribute changes. */
   #replacedToken: string | undefined;
   #sessionKey = "";
-  #remote: Remote | undefined;
+  #worker: WorkerHandle | undefined;
   #attached: AbortController | undefined;
 
-  /** The node's link. With `renewToken` it needs no token, as in `https://relay.example/n/desk`. */
+  /** The node's link. With `renewToken` set, the link needs no token, as in `https://relay.example/n/desk`. */
   get link(): string {
     return this.getAttribute("link") ?? "";
   }
@@ -73,7 +82,7 @@ export class FramewireView extends HTMLElement {
     this.#reflect("link", link);
   }
 
-  /** A monitor's name, or `all`. By default the link's, or else the main one. */
+  /** A monitor's name, or `all`. Defaults to the link's monitor, or else the primary monitor. */
   get monitor(): string | null {
     return this.getAttribute("monitor");
   }
@@ -82,7 +91,9 @@ export class FramewireView extends HTMLElement {
     this.#reflect("monitor", name);
   }
 
-  /** `native`, `sharp`, `smooth` or `steady`. By default the link's, or else the best that the connection carries. */
+  /**
+   * `native`, `sharp`, `smooth` or `steady`. Defaults to the link's preset, or else the best that the bandwidth allows.
+   */
   get preset(): string | null {
     return this.getAttribute("preset");
   }
@@ -91,7 +102,7 @@ export class FramewireView extends HTMLElement {
     this.#reflect("preset", name);
   }
 
-  /** `actual` gives one device pixel to each of the desktop's. */
+  /** `actual` maps each desktop pixel to one device pixel. */
   get scaling(): "fit" | "actual" {
     return this.getAttribute("scaling") === "actual" ? "actual" : "fit";
   }
@@ -100,7 +111,7 @@ export class FramewireView extends HTMLElement {
     this.#reflect("scaling", scaling);
   }
 
-  /** When `lazy`, it takes no picture while it is off screen, and after ten seconds there it disconnects. */
+  /** With `lazy`, the view receives no pictures while off screen, and disconnects after ten seconds there. */
   get loading(): "lazy" | "eager" {
     return this.getAttribute("loading") === "eager" ? "eager" : "lazy";
   }
@@ -109,7 +120,7 @@ export class FramewireView extends HTMLElement {
     this.#reflect("loading", loading);
   }
 
-  /** Called when a connection or control needs a token, and the link has none or that has expired. */
+  /** Called when connecting or taking control needs a token, and the link's token is missing or expired. */
   get renewToken(): RenewToken | null {
     return this.#renewToken;
   }
@@ -118,7 +129,7 @@ export class FramewireView extends HTMLElement {
     const isFirst = Boolean(renew) && !this.#renewToken;
     this.#renewToken = renew ?? null;
     if (isFirst && this.#state.phase === "failed") this.#reset();
-    else this.#remote?.tell({ type: "wish", wish: this.#wish() });
+    else this.#worker?.post({ type: "options", options: this.#options() });
   }
 
   /** The same as in the last `statechange`. */
@@ -127,54 +138,86 @@ export class FramewireView extends HTMLElement {
   }
 
   /**
-   * Resolves when the canvas holds, bit for bit, the monitor at some moment after this call. It waits through
-   * reconnections, while the tab is hidden and until the preset is `native`, and it works off screen too. It rejects if
-   * the view fails, is removed or gets another link, or if `native` is not allowed.
+   * Resolves when the canvas holds an exact copy of the monitor from some time after this call. Waits through
+   * reconnections, while the tab is hidden and until the preset is `native`, and also works off screen. Rejects if the
+   * view fails, is removed or gets another link, or if `native` is not allowed.
    */
   fence(): Promise<void> {
-    if (this.#state.phase === "failed" || !this.#attached) return this.#refuse();
-    this.#fences++;
-    this.#follow();
-    return this.#ask("fence").finally(() => {
-      this.#fences--;
-      if (this.#attached) this.#sight.touch();
+    if (this.#state.phase === "failed" || !this.#attached) return this.#reject();
+    this.#pendingFences++;
+    this.#update();
+    return this.#query("fence").finally(() => {
+      this.#pendingFences--;
+      if (this.#attached) this.#visibility.markActive();
     });
   }
 
-  /** What the canvas holds, at the picture's own size and without the pointer. Rejects while it holds none. */
+  /** The canvas's contents, at the picture's own size and without the cursor. Rejects while there is no picture. */
   snapshot(): Promise<ImageData> {
-    return this.#state.phase === "failed" && !this.#state.picture ? this.#refuse() : this.#ask("snapshot");
+    return this.#state.phase === "failed" && !this.#state.picture ? this.#reject() : this.#query("snapshot");
   }
 
   /** Each call costs one small exchange with the relay. */
   stats(): Promise<Stats> {
-    return this.#state.phase === "failed" ? this.#refuse() : this.#ask("stats");
+    return this.#state.phase === "failed" ? this.#reject() : this.#query("stats");
   }
 
-  /** Asks for the whole picture anew. The relay allows that 30 times a minute. */
+  /** Requests a keyframe. The relay allows 30 a minute. */
   refresh(): void {
-    this.#remote?.tell({ type: "refresh" });
+    this.#worker?.post({ type: "refresh" });
   }
 
   /**
-   * `subject` is the asker's id or the task's number that it answers. While the view is connected, this brings a
-   * `statechange` or a `refused`.
+   * `subject` is the id of the asker, or the number of the task, that the request answers. While the view is connected,
+   * a `statechange` or `refused` event follows.
    */
   requestControl(request: ControlRequest, subject = 0): void {
-    this.#remote?.tell({ type: "control", request, subject });
+    this.#worker?.post({ type: "control", request, subject });
   }
 
-  /** It needs control. */
+  /** Requires control. */
   sendInput(inputs: readonly Input[]): void {
-    this.#remote?.tell({ type: "input", inputs });
+    this.#worker?.post({ type: "input", inputs });
   }
 
-  /** Gives the desktop the keyboard while this viewer has control, and on a phone brings that up. It never scrolls. */
+  /**
+   * Delivers the channel's messages as `channelmessage` events, and keeps the view awake. The subscription may be made
+   * before the view connects, and lasts through reconnections and link changes until `unsubscribe`.
+   */
+  subscribe(name: string, options: SubscribeOptions = {}): void {
+    const { historyBytes = MAX_HISTORY_BYTES } = options;
+    if (!Number.isSafeInteger(historyBytes) || historyBytes < 0) {
+      throw new RangeError("`historyBytes` must be a whole number, and not negative.");
+    }
+    this.#subscriptions.set(name, historyBytes);
+    this.#update();
+  }
+
+  unsubscribe(name: string): void {
+    this.#subscriptions.delete(name);
+    this.#update();
+  }
+
+  /**
+   * Sends a message to the node, with a string encoded as UTF-8. Throws a `RangeError` above 32 KiB. Messages are not
+   * queued: if the channel is unavailable or the relay rejects the message, a `refused` event follows.
+   */
+  send(name: string, data: Uint8Array | string): void {
+    // Copied, because posting a view would clone the whole buffer behind it.
+    const bytes = typeof data === "string" ? new TextEncoder().encode(data) : new Uint8Array(data);
+    if (bytes.length > MAX_CHANNEL_MESSAGE_LENGTH) {
+      throw new RangeError(`A channel message has at most ${MAX_CHANNEL_MESSAGE_LENGTH} bytes.`);
+    }
+    if (this.#worker) this.#worker.post({ type: "channelSend", name, data: bytes });
+    else queueMicrotask(() => this.#onRefused(channelUnavailable(name)));
+  }
+
+  /** While this viewer has control, directs key presses to the desktop and opens a phone's keyboard. Never scrolls. */
   override focus(_options?: FocusOptions): void {
-    this.#hands.focus();
+    this.#input.focus();
   }
 
-  /** While reconnecting, tries now instead of after the back-off. After a failure, starts again. */
+  /** While reconnecting, skips the backoff. After a failure, starts again. */
   retry(): void {
     if (this.#state.phase === "failed") this.#reset();
     else this.#reconnect();
@@ -186,12 +229,12 @@ export class FramewireView extends HTMLElement {
   }
 
   #reconnect(): void {
-    this.#remote?.tell({ type: "retry" });
+    this.#worker?.post({ type: "retry" });
   }
 
-  /** A subclass that has its own calls this. */
+  /** A subclass that overrides this method must call it. */
   connectedCallback(): void {
-    // One that was set before this class was defined hides its setter.
+    // A property that was set before this class was defined shadows its setter.
     for (const name of PROPERTIES.filter((each) => Object.hasOwn(this, each))) {
       const value = this[name];
       Reflect.deleteProperty(this, name);
@@ -199,15 +242,18 @@ export class FramewireView extends HTMLElement {
     }
     this.#attached = new AbortController();
     const { signal } = this.#attached;
-    this.#stage.observe(this, signal);
-    this.#sight.observe(this, signal);
-    document.addEventListener("visibilitychange", () => this.#follow(), { signal });
-    window.addEventListener("pagehide", () => this.#link && saveSessionKey(this.#link, this.#sessionKey), { signal });
+    this.#display.observe(this, signal);
+    this.#visibility.observe(this, signal);
+    document.addEventListener("visibilitychange", () => this.#update(), { signal });
+    const saveSession = () => {
+      if (this.#link) saveSessionKey(this.#link, this.#sessionKey);
+    };
+    window.addEventListener("pagehide", saveSession, { signal });
     window.addEventListener("online", () => this.#reconnect(), { signal });
     this.#reset();
   }
 
-  /** A subclass that has its own calls this. */
+  /** A subclass that overrides this method must call it. */
   disconnectedCallback(): void {
     this.#attached?.abort();
     this.#attached = undefined;
@@ -221,14 +267,14 @@ export class FramewireView extends HTMLElement {
     if (!this.#attached || before === after) return;
     if (name === "link") this.#reset();
     else if (name === "scaling") this.#render();
-    else this.#follow();
+    else this.#update();
   }
 
-  /** Ends what it was doing, and starts anew if it is needed. */
+  /** Stops the worker, and starts a new one if the view should be awake. */
   #reset(): void {
     if (!this.#attached) return;
     this.#stop();
-    this.#stage.clear();
+    this.#display.clear();
     const parsed = parseLink(this.link, "n", !this.#renewToken);
     this.#link = parsed.link && withToken(parsed.link, this.#replacedToken ?? parsed.link.token);
     this.#sessionKey = this.#link ? takeSessionKey(this.#link) : "";
@@ -246,14 +292,14 @@ export class FramewireView extends HTMLElement {
       this.#fail(problem("viewer_failed", cause));
     };
     try {
-      this.#remote = new Remote(
+      this.#worker = new WorkerHandle(
         this.#link ?? parsed.link,
-        this.#wish(),
+        this.#options(),
         this.#sessionKey,
-        (notice) => this.#receive(notice),
+        (event) => this.#receive(event),
         crashed,
       );
-      this.#remote.give(0, this.#stage.addCanvas());
+      this.#worker.transferCanvas(0, this.#display.addCanvas());
       this.#setState(this.#state);
     } catch (error) {
       crashed(error);
@@ -261,66 +307,93 @@ export class FramewireView extends HTMLElement {
   }
 
   #stop(): void {
-    this.#remote?.stop();
-    this.#remote = undefined;
-    this.#hands.follow(INITIAL_STATE);
+    this.#worker?.stop();
+    this.#worker = undefined;
+    this.#input.update(INITIAL_STATE);
   }
 
-  #wish(): Wish {
+  #options(): ViewOptions {
     return {
       monitor: this.getAttribute("monitor") ?? this.#link?.monitor ?? "",
       preset: this.getAttribute("preset") ?? this.#link?.preset ?? "",
-      visible: !document.hidden && !this.hidden && (this.#sight.isOnScreen || this.#isEager()),
-      renews: this.#renewToken !== null,
+      visible: !document.hidden && !this.hidden && (this.#visibility.isOnScreen || this.#isEager()),
+      canRenewToken: this.#renewToken !== null,
       terminal: !document.hidden && this.hasAttribute("terminal"),
+      subscriptions: this.#subscriptions,
     };
   }
 
   #isEager(): boolean {
-    return this.loading === "eager" || this.#fences > 0;
+    return this.loading === "eager" || this.#pendingFences > 0;
   }
 
   #isNeeded(): boolean {
     const { isMine, isAsking } = this.#state.control;
-    return this.#sight.isRecent || this.#isEager() || isMine || isAsking || this.hasAttribute("terminal");
+    const isSubscribed = this.hasAttribute("terminal") || this.#subscriptions.size > 0;
+    return this.#visibility.wasRecentlyVisible || this.#isEager() || isMine || isAsking || isSubscribed;
   }
 
-  /** Wakes or goes to sleep, or else tells the worker what is wanted now. A failure stays on show. */
-  #follow(): void {
+  /** Wakes the view or puts it to sleep, or else sends the worker the current options. A failed view stays as it is. */
+  #update(): void {
     const { phase } = this.#state;
     if (phase === "failed") return;
-    if ((phase === "asleep") === this.#isNeeded()) {
+    const isAwake = phase !== "asleep";
+    if (isAwake !== this.#isNeeded()) {
       this.#reset();
       return;
     }
-    this.#remote?.tell({ type: "wish", wish: this.#wish() });
+    this.#worker?.post({ type: "options", options: this.#options() });
     if (!document.hidden) this.#reconnect();
   }
 
   async #renew(): Promise<void> {
-    const [remote, { node }] = [this.#remote, this.#state];
-    const answer = await renewal(() => (this.#renewToken ? this.#renewToken(node) : null));
-    if (remote === this.#remote) remote?.tell({ type: "renewal", renewal: answer });
+    const worker = this.#worker;
+    const { node } = this.#state;
+    const result = await callRenewToken(() => (this.#renewToken ? this.#renewToken(node) : null));
+    if (worker === this.#worker) worker?.post({ type: "renewal", renewal: result });
   }
 
-  #ask<Question extends keyof Answers>(question: Question): Promise<Answers[Question]> {
-    return this.#remote?.ask(question) ?? this.#refuse();
+  #query<Query extends keyof QueryResults>(query: Query): Promise<QueryResults[Query]> {
+    return this.#worker?.query(query) ?? this.#reject();
   }
 
-  #refuse(): Promise<never> {
+  #reject(): Promise<never> {
     return Promise.reject(new Error(this.#state.problem?.message ?? "The view is asleep, or not in a document."));
   }
 
-  #receive(notice: Notice): void {
-    if (notice.type === "state") this.#setState(notice.state);
-    else if (notice.type === "tokenWanted") void this.#renew();
-    else if (notice.type === "tokenReplaced") this.#replaceToken(notice.token);
-    else if (notice.type === "refused") this.#refused(notice.problem);
-    else if (notice.type === "pointerMove") this.#stage.pointer.move(notice.position);
-    else if (notice.type === "pointerShape") this.#stage.pointer.setShape(notice.shape);
-    else {
-      this.dispatchEvent(new CustomEvent("terminal", { detail: notice.output }));
-      this.#remote?.tell({ type: "terminalShown", bytes: notice.output.data.length });
+  #receive(event: WorkerEvent): void {
+    // A listener may replace the worker, and an ack belongs to the worker that delivered the message.
+    const worker = this.#worker;
+    switch (event.type) {
+      case "state":
+        this.#setState(event.state);
+        break;
+      case "tokenRequest":
+        void this.#renew();
+        break;
+      case "tokenReplaced":
+        this.#replaceToken(event.token);
+        break;
+      case "refused":
+        this.#onRefused(event.problem);
+        break;
+      case "pointerMove":
+        this.#display.cursor.move(event.position);
+        break;
+      case "pointerShape":
+        this.#display.cursor.setShape(event.shape);
+        break;
+      case "terminal":
+        this.dispatchEvent(new CustomEvent("terminal", { detail: event.output }));
+        worker?.post({ type: "terminalAck", bytes: event.output.data.length });
+        break;
+      case "channelMessage":
+        // The worker may have posted the message before it learnt of an `unsubscribe`.
+        if (this.#subscriptions.has(event.message.channel)) {
+          this.dispatchEvent(new CustomEvent("channelmessage", { detail: event.message }));
+        }
+        worker?.post({ type: "channelAck", receipt: event.receipt });
+        break;
     }
   }
 
@@ -329,40 +402,41 @@ export class FramewireView extends HTMLElement {
     this.dispatchEvent(new CustomEvent("tokenchange", { detail: token }));
   }
 
-  #refused(why: Problem): void {
-    if (why.code === "preset_limited" || why.code === "budget_spent") this.#remote?.giveUp(why.message, "fence");
-    this.dispatchEvent(new CustomEvent("refused", { detail: why }));
+  #onRefused(reason: Problem): void {
+    if (reason.code === "preset_limited" || reason.code === "budget_spent")
+      this.#worker?.rejectPending(reason.message, "fence");
+    this.dispatchEvent(new CustomEvent("refused", { detail: reason }));
   }
 
-  #fail(why: Problem): void {
-    this.#setState({ ...this.#state, phase: "failed", problem: why, control: INITIAL_STATE.control });
+  #fail(reason: Problem): void {
+    this.#setState({ ...this.#state, phase: "failed", problem: reason, control: INITIAL_STATE.control, channels: [] });
   }
 
   #setState(state: ViewState): void {
     this.#state = state;
-    if (state.phase === "failed") this.#remote?.giveUp(state.problem?.message ?? "The view has failed.");
+    if (state.phase === "failed") this.#worker?.rejectPending(state.problem?.message ?? "The view has failed.");
     if (state.phase === "failed" && !state.picture) {
       this.#stop();
-      this.#stage.clear();
+      this.#display.clear();
     }
-    while (this.#remote && this.#stage.canvasCount < state.panes.length) {
-      this.#remote.give(this.#stage.canvasCount, this.#stage.addCanvas());
+    while (this.#worker && this.#display.canvasCount < state.panes.length) {
+      this.#worker.transferCanvas(this.#display.canvasCount, this.#display.addCanvas());
     }
     this.#render();
-    this.#hands.follow(state);
+    this.#input.update(state);
     this.dispatchEvent(new CustomEvent("statechange", { detail: state }));
-    // Control may have been all that kept it awake.
-    if (this.#remote && !this.#isNeeded()) this.#follow();
+    // Control may have been the only reason to stay awake.
+    if (this.#worker && !this.#isNeeded()) this.#update();
   }
 
   #render(): void {
     const bare = this.#link?.bare ?? false;
-    const fitting = bare ? "fill" : "fit";
-    this.#stage.show(this.#state, this.scaling === "actual" ? "actual" : fitting, bare);
+    const defaultScaling = bare ? "fill" : "fit";
+    this.#display.show(this.#state, this.scaling === "actual" ? "actual" : defaultScaling, bare);
   }
 }
 
-// A server that renders pages imports this too, and a page may load two copies.
+// Server-side rendering also imports this module, and a page may load two copies.
 if (!globalThis.customElements?.get("framewire-view"))
   globalThis.customElements?.define("framewire-view", FramewireView);
 

@@ -15,13 +15,13 @@ const STAGES: Record<TaskStage, string> = {
   unknown: "ended",
 };
 
-/** Nothing in it may be invisible, or turn the rest around. A long gap could push the rest out of sight. */
-export function revealed(subject: string): string {
-  const spelled = subject.replace(
+/** Escapes invisible and bidirectional characters, and collapses long gaps that could push text out of view. */
+export function escapeHidden(subject: string): string {
+  const escaped = subject.replace(
     /[^\P{C}\n\t]|[\u2028\u2029\u2800\p{Default_Ignorable_Code_Point}]/gu,
     (hidden) => `\\u{${hidden.codePointAt(0)?.toString(16)}}`,
   );
-  return spelled.replace(
+  return escaped.replace(
     /(?:\n\s*){4,}|[^\S\n]{80,}/g,
     (gap) => ` [${gap.length} blanks]${gap.includes("\n") ? "\n" : " "}`,
   );
@@ -34,11 +34,11 @@ function heading({ by, kind, stage, exitCode }: Activity): string {
 function entry(activity: Activity): HTMLElement {
   const item = document.createElement("li");
   const make = (tag: string, textContent: string) => Object.assign(document.createElement(tag), { textContent });
-  item.append(make("small", heading(activity)), make("code", revealed(activity.subject)));
+  item.append(make("small", heading(activity)), make("code", escapeHidden(activity.subject)));
   return item;
 }
 
-/** The commands and files of whoever has control, and the question whether to allow one. */
+/** The list of the holder's commands and file accesses, and the approval prompt. */
 export function setUpActivity(view: FramewireView): void {
   let shown: readonly Activity[] = [];
   const prompt = new Prompt("approval");
@@ -49,11 +49,11 @@ export function setUpActivity(view: FramewireView): void {
     const asking = latest?.stage === "asking" && control.mayApprove ? latest : null;
     prompt.show(asking?.number ?? null);
     setText("approval-text", asking ? `${asking.by.name} asks to ${VERBS[asking.kind]} this:` : "");
-    setText("approval-subject", revealed(asking?.subject ?? ""));
+    setText("approval-subject", escapeHidden(asking?.subject ?? ""));
     if (activities.length === shown.length && JSON.stringify(latest) === JSON.stringify(shown.at(-1))) return;
     shown = activities;
     byId("activity").hidden = !latest;
-    setText("activity-latest", latest ? `${heading(latest)}: ${revealed(latest.subject).slice(0, 200)}` : "");
+    setText("activity-latest", latest ? `${heading(latest)}: ${escapeHidden(latest.subject).slice(0, 200)}` : "");
     byId("activity-list").replaceChildren(...activities.map(entry).reverse());
   });
   prompt.onClick("approve", (number) => view.requestControl("approve", number));

@@ -1,5 +1,5 @@
 import { byId } from "./dom.ts";
-import { recall, remember } from "./memory.ts";
+import { loadSetting, saveSetting } from "./storage.ts";
 
 const STEPS: Readonly<Record<string, number>> = {
   ArrowLeft: -5,
@@ -10,31 +10,34 @@ const STEPS: Readonly<Record<string, number>> = {
   End: 100,
 };
 
-/** Between the desktop and the terminal, which on an upright screen lie one above the other. */
+/** The divider between the desktop and the terminal, which are stacked on a portrait screen. */
 export function setUpDivider(): void {
-  const [divider, panes] = [byId("divider"), byId("panes")];
-  const upright = matchMedia("(orientation: portrait)");
-  const present = () => Number(divider.ariaValueNow);
+  const divider = byId("divider");
+  const panes = byId("panes");
+  const portrait = matchMedia("(orientation: portrait)");
+  const currentPercent = () => Number(divider.ariaValueNow);
 
   function set(percent: number): void {
-    const share = Math.round(Math.max(Number(divider.ariaValueMin), Math.min(Number(divider.ariaValueMax), percent)));
-    divider.ariaValueNow = String(share);
-    panes.style.setProperty("--desktop", `${share}%`);
-    remember("divider", String(share));
+    const clamped = Math.round(Math.max(Number(divider.ariaValueMin), Math.min(Number(divider.ariaValueMax), percent)));
+    divider.ariaValueNow = String(clamped);
+    panes.style.setProperty("--desktop", `${clamped}%`);
+    saveSetting("divider", String(clamped));
   }
 
   function orient(): void {
-    divider.ariaOrientation = upright.matches ? "horizontal" : "vertical";
+    divider.ariaOrientation = portrait.matches ? "horizontal" : "vertical";
   }
 
   divider.addEventListener("pointerdown", (event) => divider.setPointerCapture(event.pointerId));
   divider.addEventListener("pointermove", (event) => {
     if (!divider.hasPointerCapture(event.pointerId)) return;
     const box = panes.getBoundingClientRect();
-    set(100 * (upright.matches ? (event.clientY - box.top) / box.height : (event.clientX - box.left) / box.width));
+    set(100 * (portrait.matches ? (event.clientY - box.top) / box.height : (event.clientX - box.left) / box.width));
   });
-  divider.addEventListener("keydown", ({ key }) => Object.hasOwn(STEPS, key) && set(present() + STEPS[key]));
-  upright.addEventListener("change", orient);
+  divider.addEventListener("keydown", ({ key }) => {
+    if (Object.hasOwn(STEPS, key)) set(currentPercent() + STEPS[key]);
+  });
+  portrait.addEventListener("change", orient);
   orient();
-  set(Number(recall("divider")) || present());
+  set(Number(loadSetting("divider")) || currentPercent());
 }

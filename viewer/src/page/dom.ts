@@ -4,14 +4,14 @@ export function byId(id: string): HTMLElement {
   return element;
 }
 
-/** Leaves an equal menu alone: replacing its options would close it under the pointer. */
+/** Skips an unchanged menu, because replacing its options would close it while open. */
 export function setOptions(menu: HTMLSelectElement, options: HTMLOptionElement[]): void {
   const content = JSON.stringify(options.map((each) => [each.text, each.selected, each.disabled]));
   if (menu.dataset.content !== content) menu.replaceChildren(...options);
   menu.dataset.content = content;
 }
 
-/** Leaves equal text alone, so that a screen reader does not repeat it and a selection survives. */
+/** Skips unchanged text, so that a screen reader does not repeat it and a selection survives. */
 export function setText(id: string, text: string): void {
   const element = byId(id);
   if (element.textContent !== text) element.textContent = text;

@@ -1,10 +1,10 @@
-/** Whether the holder's keys go to the desktop or the terminal: to the one used last, also after a reload. */
+/** Directs the holder's keys to the desktop or the terminal, whichever was used last, also after a reload. */
 
 import type { FramewireView } from "../element/view.ts";
 import { byId } from "./dom.ts";
-import { recallForTab, rememberForTab } from "./memory.ts";
+import { loadTabSetting, saveTabSetting } from "./storage.ts";
 
-let prefersTerminal = recallForTab("focus") === "terminal";
+let prefersTerminal = loadTabSetting("focus") === "terminal";
 
 /** Does nothing without control. */
 export function focusRemote(view: FramewireView): void {
@@ -13,7 +13,7 @@ export function focusRemote(view: FramewireView): void {
   const terminal = byId("terminal");
   if (!terminal.hidden && (prefersTerminal || view.hidden || !allowed.control)) {
     const field = terminal.querySelector("textarea");
-    // While the terminal is loading, what is meant for it must not reach the desktop.
+    // While the terminal is loading, keys meant for it must not reach the desktop.
     if (field) field.focus();
     else byId("holder").focus();
   } else if (document.activeElement !== view) view.focus();
@@ -25,11 +25,11 @@ export function setUpFocus(view: FramewireView): void {
       if (event instanceof KeyboardEvent && ["Tab", "Shift"].includes(event.key)) return;
       if (prefersTerminal === (pane !== view)) return;
       prefersTerminal = pane !== view;
-      rememberForTab("focus", prefersTerminal ? "terminal" : "desktop");
+      saveTabSetting("focus", prefersTerminal ? "terminal" : "desktop");
     };
     for (const type of ["pointerdown", "keydown"]) pane.addEventListener(type, use, { capture: true });
   }
-  // The page's own buttons leave the keyboard with the other machine.
+  // The page's own buttons do not take the keyboard focus from the remote machine.
   document.addEventListener("mousedown", (event) => {
     if (view.state.control.isMine && event.target instanceof Element && event.target.closest("button, #divider"))
       event.preventDefault();

@@ -1,4 +1,4 @@
-/** It is larger than the rest of a page, so it comes only when it is shown. If it does not, `pane` says so. */
+/** Loads the terminal on demand, because it is larger than the rest of the page. A failure is reported in `pane`. */
 export async function loadTerminal(pane: HTMLElement): Promise<typeof import("./terminal.ts") | null> {
   const link = Object.assign(document.createElement("link"), {
     rel: "stylesheet",

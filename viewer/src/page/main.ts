@@ -1,4 +1,4 @@
-/** The page around the element, served at BASE/n/NODE. Its own address is the link. */
+/** The page around the element, served at BASE/n/NODE. The page's URL is the link. */
 
 import "../element/view.ts";
 import { parseLink, withOption } from "../link.ts";
@@ -6,13 +6,13 @@ import { setUpActivity } from "./activity.ts";
 import { setUpControl } from "./control.ts";
 import { byId, setText } from "./dom.ts";
 import { setUpFocus } from "./focus.ts";
+import { statusText } from "./format.ts";
 import { setUpMonitorMenu } from "./monitors.ts";
 import { setUpPanel } from "./panel.ts";
 import { setUpPanes } from "./panes.ts";
 import { setUpPresets } from "./presets.ts";
 import { setUpShortcuts } from "./shortcuts.ts";
 import { setUpToast } from "./toast.ts";
-import { statusSentence } from "./words.ts";
 
 const SCALINGS = ["fit", "actual"];
 
@@ -27,7 +27,7 @@ function showLink(): void {
   Object.assign(byId("replay"), { href, hidden: !link?.mayReplay });
 }
 
-function followLink(): void {
+function applyLink(): void {
   showLink();
   view.link = location.href;
 }
@@ -38,7 +38,7 @@ function showStatus(): void {
   document.title = node ? `${node} – framewire` : "framewire";
   setText("node", node || "framewire");
   setText("recorded", view.state.isRecorded ? "Recording" : "");
-  setText("status", statusSentence(view.state, Boolean(view.hidden)));
+  setText("status", statusText(view.state, Boolean(view.hidden)));
 }
 
 for (const scaling of SCALINGS) {
@@ -70,6 +70,6 @@ view.addEventListener("tokenchange", ({ detail: token }) => {
   history.replaceState(history.state, "", withOption(location.hash, "token", token));
   showLink();
 });
-window.addEventListener("hashchange", followLink);
-followLink();
+window.addEventListener("hashchange", applyLink);
+applyLink();
 byId("panes").prepend(view);

@@ -2,13 +2,13 @@ import { optionOf } from "../link.ts";
 import { ALL, ALL_ID } from "../monitors.ts";
 import type { Monitor, ViewState } from "../state.ts";
 import { byId, setOptions } from "./dom.ts";
-import { recall, remember } from "./memory.ts";
+import { loadSetting, saveSetting } from "./storage.ts";
 
 function label({ name, width, height, x, y, scale }: Monitor): string {
   return `${name}: ${width} × ${height} at ${x}, ${y}, ${scale}%`;
 }
 
-/** The menu of monitors, for a node that has several. A link's own `monitor=` comes before what is remembered. */
+/** The monitor menu, for a node that has several. The link's `monitor=` takes precedence over the saved setting. */
 export function setUpMonitorMenu(view: EventTarget, state: () => ViewState, pick: (name: string) => void): void {
   const menu = byId("monitor") as HTMLSelectElement;
   // The path names the node.
@@ -25,10 +25,10 @@ export function setUpMonitorMenu(view: EventTarget, state: () => ViewState, pick
     setOptions(menu, options);
   });
   menu.addEventListener("change", () => {
-    remember(key, menu.value);
+    saveSetting(key, menu.value);
     pick(menu.value);
   });
-  const follow = () => pick(optionOf(location.hash, "monitor") || (recall(key) ?? ""));
-  window.addEventListener("hashchange", follow);
-  follow();
+  const applyLinkOrSetting = () => pick(optionOf(location.hash, "monitor") || (loadSetting(key) ?? ""));
+  window.addEventListener("hashchange", applyLinkOrSetting);
+  applyLinkOrSetting();
 }

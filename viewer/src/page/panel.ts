@@ -1,11 +1,11 @@
 import type { FramewireView } from "../element/view.ts";
 import type { Stats } from "../state.ts";
 import { byId, setText } from "./dom.ts";
-import { bandwidth, duration, frameRate, UNKNOWN } from "./words.ts";
+import { formatBandwidth, formatDuration, formatFrameRate, UNKNOWN } from "./format.ts";
 
-const REFRESH_MS = 1000;
+const REFRESH_INTERVAL_MS = 1000;
 
-/** The details panel. It asks for figures only while someone can see them. */
+/** The details panel. Statistics are polled only while the panel is visible. */
 export function setUpPanel(view: FramewireView): void {
   const panel = byId("panel");
   const toggle = byId("details");
@@ -16,7 +16,7 @@ export function setUpPanel(view: FramewireView): void {
   function schedule(): void {
     const wanted = !panel.hidden && !document.hidden && view.state.phase === "live";
     if (wanted && timer === undefined) {
-      timer = setInterval(refresh, REFRESH_MS);
+      timer = setInterval(refresh, REFRESH_INTERVAL_MS);
       void refresh();
     } else if (!wanted) {
       clearInterval(timer);
@@ -32,7 +32,9 @@ export function setUpPanel(view: FramewireView): void {
   }
 
   toggle.addEventListener("click", () => setOpen(Boolean(panel.hidden)));
-  document.addEventListener("keydown", (event) => event.key === "Escape" && setOpen(false));
+  document.addEventListener("keydown", (event) => {
+    if (event.key === "Escape") setOpen(false);
+  });
   document.addEventListener("visibilitychange", schedule);
   window.addEventListener("hashchange", () => setOpen(false));
   view.addEventListener("statechange", () => {
@@ -49,10 +51,10 @@ export function setUpPanel(view: FramewireView): void {
 }
 
 function showStats(stats: Stats | null): void {
-  setText("stat-fps", stats ? frameRate(stats.framesPerSecond) : UNKNOWN);
-  setText("stat-bandwidth", stats ? bandwidth(stats.bytesPerSecond) : UNKNOWN);
-  // On a still screen, the last delay is that of an old frame.
-  setText("stat-delay", duration(stats?.framesPerSecond ? stats.delayMs : null));
-  setText("stat-round-trip", duration(stats?.roundTripMs ?? null));
+  setText("stat-fps", stats ? formatFrameRate(stats.framesPerSecond) : UNKNOWN);
+  setText("stat-bandwidth", stats ? formatBandwidth(stats.bytesPerSecond) : UNKNOWN);
+  // On a still screen, the last latency is that of an old frame.
+  setText("stat-delay", formatDuration(stats?.framesPerSecond ? stats.delayMs : null));
+  setText("stat-round-trip", formatDuration(stats?.roundTripMs ?? null));
   setText("stat-viewers", String(stats?.viewers ?? UNKNOWN));
 }

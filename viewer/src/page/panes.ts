@@ -3,11 +3,11 @@ import { setUpDivider } from "./divider.ts";
 import { byId } from "./dom.ts";
 import { focusRemote } from "./focus.ts";
 import { loadTerminal } from "./load-terminal.ts";
-import { recall, remember } from "./memory.ts";
+import { loadSetting, saveSetting } from "./storage.ts";
 
-/** In the order that the switch goes through them. */
+/** In the order that the switch cycles through. */
 const LAYOUTS = ["both", "terminal", "desktop"] as const;
-const OFFERS = {
+const SWITCH_LABELS = {
   both: "Show the terminal beside the desktop",
   terminal: "Show the terminal alone",
   desktop: "Show the desktop alone",
@@ -15,25 +15,28 @@ const OFFERS = {
 
 type Layout = (typeof LAYOUTS)[number];
 
-const after = (layout: Layout) => LAYOUTS[(LAYOUTS.indexOf(layout) + 1) % LAYOUTS.length];
+const nextLayout = (layout: Layout) => LAYOUTS[(LAYOUTS.indexOf(layout) + 1) % LAYOUTS.length];
 
-/** Shows the desktop, the terminal or both. What is not shown is not sent. */
+/** Shows the desktop, the terminal or both. A hidden pane is not streamed. */
 export function setUpPanes(view: FramewireView, changed: () => void): void {
   const button = byId("switch");
-  let chosen = LAYOUTS.find((layout) => layout === recall("layout")) ?? "both";
+  let chosen = LAYOUTS.find((layout) => layout === loadSetting("layout")) ?? "both";
   let terminal: "absent" | "loading" | "ready" = "absent";
 
   function render(): void {
     const { control, problem } = view.state;
     const isBare = document.documentElement.dataset.ui === "none";
     const hasDesktop = problem?.code !== "no_monitors";
-    const layout = !control.allowed.terminal ? "desktop" : !hasDesktop ? "terminal" : isBare ? "desktop" : chosen;
+    let layout = chosen;
+    if (!control.allowed.terminal) layout = "desktop";
+    else if (!hasDesktop) layout = "terminal";
+    else if (isBare) layout = "desktop";
     byId("panes").dataset.layout = layout;
     view.hidden = layout === "terminal";
     byId("terminal").hidden = layout === "desktop";
     byId("divider").hidden = layout !== "both";
     button.hidden = !control.allowed.terminal || !hasDesktop || isBare;
-    button.ariaLabel = OFFERS[after(chosen)];
+    button.ariaLabel = SWITCH_LABELS[nextLayout(chosen)];
     button.title = `${button.ariaLabel} (C)`;
     view.toggleAttribute("terminal", layout !== "desktop" && terminal === "ready");
     if (layout === "desktop" || terminal !== "absent") return;
@@ -48,8 +51,8 @@ export function setUpPanes(view: FramewireView, changed: () => void): void {
   }
 
   button.addEventListener("click", () => {
-    chosen = after(chosen);
-    remember("layout", chosen);
+    chosen = nextLayout(chosen);
+    saveSetting("layout", chosen);
     render();
     focusRemote(view);
     changed();

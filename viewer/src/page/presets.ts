@@ -2,7 +2,7 @@ import type { FramewireView } from "../element/view.ts";
 import { parseLink } from "../link.ts";
 import type { Preset } from "../state.ts";
 import { byId, setOptions } from "./dom.ts";
-import { recall, remember } from "./memory.ts";
+import { loadSetting, saveSetting } from "./storage.ts";
 
 const AUTO = "auto";
 
@@ -10,7 +10,7 @@ function label({ name, widest, fps }: Preset): string {
   return `${name[0]?.toUpperCase()}${name.slice(1)}: ${widest ? `${widest} wide` : "full size"}, ${fps} fps`;
 }
 
-/** The menu that pins a preset. A link's own `preset=` comes before what is remembered. */
+/** The menu that pins a preset. The link's `preset=` takes precedence over the saved setting. */
 export function setUpPresets(view: FramewireView): void {
   const menu = byId("preset") as HTMLSelectElement;
 
@@ -20,21 +20,22 @@ export function setUpPresets(view: FramewireView): void {
     const isPinned = presets.some((each) => each.name === choice);
     const firstAllowed = presets.findIndex((each) => each.name === highestPreset);
     const auto = new Option(isPinned || !preset ? "Auto" : `Auto (${preset})`, AUTO, false, !isPinned);
-    const others = presets.map((each, place) =>
+    const others = presets.map((each, index) =>
       Object.assign(new Option(label(each), each.name, false, each.name === choice), {
-        disabled: place < firstAllowed,
+        disabled: index < firstAllowed,
       }),
     );
     setOptions(menu, [auto, ...others]);
   }
 
-  const follow = () => view.setAttribute("preset", parseLink(location.href).link?.preset || (recall("preset") ?? AUTO));
+  const applyLinkOrSetting = () =>
+    view.setAttribute("preset", parseLink(location.href).link?.preset || (loadSetting("preset") ?? AUTO));
   menu.addEventListener("change", () => {
-    remember("preset", menu.value);
+    saveSetting("preset", menu.value);
     view.setAttribute("preset", menu.value);
     render();
   });
   view.addEventListener("statechange", render);
-  window.addEventListener("hashchange", follow);
-  follow();
+  window.addEventListener("hashchange", applyLinkOrSetting);
+  applyLinkOrSetting();
 }

@@ -1,12 +1,12 @@
 import { byId } from "./dom.ts";
 
-/** A click this soon after one question has given way to the next was meant for the first. */
+/** A click this soon after one prompt has replaced another was meant for the first. */
 const ARMING_DELAY_MS = 700;
 
-/** When any question last went. They all stand in one place. */
-let lastQuestionAt = Number.NEGATIVE_INFINITY;
+/** Shared by all prompts, because they appear in the same place. */
+let lastClosedAt = Number.NEGATIVE_INFINITY;
 
-/** A question with buttons, where a click answers only the question that it was meant for. */
+/** A prompt whose buttons ignore clicks that were meant for the previous prompt. */
 export class Prompt {
   private subject: number | null = null;
   private timer: ReturnType<typeof setTimeout> | undefined;
@@ -14,27 +14,26 @@ export class Prompt {
 
   constructor(id: string) {
     this.element = byId(id);
-    this.element.addEventListener(
-      "keydown",
-      (event) => event.repeat && event.key === "Enter" && event.preventDefault(),
-    );
+    this.element.addEventListener("keydown", (event) => {
+      if (event.repeat && event.key === "Enter") event.preventDefault();
+    });
   }
 
-  /** `answer` is given the number of what is being asked. */
+  /** `answer` receives the id of the prompt's subject. */
   onClick(buttonId: string, answer: (subject: number) => void): void {
     byId(buttonId).addEventListener("click", ({ detail: clicks }) => {
       if (this.subject !== null && clicks <= 1) answer(this.subject);
     });
   }
 
-  /** Null hides it. */
+  /** A null subject hides the prompt. */
   show(subject: number | null): void {
     if (subject === this.subject) return;
-    if (this.subject !== null) lastQuestionAt = performance.now();
+    if (this.subject !== null) lastClosedAt = performance.now();
     this.subject = subject;
     this.element.hidden = subject === null;
     this.element.scrollTop = 0;
-    const delay = lastQuestionAt + ARMING_DELAY_MS - performance.now();
+    const delay = lastClosedAt + ARMING_DELAY_MS - performance.now();
     clearTimeout(this.timer);
     this.setDisabled(delay > 0);
     if (delay > 0) this.timer = setTimeout(() => this.setDisabled(false), delay);

@@ -1,4 +1,4 @@
-/** In lower case. Under a layout that is not Latin, it is the letter in the key's place. */
+/** The pressed key, in lower case. Under a non-Latin layout, the Latin letter at the key's position. */
 export function shortcutOf({ key, code }: KeyboardEvent): string {
   return (/^[ -~]$/.test(key) ? key : code.replace(/^Key/, "")).toLowerCase();
 }

@@ -9,7 +9,7 @@ import { TypingDetector } from "./typing.ts";
 const SHORTCUTS = ["t", "c", "?"];
 const EDITING_KEYS = ["Enter", "Tab", "Backspace"];
 
-/** The page's own keys, which it has only without control. Text that misses the other machine does nothing. */
+/** The page's shortcuts, active only without control. Text that was meant for the remote machine triggers none. */
 export function setUpShortcuts(view: FramewireView): void {
   const dialog = byId("shortcuts") as HTMLDialogElement;
   const guard = new EscapeGuard(
@@ -22,11 +22,11 @@ export function setUpShortcuts(view: FramewireView): void {
     else if (shortcut === "?") dialog.showModal();
     else if (!byId("switch").hidden) byId("switch").click();
   });
-  /** The start of the present text was lost, so its rest must not reach the other machine either. */
-  let isTextCut = false;
+  /** The start of the text being typed was lost, so the rest must not reach the remote machine either. */
+  let isSuppressingText = false;
   const isForPage = ({ target }: Event) => dialog.open || target instanceof HTMLSelectElement;
 
-  function follow(event: KeyboardEvent): void {
+  function classifyKey(event: KeyboardEvent): void {
     const isChord = event.metaKey || event.ctrlKey !== event.altKey;
     const isOnButton = event.key === " " && event.target instanceof Element && event.target.matches("button, summary");
     if (event.key === "Escape") typing.reset();
@@ -40,11 +40,11 @@ export function setUpShortcuts(view: FramewireView): void {
   function onKeyDown(event: KeyboardEvent): void {
     if (isForPage(event)) return;
     const { isMine } = view.state.control;
-    isTextCut &&= typing.isTyping;
-    follow(event);
-    isTextCut = typing.isTyping && (isTextCut || !isMine);
-    const isBrowsers = !isMine && (event.ctrlKey || event.metaKey || /^F\d+$/.test(event.key));
-    if (isTextCut && !isBrowsers) {
+    isSuppressingText &&= typing.isTyping;
+    classifyKey(event);
+    isSuppressingText = typing.isTyping && (isSuppressingText || !isMine);
+    const isBrowserShortcut = !isMine && (event.ctrlKey || event.metaKey || /^F\d+$/.test(event.key));
+    if (isSuppressingText && !isBrowserShortcut) {
       event.preventDefault();
       event.stopPropagation();
     }
@@ -52,9 +52,11 @@ export function setUpShortcuts(view: FramewireView): void {
 
   window.addEventListener("keydown", onKeyDown, { capture: true });
   window.addEventListener("pointerdown", () => typing.reset(), { capture: true });
-  // The keys that go to the other machine never get this far.
+  // Keys that are forwarded to the remote machine never bubble this far.
   document.addEventListener("keydown", (event) => {
-    if (!view.state.control.isMine || isForPage(event) || guard.takes(event)) return;
+    if (!view.state.control.isMine || isForPage(event)) return;
+    const isIntercepted = guard.intercept(event);
+    if (isIntercepted) return;
     // The browser gives the character to whatever has the focus after this event.
     if (isCharacter(event.key)) focusRemote(view);
   });

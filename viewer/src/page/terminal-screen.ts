@@ -1,25 +1,25 @@
 import { FitAddon } from "@xterm/addon-fit";
 import { Terminal } from "@xterm/xterm";
 import type { TerminalOutput } from "../control.ts";
-import { recall } from "./memory.ts";
+import { loadSetting } from "./storage.ts";
 
-const FONT_SIZE = { usual: 14, least: 7 };
-const RESIZE_MS = 60;
-/** It first ends whatever sequence was cut off. */
+const FONT_SIZE = { normal: 14, min: 7 };
+const RESIZE_DEBOUNCE_MS = 60;
+/** CAN aborts any unfinished escape sequence, and RIS resets the terminal. */
 const RESET = "\x18\x1bc";
 
-/** A terminal's output, in xterm.js. Its type shrinks to fit the pane. */
+/** Renders terminal output with xterm.js. The font shrinks to fit the pane. */
 export class TerminalScreen {
   readonly xterm = new Terminal({
     fontFamily: "ui-monospace, Menlo, Consolas, 'DejaVu Sans Mono', monospace",
-    fontSize: FONT_SIZE.usual,
+    fontSize: FONT_SIZE.normal,
     scrollback: 5000,
     minimumContrastRatio: 4.5,
     disableStdin: true,
-    screenReaderMode: recall("reader") === "true",
+    screenReaderMode: loadSetting("reader") === "true",
     theme: { background: "#101218", foreground: "#e8eaef" },
   });
-  /** While it is set, it is told what the pane has room for, and the type keeps its size. */
+  /** While set, this callback receives the size that fits the pane, and the font keeps its size. */
   resizer: ((columns: number, rows: number) => void) | null = null;
   private readonly fit = new FitAddon();
   private timer: ReturnType<typeof setTimeout> | undefined;
@@ -32,7 +32,7 @@ export class TerminalScreen {
 
   show({ isFresh, columns, rows, data }: TerminalOutput): void {
     const { xterm } = this;
-    // Writing is queued, so the size changes in its turn.
+    // Writes are queued, so the resize has to be queued with them.
     xterm.write(isFresh ? RESET : "", () => {
       if (columns === xterm.cols && rows === xterm.rows) return;
       xterm.resize(columns, rows);
@@ -44,16 +44,16 @@ export class TerminalScreen {
   layOut(): void {
     const { xterm } = this;
     if (this.pane.hidden) return;
-    xterm.options.fontSize = FONT_SIZE.usual;
-    const room = this.fit.proposeDimensions();
-    if (!room?.cols || !room.rows) return;
-    const scale = Math.min(1, room.cols / xterm.cols, room.rows / xterm.rows);
-    if (this.resizer) this.resizer(room.cols, room.rows);
-    else xterm.options.fontSize = Math.max(FONT_SIZE.least, Math.floor(FONT_SIZE.usual * scale));
+    xterm.options.fontSize = FONT_SIZE.normal;
+    const available = this.fit.proposeDimensions();
+    if (!available?.cols || !available.rows) return;
+    const scale = Math.min(1, available.cols / xterm.cols, available.rows / xterm.rows);
+    if (this.resizer) this.resizer(available.cols, available.rows);
+    else xterm.options.fontSize = Math.max(FONT_SIZE.min, Math.floor(FONT_SIZE.normal * scale));
   }
 
   private layOutSoon(): void {
     clearTimeout(this.timer);
-    this.timer = setTimeout(() => this.layOut(), RESIZE_MS);
+    this.timer = setTimeout(() => this.layOut(), RESIZE_DEBOUNCE_MS);
   }
 }

@@ -5,7 +5,7 @@ import { EscapeGuard } from "../element/escape.ts";
 import { isChord } from "../element/keys.ts";
 import type { FramewireView } from "../element/view.ts";
 import { TERMINAL_COLUMNS, TERMINAL_ROWS } from "../wire/control.ts";
-import { remember } from "./memory.ts";
+import { saveSetting } from "./storage.ts";
 import { TerminalScreen } from "./terminal-screen.ts";
 
 export { TerminalScreen };
@@ -19,8 +19,7 @@ const QUERIES = [
   { prefix: "?", intermediates: "$", final: "p" },
 ];
 
-const within = (value: number, { least, most }: { least: number; most: number }) =>
-  Math.max(least, Math.min(most, value));
+const clamp = (value: number, { min, max }: { min: number; max: number }) => Math.max(min, Math.min(max, value));
 
 export function setUpTerminal(view: FramewireView, pane: HTMLElement, reader: HTMLInputElement): void {
   const screen = new TerminalScreen(pane);
@@ -34,16 +33,16 @@ export function setUpTerminal(view: FramewireView, pane: HTMLElement, reader: HT
 
   function resize(columns: number, rows: number): void {
     view.sendInput([
-      { type: "terminal-size", columns: within(columns, TERMINAL_COLUMNS), rows: within(rows, TERMINAL_ROWS) },
+      { type: "terminal-size", columns: clamp(columns, TERMINAL_COLUMNS), rows: clamp(rows, TERMINAL_ROWS) },
     ]);
   }
 
-  function followControl(): void {
+  function updateControl(): void {
     const { control, node, phase } = view.state;
     if (phase === "failed") terminal.reset();
     terminal.options.disableStdin = !control.isMine;
-    const words = control.isMine ? "Press Escape twice to give control back." : "It is read-only without control.";
-    terminal.textarea?.setAttribute("aria-label", `Terminal of ${node}. ${words}`);
+    const hint = control.isMine ? "Press Escape twice to give control back." : "It is read-only without control.";
+    terminal.textarea?.setAttribute("aria-label", `Terminal of ${node}. ${hint}`);
     if (isMine === control.isMine) return;
     isMine = control.isMine;
     guard.cancel();
@@ -51,25 +50,28 @@ export function setUpTerminal(view: FramewireView, pane: HTMLElement, reader: HT
     screen.layOut();
   }
 
-  // The node answers what programs wait for. An answer from here would count as the holder's typing.
+  // The node answers programs' terminal queries. An answer from here would count as the holder's typing.
   for (const query of QUERIES) terminal.parser.registerCsiHandler(query, () => true);
   for (const colour of [4, 10, 11, 12]) terminal.parser.registerOscHandler(colour, (data) => data.includes("?"));
   terminal.parser.registerDcsHandler({ intermediates: "$", final: "q" }, () => true);
   terminal.onData((text) => type(new TextEncoder().encode(text)));
   terminal.onBinary((text) => type(Uint8Array.from(text, (byte) => byte.charCodeAt(0))));
-  // What it does not take is the page's or the browser's.
+  // Returning false leaves the key to the page or the browser.
   terminal.attachCustomKeyEventHandler((event) => {
     if (!isMine) return event.shiftKey && event.key.startsWith("Page");
     event.stopPropagation();
-    return event.type !== "keydown" || !(guard.takes(event) || (terminal.hasSelection() && isChord(event, "c")));
+    if (event.type !== "keydown") return true;
+    const isIntercepted = guard.intercept(event);
+    const isCopy = terminal.hasSelection() && isChord(event, "c");
+    return !isIntercepted && !isCopy;
   });
 
   reader.checked = terminal.options.screenReaderMode === true;
   reader.addEventListener("change", () => {
     terminal.options.screenReaderMode = reader.checked;
-    remember("reader", String(reader.checked));
+    saveSetting("reader", String(reader.checked));
   });
-  view.addEventListener("statechange", followControl);
+  view.addEventListener("statechange", updateControl);
   view.addEventListener("terminal", (event) => screen.show((event as CustomEvent<TerminalOutput>).detail));
-  followControl();
+  updateControl();
 }

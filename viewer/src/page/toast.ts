@@ -2,12 +2,12 @@ import type { FramewireView } from "../element/view.ts";
 import type { Problem } from "../state.ts";
 import { byId, setText } from "./dom.ts";
 
-const SHOWN_MS = 12_000;
+const DISPLAY_MS = 12_000;
 
-export type Tell = (words: Pick<Problem, "message" | "hint">) => void;
+export type ShowToast = (text: Pick<Problem, "message" | "hint">) => void;
 
-/** Says when and why the quality changed, and what the relay refused, without covering the picture for long. */
-export function setUpToast(view: FramewireView): Tell {
+/** Shows quality changes and refusals in a toast that hides itself. */
+export function setUpToast(view: FramewireView): ShowToast {
   const toast = byId("toast");
   let timer: ReturnType<typeof setTimeout> | undefined;
   let last: { preset: string | null; rank: number; wasLowered: boolean } = {
@@ -25,7 +25,7 @@ export function setUpToast(view: FramewireView): Tell {
     setText("toast-message", message);
     setText("toast-hint", hint);
     clearTimeout(timer);
-    timer = setTimeout(hide, SHOWN_MS);
+    timer = setTimeout(hide, DISPLAY_MS);
   }
 
   view.addEventListener("statechange", () => {
@@ -39,7 +39,7 @@ export function setUpToast(view: FramewireView): Tell {
   });
   view.addEventListener("refused", (event) => {
     const problem = (event as CustomEvent<Problem>).detail;
-    // That is input which was on its way as control ended, and the ending has its own words.
+    // `not_in_control` comes from input that was in flight when control ended, which has its own message.
     if (problem.code !== "not_in_control") show(problem);
   });
   byId("toast-close").addEventListener("click", hide);

@@ -1,19 +1,19 @@
-/** After so long without a key, text has ended. */
-const PAUSE_MS = 1000;
-/** A shortcut waits so long for a key that would make it the start of a word. */
+/** Typing has ended after this long without a key. */
+const TYPING_TIMEOUT_MS = 1000;
+/** A shortcut waits this long for another key, which would make it the start of a word. */
 const SHORTCUT_DELAY_MS = 500;
 
-/** Tells a shortcut from the same letter in text that was meant for the other machine: a shortcut stands alone. */
+/** Distinguishes a shortcut, which is pressed alone, from the same letter in text meant for the remote machine. */
 export class TypingDetector {
   private typedAt = Number.NEGATIVE_INFINITY;
-  /** One shortcut, once for each time that it was pressed. */
+  /** The pending shortcut, with an entry per press. */
   private pending: string[] = [];
   private timer: ReturnType<typeof setTimeout> | undefined;
 
-  constructor(private readonly act: (shortcut: string) => void) {}
+  constructor(private readonly onShortcut: (shortcut: string) => void) {}
 
   get isTyping(): boolean {
-    return performance.now() - this.typedAt < PAUSE_MS;
+    return performance.now() - this.typedAt < TYPING_TIMEOUT_MS;
   }
 
   shortcut(key: string): void {
@@ -24,7 +24,7 @@ export class TypingDetector {
     clearTimeout(this.timer);
     this.pending.push(key);
     this.timer = setTimeout(() => {
-      for (const each of this.pending.splice(0)) this.act(each);
+      for (const each of this.pending.splice(0)) this.onShortcut(each);
     }, SHORTCUT_DELAY_MS);
   }
 
@@ -33,12 +33,12 @@ export class TypingDetector {
     this.typedAt = performance.now();
   }
 
-  /** A key such as Enter or Tab goes on with text, and starts none. */
+  /** A key such as Enter or Tab continues typing, but does not start it. */
   editingKey(): void {
     if (this.isTyping || this.pending.length > 0) this.text();
   }
 
-  /** Escape and a click end text. */
+  /** Escape and a click end typing. */
   reset(): void {
     this.pending = [];
     this.typedAt = Number.NEGATIVE_INFINITY;

@@ -1,48 +1,55 @@
-/** The buttons and keys that say how a recording plays. */
+/** The playback buttons and keyboard shortcuts. */
 
 import { byId } from "../page/dom.ts";
-import { recall, remember } from "../page/memory.ts";
 import { shortcutOf } from "../page/shortcut-key.ts";
-import type { Screen } from "./screen.ts";
-import { stepByKey } from "./timeline.ts";
+import { loadSetting, saveSetting } from "../page/storage.ts";
+import type { RecordingElement } from "./element.ts";
+import { STEPS_MS } from "./timeline.ts";
 
-export function setUpControls(screen: Screen): void {
-  const [play, skip, fullscreen] = ["play", "skip", "fullscreen"].map(byId);
+export function setUpControls(player: RecordingElement): void {
+  const play = byId("play");
+  const skip = byId("skip");
+  const fullscreen = byId("fullscreen");
   const buttons = new Map(Object.entries({ s: skip, f: fullscreen, c: byId("beside") }));
   const speed = byId("speed") as HTMLSelectElement;
 
   play.addEventListener("click", () => {
-    const isPlaying = !screen.manner.isPlaying;
-    if (isPlaying && screen.position >= screen.duration) screen.seek(0);
-    screen.setManner({ isPlaying });
+    const isPlaying = !player.settings.isPlaying;
+    if (isPlaying && player.position >= player.duration) player.seek(0);
+    player.updateSettings({ isPlaying });
   });
-  speed.addEventListener("change", () => screen.setManner({ speed: Number(speed.value) }));
+  speed.addEventListener("change", () => player.updateSettings({ speed: Number(speed.value) }));
   skip.addEventListener("click", () => {
-    remember("skip", String(!screen.manner.skipsStills));
-    screen.setManner({ skipsStills: !screen.manner.skipsStills });
+    saveSetting("skip", String(!player.settings.skipsIdle));
+    player.updateSettings({ skipsIdle: !player.settings.skipsIdle });
   });
   fullscreen.hidden = !document.fullscreenEnabled;
-  fullscreen.addEventListener("click", () =>
-    document.fullscreenElement ? document.exitFullscreen() : byId("theatre").requestFullscreen(),
-  );
-  document.addEventListener("visibilitychange", () => document.hidden && screen.setManner({ isPlaying: false }));
-
-  document.addEventListener("keydown", (event) => {
-    const [target, key] = [event.target as Element, shortcutOf(event)];
-    if (target.closest("select") || event.altKey || event.ctrlKey || event.metaKey) return;
-    const isSliders = !target.closest("#shelf, #terminal") && stepByKey(screen, event.key);
-    const button = key === " " ? !target.closest("button") && play : buttons.get(key);
-    if (button && !button.hidden) button.click();
-    if (button || isSliders) event.preventDefault();
+  fullscreen.addEventListener("click", () => {
+    if (document.fullscreenElement) void document.exitFullscreen();
+    else void byId("theatre").requestFullscreen();
+  });
+  document.addEventListener("visibilitychange", () => {
+    if (document.hidden) player.updateSettings({ isPlaying: false });
   });
 
-  screen.addEventListener("statechange", () => {
-    const { isPlaying, skipsStills } = screen.manner;
+  document.addEventListener("keydown", (event) => {
+    const target = event.target as Element;
+    const key = shortcutOf(event);
+    if (target.closest("select") || event.altKey || event.ctrlKey || event.metaKey) return;
+    const step = target.closest("#shelf, #terminal") ? undefined : STEPS_MS[event.key];
+    if (step !== undefined) player.seek(player.position + step);
+    const button = key === " " ? !target.closest("button") && play : buttons.get(key);
+    if (button && !button.hidden) button.click();
+    if (button || step !== undefined) event.preventDefault();
+  });
+
+  player.addEventListener("statechange", () => {
+    const { isPlaying, skipsIdle } = player.settings;
     play.ariaLabel = isPlaying ? "Pause" : "Play";
     play.title = `${play.ariaLabel} (Space)`;
     play.classList.toggle("playing", isPlaying);
-    skip.ariaPressed = String(skipsStills);
-    byId("transport").hidden = screen.duration === 0;
+    skip.ariaPressed = String(skipsIdle);
+    byId("transport").hidden = player.duration === 0;
   });
-  screen.setManner({ speed: Number(speed.value), skipsStills: recall("skip") === "true" });
+  player.updateSettings({ speed: Number(speed.value), skipsIdle: loadSetting("skip") === "true" });
 }

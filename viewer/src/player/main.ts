@@ -1,109 +1,119 @@
-/** The page that lists and plays a node's recordings, served at BASE/r/NODE. Its own address is the link. */
+/** The page that lists and plays a node's recordings, served at BASE/r/NODE. The page's URL is the link. */
 
 import { type Link, optionOf, parseLink, withOption } from "../link.ts";
 import { byId, setText } from "../page/dom.ts";
+import { holderText } from "../page/format.ts";
 import { setUpMonitorMenu } from "../page/monitors.ts";
-import { holding } from "../page/words.ts";
 import { problemOf } from "../problems.ts";
 import type { Problem } from "../state.ts";
-import { fetchList, fetchOutline, type Listed } from "./archive.ts";
+import { fetchList, fetchOutline, type RecordingInfo } from "./api.ts";
 import { setUpControls } from "./controls.ts";
-import { showList, startOf } from "./list.ts";
-import { Screen } from "./screen.ts";
+import { RecordingElement } from "./element.ts";
+import { formatStart, showList } from "./list.ts";
 import { setUpTerminal } from "./terminal.ts";
 import { drawMarks, setUpTimeline } from "./timeline.ts";
 
-/** How often the relay is asked again: for a recording that grows or after a failure, and otherwise. */
-const PERIOD_MS = { busy: 3000, calm: 30_000 };
-const NONE: Problem = {
+/** `busy` applies to a growing recording and after a failure. */
+const POLL_INTERVAL_MS = { busy: 3000, idle: 30_000 };
+const NO_RECORDINGS: Problem = {
   code: "recording_unknown",
   message: "This node has no recordings.",
   hint: "One appears here once the node is recorded.",
 };
 
-const screen = Object.assign(new Screen(), { id: "view" });
-let open: Listed | null = null;
+const player = Object.assign(new RecordingElement(), { id: "view" });
+let current: RecordingInfo | null = null;
 let timer: ReturnType<typeof setTimeout> | undefined;
-/** An answer to an earlier round is dropped. */
-let round = 0;
-/** One that is picked from the list plays as soon as it is open. */
-let isPicked = false;
+/** Responses to an earlier generation of requests are dropped. */
+let generation = 0;
+/** A recording picked from the list plays as soon as it is open. */
+let shouldAutoplay = false;
 
-function close(why: Problem): void {
-  open = null;
-  screen.close(why);
+function close(reason: Problem): void {
+  current = null;
+  player.close(reason);
 }
 
-/** Returns whether to ask again soon. */
-async function follow(link: Link, isCurrent: () => boolean): Promise<boolean> {
+/** Returns whether to poll again soon. */
+async function refresh(link: Link, isCurrent: () => boolean): Promise<boolean> {
   const recordings = await fetchList(link);
   if (!isCurrent()) return false;
-  const id = optionOf(location.hash, "recording") || (open ?? recordings.at(-1))?.id;
+  const id = optionOf(location.hash, "recording") || (current ?? recordings.at(-1))?.id;
   const listed = recordings.find((each) => each.id === id);
   showList(recordings, id ?? "");
-  if (id === undefined) close(NONE);
-  if (id === undefined || (listed && open?.id === id && open.bytes === listed.bytes && !open.growing)) return !listed;
+  if (id === undefined) {
+    close(NO_RECORDINGS);
+    return true;
+  }
+  const isUnchanged = listed && current?.id === id && current.bytes === listed.bytes && !current.growing;
+  if (isUnchanged) return false;
   const outline = await fetchOutline(link, id);
   if (!isCurrent() || !listed) return true;
-  const isNew = open?.id !== id;
-  open = listed;
-  if (isNew) screen.open(link, id, outline, 1000 * (Number(optionOf(location.hash, "at")) || 0));
-  else screen.setOutline(outline);
-  if (isPicked) screen.setManner({ isPlaying: true });
-  isPicked = false;
+  const isNew = current?.id !== id;
+  current = listed;
+  if (isNew) player.open(link, id, outline, 1000 * (Number(optionOf(location.hash, "at")) || 0));
+  else player.setOutline(outline);
+  if (shouldAutoplay) player.updateSettings({ isPlaying: true });
+  shouldAutoplay = false;
   drawMarks(outline);
   return listed.growing;
 }
 
 async function load(): Promise<void> {
   clearTimeout(timer);
-  const mine = ++round;
-  const { link, problem: wrong } = parseLink(location.href, "r");
-  if (!link) return close(wrong);
+  const ownGeneration = ++generation;
+  const { link, problem: linkProblem } = parseLink(location.href, "r");
+  if (!link) return close(linkProblem);
   document.title = `Recordings of ${link.node} – framewire`;
   setText("node", link.node);
   const hash = withOption(withOption(location.hash, "recording", ""), "at", "");
   Object.assign(byId("live"), { href: `${link.base}/n/${encodeURIComponent(link.node)}${hash}`, hidden: false });
-  const isBusy = await follow(link, () => mine === round).catch((error) => {
-    const why = problemOf(error);
-    const isPassing = why.code === "relay_unreachable";
-    if (mine === round && !(isPassing && open)) close(why);
-    if (mine === round && !isPassing && why.code !== "recording_unknown") showList([], "");
-    return isPassing;
+  const isBusy = await refresh(link, () => ownGeneration === generation).catch((error) => {
+    const reason = problemOf(error);
+    const isTransient = reason.code === "relay_unreachable";
+    if (ownGeneration === generation && !(isTransient && current)) close(reason);
+    if (ownGeneration === generation && !isTransient && reason.code !== "recording_unknown") showList([], "");
+    return isTransient;
   });
-  if (mine === round && !document.hidden) timer = setTimeout(load, isBusy ? PERIOD_MS.busy : PERIOD_MS.calm);
+  if (ownGeneration === generation && !document.hidden)
+    timer = setTimeout(load, isBusy ? POLL_INTERVAL_MS.busy : POLL_INTERVAL_MS.idle);
 }
 
 function showStatus(): void {
-  const { view, holder, position } = screen.moment;
-  if (screen.manner.isPlaying && open && !open.growing && !screen.isSeeking && position >= screen.duration) {
-    screen.setManner({ isPlaying: false });
+  const { view, holder, position } = player.moment;
+  if (player.settings.isPlaying && current && !current.growing && !player.isSeeking && position >= player.duration) {
+    player.updateSettings({ isPlaying: false });
   }
-  document.documentElement.dataset.phase = screen.hidden ? "live" : view.phase;
+  document.documentElement.dataset.phase = player.hidden ? "live" : view.phase;
   document.documentElement.dataset.control = holder ? "held" : "free";
-  setText("status", open ? [open.label, startOf(open, position)].filter(Boolean).join(" · ") : "Recordings");
-  setText("holder", holder ? holding(holder) : "");
+  setText(
+    "status",
+    current ? [current.label, formatStart(current, position)].filter(Boolean).join(" · ") : "Recordings",
+  );
+  setText("holder", holder ? holderText(holder) : "");
 }
 
-byId("panes").prepend(screen);
-screen.addEventListener("statechange", showStatus);
-setUpTimeline(screen);
-setUpControls(screen);
-setUpTerminal(screen);
+byId("panes").prepend(player);
+player.addEventListener("statechange", showStatus);
+setUpTimeline(player);
+setUpControls(player);
+setUpTerminal(player);
 setUpMonitorMenu(
-  screen,
-  () => screen.moment.view,
-  (monitor) => screen.setManner({ monitor }),
+  player,
+  () => player.moment.view,
+  (monitor) => player.updateSettings({ monitor }),
 );
 byId("recordings").addEventListener("click", ({ target, ctrlKey, metaKey }) => {
   const anchor = ctrlKey || metaKey ? null : (target as Element).closest("a");
-  if (anchor?.href === location.href) screen.setManner({ isPlaying: true });
-  else isPicked = anchor !== null;
+  if (anchor?.href === location.href) player.updateSettings({ isPlaying: true });
+  else shouldAutoplay = anchor !== null;
 });
 window.addEventListener("hashchange", () => {
-  open = null;
+  current = null;
   void load();
 });
-document.addEventListener("visibilitychange", () => document.hidden || load());
+document.addEventListener("visibilitychange", () => {
+  if (!document.hidden) void load();
+});
 close({ code: "loading", message: "Loading the recordings…", hint: "" });
 void load();

@@ -1,43 +1,44 @@
 import type { TerminalOutput } from "../control.ts";
 import { byId } from "../page/dom.ts";
 import { loadTerminal } from "../page/load-terminal.ts";
-import { recall, remember } from "../page/memory.ts";
-import type { Screen } from "./screen.ts";
+import { loadSetting, saveSetting } from "../page/storage.ts";
+import type { RecordingElement } from "./element.ts";
 
 /** Shows the terminal beside the desktop, in a recording that has one. */
-export function setUpTerminal(screen: Screen): void {
-  const [pane, toggle] = [byId("terminal"), byId("beside")];
-  let isWanted = recall("recorded-terminal") !== "false";
-  let isAskedFor = false;
+export function setUpTerminal(player: RecordingElement): void {
+  const pane = byId("terminal");
+  const toggle = byId("beside");
+  let isWanted = loadSetting("recorded-terminal") !== "false";
+  let hasStartedLoading = false;
 
   async function load(): Promise<void> {
-    const early: TerminalOutput[] = [];
-    let show = (output: TerminalOutput): unknown => early.push(output);
-    screen.addEventListener("terminal", (event) => show((event as CustomEvent<TerminalOutput>).detail));
+    const buffered: TerminalOutput[] = [];
+    let show = (output: TerminalOutput): unknown => buffered.push(output);
+    player.addEventListener("terminal", (event) => show((event as CustomEvent<TerminalOutput>).detail));
     const loaded = await loadTerminal(pane);
     const terminal = loaded && new loaded.TerminalScreen(pane);
     terminal?.xterm.textarea?.setAttribute("aria-label", "The recorded terminal");
     terminal?.xterm.attachCustomKeyEventHandler((event) => event.shiftKey && event.key.startsWith("Page"));
     show = (output) => terminal?.show(output);
-    early.splice(0).forEach(show);
+    for (const output of buffered.splice(0)) show(output);
   }
 
-  function arrange(): void {
-    const { hasTerminal, view } = screen.moment;
+  function updateLayout(): void {
+    const { hasTerminal, view } = player.moment;
     const isAlone = hasTerminal && view.problem?.code === "no_monitors";
     pane.hidden = !isAlone && !(hasTerminal && isWanted);
-    screen.hidden = isAlone;
+    player.hidden = isAlone;
     toggle.hidden = isAlone || !hasTerminal;
     toggle.ariaPressed = String(isWanted);
-    if (!hasTerminal || isAskedFor) return;
-    isAskedFor = true;
+    if (!hasTerminal || hasStartedLoading) return;
+    hasStartedLoading = true;
     void load();
   }
 
-  screen.addEventListener("statechange", arrange);
+  player.addEventListener("statechange", updateLayout);
   toggle.addEventListener("click", () => {
     isWanted = !isWanted;
-    remember("recorded-terminal", String(isWanted));
-    arrange();
+    saveSetting("recorded-terminal", String(isWanted));
+    updateLayout();
   });
 }

@@ -1,12 +1,13 @@
 /** The slider, and the marks under it. */
 
 import { byId, setText } from "../page/dom.ts";
-import { clock, holding } from "../page/words.ts";
-import type { Outline, Span } from "./archive.ts";
-import type { Screen } from "./screen.ts";
+import { formatTime, holderText } from "../page/format.ts";
+import type { Outline, Span } from "./api.ts";
+import type { RecordingElement } from "./element.ts";
 
 const SVG = "http://www.w3.org/2000/svg";
-const STEPS_MS: Record<string, number | undefined> = {
+/** How far each key seeks. */
+export const STEPS_MS: Record<string, number | undefined> = {
   ArrowLeft: -1000,
   ArrowDown: -1000,
   ArrowRight: 1000,
@@ -17,16 +18,17 @@ const STEPS_MS: Record<string, number | undefined> = {
   End: Number.POSITIVE_INFINITY,
 };
 
-/** Returns whether the key is one of the slider's. */
-export function stepByKey(screen: Screen, key: string): boolean {
-  const step = STEPS_MS[key];
-  if (step !== undefined) screen.seek(screen.position + step);
-  return step !== undefined;
-}
+/** Where each kind of mark is drawn, in an SVG that is 10 units high. */
+const MARK_BANDS: Record<string, { top: number; height: number }> = {
+  activity: { top: 0, height: 5 },
+  gap: { top: 0, height: 10 },
+  agent: { top: 7, height: 3 },
+  person: { top: 7, height: 3 },
+};
 
 function mark(kind: string, spans: readonly Span[]): SVGElement {
   const path = document.createElementNS(SVG, "path");
-  const [top, height] = kind === "activity" ? [0, 5] : kind === "gap" ? [0, 10] : [7, 3];
+  const { top, height } = MARK_BANDS[kind];
   path.setAttribute("class", kind);
   path.setAttribute("d", spans.map(({ from, to }) => `M${from} ${top}H${to}v${height}H${from}z`).join(""));
   return path;
@@ -44,20 +46,22 @@ export function drawMarks({ duration, activity, turns, gaps }: Outline): void {
   for (const [kind, spans] of Object.entries(marks)) byId(`key-${kind}`).hidden = spans.length === 0;
   byId("slider").onpointermove = ({ offsetX }) => {
     const at = (duration * offsetX) / byId("slider").clientWidth;
-    const isThen = ({ from, to }: Span) => from <= at && at <= to;
-    const turn = turns.find(isThen);
-    byId("slider").title = [clock(at), turn && holding(turn), gaps.find(isThen)?.message].filter(Boolean).join("  ");
+    const isAtPointer = ({ from, to }: Span) => from <= at && at <= to;
+    const turn = turns.find(isAtPointer);
+    byId("slider").title = [formatTime(at), turn && holderText(turn), gaps.find(isAtPointer)?.message]
+      .filter(Boolean)
+      .join("  ");
   };
 }
 
-export function setUpTimeline(screen: Screen): void {
+export function setUpTimeline(player: RecordingElement): void {
   const slider = byId("slider") as HTMLInputElement;
-  slider.addEventListener("input", () => screen.seek(1000 * slider.valueAsNumber));
-  screen.addEventListener("statechange", () => {
-    const { position, duration } = screen;
+  slider.addEventListener("input", () => player.seek(1000 * slider.valueAsNumber));
+  player.addEventListener("statechange", () => {
+    const { position, duration } = player;
     slider.max = String(duration / 1000);
     slider.valueAsNumber = position / 1000;
-    slider.ariaValueText = `${clock(position)} of ${clock(duration)}`;
-    setText("time", `${clock(position)} / ${clock(duration)}`);
+    slider.ariaValueText = `${formatTime(position)} of ${formatTime(duration)}`;
+    setText("time", `${formatTime(position)} / ${formatTime(duration)}`);
   });
 }

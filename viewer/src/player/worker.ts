@@ -3,39 +3,42 @@
 import { problemOf } from "../problems.ts";
 import { INITIAL_STATE } from "../state.ts";
 import { loadMedia } from "../worker/media.ts";
-import { Painters } from "../worker/painter.ts";
-import { fetchPiece } from "./archive.ts";
-import { NO_MOMENT, type Order, type Report } from "./orders.ts";
+import { PainterSet } from "../worker/painter.ts";
+import { fetchChunk } from "./api.ts";
+import { INITIAL_PLAYBACK_STATE, type PlayerCommand, type PlayerMessage } from "./messages.ts";
 import { Playback } from "./playback.ts";
-import { Scene } from "./scene.ts";
-import { Tape } from "./tape.ts";
+import { RecordingReader } from "./reader.ts";
+import { RecordingRenderer } from "./renderer.ts";
 
-const painters = new Painters();
+const painters = new PainterSet();
 let shown = INITIAL_STATE;
 let opened: Promise<Playback | null> = Promise.resolve(null);
 
-function report(message: Report): void {
+function report(message: PlayerMessage): void {
   if (message.type === "moment") shown = message.moment.view;
   postMessage(message);
 }
 
-async function open({ link, id }: Extract<Order, { type: "open" }>): Promise<Playback | null> {
+async function open({ link, id }: Extract<PlayerCommand, { type: "open" }>): Promise<Playback | null> {
   try {
-    const [tape, media] = [new Tape((offset) => fetchPiece(link, id, offset)), await loadMedia(painters)];
-    return new Playback(tape, new Scene(link.node, media), (moment, news) => report({ type: "moment", moment, news }));
+    const reader = new RecordingReader((offset) => fetchChunk(link, id, offset));
+    const media = await loadMedia(painters);
+    return new Playback(reader, new RecordingRenderer(link.node, media), (moment, output) =>
+      report({ type: "moment", moment, output }),
+    );
   } catch (error) {
     const view = { ...shown, phase: "failed", problem: problemOf(error) } as const;
-    report({ type: "moment", moment: { ...NO_MOMENT, view }, news: { terminal: [] } });
+    report({ type: "moment", moment: { ...INITIAL_PLAYBACK_STATE, view }, output: { terminal: [] } });
     return null;
   }
 }
 
-addEventListener("message", async ({ data: order }: MessageEvent<Order>) => {
-  if (order.type === "open") opened = open(order);
+addEventListener("message", async ({ data: command }: MessageEvent<PlayerCommand>) => {
+  if (command.type === "open") opened = open(command);
   const playback = await opened;
-  if (order.type === "canvas") painters.of(order.pane).attach(order.canvas);
-  else if (order.type === "outline") playback?.setOutline(order.outline);
-  else if (order.type === "manner") playback?.setManner(order.manner);
-  else if (order.type === "seek") playback?.seek(order.to, order.turn);
-  else if (order.type === "snapshot") report({ type: "snapshot", image: shown.picture && painters.snapshot(shown) });
+  if (command.type === "canvas") painters.of(command.pane).attach(command.canvas);
+  else if (command.type === "outline") playback?.setOutline(command.outline);
+  else if (command.type === "settings") playback?.updateSettings(command.settings);
+  else if (command.type === "seek") playback?.seek(command.to, command.seekId);
+  else if (command.type === "snapshot") report({ type: "snapshot", image: shown.picture && painters.snapshot(shown) });
 });

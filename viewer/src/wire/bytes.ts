@@ -17,7 +17,7 @@ export class Reader {
     return this.data.length - this.position;
   }
 
-  /** Steps over `length` bytes and returns where they start. */
+  /** Skips `length` bytes and returns their start offset. */
   skip(length: number): number {
     if (length > this.remaining) throw new FormatError("the data ends too early");
     const start = this.position;
@@ -63,7 +63,7 @@ export class Reader {
   }
 }
 
-/** Writes the wire's basic types. What a viewer sends is small, so a plain array will do. */
+/** Writes the wire's basic types. A viewer's messages are small, so a plain array is fast enough. */
 export class Writer {
   private readonly data: number[] = [];
 

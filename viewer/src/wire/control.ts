@@ -16,7 +16,7 @@ import { type Bytes, FormatError, Writer } from "./bytes.ts";
 import type { Fields } from "./fields.ts";
 
 export const ROLES: readonly Role[] = ["viewer", "controller", "agent", "node"];
-/** These are numbered from 1. */
+/** The lists from here on are numbered from 1 on the wire. */
 export const REQUESTS: readonly ControlRequest[] = [
   "take",
   "ask",
@@ -41,11 +41,12 @@ const KINDS: readonly Activity["kind"][] = ["run", "read", "write"];
 const STAGES: readonly TaskStage[] = ["asking", "running", "finished", "timed-out", "stopped", "refused", "failed"];
 const BUTTONS: readonly Button[] = ["left", "middle", "right", "back", "forward"];
 
-/** What each piece of the terminal's output counts as in acks, beside its bytes. */
-export const TERMINAL_OVERHEAD = 16;
-export const TERMINAL_COLUMNS = { least: 10, most: 500 };
-export const TERMINAL_ROWS = { least: 2, most: 200 };
+/** Added to the length of each chunk of terminal output in acks. */
+export const TERMINAL_OVERHEAD_BYTES = 16;
+export const TERMINAL_COLUMNS = { min: 10, max: 500 };
+export const TERMINAL_ROWS = { min: 2, max: 200 };
 const FLAG_FRESH = 1;
+const MAX_INPUT_LENGTH = 1 << 17;
 
 const readEnd = (f: Fields): ControlEnd => ENDS[f.uint() - 1] ?? "unknown";
 const readParticipant = (f: Fields): Participant => ({
@@ -86,7 +87,7 @@ export function readActivity(f: Fields): Activity {
 export function readTerminal(f: Fields): TerminalOutput {
   // The data is copied, because posting a view would clone the whole chunk behind it.
   const output = { isFresh: (f.uint() & FLAG_FRESH) !== 0, columns: f.uint(), rows: f.uint(), data: f.bytes().slice() };
-  if (output.columns > TERMINAL_COLUMNS.most || output.rows > TERMINAL_ROWS.most)
+  if (output.columns > TERMINAL_COLUMNS.max || output.rows > TERMINAL_ROWS.max)
     throw new FormatError("the terminal is too large");
   return output;
 }
@@ -111,9 +112,9 @@ export function writeInput(input: Input): Bytes {
       return begin(6).text(input.text).finish();
     case "paste":
     case "paste-unless-copied":
-      // A message that is too long ends the connection, where this only gets a refusal that says why.
+      // An oversized message would end the connection. Truncated text only gets a refusal that gives the reason.
       return begin(input.type === "paste" ? 7 : 13)
-        .text(input.text.slice(0, 1 << 17))
+        .text(input.text.slice(0, MAX_INPUT_LENGTH))
         .finish();
     case "mark-clipboard":
       return begin(12).finish();
@@ -122,9 +123,7 @@ export function writeInput(input: Input): Bytes {
     case "hold":
       return begin(9).finish();
     case "terminal-keys":
-      return begin(10)
-        .bytes(input.bytes.subarray(0, 1 << 17))
-        .finish();
+      return begin(10).bytes(input.bytes.subarray(0, MAX_INPUT_LENGTH)).finish();
     case "terminal-size":
       return begin(11).uint(input.columns).uint(input.rows).finish();
   }

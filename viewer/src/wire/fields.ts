@@ -1,11 +1,11 @@
 import { FormatError, Reader } from "./bytes.ts";
 
-const MAX_TEXT = 8192;
-export const MAX_ITEMS = 64;
+const MAX_TEXT_LENGTH = 8192;
+export const MAX_LIST_LENGTH = 64;
 
 const utf8 = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true });
 
-/** The fields of a message or record. Those that an older peer left off the end read as zero or empty. */
+/** The fields of a message or record. Trailing fields that an older peer omitted read as zero or empty. */
 export class Fields extends Reader {
   override uint(): number {
     return this.remaining === 0 ? 0 : super.uint();
@@ -13,7 +13,7 @@ export class Fields extends Reader {
 
   text(): string {
     const bytes = this.bytes();
-    if (bytes.length > MAX_TEXT) throw new FormatError(`a text is longer than ${MAX_TEXT} bytes`);
+    if (bytes.length > MAX_TEXT_LENGTH) throw new FormatError(`a text is longer than ${MAX_TEXT_LENGTH} bytes`);
     try {
       return utf8.decode(bytes);
     } catch {
@@ -39,7 +39,7 @@ export class Fields extends Reader {
 
   private list<T>(readItem: () => T): T[] {
     const length = this.uint();
-    if (length > MAX_ITEMS) throw new FormatError(`a list has more than ${MAX_ITEMS} items`);
+    if (length > MAX_LIST_LENGTH) throw new FormatError(`a list has more than ${MAX_LIST_LENGTH} items`);
     return Array.from({ length }, () => {
       if (this.remaining === 0) throw new FormatError("a list ends too early");
       return readItem();

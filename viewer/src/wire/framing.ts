@@ -1,8 +1,8 @@
 import { type Bytes, FormatError, MAX_UINT_BYTES } from "./bytes.ts";
 
-export const MAX_MESSAGE = 524_288;
+export const MAX_MESSAGE_LENGTH = 524_288;
 
-/** Cuts a stream into messages. One that lies within a chunk is not copied; any other is copied once. */
+/** Splits a stream into messages. A message within one chunk is not copied, and any other is copied once. */
 export class Deframer {
   private length = 0;
   private lengthBytes = 0;
@@ -30,10 +30,10 @@ export class Deframer {
     }
   }
 
-  /** Returns the message's length once its last byte has come, and 0 until then. */
+  /** Returns the message's length once the length prefix is complete, and 0 until then. */
   private readLength(byte: number): number {
     this.length += (byte & 0x7f) * 0x80 ** this.lengthBytes++;
-    if (this.length > MAX_MESSAGE) throw new FormatError(`a message is longer than ${MAX_MESSAGE} bytes`);
+    if (this.length > MAX_MESSAGE_LENGTH) throw new FormatError(`a message is longer than ${MAX_MESSAGE_LENGTH} bytes`);
     if (byte >= 0x80) {
       if (this.lengthBytes === MAX_UINT_BYTES) throw new FormatError("a message's length never ends");
       return 0;

@@ -1,6 +1,8 @@
+import type { Channel } from "../channels.ts";
 import type { Activity, ControlLock, ControlRequest, Input, Role, TerminalOutput } from "../control.ts";
 import type { Monitor, PointerPosition, PointerShape, Preset, Problem } from "../state.ts";
 import { type Bytes, FormatError, Writer } from "./bytes.ts";
+import { type ChannelData, readChannel, readChannelData } from "./channels.ts";
 import { REQUESTS, ROLES, readActivity, readLock, readTerminal, writeInput } from "./control.ts";
 import { Fields } from "./fields.ts";
 
@@ -10,7 +12,8 @@ const FLAG_MORE = 2;
 
 /** Kinds that exist, but that a relay never sends to a viewer. */
 const NOT_FOR_VIEWERS = new Set([
-  1, 5, 6, 7, 10, 14, 17, 21, 22, 24, 26, 27, 32, 33, 34, 35, 36, 37, 38, 39, 40, 41, 42, 43, 44, 45, 46, 47, 48,
+  1, 5, 6, 7, 10, 14, 17, 21, 22, 24, 26, 27, 32, 33, 34, 35, 36, 37, 38, 39, 40, 41, 42, 43, 44, 45, 46, 47, 48, 52,
+  53, 54,
 ]);
 
 export type Message =
@@ -26,6 +29,8 @@ export type Message =
   | { kind: "recording"; isOn: boolean }
   | { kind: "token"; token: string }
   | { kind: "capabilities"; names: string[] }
+  | { kind: "channels"; channels: Channel[] }
+  | { kind: "channelData"; message: ChannelData }
   | { kind: "activity"; activity: Activity }
   | { kind: "control"; lock: ControlLock }
   | { kind: "terminal"; output: TerminalOutput }
@@ -71,7 +76,7 @@ export function parseMessage(body: Bytes): Message | null {
     case 20:
       return { kind: "control", lock: readLock(f) };
     case 23:
-      f.uint(); // id: this viewer asks to hear only of failures
+      f.uint(); // id: this viewer requests results only for failures
       return f.bool() ? { kind: "refused", problem: readProblem(f) } : null;
     case 25:
       return { kind: "terminal", output: readTerminal(f) };
@@ -83,6 +88,10 @@ export function parseMessage(body: Bytes): Message | null {
       return { kind: "token", token: f.text() };
     case 49:
       return { kind: "capabilities", names: f.texts() };
+    case 50:
+      return { kind: "channels", channels: f.records(readChannel) };
+    case 51:
+      return { kind: "channelData", message: readChannelData(f) };
     default:
       if (NOT_FOR_VIEWERS.has(kind)) throw new FormatError(`message kind ${kind} is not for a viewer`);
       return null;
@@ -118,7 +127,7 @@ function readShape(f: Fields): PointerShape {
 const begin = (kind: number) => new Writer().uint(kind);
 const framed = (body: Writer) => new Writer().bytes(body.finish()).finish();
 
-/** What a viewer sends, each with its length in front. */
+/** Encoders for the messages that a viewer sends, with their length prefix. */
 export const encode = {
   hello: (node: string, token: string, role: Role, name: string) =>
     framed(begin(1).uint(VERSION).uint(ROLES.indexOf(role)).text(node).text(token).text("").text(name)),
@@ -142,10 +151,18 @@ export const encode = {
         .uint(REQUESTS.indexOf(request) + 1)
         .uint(subject),
     ),
-  input: (inputs: readonly Input[]) =>
-    framed(inputs.reduce((out, input) => out.bytes(writeInput(input)), begin(22).uint(0).uint(inputs.length))),
+  input: (inputs: readonly Input[]) => {
+    const body = begin(22).uint(0).uint(inputs.length);
+    for (const input of inputs) body.bytes(writeInput(input));
+    return framed(body);
+  },
   session: (key: string) => framed(begin(47).text(key)),
   leave: () => framed(begin(48)),
   attachTerminal: (isOn: boolean) => framed(begin(24).uint(Number(isOn))),
   terminalAck: (bytes: number) => framed(begin(26).uint(bytes)),
+  /** The sender and the flags are 0: the relay fills in the sender. */
+  channelData: (id: number, data: Uint8Array) => framed(begin(51).uint(id).uint(0).uint(0).bytes(data)),
+  subscribe: (id: number, isOn: boolean, historyBytes: number) =>
+    framed(begin(52).uint(id).uint(Number(isOn)).uint(historyBytes)),
+  channelAck: (id: number, weight: number) => framed(begin(53).uint(id).uint(weight)),
 };

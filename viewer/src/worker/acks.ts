@@ -1,17 +1,17 @@
-/** Waking the relay for an ack costs as much as the keystroke that it answers, so a few small ones may wait. */
-const MOST_DEFERRED = 3;
-const SMALL_UPDATE = 512;
-const LONGEST_DEFERRAL_MS = 400;
-/** Updates closer together than this are a stream, which the relay must be able to pace. */
-const LEAST_GAP_MS = 30;
+/** An ack costs the relay as much as the keystroke's update that it answers, so a few small ones may be deferred. */
+const MAX_DEFERRED_ACKS = 3;
+const SMALL_UPDATE_BYTES = 512;
+const MAX_DEFERRAL_MS = 400;
+/** Updates closer together than this are a stream, and the relay needs prompt acks to pace a stream. */
+const MIN_GAP_MS = 30;
 
-/** The last of `count` updates was painted `heldMs` after it came, and that was `deferredMs` ago. */
+/** The last of `count` updates was painted `heldMs` after its arrival, and `deferredMs` ago. */
 export type SendAck = (count: number, heldMs: number, deferredMs: number) => void;
 
 /** Decides when one monitor's updates are acked. */
-export class Acks {
-  private owed = 0;
-  private mayWait = false;
+export class AckScheduler {
+  private unacked = 0;
+  private mayDefer = false;
   private arrivedAt = Number.POSITIVE_INFINITY;
   private paintedAt: number | null = null;
   private timer: ReturnType<typeof setTimeout> | undefined;
@@ -21,18 +21,18 @@ export class Acks {
   arrived(bytes: number): void {
     clearTimeout(this.timer);
     const now = performance.now();
-    const isSmallAndAlone = bytes <= SMALL_UPDATE && now - this.arrivedAt >= LEAST_GAP_MS;
-    this.mayWait = isSmallAndAlone && (this.owed === 0 || this.mayWait) && this.owed < MOST_DEFERRED;
-    this.owed++;
+    const isSmallAndIsolated = bytes <= SMALL_UPDATE_BYTES && now - this.arrivedAt >= MIN_GAP_MS;
+    this.mayDefer = isSmallAndIsolated && (this.unacked === 0 || this.mayDefer) && this.unacked < MAX_DEFERRED_ACKS;
+    this.unacked++;
     this.arrivedAt = now;
     this.paintedAt = null;
   }
 
-  /** Everything that has arrived is on the canvas. */
+  /** Call when every update that has arrived is on the canvas. */
   painted(): void {
     if (this.paintedAt !== null) return;
     this.paintedAt = performance.now();
-    if (this.mayWait) this.timer = setTimeout(() => this.flush(), LONGEST_DEFERRAL_MS);
+    if (this.mayDefer) this.timer = setTimeout(() => this.flush(), MAX_DEFERRAL_MS);
     else this.flush();
   }
 
@@ -40,7 +40,7 @@ export class Acks {
     clearTimeout(this.timer);
     const now = performance.now();
     const paintedAt = this.paintedAt ?? now;
-    if (this.owed > 0) this.send(this.owed, paintedAt - this.arrivedAt, now - paintedAt);
-    this.owed = 0;
+    if (this.unacked > 0) this.send(this.unacked, paintedAt - this.arrivedAt, now - paintedAt);
+    this.unacked = 0;
   }
 }

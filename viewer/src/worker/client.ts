@@ -1,124 +1,132 @@
 import { isKeyframe, keyframeArea } from "../codec/format.ts";
 import type { Pixels } from "../codec/picture.ts";
-import type { Notice, Renewal, Wish } from "../commands.ts";
+import type { ChannelReceipt, RenewalResult, ViewOptions, WorkerEvent } from "../commands.ts";
 import { type ControlLock, type ControlRequest, type Input, NO_CONTROL } from "../control.ts";
 import { type Link, withToken } from "../link.ts";
-import { assignSeats, choose, MAX_SHOWN_AREA, wholePicture } from "../monitors.ts";
-import { problem } from "../problems.ts";
+import { assignSlots, combinedPictureSize, MAX_SHOWN_AREA, selectMonitors } from "../monitors.ts";
+import { channelUnavailable, problem } from "../problems.ts";
 import { INITIAL_STATE, type Monitor, type Problem, type Size, type Stats, type ViewState } from "../state.ts";
 import { type Bytes, FormatError } from "../wire/bytes.ts";
-import { TERMINAL_OVERHEAD } from "../wire/control.ts";
-import { MAX_ITEMS } from "../wire/fields.ts";
-import { Joiner } from "../wire/joiner.ts";
+import { TERMINAL_OVERHEAD_BYTES } from "../wire/control.ts";
+import { MAX_LIST_LENGTH } from "../wire/fields.ts";
 import { encode, type Message } from "../wire/messages.ts";
+import { UpdateAssembler } from "./assembler.ts";
 import { Backoff } from "./backoff.ts";
-import type { Dialer } from "./channel.ts";
+import { ChannelClient } from "./channels.ts";
 import { Connection } from "./connection.ts";
 import type { Media } from "./media.ts";
+import type { Dialer } from "./socket.ts";
 import { Statistics } from "./statistics.ts";
 import { Watcher } from "./watcher.ts";
 
-const MOST_ACTIVITIES = 200;
-/** The relay takes 5 s without an ack for an outage, and one update may take longer. */
-const PROGRESS_PERIOD_MS = 1000;
-/** Each problem with those that follow from it, and say less. A share may have a relay of its own. */
-const CONSEQUENCES = new Map([
+const MAX_ACTIVITIES = 200;
+/** The relay treats 5 s without an ack as an outage, and a single update may take longer to arrive. */
+const PROGRESS_INTERVAL_MS = 1000;
+/** Maps a problem to the less informative problems that it causes. A share may run its own relay. */
+const FOLLOW_ON_PROBLEMS = new Map([
   ["relay_stopping", ["relay_unreachable"]],
   ["share_ended", ["relay_stopping", "relay_unreachable"]],
 ]);
 
-/** One canvas, and what is on it. */
-interface Seat {
+/** The state of one canvas. */
+interface PaneSlot {
   readonly watcher: Watcher;
   monitor: Monitor | null;
   picture: Size | null;
-  /** That of the last keyframe, which may not have been decoded yet. */
+  /** The area of the last keyframe, which may not have been decoded yet. */
   area: number;
   /** The picture is of this monitor, and from this connection. */
-  current: boolean;
-  /** What the relay has said of its stream. */
+  isCurrent: boolean;
+  /** What the relay has reported about the monitor's stream. */
   stream: Partial<Pick<ViewState, "encoder" | "preset" | "highestPreset" | "presetReason">>;
   decodeProblem: Problem | null;
 }
 
-/** A viewer of one link: stays connected, chooses the monitors, and keeps the state that the element shows. */
+/** The client for one link: reconnects, selects the monitors, and maintains the state that the element shows. */
 export class Client {
   state: ViewState;
   private connection: Connection | null = null;
-  private joiner = new Joiner();
-  private readonly seats: Seat[] = [];
+  private assembler = new UpdateAssembler();
+  private readonly slots: PaneSlot[] = [];
   private readonly statistics = new Statistics();
+  private readonly channels: ChannelClient;
   private readonly backoff = new Backoff();
-  private reconnect: ReturnType<typeof setTimeout> | undefined;
+  private reconnectTimer: ReturnType<typeof setTimeout> | undefined;
   private stalled = false;
-  private progressToldAt = performance.now();
-  /** A token is `fresh` from the host until the relay has taken it. */
-  private token: "usual" | "awaited" | "fresh" = "usual";
-  /** A request for control is made once more, with a new token, if it is refused for an expired one. */
-  private request: { bytes: Bytes; isDue: boolean } | null = null;
+  private progressSentAt = performance.now();
+  /** A token from the host is `fresh` until the relay has accepted it. */
+  private tokenState: "accepted" | "requested" | "fresh" = "accepted";
+  /** A control request that is refused for an expired token is resent once, with a new token. */
+  private request: { bytes: Bytes; shouldResend: boolean } | null = null;
 
-  private admitted = false;
-  /** The relay's number for this connection. */
+  private isAdmitted = false;
+  /** The relay's id for this connection. */
   private id = 0;
-  /** This connection has sent Monitors, so their ids are good. */
-  private listed = false;
+  /** Monitors has arrived on this connection, so the monitor ids are valid. */
+  private hasMonitors = false;
   private nodeProblem: Problem | null = null;
 
   constructor(
     private link: Link,
-    private wish: Wish,
-    /** By this, the relay gives a person's control back after a reload or a lost connection. */
+    private options: ViewOptions,
+    /** Lets the relay restore a user's control after a reload or a lost connection. */
     private readonly sessionKey: string,
     private readonly dialer: Dialer,
     private readonly media: Media,
-    private readonly notify: (notice: Notice) => void,
+    private readonly notify: (event: WorkerEvent) => void,
   ) {
     this.state = { ...INITIAL_STATE, node: link.node };
-    this.addSeat();
+    this.channels = new ChannelClient(options.subscriptions, {
+      send: (bytes) => this.send(bytes),
+      message: (message, receipt) => notify({ type: "channelMessage", message, receipt }),
+    });
+    this.addSlot();
   }
 
   /** Connects now, unless an attempt is under way or the link has failed for good. */
   connect(): void {
-    if (this.connection || this.token === "awaited" || this.state.phase === "failed") return;
-    clearTimeout(this.reconnect);
+    if (this.connection || this.tokenState === "requested" || this.state.phase === "failed") return;
+    clearTimeout(this.reconnectTimer);
     if (this.link.token === "") {
-      this.token = "awaited";
-      this.notify({ type: "tokenWanted" });
+      this.tokenState = "requested";
+      this.notify({ type: "tokenRequest" });
       return;
     }
-    this.joiner = new Joiner();
+    this.assembler = new UpdateAssembler();
     this.connection = new Connection(this.link, this.dialer, {
       welcomed: ({ node, presets, id }, transport, fallback) => {
-        this.admitted = true;
+        this.isAdmitted = true;
         this.id = id;
-        this.token = "usual";
+        this.tokenState = "accepted";
         if (this.link.role === "controller") this.send(encode.session(this.sessionKey));
-        if (this.request?.isDue) this.send(this.request.bytes);
+        if (this.request?.shouldResend) this.send(this.request.bytes);
         this.request = null;
-        if (this.wish.terminal) this.send(encode.attachTerminal(true));
+        if (this.options.terminal) this.send(encode.attachTerminal(true));
         this.backoff.succeeded(performance.now());
         this.publish({ node, transport, fallback, presets, activities: [], isRecorded: false, detectsCopies: false });
       },
       message: (message) => this.receive(message),
       caughtUp: () => {
-        for (const { watcher } of this.seats) watcher.run();
+        for (const { watcher } of this.slots) watcher.run();
       },
-      ended: (why, retry) => this.ended(why, retry),
+      ended: (reason, retry) => this.ended(reason, retry),
     });
     void this.connection.open(this.stalled);
   }
 
-  renewed(renewal: Renewal): void {
-    this.token = "fresh";
-    if ("failure" in renewal) this.ended(problem("renewal_failed", renewal.failure), true);
-    else if (renewal.token === null) this.ended(problem("token_withheld"), false);
-    else {
+  renewed(renewal: RenewalResult): void {
+    this.tokenState = "fresh";
+    if ("failure" in renewal) {
+      this.ended(problem("renewal_failed", renewal.failure), true);
+    } else if (renewal.token === null) {
+      this.ended(problem("token_withheld"), false);
+    } else {
       this.link = withToken(this.link, renewal.token);
       this.connect();
     }
   }
 
-  /** Tells the relay not to hold control for this viewer's return. Returns whether there was any to hold. */
+  /** Tells the relay not to reserve control for this viewer. Returns whether the viewer held or had requested it. */
   leave(): boolean {
     const { isMine, isAsking } = this.state.control;
     if (isMine || isAsking) this.send(encode.leave());
@@ -126,42 +134,55 @@ export class Client {
   }
 
   close(): void {
-    clearTimeout(this.reconnect);
+    clearTimeout(this.reconnectTimer);
     this.connection?.close();
     this.connection = null;
-    this.admitted = this.listed = false;
+    this.isAdmitted = false;
+    this.hasMonitors = false;
     this.nodeProblem = null;
-    for (const each of this.seats) {
-      each.watcher.watch(null);
-      each.current = false;
-      each.decodeProblem = null;
+    for (const slot of this.slots) {
+      slot.watcher.watch(null);
+      slot.isCurrent = false;
+      slot.decodeProblem = null;
     }
+    this.channels.disconnected();
     this.statistics.answered(null);
   }
 
-  setWish(wish: Wish): void {
-    if (wish.terminal !== this.wish.terminal) this.send(encode.attachTerminal(wish.terminal));
-    this.wish = wish;
-    if (this.listed) this.choose({});
+  setOptions(options: ViewOptions): void {
+    if (options.terminal !== this.options.terminal) this.send(encode.attachTerminal(options.terminal));
+    this.channels.setSubscriptions(options.subscriptions);
+    this.options = options;
+    if (this.hasMonitors) this.updateSelection({});
   }
 
   requestControl(request: ControlRequest, subject: number): void {
     const bytes = encode.controlRequest(request, subject);
-    this.request = ["take", "ask", "approve"].includes(request) ? { bytes, isDue: false } : null;
+    this.request = ["take", "ask", "approve"].includes(request) ? { bytes, shouldResend: false } : null;
     this.send(bytes);
   }
 
   input(inputs: readonly Input[]): void {
-    for (let at = 0; at < inputs.length; at += MAX_ITEMS) this.send(encode.input(inputs.slice(at, at + MAX_ITEMS)));
+    for (let at = 0; at < inputs.length; at += MAX_LIST_LENGTH)
+      this.send(encode.input(inputs.slice(at, at + MAX_LIST_LENGTH)));
   }
 
-  terminalShown(bytes: number): void {
-    this.send(encode.terminalAck(bytes + TERMINAL_OVERHEAD));
+  ackTerminal(bytes: number): void {
+    this.send(encode.terminalAck(bytes + TERMINAL_OVERHEAD_BYTES));
   }
 
-  /** Anything before Welcome could get ahead of Hello. */
+  sendOnChannel(name: string, data: Uint8Array): void {
+    const isSent = this.channels.send(name, data);
+    if (!isSent) this.notify({ type: "refused", problem: channelUnavailable(name) });
+  }
+
+  ackChannelMessage(receipt: ChannelReceipt): void {
+    this.channels.ack(receipt);
+  }
+
+  /** Drops messages before Welcome, because they could overtake Hello. */
   private send(bytes: Bytes): void {
-    if (this.admitted) this.connection?.send(bytes);
+    if (this.isAdmitted) this.connection?.send(bytes);
   }
 
   refresh(): void {
@@ -169,13 +190,13 @@ export class Client {
   }
 
   async fence(): Promise<void> {
-    let asked: readonly Seat[];
-    const inUse = () => this.seats.filter((each, index) => each.monitor || (index === 0 && !this.state.monitor));
-    // More monitors may be shown by the time that these have answered.
+    let fenced: readonly PaneSlot[];
+    const inUse = () => this.slots.filter((each, index) => each.monitor || (index === 0 && !this.state.monitor));
+    // More monitors may be shown by the time these fences resolve.
     do {
-      asked = inUse();
-      await Promise.all(asked.map(({ watcher }) => watcher.fence()));
-    } while (inUse().some((each) => !asked.includes(each)));
+      fenced = inUse();
+      await Promise.all(fenced.map(({ watcher }) => watcher.fence()));
+    } while (inUse().some((each) => !fenced.includes(each)));
   }
 
   async stats(): Promise<Stats> {
@@ -186,25 +207,25 @@ export class Client {
   }
 
   private watched(): Monitor[] {
-    return this.seats.flatMap(({ monitor }) => (this.listed && monitor ? [monitor] : []));
+    return this.slots.flatMap(({ monitor }) => (this.hasMonitors && monitor ? [monitor] : []));
   }
 
-  private addSeat(): void {
-    const index = this.seats.length;
+  private addSlot(): void {
+    const index = this.slots.length;
     const watcher = new Watcher(this.media, this.media.painter(index), {
       send: (bytes) => this.connection?.send(bytes),
-      painted: (picture) => this.painted(this.seats[index], picture),
-      troubled: (trouble) => {
-        this.seats[index].decodeProblem = trouble;
+      painted: (picture) => this.painted(this.slots[index], picture),
+      decodeFailed: (decodeProblem) => {
+        this.slots[index].decodeProblem = decodeProblem;
         this.publish({});
       },
     });
-    this.seats.push({
+    this.slots.push({
       watcher,
       monitor: null,
       picture: null,
       area: 0,
-      current: false,
+      isCurrent: false,
       stream: {},
       decodeProblem: null,
     });
@@ -214,39 +235,43 @@ export class Client {
     switch (message.kind) {
       case "update": {
         this.statistics.bytes.add(message.data.length, performance.now());
-        const update = this.joiner.push(message.monitor, message.data, message.more);
-        if (!update) this.tellProgress(message.monitor);
-        else if (isKeyframe(update)) this.makeRoom(message.monitor, keyframeArea(update));
-        if (!update || this.seats.some(({ watcher }) => watcher.update(message.monitor, update))) break;
-        this.connection?.send(encode.ack(message.monitor, 1));
+        const update = this.assembler.push(message.monitor, message.data, message.more);
+        if (update) this.receiveUpdate(message.monitor, update);
+        else this.reportProgress(message.monitor);
         break;
       }
       case "monitors":
-        for (const monitor of message.monitors) this.joiner.allow(monitor.width, monitor.height);
-        this.listed = true;
+        for (const monitor of message.monitors) this.assembler.allow(monitor.width, monitor.height);
+        this.hasMonitors = true;
         this.nodeProblem = message.monitors.length === 0 ? problem("no_monitors") : null;
-        this.choose({ source: message.source, monitors: message.monitors });
+        this.updateSelection({ source: message.source, monitors: message.monitors });
         break;
       case "problem":
         this.nodeProblem = message.problem;
         this.publish({});
         break;
       case "laneInfo":
-        this.describeStream(message.monitor, { encoder: message.encoder });
+        this.updateStreamInfo(message.monitor, { encoder: message.encoder });
         break;
       case "presetInUse": {
         const presetReason = message.reason.code ? message.reason : null;
-        this.describeStream(message.monitor, { preset: message.preset, highestPreset: message.highest, presetReason });
+        this.updateStreamInfo(message.monitor, {
+          preset: message.preset,
+          highestPreset: message.highest,
+          presetReason,
+        });
         break;
       }
       case "refused":
         if (this.request && this.isRenewable(message.problem)) {
-          this.request.isDue = true;
+          this.request.shouldResend = true;
           this.ended(message.problem, true);
-        } else this.notify({ type: "refused", problem: message.problem });
+        } else {
+          this.notify({ type: "refused", problem: message.problem });
+        }
         break;
       case "control":
-        this.followLock(message.lock);
+        this.updateControl(message.lock);
         break;
       case "recording":
         this.publish({ isRecorded: message.isOn });
@@ -258,16 +283,24 @@ export class Client {
       case "capabilities":
         this.publish({ detectsCopies: message.names.includes("copy-detection") });
         break;
+      case "channels":
+        this.channels.setDeclared(message.channels);
+        this.publish({ channels: message.channels.filter(({ scope }) => this.link.scopes.includes(scope)) });
+        break;
+      case "channelData":
+        this.channels.receive(message.message);
+        break;
       case "activity": {
         const others = this.state.activities.filter(({ number }) => number !== message.activity.number);
-        this.publish({ activities: [...others, message.activity].slice(-MOST_ACTIVITIES) });
+        this.publish({ activities: [...others, message.activity].slice(-MAX_ACTIVITIES) });
         break;
       }
       case "terminal":
         this.notify({ type: "terminal", output: message.output });
         break;
       case "fenceReached":
-        if (message.exact) for (const { watcher } of this.seats) watcher.fenceReached(message.monitor, message.id);
+        if (!message.exact) break;
+        for (const { watcher } of this.slots) watcher.fenceReached(message.monitor, message.id);
         break;
       case "pointerMove":
         this.notify({ type: "pointerMove", position: message.position });
@@ -281,109 +314,126 @@ export class Client {
     }
   }
 
-  /** A keyframe states its own size, which need not be its monitor's. */
-  private makeRoom(monitor: number, area: number): void {
+  private receiveUpdate(monitor: number, update: Bytes): void {
+    if (isKeyframe(update)) this.checkTotalArea(monitor, keyframeArea(update));
+    const slot = this.slots.find(({ watcher }) => watcher.isWatching(monitor));
+    if (slot) slot.watcher.push(update);
+    else this.connection?.send(encode.ack(monitor, 1));
+  }
+
+  /** A keyframe declares its own size, which may differ from its monitor's. */
+  private checkTotalArea(monitor: number, area: number): void {
     let total = 0;
-    for (const seat of this.seats) {
-      if (seat.monitor?.id === monitor) seat.area = area;
-      if (seat.monitor) total += seat.area;
+    for (const slot of this.slots) {
+      if (slot.monitor?.id === monitor) slot.area = area;
+      if (slot.monitor) total += slot.area;
     }
     if (total > MAX_SHOWN_AREA) throw new FormatError("the pictures are too large together");
   }
 
-  private tellProgress(monitor: number): void {
-    if (performance.now() - this.progressToldAt < PROGRESS_PERIOD_MS) return;
-    this.progressToldAt = performance.now();
+  private reportProgress(monitor: number): void {
+    if (performance.now() - this.progressSentAt < PROGRESS_INTERVAL_MS) return;
+    this.progressSentAt = performance.now();
     this.send(encode.ack(monitor, 0));
   }
 
-  private followLock(lock: ControlLock): void {
+  private updateControl(lock: ControlLock): void {
     const isOffered = this.link.role !== "viewer" && Object.values(lock.allowed).some(Boolean);
-    const [isMine, isAsking] = [[lock.holder], lock.askers].map((some) => some.some((each) => each?.id === this.id));
+    const isMine = lock.holder?.id === this.id;
+    const isAsking = lock.askers.some(({ id }) => id === this.id);
     this.publish({ control: { ...lock, isOffered, mayApprove: this.link.mayApprove, isMine, isAsking } });
   }
 
-  private describeStream(monitor: number, news: Seat["stream"]): void {
-    const seat = this.seats.find((each) => each.monitor?.id === monitor);
-    if (!seat) return;
-    seat.stream = { ...seat.stream, ...news };
+  private updateStreamInfo(monitor: number, change: PaneSlot["stream"]): void {
+    const slot = this.slots.find((each) => each.monitor?.id === monitor);
+    if (!slot) return;
+    slot.stream = { ...slot.stream, ...change };
     this.publish({});
   }
 
-  private choose(change: Partial<ViewState>): void {
-    const { wish } = this;
-    const { shown, whole, isMissing } = choose(change.monitors ?? this.state.monitors, wish.monitor);
-    assignSeats(
-      this.seats.map((each) => each.monitor?.id),
-      shown,
-    ).forEach((monitor, index) => {
-      if (index === this.seats.length) this.addSeat();
-      const each = this.seats[index];
-      if (monitor?.id !== each.monitor?.id)
-        Object.assign(each, { area: 0, current: false, stream: {}, decodeProblem: null });
-      // One monitor's picture stays up, dimmed, until the next one's comes, but never in another's place in a spread.
-      if (!monitor || (monitor.id !== each.monitor?.id && shown.length > 1)) each.picture = null;
-      each.monitor = monitor;
-      each.watcher.watch(monitor && wish.visible ? { monitor: monitor.id, preset: wish.preset } : null);
-      if (!monitor && (whole || index > 0)) each.watcher.dropFences();
-    });
-    this.publish({ ...change, monitor: whole, missingMonitor: isMissing ? wish.monitor : null });
+  private updateSelection(change: Partial<ViewState>): void {
+    const { options } = this;
+    const { shown, whole, isMissing } = selectMonitors(change.monitors ?? this.state.monitors, options.monitor);
+    const previousIds = this.slots.map((slot) => slot.monitor?.id);
+    for (const [index, monitor] of assignSlots(previousIds, shown).entries()) {
+      if (index === this.slots.length) this.addSlot();
+      const slot = this.slots[index];
+      const hasChanged = monitor?.id !== slot.monitor?.id;
+      if (hasChanged) {
+        slot.area = 0;
+        slot.isCurrent = false;
+        slot.stream = {};
+        slot.decodeProblem = null;
+      }
+      // A single monitor's old picture stays, dimmed, until the new one arrives. With several monitors it would appear
+      // in the wrong place.
+      if (!monitor || (hasChanged && shown.length > 1)) slot.picture = null;
+      slot.monitor = monitor;
+      slot.watcher.watch(monitor && options.visible ? { monitor: monitor.id, preset: options.preset } : null);
+      if (!monitor && (whole || index > 0)) slot.watcher.dropFences();
+    }
+    this.publish({ ...change, monitor: whole, missingMonitor: isMissing ? options.monitor : null });
   }
 
-  private painted(seat: Seat, { width, height }: Pixels): void {
+  private painted(slot: PaneSlot, { width, height }: Pixels): void {
     this.statistics.frames.add(1, performance.now());
-    // The usual paint changes nothing in the state, and must not wake the main thread.
-    if (seat.current && !seat.decodeProblem && seat.picture?.width === width && seat.picture.height === height) return;
-    seat.current = true;
-    seat.picture = { width, height };
-    seat.decodeProblem = null;
+    // A typical paint leaves the state unchanged, and must not wake the main thread.
+    if (slot.isCurrent && !slot.decodeProblem && slot.picture?.width === width && slot.picture.height === height)
+      return;
+    slot.isCurrent = true;
+    slot.picture = { width, height };
+    slot.decodeProblem = null;
     this.publish({});
   }
 
   private isRenewable({ code }: Problem): boolean {
-    return code === "token_expired" && this.wish.renews;
+    return code === "token_expired" && this.options.canRenewToken;
   }
 
-  private ended(why: Problem, mayRetry: boolean): void {
-    const retry = mayRetry || this.isRenewable(why);
+  private ended(reason: Problem, mayRetry: boolean): void {
+    const retry = mayRetry || this.isRenewable(reason);
     // An expiry is routine, unless the host's tokens come already expired.
-    const isRoutine = this.isRenewable(why) && this.token !== "fresh";
-    if (this.isRenewable(why)) this.link = withToken(this.link, "");
-    // Control is not to be taken long after someone asked for it.
+    const isRoutine = this.isRenewable(reason) && this.tokenState !== "fresh";
+    if (this.isRenewable(reason)) this.link = withToken(this.link, "");
+    // Control must not be taken long after the user requested it.
     if (!isRoutine) this.request = null;
     const before = this.state.problem;
-    const shown = before && CONSEQUENCES.get(before.code)?.includes(why.code) ? before : why;
+    const displayed = before && FOLLOW_ON_PROBLEMS.get(before.code)?.includes(reason.code) ? before : reason;
     this.stalled = this.connection?.stalled ?? false;
     this.close();
-    if (!retry && why.code.startsWith("token_")) this.forget();
+    if (!retry && reason.code.startsWith("token_")) this.clearNodeState();
     this.publish({
       phase: retry ? "reconnecting" : "failed",
-      problem: isRoutine ? null : shown,
+      problem: isRoutine ? null : displayed,
       transport: null,
       fallback: null,
       control: NO_CONTROL,
       isRecorded: false,
+      channels: [],
     });
     if (isRoutine) this.connect();
-    else if (retry) this.reconnect = setTimeout(() => this.connect(), this.backoff.failed(performance.now()));
+    else if (retry) this.reconnectTimer = setTimeout(() => this.connect(), this.backoff.failed(performance.now()));
   }
 
-  /** Nothing of the node stays on show once the link has ended. */
-  private forget(): void {
-    for (const seat of this.seats) Object.assign(seat, { monitor: null, picture: null });
+  /** Nothing from the node stays visible once the link has ended. */
+  private clearNodeState(): void {
+    for (const slot of this.slots) {
+      slot.monitor = null;
+      slot.picture = null;
+    }
     this.state = { ...INITIAL_STATE, node: this.state.node };
   }
 
   private publish(change: Partial<ViewState>): void {
-    this.state = { ...this.state, ...this.seats.find((each) => each.monitor)?.stream, ...change };
-    const panes = this.seats.map(({ monitor, picture }) => monitor && { monitor, picture });
-    this.state = { ...this.state, panes, picture: wholePicture(panes, this.state.monitor) };
-    if (this.admitted) {
-      const standing = this.nodeProblem ?? this.seats.find((each) => each.decodeProblem)?.decodeProblem ?? null;
+    this.state = { ...this.state, ...this.slots.find((each) => each.monitor)?.stream, ...change };
+    const panes = this.slots.map(({ monitor, picture }) => monitor && { monitor, picture });
+    this.state = { ...this.state, panes, picture: combinedPictureSize(panes, this.state.monitor) };
+    if (this.isAdmitted) {
+      const activeProblem = this.nodeProblem ?? this.slots.find((each) => each.decodeProblem)?.decodeProblem ?? null;
       this.state = {
         ...this.state,
-        problem: standing,
-        phase: this.seats.some((each) => each.current) && !standing ? "live" : "waiting",
+        problem: activeProblem,
+        phase: this.slots.some((each) => each.isCurrent) && !activeProblem ? "live" : "waiting",
       };
     }
     this.notify({ type: "state", state: this.state });

@@ -4,16 +4,16 @@ import type { Problem, Transport } from "../state.ts";
 import { type Bytes, FormatError } from "../wire/bytes.ts";
 import { Deframer } from "../wire/framing.ts";
 import { encode, type Message, parseMessage } from "../wire/messages.ts";
-import type { Channel, ChannelEvents, Dialer } from "./channel.ts";
+import type { Dialer, Socket, SocketEvents } from "./socket.ts";
 
-/** How long Welcome may take. Blocked UDP gives no error, only silence, so WebTransport gets little time. */
-const PATIENCE_MS: Record<Transport, number> = { WebTransport: 1500, WebSocket: 10_000 };
+/** Blocked UDP produces no error, only silence, so WebTransport gets a short timeout. */
+const WELCOME_TIMEOUT_MS: Record<Transport, number> = { WebTransport: 1500, WebSocket: 10_000 };
 
-/** After this long without a byte the relay is asked for one, and after `MOST_SILENCES` of them taken to be gone. */
-const SILENCE_MS = 3000;
-const MOST_SILENCES = 3;
+/** An idle connection sends heartbeats at this interval, and is considered lost after `MAX_SILENT_INTERVALS`. */
+const KEEPALIVE_INTERVAL_MS = 3000;
+const MAX_SILENT_INTERVALS = 3;
 
-const FINAL_PROBLEMS = new Set([
+const PERMANENT_PROBLEMS = new Set([
   "token_invalid",
   "token_expired",
   "token_revoked",
@@ -34,16 +34,16 @@ export interface ConnectionEvents {
   ended(problem: Problem, retry: boolean): void;
 }
 
-/** One attempt to reach the relay, over WebTransport or else WebSocket, and the connection that comes of it. */
+/** One connection attempt, over WebTransport with a fallback to WebSocket, and the resulting connection. */
 export class Connection {
-  /** WebTransport met silence, so the next attempt should not wait for it again. */
+  /** WebTransport timed out, so the next attempt should skip it. */
   stalled = false;
-  private channel: Channel | null = null;
+  private socket: Socket | null = null;
   private transport: Transport = "WebTransport";
   private fallback: string | null = null;
-  private stage: "opening" | "open" | "closed" = "opening";
-  private silences = 0;
-  private deadline: ReturnType<typeof setTimeout> | undefined;
+  private phase: "opening" | "open" | "closed" = "opening";
+  private silentIntervals = 0;
+  private timer: ReturnType<typeof setTimeout> | undefined;
 
   constructor(
     private readonly link: Link,
@@ -62,12 +62,12 @@ export class Connection {
   }
 
   send(bytes: Bytes): void {
-    this.channel?.send(bytes);
+    this.socket?.send(bytes);
   }
 
   close(): void {
-    this.stage = "closed";
-    this.hangUp();
+    this.phase = "closed";
+    this.closeSocket();
   }
 
   private fallBack(reason: string): void {
@@ -79,85 +79,93 @@ export class Connection {
     }
   }
 
-  private dial(transport: Transport, open: (events: ChannelEvents) => Channel): void {
-    if (this.stage === "closed") return;
-    this.hangUp();
+  private dial(transport: Transport, open: (events: SocketEvents) => Socket): void {
+    if (this.phase === "closed") return;
+    this.closeSocket();
     this.transport = transport;
-    const current = () => this.channel === channel;
-    const deliver = (body: Bytes) => current() && this.receive(parseMessage(body));
+    const isCurrent = () => this.socket === socket;
+    const deliver = (body: Bytes) => {
+      if (isCurrent()) this.receive(parseMessage(body));
+    };
     const streams = [new Deframer(deliver), new Deframer(deliver)];
-    const channel: Channel = open({
-      opened: () =>
-        current() && channel.send(encode.hello(this.link.node, this.link.token, this.link.role, this.link.name)),
-      data: (stream, chunk) => current() && this.read(streams[stream], chunk),
-      closed: (code, reason) => current() && this.closed(code, reason),
+    const socket: Socket = open({
+      opened: () => {
+        if (isCurrent()) socket.send(encode.hello(this.link.node, this.link.token, this.link.role, this.link.name));
+      },
+      data: (stream, chunk) => {
+        if (isCurrent()) this.read(streams[stream], chunk);
+      },
+      closed: (code, reason) => {
+        if (isCurrent()) this.closed(code, reason);
+      },
     });
-    this.channel = channel;
-    this.deadline = setTimeout(() => {
+    this.socket = socket;
+    this.timer = setTimeout(() => {
       this.stalled ||= transport === "WebTransport";
-      this.unanswered("WebTransport got no answer, so UDP may be blocked");
-    }, PATIENCE_MS[transport]);
+      this.attemptFailed("WebTransport got no answer, so UDP may be blocked");
+    }, WELCOME_TIMEOUT_MS[transport]);
   }
 
-  /** A browser does not notice a relay that has vanished, or a network that has changed, for minutes. */
-  private listen(): void {
-    this.deadline = setTimeout(() => {
-      if (this.silences >= MOST_SILENCES) return this.end(problem("connection_lost"), true);
-      if (this.silences++ > 0) this.send(encode.heartbeat());
-      this.listen();
-    }, SILENCE_MS);
+  /** A browser takes minutes to notice a vanished relay or a network change. */
+  private scheduleKeepalive(): void {
+    this.timer = setTimeout(() => {
+      if (this.silentIntervals >= MAX_SILENT_INTERVALS) return this.end(problem("connection_lost"), true);
+      if (this.silentIntervals > 0) this.send(encode.heartbeat());
+      this.silentIntervals++;
+      this.scheduleKeepalive();
+    }, KEEPALIVE_INTERVAL_MS);
   }
 
   private read(stream: Deframer, chunk: Bytes): void {
-    this.silences = 0;
+    this.silentIntervals = 0;
     try {
       stream.push(chunk);
     } catch (error) {
       this.end(problem(error instanceof FormatError ? "protocol_violation" : "viewer_failed", error), false);
     }
-    if (this.stage === "open") this.events.caughtUp();
+    if (this.phase === "open") this.events.caughtUp();
   }
 
   private receive(message: Message | null): void {
     if (!message) return;
     if (message.kind === "problem" && message.fatal) {
-      this.end(message.problem, !FINAL_PROBLEMS.has(message.problem.code));
-    } else if (this.stage === "open") {
+      this.end(message.problem, !PERMANENT_PROBLEMS.has(message.problem.code));
+    } else if (this.phase === "open") {
       this.events.message(message);
     } else if (message.kind === "welcome") {
-      clearTimeout(this.deadline);
-      this.stage = "open";
+      clearTimeout(this.timer);
+      this.phase = "open";
       this.events.welcomed(message, this.transport, this.fallback);
-      this.listen();
+      this.scheduleKeepalive();
     } else {
       throw new FormatError("a message came before Welcome");
     }
   }
 
-  /** The relay's Problem did not arrive, so the close is all there is to go by. */
+  /** The relay's Problem message did not arrive, so the close code and reason are the only information. */
   private closed(code: number, reason: string): void {
-    if (isProblemCode(reason)) this.end(problem(reason), !FINAL_PROBLEMS.has(reason));
+    if (isProblemCode(reason)) this.end(problem(reason), !PERMANENT_PROBLEMS.has(reason));
     else if (code === CLOSE_TOKEN) this.end(problem("token_invalid"), false);
     else if (code === CLOSE_PROTOCOL) this.end(problem("protocol_violation"), false);
-    else if (this.stage === "open") this.end(problem("connection_lost"), true);
-    else this.unanswered("WebTransport could not connect");
+    else if (this.phase === "open") this.end(problem("connection_lost"), true);
+    else this.attemptFailed("WebTransport could not connect");
   }
 
-  private unanswered(reason: string): void {
+  private attemptFailed(reason: string): void {
     if (this.transport === "WebTransport") this.fallBack(reason);
     else this.end(problem("relay_unreachable"), true);
   }
 
-  private end(why: Problem, retry: boolean): void {
-    if (this.stage === "closed") return;
+  private end(reason: Problem, retry: boolean): void {
+    if (this.phase === "closed") return;
     this.close();
-    this.events.ended(why, retry);
+    this.events.ended(reason, retry);
   }
 
-  private hangUp(): void {
-    clearTimeout(this.deadline);
-    const { channel } = this;
-    this.channel = null;
-    channel?.close();
+  private closeSocket(): void {
+    clearTimeout(this.timer);
+    const { socket } = this;
+    this.socket = null;
+    socket?.close();
   }
 }

@@ -3,7 +3,7 @@ import type { Bytes } from "../wire/bytes.ts";
 
 let scratch: OffscreenCanvasRenderingContext2D | null = null;
 
-/** Reads an image's pixels by way of a canvas that stays off the GPU. */
+/** Reads an image's pixels through a software canvas. */
 export function readPixels(image: CanvasImageSource, width: number, height: number): Pixels {
   scratch ??= new OffscreenCanvas(width, height).getContext("2d", { willReadFrequently: true });
   if (!scratch) throw new Error("the canvas has no 2D context");

@@ -1,40 +1,40 @@
 /** The worker: network, decoding and painting all happen here, so that no frame waits for the main thread. */
 
-import type { Answers, Command, Report } from "../commands.ts";
+import type { Command, QueryResults, WorkerMessage } from "../commands.ts";
 import { problem } from "../problems.ts";
 import { INITIAL_STATE } from "../state.ts";
 import { Client } from "./client.ts";
 import { loadMedia } from "./media.ts";
-import { Painters } from "./painter.ts";
+import { PainterSet } from "./painter.ts";
 import { openWebSocket } from "./websocket.ts";
 import { prepareWebTransport } from "./webtransport.ts";
 
-/** Closing a transport drops what it has not sent yet. */
+/** Gives Leave time to go out, because closing a transport discards unsent data. */
 const LEAVE_DELAY_MS = 250;
 
-const painters = new Painters();
-const report = (message: Report, transfer: Transferable[] = []) => postMessage(message, { transfer });
+const painters = new PainterSet();
+const post = (message: WorkerMessage, transfer: Transferable[] = []) => postMessage(message, { transfer });
 
-async function start({ link, wish, sessionKey }: Extract<Command, { type: "start" }>): Promise<Client> {
+async function start({ link, options, sessionKey }: Extract<Command, { type: "start" }>): Promise<Client> {
   const dialer = { webSocket: openWebSocket, webTransport: prepareWebTransport };
-  const client = new Client(link, wish, sessionKey, dialer, await loadMedia(painters), report);
+  const client = new Client(link, options, sessionKey, dialer, await loadMedia(painters), post);
   client.connect();
   return client;
 }
 
-async function answer(client: Client, id: number, question: keyof Answers): Promise<void> {
+async function runQuery(client: Client, id: number, query: keyof QueryResults): Promise<void> {
   try {
-    if (question === "snapshot") {
+    if (query === "snapshot") {
       const value = painters.snapshot(client.state);
-      report({ type: "answer", id, value }, [value.data.buffer]);
-    } else if (question === "stats") {
-      report({ type: "answer", id, value: await client.stats() });
+      post({ type: "result", id, value }, [value.data.buffer]);
+    } else if (query === "stats") {
+      post({ type: "result", id, value: await client.stats() });
     } else {
       await client.fence();
-      report({ type: "answer", id, value: undefined });
+      post({ type: "result", id, value: undefined });
     }
   } catch (error) {
-    report({ type: "refusal", id, reason: error instanceof Error ? error.message : String(error) });
+    post({ type: "error", id, reason: error instanceof Error ? error.message : String(error) });
   }
 }
 
@@ -43,8 +43,8 @@ let started: Promise<Client | null> = Promise.resolve(null);
 addEventListener("message", async ({ data: command }: MessageEvent<Command>) => {
   if (command.type === "start") {
     started = start(command).catch((error) => {
-      const why = problem("viewer_failed", error);
-      report({ type: "state", state: { ...INITIAL_STATE, node: command.link.node, phase: "failed", problem: why } });
+      const reason = problem("viewer_failed", error);
+      post({ type: "state", state: { ...INITIAL_STATE, node: command.link.node, phase: "failed", problem: reason } });
       return null;
     });
     return;
@@ -54,8 +54,8 @@ addEventListener("message", async ({ data: command }: MessageEvent<Command>) => 
     case "canvas":
       painters.of(command.pane).attach(command.canvas);
       break;
-    case "wish":
-      client?.setWish(command.wish);
+    case "options":
+      client?.setOptions(command.options);
       break;
     case "retry":
       client?.connect();
@@ -72,11 +72,17 @@ addEventListener("message", async ({ data: command }: MessageEvent<Command>) => 
     case "input":
       client?.input(command.inputs);
       break;
-    case "terminalShown":
-      client?.terminalShown(command.bytes);
+    case "terminalAck":
+      client?.ackTerminal(command.bytes);
       break;
-    case "ask":
-      if (client) await answer(client, command.id, command.question);
+    case "channelSend":
+      client?.sendOnChannel(command.name, command.data);
+      break;
+    case "channelAck":
+      client?.ackChannelMessage(command.receipt);
+      break;
+    case "query":
+      if (client) await runQuery(client, command.id, command.query);
       break;
     case "stop":
       if (client?.leave()) await new Promise((resolve) => setTimeout(resolve, LEAVE_DELAY_MS));

@@ -1,8 +1,8 @@
 const BUCKET_MS = 100;
 const BUCKETS = 20;
 
-/** A total, and its rate over the last two seconds. It needs no timer: time moves when it is used. */
-export class Meter {
+/** A total, and its rate over the last two seconds. Buckets advance on use, so no timer is needed. */
+export class RateMeter {
   total = 0;
   private readonly buckets = new Float64Array(BUCKETS);
   private newest = 0;

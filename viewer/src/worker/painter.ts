@@ -1,13 +1,15 @@
 import type { Damage } from "../codec/damage.ts";
 import type { Pixels } from "../codec/picture.ts";
-import { isSpread, type ViewState } from "../state.ts";
+import { isMultiMonitor, type ViewState } from "../state.ts";
 
 export interface Painter {
-  /** Shows the damaged parts of the picture. A picture that it has not seen before is damaged all over. */
+  /** Paints the damaged parts of the picture. A new picture object is painted in full. */
   paint(picture: Pixels, damage: Damage): void;
 }
 
-/** Paints with `putImageData`, straight from the decoder's memory. Its canvas may come after the first picture. */
+/**
+ * Paints with `putImageData`, directly from the decoder's memory. The canvas may be attached after the first picture.
+ */
 class CanvasPainter implements Painter {
   private context: OffscreenCanvasRenderingContext2D | null = null;
   private shown: { picture: Pixels; image: ImageData } | null = null;
@@ -27,7 +29,7 @@ class CanvasPainter implements Painter {
       this.repaint();
       return;
     }
-    damage.settle();
+    damage.coalesce();
     for (let index = 0; index < damage.count; index++) {
       const box = damage.boxes[index];
       this.context?.putImageData(this.shown.image, 0, 0, box.x, box.y, box.width, box.height);
@@ -49,8 +51,8 @@ class CanvasPainter implements Painter {
   }
 }
 
-/** One for each pane. */
-export class Painters {
+/** A painter per pane. */
+export class PainterSet {
   private readonly all: CanvasPainter[] = [];
 
   of(pane: number): CanvasPainter {
@@ -58,17 +60,17 @@ export class Painters {
     return this.all[pane];
   }
 
-  /** What the canvases hold, in their monitors' arrangement. */
+  /** The canvases' contents, arranged like their monitors. */
   snapshot({ panes, picture, monitor }: ViewState): ImageData {
     const context = picture && new OffscreenCanvas(picture.width, picture.height).getContext("2d", { alpha: false });
     if (!picture || !context) throw new Error("There is no picture yet.");
-    panes.forEach((pane, index) => {
+    for (const [index, pane] of panes.entries()) {
       const canvas = pane?.picture && this.all[index]?.canvas;
-      if (!pane || !canvas) return;
+      if (!pane || !canvas) continue;
       const { x, y, width, height } = pane.monitor;
-      if (isSpread(panes) && monitor) context.drawImage(canvas, x - monitor.x, y - monitor.y, width, height);
+      if (isMultiMonitor(panes) && monitor) context.drawImage(canvas, x - monitor.x, y - monitor.y, width, height);
       else context.drawImage(canvas, 0, 0);
-    });
+    }
     return context.getImageData(0, 0, picture.width, picture.height);
   }
 }

@@ -2,11 +2,11 @@ import type { UpdateDecoder } from "../codec/decoder.ts";
 import { isKeyframe, MAX_AREA, maxUpdateBytes } from "../codec/format.ts";
 import type { Pixels } from "../codec/picture.ts";
 import { type Bytes, FormatError } from "../wire/bytes.ts";
-import { Acks, type SendAck } from "./acks.ts";
+import { AckScheduler, type SendAck } from "./acks.ts";
 import type { Painter } from "./painter.ts";
 
-/** The relay's ack window keeps the queue short. These only stop one that ignores it. */
-const MAX_QUEUED = 65_536;
+/** The relay's ack window keeps the queue short. These limits only stop a relay that ignores the window. */
+const MAX_QUEUE_LENGTH = 65_536;
 const MAX_QUEUED_BYTES = 2 * maxUpdateBytes(MAX_AREA);
 
 export interface PipelineEvents {
@@ -17,11 +17,11 @@ export interface PipelineEvents {
   failed(error: unknown): void;
 }
 
-/** Takes the updates that follow one Watch through decoding to the canvas, in order. */
+/** Decodes and paints the updates that follow one Watch, in order. */
 export class Pipeline {
   private queue: (Bytes | (() => void))[] = [];
   private queuedBytes = 0;
-  private readonly acks: Acks;
+  private readonly acks: AckScheduler;
   private hadKeyframe = false;
   private running = false;
   private closed = false;
@@ -31,12 +31,12 @@ export class Pipeline {
     private readonly painter: Painter,
     private readonly events: PipelineEvents,
   ) {
-    this.acks = new Acks(events.finished);
+    this.acks = new AckScheduler(events.finished);
   }
 
   push(update: Bytes): void {
     this.acks.arrived(update.length);
-    // What comes before the keyframe was on its way before the Watch.
+    // Updates before the keyframe were already in flight when the Watch was sent.
     this.hadKeyframe ||= isKeyframe(update);
     if (!this.hadKeyframe) return;
     this.queuedBytes += update.length;
@@ -84,7 +84,8 @@ export class Pipeline {
   }
 
   private enqueue(item: Bytes | (() => void)): void {
-    if (this.queue.push(item) > MAX_QUEUED || this.queuedBytes > MAX_QUEUED_BYTES) {
+    this.queue.push(item);
+    if (this.queue.length > MAX_QUEUE_LENGTH || this.queuedBytes > MAX_QUEUED_BYTES) {
       throw new FormatError("the relay sends updates without waiting for acks");
     }
   }

@@ -1,47 +1,47 @@
 import type { Stats } from "../state.ts";
-import { Meter } from "./meter.ts";
+import { RateMeter } from "./meter.ts";
 
-const ANSWER_MS = 2000;
+const STATS_TIMEOUT_MS = 2000;
 
 /** The fields of a Stats message. Times are in microseconds. */
-interface RelayFigures {
+interface RelayStats {
   readonly delay: number;
   readonly roundTrip: number;
   readonly viewers: number;
 }
 
-/** Joins the viewer's own counts with the relay's figures. */
+/** Combines the viewer's counters with the relay's statistics. */
 export class Statistics {
-  readonly frames = new Meter();
-  readonly bytes = new Meter();
-  private readonly waiting = new Set<(figures: RelayFigures | null) => void>();
+  readonly frames = new RateMeter();
+  readonly bytes = new RateMeter();
+  private readonly waiting = new Set<(relayStats: RelayStats | null) => void>();
 
-  /** Waits for the answer to a StatsRequest, but not for long. */
+  /** Waits for the answer to a StatsRequest, up to a timeout. */
   async afterAnswer(): Promise<Stats> {
     let timer: ReturnType<typeof setTimeout> | undefined;
-    const figures = await new Promise<RelayFigures | null>((resolve) => {
+    const relayStats = await new Promise<RelayStats | null>((resolve) => {
       this.waiting.add(resolve);
-      timer = setTimeout(() => this.answered(null), ANSWER_MS);
+      timer = setTimeout(() => this.answered(null), STATS_TIMEOUT_MS);
     });
     clearTimeout(timer);
-    return this.read(figures);
+    return this.read(relayStats);
   }
 
-  answered(figures: RelayFigures | null): void {
-    for (const resolve of this.waiting) resolve(figures);
+  answered(relayStats: RelayStats | null): void {
+    for (const resolve of this.waiting) resolve(relayStats);
     this.waiting.clear();
   }
 
-  read(figures: RelayFigures | null): Stats {
+  read(relayStats: RelayStats | null): Stats {
     const now = performance.now();
     return {
       framesPerSecond: this.frames.perSecond(now),
       bytesPerSecond: this.bytes.perSecond(now),
       frames: this.frames.total,
       bytes: this.bytes.total,
-      delayMs: figures?.delay ? figures.delay / 1000 : null,
-      roundTripMs: figures?.roundTrip ? figures.roundTrip / 1000 : null,
-      viewers: figures?.viewers ?? null,
+      delayMs: relayStats?.delay ? relayStats.delay / 1000 : null,
+      roundTripMs: relayStats?.roundTrip ? relayStats.roundTrip / 1000 : null,
+      viewers: relayStats?.viewers ?? null,
     };
   }
 }

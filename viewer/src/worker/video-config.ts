@@ -1,29 +1,33 @@
 import { Codec } from "../codec/format.ts";
 import type { VideoChunk } from "../codec/lossy.ts";
 
-const NAMES: Record<Codec, string> = { [Codec.h264]: "avc1.640028", [Codec.vp8]: "vp8", [Codec.vp9]: "vp09.00.41.08" };
-const COLOUR: VideoColorSpaceInit = {
+const CODEC_STRINGS: Record<Codec, string> = {
+  [Codec.h264]: "avc1.640028",
+  [Codec.vp8]: "vp8",
+  [Codec.vp9]: "vp09.00.41.08",
+};
+const COLOR_SPACE: VideoColorSpaceInit = {
   matrix: "smpte170m",
   primaries: "bt709",
   transfer: "iec61966-2-1",
 };
 const NAL_SPS = 7;
 
-/** Firefox converts every frame to RGB as if its range were limited, and no question to it reveals that. */
+/** Firefox converts every frame to RGB as if its range were limited, and no feature test reveals that. */
 export function decodesFullRange(): boolean {
   return !/\bGecko\/\d/.test(navigator.userAgent);
 }
 
-/** The codecs that this browser decodes, and how. */
+/** The codecs that this browser decodes, with the acceleration to request for each. */
 export type VideoSupport = ReadonlyMap<Codec, HardwareAcceleration>;
 
 export async function probeVideo(): Promise<VideoSupport> {
   const support = new Map<Codec, HardwareAcceleration>();
   if (typeof VideoDecoder === "undefined") return support;
   const probe = async (codec: Codec) => {
-    // Software first: the pixels are wanted in memory, and hardware decoders tend to hold frames back.
+    // Software first: the pixels are needed in memory, and hardware decoders tend to buffer frames.
     for (const hardwareAcceleration of ["prefer-software", "no-preference"] as const) {
-      const config = { codec: NAMES[codec], hardwareAcceleration, optimizeForLatency: true };
+      const config = { codec: CODEC_STRINGS[codec], hardwareAcceleration, optimizeForLatency: true };
       const answer = await VideoDecoder.isConfigSupported(config).catch(() => null);
       if (!answer?.supported) continue;
       support.set(codec, hardwareAcceleration);
@@ -37,17 +41,17 @@ export async function probeVideo(): Promise<VideoSupport> {
 /** The configuration for the video that starts at this key frame. */
 export function videoConfig(key: VideoChunk, support: VideoSupport): VideoDecoderConfig {
   return {
-    codec: (key.codec === Codec.h264 ? h264Name(key.data) : null) ?? NAMES[key.codec],
+    codec: (key.codec === Codec.h264 ? h264CodecString(key.data) : null) ?? CODEC_STRINGS[key.codec],
     codedWidth: key.width,
     codedHeight: key.height,
-    colorSpace: { ...COLOUR, fullRange: key.fullRange },
+    colorSpace: { ...COLOR_SPACE, fullRange: key.fullRange },
     hardwareAcceleration: support.get(key.codec),
     optimizeForLatency: true,
   };
 }
 
-/** Names the profile and level that the SPS gives, since a hardware decoder is set up for those. */
-function h264Name(data: Uint8Array): string | null {
+/** Takes the profile and level from the SPS, because a hardware decoder is configured for those. */
+function h264CodecString(data: Uint8Array): string | null {
   for (let at = 0; at + 7 <= data.length; at++) {
     if (data[at] === 0 && data[at + 1] === 0 && data[at + 2] === 1 && (data[at + 3] & 0x1f) === NAL_SPS) {
       return `avc1.${Array.from(data.subarray(at + 4, at + 7), (byte) => byte.toString(16).padStart(2, "0")).join("")}`;

@@ -5,12 +5,12 @@ import { FormatError } from "../wire/bytes.ts";
 import { readPixels } from "./images.ts";
 import { type VideoSupport, videoConfig } from "./video-config.ts";
 
-/** A decoder that holds a frame back would hold it for good, since the next one waits for this one's ack. */
-const FRAME_MS = 1000;
+/** A decoder that buffers a frame would stall forever, because the next frame waits for this frame's ack. */
+const FRAME_TIMEOUT_MS = 1000;
 /** The first frame also pays for starting the decoder, which can mean starting a process. */
-const FIRST_FRAME_MS = 2000;
+const FIRST_FRAME_TIMEOUT_MS = 2000;
 
-/** This browser cannot be trusted with the codec, whatever it claimed. */
+/** The browser failed to decode a codec that it claimed to support. */
 export class CodecError extends Error {
   override name = "CodecError";
 
@@ -26,14 +26,14 @@ export class CodecError extends Error {
 export class VideoStream {
   private decoder: VideoDecoder | null = null;
   private configured = "";
-  private awaited: { resolve(frame: VideoFrame): void; reject(error: unknown): void } | null = null;
+  private pending: { resolve(frame: VideoFrame): void; reject(error: unknown): void } | null = null;
   private words = new Int32Array();
   private timestamp = 0;
 
   constructor(private readonly support: VideoSupport) {}
 
   async decode(chunk: VideoChunk): Promise<Pixels> {
-    // Browsers reclaim idle decoders. That is no fault of the codec's.
+    // Browsers reclaim idle decoders. That is not a failure of the codec.
     if (!chunk.key && this.decoder?.state !== "configured") throw new Error("the video decoder was closed");
     let frame: VideoFrame | undefined;
     try {
@@ -48,7 +48,7 @@ export class VideoStream {
 
   close(): void {
     if (this.decoder?.state === "configured") this.decoder.close();
-    this.awaited?.reject(new Error("it was closed"));
+    this.pending?.reject(new Error("it was closed"));
   }
 
   private async nextFrame(chunk: VideoChunk): Promise<VideoFrame> {
@@ -57,17 +57,17 @@ export class VideoStream {
     let timer: ReturnType<typeof setTimeout> | undefined;
     try {
       return await new Promise((resolve, reject) => {
-        this.awaited = { resolve, reject };
+        this.pending = { resolve, reject };
         timer = setTimeout(
           () => reject(new Error("no frame came out")),
-          decoder === before ? FRAME_MS : FIRST_FRAME_MS,
+          decoder === before ? FRAME_TIMEOUT_MS : FIRST_FRAME_TIMEOUT_MS,
         );
         const type = chunk.key ? "key" : "delta";
         decoder.decode(new EncodedVideoChunk({ type, timestamp: 1000 * this.timestamp++, data: chunk.data }));
       });
     } finally {
       clearTimeout(timer);
-      this.awaited = null;
+      this.pending = null;
     }
   }
 
@@ -78,11 +78,11 @@ export class VideoStream {
     this.close();
     this.decoder = new VideoDecoder({
       output: (frame) => {
-        if (this.awaited) this.awaited.resolve(frame);
+        if (this.pending) this.pending.resolve(frame);
         else frame.close();
-        this.awaited = null;
+        this.pending = null;
       },
-      error: (error) => this.awaited?.reject(error),
+      error: (error) => this.pending?.reject(error),
     });
     this.decoder.configure(config);
     this.configured = wanted;

@@ -5,7 +5,7 @@ import type { Problem } from "../state.ts";
 import type { Bytes } from "../wire/bytes.ts";
 import { encode } from "../wire/messages.ts";
 import { Backoff } from "./backoff.ts";
-import { Fences } from "./fences.ts";
+import { FenceTracker } from "./fences.ts";
 import type { Media } from "./media.ts";
 import type { Painter } from "./painter.ts";
 import { Pipeline } from "./pipeline.ts";
@@ -22,16 +22,16 @@ export interface Target {
 export interface WatcherEvents {
   send(bytes: Bytes): void;
   painted(picture: Pixels): void;
-  /** Updates keep failing. This stands until the next paint. */
-  troubled(problem: Problem): void;
+  /** Updates keep failing to decode. The problem applies until the next paint. */
+  decodeFailed(problem: Problem): void;
 }
 
-/** Keeps one monitor watched: sends Watch, acks and fences, and starts again when an update will not decode. */
+/** Watches one monitor: sends Watch, acks and fences, and restarts when an update fails to decode. */
 export class Watcher {
   private target: Target | null = null;
   private active: { pipeline: Pipeline; release(): void; painted: boolean } | null = null;
   private codecs: number;
-  private readonly fences = new Fences();
+  private readonly fences = new FenceTracker();
   private readonly backoff = new Backoff();
   private retry: ReturnType<typeof setTimeout> | undefined;
 
@@ -43,7 +43,7 @@ export class Watcher {
     this.codecs = media.codecs.reduce((sum, codec) => sum | codec, media.fullRange ? 0 : LIMITED_RANGE);
   }
 
-  /** With null, watches nothing. */
+  /** A null target stops watching. */
   watch(target: Target | null): void {
     const before = this.target;
     if (before?.monitor === target?.monitor && before?.preset === target?.preset) return;
@@ -53,14 +53,17 @@ export class Watcher {
     if (target) this.start(target);
   }
 
-  /** Returns whether it took the update, and so will ack it. */
-  update(monitor: number, update: Bytes): boolean {
-    if (!this.active || monitor !== this.target?.monitor) return false;
-    this.active.pipeline.push(update);
-    return true;
+  /** False during the backoff after a decoding failure. */
+  isWatching(monitor: number): boolean {
+    return this.active !== null && monitor === this.target?.monitor;
   }
 
-  /** Resolves when the canvas holds, bit for bit, a moment after this call. */
+  /** Queues an update of the watched monitor. The pipeline will ack the update. */
+  push(update: Bytes): void {
+    this.active?.pipeline.push(update);
+  }
+
+  /** Resolves when the canvas holds an exact copy of the monitor from some time after this call. */
   fence(): Promise<void> {
     const reached = this.fences.wait();
     this.sendFence();
@@ -76,7 +79,7 @@ export class Watcher {
     if (monitor === this.target?.monitor) this.active?.pipeline.mark(() => this.fences.reached(id));
   }
 
-  /** Works through what `update` and `fenceReached` have queued. */
+  /** Processes what `push` and `fenceReached` have queued. */
   run(): void {
     void this.active?.pipeline.run();
   }
@@ -128,7 +131,7 @@ export class Watcher {
       this.start(target);
       return;
     }
-    this.events.troubled(problem("decode_failed", error));
+    this.events.decodeFailed(problem("decode_failed", error));
     this.retry = setTimeout(() => this.start(target), delay);
   }
 }

@@ -1,9 +1,9 @@
 import type { Link } from "../link.ts";
-import { type Channel, type ChannelEvents, CONTROL } from "./channel.ts";
+import { CONTROL, type Socket, type SocketEvents } from "./socket.ts";
 
-const LONGEST_FRAME = 128 << 10;
+const MAX_FRAME_BYTES = 128 << 10;
 
-export function openWebSocket(link: Link, events: ChannelEvents): Channel {
+export function openWebSocket(link: Link, events: SocketEvents): Socket {
   const socket = new WebSocket(`${link.base.replace(/^http/, "ws")}/connect`);
   socket.binaryType = "arraybuffer";
   socket.onopen = () => events.opened();
@@ -14,7 +14,7 @@ export function openWebSocket(link: Link, events: ChannelEvents): Channel {
   return {
     send: (bytes) => {
       if (socket.readyState !== WebSocket.OPEN) return;
-      for (let at = 0; at < bytes.length; at += LONGEST_FRAME) socket.send(bytes.subarray(at, at + LONGEST_FRAME));
+      for (let at = 0; at < bytes.length; at += MAX_FRAME_BYTES) socket.send(bytes.subarray(at, at + MAX_FRAME_BYTES));
     },
     close: () => socket.close(),
   };

@@ -1,22 +1,22 @@
 import type { Link } from "../link.ts";
 import type { Bytes } from "../wire/bytes.ts";
-import { type Channel, type ChannelEvents, CONTROL, PICTURES, type Stream } from "./channel.ts";
+import { CONTROL, PICTURES, type Socket, type SocketEvents, type Stream } from "./socket.ts";
 
-const LOOKUP_MS = 3000;
-/** Streams end just before the close that says why, so wait a moment for it. */
+const LOOKUP_TIMEOUT_MS = 3000;
+/** Streams end just before the close that carries the reason, so wait briefly for that close. */
 const CLOSE_GRACE_MS = 250;
 
 /** A failed write or close also shows as the end of the transport, which is handled there. */
 const ignore = () => undefined;
 
-export async function prepareWebTransport(link: Link): Promise<(events: ChannelEvents) => Channel> {
+export async function prepareWebTransport(link: Link): Promise<(events: SocketEvents) => Socket> {
   if (typeof WebTransport === "undefined") {
     throw new Error(isSecureContext ? "this browser has no WebTransport" : "WebTransport needs an https link");
   }
   try {
     const response = await fetch(`${link.base}/connect.json`, {
       cache: "no-store",
-      signal: AbortSignal.timeout(LOOKUP_MS),
+      signal: AbortSignal.timeout(LOOKUP_TIMEOUT_MS),
     });
     const { port, hashes } = (await response.json()) as { port: number | null; hashes: string[] };
     if (port === null) throw new RangeError("no port");
@@ -32,7 +32,7 @@ function fromBase64Url(text: string): Bytes {
   return Uint8Array.from(atob(text.replaceAll("-", "+").replaceAll("_", "/")), (char) => char.charCodeAt(0));
 }
 
-function open(transport: WebTransport, events: ChannelEvents): Channel {
+function open(transport: WebTransport, events: SocketEvents): Socket {
   let control: WritableStreamDefaultWriter<Bytes> | undefined;
   const lost = () => events.closed(0, "");
   const lostSoon = () => setTimeout(lost, CLOSE_GRACE_MS);

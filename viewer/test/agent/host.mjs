@@ -1,6 +1,6 @@
 // An MCP host on the official client, for the end-to-end tests and benchmarks: `node host.mjs FRAMEWIRE LINK NAME`.
 // It prints the server's process id. Each line on stdin is then "list", or a JSON array of calls to make at once, each
-// [name, arguments, milliseconds until it is given up]. Each line on stdout is the answer.
+// [name, arguments, timeout in milliseconds]. Each line on stdout is the answer.
 
 import { createInterface } from "node:readline";
 import { Client } from "@modelcontextprotocol/client";
@@ -10,7 +10,7 @@ const [command, link, host] = process.argv.slice(2);
 const transport = new StdioClientTransport({ command, args: ["mcp", link], maxBufferSize: 1 << 26 });
 const client = new Client({ name: host, version: "1" });
 await client.connect(transport);
-// From the list it knows the schemas, to which it then holds each result.
+// Listing the tools gives the client the schemas against which it validates each result.
 await client.listTools();
 console.log(transport.pid);
 

@@ -20,7 +20,7 @@ const LAUNCHERS = {
   firefox: () => ({ browser: "firefox", executablePath: process.env.FIREFOX ?? onPath("firefox-esr", "firefox") }),
 };
 
-// Accepting the relay's own certificate is what a person does at the browser's warning.
+// Accepts the relay's self-signed certificate, as a user would at the browser's warning.
 const browser = await puppeteer.launch({
   ...LAUNCHERS[process.argv[2]](),
   acceptInsecureCerts: true,

@@ -1,92 +1,77 @@
-//! The shell around the [`Lock`]: it tells everyone of each change, and lets only the holder's input through.
+//! Drives the [`ControlLock`]: publishes each change, and passes on only the holder's input.
 
-mod driver;
+mod input_thread;
 mod lock;
 
 use std::{sync::Arc, thread::JoinHandle, time::Duration};
 
-use bytes::Bytes;
 use framewire_capture::Monitor;
-use framewire_transport::{
-    ControlEnd, ControlRequest, ControlState, Input, Message, Participant, Permissions, Step, TaskReport, capability,
+use framewire_protocol::{
+    ControlEnd, ControlRequest, ControlState, Input, Message, Participant, Permissions, Step, capability,
 };
 use tokio::time::{Instant, sleep_until};
 
-pub use self::lock::ControlTimes;
 use self::{
-    driver::{Driver, Monitors},
-    lock::{Effect, Lock},
+    input_thread::{InputThread, Monitors},
+    lock::{ControlLock, Effect},
 };
-use super::{NodeEvent, NodeOptions, Shared, tasks::Tasks, terminal::Terminal, uplink::Uplink};
+use super::{
+    event::NodeEvent, options::NodeOptions, reply::Reply, shared::Shared, tasks::Tasks, terminal::Terminal,
+    uplink::Uplink,
+};
 use crate::Problem;
-
-/// The way back to whoever sent an input or a task.
-pub(super) struct Reply {
-    pub(super) out: Arc<Uplink>,
-    id: u32,
-    pub(super) to: u64,
-}
-
-impl Reply {
-    fn send(self, problem: Option<Problem>, is_partial: bool) {
-        self.out.send(Message::Outcome { id: self.id, problem, is_partial, to: self.to });
-    }
-
-    pub(super) fn confirm(self) {
-        if self.id != 0 {
-            self.send(None, false);
-        }
-    }
-
-    pub(super) fn deliver(self, report: Option<TaskReport>, data: Bytes) {
-        self.out.send(Message::TaskReply { id: self.id, report, data, to: self.to });
-    }
-
-    /// None of it was applied.
-    pub(super) fn refuse(self, problem: Problem) {
-        self.send(Some(problem), false);
-    }
-
-    /// Some of it may have been.
-    pub(super) fn break_off(self, problem: Problem) {
-        self.send(Some(problem), true);
-    }
-}
 
 pub(super) struct Control {
     shared: Arc<Shared>,
     allowed: Permissions,
-    lock: Lock,
-    driver: Option<Driver>,
+    lock: ControlLock,
+    input_thread: Option<InputThread>,
     pub(super) terminal: Option<Terminal>,
     tasks: Tasks,
     monitors: Monitors,
     /// `None` between connections.
-    out: Option<Arc<Uplink>>,
-    /// What the relay has, but for the time that is left.
-    told: ControlState,
-    /// As of the last change, so that a warning whose time has just come is not passed over.
+    uplink: Option<Arc<Uplink>>,
+    /// The state that the relay has, without the countdown's remaining time.
+    published: ControlState,
+    /// The lock's next deadline, computed at the last change, so that a warning that has just become due is not
+    /// skipped.
     due_at: Option<Duration>,
     start: Instant,
 }
 
 impl Control {
     pub(super) async fn start(shared: Arc<Shared>, options: &NodeOptions) -> Result<Self, Problem> {
-        let (allowed, times) = (options.allow, options.control_times);
+        let allowed = options.allow;
+        let times = options.control_times;
         let environment = shared.source.shell_environment(&options.environment);
         let tasks = Tasks::new(shared.clone(), allowed, options.folder.clone(), environment.clone(), times.answer)?;
-        let driver = if allowed.control { Some(Driver::start(shared.source.backend.clone()).await?) } else { None };
-        let terminal = allowed.terminal.then(|| Terminal::start(environment)).transpose()?;
-        let (lock, (monitors, out, told, due_at)) = (Lock::new(allowed, times), Default::default());
-        Ok(Self { shared, allowed, lock, driver, terminal, tasks, monitors, out, told, due_at, start: Instant::now() })
+        let input_thread =
+            if allowed.control { Some(InputThread::start(shared.source.backend.clone()).await?) } else { None };
+        let terminal = if allowed.terminal { Some(Terminal::start(environment)?) } else { None };
+        Ok(Self {
+            shared,
+            allowed,
+            lock: ControlLock::new(allowed, times),
+            input_thread,
+            terminal,
+            tasks,
+            monitors: Monitors::default(),
+            uplink: None,
+            published: ControlState::default(),
+            due_at: None,
+            start: Instant::now(),
+        })
     }
 
-    pub(super) fn connected(&mut self, out: &Arc<Uplink>) {
-        (self.out, self.told) = (Some(out.clone()), ControlState::default());
-        self.terminal.iter().for_each(|terminal| terminal.connect(Some(out.clone())));
-        self.change(|_, _| {});
-        if self.driver.as_ref().is_some_and(|driver| driver.detects_copies) {
-            out.send(Message::Capabilities { names: vec![capability::COPY_DETECTION.into()] });
+    pub(super) fn connected(&mut self, uplink: &Arc<Uplink>) {
+        self.uplink = Some(uplink.clone());
+        self.published = ControlState::default();
+        if let Some(terminal) = &self.terminal {
+            terminal.connect(Some(uplink.clone()));
+        }
+        self.update_lock(|_, _| {});
+        if self.input_thread.as_ref().is_some_and(|input_thread| input_thread.detects_copies) {
+            uplink.send(Message::Capabilities { names: vec![capability::COPY_DETECTION.into()] });
         }
     }
 
@@ -95,55 +80,75 @@ impl Control {
     }
 
     pub(super) fn disconnected(&mut self) {
-        self.out = None;
-        self.terminal.iter().for_each(|terminal| terminal.connect(None));
-        self.change(|lock, _| lock.clear(ControlEnd::SessionEnded));
+        self.uplink = None;
+        if let Some(terminal) = &self.terminal {
+            terminal.connect(None);
+        }
+        self.update_lock(|lock, _| lock.clear(ControlEnd::SessionEnded));
         self.tasks.disconnected();
     }
 
-    /// Asks its threads to end.
-    pub(super) fn stop(&mut self) -> impl Iterator<Item = JoinHandle<()>> + use<> {
-        [self.driver.take().map(Driver::stop), self.terminal.take().map(Terminal::stop), self.tasks.stop()]
-            .into_iter()
-            .flatten()
+    /// Asks the input, terminal and task threads to end, without waiting.
+    pub(super) fn stop(&mut self) -> Vec<JoinHandle<()>> {
+        let mut threads = Vec::new();
+        if let Some(input_thread) = self.input_thread.take() {
+            threads.push(input_thread.stop());
+        }
+        if let Some(terminal) = self.terminal.take() {
+            threads.push(terminal.stop());
+        }
+        threads.extend(self.tasks.stop());
+        threads
     }
 
     pub(super) fn set_monitors(&mut self, monitors: &[(u32, Monitor)]) {
         self.monitors = monitors.into();
     }
 
-    pub(super) fn lose_desktop(&self) {
-        self.driver.iter().for_each(Driver::reopen);
+    pub(super) fn on_desktop_lost(&self) {
+        if let Some(input_thread) = &self.input_thread {
+            input_thread.reopen();
+        }
     }
 
-    /// Waits for a time limit, a revocation or a task's end, and acts on it. Nothing is lost if it is cancelled.
-    pub(super) async fn follow(&mut self) {
+    /// Waits for a timeout, a revocation or a task's end, and handles it. Cancel safe.
+    pub(super) async fn poll_events(&mut self) {
         let due = self.due_at.and_then(|due| self.start.checked_add(due));
         tokio::select! {
-            Some(()) = async { sleep_until(due?).await; Some(()) } => self.change(|_, _| {}),
-            () = self.shared.revocation.notified() => self.change(|lock, _| lock.clear(ControlEnd::Revoked)),
-            () = self.tasks.follow() => {}
+            Some(()) = async { sleep_until(due?).await; Some(()) } => self.update_lock(|_, _| {}),
+            () = self.shared.revocation.notified() => self.update_lock(|lock, _| lock.clear(ControlEnd::Revoked)),
+            () = self.tasks.poll_events() => {}
         }
     }
 
     pub(super) fn on_request(&mut self, from: Participant, request: ControlRequest) {
         let (ControlRequest::Approve(number) | ControlRequest::Refuse(number)) = request else {
-            return self.change(|lock, now| lock.request(from, request, now));
+            return self.update_lock(|lock, now| lock.request(from, request, now));
         };
-        if let Err(problem) = self.tasks.judge(&from, number, request == ControlRequest::Approve(number)) {
+        if let Err(problem) = self.tasks.decide(&from, number, request == ControlRequest::Approve(number)) {
             self.send(Message::Outcome { id: 0, problem: Some(problem), is_partial: false, to: from.id });
         }
     }
 
-    pub(super) fn on_task(&mut self, from: u64, id: u32, step: Step, out: &Arc<Uplink>) {
+    pub(super) fn on_task(&mut self, from: u64, id: u32, step: Step, uplink: &Arc<Uplink>) {
         self.note_activity(from, true);
-        let holder =
-            self.told.holder.clone().filter(|holder| holder.id == from).ok_or_else(|| self.told.not_in_control());
-        self.tasks.on_step(step, holder, Reply { out: out.clone(), id, to: from });
+        let holder = self
+            .published
+            .holder
+            .clone()
+            .filter(|holder| holder.id == from)
+            .ok_or_else(|| self.published.not_in_control());
+        self.tasks.on_step(step, holder, Reply { uplink: uplink.clone(), id, to: from });
+    }
+
+    /// Fails unless this viewer holds control. Otherwise the call counts as activity, which defers the idle timeout.
+    pub(super) fn authorize(&mut self, from: u64) -> Result<(), Problem> {
+        self.note_activity(from, true);
+        if self.lock.is_held_by(from) { Ok(()) } else { Err(self.published.not_in_control()) }
     }
 
     fn note_activity(&mut self, from: u64, is_activity: bool) {
-        self.change(|lock, now| {
+        self.update_lock(|lock, now| {
             if is_activity && lock.is_held_by(from) {
                 lock.note_activity(now);
             }
@@ -151,66 +156,79 @@ impl Control {
     }
 
     pub(super) fn on_dismiss(&mut self, viewer: u64, reason: ControlEnd) {
-        self.change(|lock, now| lock.dismiss(viewer, reason, now));
+        self.update_lock(|lock, now| lock.dismiss(viewer, reason, now));
     }
 
-    pub(super) fn on_input(&mut self, from: u64, id: u32, inputs: Vec<Input>, out: &Arc<Uplink>) {
+    pub(super) fn on_input(&mut self, from: u64, id: u32, inputs: Vec<Input>, uplink: &Arc<Uplink>) {
         let is_passive = |input: &Input| matches!(input, Input::Hold {} | Input::TerminalSize { .. });
         self.note_activity(from, !inputs.iter().all(is_passive));
-        let reply = Reply { out: out.clone(), id, to: from };
+        let reply = Reply { uplink: uplink.clone(), id, to: from };
         if !self.lock.is_held_by(from) {
-            return reply.refuse(self.told.not_in_control());
+            return reply.refuse(self.published.not_in_control());
         }
-        let check = |input: &Input| input.check(self.allowed).and_then(|()| driver::check(input, &self.monitors));
+        let check = |input: &Input| input.check(self.allowed).and_then(|()| input_thread::check(input, &self.monitors));
         if let Err(problem) = inputs.iter().try_for_each(check) {
-            // Without an id its viewer does not look back, and takes these for done.
+            // A viewer does not track input without an id, and assumes that these keys and buttons are released.
             let releases: Vec<_> = inputs.into_iter().filter(|input| id == 0 && input.is_release()).collect();
-            if let Some(driver) = self.driver.as_ref().filter(|_| !releases.is_empty()) {
-                driver.apply(releases, self.monitors.clone(), Reply { out: out.clone(), id, to: from });
+            if let Some(input_thread) = &self.input_thread
+                && !releases.is_empty()
+            {
+                input_thread.apply(releases, self.monitors.clone(), Reply { uplink: uplink.clone(), id, to: from });
             }
             return reply.refuse(problem);
         }
         let is_for_terminal = |input: &Input| matches!(input, Input::TerminalKeys { .. } | Input::TerminalSize { .. });
-        let (typed, others): (Vec<_>, Vec<_>) = inputs.into_iter().partition(is_for_terminal);
-        let terminal = self.terminal.as_ref().filter(|_| !typed.is_empty());
-        match (terminal, self.driver.as_ref().filter(|_| !others.is_empty())) {
+        let (terminal_inputs, desktop_inputs): (Vec<_>, Vec<_>) = inputs.into_iter().partition(is_for_terminal);
+        let terminal = self.terminal.as_ref().filter(|_| !terminal_inputs.is_empty());
+        match (terminal, self.input_thread.as_ref().filter(|_| !desktop_inputs.is_empty())) {
             (Some(_), Some(_)) => reply.refuse(Problem::invalid(
                 "One message holds input for both the desktop and the terminal.",
                 "Send them apart.",
             )),
-            (Some(terminal), None) => terminal.apply(typed, reply),
-            (None, Some(driver)) => driver.apply(others, self.monitors.clone(), reply),
+            (Some(terminal), None) => terminal.apply(terminal_inputs, reply),
+            (None, Some(input_thread)) => input_thread.apply(desktop_inputs, self.monitors.clone(), reply),
             (None, None) => reply.confirm(),
         }
     }
 
-    fn change(&mut self, act: impl FnOnce(&mut Lock, Duration)) {
+    /// Applies the lock's timeouts and then `change`, and publishes the result of each.
+    fn update_lock(&mut self, change: impl FnOnce(&mut ControlLock, Duration)) {
         let now = self.start.elapsed();
         self.lock.tick(now);
         self.publish(now);
-        act(&mut self.lock, now);
+        change(&mut self.lock, now);
         self.publish(now);
         self.due_at = self.lock.due(now);
     }
 
     fn publish(&mut self, now: Duration) {
-        let (state, effects) = (self.lock.state(now), self.lock.take_effects());
-        let mut timeless = state.clone();
-        timeless.countdown.iter_mut().for_each(|countdown| countdown.left = Default::default());
-        if std::mem::replace(&mut self.told, timeless) != self.told {
+        let state = self.lock.state(now);
+        let effects = self.lock.take_effects();
+        let mut comparable = state.clone();
+        if let Some(countdown) = &mut comparable.countdown {
+            countdown.left = Duration::ZERO;
+        }
+        if self.published != comparable {
+            self.published = comparable;
             self.send(Message::Control { state });
         }
         for effect in effects {
             match effect {
                 Effect::Taken(holder) => {
-                    self.driver.iter().for_each(Driver::stop_draining);
+                    if let Some(input_thread) = &self.input_thread {
+                        input_thread.stop_draining();
+                    }
                     self.shared.report(NodeEvent::ControlTaken(holder));
                 }
                 Effect::Asked(asker) => self.shared.report(NodeEvent::ControlAsked(asker)),
                 Effect::Ended(release) => {
                     let is_voluntary = matches!(release.reason, ControlEnd::GivenBack | ControlEnd::Disconnected);
-                    self.driver.iter().for_each(if is_voluntary { Driver::drain_turn } else { Driver::end_turn });
-                    self.tasks.end_turn(self.told.not_in_control());
+                    match &self.input_thread {
+                        Some(input_thread) if is_voluntary => input_thread.drain_turn(),
+                        Some(input_thread) => input_thread.end_turn(),
+                        None => {}
+                    }
+                    self.tasks.end_turn(self.published.not_in_control());
                     self.shared.report(NodeEvent::ControlEnded(release));
                 }
                 Effect::Refused(to, problem) => {
@@ -221,6 +239,8 @@ impl Control {
     }
 
     fn send(&self, message: Message) {
-        self.out.iter().for_each(|out| out.send(message.clone()));
+        if let Some(uplink) = &self.uplink {
+            uplink.send(message);
+        }
     }
 }

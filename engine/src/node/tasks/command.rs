@@ -1,4 +1,4 @@
-//! One command in the desktop's environment, until it ends, runs out of time or is stopped.
+//! Runs one command in the desktop's environment, until it exits, times out or is stopped.
 
 use std::{
     io::{self, Read},
@@ -13,20 +13,20 @@ use std::{
 };
 
 use framewire_capture::Environment;
+use framewire_protocol::{MAX_OUTPUT_LENGTH, TaskReport, TaskStage};
 use framewire_sys::ProcessTree;
-use framewire_transport::{LONGEST_OUTPUT, TaskReport, TaskStage};
 use parking_lot::{Condvar, Mutex};
 
-use super::Done;
+use super::result::TaskResult;
 use crate::{Problem, system_error};
 
-const LOOK_PERIOD: Duration = Duration::from_millis(10);
-/// What is still in the pipes comes within this, where a program in the background keeps them open.
-const LAST_WORDS: Duration = Duration::from_millis(150);
+const POLL_PERIOD: Duration = Duration::from_millis(10);
+/// How long to wait for the rest of the output, if a background program keeps the pipes open.
+const PIPE_DRAIN_TIMEOUT: Duration = Duration::from_millis(150);
 
 #[derive(Default)]
 struct Output {
-    /// Of stdout and stderr.
+    /// Stdout and stderr.
     streams: [Vec<u8>; 2],
     is_cut: bool,
     closed: usize,
@@ -40,26 +40,26 @@ struct Collector {
 }
 
 impl Collector {
-    /// It reads on after the command has ended, so that what that left running does not die writing.
-    fn listen(self: &Arc<Self>, which: usize, mut pipe: impl Read + Send + 'static) -> io::Result<()> {
+    /// Keeps reading after the command has ended, so that programs which it left running do not die on a write.
+    fn collect(self: &Arc<Self>, stream: usize, mut pipe: impl Read + Send + 'static) -> io::Result<()> {
         let collector = self.clone();
-        let listen = move || {
+        let collect = move || {
             let mut buffer = vec![0; 64 << 10];
             while let Ok(length @ 1..) = pipe.read(&mut buffer) {
                 let mut output = collector.output.lock();
                 if output.is_taken {
                     drop(output);
-                    thread::sleep(LOOK_PERIOD);
+                    thread::sleep(POLL_PERIOD);
                     continue;
                 }
-                let kept = length.min(LONGEST_OUTPUT - output.streams[which].len());
-                output.streams[which].extend_from_slice(&buffer[..kept]);
+                let kept = length.min(MAX_OUTPUT_LENGTH - output.streams[stream].len());
+                output.streams[stream].extend_from_slice(&buffer[..kept]);
                 output.is_cut |= kept < length;
             }
             collector.output.lock().closed += 1;
             collector.closed.notify_all();
         };
-        thread::Builder::new().name("fw-task-out".into()).spawn(listen).map(drop)
+        thread::Builder::new().name("fw-task-out".into()).spawn(collect).map(drop)
     }
 }
 
@@ -78,7 +78,7 @@ fn shell(line: &str, environment: &Environment) -> Command {
     shell
 }
 
-/// As a shell would give it.
+/// The exit code as a shell reports it.
 fn exit_code(status: ExitStatus) -> Option<i32> {
     #[cfg(unix)]
     if let Some(signal) = std::os::unix::process::ExitStatusExt::signal(&status) {
@@ -87,14 +87,18 @@ fn exit_code(status: ExitStatus) -> Option<i32> {
     status.code()
 }
 
-fn follow(
+fn wait_for_exit(
     child: &mut Child,
     collector: &Arc<Collector>,
     limit: Duration,
     stop: &AtomicBool,
 ) -> io::Result<(TaskStage, Option<i32>)> {
-    child.stdout.take().map_or(Ok(()), |pipe| collector.listen(0, pipe))?;
-    child.stderr.take().map_or(Ok(()), |pipe| collector.listen(1, pipe))?;
+    if let Some(pipe) = child.stdout.take() {
+        collector.collect(0, pipe)?;
+    }
+    if let Some(pipe) = child.stderr.take() {
+        collector.collect(1, pipe)?;
+    }
     let start = Instant::now();
     loop {
         if let Some(status) = child.try_wait()? {
@@ -104,7 +108,7 @@ fn follow(
         } else if start.elapsed() >= limit {
             return Ok((TaskStage::TimedOut, None));
         }
-        thread::sleep(LOOK_PERIOD.min(start.elapsed() / 4 + Duration::from_micros(500)));
+        thread::sleep(POLL_PERIOD.min(start.elapsed() / 4 + Duration::from_micros(500)));
     }
 }
 
@@ -114,24 +118,28 @@ pub(super) fn run(
     environment: &Environment,
     limit: Duration,
     stop: &AtomicBool,
-) -> Result<Done, Problem> {
+) -> Result<TaskResult, Problem> {
     let mut command = shell(line, environment);
     command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    folder.into_iter().for_each(|folder| _ = command.current_dir(folder));
+    if let Some(folder) = folder {
+        command.current_dir(folder);
+    }
     let failed = |error| system_error("run the command", error);
-    let (mut tree, collector) = (ProcessTree::spawn(&mut command).map_err(failed)?, Arc::<Collector>::default());
-    let ending = follow(&mut tree.root, &collector, limit, stop);
-    if !matches!(ending, Ok((TaskStage::Finished, _))) {
+    let mut tree = ProcessTree::spawn(&mut command).map_err(failed)?;
+    let collector = Arc::<Collector>::default();
+    let exit = wait_for_exit(&mut tree.root, &collector, limit, stop);
+    if !matches!(exit, Ok((TaskStage::Finished, _))) {
         tree.kill();
     }
-    let ((stage, exit_code), mut output) = (ending.map_err(failed)?, collector.output.lock());
-    collector.closed.wait_while_for(&mut output, |output| output.closed < 2, LAST_WORDS);
+    let (stage, exit_code) = exit.map_err(failed)?;
+    let mut output = collector.output.lock();
+    collector.closed.wait_while_for(&mut output, |output| output.closed < 2, PIPE_DRAIN_TIMEOUT);
     output.is_taken = true;
     let [mut out, mut errors] = std::mem::take(&mut output.streams);
-    output.is_cut |= out.len() + errors.len() > LONGEST_OUTPUT;
-    // Each is sure of half, so that a flood of one does not hide the other.
-    errors.truncate((LONGEST_OUTPUT - out.len()).max(LONGEST_OUTPUT / 2));
-    out.truncate(LONGEST_OUTPUT - errors.len());
+    output.is_cut |= out.len() + errors.len() > MAX_OUTPUT_LENGTH;
+    // Each stream is guaranteed half of the limit, so that a flood on one does not hide the other.
+    errors.truncate((MAX_OUTPUT_LENGTH - out.len()).max(MAX_OUTPUT_LENGTH / 2));
+    out.truncate(MAX_OUTPUT_LENGTH - errors.len());
     let report = TaskReport {
         stage,
         exit_code,
@@ -139,5 +147,5 @@ pub(super) fn run(
         errors_length: errors.len() as u64,
         ..TaskReport::default()
     };
-    Ok((report, [out, errors].concat().into()))
+    Ok(TaskResult { report, data: [out, errors].concat().into() })
 }

@@ -7,14 +7,14 @@ use std::{
 
 use cap_std::{ambient_authority, fs::Dir};
 use cap_tempfile::TempFile;
-use framewire_transport::TaskReport;
+use framewire_protocol::TaskReport;
 
-use super::Done;
+use super::result::TaskResult;
 use crate::{Problem, code};
 
-const MOST_NAMES: usize = 100_000;
+const MAX_NAMES: usize = 100_000;
 
-pub(super) struct Root(Dir);
+pub(super) struct SharedFolder(Dir);
 
 fn outside(path: &str) -> Problem {
     let hint = "Give a path that counts from the shared folder, and stays in it.";
@@ -22,7 +22,7 @@ fn outside(path: &str) -> Problem {
 }
 
 fn failed(path: &str, verb: &str, error: io::Error) -> Problem {
-    // The system's own refusals have a number, and cap-std's has none.
+    // The system's permission errors have an OS error code. The error with which cap-std stops an escape has none.
     if error.kind() == ErrorKind::PermissionDenied && error.raw_os_error().is_none() {
         return outside(path);
     }
@@ -42,7 +42,7 @@ fn not_a_file() -> io::Error {
     io::Error::other("it is no ordinary file")
 }
 
-impl Root {
+impl SharedFolder {
     pub(super) fn open(folder: &Path) -> Result<Self, Problem> {
         Dir::open_ambient_dir(folder, ambient_authority()).map(Self).map_err(|error| {
             let message = format!("The folder {} cannot be shared: {error}.", folder.display());
@@ -51,24 +51,26 @@ impl Root {
     }
 
     /// A folder reads as its names, one a line, with a slash after each folder's.
-    pub(super) fn read(&self, path: &str, offset: u64, length: u64) -> Result<Done, Problem> {
-        let place = relative(path)?;
+    pub(super) fn read(&self, path: &str, offset: u64, length: u64) -> Result<TaskResult, Problem> {
+        let resolved = relative(path)?;
         let read = || {
-            let (facts, mut bytes) = (self.0.metadata(place)?, Vec::new());
+            let metadata = self.0.metadata(resolved)?;
+            let mut bytes = Vec::new();
             let mut part = |mut whole: Box<dyn ReadSeek>, size: u64| {
                 whole.seek(SeekFrom::Start(offset.min(size)))?;
                 whole.take(length).read_to_end(&mut bytes).map(|_| size)
             };
-            let size = if facts.is_dir() {
-                let names = self.list(place)?;
+            let size = if metadata.is_dir() {
+                let names = self.list(resolved)?;
                 part(Box::new(io::Cursor::new(&names)), names.len() as u64)?
-            } else if facts.is_file() {
-                part(Box::new(self.0.open(place)?), facts.len())?
+            } else if metadata.is_file() {
+                part(Box::new(self.0.open(resolved)?), metadata.len())?
             } else {
                 return Err(not_a_file());
             };
             let is_cut = offset.saturating_add(bytes.len() as u64) < size;
-            Ok((TaskReport { size, is_cut, is_folder: facts.is_dir(), ..TaskReport::default() }, bytes.into()))
+            let report = TaskReport { size, is_cut, is_folder: metadata.is_dir(), ..TaskReport::default() };
+            Ok(TaskResult { report, data: bytes.into() })
         };
         read().map_err(|error| failed(path, "read", error))
     }
@@ -82,39 +84,42 @@ impl Root {
                 if entry.file_type()?.is_dir() { "/" } else { "" }
             ))
         };
-        let mut lines = self.0.read_dir(folder)?.take(MOST_NAMES + 1).map(line).collect::<io::Result<Vec<_>>>()?;
-        if lines.len() > MOST_NAMES {
-            return Err(io::Error::other(format!("it has more than {MOST_NAMES} names")));
+        let mut lines = self.0.read_dir(folder)?.take(MAX_NAMES + 1).map(line).collect::<io::Result<Vec<_>>>()?;
+        if lines.len() > MAX_NAMES {
+            return Err(io::Error::other(format!("it has more than {MAX_NAMES} names")));
         }
         lines.sort();
         Ok(lines.concat())
     }
 
-    /// The file is whole or as it was, whatever happens. Its folders are made, and its permissions kept.
-    pub(super) fn write(&self, path: &str, bytes: &[u8]) -> Result<Done, Problem> {
+    /// Replaces the file atomically. Missing folders are created, and the file's permissions are kept.
+    pub(super) fn write(&self, path: &str, bytes: &[u8]) -> Result<TaskResult, Problem> {
         let given = relative(path)?;
         let write = || {
-            let (place, before): (PathBuf, _) = match self.0.metadata(given) {
-                Ok(facts) if !facts.is_file() => return Err(not_a_file()),
-                Ok(facts) if facts.permissions().readonly() => return Err(io::Error::other("it is read-only")),
-                // A symbolic link stays, and what it names is replaced.
-                Ok(facts) => (self.0.canonicalize(given)?, Some(facts.permissions())),
+            let (resolved, permissions): (PathBuf, _) = match self.0.metadata(given) {
+                Ok(metadata) if !metadata.is_file() => return Err(not_a_file()),
+                Ok(metadata) if metadata.permissions().readonly() => return Err(io::Error::other("it is read-only")),
+                // A symbolic link stays, and its target is replaced.
+                Ok(metadata) => (self.0.canonicalize(given)?, Some(metadata.permissions())),
                 Err(error) if error.kind() == ErrorKind::NotFound => (given.into(), None),
                 Err(error) => return Err(error),
             };
             let (parent, name) =
-                place.parent().zip(place.file_name()).filter(|_| !path.ends_with('/')).ok_or_else(not_a_file)?;
+                resolved.parent().zip(resolved.file_name()).filter(|_| !path.ends_with('/')).ok_or_else(not_a_file)?;
             let parent = Path::new(".").join(parent);
             self.0.create_dir_all(&parent)?;
             let folder = self.0.open_dir(&parent)?;
             let mut file = TempFile::new(&folder)?;
-            before.map_or(Ok(()), |permissions| file.as_file().set_permissions(permissions))?;
+            if let Some(permissions) = permissions {
+                file.as_file().set_permissions(permissions)?;
+            }
             file.write_all(bytes)?;
             file.as_file().sync_all()?;
             file.replace(name)
         };
         write().map_err(|error| failed(path, "written", error))?;
-        Ok((TaskReport { size: bytes.len() as u64, ..TaskReport::default() }, Default::default()))
+        let report = TaskReport { size: bytes.len() as u64, ..TaskReport::default() };
+        Ok(TaskResult { report, ..TaskResult::default() })
     }
 }
 

@@ -1,8 +1,10 @@
-//! Commands and files for the holder of control: one task at a time, approved if need be, and told to everyone.
+//! Commands and files for the holder of control: one task at a time, approved if required, and announced to all
+//! viewers.
 
 mod command;
 mod files;
-mod memory;
+mod result;
+mod result_cache;
 
 use std::{
     path::PathBuf,
@@ -16,34 +18,38 @@ use std::{
 
 use bytes::Bytes;
 use framewire_capture::Environment;
-use framewire_transport::{
-    Activity, Grant, Message, PIECE, Participant, Permissions, Role, Step, TaskReport, TaskStage,
+use framewire_protocol::{
+    Activity, Grant, Message, Participant, Permissions, Role, Step, TASK_CHUNK_SIZE, TaskReport, TaskStage,
 };
 use tokio::{
     sync::oneshot,
     time::{Instant, sleep_until},
 };
 
-use self::{files::Root, memory::Memory};
-use super::{NodeEvent, Shared, control::Reply};
+use self::{files::SharedFolder, result::TaskResult, result_cache::ResultCache};
+use super::{event::NodeEvent, reply::Reply, shared::Shared};
 use crate::{Problem, code, system_error};
 
-/// A task's report and all its bytes.
-type Done = (TaskReport, Bytes);
+/// The last task's output, and the viewer that may fetch it.
+#[derive(Default)]
+struct Download {
+    viewer: u64,
+    data: Bytes,
+}
 
 enum Phase {
-    /// Until when.
+    /// Waiting for approval, until this deadline.
     Asking(Instant),
     Running {
         stop: Arc<AtomicBool>,
-        ended: oneshot::Receiver<Result<Done, Problem>>,
+        ended: oneshot::Receiver<Result<TaskResult, Problem>>,
         thread: JoinHandle<()>,
     },
 }
 
 struct Task {
     activity: Activity,
-    /// Whose request ids it uses.
+    /// The namespace of the task's request id.
     client: String,
     step: Step,
     reply: Reply,
@@ -53,17 +59,16 @@ struct Task {
 pub(super) struct Tasks {
     shared: Arc<Shared>,
     allowed: Permissions,
-    time_to_approve: Duration,
+    approval_timeout: Duration,
     /// Where commands start.
     folder: Option<PathBuf>,
     environment: Environment,
-    root: Option<Arc<Root>>,
+    root: Option<Arc<SharedFolder>>,
     current: Option<Task>,
     last_number: u64,
     upload: Vec<u8>,
-    /// The last task's bytes, and who may fetch them.
-    download: (u64, Bytes),
-    memory: Memory,
+    download: Download,
+    results: ResultCache,
 }
 
 fn refused(message: String) -> Problem {
@@ -76,42 +81,42 @@ impl Tasks {
         allowed: Permissions,
         folder: Option<PathBuf>,
         environment: Environment,
-        time_to_approve: Duration,
+        approval_timeout: Duration,
     ) -> Result<Self, Problem> {
         let root = match (&folder, allowed.files) {
             (None, Grant::Always | Grant::Ask) => {
                 return Err(Problem::invalid("Files need a folder to be under.", "Give one."));
             }
-            _ => folder.as_deref().map(Root::open).transpose()?.map(Arc::new),
+            _ => folder.as_deref().map(SharedFolder::open).transpose()?.map(Arc::new),
         };
-        let (current, last_number, upload, download, memory) = Default::default();
+
         Ok(Self {
             shared,
             allowed,
-            time_to_approve,
+            approval_timeout,
             folder,
             environment,
             root,
-            current,
-            last_number,
-            upload,
-            download,
-            memory,
+            current: None,
+            last_number: 0,
+            upload: Vec::new(),
+            download: Download::default(),
+            results: ResultCache::default(),
         })
     }
 
-    /// `holder` is who has control, if that is the sender.
+    /// `holder` is the sender if it has control, and otherwise the refusal.
     pub(super) fn on_step(&mut self, step: Step, holder: Result<Participant, Problem>, reply: Reply) {
         let grant = match step.grant(self.allowed).and_then(|grant| step.check().map(|()| grant)) {
             Ok(grant) => grant,
             Err(problem) => return reply.refuse(problem),
         };
         match (step, holder) {
-            (Step::Download { offset }, _) if self.download.0 == reply.to => {
-                reply.deliver(None, piece(&self.download.1, offset))
+            (Step::Download { offset }, _) if self.download.viewer == reply.to => {
+                reply.deliver(None, chunk_at(&self.download.data, offset))
             }
             (Step::Download { .. }, _) => {
-                reply.break_off(Problem::new(code::TIMED_OUT, "The task's bytes are gone.", "Do it again."))
+                reply.abort(Problem::new(code::TIMED_OUT, "The task's bytes are gone.", "Do it again."))
             }
             (_, Err(problem)) => reply.refuse(problem),
             _ if self.current.is_some() => {
@@ -134,12 +139,12 @@ impl Tasks {
 
     fn begin(&mut self, step: Step, by: Participant, grant: Grant, reply: Reply) {
         let client = self.shared.roster.client_of(&by);
-        // What needs approval is looked up only once it has that.
+        // A task that needs approval is looked up in the cache only after it is approved.
         if grant != Grant::Ask
-            && let Some(earlier) = self.memory.recall(&client, &step, SystemTime::now())
+            && let Some(earlier) = self.results.get(&client, &step, SystemTime::now())
         {
             return match earlier {
-                Ok(done) => self.deliver(done, reply),
+                Ok(result) => self.deliver(result, reply),
                 Err(problem) => reply.refuse(problem),
             };
         }
@@ -151,7 +156,7 @@ impl Tasks {
             client,
             step,
             reply,
-            phase: Phase::Asking(Instant::now() + self.time_to_approve.min(Duration::from_secs(1 << 30))),
+            phase: Phase::Asking(Instant::now() + self.approval_timeout.min(Duration::from_secs(1 << 30))),
         };
         if grant == Grant::Ask {
             self.announce(&mut task, TaskStage::Asking);
@@ -162,24 +167,29 @@ impl Tasks {
     }
 
     fn start_approved(&mut self, task: Task) {
-        match self.memory.recall(&task.client, &task.step, SystemTime::now()) {
-            Some(Ok(done)) => self.finish(task, done),
+        match self.results.get(&task.client, &task.step, SystemTime::now()) {
+            Some(Ok(result)) => self.finish(task, result),
             Some(Err(problem)) => self.fail(task, TaskStage::Failed, problem),
             None => self.start(task),
         }
     }
 
     fn start(&mut self, mut task: Task) {
-        let ((report, ended), stop) = (oneshot::channel(), Arc::<AtomicBool>::default());
-        let (step, theirs, upload) = (task.step.clone(), stop.clone(), std::mem::take(&mut self.upload));
-        let (root, folder, environment) = (self.root.clone(), self.folder.clone(), self.environment.clone());
+        let (report, ended) = oneshot::channel();
+        let stop = Arc::<AtomicBool>::default();
+        let thread_stop = stop.clone();
+        let step = task.step.clone();
+        let upload = std::mem::take(&mut self.upload);
+        let root = self.root.clone();
+        let folder = self.folder.clone();
+        let environment = self.environment.clone();
         let work = move || match (step, root) {
             (Step::Run { command, limit, .. }, _) => {
-                command::run(&command, folder.as_deref(), &environment, limit, &theirs)
+                command::run(&command, folder.as_deref(), &environment, limit, &thread_stop)
             }
             (Step::Read { path, offset, length }, Some(root)) => root.read(&path, offset, length),
             (Step::Write { path, size }, Some(root)) => root.write(&path, &upload[..upload.len().min(size as usize)]),
-            _ => Err(framewire_transport::not_allowed("files")),
+            _ => Err(framewire_protocol::not_allowed("files")),
         };
         match thread::Builder::new().name("fw-task".into()).spawn(move || _ = report.send(work())) {
             Ok(thread) => {
@@ -193,7 +203,7 @@ impl Tasks {
 
     fn announce(&self, task: &mut Task, stage: TaskStage) {
         task.activity.stage = stage;
-        task.reply.out.send(Message::Activity { activity: task.activity.clone() });
+        task.reply.uplink.send(Message::Activity { activity: task.activity.clone() });
         self.shared.report(NodeEvent::Activity(task.activity.clone()));
     }
 
@@ -203,20 +213,20 @@ impl Tasks {
         task.reply.refuse(problem);
     }
 
-    fn finish(&mut self, mut task: Task, done: Done) {
-        task.activity.exit_code = done.0.exit_code;
-        self.announce(&mut task, done.0.stage);
-        self.deliver(done, task.reply);
+    fn finish(&mut self, mut task: Task, result: TaskResult) {
+        task.activity.exit_code = result.report.exit_code;
+        self.announce(&mut task, result.report.stage);
+        self.deliver(result, task.reply);
     }
 
-    fn deliver(&mut self, (report, bytes): Done, reply: Reply) {
-        self.download = (reply.to, bytes);
-        reply.deliver(Some(TaskReport { length: self.download.1.len() as u64, ..report }), piece(&self.download.1, 0));
+    fn deliver(&mut self, TaskResult { report, data }: TaskResult, reply: Reply) {
+        self.download = Download { viewer: reply.to, data: data.clone() };
+        reply.deliver(Some(TaskReport { length: data.len() as u64, ..report }), chunk_at(&data, 0));
     }
 
-    /// A person other than whose task it is.
-    pub(super) fn judge(&mut self, from: &Participant, number: u64, approves: bool) -> Result<(), Problem> {
-        let is_it = |task: &mut Task| task.activity.number == number && matches!(task.phase, Phase::Asking(_));
+    /// Approves or refuses the waiting task. Only a person other than the task's sender may do that.
+    pub(super) fn decide(&mut self, from: &Participant, number: u64, approves: bool) -> Result<(), Problem> {
+        let is_awaited = |task: &mut Task| task.activity.number == number && matches!(task.phase, Phase::Asking(_));
         if from.role != Role::Controller || self.current.as_ref().is_some_and(|task| task.activity.by.id == from.id) {
             return Err(Problem::new(
                 code::NOT_ALLOWED,
@@ -224,18 +234,18 @@ impl Tasks {
                 "Use a control link.",
             ));
         }
-        match self
-            .current
-            .take_if(is_it)
-            .ok_or_else(|| Problem::invalid("That is no longer being asked.", "Nothing was changed."))?
-        {
-            task if approves => self.start_approved(task),
-            task => self.fail(task, TaskStage::Refused, refused(format!("{} refused it.", from.name))),
+        let Some(task) = self.current.take_if(is_awaited) else {
+            return Err(Problem::invalid("That is no longer being asked.", "Nothing was changed."));
+        };
+        if approves {
+            self.start_approved(task);
+        } else {
+            self.fail(task, TaskStage::Refused, refused(format!("{} refused it.", from.name)));
         }
         Ok(())
     }
 
-    /// Control has ended, for this reason.
+    /// Stops the current task, because control has ended. `problem` says why.
     pub(super) fn end_turn(&mut self, problem: Problem) {
         self.upload = Vec::new();
         if let Some(task) = self.current.take_if(|task| matches!(task.phase, Phase::Asking(_))) {
@@ -247,19 +257,19 @@ impl Tasks {
 
     /// A link was replaced, and those who stay on it keep their request ids.
     pub(super) fn rename_client(&mut self, old: &str, new: &str) {
-        self.memory.rename_client(old, new);
+        self.results.rename_client(old, new);
         if let Some(task) = self.current.as_mut().filter(|task| task.client == old) {
             task.client = new.into();
         }
     }
 
-    /// The next relay numbers its viewers anew.
+    /// Drops the download, because the next relay may give its viewer's id to someone else.
     pub(super) fn disconnected(&mut self) {
         self.download = Default::default();
     }
 
-    /// Waits until the present task ends, and answers it. Nothing is lost if it is cancelled.
-    pub(super) async fn follow(&mut self) {
+    /// Waits until the current task ends, and answers it. Cancel safe.
+    pub(super) async fn poll_events(&mut self) {
         let outcome = match self.current.as_mut().map(|task| &mut task.phase) {
             None => std::future::pending().await,
             Some(&mut Phase::Asking(until)) => {
@@ -272,16 +282,16 @@ impl Tasks {
             }
         };
         match (self.current.take(), outcome) {
-            (Some(task), Ok(done)) => {
-                self.memory.keep(&task.client, &task.step, &done, SystemTime::now());
-                self.finish(task, done);
+            (Some(task), Ok(result)) => {
+                self.results.insert(&task.client, &task.step, &result, SystemTime::now());
+                self.finish(task, result);
             }
             (Some(task), Err((stage, problem))) => self.fail(task, stage, problem),
             (None, _) => {}
         }
     }
 
-    /// Asks its thread to end.
+    /// Asks the task's thread to end, without waiting.
     pub(super) fn stop(&mut self) -> Option<JoinHandle<()>> {
         let Phase::Running { stop, thread, .. } = self.current.take()?.phase else { return None };
         stop.store(true, SeqCst);
@@ -289,7 +299,7 @@ impl Tasks {
     }
 }
 
-fn piece(bytes: &Bytes, offset: u64) -> Bytes {
+fn chunk_at(bytes: &Bytes, offset: u64) -> Bytes {
     let start = offset.min(bytes.len() as u64) as usize;
-    bytes.slice(start..bytes.len().min(start + PIECE))
+    bytes.slice(start..bytes.len().min(start + TASK_CHUNK_SIZE))
 }

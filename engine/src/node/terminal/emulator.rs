@@ -1,4 +1,4 @@
-//! What the terminal shows, kept so that it can be drawn anew for whoever attaches.
+//! The terminal's screen and scrollback, kept so that they can be redrawn for a viewer that attaches.
 
 use std::{fmt::Write, num::NonZeroU16};
 
@@ -7,16 +7,16 @@ use vt100::{Callbacks, Parser, Screen, capture::BasicFormattedCaptureRange};
 
 const SCROLLBACK_LINES: usize = 2000;
 /// A relay takes 1 MiB.
-const LONGEST_SNAPSHOT: usize = 900 << 10;
-const LONGEST_SEQUENCE: usize = 4096;
+const MAX_SNAPSHOT_LENGTH: usize = 900 << 10;
+const MAX_SEQUENCE_LENGTH: usize = 4096;
 const ESCAPE: u8 = 0x1B;
 const LEAVE_ALTERNATE_SCREEN: &str = "\x1b[?1049l";
 
-/// Programs wait for these, and there may be no viewer, or several.
+/// Replies to a program's terminal queries. The node gives them, because there may be no viewer, or several.
 #[derive(Default)]
-struct Answers(String);
+struct QueryReplies(String);
 
-impl Callbacks for Answers {
+impl Callbacks for QueryReplies {
     fn unhandled_csi(&mut self, screen: &mut Screen, first: Option<u8>, _: Option<u8>, numbers: &[&[u16]], last: char) {
         let (row, column) = screen.cursor_position();
         _ = match (first, numbers.first().and_then(|number| number.first()).unwrap_or(&0), last) {
@@ -30,12 +30,12 @@ impl Callbacks for Answers {
 
 /// The start of a character or an escape sequence whose end has not come yet.
 #[derive(Default)]
-struct Unfinished(Vec<u8>);
+struct PartialSequence(Vec<u8>);
 
-impl Unfinished {
+impl PartialSequence {
     fn push(&mut self, byte: u8) {
         let begins = byte == ESCAPE || byte >= 0xC0 && self.0.first() != Some(&ESCAPE);
-        let goes_on = match self.0[..] {
+        let continues = match self.0[..] {
             _ if begins || matches!(byte, 0x18 | 0x1A) => false,
             [ESCAPE, b'[', ..] => !(0x40..=0x7E).contains(&byte),
             [ESCAPE, b']' | b'P' | b'X' | b'^' | b'_', ..] => byte != 0x07,
@@ -44,18 +44,18 @@ impl Unfinished {
             [lead, ..] => byte >= 0x80 && self.0.len() + 1 < lead.leading_ones() as usize,
             [] => false,
         };
-        if !goes_on {
+        if !continues {
             self.0.clear();
         }
-        if (goes_on || begins) && self.0.len() < LONGEST_SEQUENCE {
+        if (continues || begins) && self.0.len() < MAX_SEQUENCE_LENGTH {
             self.0.push(byte);
         }
     }
 }
 
 pub(super) struct Emulator {
-    parser: Parser<Answers>,
-    unfinished: Unfinished,
+    parser: Parser<QueryReplies>,
+    partial: PartialSequence,
 }
 
 fn side(length: u32) -> NonZeroU16 {
@@ -64,8 +64,8 @@ fn side(length: u32) -> NonZeroU16 {
 
 impl Emulator {
     pub(super) fn new((columns, rows): (u32, u32)) -> Self {
-        let parser = Parser::new_with_callbacks(side(rows), side(columns), SCROLLBACK_LINES, Answers::default());
-        Self { parser, unfinished: Unfinished::default() }
+        let parser = Parser::new_with_callbacks(side(rows), side(columns), SCROLLBACK_LINES, QueryReplies::default());
+        Self { parser, partial: PartialSequence::default() }
     }
 
     /// Columns and rows.
@@ -78,23 +78,27 @@ impl Emulator {
         self.parser.set_size(side(rows), side(columns));
     }
 
-    /// Returns what to tell the program.
+    /// Returns the replies to the queries in `bytes`.
     pub(super) fn process(&mut self, bytes: &[u8]) -> String {
         self.parser.process(bytes);
-        bytes.iter().for_each(|&byte| self.unfinished.push(byte));
+        for &byte in bytes {
+            self.partial.push(byte);
+        }
         std::mem::take(&mut self.parser.callbacks_mut().0)
     }
 
-    /// Undoes the modes that a program which died may have left.
-    pub(super) fn recovery(&self) -> String {
+    /// The sequences that undo the modes which a crashed program may have left on.
+    pub(super) fn reset_modes(&self) -> String {
         let leave = if self.parser.screen().alternate_screen() { LEAVE_ALTERNATE_SCREEN } else { "" };
         format!("\x18{leave}\x1b[m\x1b[?25h\x1b[?1;1000;1002;1003;1006;2004l\x1b>")
     }
 
-    /// What brings a terminal of this size that was just reset to this state, with at most `history` bytes of scrollback.
+    /// The output that brings a freshly reset terminal of this size to this state, with at most `history` bytes of
+    /// scrollback.
     pub(super) fn snapshot(&self, history: usize) -> Bytes {
-        // The crate shows neither the screen behind the alternate one nor the margins, so a copy is made to tell.
-        let (screen, mut copy) = (self.parser.screen(), Parser::default());
+        // vt100 exposes neither the screen behind the alternate one nor the margins, so they are probed on a copy.
+        let screen = self.parser.screen();
+        let mut copy = Parser::default();
         *copy.screen_mut() = screen.clone();
         let [top, bottom] = ["\x1b[?6h\x1b[H", "\x1b[999H"].map(|probe| {
             copy.process(probe.as_bytes());
@@ -102,22 +106,22 @@ impl Emulator {
         });
         let mut text = if screen.alternate_screen() {
             copy.process(LEAVE_ALTERNATE_SCREEN.as_bytes());
-            drawn(copy.screen(), history) + "\x1b[?1049h\x1b[m" + &screen.contents_formatted()
+            render(copy.screen(), history) + "\x1b[?1049h\x1b[m" + &screen.contents_formatted()
         } else {
-            drawn(screen, history)
+            render(screen, history)
         };
-        if text.len() > LONGEST_SNAPSHOT {
+        if text.len() > MAX_SNAPSHOT_LENGTH {
             text = screen.contents().replace('\n', "\r\n");
-            text.truncate(text.floor_char_boundary(LONGEST_SNAPSHOT));
+            text.truncate(text.floor_char_boundary(MAX_SNAPSHOT_LENGTH));
         }
         _ = write!(text, "\x1b[{top};{bottom}r\x1b[m");
         text.extend([screen.cursor_state_formatted(), screen.attributes_formatted(), screen.input_mode_formatted()]);
-        [text.as_bytes(), &self.unfinished.0].concat().into()
+        [text.as_bytes(), &self.partial.0].concat().into()
     }
 }
 
-/// Its lines are written out so that the older ones scroll away, and then the screen is painted exactly.
-fn drawn(screen: &Screen, history: usize) -> String {
+/// Writes out the lines, so that the older ones scroll away, and then paints the screen exactly.
+fn render(screen: &Screen, history: usize) -> String {
     let mut lines = String::new();
     _ = screen.write_contents_formatted_basic(&mut lines, BasicFormattedCaptureRange::Full(&mut Default::default()));
     let kept = match lines.len().saturating_sub(history.saturating_add(screen.contents_formatted_basic().len())) {
@@ -149,7 +153,8 @@ mod tests {
         let in_editor = whole.parser.screen().state_formatted();
         whole.process(LEAVE_ALTERNATE_SCREEN.as_bytes());
         for cut in 0..=output.len() {
-            let (mut node, mut viewer) = (Emulator::new((20, 5)), Emulator::new((20, 5)));
+            let mut node = Emulator::new((20, 5));
+            let mut viewer = Emulator::new((20, 5));
             node.process(&output[..cut]);
             viewer.process(&[&node.snapshot(1 << 16), &output[cut..]].concat());
             assert_eq!(viewer.parser.screen().state_formatted(), in_editor, "{cut}");
@@ -167,13 +172,16 @@ mod tests {
     fn no_output_at_any_size_breaks_it() {
         let pieces = "東|a|e\u{301}|\r\n|\t|\x08|\x1b7|\x1b8|\x1bM|\x1b[?1049h|\x1b[?1049l|\x1b[?6h|\x1b[2;9r|\x1b[9C|\x1b[999;999H|\
                       \x1b[3@|\x1b[2P|\x1b[2L|\x1b[M|\x1b[K|\x1b[1K|\x1b[1J|\x1b[4X|\x1b[9b|\x1b[3S|\x1b[T|\x1b[D|\x1b[6n|\x1b[";
-        let (pieces, mut dice): (Vec<_>, _) = (pieces.split('|').collect(), fastrand::Rng::with_seed(6));
+        let pieces: Vec<_> = pieces.split('|').collect();
+        let mut rng = fastrand::Rng::with_seed(6);
         let mut emulator = Emulator::new((10, 2));
         for _ in 0..3000 {
-            (0..30).for_each(|_| _ = emulator.process(pieces[dice.usize(..pieces.len())].as_bytes()));
-            emulator.resize((dice.u32(10..16), dice.u32(2..12)));
-            if dice.u8(..20) == 0 {
-                assert!(emulator.snapshot(dice.usize(..500)).len() < 10_000);
+            for _ in 0..30 {
+                emulator.process(pieces[rng.usize(..pieces.len())].as_bytes());
+            }
+            emulator.resize((rng.u32(10..16), rng.u32(2..12)));
+            if rng.u8(..20) == 0 {
+                assert!(emulator.snapshot(rng.usize(..500)).len() < 10_000);
             }
         }
     }

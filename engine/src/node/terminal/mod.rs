@@ -1,15 +1,15 @@
 //! A shell beside the desktop, behind the feature `terminal`.
 
 #[cfg(not(feature = "terminal"))]
-mod absent;
-#[cfg(feature = "terminal")]
-mod console;
+mod disabled;
 #[cfg(feature = "terminal")]
 mod emulator;
 #[cfg(feature = "terminal")]
 mod shell;
+#[cfg(feature = "terminal")]
+mod worker;
 
 #[cfg(not(feature = "terminal"))]
-pub(super) use absent::Terminal;
+pub(super) use disabled::Terminal;
 #[cfg(feature = "terminal")]
-pub(super) use console::Terminal;
+pub(super) use worker::Terminal;

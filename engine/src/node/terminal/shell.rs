@@ -11,12 +11,12 @@ use crossbeam_channel::{Receiver, Sender, bounded};
 use framewire_capture::Environment;
 use portable_pty::{Child, CommandBuilder, MasterPty, PtySize, native_pty_system};
 
-/// Pieces of input that the program has not read yet.
-const MOST_UNREAD: usize = 256;
+/// Writes that the program has not read yet.
+const MAX_UNREAD_WRITES: usize = 256;
 
-/// Dropping it hangs up.
+/// Dropping the shell hangs up its terminal.
 pub(super) struct Shell {
-    /// It closes when no program is left on the terminal.
+    /// Closes when no program is left on the terminal.
     pub(super) output: Receiver<Bytes>,
     input: Sender<Bytes>,
     child: Box<dyn Child + Send + Sync>,
@@ -33,10 +33,13 @@ fn command(environment: &Environment) -> CommandBuilder {
     for (name, value) in environment.iter() {
         command.env(name, value);
     }
-    std::env::current_dir().into_iter().for_each(|folder| command.cwd(folder));
+    if let Ok(folder) = std::env::current_dir() {
+        command.cwd(folder);
+    }
     // A snapshot does not keep the line-drawing character set, so ncurses is to draw in Unicode.
-    let usual = [("TERM", "xterm-256color"), ("COLORTERM", "truecolor"), ("NCURSES_NO_UTF8_ACS", "1")];
-    usual.into_iter().for_each(|(name, value)| command.env(name, value));
+    command.env("NCURSES_NO_UTF8_ACS", "1");
+    command.env("TERM", "xterm-256color");
+    command.env("COLORTERM", "truecolor");
     if cfg!(unix) && ["LC_ALL", "LC_CTYPE", "LANG"].iter().all(|name| command.get_env(name).is_none()) {
         command.env("LANG", if cfg!(target_os = "macos") { "en_US.UTF-8" } else { "C.UTF-8" });
     }
@@ -46,25 +49,35 @@ fn command(environment: &Environment) -> CommandBuilder {
 impl Shell {
     pub(super) fn start(environment: &Environment, size: (u32, u32)) -> Result<Self, Box<dyn Error>> {
         let pair = native_pty_system().openpty(pty_size(size))?;
-        let (mut reader, mut writer) = (pair.master.try_clone_reader()?, pair.master.take_writer()?);
-        let ((read, output), (input, unread)) = (bounded(1), bounded::<Bytes>(MOST_UNREAD));
+        let mut reader = pair.master.try_clone_reader()?;
+        let mut writer = pair.master.take_writer()?;
+        let (output_sender, output) = bounded(1);
+        let (input, unread) = bounded::<Bytes>(MAX_UNREAD_WRITES);
         let shell = Self { output, input, child: pair.slave.spawn_command(command(environment))?, master: pair.master };
         thread::Builder::new().name("fw-shell-out".into()).spawn(move || {
             let mut buffer = [0; 4096];
             loop {
                 match reader.read(&mut buffer) {
-                    Ok(length @ 1..) if read.send(Bytes::copy_from_slice(&buffer[..length])).is_ok() => {}
+                    Ok(length @ 1..) => {
+                        if output_sender.send(Bytes::copy_from_slice(&buffer[..length])).is_err() {
+                            return;
+                        }
+                    }
                     Err(error) if error.kind() == ErrorKind::Interrupted => {}
                     _ => return,
                 }
             }
         })?;
-        let write = move || unread.iter().for_each(|bytes| _ = writer.write_all(&bytes).and_then(|()| writer.flush()));
+        let write = move || {
+            for bytes in unread {
+                _ = writer.write_all(&bytes).and_then(|()| writer.flush());
+            }
+        };
         thread::Builder::new().name("fw-shell-in".into()).spawn(write)?;
         Ok(shell)
     }
 
-    /// `None` if too much is unread.
+    /// Returns `None` if too many writes are unread.
     pub(super) fn write(&self, bytes: Bytes) -> Option<()> {
         self.input.try_send(bytes).ok()
     }

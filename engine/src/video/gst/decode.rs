@@ -10,10 +10,10 @@ use super::{
     yuv::Converter,
 };
 
-/// Threads that each take a frame would hold frames back; those that share one do not.
+/// Frame threading would add latency, which slice threading does not.
 const SETTINGS: &str = "thread-type=slice";
 /// A frame is less than this much wider or taller than its area.
-const MOST_PADDING: u32 = 64;
+const MAX_PADDING: u32 = 64;
 
 fn element_for(codec: VideoCodec) -> Option<&'static str> {
     let names: &[_] = match codec {
@@ -28,20 +28,20 @@ fn element_for(codec: VideoCodec) -> Option<&'static str> {
 pub(crate) fn decoder() -> Option<(u32, Box<dyn VideoDecoder + Send>)> {
     super::init().ok()?;
     let usable = VideoCodec::ALL.into_iter().filter(|&codec| {
-        // Loading a plugin takes a tenth of a second, which is better spent now than at a film's start.
+        // Loading a plugin takes a tenth of a second, which is better spent now than when video starts.
         element_for(codec).is_some_and(|name| pipeline::element(name, "").is_ok())
     });
-    Some((usable.map(|codec| codec as u32).sum(), Box::<Decoding>::default()))
+    Some((usable.map(|codec| codec as u32).sum(), Box::<GstDecoder>::default()))
 }
 
 #[derive(Default)]
-struct Decoding {
+struct GstDecoder {
     running: Option<(VideoCodec, Size, Pipeline)>,
     last: Option<(gst::Buffer, VideoInfo, Range)>,
     converter: Converter,
 }
 
-impl Decoding {
+impl GstDecoder {
     fn try_decode(&mut self, frame: VideoFrame, size: Size, data: &[u8]) -> Result<(), String> {
         self.last = None;
         let mut pipeline = match self.running.take() {
@@ -49,7 +49,7 @@ impl Decoding {
             _ if !frame.key => return Err("a frame follows no key frame".into()),
             _ => {
                 let element = pipeline::element(element_for(frame.codec).ok_or("no decoder")?, SETTINGS)?;
-                let side = |least: u32| gst::IntRange::new(least as i32, (least + MOST_PADDING - 1) as i32);
+                let side = |least: u32| gst::IntRange::new(least as i32, (least + MAX_PADDING - 1) as i32);
                 let raw = gst::Caps::builder("video/x-raw").field("format", "I420");
                 let raw = raw.field("width", side(size.width)).field("height", side(size.height)).build();
                 Pipeline::start(&coded_caps(frame.codec), &[element], &raw)?
@@ -68,7 +68,7 @@ impl Decoding {
     }
 }
 
-impl VideoDecoder for Decoding {
+impl VideoDecoder for GstDecoder {
     fn decode(&mut self, frame: VideoFrame, size: Size, data: &[u8]) -> Result<(), Error> {
         self.try_decode(frame, size, data).map_err(|cause| Error::Video(frame.codec, cause))
     }

@@ -9,101 +9,105 @@ use gstreamer_video::{
 
 use super::{
     pipeline::{self, NOMINAL_FPS, Pipeline},
-    table::{Recipe, coded_caps},
+    table::{EncoderSpec, coded_caps},
     yuv::Converter,
 };
 
-/// Bits for each pixel of a frame, beyond which more is not seen in motion.
-const ENOUGH_BITS: f64 = 0.14;
-const CEILING_BITS: f64 = 0.6;
-/// With fewer, a frame takes most of its own time on the link, and each lost packet holds up the next frames too. So an
-/// encoder that holds its quality aims lower there.
-const TIGHT_BITS: f64 = 0.25;
+/// More bits than this make no visible difference in motion.
+const MAX_BITS_PER_PIXEL: f64 = 0.14;
+const MAX_CONSTANT_QUALITY_BITS_PER_PIXEL: f64 = 0.6;
+/// Below this, a frame occupies the link for most of its period, and each lost packet delays the next frames too. So a
+/// constant-quality encoder uses the second of `QUANTIZERS` there.
+const LOW_BITS_PER_PIXEL: f64 = 0.25;
 const QUANTIZERS: [&str; 2] = ["27", "30"];
 /// Sharing a smaller frame among threads costs a quarter more CPU and saves little time.
-const PIXELS_A_THREAD: usize = 1_000_000;
-const LEAST_BITRATE: u32 = 40_000;
+const PIXELS_PER_THREAD: usize = 1_000_000;
+const MIN_BITRATE: u32 = 40_000;
 
-pub(super) struct Encoding {
+pub(super) struct GstEncoder {
     pipeline: Pipeline,
     element: gst::Element,
-    recipe: Recipe,
+    spec: EncoderSpec,
     info: VideoInfo,
     pool: gst::BufferPool,
     converter: Converter,
     pub(super) size: Size,
     range: Range,
     bitrate: u32,
-    is_tight: bool,
-    /// For an encoder without rate control, the bitrate that its last frame would add up to.
-    free_running: Option<u32>,
+    is_low_bitrate: bool,
+    /// For an encoder without rate control, the bitrate that its recent frames add up to.
+    uncontrolled_bitrate: Option<u32>,
 }
 
-impl Encoding {
-    /// `link` is what the link can carry, in bits a second at the nominal frame rate. Unless `must_control`, an encoder
-    /// that holds its quality runs without rate control on an ample link, which saves a sixth of its CPU.
+impl GstEncoder {
+    /// `link` is what the link can carry, in bits a second at the nominal frame rate. Unless `needs_rate_control`, a
+    /// constant-quality encoder runs without rate control on a fast link, which saves a sixth of its CPU.
     pub(super) fn start(
-        recipe: &Recipe,
+        spec: &EncoderSpec,
         size: Size,
         range: Range,
         link: u32,
-        must_control: bool,
+        needs_rate_control: bool,
     ) -> Result<Self, String> {
-        let element = pipeline::element(&recipe.element, recipe.settings)?;
+        let element = pipeline::element(&spec.element, spec.settings)?;
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        pipeline::set(&element, "threads", &size.area().div_ceil(PIXELS_A_THREAD).min(cores).to_string());
-        let bitrate = useful_bitrate(recipe, size, link);
-        let runs_free =
-            recipe.holds_quality && !must_control && bitrate < link && pipeline::set(&element, "pass", "quant");
-        let is_tight = recipe.holds_quality && bits_a_pixel(size, bitrate) < TIGHT_BITS;
-        if recipe.holds_quality {
-            pipeline::set(&element, "quantizer", QUANTIZERS[usize::from(is_tight)]);
+        pipeline::set(&element, "threads", &size.area().div_ceil(PIXELS_PER_THREAD).min(cores).to_string());
+        let bitrate = useful_bitrate(spec, size, link);
+        let is_uncontrolled = spec.is_constant_quality
+            && !needs_rate_control
+            && bitrate < link
+            && pipeline::set(&element, "pass", "quant");
+        let is_low_bitrate = spec.is_constant_quality && bits_per_pixel(size, bitrate) < LOW_BITS_PER_PIXEL;
+        if spec.is_constant_quality {
+            pipeline::set(&element, "quantizer", QUANTIZERS[usize::from(is_low_bitrate)]);
         }
-        set_bitrate(recipe, &element, bitrate);
+        set_bitrate(spec, &element, bitrate);
         let info = frame_info(&element, size, range).map_err(|error| error.to_string())?;
         let input = info.to_caps().map_err(|error| error.to_string())?;
 
         let mut elements = vec![element.clone()];
-        // It turns any encoder's output into Annex B, with SPS and PPS before each key frame. Software needs no help.
-        if recipe.codec == VideoCodec::H264 && recipe.family != "software" {
+        // h264parse turns any encoder's output into Annex B, with SPS and PPS before each keyframe. The software
+        // encoders already produce that.
+        if spec.codec == VideoCodec::H264 && spec.family != "software" {
             elements.push(pipeline::element("h264parse", "config-interval=-1")?);
         }
         let pool = gst::BufferPool::new();
         let mut config = pool.config();
         config.set_params(Some(&input), info.size() as u32, 1, 0);
         pool.set_config(config).and_then(|()| pool.set_active(true)).map_err(|error| error.to_string())?;
-        let pipeline = Pipeline::start(&input, &elements, &coded_caps(recipe.codec))?;
+        let pipeline = Pipeline::start(&input, &elements, &coded_caps(spec.codec))?;
         Ok(Self {
             pipeline,
             element,
-            recipe: recipe.clone(),
+            spec: spec.clone(),
             info,
             pool,
             converter: Converter::default(),
             size,
             range,
             bitrate,
-            is_tight,
-            free_running: runs_free.then_some(0),
+            is_low_bitrate,
+            uncontrolled_bitrate: is_uncontrolled.then_some(0),
         })
     }
 
-    /// Follows the link. Returns `false` if it is far off and can be changed only by starting again.
-    pub(super) fn follow_bitrate(&mut self, bitrate: u32) -> bool {
-        if let Some(needed) = self.free_running {
+    /// Adapts to the link. Returns `false` if the bitrate is far off and can be changed only by restarting the encoder.
+    pub(super) fn update_bitrate(&mut self, bitrate: u32) -> bool {
+        if let Some(needed) = self.uncontrolled_bitrate {
             return needed <= bitrate;
         }
-        let wanted = useful_bitrate(&self.recipe, self.size, bitrate);
+        let wanted = useful_bitrate(&self.spec, self.size, bitrate);
         let change = f64::from(wanted.max(self.bitrate)) / f64::from(wanted.min(self.bitrate));
-        let spec = self.element.find_property(self.recipe.bitrate.0);
+        let property = self.element.find_property(self.spec.bitrate.0);
         // The VP8 and VP9 encoders take a new bitrate at any time, without saying so.
-        let is_live = self.recipe.codec != VideoCodec::H264
-            || spec.is_some_and(|spec| spec.flags().contains(gst::PARAM_FLAG_MUTABLE_PLAYING));
+        let is_live = self.spec.codec != VideoCodec::H264
+            || property.is_some_and(|property| property.flags().contains(gst::PARAM_FLAG_MUTABLE_PLAYING));
         if is_live && change > 1.1 {
-            set_bitrate(&self.recipe, &self.element, wanted);
+            set_bitrate(&self.spec, &self.element, wanted);
             self.bitrate = wanted;
         }
-        (is_live || change < 2.0) && !(self.is_tight && bits_a_pixel(self.size, wanted) > 2.0 * TIGHT_BITS)
+        (is_live || change < 2.0)
+            && !(self.is_low_bitrate && bits_per_pixel(self.size, wanted) > 2.0 * LOW_BITS_PER_PIXEL)
     }
 
     pub(super) fn encode(&mut self, picture: View<'_>, out: &mut Vec<u8>) -> Result<VideoFrame, String> {
@@ -114,25 +118,27 @@ impl Encoding {
         let coded = sample.buffer().filter(|buffer| buffer.size() > 0).ok_or("it gave an empty frame")?;
         out.extend_from_slice(&coded.map_readable().map_err(|error| error.to_string())?);
         let key = !coded.flags().contains(gst::BufferFlags::DELTA_UNIT);
-        if let Some(needed) = self.free_running.as_mut().filter(|_| !key) {
+        if let Some(needed) = &mut self.uncontrolled_bitrate
+            && !key
+        {
             // Smoothed, since one cut between scenes is no reason to start again.
             *needed = (*needed / 4 * 3).saturating_add((coded.size() as u32).saturating_mul(8 * NOMINAL_FPS) / 4);
         }
-        Ok(VideoFrame { codec: self.recipe.codec, key, range: self.range })
+        Ok(VideoFrame { codec: self.spec.codec, key, range: self.range })
     }
 }
 
-fn bits_a_pixel(size: Size, bitrate: u32) -> f64 {
+fn bits_per_pixel(size: Size, bitrate: u32) -> f64 {
     f64::from(bitrate) / (size.area() as f64 * f64::from(NOMINAL_FPS))
 }
 
-fn useful_bitrate(recipe: &Recipe, size: Size, link: u32) -> u32 {
-    let bits = if recipe.holds_quality { CEILING_BITS } else { ENOUGH_BITS };
-    link.min((size.area() as f64 * f64::from(NOMINAL_FPS) * bits) as u32).max(LEAST_BITRATE)
+fn useful_bitrate(spec: &EncoderSpec, size: Size, link: u32) -> u32 {
+    let bits = if spec.is_constant_quality { MAX_CONSTANT_QUALITY_BITS_PER_PIXEL } else { MAX_BITS_PER_PIXEL };
+    link.min((size.area() as f64 * f64::from(NOMINAL_FPS) * bits) as u32).max(MIN_BITRATE)
 }
 
-fn set_bitrate(recipe: &Recipe, element: &gst::Element, bitrate: u32) {
-    match recipe.bitrate {
+fn set_bitrate(spec: &EncoderSpec, element: &gst::Element, bitrate: u32) {
+    match spec.bitrate {
         (controls @ "extra-controls", _) => {
             pipeline::set(element, controls, &format!("controls,video_bitrate={bitrate},repeat_sequence_header=1"))
         }

@@ -4,55 +4,57 @@ use std::{sync::Arc, time::Duration};
 
 use framewire_codec::{Range, Size, VideoEncoder, VideoFrame, View};
 
-use super::{Encoders, encode::Encoding, pipeline::NOMINAL_FPS, table::Recipe};
+use super::{Encoders, encode::GstEncoder, pipeline::NOMINAL_FPS, table::EncoderSpec};
 use crate::Problem;
 
 /// In a viewer's `codecs`: its decoder mistakes full range, and guesses the colours of a stream that does not state them.
 const LIMITED_RANGE: u32 = 8;
 /// Video leaves the rest of the link to text, headers and error in the estimate.
 const SHARE_OF_LINK: f64 = 0.7;
-/// With fewer bits a pixel a frame is mush, so the frame rate gives way instead, down to a frame in this many seconds.
-const LEAST_BITS: f64 = 0.025;
-const LONGEST_PERIOD: f64 = 0.125;
+/// With fewer bits a pixel a frame is unreadable, so the frame rate drops instead, down to one frame in
+/// `MAX_FRAME_PERIOD` seconds.
+const MIN_BITS_PER_PIXEL: f64 = 0.025;
+const MAX_FRAME_PERIOD: f64 = 0.125;
 /// An idle encoder holds memory, threads, and perhaps one of a card's few sessions.
-const IDLE_LIFE: Duration = Duration::from_secs(5);
+const IDLE_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub(crate) struct LaneVideo {
     encoders: Arc<Encoders>,
     codecs: u32,
-    recipe: Option<Recipe>,
+    spec: Option<EncoderSpec>,
     /// A card that caps its sessions fails for one lane and works for another, so each lane keeps its own list.
-    failed: Vec<Recipe>,
+    failed: Vec<EncoderSpec>,
     failure: Option<Problem>,
-    encoding: Option<Encoding>,
-    /// This film has outrun the link before.
-    must_control: bool,
+    encoder: Option<GstEncoder>,
+    /// This stretch of video has exceeded the link's bandwidth before.
+    needs_rate_control: bool,
     /// Bytes a second.
     rate: u64,
     now: Duration,
     last_frame_at: Duration,
     /// Seconds between frames, smoothed.
     period: f64,
-    /// The least that the preset allows.
-    shortest_period: f64,
+    /// The shortest period that the preset allows.
+    min_period: f64,
 }
 
 impl LaneVideo {
     pub(crate) fn new(encoders: Arc<Encoders>, codecs: u32, fps: u32) -> Self {
-        let (now, period) = (Duration::ZERO, 1.0 / f64::from(NOMINAL_FPS));
+        let now = Duration::ZERO;
+        let period = 1.0 / f64::from(NOMINAL_FPS);
         let mut video = Self {
             encoders,
             codecs,
-            recipe: None,
+            spec: None,
             failed: Vec::new(),
             failure: None,
-            encoding: None,
-            must_control: false,
+            encoder: None,
+            needs_rate_control: false,
             rate: 0,
             now,
             last_frame_at: now,
             period,
-            shortest_period: 1.0 / f64::from(fps.max(1)),
+            min_period: 1.0 / f64::from(fps.max(1)),
         };
         video.choose();
         video
@@ -60,12 +62,13 @@ impl LaneVideo {
 
     /// Empty if motion goes as still pictures.
     pub(crate) fn name(&self) -> &str {
-        self.recipe.as_ref().map_or("", |recipe| &recipe.element)
+        self.spec.as_ref().map_or("", |spec| &spec.element)
     }
 
-    /// Gives the link's rate in bytes a second, and the time, for the next frame.
-    pub(crate) fn steer(&mut self, rate: u64, now: Duration) {
-        (self.rate, self.now) = (rate, now);
+    /// Sets the link's rate in bytes a second, and the time, for the next frame.
+    pub(crate) fn set_rate(&mut self, rate: u64, now: Duration) {
+        self.rate = rate;
+        self.now = now;
     }
 
     pub(crate) fn take_failure(&mut self) -> Option<Problem> {
@@ -73,61 +76,71 @@ impl LaneVideo {
     }
 
     pub(crate) fn release_at(&self) -> Option<Duration> {
-        self.encoding.as_ref().map(|_| self.last_frame_at + IDLE_LIFE)
+        self.encoder.as_ref().map(|_| self.last_frame_at + IDLE_TIMEOUT)
     }
 
     pub(crate) fn release_if_idle(&mut self, now: Duration) {
-        self.must_control &= self.encoding.take_if(|_| now >= self.last_frame_at + IDLE_LIFE).is_none();
+        if self.encoder.is_some() && now >= self.last_frame_at + IDLE_TIMEOUT {
+            self.encoder = None;
+            self.needs_rate_control = false;
+        }
     }
 
     fn choose(&mut self) {
-        let is_understood = |recipe: &Recipe| self.codecs & LIMITED_RANGE == 0 || recipe.states_its_colours();
-        let has_failed = |recipe: &Recipe| self.failed.iter().any(|failed| failed.element == recipe.element);
-        self.recipe = self
+        let is_understood = |spec: &EncoderSpec| self.codecs & LIMITED_RANGE == 0 || spec.signals_colorimetry();
+        let has_failed = |spec: &EncoderSpec| self.failed.iter().any(|failed| failed.element == spec.element);
+        self.spec = self
             .encoders
-            .first(|recipe| self.codecs & recipe.codec as u32 != 0 && is_understood(recipe) && !has_failed(recipe))
+            .first(|spec| self.codecs & spec.codec as u32 != 0 && is_understood(spec) && !has_failed(spec))
             .cloned();
     }
 
-    /// The encoder believes that frames come at the nominal rate. Faster ones must each be smaller; slower ones are
+    /// The encoder assumes that frames come at the nominal rate. Faster frames must each be smaller. Slower frames are
     /// not made larger, since they may be slow only because the link is full.
     fn bitrate(&self, size: Size) -> u32 {
-        let (link, fps) = (self.rate as f64 * 8.0 * SHARE_OF_LINK, f64::from(NOMINAL_FPS));
-        let frame = link * self.period.min(1.2 / fps).max(self.shortest_period);
-        (frame.max((size.area() as f64 * LEAST_BITS).min(link * LONGEST_PERIOD)) * fps) as u32
+        let link = self.rate as f64 * 8.0 * SHARE_OF_LINK;
+        let fps = f64::from(NOMINAL_FPS);
+        let frame = link * self.period.min(1.2 / fps).max(self.min_period);
+        (frame.max((size.area() as f64 * MIN_BITS_PER_PIXEL).min(link * MAX_FRAME_PERIOD)) * fps) as u32
     }
 
     fn try_encode(
         &mut self,
-        recipe: &Recipe,
+        spec: &EncoderSpec,
         picture: View<'_>,
         key: bool,
         out: &mut Vec<u8>,
     ) -> Result<VideoFrame, String> {
         let bitrate = self.bitrate(picture.size());
-        self.must_control |= self.encoding.take_if(|encoding| !encoding.follow_bitrate(bitrate)).is_some();
-        self.encoding.take_if(|encoding| key || encoding.size != picture.size());
+        if let Some(encoder) = &mut self.encoder {
+            let needs_restart = !encoder.update_bitrate(bitrate);
+            self.needs_rate_control |= needs_restart;
+            if needs_restart || key || encoder.size != picture.size() {
+                self.encoder = None;
+            }
+        }
         let range = if self.codecs & LIMITED_RANGE == 0 { Range::Full } else { Range::Limited };
-        let mut encoding = self
-            .encoding
-            .take()
-            .map_or_else(|| Encoding::start(recipe, picture.size(), range, bitrate, self.must_control), Ok)?;
-        let frame = encoding.encode(picture, out)?;
-        self.encoding = Some(encoding);
+        let mut encoder = match self.encoder.take() {
+            Some(encoder) => encoder,
+            None => GstEncoder::start(spec, picture.size(), range, bitrate, self.needs_rate_control)?,
+        };
+        let frame = encoder.encode(picture, out)?;
+        self.encoder = Some(encoder);
         Ok(frame)
     }
 }
 
 impl VideoEncoder for LaneVideo {
     fn encode(&mut self, picture: View<'_>, key: bool, out: &mut Vec<u8>) -> Option<VideoFrame> {
-        let gap = self.now.saturating_sub(std::mem::replace(&mut self.last_frame_at, self.now));
+        let gap = self.now.saturating_sub(self.last_frame_at);
+        self.last_frame_at = self.now;
         self.period += (gap.as_secs_f64().min(0.1) - self.period) / 8.0;
-        let recipe = self.recipe.clone()?;
-        match self.try_encode(&recipe, picture, key, out) {
+        let spec = self.spec.clone()?;
+        match self.try_encode(&spec, picture, key, out) {
             Ok(frame) => Some(frame),
             Err(cause) => {
-                self.failure = Some(recipe.failure(&cause));
-                self.failed.push(recipe);
+                self.failure = Some(spec.failure(&cause));
+                self.failed.push(spec);
                 self.choose();
                 None
             }

@@ -7,18 +7,18 @@ use gstreamer::{self as gst, prelude::*};
 use gstreamer_app::AppSrc;
 use gstreamer_video::{VideoFrameRef, VideoInfo};
 
-use super::{Encoders, encode::frame_info, pipeline, table::Recipe, unavailable, yuv::Converter};
+use super::{Encoders, encode::frame_info, pipeline, table::EncoderSpec, unavailable, yuv::Converter};
 use crate::{EncoderChoice, Problem, code};
 
-/// Here quality counts, and delay does not. Frames that last unequally long are safest left in order.
-const X264: &str = "speed-preset=veryfast pass=qual quantizer=18 bitrate=100000 bframes=0 key-int-max=120";
-/// For an encoder that cannot hold a quality, in bits a second for each pixel.
-const BITS: usize = 4;
-const MOST_WAITING: u64 = 3;
-const PATIENCE: Duration = Duration::from_secs(60);
+/// Quality matters here, and latency does not. Frames of unequal durations are safest without reordering.
+const X264_SETTINGS: &str = "speed-preset=veryfast pass=qual quantizer=18 bitrate=100000 bframes=0 key-int-max=120";
+/// Bits a second for each pixel, for an encoder without a constant-quality mode.
+const BITRATE_PER_PIXEL: usize = 4;
+const MAX_QUEUED_FRAMES: u64 = 3;
+const ENCODER_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// An MP4 that is being written.
-pub struct Movie {
+pub(crate) struct Movie {
     pipeline: gst::Pipeline,
     source: AppSrc,
     info: VideoInfo,
@@ -32,20 +32,21 @@ fn failed(cause: impl std::fmt::Display) -> Problem {
 }
 
 fn encoder(size: Size) -> Result<gst::Element, Problem> {
-    pipeline::element("x264enc", X264).or_else(|_| {
-        let (encoders, hint) = (Encoders::new(&EncoderChoice::Best)?, "Install gstreamer1.0-plugins-ugly.");
-        let recipe @ Recipe { element, settings, bitrate: (property, unit), .. } = encoders
-            .first(|recipe| recipe.codec == VideoCodec::H264)
+    pipeline::element("x264enc", X264_SETTINGS).or_else(|_| {
+        let encoders = Encoders::new(&EncoderChoice::Best)?;
+        let hint = "Install gstreamer1.0-plugins-ugly.";
+        let spec @ EncoderSpec { element, settings, bitrate: (property, unit), .. } = encoders
+            .first(|spec| spec.codec == VideoCodec::H264)
             .ok_or_else(|| unavailable("An MP4 needs an H.264 encoder, and none works here.".into(), hint))?;
-        let bitrate = BITS * size.area() / *unit as usize;
+        let bitrate = BITRATE_PER_PIXEL * size.area() / *unit as usize;
         pipeline::element(element, &format!("{settings} gop-size=120 {property}={bitrate}"))
-            .map_err(|cause| recipe.failure(&cause))
+            .map_err(|cause| spec.failure(&cause))
     })
 }
 
 impl Movie {
     /// Odd sides are made even.
-    pub fn create(path: &Path, size: Size) -> Result<Self, Problem> {
+    pub(crate) fn create(path: &Path, size: Size) -> Result<Self, Problem> {
         super::init()?;
         let part = |name: &str, package: &str| {
             let hint = format!("Install gstreamer1.0-{package}.");
@@ -60,7 +61,8 @@ impl Movie {
         elements[3].set_property("location", path.to_str().ok_or_else(|| failed("its folder's name is not UTF-8"))?);
         let info = frame_info(&elements[0], size, Range::Limited).map_err(failed)?;
         let source = AppSrc::builder().caps(&info.to_caps().map_err(failed)?).format(gst::Format::Time).build();
-        let (pipeline, chain) = (gst::Pipeline::new(), || [source.upcast_ref()].into_iter().chain(&elements));
+        let pipeline = gst::Pipeline::new();
+        let chain = || [source.upcast_ref()].into_iter().chain(&elements);
         pipeline.add_many(chain()).and_then(|()| gst::Element::link_many(chain())).map_err(failed)?;
         let movie = Self { pipeline, source, info, converter: Converter::default(), last: gst::Buffer::new() };
         movie.pipeline.set_state(gst::State::Playing).map_err(failed)?;
@@ -68,31 +70,34 @@ impl Movie {
     }
 
     /// Shows a picture of the movie's size for a span of its time. With `None`, the last one stays.
-    pub fn add(&mut self, picture: Option<View<'_>>, span: ops::Range<Duration>) -> Result<(), Problem> {
+    pub(crate) fn add(&mut self, picture: Option<View<'_>>, span: ops::Range<Duration>) -> Result<(), Problem> {
         if let Some(picture) = picture {
             self.last = gst::Buffer::with_size(self.info.size()).map_err(failed)?;
             let frame = VideoFrameRef::from_buffer_ref_writable(self.last.make_mut(), &self.info);
             self.converter.write(picture, Range::Limited, &mut frame.map_err(failed)?);
         }
-        let (mut buffer, clock) = (self.last.copy(), |time: Duration| gst::ClockTime::try_from(time).ok());
+        let mut buffer = self.last.copy();
+        let clock = |time: Duration| gst::ClockTime::try_from(time).ok();
         buffer.make_mut().set_pts(clock(span.start));
         buffer.make_mut().set_duration(clock(span.end - span.start));
         self.source.push_buffer(buffer).map_err(failed)?;
-        // A source that blocks would do so for good once an element has failed.
-        self.wait(|source| source.current_level_bytes() <= MOST_WAITING * self.info.size() as u64)
+        // The source is polled, because a blocking one would block forever once an element has failed.
+        self.wait(|source| source.current_level_bytes() <= MAX_QUEUED_FRAMES * self.info.size() as u64)
     }
 
     /// The file plays only after this.
-    pub fn finish(self) -> Result<(), Problem> {
+    pub(crate) fn finish(self) -> Result<(), Problem> {
         self.source.end_of_stream().map_err(failed)?;
         self.wait(|_| false)
     }
 
-    /// Until `is_done`, or the end of the stream.
+    /// Waits until `is_done`, or the end of the stream.
     fn wait(&self, is_done: impl Fn(&AppSrc) -> bool) -> Result<(), Problem> {
-        let (bus, start) = (self.pipeline.bus().ok_or_else(|| failed("it has no bus"))?, std::time::Instant::now());
-        while start.elapsed() < PATIENCE {
-            let (is_done, kinds) = (is_done(&self.source), [gst::MessageType::Error, gst::MessageType::Eos]);
+        let bus = self.pipeline.bus().ok_or_else(|| failed("it has no bus"))?;
+        let start = std::time::Instant::now();
+        while start.elapsed() < ENCODER_TIMEOUT {
+            let is_done = is_done(&self.source);
+            let kinds = [gst::MessageType::Error, gst::MessageType::Eos];
             let message = bus.timed_pop_filtered(gst::ClockTime::from_mseconds((!is_done).into()), &kinds);
             match message.as_ref().map(|message| message.view()) {
                 Some(gst::MessageView::Error(error)) => return Err(failed(error.error())),

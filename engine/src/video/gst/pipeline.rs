@@ -9,13 +9,13 @@ use std::{
 use gstreamer::{self as gst, glib, prelude::*};
 use gstreamer_app::{AppSink, AppSrc};
 
-/// The rate that elements are told. Frames really come when the screen changes.
+/// The frame rate that elements are told. Frames really come when the screen changes.
 pub(super) const NOMINAL_FPS: u32 = 30;
 /// A driver may take this long to set up a session.
-const FIRST_FRAME_PATIENCE: Duration = Duration::from_secs(3);
-const PATIENCE: Duration = Duration::from_secs(1);
-/// An error does not end a wait for output, so the bus is looked at this often.
-const BUS_PERIOD: gst::ClockTime = gst::ClockTime::from_mseconds(25);
+const FIRST_FRAME_TIMEOUT: Duration = Duration::from_secs(3);
+const FRAME_TIMEOUT: Duration = Duration::from_secs(1);
+/// An error does not end a wait for output, so the bus is polled.
+const BUS_POLL_PERIOD: gst::ClockTime = gst::ClockTime::from_mseconds(25);
 
 /// Makes an element, with those of `settings` that it has and accepts.
 pub(super) fn element(name: &str, settings: &str) -> Result<gst::Element, String> {
@@ -45,10 +45,10 @@ pub(super) fn set(element: &gst::Element, property: &str, value: &str) -> bool {
 }
 
 /// Runs `task` on a thread of its own, which is abandoned if it takes too long.
-fn within<T: Send + 'static>(patience: Duration, task: impl FnOnce() -> T + Send + 'static) -> Option<T> {
+fn run_with_timeout<T: Send + 'static>(timeout: Duration, task: impl FnOnce() -> T + Send + 'static) -> Option<T> {
     let (done, result) = mpsc::channel();
     thread::Builder::new().name("fw-video".into()).spawn(move || done.send(task())).ok()?;
-    result.recv_timeout(patience).ok()
+    result.recv_timeout(timeout).ok()
 }
 
 pub(super) struct Pipeline {
@@ -70,7 +70,7 @@ impl Pipeline {
             .and_then(|()| gst::Element::link_many(chain()))
             .map_err(|error| error.to_string())?;
         let mut this = Self { pipeline: pipeline.clone(), source, sink, frames: 0, has_failed: true };
-        match within(FIRST_FRAME_PATIENCE, move || pipeline.set_state(gst::State::Playing)) {
+        match run_with_timeout(FIRST_FRAME_TIMEOUT, move || pipeline.set_state(gst::State::Playing)) {
             Some(Ok(_)) => this.has_failed = false,
             Some(Err(error)) => return Err(this.error().unwrap_or_else(|| error.to_string())),
             None => return Err("it hung while starting".into()),
@@ -79,15 +79,16 @@ impl Pipeline {
     }
 
     pub(super) fn process(&mut self, mut buffer: gst::Buffer) -> Result<gst::Sample, String> {
-        let patience = if self.frames == 0 { FIRST_FRAME_PATIENCE } else { PATIENCE };
-        let (period, start) = (gst::ClockTime::SECOND / u64::from(NOMINAL_FPS), Instant::now());
+        let timeout = if self.frames == 0 { FIRST_FRAME_TIMEOUT } else { FRAME_TIMEOUT };
+        let period = gst::ClockTime::SECOND / u64::from(NOMINAL_FPS);
+        let start = Instant::now();
         buffer.make_mut().set_pts(period * self.frames);
         buffer.make_mut().set_duration(period);
         self.frames += 1;
         self.has_failed = true;
         self.source.push_buffer(buffer).map_err(|error| self.error().unwrap_or_else(|| error.to_string()))?;
-        while start.elapsed() < patience {
-            let sample = self.sink.try_pull_sample(BUS_PERIOD);
+        while start.elapsed() < timeout {
+            let sample = self.sink.try_pull_sample(BUS_POLL_PERIOD);
             if let Some(error) = self.error() {
                 return Err(error);
             }
@@ -99,7 +100,7 @@ impl Pipeline {
                 return Err("it ended the stream".into());
             }
         }
-        Err(format!("it gave no frame in {} s", patience.as_secs()))
+        Err(format!("it gave no frame in {} s", timeout.as_secs()))
     }
 
     /// Also empties the bus, which would otherwise grow for as long as the pipeline runs.
@@ -115,6 +116,8 @@ impl Drop for Pipeline {
     fn drop(&mut self) {
         // Stopping waits for the element's thread, which may be the very thing that hung.
         let pipeline = self.pipeline.clone();
-        within(if self.has_failed { Duration::ZERO } else { PATIENCE }, move || pipeline.set_state(gst::State::Null));
+        run_with_timeout(if self.has_failed { Duration::ZERO } else { FRAME_TIMEOUT }, move || {
+            pipeline.set_state(gst::State::Null)
+        });
     }
 }

@@ -12,7 +12,7 @@ use super::unavailable;
 use crate::Problem;
 
 #[derive(Clone, Debug)]
-pub(super) struct Recipe {
+pub(super) struct EncoderSpec {
     pub(super) element: Cow<'static, str>,
     pub(super) family: &'static str,
     pub(super) codec: VideoCodec,
@@ -20,20 +20,41 @@ pub(super) struct Recipe {
     pub(super) settings: &'static str,
     /// The property that sets the bitrate, and its unit in bits a second.
     pub(super) bitrate: (&'static str, u32),
-    /// Its bitrate is only a ceiling over a constant quality, and may therefore be generous.
-    pub(super) holds_quality: bool,
-    /// What makes it available.
-    pub(super) needs: &'static str,
+    /// The encoder aims at a constant quality. Its bitrate is only a ceiling, and may therefore be generous.
+    pub(super) is_constant_quality: bool,
+    /// What the user must install or have for the encoder to work.
+    pub(super) install_hint: &'static str,
 }
 
-const fn h264(element: &'static str, family: &'static str, settings: &'static str, needs: &'static str) -> Recipe {
-    let (element, bitrate) = (Cow::Borrowed(element), ("bitrate", 1000));
-    Recipe { element, family, codec: VideoCodec::H264, settings, bitrate, holds_quality: false, needs }
+const fn h264(
+    element: &'static str,
+    family: &'static str,
+    settings: &'static str,
+    install_hint: &'static str,
+) -> EncoderSpec {
+    let element = Cow::Borrowed(element);
+    let bitrate = ("bitrate", 1000);
+    EncoderSpec {
+        element,
+        family,
+        codec: VideoCodec::H264,
+        settings,
+        bitrate,
+        is_constant_quality: false,
+        install_hint,
+    }
 }
 
-const fn tuned(mut recipe: Recipe, codec: VideoCodec, bitrate: (&'static str, u32), holds_quality: bool) -> Recipe {
-    (recipe.codec, recipe.bitrate, recipe.holds_quality) = (codec, bitrate, holds_quality);
-    recipe
+const fn tuned(
+    mut spec: EncoderSpec,
+    codec: VideoCodec,
+    bitrate: (&'static str, u32),
+    is_constant_quality: bool,
+) -> EncoderSpec {
+    spec.codec = codec;
+    spec.bitrate = bitrate;
+    spec.is_constant_quality = is_constant_quality;
+    spec
 }
 
 const NVIDIA: &str = "It needs an NVIDIA card, its driver, and gstreamer1.0-plugins-bad.";
@@ -47,7 +68,7 @@ const VPX: &str = "deadline=1 lag-in-frames=0 end-usage=cbr cpu-used=8 row-mt=tr
     buffer-optimal-size=200 static-threshold=0";
 const GOOD_PLUGINS: &str = "Install gstreamer1.0-plugins-good.";
 
-pub(super) static TABLE: [Recipe; 14] = [
+pub(super) static KNOWN_ENCODERS: [EncoderSpec; 14] = [
     h264("nvh264enc", "NVENC", NVENC, NVIDIA),
     h264("nvcudah264enc", "NVENC", NVENC, NVIDIA),
     h264("nvd3d11h264enc", "NVENC", NVENC, NVIDIA),
@@ -101,7 +122,7 @@ pub(super) static TABLE: [Recipe; 14] = [
     tuned(h264("vp8enc", "software", VPX, GOOD_PLUGINS), VideoCodec::Vp8, ("target-bitrate", 1), false),
 ];
 
-/// What goes between an encoder and a decoder.
+/// The caps of the encoded stream.
 pub(super) fn coded_caps(codec: VideoCodec) -> Caps {
     match codec {
         VideoCodec::H264 => {
@@ -112,10 +133,10 @@ pub(super) fn coded_caps(codec: VideoCodec) -> Caps {
     }
 }
 
-impl Recipe {
+impl EncoderSpec {
     /// An element outside the table is used with its own defaults.
     pub(super) fn named(name: &str) -> Result<Self, Problem> {
-        if let Some(known) = TABLE.iter().find(|recipe| recipe.element == name) {
+        if let Some(known) = KNOWN_ENCODERS.iter().find(|spec| spec.element == name) {
             return Ok(known.clone());
         }
         let hint = "`framewire doctor` lists the encoders that work here.";
@@ -132,7 +153,7 @@ impl Recipe {
         Ok(Self { element: name.to_owned().into(), codec, ..h264("", "unknown", "", hint) })
     }
 
-    pub(super) fn states_its_colours(&self) -> bool {
+    pub(super) fn signals_colorimetry(&self) -> bool {
         !matches!(&*self.element, "openh264enc" | "vp9enc")
     }
 
@@ -141,7 +162,7 @@ impl Recipe {
     }
 
     pub(super) fn failure(&self, cause: &str) -> Problem {
-        let hint = if self.family == "software" { "Choose another with --encoder." } else { self.needs };
+        let hint = if self.family == "software" { "Choose another with --encoder." } else { self.install_hint };
         unavailable(format!("The video encoder {} failed: {}.", self.element, cause.trim_end_matches('.')), hint)
     }
 }

@@ -1,11 +1,11 @@
-//! Between our pixels and GStreamer's 4:2:0 frames.
+//! Converts between the codec's pixels and GStreamer's 4:2:0 frames.
 
 use framewire_codec::{Picture, Range, Rect, View};
 use framewire_sys::Simd;
 use gstreamer::BufferRef;
 use gstreamer_video::{VideoFormat, VideoFrameExt, VideoFrameRef};
 
-/// Holds the rows that a conversion needs on the way.
+/// Holds the scratch rows of a conversion.
 #[derive(Default)]
 pub(super) struct Converter {
     cb: Vec<u8>,
@@ -15,10 +15,12 @@ pub(super) struct Converter {
 impl Converter {
     /// Fills an I420 or NV12 frame, of `picture`'s size rounded up to even, repeating the last column and row.
     pub(super) fn write(&mut self, picture: View<'_>, range: Range, frame: &mut VideoFrameRef<&mut BufferRef>) {
-        let (simd, is_nv12) = (Simd::best(), frame.format() == VideoFormat::Nv12);
-        let (width, last_row) = (picture.size().width as usize, picture.size().height - 1);
-        let (half, stride) =
-            (width.div_ceil(2), |plane: usize| frame.plane_stride().get(plane).map_or(0, |&stride| stride as usize));
+        let simd = Simd::best();
+        let is_nv12 = frame.format() == VideoFormat::Nv12;
+        let width = picture.size().width as usize;
+        let last_row = picture.size().height - 1;
+        let half = width.div_ceil(2);
+        let stride = |plane: usize| frame.plane_stride().get(plane).map_or(0, |&stride| stride as usize);
         let strides = [stride(0), stride(1), stride(2)];
         let [luma, first, second, _] = frame.planes_data_mut();
         self.cb.resize(half, 0);
@@ -38,7 +40,9 @@ impl Converter {
             let first = &mut first[pair * strides[1]..];
             if is_nv12 {
                 let samples = self.cb.iter().zip(&self.cr);
-                first.as_chunks_mut().0.iter_mut().zip(samples).for_each(|(both, (&cb, &cr))| *both = [cb, cr]);
+                for (both, (&cb, &cr)) in first.as_chunks_mut().0.iter_mut().zip(samples) {
+                    *both = [cb, cr];
+                }
             } else {
                 first[..half].copy_from_slice(&self.cb);
                 second[pair * strides[2]..][..half].copy_from_slice(&self.cr);
@@ -55,8 +59,10 @@ impl Converter {
         picture: &mut Picture,
         target: Rect,
     ) {
-        let (simd, planes) = (Simd::best(), frame.planes_data());
-        let (columns, last_row) = (frame.width().div_ceil(2) as usize, frame.height().div_ceil(2) as usize - 1);
+        let simd = Simd::best();
+        let planes = frame.planes_data();
+        let columns = frame.width().div_ceil(2) as usize;
+        let last_row = frame.height().div_ceil(2) as usize - 1;
         let row = |plane: usize, y: usize| &planes[plane][y * frame.plane_stride()[plane] as usize..];
         // One more sample each side, for the blend.
         let span = (part.x as usize / 2).saturating_sub(1)..(part.right() as usize / 2 + 1).min(columns);

@@ -1,0 +1,43 @@
+//! Computer tools for an agent: screenshots, pointer and keyboard input, commands and files on a framewire node.
+//!
+//! Each tool is a method of [`Computer`]. Its request is a struct with a constructor for the required fields, and public
+//! fields for the rest. The tokio runtime needs its I/O and time drivers.
+//!
+//! ```no_run
+#![doc = include_str!("../examples/click.rs")]
+//! ```
+//!
+//! The cargo feature `mcp`, on by default, adds the module `mcp`, which serves the same tools to an MCP host.
+
+#![warn(missing_docs)]
+
+mod computer;
+mod error;
+mod frames;
+mod geometry;
+mod image;
+mod keys;
+mod limits;
+#[cfg(feature = "mcp")]
+pub mod mcp;
+mod session;
+mod tools;
+
+pub use computer::{Computer, ComputerOptions};
+pub use error::{Applied, Error};
+#[doc(no_inline)]
+pub use framewire_engine::{
+    Button, Bytes, Link, Modifiers, Monitor, Permissions, Problem, Rect, Size, TaskStage, code,
+};
+pub use geometry::{Area, Coordinates, Point, Unit};
+pub use session::Screenshot;
+pub use tools::{
+    exec::{Exec, ExecOutput},
+    files::{FileContents, ReadFile, WriteFile, WriteOutput},
+    input::{AfterInput, InputOutput},
+    keyboard::{HoldKeys, PressKeys, TypeText},
+    pointer::{Click, Drag, HoldButton, MovePointer, Scroll, ScrollDirection},
+    screenshot::ScreenshotOptions,
+    status::{ControlHolder, Status},
+    wait::{Wait, WaitCondition, WaitOutput},
+};

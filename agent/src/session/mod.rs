@@ -1,0 +1,23 @@
+//! The connection that all calls share, and the operations from which the tools are built.
+//!
+//! One task (`event_loop`) owns the viewer. A call registers a closure with that task (`Session::observe`), which then sees
+//! every event of the viewer until it has a result.
+
+mod cancellation;
+mod capture;
+mod changes;
+mod control;
+mod event_loop;
+mod handle;
+mod input;
+mod state;
+mod task;
+
+pub use capture::Screenshot;
+pub(crate) use {
+    cancellation::Cancellation,
+    capture::Capture,
+    handle::{Permission, Session},
+    input::{STEP_PAUSE, Step},
+    state::{Activity, Baseline},
+};

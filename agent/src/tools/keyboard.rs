@@ -1,0 +1,132 @@
+//! Typing text and pressing keys.
+
+use framewire_engine::Input;
+
+use super::input::{AfterInput, InputOutput};
+use crate::{
+    computer::Computer,
+    error::{Error, Result},
+    geometry::Coordinates,
+    keys::Chord,
+    limits::check_range,
+    session::{Permission, Step},
+};
+
+/// In characters.
+const MAX_TEXT_LENGTH: usize = 20_000;
+/// In characters. The node types a chunk of this length well within the timeout of one batch.
+const TEXT_CHUNK_LENGTH: usize = 200;
+/// Presses and releases in one call.
+const MAX_KEY_EVENTS: usize = 2000;
+
+/// The request of [`Computer::type_text`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct TypeText {
+    /// 1 to 20,000 characters. The only control characters allowed are tabs and line endings, which press Enter.
+    pub text: String,
+    /// Whether to take a screenshot afterwards.
+    pub after: AfterInput,
+}
+
+impl TypeText {
+    /// Types `text`.
+    pub fn new(text: impl Into<String>) -> Self {
+        Self { text: text.into(), after: AfterInput::default() }
+    }
+
+    /// The characters that are typed, in which CR LF is one.
+    pub(crate) fn characters(&self) -> Vec<char> {
+        self.text.replace("\r\n", "\n").chars().collect()
+    }
+}
+
+/// The request of [`Computer::key`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct PressKeys {
+    /// A key or a chord, such as `Enter`, `ArrowDown`, `F5` or `ctrl+shift+t`, or several that are separated by spaces.
+    pub keys: String,
+    /// How many times: 1 by default, and at most 100.
+    pub repeat: u32,
+    /// Whether to take a screenshot afterwards.
+    pub after: AfterInput,
+}
+
+impl PressKeys {
+    /// Presses `keys` once.
+    pub fn new(keys: impl Into<String>) -> Self {
+        Self { keys: keys.into(), repeat: 1, after: AfterInput::default() }
+    }
+}
+
+/// The request of [`Computer::key_down`] and [`Computer::key_up`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct HoldKeys {
+    /// Spelled as in [`PressKeys::keys`].
+    pub keys: String,
+    /// Whether to take a screenshot afterwards.
+    pub after: AfterInput,
+}
+
+impl HoldKeys {
+    /// Holds or releases `keys`.
+    pub fn new(keys: impl Into<String>) -> Self {
+        Self { keys: keys.into(), after: AfterInput::default() }
+    }
+}
+
+impl Computer {
+    /// Types any Unicode text into what has the focus.
+    pub async fn type_text(&self, request: TypeText) -> Result<InputOutput, Error> {
+        let _call = self.session.begin_call(Permission::Control)?;
+        let characters = request.characters();
+        if !(1..=MAX_TEXT_LENGTH).contains(&characters.len()) {
+            let hint = "Type it in parts, or write it to a file.";
+            return Err(Error::invalid(format!("A text has 1 to {MAX_TEXT_LENGTH} characters."), hint));
+        }
+        let is_untypable = |character: &&char| character.is_control() && !"\n\r\t".contains(**character);
+        if let Some(character) = characters.iter().find(is_untypable) {
+            return Err(Error::invalid(format!("{character:?} cannot be typed."), "Press keys with computer_key."));
+        }
+        let chunks = characters.chunks(TEXT_CHUNK_LENGTH).map(|chunk| Input::Text { text: chunk.iter().collect() });
+        let steps = chunks.map(Step::Send).collect();
+        self.send_input(&[], Coordinates::default(), request.after, |_| steps).await
+    }
+
+    /// Presses and releases a key or a chord.
+    pub async fn key(&self, request: PressKeys) -> Result<InputOutput, Error> {
+        let _call = self.session.begin_call(Permission::Control)?;
+        check_range("repeat", request.repeat, 1..=100)?;
+        let tap = |chord: &Chord| [chord.press(), chord.release()].concat();
+        self.send_chords(&request.keys, tap, request.repeat, request.after).await
+    }
+
+    /// Presses keys, and holds them until [`Self::key_up`].
+    pub async fn key_down(&self, request: HoldKeys) -> Result<InputOutput, Error> {
+        let _call = self.session.begin_call(Permission::Control)?;
+        self.send_chords(&request.keys, Chord::press, 1, request.after).await
+    }
+
+    /// Releases keys.
+    pub async fn key_up(&self, request: HoldKeys) -> Result<InputOutput, Error> {
+        let _call = self.session.begin_call(Permission::Control)?;
+        self.send_chords(&request.keys, Chord::release, 1, request.after).await
+    }
+
+    async fn send_chords(
+        &self,
+        keys: &str,
+        to_inputs: fn(&Chord) -> Vec<Input>,
+        repeat: u32,
+        after: AfterInput,
+    ) -> Result<InputOutput> {
+        let inputs: Vec<_> = Chord::parse_sequence(keys)?.iter().flat_map(to_inputs).collect();
+        if inputs.len() * repeat as usize > MAX_KEY_EVENTS {
+            return Err(Error::invalid("That is over 1,000 keys.", "Press them in several calls."));
+        }
+        let steps = (0..repeat).flat_map(|_| inputs.clone()).map(Step::Send).collect();
+        self.send_input(&[], Coordinates::default(), after, |_| steps).await
+    }
+}

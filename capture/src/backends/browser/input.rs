@@ -1,0 +1,135 @@
+//! Input to the active tab, through DevTools. Characters are sent as they are, so no keyboard layout is involved.
+
+use std::{
+    sync::{Arc, mpsc},
+    time::Duration,
+};
+
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+
+use super::event::{Event, InputRequest, MOUSE_EVENT};
+use crate::{
+    Change, Error, Monitor,
+    input::{Button, Injector, KeyAction, KeyNames, KeyStroke, KeySymbol, Modifier, PasteAction, UsLayout},
+    support::session::SessionState,
+};
+
+/// A page that shows a dialog does not reply.
+const REPLY_TIMEOUT: Duration = Duration::from_millis(250);
+/// Each button's DevTools name and bit, in the order of `Button`.
+const BUTTONS: [(&str, u32); 5] = [("left", 1), ("middle", 4), ("right", 2), ("back", 8), ("forward", 16)];
+/// Each modifier's DevTools bit, in the order of `Modifier`.
+const MODIFIERS: [u32; 4] = [8, 2, 1, 4];
+
+/// The sender of the current session's event queue. Each new session replaces the sender.
+pub(super) type SharedSender = Arc<Mutex<Option<mpsc::SyncSender<Event>>>>;
+
+pub(super) struct TabInjector {
+    shared_sender: SharedSender,
+    session_state: Arc<SessionState>,
+    keyboard: UsLayout,
+    held: Vec<u32>,
+    buttons: u32,
+    position: [f64; 2],
+}
+
+impl TabInjector {
+    pub(super) fn new(shared_sender: SharedSender, session_state: Arc<SessionState>) -> Self {
+        Self {
+            shared_sender,
+            session_state,
+            keyboard: UsLayout::default(),
+            held: Vec::new(),
+            buttons: 0,
+            position: [0.0; 2],
+        }
+    }
+
+    fn modifiers(&self) -> u32 {
+        let held = self.held.iter().filter_map(|&key| self.keyboard.named(key)?.modifier());
+        held.fold(0, |bits, modifier| bits | MODIFIERS[modifier as usize])
+    }
+
+    fn call(&self, method: &'static str, params: Value) -> Result<(), Error> {
+        let (done, reply) = mpsc::sync_channel(1);
+        let sender = self.shared_sender.lock().clone();
+        let request = InputRequest { method, params, position: self.position, done };
+        let is_sent = match sender {
+            Some(sender) => sender.send(Event::Input(request)).is_ok(),
+            None => false,
+        };
+        // The only reply is `NoTab`. Success shows as a closed channel or a timeout.
+        if !is_sent || reply.recv_timeout(REPLY_TIMEOUT).is_ok() {
+            return Err(Error::new("The browser has no tab to take input.", "It works again once there is one."));
+        }
+        Ok(())
+    }
+
+    fn mouse(&self, kind: &str, mut params: Value) -> Result<(), Error> {
+        params["type"] = kind.into();
+        params["buttons"] = self.buttons.into();
+        params["modifiers"] = self.modifiers().into();
+        self.call(MOUSE_EVENT, params)
+    }
+}
+
+impl Injector for TabInjector {
+    fn move_pointer(&mut self, monitor: &Monitor, x: u32, y: u32) -> Result<(), Error> {
+        self.position = [(x, monitor.size.width), (y, monitor.size.height)]
+            .map(|(at, length)| (f64::from(at) + 0.25) / f64::from(length));
+        self.session_state.publish_pointer(Change::PointerMoved { x: x as i32, y: y as i32, visible: true });
+        let button = BUTTONS.iter().find(|(_, bit)| self.buttons & bit != 0).map_or("none", |(name, _)| name);
+        self.mouse("mouseMoved", json!({ "button": button }))
+    }
+
+    fn button(&mut self, button: Button, is_down: bool, clicks: u32) -> Result<(), Error> {
+        let (name, bit) = BUTTONS[button as usize];
+        self.buttons = if is_down { self.buttons | bit } else { self.buttons & !bit };
+        self.mouse(
+            if is_down { "mousePressed" } else { "mouseReleased" },
+            json!({ "button": name, "clickCount": clicks }),
+        )
+    }
+
+    fn scroll(&mut self, right: i32, down: i32) -> Result<(), Error> {
+        self.mouse("mouseWheel", json!({ "deltaX": right, "deltaY": down }))
+    }
+
+    fn locate(&mut self, symbol: KeySymbol) -> Result<Option<KeyStroke>, Error> {
+        Ok(self.keyboard.locate(symbol))
+    }
+
+    fn key(&mut self, key: u32, motion: KeyAction) -> Result<(), Error> {
+        self.held.retain(|&held| held != key);
+        if motion != KeyAction::Up {
+            self.held.push(key);
+        }
+        let modifiers = self.modifiers();
+        let KeyNames { key: name, code, virtual_key } = self.keyboard.names(key);
+        let is_chord = modifiers & !MODIFIERS[Modifier::Shift as usize] != 0;
+        let text = if is_chord || motion == KeyAction::Up {
+            ""
+        } else if name == "Enter" {
+            "\r"
+        } else if name.chars().count() == 1 {
+            name.as_str()
+        } else {
+            ""
+        };
+        let kind = match motion {
+            KeyAction::Up => "keyUp",
+            _ if text.is_empty() => "rawKeyDown",
+            _ => "keyDown",
+        };
+        let params = json!({
+            "type": kind, "key": name, "code": code, "windowsVirtualKeyCode": virtual_key, "text": text,
+            "modifiers": modifiers, "autoRepeat": motion == KeyAction::Repeat, "isKeypad": code.starts_with("Numpad"),
+        });
+        self.call("Input.dispatchKeyEvent", params)
+    }
+
+    fn paste(&mut self, text: &str) -> Result<PasteAction, Error> {
+        self.call("Input.insertText", json!({ "text": text })).map(|()| PasteAction::Done)
+    }
+}

@@ -1,0 +1,150 @@
+//! macOS 12.3 and later: ScreenCaptureKit for the frames, and Core Graphics for the displays, the pointer and input.
+
+mod displays;
+mod input;
+
+use std::{
+    sync::{Arc, OnceLock},
+    time::{Duration, Instant},
+};
+
+use core_graphics::{
+    access::ScreenCaptureAccess,
+    event::CGEvent,
+    event_source::{CGEventSource, CGEventSourceStateID},
+};
+use framewire_codec::Size;
+use framewire_sys::macos::{Receiver, Sample, Stream, cursor_image};
+
+use self::displays::{Display, displays, failed};
+use crate::{
+    Capture, Change, Error, Monitor, Observer, Source,
+    frame::{Frame, PixelLayout},
+    input::Injector,
+    support::{
+        arrangement::{LogicalMonitor, pointer_at, to_pixel_layout},
+        cursor::unpremultiply,
+        damage::covering,
+        polling::{DesktopQuery, PollingObserver},
+        push::{FrameProducer, FrameSink, PushedCapture},
+    },
+};
+
+/// Fetching the cursor's image costs far more than fetching its position.
+const SHAPE_POLL_PERIOD: Duration = Duration::from_millis(100);
+
+/// The desktop of the user who runs this process.
+pub struct MacOs {
+    /// Set once the user has stopped the sharing. macOS would let a capture restart without asking.
+    withdrawn: Arc<OnceLock<Error>>,
+}
+
+impl MacOs {
+    /// Without the permission to record the screen, has macOS prompt for it, and fails.
+    pub fn new() -> Result<Self, Error> {
+        let is_allowed = ScreenCaptureAccess.preflight() || ScreenCaptureAccess.request();
+        if is_allowed {
+            Ok(Self { withdrawn: Arc::default() })
+        } else {
+            Err(failed("screen recording has not been allowed"))
+        }
+    }
+
+    fn check_not_withdrawn(&self) -> Result<(), Error> {
+        match self.withdrawn.get() {
+            Some(error) => Err(error.clone()),
+            None => Ok(()),
+        }
+    }
+}
+
+impl Source for MacOs {
+    fn description(&self) -> String {
+        "a macOS desktop".into()
+    }
+
+    fn observe(&self) -> Result<Box<dyn Observer>, Error> {
+        Ok(Box::new(PollingObserver::new(Desktop {
+            logical_monitors: Vec::new(),
+            monitors: Vec::new(),
+            shape_queried_at: Instant::now(),
+        })))
+    }
+
+    fn capture(&self, monitor: &Monitor) -> Result<Box<dyn Capture>, Error> {
+        self.check_not_withdrawn()?;
+        let is_wanted =
+            |display: &Display| display.logical.name == monitor.name && display.logical.pixels == monitor.size;
+        let Display { id, .. } = displays()?.into_iter().find(is_wanted).ok_or_else(Error::resized)?;
+        let sink = FrameSink::new(monitor.size)?;
+        let stream = Stream::start(
+            id,
+            monitor.size.width as usize,
+            monitor.size.height as usize,
+            Box::new(FrameReceiver { sink: sink.clone(), withdrawn: self.withdrawn.clone() }),
+        );
+        PushedCapture::start(sink, stream.map_err(failed)?)
+    }
+
+    fn injector(&self) -> Result<Box<dyn Injector>, Error> {
+        self.check_not_withdrawn()?;
+        Ok(Box::new(input::MacInjector::new()?))
+    }
+}
+
+impl FrameProducer for Stream {}
+
+struct FrameReceiver {
+    sink: Arc<FrameSink>,
+    withdrawn: Arc<OnceLock<Error>>,
+}
+
+impl Receiver for FrameReceiver {
+    fn frame(&self, Sample { bytes, stride, width, height, dirty }: Sample<'_>) {
+        let rect = |[x, y, width, height]: [f64; 4]| covering(x, y, width, height);
+        let damage: Option<Vec<_>> =
+            dirty.filter(|dirty| !dirty.is_empty()).map(|dirty| dirty.into_iter().map(rect).collect());
+        match Frame::new(bytes, stride, PixelLayout::Bgrx, Size::new(width as u32, height as u32).rect()) {
+            Some(frame) => self.sink.push(frame, damage.as_deref()),
+            None => self.sink.require_full_copy(),
+        }
+    }
+
+    fn stopped(&self, cause: String, by_user: bool) {
+        let withdrawn =
+            || Error::new("Screen sharing was stopped on the Mac.", "Someone there must start framewire again.");
+        self.sink.fail(if by_user { self.withdrawn.get_or_init(withdrawn).clone() } else { failed(cause) });
+    }
+}
+
+struct Desktop {
+    logical_monitors: Vec<LogicalMonitor>,
+    monitors: Vec<Monitor>,
+    shape_queried_at: Instant,
+}
+
+impl DesktopQuery for Desktop {
+    fn monitors(&mut self) -> Result<Vec<Monitor>, Error> {
+        self.logical_monitors = displays()?.into_iter().map(|display| display.logical).collect();
+        self.monitors = to_pixel_layout(&self.logical_monitors);
+        Ok(self.monitors.clone())
+    }
+
+    fn pointer(&mut self) -> Option<Change> {
+        let point =
+            CGEventSource::new(CGEventSourceStateID::CombinedSessionState).and_then(CGEvent::new).ok()?.location();
+        Some(pointer_at([point.x, point.y], &self.logical_monitors, &self.monitors))
+    }
+
+    fn shape(&mut self, is_first: bool) -> Option<Change> {
+        if !is_first && self.shape_queried_at.elapsed() < SHAPE_POLL_PERIOD {
+            return None;
+        }
+        self.shape_queried_at = Instant::now();
+        let scale = self.monitors.iter().find(|monitor| monitor.primary).map_or(100, |monitor| monitor.scale);
+        let image = cursor_image(f64::from(scale) / 100.0)?;
+        let size = Size::new(image.width as u32, image.height as u32);
+        let rgba = image.rgba.as_chunks().0.iter().copied().flat_map(unpremultiply).collect();
+        Some(Change::PointerShape { size, hot_x: image.hot_x, hot_y: image.hot_y, rgba })
+    }
+}

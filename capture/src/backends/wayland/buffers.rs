@@ -1,0 +1,192 @@
+//! Negotiates PipeWire's buffer parameters, and reads frames and metadata from the buffers.
+
+use std::io::Cursor;
+
+use framewire_codec::{Rect, Size};
+use pipewire::{
+    buffer::Buffer,
+    spa::{
+        buffer::{
+            ChunkFlags,
+            meta::{MetaBitmap, MetaCursor, MetaHeader, MetaHeaderFlags, MetaRegion, MetaVideoDamage, Metadata},
+        },
+        param::{
+            ParamType,
+            format::{FormatProperties, MediaSubtype, MediaType},
+            video::{VideoFormat, VideoInfoRaw},
+        },
+        pod::{ChoiceValue, Object, Pod, Property, Value, object, property, serialize::PodSerializer},
+        sys,
+        utils::{Choice, ChoiceEnum, ChoiceFlags, Fraction, Id, Rectangle, SpaTypes},
+    },
+};
+
+use crate::{
+    Change,
+    frame::{Frame, PixelLayout},
+    support::{cursor::unpremultiply, damage::covering},
+};
+
+/// Each buffer is returned at once, so few are needed. Mutter would otherwise allocate 16, each of a whole monitor.
+const MAX_BUFFERS: i32 = 8;
+const MAX_DAMAGE_RECTS: usize = 32;
+const MAX_CURSOR_SIDE: u32 = 1024;
+
+#[derive(Clone, Copy)]
+pub(super) struct Format {
+    pub(super) size: Size,
+    layout: PixelLayout<'static>,
+}
+
+impl Format {
+    pub(super) fn parse(param: &Pod) -> Option<Self> {
+        let mut info = VideoInfoRaw::new();
+        info.parse(param).ok()?;
+        let layout = match info.format() {
+            VideoFormat::BGRx | VideoFormat::BGRA => PixelLayout::Bgrx,
+            VideoFormat::RGBx | VideoFormat::RGBA => PixelLayout::Rgbx,
+            _ => return None,
+        };
+        Some(Self { size: Size::new(info.size().width, info.size().height), layout })
+    }
+}
+
+fn with_pods<T>(objects: impl IntoIterator<Item = Object>, use_params: impl FnOnce(&mut [&Pod]) -> T) -> T {
+    let serialize = |object| PodSerializer::serialize(Cursor::new(Vec::new()), &Value::Object(object)).ok();
+    let bytes: Vec<_> = objects.into_iter().filter_map(serialize).map(|(bytes, _)| bytes.into_inner()).collect();
+    use_params(&mut bytes.iter().filter_map(|bytes| Pod::from_bytes(bytes)).collect::<Vec<_>>())
+}
+
+/// Offers no DRM modifier, which keeps the frames in system memory.
+pub(super) fn with_formats<T>(use_params: impl FnOnce(&mut [&Pod]) -> T) -> T {
+    let square = |side| Rectangle { width: side, height: side };
+    let hertz = |num| Fraction { num, denom: 1 };
+    let formats = object!(
+        SpaTypes::ObjectParamFormat,
+        ParamType::EnumFormat,
+        property!(FormatProperties::MediaType, Id, MediaType::Video),
+        property!(FormatProperties::MediaSubtype, Id, MediaSubtype::Raw),
+        property!(
+            FormatProperties::VideoFormat,
+            Choice,
+            Enum,
+            Id,
+            VideoFormat::BGRx,
+            VideoFormat::BGRx,
+            VideoFormat::BGRA,
+            VideoFormat::RGBx,
+            VideoFormat::RGBA
+        ),
+        property!(FormatProperties::VideoSize, Choice, Range, Rectangle, square(1024), square(1), square(16384)),
+        property!(FormatProperties::VideoFramerate, Choice, Range, Fraction, hertz(0), hertz(0), hertz(1000)),
+    );
+    with_pods([formats], use_params)
+}
+
+/// Requests mappable memory, with metadata for the header, the damage and the cursor.
+pub(super) fn with_requirements<T>(use_params: impl FnOnce(&mut [&Pod]) -> T) -> T {
+    let choice = |choice| Value::Choice(ChoiceValue::Int(Choice(ChoiceFlags::empty(), choice)));
+    // Each compositor has its own size for these, so they are asked for as ranges.
+    let meta = |kind: u32, [min, default, max]: [usize; 3]| Object {
+        type_: SpaTypes::ObjectParamMeta.as_raw(),
+        id: ParamType::Meta.as_raw(),
+        properties: vec![
+            Property::new(sys::SPA_PARAM_META_type, Value::Id(Id(kind))),
+            Property::new(
+                sys::SPA_PARAM_META_size,
+                choice(ChoiceEnum::Range { default: default as i32, min: min as i32, max: max as i32 }),
+            ),
+        ],
+    };
+    let kinds = 1 << sys::SPA_DATA_MemFd | 1 << sys::SPA_DATA_MemPtr;
+    let memory = Object {
+        type_: SpaTypes::ObjectParamBuffers.as_raw(),
+        id: ParamType::Buffers.as_raw(),
+        properties: vec![
+            Property::new(
+                sys::SPA_PARAM_BUFFERS_buffers,
+                choice(ChoiceEnum::Range { default: MAX_BUFFERS, min: 1, max: MAX_BUFFERS }),
+            ),
+            Property::new(
+                sys::SPA_PARAM_BUFFERS_dataType,
+                choice(ChoiceEnum::Flags { default: kinds, flags: Vec::new() }),
+            ),
+        ],
+    };
+    let pointer = |side: u32| size_of::<MetaCursor>() + size_of::<MetaBitmap>() + 4 * (side * side) as usize;
+    let metas = [
+        meta(MetaHeader::META_TYPE, [size_of::<MetaHeader>(); 3]),
+        meta(
+            MetaVideoDamage::META_TYPE,
+            [1, MAX_DAMAGE_RECTS, MAX_DAMAGE_RECTS].map(|count| count * size_of::<MetaRegion>()),
+        ),
+        meta(MetaCursor::META_TYPE, [1, 256, MAX_CURSOR_SIDE].map(pointer)),
+    ];
+    with_pods([memory].into_iter().chain(metas), use_params)
+}
+
+pub(super) fn sequence(buffer: &Buffer<'_>) -> u64 {
+    buffer.find_meta().map_or(0, MetaHeader::seq)
+}
+
+/// `None` if the compositor reports no damage.
+pub(super) fn damage(buffer: &Buffer<'_>) -> Option<Vec<Rect>> {
+    let rect = |region: &MetaRegion| {
+        let at = region.position();
+        let size = region.size();
+        covering(at.x.into(), at.y.into(), size.width.into(), size.height.into())
+    };
+    Some(buffer.find_meta::<MetaVideoDamage>()?.iter().map(rect).collect::<Vec<_>>()).filter(|rects| !rects.is_empty())
+}
+
+/// `None` for a buffer that carries only the cursor.
+pub(super) fn frame<'a>(buffer: &'a mut Buffer<'_>, format: Format) -> Option<Frame<'a>> {
+    let is_corrupted =
+        buffer.find_meta::<MetaHeader>().is_some_and(|header| header.flags().contains(MetaHeaderFlags::CORRUPTED));
+    let data = buffer.datas_mut().first_mut()?;
+    let chunk = data.chunk();
+    if is_corrupted || chunk.size() == 0 || chunk.flags().contains(ChunkFlags::CORRUPTED) {
+        return None;
+    }
+    let offset = chunk.offset() as usize;
+    let stride = usize::try_from(chunk.stride()).ok()?;
+    let stride = if stride == 0 { 4 * format.size.width as usize } else { stride };
+    Frame::new(data.data()?.get(offset..)?, stride, format.layout, format.size.rect())
+}
+
+/// The cursor, in the stream's pixels. `shape` is present only when it has changed.
+pub(super) struct Pointer {
+    pub(super) x: i32,
+    pub(super) y: i32,
+    pub(super) shape: Option<Change>,
+}
+
+/// `None` if the cursor is hidden or on another monitor.
+pub(super) fn pointer(buffer: &Buffer<'_>) -> Option<Pointer> {
+    let cursor = buffer.find_meta::<MetaCursor>().filter(|cursor| cursor.is_valid())?;
+    Some(Pointer { x: cursor.position().x, y: cursor.position().y, shape: shape(cursor) })
+}
+
+fn shape(cursor: &MetaCursor) -> Option<Change> {
+    let bitmap = cursor.bitmap()?;
+    let order = match bitmap.format() {
+        VideoFormat::RGBA => [0, 1, 2, 3],
+        VideoFormat::BGRA => [2, 1, 0, 3],
+        VideoFormat::ARGB => [1, 2, 3, 0],
+        VideoFormat::ABGR => [3, 2, 1, 0],
+        _ => return None,
+    };
+    let Rectangle { width, height } = bitmap.size();
+    let stride = u32::try_from(bitmap.stride()).ok()?;
+    if !(1..=MAX_CURSOR_SIDE).contains(&width)
+        || height > MAX_CURSOR_SIDE
+        || !(4 * width..=4 * MAX_CURSOR_SIDE).contains(&stride)
+    {
+        return None;
+    }
+    let pixels =
+        bitmap.bitmap_data()?.chunks_exact(stride as usize).flat_map(|row| &row.as_chunks::<4>().0[..width as usize]);
+    let rgba = pixels.flat_map(|pixel| unpremultiply(order.map(|at| pixel[at]))).collect();
+    let [hot_x, hot_y] = [cursor.hotspot().x, cursor.hotspot().y].map(|at| at.max(0) as u32);
+    Some(Change::PointerShape { size: Size::new(width, height), hot_x, hot_y, rgba })
+}

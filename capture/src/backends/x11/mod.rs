@@ -1,0 +1,18 @@
+//! X11. DAMAGE, MIT-SHM, XFIXES and XInput are each used if the server has them, with a fallback if not.
+
+mod capture;
+mod controls;
+mod format;
+mod injector;
+mod keyboard;
+mod monitors;
+mod observer;
+mod processes;
+mod reader;
+mod selection;
+mod server;
+mod source;
+mod spare_keys;
+mod virtual_desktop;
+
+pub use self::{source::X11, virtual_desktop::VirtualDesktop};

@@ -1,0 +1,214 @@
+//! The programs of a virtual desktop: Xvfb, a window manager, and a terminal or the user's command.
+
+use std::{
+    ffi::{OsStr, OsString},
+    io::{self, BufRead, BufReader, Read, Seek},
+    os::{
+        linux::net::SocketAddrExt,
+        unix::{
+            net::{SocketAddr, UnixDatagram},
+            process::CommandExt,
+        },
+    },
+    path::{Path, PathBuf},
+    process::{Child, Command, Stdio},
+    thread,
+    time::{Duration, Instant},
+};
+
+use framewire_codec::Size;
+use rustix::process::{Pid, Signal, kill_process_group};
+use x11rb::protocol::xproto::{ChangeWindowAttributesAux, ConnectionExt as _};
+
+use super::{
+    monitors,
+    server::{Endpoint, Server},
+};
+use crate::{Environment, Error};
+
+const BACKGROUND: u32 = 0x2B_3A4A;
+/// Above the numbers that login managers and `ssh -X` use.
+const DISPLAY_NUMBERS: std::ops::Range<u32> = 100..1000;
+const MAX_SERVER_ATTEMPTS: usize = 5;
+const EXIT_TIMEOUT: Duration = Duration::from_secs(2);
+
+pub(super) struct DesktopConfig {
+    pub(super) monitors: Vec<Size>,
+    /// The bounding box of all monitors.
+    pub(super) screen: Size,
+    /// Empty for a terminal.
+    pub(super) command: Vec<OsString>,
+    pub(super) environment: Environment,
+    pub(super) cookie: [u8; 16],
+    pub(super) authority: PathBuf,
+}
+
+pub(super) fn failed(part: &str, cause: impl std::fmt::Display) -> Error {
+    Error::new(
+        format!("The virtual desktop could not start {part}: {cause}."),
+        "It needs Xvfb, openbox and xterm. On Debian or Ubuntu: apt install xvfb openbox xterm",
+    )
+}
+
+/// Reserves a display number against other framewire processes until the socket is dropped. The kernel frees an
+/// abstract socket when its process ends.
+fn reserve_display(number: u32) -> io::Result<UnixDatagram> {
+    UnixDatagram::bind_addr(&SocketAddr::from_abstract_name(format!("framewire-display-{number}"))?)
+}
+
+fn is_display_taken(number: u32) -> bool {
+    let socket = format!("/tmp/.X11-unix/X{number}");
+    // A server with a private /tmp is visible only through its abstract socket.
+    let is_listed = || {
+        let sockets = std::fs::read("/proc/net/unix").unwrap_or_default();
+        String::from_utf8_lossy(&sockets).contains(&format!("@{socket}\n"))
+    };
+    Path::new(&socket).exists() || Path::new(&format!("/tmp/.X{number}-lock")).exists() || is_listed()
+}
+
+/// The child processes in start order, so the X server comes first.
+#[derive(Default)]
+pub(super) struct DesktopProcesses(Vec<Child>);
+
+impl DesktopProcesses {
+    /// Starts everything on `display`, or on a free display if that is `None`.
+    pub(super) fn start(&mut self, config: &DesktopConfig, display: Option<&str>) -> Result<Endpoint, Error> {
+        let endpoint = Endpoint { display: self.start_server(config, display)?, cookie: Some(config.cookie) };
+        let server = Server::connect(&endpoint)?;
+        monitors::define(&server, &config.monitors)?;
+        server
+            .connection
+            .change_window_attributes(server.root(), &ChangeWindowAttributesAux::new().background_pixel(BACKGROUND))?;
+        server.connection.clear_area(false, server.root(), 0, 0, 0, 0)?.check()?;
+
+        let mut environment = config.environment.clone();
+        environment.set_x11_display(&endpoint.display);
+        environment.set("XAUTHORITY", &config.authority);
+        let client = |program: &OsStr| {
+            let mut command = environment.command(program);
+            command.stderr(Stdio::null());
+            command
+        };
+        // A window that opens while the manager is starting may never be shown.
+        let mut manager = client("openbox".as_ref());
+        manager.args(["--sm-disable", "--startup", "echo"]);
+        if !self.spawn_until_ready(manager).map_err(|error| failed("openbox", error))? {
+            return Err(failed("openbox", "it ended at once"));
+        }
+        if let [program, arguments @ ..] = &config.command[..] {
+            // The node's stdout is reserved for events.
+            let spawned = self.spawn(client(program).args(arguments).stdout(io::stderr()).stderr(Stdio::inherit()));
+            if let Err(error) = spawned {
+                let message = format!("The virtual desktop could not start {}: {error}.", program.display());
+                return Err(Error::new(
+                    message,
+                    "Give the program and each of its arguments as separate words after `--`.",
+                ));
+            }
+            return Ok(endpoint);
+        }
+        let appearance =
+            ["-fa", "Monospace", "-fs", "12", "-bg", "#1d2129", "-fg", "#e6e6e6", "-geometry", "100x30+60+50"];
+        self.spawn(client("xterm".as_ref()).args(appearance).stdout(Stdio::null()))
+            .map_err(|error| failed("xterm", error))?;
+        Ok(endpoint)
+    }
+
+    pub(super) fn has_server(&mut self) -> bool {
+        self.0.first_mut().is_some_and(|server| matches!(server.try_wait(), Ok(None)))
+    }
+
+    fn start_server(&mut self, config: &DesktopConfig, display: Option<&str>) -> Result<String, Error> {
+        let summarize =
+            |log: String| log.split_whitespace().filter(|word| *word != "(EE)").collect::<Vec<_>>().join(" ");
+        if let Some(display) = display {
+            let started = self.try_server(display, config).map_err(|error| failed("Xvfb", error))?;
+            return started.map(|()| display.into()).map_err(|log| failed("Xvfb", summarize(log)));
+        }
+        let mut cause = String::from("no display number is free");
+        let mut attempts = 0;
+        for number in DISPLAY_NUMBERS {
+            let reservation = reserve_display(number);
+            if reservation.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::AddrInUse)
+                || is_display_taken(number)
+            {
+                continue;
+            }
+            let display = format!(":{number}");
+            match self.try_server(&display, config).map_err(|error| failed("Xvfb", error))? {
+                Ok(()) => return Ok(display),
+                Err(log) => cause = summarize(log),
+            }
+            // Losing the number to another program's server does not count as a failed attempt.
+            if !is_display_taken(number) {
+                attempts += 1;
+            }
+            if attempts == MAX_SERVER_ATTEMPTS {
+                break;
+            }
+        }
+        Err(failed("Xvfb", cause))
+    }
+
+    /// The inner error is the log of a server that exited.
+    fn try_server(&mut self, display: &str, config: &DesktopConfig) -> io::Result<Result<(), String>> {
+        let mut log = tempfile::tempfile()?;
+        let mut command = config.environment.command("Xvfb");
+        command.args([
+            display,
+            "-screen",
+            "0",
+            &format!("{}x24", config.screen),
+            "-nolisten",
+            "tcp",
+            "-noreset",
+            "-displayfd",
+            "1",
+        ]);
+        command.arg("-auth").arg(&config.authority).stderr(log.try_clone()?);
+        if self.spawn_until_ready(command)? {
+            return Ok(Ok(()));
+        }
+        if let Some(mut server) = self.0.pop() {
+            _ = server.wait();
+        }
+        let mut cause = String::new();
+        log.rewind()?;
+        log.take(2000).read_to_string(&mut cause)?;
+        Ok(Err(cause))
+    }
+
+    /// Waits for the program's first line of output. Returns `false` if the program exits without one.
+    fn spawn_until_ready(&mut self, mut command: Command) -> io::Result<bool> {
+        let (reader, writer) = io::pipe()?;
+        let mut output = BufReader::new(reader);
+        self.spawn(command.stdout(writer))?;
+        drop(command);
+        let is_ready = output.read_line(&mut String::new())? > 0;
+        // Keep draining the pipe: the program's children inherit it, and would die writing to a closed pipe.
+        thread::Builder::new().name("fw-desktop".into()).spawn(move || io::copy(&mut output, &mut io::sink()))?;
+        Ok(is_ready)
+    }
+
+    fn spawn(&mut self, command: &mut Command) -> io::Result<()> {
+        // A separate process group spares the program the terminal's Ctrl-C until the viewers have been told.
+        self.0.push(framewire_sys::terminate_on_thread_exit(command).process_group(0).stdin(Stdio::null()).spawn()?);
+        Ok(())
+    }
+}
+
+impl Drop for DesktopProcesses {
+    fn drop(&mut self) {
+        for mut child in self.0.drain(..).rev() {
+            let group = Pid::from_child(&child);
+            let deadline = Instant::now() + EXIT_TIMEOUT;
+            _ = kill_process_group(group, Signal::TERM);
+            while matches!(child.try_wait(), Ok(None)) {
+                if Instant::now() > deadline {
+                    _ = kill_process_group(group, Signal::KILL);
+                }
+                thread::sleep(Duration::from_millis(5));
+            }
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! A connection to the X server, with a wait for events that another thread can interrupt.
+
+use std::{
+    fmt::Display,
+    os::fd::OwnedFd,
+    sync::Arc,
+    task::{Wake, Waker},
+    time::Duration,
+};
+
+use rustix::event::{EventfdFlags, PollFd, PollFlags, Timespec, eventfd, poll};
+use x11rb::{
+    connection::{Connection, RequestConnection},
+    errors::{ConnectError, ConnectionError, ReplyError, ReplyOrIdError},
+    protocol::xproto::{Screen, Window},
+    reexports::x11rb_protocol::parse_display::ConnectAddress,
+    rust_connection::{DefaultStream, RustConnection},
+};
+
+use crate::Error;
+
+pub(super) const AUTH_PROTOCOL: &[u8] = b"MIT-MAGIC-COOKIE-1";
+
+/// Where an X server listens, and how to authenticate.
+#[derive(Clone, Debug)]
+pub(super) struct Endpoint {
+    pub(super) display: String,
+    /// Without a cookie, the user's Xauthority file is consulted.
+    pub(super) cookie: Option<[u8; 16]>,
+}
+
+pub(super) fn server_lost(cause: impl Display) -> Error {
+    Error::new(format!("The X server stopped answering: {cause}."), "Start it again; sharing then resumes by itself.")
+}
+
+macro_rules! impl_from_error {
+    ($($error:ty),*) => {$(
+        impl From<$error> for Error {
+            fn from(error: $error) -> Self {
+                server_lost(error)
+            }
+        }
+    )*};
+}
+impl_from_error!(ConnectionError, ReplyError, ReplyOrIdError);
+
+struct EventFdWaker(OwnedFd);
+
+impl Wake for EventFdWaker {
+    fn wake(self: Arc<Self>) {
+        // The write fails only if the eventfd is already signalled.
+        _ = rustix::io::write(&self.0, &1u64.to_ne_bytes());
+    }
+}
+
+pub(super) struct Server {
+    pub(super) connection: RustConnection,
+    screen: usize,
+    waker: Arc<EventFdWaker>,
+}
+
+impl Server {
+    pub(super) fn connect(endpoint: &Endpoint) -> Result<Self, Error> {
+        let connected = match endpoint.cookie {
+            None => RustConnection::connect(Some(&endpoint.display)),
+            Some(cookie) => connect_with_cookie(&endpoint.display, cookie),
+        };
+        let (connection, screen) = connected.map_err(|error| {
+            let hint = match error {
+                ConnectError::SetupFailed(_) | ConnectError::SetupAuthenticate(_) => {
+                    "Run framewire as the user who is logged in there, or set XAUTHORITY to that user's file."
+                }
+                _ => "Check DISPLAY, or share a desktop of its own with `--source virtual`.",
+            };
+            let cause = error.to_string();
+            Error::new(format!("X11 display {} cannot be opened: {}.", endpoint.display, cause.trim_end()), hint)
+        })?;
+        let waker = EventFdWaker(eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK).map_err(server_lost)?);
+        Ok(Self { connection, screen, waker: Arc::new(waker) })
+    }
+
+    pub(super) fn screen(&self) -> &Screen {
+        &self.connection.setup().roots[self.screen]
+    }
+
+    pub(super) fn root(&self) -> Window {
+        self.screen().root
+    }
+
+    pub(super) fn has_extension(&self, extension: &'static str) -> bool {
+        matches!(self.connection.extension_information(extension), Ok(Some(_)))
+    }
+
+    pub(super) fn waker(&self) -> Waker {
+        self.waker.clone().into()
+    }
+
+    /// Sleeps until the server sends something, the waker is woken or the time is up. Returns whether it was woken.
+    /// Events that have already been read from the socket do not end the sleep, so handle those first.
+    pub(super) fn sleep(&self, timeout: Option<Duration>) -> Result<bool, Error> {
+        let mut fds = [PollFd::new(self.connection.stream(), PollFlags::IN), PollFd::new(&self.waker.0, PollFlags::IN)];
+        match poll(&mut fds, timeout.and_then(|timeout| Timespec::try_from(timeout).ok()).as_ref()) {
+            Ok(_) | Err(rustix::io::Errno::INTR) => {}
+            Err(error) => return Err(server_lost(error)),
+        }
+        Ok(!fds[1].revents().is_empty() && rustix::io::read(&self.waker.0, &mut [0; 8]).is_ok())
+    }
+}
+
+fn connect_with_cookie(display: &str, cookie: [u8; 16]) -> Result<(RustConnection, usize), ConnectError> {
+    let socket = format!("/tmp/.X11-unix/X{}", display.trim_start_matches(':'));
+    let (stream, _) = DefaultStream::connect(&ConnectAddress::Socket(socket))?;
+    Ok((RustConnection::connect_to_stream_with_auth_info(stream, 0, AUTH_PROTOCOL.into(), cookie.into())?, 0))
+}

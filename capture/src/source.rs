@@ -1,0 +1,54 @@
+//! The traits that a capture backend implements.
+
+use std::{task::Waker, time::Duration};
+
+use framewire_codec::{Rect, View};
+
+use crate::{Change, Error, Monitor, input::Injector};
+
+/// A desktop. After an observer, capture or injector fails, the engine may ask the source for a new one.
+pub trait Source: Send + Sync {
+    /// A name to show to users, such as "X11 display :0".
+    fn description(&self) -> String;
+
+    fn observe(&self) -> Result<Box<dyn Observer>, Error>;
+
+    fn capture(&self, monitor: &Monitor) -> Result<Box<dyn Capture>, Error>;
+
+    fn injector(&self) -> Result<Box<dyn Injector>, Error> {
+        Err(Error::no_input())
+    }
+}
+
+/// Reports changes to the monitors and the cursor.
+pub trait Observer: Send {
+    /// The waker interrupts the current or next call of `next`, from any thread.
+    fn waker(&self) -> Waker;
+
+    /// Switches cursor reports on or off. The reports start with the current position and shape.
+    fn follow_pointer(&mut self, on: bool) -> Result<(), Error>;
+
+    /// Waits for a change, or returns `None` if woken. The first change is the list of monitors.
+    fn next(&mut self) -> Result<Option<Change>, Error>;
+}
+
+/// Captures one monitor's pixels. A capture stays on the thread that created it.
+pub trait Capture {
+    /// The waker interrupts the current or next call of `wait`, from any thread.
+    fn waker(&self) -> Waker;
+
+    /// Waits for damage, a wake or the timeout, and returns whether there is damage. At first, everything is damaged.
+    fn wait(&mut self, timeout: Option<Duration>) -> Result<bool, Error>;
+
+    /// Makes sure that the next `grab` sees everything painted before this call.
+    fn catch_up(&mut self) -> Result<(), Error>;
+
+    /// Marks everything as damaged, in case the system missed a change.
+    fn refresh(&mut self);
+
+    /// Brings `picture` up to date, and appends what may have changed in it to `damage`.
+    fn grab(&mut self, damage: &mut Vec<Rect>) -> Result<(), Error>;
+
+    /// The monitor's pixels as of the last `grab`, without the cursor.
+    fn picture(&self) -> View<'_>;
+}

@@ -1,0 +1,15 @@
+//! Portable building blocks for backends.
+//!
+//! | If the system | Use |
+//! |---|---|
+//! | pushes frames from its own thread | [`push`] |
+//! | needs one long-lived session for monitors, cursor and frames | [`session`] |
+//! | reports monitors and the cursor only when asked | [`polling`] |
+//! | lays monitors out in logical points | [`arrangement`] |
+
+pub mod arrangement;
+pub mod cursor;
+pub mod damage;
+pub mod polling;
+pub mod push;
+pub mod session;

@@ -1,0 +1,90 @@
+//! The results of commands by request id, so that a command which is sent again does not run again.
+
+use std::{
+    collections::VecDeque,
+    time::{Duration, SystemTime},
+};
+
+use bytes::Bytes;
+use framewire_protocol::{Step, TaskReport};
+
+use super::result::TaskResult;
+use crate::Problem;
+
+const MAX_REQUESTS: usize = 1024;
+/// The output that is kept, of the latest commands. Earlier ones keep only their report.
+const MAX_OUTPUT_BYTES: usize = 8 << 20;
+/// Counted from a command's end, on the wall clock, which also runs while the machine sleeps.
+const LIFETIME: Duration = Duration::from_secs(3600);
+
+struct CachedRun {
+    /// Each client has ids of its own.
+    client: String,
+    request_id: String,
+    command: String,
+    result: TaskResult,
+    ended_at: SystemTime,
+}
+
+#[derive(Default)]
+pub(super) struct ResultCache(VecDeque<CachedRun>);
+
+impl ResultCache {
+    pub(super) fn get(&mut self, client: &str, step: &Step, now: SystemTime) -> Option<Result<TaskResult, Problem>> {
+        self.0.retain(|run| now < run.ended_at + LIFETIME);
+        let Step::Run { command, request_id, .. } = step else { return None };
+        let run = self.0.iter().find(|run| run.client == client && run.request_id == *request_id)?;
+        if run.command != *command {
+            let message = "Another command has run under this request's id.";
+            return Some(Err(Problem::invalid(message, "Give each command an id of its own.")));
+        }
+        let report = TaskReport { is_repeat: true, ..run.result.report.clone() };
+        Some(Ok(TaskResult { report, data: run.result.data.clone() }))
+    }
+
+    pub(super) fn insert(&mut self, client: &str, step: &Step, result: &TaskResult, now: SystemTime) {
+        let Step::Run { command, request_id, .. } = step.clone() else { return };
+        if request_id.is_empty() {
+            return;
+        }
+        self.0.push_front(CachedRun {
+            client: client.into(),
+            request_id,
+            command,
+            result: result.clone(),
+            ended_at: now,
+        });
+        self.0.truncate(MAX_REQUESTS);
+        let mut total = 0;
+        for CachedRun { result, .. } in &mut self.0 {
+            total += result.data.len();
+            if total > MAX_OUTPUT_BYTES && !result.data.is_empty() {
+                result.data = Bytes::new();
+                result.report.errors_length = 0;
+                result.report.is_cut = true;
+            }
+        }
+    }
+
+    pub(super) fn rename_client(&mut self, old: &str, new: &str) {
+        for run in self.0.iter_mut().filter(|run| run.client == old) {
+            run.client = new.into();
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_request_id_is_one_clients_for_an_hour() {
+        let step = Step::Run { command: "date".into(), limit: Duration::from_secs(1), request_id: "1".into() };
+        let start = SystemTime::now();
+        let mut cache = ResultCache::default();
+        cache.insert("a", &step, &TaskResult::default(), start);
+        assert!(cache.get("b", &step, start).is_none());
+        assert!(cache.get("a", &step, start + LIFETIME / 2).unwrap().unwrap().report.is_repeat);
+        assert!(cache.get("a", &step, start + LIFETIME).is_none());
+    }
+}

@@ -1,0 +1,278 @@
+//! What a node shares.
+
+mod custom;
+mod framebuffer;
+mod handle;
+mod injector;
+
+use std::{ffi::OsString, fmt, sync::Arc};
+
+use framewire_capture::{self as capture, Change, Environment};
+
+pub use self::{
+    custom::{Capture, CustomSource},
+    framebuffer::{Framebuffer, PixelFormat},
+    handle::SourceHandle,
+    injector::Injector,
+};
+use crate::{Monitor, Problem, code};
+
+/// A desktop to share. Each kind is behind the cargo feature of its name. Opening one blocks until it is ready.
+#[derive(Clone)]
+pub struct Source {
+    pub(crate) backend: Arc<dyn capture::Source>,
+    environment: Vec<(&'static str, String)>,
+    /// The X display, which need not be this process's own.
+    display: Option<String>,
+    shortcomings: Vec<String>,
+    has_desktop: bool,
+}
+
+fn unavailable(error: capture::Error) -> Problem {
+    Problem::new(code::SOURCE_UNAVAILABLE, error.message, error.hint)
+}
+
+/// Options for a desktop that asks its user for consent, as Wayland's does.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct DesktopOptions {
+    /// Whether the consent is to input too, which a node that allows control needs.
+    pub with_input: bool,
+    /// A file that keeps the consent, so that the user is asked only once.
+    pub consent_file: Option<std::path::PathBuf>,
+}
+
+/// How a virtual desktop is started.
+#[cfg(all(target_os = "linux", feature = "x11"))]
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct VirtualDesktopOptions {
+    /// Side by side; one of 1920x1080 by default.
+    pub monitors: Vec<crate::Size>,
+    /// A program and its arguments. By default a terminal.
+    pub command: Vec<OsString>,
+    /// Variables for its programs, as in [`NodeOptions::environment`](crate::NodeOptions::environment).
+    pub environment: Vec<(OsString, OsString)>,
+}
+
+#[cfg(all(target_os = "linux", feature = "x11"))]
+impl Default for VirtualDesktopOptions {
+    fn default() -> Self {
+        Self { monitors: vec![crate::Size::new(1920, 1080)], command: Vec::new(), environment: Vec::new() }
+    }
+}
+
+fn inherited_environment(variables: &[(OsString, OsString)]) -> Environment {
+    let mut environment = Environment::inherited();
+    environment.extend(variables);
+    environment
+}
+
+/// How a browser is started.
+#[cfg(feature = "browser")]
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct BrowserOptions {
+    /// By default the first Chromium, Chrome or Edge that is found.
+    pub program: Option<std::path::PathBuf>,
+    /// The folder of its cookies and settings. By default a new one, which is deleted afterwards.
+    pub profile: Option<std::path::PathBuf>,
+    /// The size of its pages; 1280x720 by default.
+    pub size: crate::Size,
+    /// Addresses to open, and flags.
+    pub arguments: Vec<OsString>,
+    /// Variables for it, as in [`NodeOptions::environment`](crate::NodeOptions::environment). It also gets the proxy variables.
+    pub environment: Vec<(OsString, OsString)>,
+}
+
+#[cfg(feature = "browser")]
+impl Default for BrowserOptions {
+    fn default() -> Self {
+        Self {
+            program: None,
+            profile: None,
+            size: crate::Size::new(1280, 720),
+            arguments: Vec::new(),
+            environment: Vec::new(),
+        }
+    }
+}
+
+impl Source {
+    /// The desktop that this process runs on. Under Wayland it waits for the user's consent.
+    #[allow(unreachable_code, unused_variables)]
+    pub fn desktop(options: DesktopOptions) -> Result<Self, Problem> {
+        let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
+        #[cfg(all(windows, feature = "windows"))]
+        return Self::windows();
+        #[cfg(all(target_os = "macos", feature = "macos"))]
+        return Self::macos();
+        // XWayland sets DISPLAY too, and shows only its own windows there.
+        if variable("WAYLAND_DISPLAY").is_some() {
+            #[cfg(all(target_os = "linux", feature = "wayland"))]
+            return Self::wayland(options);
+        } else if let Some(display) = variable("DISPLAY") {
+            #[cfg(all(target_os = "linux", feature = "x11"))]
+            return Self::x11(&display);
+        }
+        let hint = "Run it in a graphical session, and build it with that system's cargo feature.";
+        Err(Problem::new(code::SOURCE_UNAVAILABLE, "This process has no desktop that it can capture.", hint))
+    }
+
+    /// An X11 display, such as `:0`.
+    #[cfg(all(target_os = "linux", feature = "x11"))]
+    pub fn x11(display: &str) -> Result<Self, Problem> {
+        let x11 = capture::x11::X11::new(display).map_err(unavailable)?;
+        let missing = x11.missing_extensions().map_err(unavailable)?;
+        let describe = |name| format!("The X server lacks the {name} extension, which its settings can enable.");
+        Ok(Self {
+            shortcomings: missing.iter().map(describe).collect(),
+            display: Some(display.into()),
+            ..Self::new(x11)
+        })
+    }
+
+    /// A new X11 desktop with these monitors side by side, a window manager, and `command` or else a terminal. It stops
+    /// when the last clone of this is dropped.
+    #[cfg(all(target_os = "linux", feature = "x11"))]
+    pub fn virtual_desktop(monitors: &[crate::Size], command: &[OsString]) -> Result<Self, Problem> {
+        Self::virtual_desktop_with(VirtualDesktopOptions {
+            monitors: monitors.into(),
+            command: command.into(),
+            environment: Vec::new(),
+        })
+    }
+
+    /// Like [`Source::virtual_desktop`], with further options.
+    #[cfg(all(target_os = "linux", feature = "x11"))]
+    pub fn virtual_desktop_with(options: VirtualDesktopOptions) -> Result<Self, Problem> {
+        let environment = inherited_environment(&options.environment);
+        let desktop = capture::x11::VirtualDesktop::start(&options.monitors, &options.command, environment)
+            .map_err(unavailable)?;
+        Ok(Self { environment: desktop.environment().into(), ..Self::new(desktop) })
+    }
+
+    /// The Wayland session of this process. It waits for the user's consent.
+    #[cfg(all(target_os = "linux", feature = "wayland"))]
+    pub fn wayland(options: DesktopOptions) -> Result<Self, Problem> {
+        capture::wayland::start(options.consent_file, options.with_input).map(Self::new).map_err(unavailable)
+    }
+
+    /// The Windows desktop of this process.
+    #[cfg(all(windows, feature = "windows"))]
+    pub fn windows() -> Result<Self, Problem> {
+        let desktop = capture::windows::Windows;
+        Ok(Self { shortcomings: desktop.shortcomings(), ..Self::new(desktop) })
+    }
+
+    /// The macOS desktop of this process. Without the user's consent it fails, and names the setting to change.
+    #[cfg(all(target_os = "macos", feature = "macos"))]
+    pub fn macos() -> Result<Self, Problem> {
+        capture::macos::MacOs::new().map(Self::new).map_err(unavailable)
+    }
+
+    /// The active tab of a new browser without a window. It stops when the last clone of this is dropped.
+    #[cfg(feature = "browser")]
+    pub fn browser(options: BrowserOptions) -> Result<Self, Problem> {
+        let BrowserOptions { program, profile, size, arguments, environment } = options;
+        let launch = capture::browser::Launch {
+            program,
+            profile,
+            size,
+            arguments,
+            environment: inherited_environment(&environment),
+        };
+        capture::browser::launch(launch).map(Self::new).map_err(unavailable)
+    }
+
+    /// The active tab of a running Chromium, by its DevTools address: a port, `HOST:PORT`, `http://…` or `ws://…`.
+    #[cfg(feature = "browser")]
+    pub fn browser_at(address: &str) -> Result<Self, Problem> {
+        capture::browser::attach(address).map(Self::new).map_err(unavailable)
+    }
+
+    /// A screen that this program paints. It needs no cargo feature.
+    pub fn framebuffer(screen: &Framebuffer) -> Self {
+        Self::new(framebuffer::FramebufferSource(screen.clone()))
+    }
+
+    /// A capture backend of this program's own, which reports its changes through `handle`. It needs no cargo feature.
+    pub fn custom(source: impl CustomSource + 'static, handle: &SourceHandle) -> Self {
+        Self::new(custom::SourceAdapter { source, handle: handle.clone() })
+    }
+
+    /// No desktop, for a node that serves only its terminal.
+    pub fn none() -> Self {
+        Self { has_desktop: false, ..Self::new(capture::nothing::Nothing) }
+    }
+
+    fn new(backend: impl capture::Source + 'static) -> Self {
+        Self {
+            backend: Arc::new(backend),
+            environment: Vec::new(),
+            display: None,
+            shortcomings: Vec::new(),
+            has_desktop: true,
+        }
+    }
+
+    /// False only for [`Source::none`].
+    #[doc(hidden)]
+    pub fn has_desktop(&self) -> bool {
+        self.has_desktop
+    }
+
+    /// What it is, for people: "X11 display :0".
+    pub fn description(&self) -> String {
+        self.backend.description()
+    }
+
+    /// The variables that a program needs to open a window on a virtual desktop. Empty for other sources.
+    pub fn environment(&self) -> &[(&'static str, String)] {
+        &self.environment
+    }
+
+    /// The environment of the terminal's shell and of commands.
+    pub(crate) fn shell_environment(&self, variables: &[(OsString, OsString)]) -> Environment {
+        let mut environment = inherited_environment(variables);
+        let display = self.display.as_ref().map(|display| ("DISPLAY", display.clone()));
+        for (name, value) in self.environment.iter().chain(&display) {
+            if *name == "DISPLAY" {
+                environment.set_x11_display(value);
+            } else {
+                environment.set(name, value);
+            }
+        }
+        environment
+    }
+
+    /// A sentence for each thing that makes capturing it slower or less complete than it could be.
+    pub fn shortcomings(&self) -> &[String] {
+        &self.shortcomings
+    }
+
+    /// Its monitors at this moment.
+    pub fn monitors(&self) -> Result<Vec<Monitor>, Problem> {
+        let mut observer = self.backend.observe().map_err(unavailable)?;
+        loop {
+            if let Some(Change::Monitors(monitors)) = observer.next().map_err(unavailable)? {
+                return Ok(monitors.iter().zip(0..).map(|(monitor, id)| to_protocol_monitor(id, monitor)).collect());
+            }
+        }
+    }
+}
+
+pub(crate) fn to_protocol_monitor(id: u32, monitor: &capture::Monitor) -> Monitor {
+    let capture::Monitor { ref name, x, y, size, scale, primary } = *monitor;
+    let mut converted = Monitor::new(name, (x, y), (size.width, size.height));
+    converted.id = id;
+    converted.scale = scale;
+    converted.primary = primary;
+    converted
+}
+
+impl fmt::Debug for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Source").field(&self.description()).finish()
+    }
+}

@@ -1,2 +1,0 @@
-mod library;
-mod scribe;

@@ -1,0 +1,18 @@
+//! `relay.db`: the SQLite implementation of the storage traits, and a second copy of the operator's rules.
+
+mod audit;
+mod clock;
+mod database;
+mod rebuild;
+mod recordings;
+pub(crate) mod recovery;
+mod rules;
+mod schema;
+mod usage;
+
+pub(crate) use self::database::Database;
+#[cfg(feature = "cli")]
+pub(crate) use self::{
+    audit::{Filter, Selection},
+    rebuild::DatabaseHealth,
+};

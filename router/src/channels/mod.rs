@@ -1,0 +1,390 @@
+//! Channels: everything beside the picture and control. Messages are forwarded by their envelope, and their content is opaque.
+
+mod channel;
+mod requests;
+mod subscriber;
+
+use std::{collections::BTreeMap, time::Duration};
+
+use framewire_protocol::{
+    AuditEntry, Channel, ChannelData, ChannelId, Delivery, Direction, Envelope, Message, Permissions, Policy, Problem,
+    Rights, Scope, TokenBucket, code, with_headers,
+};
+
+use self::{channel::ChannelState, requests::Requests, subscriber::Packet};
+use crate::{
+    context::{AuditEvent, Context, RECORDER, ViewerId},
+    control::Control,
+    lanes::Lanes,
+    viewers::{Viewer, Viewers},
+};
+
+/// What an audited request counts as against a viewer's input rate.
+const AUDITED_REQUEST_BYTES: usize = 1000;
+/// What the viewers without control may send together, in bytes per second, so that a crowd cannot overrun the node.
+const SHARED_UPSTREAM_RATE: f64 = 256e3;
+/// While the node has not acked this much of the viewers' data, only the holder of control may send more. Otherwise a
+/// node on a slow link would get its input late.
+const MAX_UNACKED_UPSTREAM_BYTES: u64 = 64 << 10;
+const MAX_AUDIT_ENTRIES_PER_MINUTE: usize = 600;
+/// In characters.
+const MAX_AUDIT_ACTION_LENGTH: usize = 64;
+const MAX_AUDIT_DETAIL_LENGTH: usize = 1024;
+
+#[derive(Debug)]
+pub(crate) struct Channels {
+    by_id: BTreeMap<ChannelId, ChannelState>,
+    /// `None` until the node has declared its channels on this connection.
+    declared: Option<Vec<Channel>>,
+    pub(crate) requests: Requests,
+    /// As the node last said.
+    allowed: Permissions,
+    is_paused: bool,
+    shared_upstream_limit: TokenBucket,
+    unacked_upstream_bytes: u64,
+    /// What viewers have not acked of the last declaration's data. They get the next declaration only after that, since
+    /// it could overtake the data and change what its channel numbers mean.
+    stale_bytes: BTreeMap<ViewerId, u64>,
+    audit_limit: TokenBucket,
+    /// Entries beyond that limit, since the last one within it.
+    dropped_audit_entries: u64,
+}
+
+fn unknown_channel() -> Problem {
+    Problem::invalid("The node has no such channel.", "Use one that it has declared.")
+}
+
+impl Channels {
+    pub(crate) fn new() -> Self {
+        let allowed = Permissions::default();
+        let state = |(id, policy): (ChannelId, Policy)| (id, ChannelState::new(id, "", policy, id.is_offered(allowed)));
+        Self {
+            by_id: ChannelId::PREDECLARED.map(state).into(),
+            declared: None,
+            requests: Requests::default(),
+            allowed,
+            is_paused: false,
+            shared_upstream_limit: TokenBucket::new(SHARED_UPSTREAM_RATE, SHARED_UPSTREAM_RATE),
+            unacked_upstream_bytes: 0,
+            stale_bytes: BTreeMap::new(),
+            audit_limit: TokenBucket::per_period(MAX_AUDIT_ENTRIES_PER_MINUTE, Duration::from_secs(60)),
+            dropped_audit_entries: 0,
+        }
+    }
+
+    fn declaration(&self, index: u32) -> Option<&Channel> {
+        self.declared.as_ref()?.get(index as usize)
+    }
+
+    /// An error ends the node's connection.
+    pub(crate) fn declare(
+        &mut self,
+        channels: Vec<Channel>,
+        viewers: &Viewers,
+        cx: &mut Context,
+    ) -> Result<(), Problem> {
+        if self.declared.is_some() {
+            return Err(Problem::violation("it declared its channels twice"));
+        }
+        Channel::check_list(&channels)
+            .map_err(|problem| Problem::violation(problem.message().trim_end_matches('.')))?;
+        for (channel, index) in channels.iter().zip(0..) {
+            let id = ChannelId::Declared(index);
+            self.by_id
+                .insert(id, ChannelState::new(id, &channel.name, Policy::declared(channel.delivery), !self.is_paused));
+        }
+        self.declared = Some(channels);
+        for viewer in viewers.ids() {
+            self.send_declaration(viewer, cx);
+        }
+        Ok(())
+    }
+
+    /// The recorder is also subscribed to the recorded channels.
+    pub(crate) fn send_declaration(&mut self, viewer: ViewerId, cx: &mut Context) {
+        if self.stale_bytes.contains_key(&viewer) {
+            return;
+        }
+        let Some(channels) = self.declared.clone().filter(|channels| !channels.is_empty()) else { return };
+        let is_recorded = |channel: &Channel| channel.is_recorded && channel.scope.is_some();
+        let recorded: Vec<u32> =
+            (0..).zip(&channels).filter_map(|(index, channel)| is_recorded(channel).then_some(index)).collect();
+        cx.send(viewer, Message::Channels { channels });
+        if viewer == RECORDER {
+            for index in recorded {
+                self.subscribe(ChannelId::Declared(index), RECORDER, Rights::ALL, cx);
+            }
+        }
+    }
+
+    /// Without a check: each message is still held to its own scope.
+    pub(crate) fn subscribe(&mut self, id: ChannelId, viewer: ViewerId, rights: Rights, cx: &mut Context) {
+        if let Some(channel) = self.by_id.get_mut(&id) {
+            channel.subscribe(viewer, rights, 0, self.allowed, cx);
+        }
+    }
+
+    pub(crate) fn unsubscribe(&mut self, id: ChannelId, viewer: ViewerId) {
+        if let Some(channel) = self.by_id.get_mut(&id) {
+            channel.unsubscribe(viewer);
+        }
+    }
+
+    /// Takes a viewer's own request to subscribe.
+    pub(crate) fn on_subscribe(
+        &mut self,
+        id: ChannelId,
+        viewer: &Viewer,
+        history: u64,
+        cx: &mut Context,
+    ) -> Result<(), Problem> {
+        let scope = match id {
+            // The subscription was meant for the last declaration, and the viewer renews it with the next.
+            ChannelId::Declared(_) if self.stale_bytes.contains_key(&viewer.who.id) => return Ok(()),
+            ChannelId::Declared(index) => self.declaration(index).ok_or_else(unknown_channel)?.scope,
+            _ => Some(Scope::Terminal),
+        };
+        self.check_scope(scope, viewer)?;
+        if let Some(channel) = self.by_id.get_mut(&id) {
+            channel.subscribe(viewer.who.id, viewer.access.rights, history, self.allowed, cx);
+        }
+        Ok(())
+    }
+
+    fn check_scope(&self, scope: Option<Scope>, viewer: &Viewer) -> Result<(), Problem> {
+        match scope {
+            Some(scope) if viewer.who.id == RECORDER || viewer.access.rights.covers(scope, self.allowed) => Ok(()),
+            Some(scope) => Err(scope.missing()),
+            None => Err(Problem::new(
+                code::NOT_ALLOWED,
+                "The relay does not know this channel's scope.",
+                "Update the relay.",
+            )),
+        }
+    }
+
+    /// Whether a viewer has asked for any channel, which counts as watching.
+    pub(crate) fn has_subscription(&self, viewer: ViewerId) -> bool {
+        self.by_id.values().any(|channel| channel.policy.is_acked && channel.subscribers.contains_key(&viewer))
+    }
+
+    pub(crate) fn remove_viewer(&mut self, viewer: ViewerId, cx: &mut Context) {
+        self.requests.end(viewer, None, "stopped".into(), cx);
+        self.stale_bytes.remove(&viewer);
+        for channel in self.by_id.values_mut() {
+            channel.remove_viewer(viewer);
+        }
+    }
+
+    /// Takes a ChannelData of the node's. An error ends the node's connection.
+    pub(crate) fn on_node_data(
+        &mut self,
+        mut data: ChannelData,
+        lanes: &mut Lanes,
+        cx: &mut Context,
+    ) -> Result<(), Problem> {
+        let channel =
+            self.declaration(data.channel).ok_or_else(|| Problem::violation("it sent on an undeclared channel"))?;
+        let is_forwarded = matches!(channel.direction, Direction::ToViewers | Direction::Both)
+            && channel.delivery != Delivery::Unknown;
+        let snapshot_flags = ChannelData::SNAPSHOT_START | ChannelData::SNAPSHOT | ChannelData::SNAPSHOT_END;
+        // A message that was superseded in the outbox would never be acked.
+        data.flags = data.flags & snapshot_flags | ChannelData::flags_for(channel) & !ChannelData::SUPERSEDES;
+        let envelope = Envelope::declared(&data, channel.scope.filter(|_| is_forwarded));
+        data.viewer = 0;
+        self.publish(envelope, Message::ChannelData { message: data }, lanes, cx)
+    }
+
+    /// An error ends the node's connection.
+    pub(crate) fn publish(
+        &mut self,
+        envelope: Envelope,
+        mut message: Message,
+        lanes: &mut Lanes,
+        cx: &mut Context,
+    ) -> Result<(), Problem> {
+        if let Some(request) = envelope.request {
+            if self.requests.end(envelope.recipient, Some(request), message.reply_reason(), cx) {
+                lanes.charge(envelope.recipient, with_headers(envelope.weight), cx.now);
+                message.set_viewer(0);
+                cx.send(envelope.recipient, message);
+            }
+        } else if let Some(channel) = self.by_id.get_mut(&envelope.channel) {
+            channel.publish(Packet { envelope, message }, self.allowed, lanes, cx)?;
+            channel.poll(lanes, cx);
+        }
+        Ok(())
+    }
+
+    pub(crate) fn on_ack(&mut self, id: ChannelId, viewer: ViewerId, bytes: u64, lanes: &mut Lanes, cx: &mut Context) {
+        if let (ChannelId::Declared(_), Some(stale_bytes)) = (id, self.stale_bytes.get_mut(&viewer)) {
+            *stale_bytes = stale_bytes.saturating_sub(bytes);
+            if *stale_bytes == 0 {
+                self.stale_bytes.remove(&viewer);
+                self.send_declaration(viewer, cx);
+            }
+        } else if let Some(channel) = self.by_id.get_mut(&id) {
+            channel.on_ack(viewer, bytes, lanes, cx);
+        }
+    }
+
+    pub(crate) fn on_node_ack(&mut self, bytes: u64) {
+        self.unacked_upstream_bytes = self.unacked_upstream_bytes.saturating_sub(bytes);
+    }
+
+    /// Takes a ChannelData of a viewer's.
+    pub(crate) fn on_viewer_data(
+        &mut self,
+        viewer: &Viewer,
+        data: ChannelData,
+        control: &mut Control,
+        cx: &mut Context,
+    ) -> Result<(), Problem> {
+        let id = viewer.who.id;
+        if self.stale_bytes.contains_key(&id) {
+            return Err(unknown_channel());
+        }
+        let channel = self.declaration(data.channel).ok_or_else(unknown_channel)?;
+        if !matches!(channel.direction, Direction::ToNode | Direction::Both) {
+            let message = format!("Only the node sends on the channel {}.", channel.name);
+            return Err(Problem::new(code::NOT_ALLOWED, message, "Use another channel."));
+        }
+        self.check_scope(channel.scope, viewer)?;
+        if channel.needs_control {
+            control.check_holder(id)?;
+        }
+        control.charge_input(id, data.data.len(), cx.now)?;
+        if !control.is_held_by(id) && self.unacked_upstream_bytes >= MAX_UNACKED_UPSTREAM_BYTES {
+            return Err(Problem::new(
+                code::INPUT_BUSY,
+                "The node's link is behind with the viewers' messages.",
+                "Send it again later.",
+            ));
+        }
+        if !control.is_held_by(id) && !self.shared_upstream_limit.try_take(with_headers(data.weight()) as f64, cx.now) {
+            return Err(Problem::new(
+                code::RATE_LIMITED,
+                "The viewers together send too much to the node.",
+                "Send it again later.",
+            ));
+        }
+        self.unacked_upstream_bytes += data.weight();
+        cx.send_to_node(Message::ChannelData { message: ChannelData { viewer: id, flags: 0, ..data } });
+        Ok(())
+    }
+
+    /// Takes a viewer's message that the node is to answer. The viewer has passed [`Control::check_eligible`].
+    pub(crate) fn on_request(
+        &mut self,
+        viewer: &Viewer,
+        mut message: Message,
+        control: &mut Control,
+        cx: &mut Context,
+    ) -> Result<(), Problem> {
+        let id = viewer.who.id;
+        let Some(request) = message.request() else { return Ok(()) };
+        message.check_request(control.permissions_of(viewer))?;
+        if request.needs_control {
+            control.check_holder(id)?;
+        }
+        self.requests.check_idle(id)?;
+        if request.audit.is_some() {
+            control.charge_input(id, AUDITED_REQUEST_BYTES, cx.now)?;
+        }
+        self.requests.begin(id, request, cx);
+        message.set_viewer(id);
+        cx.send_to_node(message);
+        Ok(())
+    }
+
+    /// Takes a ChannelAudit of the node's. An error ends the node's connection.
+    pub(crate) fn on_audit(
+        &mut self,
+        index: u32,
+        viewer: ViewerId,
+        action: &str,
+        detail: &str,
+        cx: &mut Context,
+    ) -> Result<(), Problem> {
+        let channel = self.declaration(index).ok_or_else(|| Problem::violation("it audited an undeclared channel"))?;
+        let name = channel.name.clone();
+        let entry = |action: &str, detail: &str| {
+            let reason = format!("{name}:{action:.MAX_AUDIT_ACTION_LENGTH$}");
+            AuditEvent::Channel(AuditEntry {
+                event: "channel",
+                reason,
+                detail: format!("{detail:.MAX_AUDIT_DETAIL_LENGTH$}"),
+            })
+        };
+        if !self.audit_limit.try_take(1.0, cx.now) {
+            self.dropped_audit_entries += 1;
+            return Ok(());
+        }
+        if self.dropped_audit_entries > 0 {
+            cx.audit(viewer, entry("dropped", &std::mem::take(&mut self.dropped_audit_entries).to_string()));
+        }
+        cx.audit(viewer, entry(action, detail));
+        Ok(())
+    }
+
+    pub(crate) fn set_allowed(&mut self, allowed: Permissions) {
+        self.allowed = allowed;
+        for (id, channel) in &mut self.by_id {
+            channel.is_enabled = !self.is_paused && id.is_offered(allowed);
+        }
+    }
+
+    pub(crate) fn set_paused(&mut self, is_paused: bool) {
+        self.is_paused = is_paused;
+        self.set_allowed(self.allowed);
+        if is_paused {
+            for channel in self.by_id.values_mut() {
+                channel.restart_subscribers();
+            }
+        }
+    }
+
+    /// Gives every subscriber the retained messages, as after a pause.
+    pub(crate) fn replay_all(&mut self, cx: &mut Context) {
+        for channel in self.by_id.values_mut() {
+            for viewer in channel.subscribers.keys().copied().collect::<Vec<_>>() {
+                channel.replay_to(viewer, self.allowed, cx);
+            }
+        }
+    }
+
+    /// Subscriptions to predeclared channels outlast the node.
+    pub(crate) fn on_node_left(&mut self, viewers: &Viewers, lanes: &mut Lanes, cx: &mut Context) {
+        self.unacked_upstream_bytes = 0;
+        for (_, channel) in self.by_id.extract_if(.., |id, _| matches!(id, ChannelId::Declared(_))) {
+            for (viewer, bytes) in channel.unacked_bytes() {
+                *self.stale_bytes.entry(viewer).or_default() += bytes;
+            }
+        }
+        if self.declared.take().is_some_and(|channels| !channels.is_empty()) {
+            viewers.broadcast(&Message::Channels { channels: Vec::new() }, cx);
+        }
+        for channel in self.by_id.values_mut() {
+            if let Some(last) = channel.retained.back()
+                && let Some(message) = last.message.after_node_left()
+            {
+                // Only a snapshot can fail, and a retained message is none.
+                _ = channel.publish(Packet { envelope: last.envelope, message }, self.allowed, lanes, cx);
+            }
+            channel.on_node_left();
+        }
+        self.set_allowed(Permissions::default());
+    }
+
+    /// Sends what has become due.
+    pub(crate) fn poll(&mut self, lanes: &mut Lanes, cx: &mut Context) {
+        for channel in self.by_id.values_mut() {
+            channel.poll(lanes, cx);
+        }
+    }
+
+    #[cfg(test)]
+    pub(crate) fn waiting_bytes(&self, id: ChannelId, viewer: ViewerId) -> u64 {
+        self.by_id[&id].subscribers[&viewer].queue.waiting_bytes()
+    }
+}

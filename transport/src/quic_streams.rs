@@ -1,0 +1,100 @@
+//! Writes and reads messages on the two streams of a QUIC connection.
+
+use std::time::Duration;
+
+use bytes::BytesMut;
+use framewire_protocol::{Deframer, Message, Problem, Stream, append_head, code};
+use tokio::{task::coop::consume_budget, time::timeout};
+use web_transport_quinn::{RecvStream, SendStream, Session};
+
+use crate::{Sender, timeouts::CLOSE_TIMEOUT};
+
+pub(crate) fn enlarge_receive_window(connection: &quinn::Connection) {
+    connection.set_receive_window((8u32 << 20).into());
+}
+
+pub(crate) async fn close(session: &Session, problem: &Problem) {
+    session.close(problem.close_code().into(), problem.code().as_bytes());
+    _ = timeout(CLOSE_TIMEOUT, session.closed()).await;
+    // The packet that says so leaves from another task, and the process may be about to exit.
+    tokio::time::sleep(Duration::from_millis(2)).await;
+}
+
+/// Starts the writer task.
+pub(crate) fn start(session: Session, streams: [(SendStream, RecvStream); 2]) -> (Sender, Inbox) {
+    let [(control, control_in), (pictures, pictures_in)] = streams;
+    _ = control.set_priority(1);
+    let sender = Sender::new(false);
+    _ = sender.meter().quic.set(quinn::Connection::clone(&session));
+    let outbox = sender.clone();
+    sender.spawn_writer(async move {
+        let pictures = async {
+            write(pictures, &outbox, Stream::Pictures).await;
+            std::future::pending::<()>().await;
+        };
+        let control = async {
+            let mut stream = write(control, &outbox, Stream::Control).await?;
+            stream.finish().ok()?;
+            stream.stopped().await.ok()
+        };
+        tokio::select! {
+            biased;
+            _ = control => {}
+            () = pictures => {}
+            () = outbox.close_timed_out() => {}
+        }
+        // The peer's reason may still be unread, and the reader will find the end after it.
+        if quinn::Connection::close_reason(&session).is_some() {
+            return;
+        }
+        outbox.shut_down(Problem::lost("it was closed"), false);
+        close(&session, &outbox.closed().await).await;
+    });
+    let inbox =
+        Inbox { streams: [control_in, pictures_in].map(|stream| (stream, Deframer::default())), pictures_ended: false };
+    (sender, inbox)
+}
+
+/// Returns the stream once the outbox has closed, unless it broke.
+async fn write(mut stream: SendStream, outbox: &Sender, which: Stream) -> Option<SendStream> {
+    let mut head = BytesMut::new();
+    while let Some(message) = outbox.next(which).await {
+        let data = append_head(&message, &mut head);
+        stream.write_all_chunks(&mut [head.split().freeze(), data]).await.ok()?;
+    }
+    Some(stream)
+}
+
+pub(crate) struct Inbox {
+    streams: [(RecvStream, Deframer); 2],
+    pictures_ended: bool,
+}
+
+impl Inbox {
+    pub(crate) async fn receive(&mut self, max_length: usize) -> Result<Message, Problem> {
+        let [control, pictures] = &mut self.streams;
+        loop {
+            tokio::select! {
+                biased;
+                message = read(control, max_length) => return message,
+                message = read(pictures, max_length), if !self.pictures_ended => match message {
+                    // The reason comes on the control stream.
+                    Err(problem) if problem.code() == code::CONNECTION_LOST => self.pictures_ended = true,
+                    message => return message,
+                },
+            }
+        }
+    }
+}
+
+async fn read((stream, deframer): &mut (RecvStream, Deframer), max_length: usize) -> Result<Message, Problem> {
+    loop {
+        // A peer that floods must not starve the other tasks.
+        consume_budget().await;
+        if let Some(message) = deframer.pop_within(max_length)? {
+            return Ok(message);
+        }
+        let chunk = stream.read_chunk(usize::MAX, true).await.map_err(Problem::lost)?;
+        deframer.push(&chunk.ok_or_else(|| Problem::lost("it was closed"))?.bytes);
+    }
+}

@@ -1,0 +1,74 @@
+import type { Participant } from "../control.ts";
+import { ALL_ID } from "../monitors.ts";
+import type { ViewState } from "../state.ts";
+
+export const UNKNOWN = "–";
+
+/** What is being watched and how, or why nothing is. */
+export function statusText(state: ViewState, isTerminalAlone: boolean): string {
+  const { node, monitor, problem } = state;
+  if (isTerminalAlone && (!problem || problem.code === "no_monitors"))
+    return `The terminal of ${node}, over ${state.transport}.`;
+  switch (state.phase) {
+    case "asleep":
+    case "connecting":
+      return `Connecting to ${node}…`;
+    case "waiting":
+      return problem?.message || `Waiting for a picture from ${node}…`;
+    case "reconnecting":
+      return `${problem?.message ?? ""} Trying again…`.trimStart();
+    case "failed":
+      return problem?.message || "This link does not work.";
+    case "live": {
+      const name = monitor?.id === ALL_ID ? "all monitors" : monitor?.name;
+      const what = state.monitors.length > 1 ? `${name} of ${node}` : node;
+      const size = monitor ? ` (${monitor.width} × ${monitor.height})` : "";
+      const missing = state.missingMonitor ? ` It has no monitor named ${state.missingMonitor}.` : "";
+      return `Watching ${what}${size} over ${state.transport}.${missing}`;
+    }
+  }
+}
+
+export function holderText({ name, role }: Pick<Participant, "name" | "role">): string {
+  return role === "agent" ? `${name} is driving.` : `${name} has control.`;
+}
+
+function formatNumber(value: number): string {
+  return value > 0 && value < 9.95 ? value.toFixed(1) : value.toFixed(0);
+}
+
+export function formatFrameRate(perSecond: number): string {
+  return `${formatNumber(perSecond)} fps`;
+}
+
+export function formatBandwidth(bytesPerSecond: number): string {
+  const kilobits = (bytesPerSecond * 8) / 1000;
+  return kilobits < 999.5 ? `${formatNumber(kilobits)} kbit/s` : `${formatNumber(kilobits / 1000)} Mbit/s`;
+}
+
+export function formatAge(seconds: number): string {
+  const units = [
+    ["day", 86_400],
+    ["hour", 3600],
+    ["minute", 60],
+  ] as const;
+  const [unit, length] = units.find(([, each]) => seconds >= each) ?? ["second", 1];
+  return new Intl.RelativeTimeFormat("en").format(-Math.floor(seconds / length), unit);
+}
+
+export function formatDuration(milliseconds: number | null): string {
+  return milliseconds === null ? UNKNOWN : `${formatNumber(milliseconds)} ms`;
+}
+
+/** Such as 0:07 or 1:02:03. */
+export function formatTime(milliseconds: number): string {
+  const seconds = Math.floor(Math.max(0, milliseconds) / 1000);
+  const hours = Math.floor(seconds / 3600);
+  const minutes = Math.floor(seconds / 60) % 60;
+  const padded = (value: number) => String(value).padStart(2, "0");
+  return `${hours > 0 ? `${hours}:${padded(minutes)}` : minutes}:${padded(seconds % 60)}`;
+}
+
+export function formatBytes(bytes: number): string {
+  return bytes < 999_500 ? `${formatNumber(bytes / 1000)} kB` : `${formatNumber(bytes / 1e6)} MB`;
+}

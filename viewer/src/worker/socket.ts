@@ -1,0 +1,27 @@
+import type { Link } from "../link.ts";
+import type { Bytes } from "../wire/bytes.ts";
+
+export const CONTROL = 0;
+export const PICTURES = 1;
+export type Stream = typeof CONTROL | typeof PICTURES;
+
+/** A WebSocket or WebTransport connection to the relay. Carries bytes, and knows nothing of messages. */
+export interface Socket {
+  /** Sends on the control stream. Only after `opened`. */
+  send(bytes: Bytes): void;
+  close(): void;
+}
+
+/** No callback runs before the socket has been returned. Callbacks may still run after `close`. */
+export interface SocketEvents {
+  opened(): void;
+  data(stream: Stream, chunk: Bytes): void;
+  /** `code` is 0 if the relay gave none. */
+  closed(code: number, reason: string): void;
+}
+
+export interface Dialer {
+  webSocket(link: Link, events: SocketEvents): Socket;
+  /** Fetches the port and certificate hashes. Rejects with the reason if WebTransport is unavailable. */
+  webTransport(link: Link): Promise<(events: SocketEvents) => Socket>;
+}
