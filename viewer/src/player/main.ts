@@ -28,6 +28,7 @@ let timer: ReturnType<typeof setTimeout> | undefined;
 let generation = 0;
 /** A recording picked from the list plays as soon as it is open. */
 let shouldAutoplay = false;
+let pickedUrl: string | undefined;
 
 function close(reason: Problem): void {
   current = null;
@@ -106,9 +107,12 @@ setUpMonitorMenu(
 byId("recordings").addEventListener("click", ({ target, ctrlKey, metaKey }) => {
   const anchor = ctrlKey || metaKey ? null : (target as Element).closest("a");
   if (anchor?.href === location.href) player.updateSettings({ isPlaying: true });
-  else shouldAutoplay = anchor !== null;
+  else pickedUrl = anchor?.href;
 });
 window.addEventListener("hashchange", () => {
+  // Not set at the click: a response for the previous recording could arrive in between, and use it up.
+  shouldAutoplay = pickedUrl === location.href;
+  pickedUrl = undefined;
   current = null;
   void load();
 });
