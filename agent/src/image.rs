@@ -1,7 +1,9 @@
 //! Scaling and encoding of screenshots, and the difference between two pictures.
 
 use fast_image_resize::{
-    FilterType, PixelType, ResizeAlg, ResizeOptions, Resizer,
+    FilterType,
+    PixelType::U8x4,
+    ResizeAlg, ResizeOptions, Resizer,
     images::{Image, ImageRef},
 };
 use framewire_engine::{Picture, Rect, Size, View, render::fit_within, write_png};
@@ -15,6 +17,14 @@ const MAX_CHANGED_RECTS: usize = 32;
 const DEFAULT_SIZE: Size = Size::new(1280, 768);
 /// In base64 this is a megabyte, the most that some hosts take in a result.
 const MAX_PNG_BYTES: usize = 750_000;
+
+/// A PNG's length is estimated from one band of this many rows in every `SAMPLE_STEP`.
+const BAND_HEIGHT: u32 = 4;
+const SAMPLE_STEP: usize = 13;
+/// The bytes per pixel change with the scale, which a second estimate corrects.
+const SAMPLE_ROUNDS: usize = 2;
+/// The share of `MAX_PNG_BYTES` that an estimate aims at, which leaves room for its error.
+const TARGET_FILL: f64 = 0.93;
 
 type EncodeError = Box<dyn std::error::Error + Send + Sync>;
 
@@ -46,15 +56,32 @@ pub(crate) struct Png {
 
 /// Encodes `view`, shrunk as far as the limit requires.
 pub(crate) fn encode_within(view: View<'_>, limit: SizeLimit) -> Result<Png, EncodeError> {
+    // The resizer needs contiguous rows, which a cropped view lacks.
+    let contiguous = (view.raw().1 != view.size().width as usize).then(|| copy(view));
+    let view = contiguous.as_ref().map_or(view, Picture::view);
     let mut size = fit_within(view.size(), limit.size());
+    if !limit.caps_bytes() {
+        return Ok(Png { size, bytes: encode(view, size, 1)? });
+    }
+    let largest = size;
+    let rescale = |size: Size, fill: f64| {
+        let scale = |length: u32| ((f64::from(length) * (TARGET_FILL / fill).sqrt()) as u32).max(1);
+        fit_within(view.size(), Size::new(scale(size.width).min(largest.width), scale(size.height).min(largest.height)))
+    };
+    // Samples find the size, so that the whole image is usually encoded only once.
+    for _ in 0..SAMPLE_ROUNDS {
+        let fill = (encode(view, size, SAMPLE_STEP)?.len() * SAMPLE_STEP) as f64 / MAX_PNG_BYTES as f64;
+        size = rescale(size, fill);
+        if size == largest {
+            break;
+        }
+    }
     loop {
-        let bytes = encode(view, size)?;
-        if bytes.len() <= MAX_PNG_BYTES || !limit.caps_bytes() {
+        let bytes = encode(view, size, 1)?;
+        if bytes.len() <= MAX_PNG_BYTES {
             return Ok(Png { size, bytes });
         }
-        let scale = 0.97 * (MAX_PNG_BYTES as f64 / bytes.len() as f64).sqrt();
-        let shrink = |length: u32| ((f64::from(length) * scale) as u32).max(1);
-        size = fit_within(view.size(), Size::new(shrink(size.width), shrink(size.height)));
+        size = rescale(size, bytes.len() as f64 / MAX_PNG_BYTES as f64);
     }
 }
 
@@ -64,28 +91,30 @@ pub(crate) fn copy(view: View<'_>) -> Picture {
     picture
 }
 
-fn encode(view: View<'_>, size: Size) -> Result<Vec<u8>, EncodeError> {
-    let mut bytes = Vec::new();
-    if size == view.size() {
+/// Scales `view` to `size`, and encodes one band of rows in every `step`.
+fn encode(view: View<'_>, size: Size, step: usize) -> Result<Vec<u8>, EncodeError> {
+    let mut bytes = Vec::with_capacity(MAX_PNG_BYTES / step);
+    if size == view.size() && step == 1 {
         write_png(view, &mut bytes)?;
-    } else {
-        let pixels = resize(view, size)?;
-        write_png(View::new(&pixels, size, size.width as usize), &mut bytes)?;
+        return Ok(bytes);
     }
-    Ok(bytes)
-}
-
-fn resize(view: View<'_>, size: Size) -> Result<Vec<u32>, EncodeError> {
-    // The resizer needs contiguous rows, which a cropped view lacks.
-    let contiguous = copy(view);
-    let source_bytes = bytemuck::cast_slice(contiguous.view().raw().0);
-    let source = ImageRef::new(view.size().width, view.size().height, source_bytes, PixelType::U8x4)?;
-    let mut pixels = vec![0; size.area()];
-    let mut target =
-        Image::from_slice_u8(size.width, size.height, bytemuck::cast_slice_mut(&mut pixels), PixelType::U8x4)?;
+    // Scaling in bands keeps the resizer's intermediate image in the CPU cache.
+    let height = if step == 1 { 8 * BAND_HEIGHT } else { BAND_HEIGHT };
+    let bands = (0..size.height).step_by(height as usize * step).map(|top| (top, height.min(size.height - top)));
+    let output_size = Size::new(size.width, bands.clone().map(|(_, rows)| rows).sum());
+    let mut output = vec![0u32; output_size.area()];
+    let source = ImageRef::new(view.size().width, view.size().height, bytemuck::cast_slice(view.raw().0), U8x4)?;
+    let source_y = |y: u32| f64::from(y) * f64::from(source.height()) / f64::from(size.height);
     let options = ResizeOptions::new().resize_alg(ResizeAlg::Convolution(FilterType::CatmullRom)).use_alpha(false);
-    Resizer::new().resize(&source, &mut target, &options)?;
-    Ok(pixels)
+    let mut resizer = Resizer::new();
+    for ((top, rows), pixels) in bands.zip(output.chunks_mut((size.width * height) as usize)) {
+        let mut band = Image::from_slice_u8(size.width, rows, bytemuck::cast_slice_mut(pixels), U8x4)?;
+        // Rounding must not take the crop past the last row.
+        let source_rows = (source_y(top + rows) - source_y(top)).next_down();
+        resizer.resize(&source, &mut band, &options.crop(0.0, source_y(top), source.width().into(), source_rows))?;
+    }
+    write_png(View::new(&output, output_size, size.width as usize), &mut bytes)?;
+    Ok(bytes)
 }
 
 /// Rectangles around all pixels that differ within `area`.
@@ -160,6 +189,24 @@ mod tests {
         assert!(bytes.len() <= MAX_PNG_BYTES && size.width > 600, "{size}: {} bytes", bytes.len());
         let full_width = SizeLimit { max_width: Some(1920), max_height: None };
         assert_eq!(encode_within(picture.view(), full_width).unwrap().size, picture.size());
+    }
+
+    #[test]
+    fn every_size_is_scaled_whole_and_without_seams() {
+        let mut picture = Picture::new(Size::new(301, 997));
+        for y in 0..997 {
+            picture.fill(Rect::new(0, y, 301, 1), y / 4);
+        }
+        for max_height in (1..997).step_by(23) {
+            let limit = SizeLimit { max_width: None, max_height: Some(max_height) };
+            let Png { size, bytes } = encode_within(picture.view().crop(Rect::new(1, 0, 300, 997)), limit).unwrap();
+            let mut rgb = vec![0; 3 * size.area()];
+            png::Decoder::new(std::io::Cursor::new(bytes)).read_info().unwrap().next_frame(&mut rgb).unwrap();
+            for (row, y) in rgb.chunks(3 * size.width as usize).zip(0..) {
+                let expected = (f64::from(y) + 0.5) * 997.0 / f64::from(size.height) / 4.0;
+                assert!((f64::from(row[2]) - expected).abs() < 2.0, "row {y} of {size}: {}", row[2]);
+            }
+        }
     }
 
     #[test]

@@ -6,7 +6,10 @@ use std::{
 };
 
 use criterion::{Criterion, criterion_group, criterion_main};
-use framewire_codec::{Decoder, EncodeContext, Encoder, OneThread, Picture, Range, Size};
+use framewire_codec::{
+    Decoder, EncodeContext, Encoder, Error, OneThread, Picture, Range, Rect, Size, TextCoding, VideoCodec,
+    VideoDecoder, VideoEncoder, VideoFrame, View,
+};
 use framewire_scenes::{Replay, Scene, art::photograph, differing_pixels, psnr};
 use framewire_sys::Simd;
 
@@ -88,7 +91,7 @@ fn keyframes(criterion: &mut Criterion) {
     for (label, size) in SIZES {
         let screen = Scene::drag(size, 0).pictures.swap_remove(0);
         let encode = || {
-            let mut encoder = Encoder::new(size).unwrap();
+            let mut encoder = Encoder::new(size, TextCoding::Columns).unwrap();
             let mut lossy = Vec::new();
             let tools = EncodeContext {
                 now: Duration::ZERO,
@@ -153,8 +156,73 @@ fn colour(criterion: &mut Criterion) {
         assert!(psnr(picture.view(), back.view()) > 45.0);
         criterion
             .bench_function(&format!("colour/{label}/to 4:2:0"), |bencher| bencher.iter(|| to_planes(&mut planes)));
+        let to_full_planes = |[luma, cb, cr]: &mut [Vec<u8>; 3]| {
+            for (row, at) in picture.view().rows().zip((0..).step_by(width)) {
+                simd.luma(row, &mut luma[at..], Range::Full);
+                simd.full_chroma(row, &mut cb[at..], &mut cr[at..], Range::Full);
+            }
+        };
+        let mut full_planes = [(); 3].map(|()| vec![0; size.area()]);
+        to_full_planes(&mut full_planes);
+        assert!(full_planes[0] == planes[0] && full_planes[1][0].abs_diff(planes[1][0]) < 4);
+        criterion.bench_function(&format!("colour/{label}/to 4:4:4"), |bencher| {
+            bencher.iter(|| to_full_planes(&mut full_planes))
+        });
         criterion.bench_function(&format!("colour/{label}/from 4:2:0"), |bencher| {
             bencher.iter(|| from_planes(&planes, &mut back))
+        });
+    }
+}
+
+/// Carries a frame of half size outside the update, so that the decoder does nothing but scale it up.
+#[derive(Clone)]
+struct HalfSizeFrame(Picture);
+
+impl VideoEncoder for HalfSizeFrame {
+    fn begin(&mut self, _: View<'_>, _: bool) -> bool {
+        true
+    }
+
+    fn update(&mut self, _: View<'_>, _: Rect) {}
+
+    fn finish(&mut self, _: &mut Vec<u8>) -> Option<VideoFrame> {
+        Some(VideoFrame { codec: VideoCodec::H264, key: true, range: Range::Full, is_half_size: true })
+    }
+}
+
+impl VideoDecoder for HalfSizeFrame {
+    fn decode(&mut self, _: VideoFrame, _: Size, _: &[u8]) -> Result<(), Error> {
+        Ok(())
+    }
+
+    fn paint(&mut self, part: Rect, picture: &mut Picture, target: Rect) {
+        picture.paste(self.0.view().crop(part), target.x, target.y);
+    }
+}
+
+fn upscale(criterion: &mut Criterion) {
+    for (label, size) in SIZES {
+        let frame = HalfSizeFrame(photograph(size.halved(), 1, 0.0));
+        let mut replay = Replay::new(Picture::new(size), Some((Box::new(frame.clone()), Box::new(frame.clone()))));
+        for seed in 1..4 {
+            replay.screen = photograph(size, seed, 0.0);
+            replay.send(size.rect());
+        }
+        assert_eq!(replay.decoder.picture().row(202)[202], frame.0.view().row(101)[101] & framewire_sys::RGB);
+        criterion.bench_function(&format!("decode/{label}/half size"), |bencher| {
+            bencher.iter_custom(|frames| {
+                let mut time = Duration::ZERO;
+                for _ in 0..frames {
+                    let (last, earlier) = replay.updates.split_last().unwrap();
+                    for (_, update) in earlier {
+                        replay.decoder.decode(update).unwrap();
+                    }
+                    let start = Instant::now();
+                    replay.decoder.decode(&last.1).unwrap();
+                    time += start.elapsed();
+                }
+                time
+            });
         });
     }
 }
@@ -162,6 +230,6 @@ fn colour(criterion: &mut Criterion) {
 criterion_group! {
     name = stages;
     config = Criterion::default().sample_size(10).warm_up_time(Duration::from_millis(300)).measurement_time(Duration::from_secs(2));
-    targets = diff, scenes, keyframes, colour
+    targets = diff, scenes, keyframes, colour, upscale
 }
 criterion_main!(stages);

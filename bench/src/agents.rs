@@ -2,7 +2,7 @@
 
 use std::{
     process::Command,
-    sync::atomic::{AtomicBool, Ordering::Relaxed},
+    sync::mpsc::{self, TryRecvError},
     thread::sleep,
     time::{Duration, Instant},
 };
@@ -67,10 +67,11 @@ fn screenshots(name: &str, scene: &Scene, count: usize, gate: &mut Gate) {
 
 fn idle_agent(film: &Scene) {
     let Fixture { agent, shaper, window, .. } = &mut Fixture::start(film);
-    let is_over = AtomicBool::new(false);
     std::thread::scope(|scope| {
-        scope.spawn(|| {
-            while !is_over.load(Relaxed) {
+        // The film ends when the sender is dropped, which a failed call also does.
+        let (_playing, stop) = mpsc::channel::<()>();
+        scope.spawn(move || {
+            while stop.try_recv() == Err(TryRecvError::Empty) {
                 play(film, |step| window.paint(step, false));
             }
         });
@@ -82,7 +83,6 @@ fn idle_agent(film: &Scene) {
             shaper.bytes_to_client() - before
         });
         let after = agent.call("screenshot", json!({}));
-        is_over.store(true, Relaxed);
         let [busy, after] = [busy, after].map(|answer| answer["ms"].as_f64().unwrap());
         println!(
             "\nBeside a film, a screenshot takes {busy:.0} ms. The agent is sent {} kB in the next 5 s,",

@@ -20,6 +20,7 @@ mod monitors;
 mod presets;
 mod recording_cost;
 mod recording_hour;
+mod slow_uplink;
 mod soak;
 mod step_counter;
 
@@ -66,6 +67,8 @@ enum Command {
     Presets,
     /// A link that falls from 50 Mbit/s to 300 kbit/s and returns; fails if the viewer does not recover in time
     FallingLink,
+    /// Large updates through a relay with a slow link on both sides; fails if the two links' delays add up
+    SlowUplink,
     /// Still and busy 4K monitors, plugging one in, and Wayland beside X11
     Monitors,
     /// From a key to its picture, alone and beside a film or a flooded terminal; fails if that takes too long
@@ -142,6 +145,7 @@ pub fn run() -> ExitCode {
         Some(Command::Fleet) => fleet::run(),
         Some(Command::Presets) => presets::run(),
         Some(Command::FallingLink) => falling_link::run(),
+        Some(Command::SlowUplink) => slow_uplink::run(),
         Some(Command::Monitors) => monitors::run(),
         Some(Command::Keys) => keys::run(),
         Some(Command::Agents) => agents::run(),

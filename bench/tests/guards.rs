@@ -8,15 +8,19 @@ use framewire_scenes::{Replay, Scene};
 const SIZE: Size = Size::new(1920, 1080);
 
 /// Bytes of updates for each scene, refinement included and without video. Lower a figure when the codec improves.
-const BYTES: [(&str, usize); 8] = [
-    ("typing", 7066),
-    ("scroll", 286_904),
-    ("page", 519_964),
-    ("back", 225_345),
+const BYTES: [(&str, usize); 12] = [
+    ("typing", 6136),
+    ("scroll", 47_801),
+    ("page", 90_039),
+    ("back", 38_818),
     ("pan", 502_029),
     ("drag", 388_577),
-    ("switch", 229_591),
+    ("switch", 26_971),
     ("film", 3_509_443),
+    ("zoom", 5_837_500),
+    ("fade", 1_931_499),
+    ("log", 122_219),
+    ("glass", 5_484_530),
 ];
 
 #[test]

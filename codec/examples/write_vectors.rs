@@ -3,8 +3,8 @@
 
 use std::{path::PathBuf, time::Duration};
 
-use framewire_codec::{Decoder, Encoder, Size};
-use framewire_scenes::{Replay, Scene, art::Theme};
+use framewire_codec::{Decoder, Encoder, Size, TextCoding};
+use framewire_scenes::{Font, Replay, Scene, art::Theme};
 
 fn put_bytes(out: &mut Vec<u8>, bytes: &[u8]) {
     let mut length = bytes.len();
@@ -16,8 +16,9 @@ fn put_bytes(out: &mut Vec<u8>, bytes: &[u8]) {
     out.extend_from_slice(bytes);
 }
 
-fn record(scene: &Scene, exact_pixels: usize) -> Vec<u8> {
+fn record(scene: &Scene, exact_pixels: usize, text_coding: TextCoding) -> Vec<u8> {
     let mut replay = Replay::new(scene.pictures[0].clone(), None);
+    replay.encoder = Encoder::new(scene.size(), text_coding).unwrap();
     replay.quality.exact_pixels = exact_pixels;
     replay.send(scene.size().rect());
     let (last, steps) = scene.steps.split_last().unwrap();
@@ -27,7 +28,7 @@ fn record(scene: &Scene, exact_pixels: usize) -> Vec<u8> {
         replay.send(damage);
     }
     // A merge makes the next update start a new zstd frame.
-    replay.encoder.absorb(&Encoder::new(scene.size()).unwrap()).unwrap();
+    replay.encoder.absorb(&Encoder::new(scene.size(), text_coding).unwrap()).unwrap();
     let damage = scene.paint(last, &mut replay.screen);
     replay.send(damage);
     replay.rest();
@@ -56,7 +57,16 @@ fn main() {
         ("switch", Scene::switch(size, 5), usize::MAX),
         ("photo", Scene::pan(Size::new(171, 121), 3), 0),
     ];
+    let write = |name: &str, bytes| std::fs::write(folder.join(format!("{name}.bin")), bytes).unwrap();
     for (name, scene, exact_pixels) in scenes {
-        std::fs::write(folder.join(format!("{name}.bin")), record(&scene, exact_pixels)).unwrap();
+        write(name, record(&scene, exact_pixels, TextCoding::Rows));
+    }
+    let shifts = [(0, 7), (0, 31), (3, 9), (0, 12)];
+    let with_columns = [
+        ("columns-scroll", Scene::scroll(size, Theme::LIGHT, &shifts)),
+        ("columns-subpixel", Scene::log(Size::new(271, 99), Font::SUBPIXEL, 3)),
+    ];
+    for (name, scene) in with_columns {
+        write(name, record(&scene, usize::MAX, TextCoding::Columns));
     }
 }

@@ -4,12 +4,14 @@ use framewire_sys::Simd;
 use zstd_safe::{DCtx, DParameter, InBuffer, OutBuffer, ResetDirective};
 
 use crate::{
+    columns::Dictionary,
     error::{Error, ensure},
     format::{self, KEYFRAME, MAX_MOVED_RECTS, MAX_SLOTS, NEW_STREAM, Reader, op},
     geometry::{Grid, Rect, Shift, Size},
     photo::{PhotoDecoder, grow_to},
     picture::{Picture, View},
     slots::{SLOT_SIZE, Slots},
+    upscale::Upscaler,
     video::{VideoDecoder, VideoFrame},
 };
 
@@ -31,8 +33,11 @@ impl Decoder {
             simd: Simd::best(),
             picture: Picture::default(),
             slots: Slots::new(0),
+            dictionary: Dictionary::new(),
             photos: PhotoDecoder::new()?,
             video,
+            half_frame: Picture::default(),
+            upscaler: Upscaler::default(),
             changed: Vec::with_capacity(Canvas::MAX_CHANGED),
             work_left: 0,
         };
@@ -68,6 +73,7 @@ impl Decoder {
         }
         if flags & NEW_STREAM != 0 {
             self.stream.reset(ResetDirective::SessionOnly).map_err(Error::zstd)?;
+            self.canvas.dictionary.clear();
         }
         let size = update.uint()? as usize;
         let length = update.uint()? as usize;
@@ -103,8 +109,11 @@ struct Canvas {
     simd: Simd,
     picture: Picture,
     slots: Slots,
+    dictionary: Dictionary,
     photos: PhotoDecoder,
     video: Option<Box<dyn VideoDecoder + Send>>,
+    half_frame: Picture,
+    upscaler: Upscaler,
     changed: Vec<Rect>,
     work_left: usize,
 }
@@ -130,14 +139,11 @@ impl Canvas {
         let mut had_video = false;
         self.work_left = format::max_work(grid);
         while !script.is_empty() {
-            if self.changed.len() > Self::MAX_CHANGED {
-                let bounds = self.changed.drain(..).fold(Rect::EMPTY, Rect::union);
-                self.changed.push(bounds);
-            }
+            self.bound_changed();
             match script.byte()? {
                 op::FILL => {
                     let rect = self.target(&mut script, whole)?;
-                    self.picture.fill(rect, u32::from_be_bytes([0, script.byte()?, script.byte()?, script.byte()?]));
+                    self.picture.fill(rect, script.colour()?);
                 }
                 op::PIXELS => {
                     let rect = self.target(&mut script, whole)?;
@@ -146,6 +152,7 @@ impl Canvas {
                         self.simd.unpack_rgb(rgb, row);
                     }
                 }
+                op::COLUMNS => self.columns(&mut script)?,
                 op::MOVE => self.shift(&mut script)?,
                 op::SAVE => {
                     let slot = script.slot(self.slots.count())?;
@@ -182,6 +189,31 @@ impl Canvas {
             }
         }
         ensure(attachments.is_empty(), "bytes are left over")
+    }
+
+    fn bound_changed(&mut self) {
+        if self.changed.len() > Self::MAX_CHANGED {
+            let bounds = self.changed.drain(..).fold(Rect::EMPTY, Rect::union);
+            self.changed.push(bounds);
+        }
+    }
+
+    fn columns(&mut self, script: &mut Reader<'_>) -> Result<(), Error> {
+        let mut lines = self.dictionary.begin(script)?;
+        let mut background = 0;
+        while !lines.is_empty() {
+            let rect = self.target(&mut lines, self.picture.size().rect())?;
+            self.dictionary.paint_line(&mut lines, &mut background, &mut self.picture, rect)?;
+            // The lines of a block are reported together, since each rectangle costs the caller a copy.
+            if let [.., block, line] = &mut self.changed[..]
+                && (block.x, block.width, block.bottom()) == (line.x, line.width, line.y)
+            {
+                block.height += line.height;
+                self.changed.pop();
+            }
+            self.bound_changed();
+        }
+        self.dictionary.end()
     }
 
     fn charge_work(&mut self, pixels: usize) -> Result<(), Error> {
@@ -224,9 +256,21 @@ impl Canvas {
             self.target(script, area)?;
         }
         let video = self.video.as_mut().ok_or(Error::Damaged("it holds video, which was not asked for"))?;
-        video.decode(frame, area.size(), data)?;
+        if !frame.is_half_size {
+            video.decode(frame, area.size(), data)?;
+            for &rect in &self.changed[first..] {
+                video.paint(rect.within(area), &mut self.picture, rect);
+            }
+            return Ok(());
+        }
+        let size = area.size().halved();
+        video.decode(frame, size, data)?;
+        if self.half_frame.size() != size {
+            self.half_frame = Picture::new(size);
+        }
+        video.paint(size.rect(), &mut self.half_frame, size.rect());
         for &rect in &self.changed[first..] {
-            video.paint(rect.within(area), &mut self.picture, rect);
+            self.upscaler.paint(self.half_frame.view(), rect.within(area), &mut self.picture, rect);
         }
         Ok(())
     }

@@ -25,6 +25,7 @@ pub(crate) mod op {
     pub(crate) const JPEG: u8 = 6;
     pub(crate) const PHOTO: u8 = 7;
     pub(crate) const VIDEO: u8 = 8;
+    pub(crate) const COLUMNS: u8 = 9;
 }
 
 /// Whether a picture of this size can be streamed.
@@ -88,6 +89,11 @@ impl Script {
         self.uint(((value << 1) ^ (value >> 63)) as usize)
     }
 
+    pub(crate) fn colour(&mut self, colour: u32) -> &mut Self {
+        self.bytes.extend(&colour.to_be_bytes()[1..]);
+        self
+    }
+
     pub(crate) fn rect(&mut self, rect: Rect) -> &mut Self {
         let previous = std::mem::replace(&mut self.previous.rect, rect);
         self.sint(i64::from(rect.x) - i64::from(previous.right())).sint(i64::from(rect.y) - i64::from(previous.y));
@@ -146,6 +152,10 @@ impl<'a> Reader<'a> {
 
     pub(crate) fn sint(&mut self) -> Result<i32, Error> {
         self.uint().map(|value| (value >> 1) as i32 ^ -((value & 1) as i32))
+    }
+
+    pub(crate) fn colour(&mut self) -> Result<u32, Error> {
+        Ok(u32::from_be_bytes([0, self.byte()?, self.byte()?, self.byte()?]))
     }
 
     pub(crate) fn rect(&mut self, inside: Rect) -> Result<Rect, Error> {

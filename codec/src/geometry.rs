@@ -15,6 +15,11 @@ pub struct Size {
 }
 
 impl Size {
+    /// Rounded up.
+    pub fn halved(self) -> Self {
+        Self::new(self.width.div_ceil(2), self.height.div_ceil(2))
+    }
+
     /// A size of `width` by `height`.
     pub const fn new(width: u32, height: u32) -> Self {
         Self { width, height }
@@ -134,6 +139,11 @@ impl Rect {
         self.rows()
             .step_by(step as usize)
             .map(move |y| if step == 1 { y } else { y + hash(y) % step.min(self.bottom() - y) })
+    }
+
+    /// The rectangle cut into parts that are at most a tile high.
+    pub(crate) fn bands(self) -> impl Iterator<Item = Self> {
+        self.rows().step_by(TILE as usize).map(move |y| Self { y, height: TILE.min(self.bottom() - y), ..self })
     }
 
     /// The rectangle relative to the top left of `outer`, which must contain it.

@@ -3,6 +3,7 @@
 //! There is no I/O, clock or thread here. The caller passes the time, and lends threads through [`Workers`] and video
 //! through [`VideoEncoder`] and [`VideoDecoder`]. `docs/protocol.md` specifies the format.
 
+mod columns;
 mod compress;
 mod decoder;
 mod encoder;
@@ -12,11 +13,12 @@ mod geometry;
 mod photo;
 mod picture;
 mod slots;
+mod upscale;
 mod video;
 mod video_codec;
 
 pub use decoder::{Decoder, keyframe_size};
-pub use encoder::{Downscaler, EncodeContext, Encoder, OneThread, Quality, UpdateStats, Workers};
+pub use encoder::{Downscaler, EncodeContext, Encoder, OneThread, Quality, TextCoding, UpdateStats, Workers};
 pub use error::Error;
 pub use format::{check_size, max_update_length};
 pub use framewire_sys::Range;

@@ -12,8 +12,7 @@
 //!
 //! The engine installs no signal handler, logger or other global state, and prints nothing: it reports through events
 //! and `tracing`. Its threads end with their node or source. GStreamer and PipeWire are set up once for the whole
-//! process. Pictures go back to the system when their lane closes. With glibc, [`tune_allocator`] returns the smaller
-//! buffers too, at the price of settings for the whole process.
+//! process. A lane's memory goes back to the system when the lane closes, with or without [`tune_allocator`].
 //!
 //! The runtime needs its I/O and time drivers. These cargo features are on by default:
 //!

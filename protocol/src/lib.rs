@@ -4,6 +4,7 @@
 
 mod channel;
 mod claims;
+pub mod codecs;
 mod control;
 mod envelope;
 pub mod field;

@@ -330,6 +330,8 @@ impl Update {
     pub const MORE: u32 = 2;
     /// It shows nothing new, but improves a picture that has not been finished since its keyframe.
     pub const REFINES: u32 = 4;
+    /// It is no update, but ends the monitor's unfinished one, which will never be completed.
+    pub const DISCARD: u32 = 8;
     /// Short enough that a slow link, in the middle of a large update, does not look like a dead one.
     pub const MAX_PART_LENGTH: usize = 32 << 10;
 
@@ -339,6 +341,10 @@ impl Update {
 
     pub fn refines(&self) -> bool {
         self.flags & Self::REFINES != 0
+    }
+
+    pub fn is_discard(&self) -> bool {
+        self.flags & Self::DISCARD != 0
     }
 
     pub fn is_last_part(&self) -> bool {

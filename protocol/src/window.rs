@@ -203,6 +203,8 @@ impl Window {
         let start = (first_sent_at + self.round_trip()).max(std::mem::replace(&mut self.last_arrival, arrival));
         // Updates acked together may have been sent apart, with the link idle in between.
         let idle = last.at.saturating_sub(first_sent_at).min((last.at + self.round_trip()).saturating_sub(start));
+        // What the link could carry in that time must be left out with it.
+        let bytes = bytes.saturating_sub((self.rate() as f64 * idle.as_secs_f64()) as u64).max(last.bytes);
         let jitter = JITTER.saturating_sub(self.round_trip() / 20);
         if bytes >= MIN_RATE_SAMPLE_BYTES {
             // A queue this long means that the link is far slower than it was.
@@ -273,6 +275,22 @@ mod tests {
             assert!(window.rate().abs_diff(rate.into()) * 10 < rate.into(), "{} for {rate}", window.rate());
             assert_eq!(window.round_trip(), ROUND_TRIP);
         }
+    }
+
+    #[test]
+    fn updates_that_are_acked_together_do_not_make_the_link_look_faster() {
+        let mut window = Window::default();
+        let mut now = Duration::ZERO;
+        window.observe_round_trip(ROUND_TRIP, now);
+        for _ in 0..100 {
+            for _ in 0..4 {
+                window.sent(0, 20_000, Duration::ZERO, now);
+                now += Duration::from_millis(40);
+            }
+            now += ROUND_TRIP;
+            window.acked(Ack { count: 4, ..Ack::default() }, now).unwrap();
+        }
+        assert!(window.rate().abs_diff(500_000) < 25_000, "{}", window.rate());
     }
 
     #[test]

@@ -9,7 +9,8 @@ use framewire_protocol::{
 };
 
 pub(crate) const MAGIC: &[u8; 8] = b"\x89FWR\r\n\x1a\n";
-pub(crate) const VERSION: u8 = 1;
+/// Format 2 is format 1 whose updates may hold the Columns operation and half-size video.
+pub(crate) const VERSION: u8 = 2;
 pub(crate) const BLOCK_MAGIC: &[u8; 4] = b"FWRb";
 /// Enough for the longest update after a full block of other entries.
 pub(crate) const MAX_BLOCK_LENGTH: u32 = 272 << 20;

@@ -54,9 +54,10 @@ impl<R: Read + Seek> Reader<R> {
             (&mut file).take(Self::FIRST_BLOCK).read_to_end(&mut start).and_then(|_| file.seek(SeekFrom::End(0)));
         let length = length.map_err(|error| unreadable(name, &error))?;
         match start.strip_prefix(MAGIC) {
-            Some([VERSION]) => Ok(Self { file: BufReader::new(file), position: length, length, name: name.into() }),
+            Some([1..=VERSION]) => Ok(Self { file: BufReader::new(file), position: length, length, name: name.into() }),
             Some([version]) => {
-                let message = format!("{name} is in format {version}, and this framewire reads format {VERSION}.");
+                let message =
+                    format!("{name} is in format {version}, and this framewire reads formats 1 to {VERSION}.");
                 Err(Problem::new(code::VERSION_UNSUPPORTED, message, "Update framewire."))
             }
             _ => {

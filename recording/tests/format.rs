@@ -58,7 +58,7 @@ fn the_bytes_are_those_of_the_specification() {
     assert_eq!(bytes[13..17], crc32fast::hash(&bytes[21..]).to_le_bytes());
     assert_eq!(bytes[17..21], crc32fast::hash(&bytes[..17]).to_le_bytes());
     let opening = title().opening();
-    assert_eq!(&opening[..14], b"\x89FWR\r\n\x1a\n\x01FWRb\x01");
+    assert_eq!(&opening[..14], b"\x89FWR\r\n\x1a\n\x02FWRb\x01");
     assert_eq!(&opening[30..], b"\x04desk\x02\xC3\xA9\xAC\x02\x06native");
 }
 
@@ -127,5 +127,5 @@ fn what_is_not_a_recording_or_is_of_a_later_format_is_named_so() {
     let refusal = |bytes: &[u8]| open(bytes).unwrap_err().to_string();
     assert_eq!(refusal(b""), "a.fwr is empty.");
     assert_eq!(refusal(b"\x89FWR\n\x1a\n\x01 and so on"), "a.fwr is not a framewire recording.");
-    assert_eq!(refusal(b"\x89FWR\r\n\x1a\n\x02"), "a.fwr is in format 2, and this framewire reads format 1.");
+    assert_eq!(refusal(b"\x89FWR\r\n\x1a\n\x03"), "a.fwr is in format 3, and this framewire reads formats 1 to 2.");
 }

@@ -24,7 +24,7 @@ mod viewers;
 
 pub use self::{
     context::{AuditEvent, Peer, RECORDER, ViewerId},
-    lanes::{ANY_VIDEO, Presets, ViewerLimits},
+    lanes::{Presets, ViewerLimits},
     node::offline,
     report::{NodeReport, ViewerReport},
     router::Router,

@@ -1,15 +1,10 @@
 //! The C library's allocator.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-
-static IS_TUNED: AtomicBool = AtomicBool::new(false);
-
-/// Makes glibc return freed memory to the system. Does nothing with other C libraries.
+/// Makes glibc keep less freed memory. Does nothing with other C libraries.
 ///
-/// This is optional. Pictures go back to the system without it, but glibc keeps smaller freed buffers in its per-thread
-/// arenas. The setting is process-wide: call this at the start of `main`, before there are other threads.
+/// Memory is bounded without this. The setting is process-wide: call this at the start of `main`, before there are other
+/// threads.
 pub fn tune_allocator() {
-    IS_TUNED.store(true, Relaxed);
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     // Pictures are above the mmap threshold, and per-frame allocations are below it. Setting that threshold also stops
     // glibc from raising the trim threshold, which is the free memory that a heap keeps.
@@ -20,13 +15,11 @@ pub fn tune_allocator() {
 }
 
 /// Returns the free pages inside glibc's heaps to the system, which `free` does not. Trimming locks each heap in turn,
-/// including the host program's, so this does nothing unless [`tune_allocator`] was called.
+/// including the host program's, so call this only after freeing much.
 pub fn trim_heaps() {
-    if IS_TUNED.load(Relaxed) {
-        #[cfg(all(target_os = "linux", target_env = "gnu"))]
-        // SAFETY: `malloc_trim` takes no pointer, is thread-safe, and touches only memory that is free.
-        unsafe {
-            libc::malloc_trim(0);
-        }
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: `malloc_trim` takes no pointer, is thread-safe, and touches only memory that is free.
+    unsafe {
+        libc::malloc_trim(0);
     }
 }

@@ -1,4 +1,4 @@
-//! Between RGB and 4:2:0 YCbCr, BT.601. Each kernel stops at the end of its shortest argument.
+//! Between RGB and YCbCr, BT.601. Each kernel stops at the end of its shortest argument.
 
 use crate::simd::vectorised;
 
@@ -49,6 +49,19 @@ vectorised! {
             let centre = (128 << 17) + (1 << 16) - 1;
             *cb = ((half * b - br * r - bg * g + centre) >> 17) as u8;
             *cr = ((half * r - rg * g - rb * b + centre) >> 17) as u8;
+        }
+    }
+
+    /// The chroma of each pixel.
+    pub fn full_chroma(row: &[u32], cb: &mut [u8], cr: &mut [u8], range: Range) {
+        let [half, br, bg, rg, rb] = [16384, 5529, 10855, 13720, 2664].map(|weight| weight * range.levels().2 / 255);
+        for ((cb, cr), pixel) in cb.iter_mut().zip(cr).zip(row) {
+            let r = (pixel >> 16 & 255) as i32;
+            let g = (pixel >> 8 & 255) as i32;
+            let b = (pixel & 255) as i32;
+            let centre = (128 << 15) + (1 << 14) - 1;
+            *cb = ((half * b - br * r - bg * g + centre) >> 15) as u8;
+            *cr = ((half * r - rg * g - rb * b + centre) >> 15) as u8;
         }
     }
 

@@ -20,15 +20,14 @@ fn leave_holes() -> Vec<Vec<u8>> {
 }
 
 #[test]
-fn freed_memory_goes_back_to_the_system_once_the_allocator_is_tuned() {
+fn freed_memory_goes_back_to_the_system() {
     let before = resident_bytes();
     let _between = leave_holes();
-    framewire_sys::trim_heaps();
     assert!(resident_bytes() > before + 3 * PICTURE_BYTES);
-    framewire_sys::tune_allocator();
     framewire_sys::trim_heaps();
     assert!(resident_bytes() < before + PICTURE_BYTES);
 
+    framewire_sys::tune_allocator();
     // Untuned, glibc would from now on take buffers of this size from its heaps.
     drop(black_box(vec![1u8; PICTURE_BYTES]));
     let before = resident_bytes();

@@ -85,7 +85,10 @@ proptest! {
             let mut cr = [0; 35];
             simd.luma(&row, &mut luma, range);
             simd.chroma(&row, &row, &mut cb, &mut cr, range);
-            for (plane, expected) in [&luma[..], &cb, &cr].into_iter().zip(expected) {
+            let [mut full_cb, mut full_cr] = [[0; 70]; 2];
+            simd.full_chroma(&row, &mut full_cb, &mut full_cr, range);
+            let expected = expected.into_iter().chain([expected[1], expected[2]]);
+            for (plane, expected) in [&luma[..], &cb, &cr, &full_cb, &full_cr].into_iter().zip(expected) {
                 prop_assert!(plane.iter().all(|&value| (f32::from(value) - expected).abs() <= 0.53));
             }
             let mut wide_cb = [0; 70];

@@ -2,11 +2,15 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use framewire_engine::{Picture, Rect, Size};
+use framewire_engine::{Picture, Rect, Size, ViewerEvent};
 use framewire_rig::{Host, Relay, SceneWindow, Share, XServer, wait_for, wait_until};
-use framewire_scenes::{Scene, differing_pixels, psnr};
+use framewire_scenes::{
+    Scene,
+    art::{Theme, page},
+    differing_pixels, psnr,
+};
 
-use crate::support::{Browser, Desktop, SIZE, Tab, assert_exact, play};
+use crate::support::{Browser, Desktop, SIZE, Tab, TestViewer, assert_exact, play};
 
 /// Exercises each of the codec's operations. After each, the canvas must become exact without a request.
 fn follow(desktop: &Desktop, tab: &Tab<'_>, transport: &str) {
@@ -81,6 +85,108 @@ fn firefox_is_exact_from_another_host_and_falls_back_when_udp_is_blocked() {
     follow_across_a_lan("firefox");
 }
 
+/// What the tab shows in the middle of a scene that plays over and over.
+fn seen_in_motion(tab: &Tab, scene_window: &SceneWindow, scene: &Scene) -> Picture {
+    let has_looked = AtomicBool::new(false);
+    tab.await_phase("live");
+    std::thread::scope(|scope| {
+        // Bounded, so that the thread ends even if the test fails.
+        scope.spawn(|| {
+            for _ in 0..200 {
+                if has_looked.load(Ordering::Relaxed) {
+                    break;
+                }
+                play(scene_window, scene);
+            }
+        });
+        let frames = || tab.evaluate("document.getElementById('view').stats()")["frames"].as_u64().unwrap();
+        let first = frames();
+        wait_until("the scene to play", || frames() > first + 30);
+        let seen = tab.canvas();
+        has_looked.store(true, Ordering::Relaxed);
+        seen
+    })
+}
+
+/// The PSNR of `seen` against the scene's frame that is most like it.
+fn best_psnr(seen: &Picture, scene: &Scene) -> f64 {
+    let seen = seen.view().crop(scene.steps[0][0].to);
+    scene.pictures[1..].iter().map(|frame| psnr(frame.view(), seen)).fold(0.0, f64::max)
+}
+
+#[test]
+fn coloured_text_that_zooms_keeps_its_colours_in_chromium_and_the_engines_viewer() {
+    // In 4:2:0, red on blue stays below 27 dB at any bitrate.
+    let theme = Theme { paper: 0x20_20C0, inks: [0xFF_2020; 3], ..Theme::LIGHT };
+    let zoom = Scene::zoom(SIZE, &page(SIZE, theme, 1), 40);
+    let server = XServer::start(SIZE);
+    let scene_window = SceneWindow::open(&server, &zoom);
+    let share = Share::start(&server.display, &[]);
+    let browser = Browser::start("chromium");
+    let tab = browser.open(&share.link);
+    wait_until("a lossy frame in full colour in Chromium", || {
+        (29.0..50.0).contains(&best_psnr(&seen_in_motion(&tab, &scene_window, &zoom), &zoom))
+    });
+    assert_exact(&server, || tab.exact());
+    drop(tab);
+
+    let mut client = TestViewer::connect(&share.link);
+    client.until_matches_server(&server);
+    let mut steps = zoom.steps.iter().cycle();
+    wait_until("a lossy frame in full colour in the engine's viewer", || {
+        let step = steps.next().unwrap();
+        scene_window.paint(step, false);
+        let mut quality = 0.0;
+        client.until(|viewer, event| {
+            quality = psnr(viewer.picture().crop(step[0].to), zoom.pictures[step[0].picture].view());
+            matches!(event, ViewerEvent::Picture)
+        });
+        (29.0..50.0).contains(&quality)
+    });
+}
+
+#[test]
+fn a_large_film_without_fine_detail_is_sent_at_half_size() {
+    let size = Size::new(1101, 601);
+    let mut film = Scene::film(Size::new(1280, 720), size, 30);
+    for (frame, time) in film.pictures[1..].iter_mut().zip(0..) {
+        for (row, y) in frame.rows_mut(size.rect()).zip(0..) {
+            for (pixel, x) in row.iter_mut().zip(0..) {
+                let wave = |at: i32| (128.0 + 100.0 * (at as f32 / 25.0).sin()) as u8;
+                *pixel = u32::from_be_bytes([0, wave(x + 3 * time), wave(x + y - 4 * time), wave(y + 2 * time)]);
+            }
+        }
+    }
+    let is_interpolated = |seen: &Picture| {
+        let green = |pixel: u32| pixel >> 8 & 0xFF;
+        let row = seen.view().crop(film.steps[0][0].to).row(300);
+        let is_between = |three: &[u32]| green(three[1]) == (green(three[0]) + green(three[2])) / 2;
+        row.windows(3).step_by(2).all(is_between) && best_psnr(seen, &film) > 34.0
+    };
+    let server = XServer::start(film.size());
+    let scene_window = SceneWindow::open(&server, &film);
+    let share = Share::start(&server.display, &[]);
+    let browser = Browser::start("chromium");
+    let tab = browser.open(&share.link);
+    wait_until("an interpolated frame in Chromium", || is_interpolated(&seen_in_motion(&tab, &scene_window, &film)));
+    assert_exact(&server, || tab.exact());
+    drop(tab);
+
+    let mut client = TestViewer::connect(&share.link);
+    client.until_matches_server(&server);
+    let mut steps = film.steps.iter().cycle();
+    wait_until("an interpolated frame in the engine's viewer", || {
+        scene_window.paint(steps.next().unwrap(), false);
+        let mut seen = Picture::new(film.size());
+        client.until(|viewer, event| {
+            seen.paste(viewer.picture(), 0, 0);
+            matches!(event, ViewerEvent::Picture)
+        });
+        is_interpolated(&seen)
+    });
+    client.until_matches_server(&server);
+}
+
 /// Black, white and the primaries stand still in a film, where a wrong range or matrix would show.
 fn video_keeps_its_colours(browser: &str, encoders: &[&str]) {
     const COLOURS: [u32; 6] = [0x00_0000, 0xFF_FFFF, 0xC0_2020, 0x20_C020, 0x20_20C0, 0x30_3030];
@@ -94,8 +200,12 @@ fn video_keeps_its_colours(browser: &str, encoders: &[&str]) {
     }
     let worst_error = |seen: &Picture| {
         let errors = COLOURS.iter().enumerate().map(|(index, colour)| {
-            let pixel = seen.view().row(place.y + swatch(index).y + 20)[(place.x + swatch(index).x + 20) as usize];
-            pixel.to_be_bytes().into_iter().zip(colour.to_be_bytes()).map(|(a, b)| a.abs_diff(b)).max().unwrap()
+            // The mean leaves out the encoder's ringing, which is no shift of colour.
+            let Rect { x, y, .. } = swatch(index);
+            let middle = seen.view().crop(Rect::new(place.x + x + 10, place.y + y + 10, 20, 20));
+            let channel = |pixel: u32, shift: u32| pixel >> shift & 0xFF;
+            let mean = |shift| (middle.rows().flatten().map(|&pixel| channel(pixel, shift)).sum::<u32>() + 200) / 400;
+            [16, 8, 0].into_iter().map(|shift| mean(shift).abs_diff(channel(*colour, shift))).max().unwrap()
         });
         errors.max().unwrap()
     };
@@ -104,28 +214,9 @@ fn video_keeps_its_colours(browser: &str, encoders: &[&str]) {
     let scene_window = SceneWindow::open(&server, &film);
     for &encoder in encoders {
         let share = Share::start(&server.display, &["--encoder", encoder]);
-        let has_looked = AtomicBool::new(false);
         let tab = browser.open(&share.link);
-        tab.await_phase("live");
-        let seen = std::thread::scope(|scope| {
-            // Bounded, so that the thread ends even if the test fails.
-            scope.spawn(|| {
-                for _ in 0..200 {
-                    if has_looked.load(Ordering::Relaxed) {
-                        break;
-                    }
-                    play(&scene_window, &film);
-                }
-            });
-            let frames = || tab.evaluate("document.getElementById('view').stats()")["frames"].as_u64().unwrap();
-            let first = frames();
-            wait_until("the film to play", || frames() > first + 30);
-            let seen = tab.canvas();
-            has_looked.store(true, Ordering::Relaxed);
-            seen
-        });
-        let quality =
-            film.pictures[1..].iter().map(|frame| psnr(frame.view(), seen.view().crop(place))).fold(0.0, f64::max);
+        let seen = seen_in_motion(&tab, &scene_window, &film);
+        let quality = best_psnr(&seen, &film);
         assert_eq!(tab.await_phase("live")["encoder"], encoder);
         assert!(worst_error(&seen) <= 7 && quality > 30.0, "{encoder}: off by {}, {quality:.1} dB", worst_error(&seen));
         assert_exact(&server, || tab.exact());

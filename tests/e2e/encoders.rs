@@ -24,6 +24,8 @@ enum Fault {
 static TEST_LOCK: Mutex<()> = Mutex::new(());
 /// Frames that "nvh264enc" and "vah264enc" will still encode.
 static FRAMES_LEFT: [AtomicI32; 2] = [const { AtomicI32::new(0) }; 2];
+/// While this is held, the stand-ins do not finish starting.
+static START_LOCK: Mutex<()> = Mutex::new(());
 
 macro_rules! fake_encoder {
     ($module:ident, $name:literal, $index:literal, $fault:expr, $format:literal) => {
@@ -91,6 +93,10 @@ fn build(bin: &gst::Bin, frames_left: &'static AtomicI32, fault: Fault, format: 
             Fault::Hang => std::thread::sleep(TEST_TIMEOUT * 2),
         }
         gst::PadProbeReturn::Handled
+    });
+    sink.add_probe(gst::PadProbeType::EVENT_DOWNSTREAM, |_, _| {
+        drop(START_LOCK.lock());
+        gst::PadProbeReturn::Ok
     });
     bin.add_pad(&sink).unwrap();
     bin.add_pad(&gst::GhostPad::with_target(&inner.static_pad("src").unwrap()).unwrap()).unwrap();
@@ -189,6 +195,22 @@ fn encoders_that_fail_or_hang_are_replaced_without_ending_the_stream() {
 }
 
 #[test]
+fn updates_go_on_while_an_encoder_starts() {
+    with_fake_encoders([i32::MAX, 0], || {
+        let mut fixture = Fixture::start(EncoderChoice::Best);
+        let before = FRAMES_LEFT[0].load(Ordering::SeqCst);
+        let starting = START_LOCK.lock().unwrap();
+        fixture.play(6);
+        drop(starting);
+        framewire_rig::wait_until("a frame of video", || {
+            fixture.play(3);
+            FRAMES_LEFT[0].load(Ordering::SeqCst) < before
+        });
+        assert_eq!(fixture.failures(), [""; 0]);
+    });
+}
+
+#[test]
 fn each_software_encoder_and_none_at_all_reach_the_engines_viewer() {
     with_fake_encoders([0, 0], || {
         for name in [Some("x264enc"), Some("openh264enc"), Some("vp9enc"), Some("vp8enc"), None] {
@@ -204,7 +226,7 @@ fn each_software_encoder_and_none_at_all_reach_the_engines_viewer() {
 
 #[test]
 fn a_viewer_gives_up_the_codec_that_failed_and_keeps_the_better_one() {
-    use framewire_protocol::{Message, Monitor, Role, Update};
+    use framewire_protocol::{Message, Monitor, Role, Update, codecs};
     const VP8: u32 = 2;
     // A Video operation for the whole picture, in a raw block of zstd, and an invalid video frame.
     let script = [8, VP8 as u8, 1, 0, 0, 64, 64, 4, 1, 127, 0, 64, 64];
@@ -234,5 +256,6 @@ fn a_viewer_gives_up_the_codec_that_failed_and_keeps_the_better_one() {
             () = async { while viewer.next_event().await.is_ok() {} } => panic!("the viewer has ended"),
         }
     });
-    assert_eq!(offered, [7, 7 - VP8]);
+    let all = codecs::ANY_VIDEO | codecs::COLUMNS | codecs::FULL_CHROMA | codecs::HALF_SIZE;
+    assert_eq!(offered, [all, all - VP8]);
 }

@@ -2,7 +2,11 @@
 
 use framewire_engine::{PresetName, Size, ViewerEvent, code};
 use framewire_rig::{LinkConditions, Relay, SceneWindow, Shaper, Share, XServer, wait_for, wait_until};
-use framewire_scenes::{Scene, art::Theme, differing_pixels, psnr};
+use framewire_scenes::{
+    Scene,
+    art::{Theme, page},
+    differing_pixels, psnr,
+};
 
 use crate::support::{Browser, Tab, TestViewer, assert_exact, framewire, play};
 
@@ -81,10 +85,11 @@ fn viewers_of_a_shrunken_scroll_agree_after_their_lanes_merge() {
 fn a_node_on_a_slow_uplink_sends_a_rough_picture_first_and_ends_exact() {
     let server = XServer::start(WIDE);
     let relay = Relay::start(&[]);
-    let scene = Scene::scroll(WIDE, Theme::DARK, &[(0, 200); 25]);
+    // Its glyphs never repeat, and without a video encoder only a mosaic fits the link.
+    let scene = Scene::zoom(WIDE, &page(WIDE, Theme::DARK, 1), 25);
     let (shaper, link) = Shaper::before(&relay.node_link("desk"), LinkConditions::at(300_000));
     let scene_window = SceneWindow::open(&server, &scene);
-    let share = Share::start(&server.display, &["--relay", &link, "-vvv"]);
+    let share = Share::start(&server.display, &["--relay", &link, "--encoder", "none", "-vvv"]);
     let mut client = TestViewer::connect(&relay.token(&["--node", "desk"]));
     client.until(|_, event| *event == ViewerEvent::Picture);
     wait_until("a mosaic", || {

@@ -43,7 +43,9 @@ fn assert_holds(answer: &Value, expected: &Value, place: &str) {
 fn the_relays_database_and_settings_read_as_they_did() {
     let state = copy_of("relay");
     for (line, expected) in sample("answers.json").as_object().unwrap() {
-        let mut command = Command::new(binary("framewire-relay"));
+        // The answers depend on the date: only the current month has a budget.
+        let mut command = Command::new("faketime");
+        command.args(["-m", "2026-12-31 12:00:00"]).arg(binary("framewire-relay")).env("DONT_FAKE_MONOTONIC", "1");
         command.args(line.split(' ')).args(["--json", "--state-dir", "."]).current_dir(&state);
         assert_holds(&serde_json::from_str(&run(&mut command)).unwrap(), expected, line);
     }

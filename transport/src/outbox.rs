@@ -27,7 +27,7 @@ struct State {
 /// What a message adds to `bytes` and to `updates`.
 fn queue_cost(message: &Message) -> (usize, usize) {
     match message {
-        Message::Update { update } => (0, update.is_last_part().into()),
+        Message::Update { update } if !update.is_discard() => (0, update.is_last_part().into()),
         other => (other.heap_bytes(), 0),
     }
 }

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { Codec } from "../src/codec/format.ts";
 import { encode } from "../src/wire/messages.ts";
-import { DOT, delta, keyframe, MONITORS, OPTIONS, Rig, update, WATCH, WELCOME } from "./rig.ts";
+import { DOT, delta, FEATURES, keyframe, MONITORS, OPTIONS, Rig, update, WATCH, WELCOME } from "./rig.ts";
 import { message, record, Script } from "./support.ts";
 
 test("queued updates are painted and acked once, and a still screen sends nothing", async (context) => {
@@ -109,7 +109,7 @@ test("a monitor is chosen by name, and a missing one falls back to the primary",
   rig.client.setOptions({ ...OPTIONS, monitor: "gone" });
   assert.deepEqual([rig.state.monitor?.name, rig.state.missingMonitor], ["right", "gone"]);
   rig.client.setOptions({ ...OPTIONS, monitor: "left", preset: "sharp" });
-  rig.assertSent(encode.unwatch(7), encode.watch(6, "sharp", 3));
+  rig.assertSent(encode.unwatch(7), encode.watch(6, "sharp", 3 | FEATURES));
   assert.equal(rig.state.phase, "waiting");
 });
 
@@ -130,7 +130,7 @@ test("a damaged update starts again from a keyframe, at once and then with back-
 test("a codec that fails is dropped", async (context) => {
   const rig = await Rig.live(context);
   await rig.receive(update(new Script().video(Codec.h264, true, DOT, Uint8Array.of(0), [DOT]).update()));
-  rig.assertSent(encode.ack(7, 1), encode.watch(7, "", Codec.vp8));
+  rig.assertSent(encode.ack(7, 1), encode.watch(7, "", Codec.vp8 | FEATURES));
 });
 
 test("a fence outlives a reconnection, and resolves once the exact picture is painted", async (context) => {
@@ -169,4 +169,13 @@ test("small monitors cannot send pictures that are too large together", async (c
   assert.notEqual(rig.state.phase, "failed");
   await rig.receive(huge(3));
   assert.deepEqual([rig.state.phase, rig.state.problem?.code], ["failed", "protocol_violation"]);
+});
+
+test("an unfinished update that the relay discards is neither painted nor acked", async (context) => {
+  const rig = await Rig.live(context);
+  await rig.receive(message(8, 0, 7, 2, 0, Uint8Array.of(3, 1, 1)), message(8, 0, 7, 8, 0, new Uint8Array()));
+  rig.assertSent();
+  await rig.receive(keyframe(2));
+  rig.assertSent(encode.ack(7, 1));
+  assert.deepEqual(rig.paints, [1, 2]);
 });

@@ -49,7 +49,15 @@ const CASES: Record<string, [Bytes, RegExp]> = {
   "a Photo that inflates to 8 GiB": [key((s) => s.photo(DOT, join(zstdHeader(), ...RUNS))), /does not hold 3/],
   "half a zstd block": [withPiece(8, zstdHeader(), zstdBlocks(FILL), [8]), /left over/],
   "a reserved zstd block": [withPiece(8, zstdHeader(), [6, 0, 0]), /damaged/],
-  "an unknown operation": [key((s) => s.op(9)), /operation 9/],
+  "an unknown operation": [key((s) => s.op(10)), /operation 10/],
+  "unknown flags of Columns": [key((s) => s.columns([], [], 2)), /flags 2/],
+  "a pixel in no column": [key((s) => s.columns([7], [])), /left over/],
+  "a tall line": [new Script().columns([], [0, 0, 5, 65, 0]).keyframe(70, 70), /too tall/],
+  "an unknown token": [key((s) => s.columns([7], [0, 0, 5, 5, 100, 0, 0])), /unknown token/],
+  "a column without pixels": [key((s) => s.columns([7], [0, 0, 5, 5, 4, 0, 0])), /has no pixels/],
+  "a run past the dictionary": [key((s) => s.columns([7], [0, 0, 5, 5, 3, 0, 128, 0, 0, 1, 0])), /does not exist/],
+  "a column right of its line": [key((s) => s.columns([7], [0, 0, 5, 5, 1, 5, 3, 0, 0])), /outside its line/],
+  "a column above its line": [key((s) => s.columns([7], [0, 2, 5, 5, 3, 1, 0])), /outside its line/],
   "an empty rect": [key((s) => s.fill(rect(0, 0, 0, 1), RED)), /rect is empty/],
   "a rect past the edge": [key((s) => s.fill(rect(127, 0, 2, 1), RED)), /outside the picture/],
   "a rect above the top": [key((s) => s.fill(rect(0, -1, 1, 2), RED)), /outside the picture/],
@@ -89,6 +97,7 @@ test("randomly damaged updates decode or give a FormatError", async () => {
   const good = key((script) =>
     script
       .pixels(rect(3, 3, 2, 2), noise(random, 12))
+      .columns([7, 8, 9], [6, 4, 20, 4, 2, 1, 2, 3, 4, 2, 1, 2, 3, 0, 128, 0, 0, 1, 0])
       .save(1, rect(0, 0, 9, 2))
       .move(2, -1, [rect(4, 0, 9, 9), rect(20, 4, 30, 30)])
       .restore(1, 2, 2, rect(70, 9, 20, 20))

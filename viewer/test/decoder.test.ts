@@ -3,7 +3,7 @@ import { test } from "node:test";
 import { setImmediate } from "node:timers/promises";
 import { encode as encodeJpeg } from "jpeg-js";
 import { MAX_BOXES } from "../src/codec/damage.ts";
-import { Codec, type Rect } from "../src/codec/format.ts";
+import { Codec, type Rect, VIDEO_HALF_SIZE } from "../src/codec/format.ts";
 import { blackPixels, type Pixels } from "../src/codec/picture.ts";
 import { newDecoder, noise, photoOf, rect, rgbOf, Script, seeded } from "./support.ts";
 
@@ -169,4 +169,18 @@ test("only a Video's rects are painted from its padded frame", async () => {
   await assert.rejects(decoder.decode(video(false, rect(0, 0, 2, 2), []).update()), /without a key frame/);
   Object.assign(frame, blackPixels(67, 2));
   await assert.rejects(decoder.decode(video(true, rect(0, 0, 3, 2), []).keyframe(4, 2)), /wrong size/);
+});
+
+test("a frame of half size is interpolated between its pixels, without its padding", async () => {
+  const grey = (level: number) => (level * 0x010101) | (0xff << 24);
+  const frame = { width: 3, height: 3, words: Int32Array.from([0, 40, 255, 80, 200, 255, 255, 255, 255], grey) };
+  const decoder = newDecoder({ video: async () => frame });
+  const levels = async (rects: Rect[]) => {
+    const script = new Script().video(Codec.vp8, true, rect(1, 0, 4, 4), Uint8Array.of(0), rects, VIDEO_HALF_SIZE);
+    const { words } = await decoder.decode(script.keyframe(5, 4));
+    assert.ok(words.every((word) => word === grey(word & 0xff)));
+    return Array.from(words, (word) => word & 0xff).join(" ");
+  };
+  assert.equal(await levels([rect(1, 0, 4, 4)]), "0 0 20 40 40 0 40 80 120 120 0 80 140 200 200 0 80 140 200 200");
+  assert.equal(await levels([rect(2, 1, 2, 1)]), "0 0 0 0 0 0 0 80 120 0 0 0 0 0 0 0 0 0 0 0");
 });

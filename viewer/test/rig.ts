@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import type { TestContext } from "node:test";
-import { Codec } from "../src/codec/format.ts";
+import { Codec, Feature } from "../src/codec/format.ts";
 import type { WorkerEvent } from "../src/commands.ts";
 import { parseLink } from "../src/link.ts";
 import { INITIAL_STATE, type Transport } from "../src/state.ts";
@@ -28,7 +28,9 @@ export const MONITORS = message(
   record(6, "left", 0, 0, 8, 8, 100, 0),
   record(7, "right", 16, 0, 8, 8, 100, 1),
 );
-export const WATCH = encode.watch(7, "", 3);
+/** What the client asks for besides video. */
+export const FEATURES = Feature.columns | Feature.unfinishedUpdates;
+export const WATCH = encode.watch(7, "", 3 | FEATURES);
 
 export const update = (data: Bytes, monitor = 7) => message(8, 0, monitor, 0, 0, data);
 export const keyframe = (red: number) => update(new Script().fill(DOT, [red, 0, 0]).keyframe(8, 8));
@@ -69,8 +71,7 @@ export class Rig {
       },
       {
         zstd,
-        codecs: [Codec.h264, Codec.vp8],
-        fullRange: true,
+        codecs: Codec.h264 | Codec.vp8,
         painter: () => ({ paint: (picture) => this.paints.push(picture.words[0] & 0xff) }),
         decoders: () => ({
           ...lossyDecoders,

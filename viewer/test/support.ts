@@ -97,9 +97,22 @@ export class Script {
     return this.op(Op.photo).rect(where).attach(frame);
   }
 
-  video(codec: number, key: boolean, area: Rect, data: Uint8Array, rects: Rect[]): this {
-    this.op(Op.video).out.uint(codec).uint(Number(key));
+  video(codec: number, key: boolean, area: Rect, data: Uint8Array, rects: Rect[], flags = 0): this {
+    this.op(Op.video)
+      .out.uint(codec)
+      .uint(Number(key) | flags);
     return this.rect(area).attach(data).rects(rects);
+  }
+
+  /** `green` holds the new pixels, which are grey. */
+  columns(green: number[], lines: number[], flags = 0): this {
+    this.op(Op.columns)
+      .out.uint(flags)
+      .uint(green.length)
+      .raw(green)
+      .raw(new Uint8Array(2 * green.length));
+    this.out.bytes(Uint8Array.from(lines));
+    return this;
   }
 
   op(byte: number): this {

@@ -21,7 +21,7 @@ impl Theme {
     pub const BITMAP: Self = Self { paper: 0, inks: [0xE5_E5E5; 3], cell: Size::new(6, 13), smooth: false };
 }
 
-fn blend(from: u32, to: u32, share: f32) -> u32 {
+pub(crate) fn blend(from: u32, to: u32, share: f32) -> u32 {
     [0, 8, 16].into_iter().fold(0, |pixel, shift| {
         let from = (from >> shift & 255) as f32;
         let to = (to >> shift & 255) as f32;
@@ -31,6 +31,11 @@ fn blend(from: u32, to: u32, share: f32) -> u32 {
 
 /// A made-up letter: a few strokes.
 pub fn glyph(theme: Theme, letter: u8, ink: usize) -> Picture {
+    shifted_glyph(theme, letter.into(), ink, 0.0)
+}
+
+/// A letter that lies `offset` pixels further right in its cell.
+pub(crate) fn shifted_glyph(theme: Theme, letter: u16, ink: usize, offset: f32) -> Picture {
     let mut rng = Rng::with_seed(letter.into());
     let mut picture = Picture::new(theme.cell);
     let width = theme.cell.width as f32;
@@ -41,7 +46,7 @@ pub fn glyph(theme: Theme, letter: u8, ink: usize) -> Picture {
             let distances = corners.windows(2).map(|stroke| {
                 let (ax, ay) = stroke[0];
                 let (bx, by) = stroke[1];
-                let px = x as f32 - ax;
+                let px = x as f32 - offset - ax;
                 let py = y as f32 - ay;
                 let dx = bx - ax;
                 let dy = by - ay;

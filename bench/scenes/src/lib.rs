@@ -1,9 +1,12 @@
 //! Repeatable desktop work, at any size, for tests and benchmarks.
 
 pub mod art;
+mod effects;
+mod font;
 mod replay;
 
 use art::{Theme, glyph, over, page, photograph};
+pub use font::Font;
 use framewire_codec::{Picture, Rect, Size};
 pub use replay::{Replay, differing_pixels, psnr};
 
@@ -35,7 +38,8 @@ pub struct Scene {
 }
 
 impl Scene {
-    pub const NAMES: [&str; 8] = ["typing", "scroll", "page", "back", "pan", "drag", "switch", "film"];
+    pub const NAMES: [&str; 12] =
+        ["typing", "scroll", "page", "back", "pan", "drag", "switch", "film", "zoom", "fade", "log", "glass"];
 
     /// One of [`Self::NAMES`].
     pub fn named(name: &str, size: Size) -> Option<Self> {
@@ -50,6 +54,10 @@ impl Scene {
             "drag" => Self::drag(size, 120),
             "switch" => Self::switch(size, 12),
             "film" => Self::film(size, Size::new(size.width / 2 + 1, size.height / 2 + 1), 60),
+            "zoom" => Self::zoom(size, &page(size, Theme::LIGHT, 15), 30),
+            "fade" => Self::fade(size, 30),
+            "log" => Self::log(size, Font::MONOSPACE, 60),
+            "glass" => Self::glass(size, 30),
             _ => return None,
         })
     }

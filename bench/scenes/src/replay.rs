@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use framewire_codec::{
-    Decoder, EncodeContext, Encoder, OneThread, Picture, Quality, Rect, UpdateStats, VideoDecoder, VideoEncoder, View,
+    Decoder, EncodeContext, Encoder, OneThread, Picture, Quality, Rect, TextCoding, UpdateStats, VideoDecoder,
+    VideoEncoder, View,
 };
 
 use crate::Scene;
@@ -38,9 +39,14 @@ impl Replay {
 
     pub fn new(screen: Picture, video: Option<(Box<dyn VideoEncoder>, Box<dyn VideoDecoder + Send>)>) -> Self {
         let (video, video_decoder) = video.unzip();
-        let encoder = Encoder::new(screen.size()).unwrap();
+        let encoder = Encoder::new(screen.size(), TextCoding::Columns).unwrap();
         let decoder = Decoder::new(video_decoder).unwrap();
         Self { screen, encoder, decoder, video, quality: Self::QUALITY, now: Duration::ZERO, updates: Vec::new() }
+    }
+
+    /// Starts again, for a viewer that takes text only as rows.
+    pub fn without_columns(self) -> Self {
+        Self { encoder: Encoder::new(self.screen.size(), TextCoding::Rows).unwrap(), ..self }
     }
 
     /// Starts on the scene's opening screen, already exact, with no update on record.

@@ -61,6 +61,15 @@ impl ChangeMap {
         self.damage[tile] = Rect::EMPTY;
     }
 
+    /// Takes all of a tile's damage for changed, without comparing it.
+    pub(super) fn assume_changed(&mut self, tile: usize) {
+        let rect = std::mem::take(&mut self.damage[tile]);
+        for y in rect.rows() {
+            self.bits[y as usize * self.grid.columns + tile % self.grid.columns] = columns(rect.x % TILE, rect.width);
+        }
+        self.tiles.push((tile, rect));
+    }
+
     /// Clears the bits. With `as_damage`, turns them back into damage, to be compared again.
     pub(super) fn reset(&mut self, as_damage: bool) {
         while let Some((_, bounds)) = self.tiles.pop() {

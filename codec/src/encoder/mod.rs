@@ -4,10 +4,12 @@
 mod anchors;
 mod cache;
 mod changes;
+mod column_index;
 mod diff_pass;
 mod downscaler;
 mod glyphs;
 mod jobs;
+mod lines;
 mod motion;
 mod moves;
 mod quantize;
@@ -16,6 +18,8 @@ mod reference;
 mod regions;
 mod reuse;
 mod stream;
+mod text;
+mod text_cost;
 mod tile_mask;
 mod update_builder;
 
@@ -25,7 +29,7 @@ use framewire_sys::Simd;
 pub use {
     downscaler::Downscaler,
     jobs::{OneThread, Workers},
-    update_builder::UpdateStats,
+    update_builder::{TextCoding, UpdateStats},
 };
 
 use self::{
@@ -43,7 +47,7 @@ use crate::{
     format::{self, op},
     geometry::{Grid, Rect, Size},
     picture::View,
-    video::VideoEncoder,
+    video::{VideoEncoder, VideoFrame},
 };
 
 /// How long after motion an area is refined: longer than the gap between two frames of any video.
@@ -56,6 +60,10 @@ const MAX_MOTION_JPEG_QUALITY: u8 = 75;
 const MEDIUM_JPEG_QUALITY: u8 = 60;
 /// Refining to medium fidelity takes about this many times fewer bytes than making a photograph exact.
 const MEDIUM_SAVING: usize = 8;
+/// A slice of refinement whose content is cheap may grow to this many pixels.
+const MAX_GROWN_SLICE_AREA: usize = 1 << 17;
+/// Text starts as video if sending it exact would take more than this share of an update's budget.
+const TEXT_SHARE_OF_BUDGET: usize = 5;
 /// JPEG works in blocks of up to 16 pixels square, which makes it wasteful on anything thinner.
 const MIN_JPEG_SIDE: u32 = 16;
 /// A strip of fewer pixels costs no more exact than as a JPEG.
@@ -110,7 +118,7 @@ pub struct Encoder {
 
 impl Encoder {
     /// The first update is a keyframe.
-    pub fn new(size: Size) -> Result<Self, Error> {
+    pub fn new(size: Size, text_coding: TextCoding) -> Result<Self, Error> {
         format::check_size(size)?;
         let simd = Simd::best();
         let grid = Grid::new(size);
@@ -123,7 +131,7 @@ impl Encoder {
             changes,
             reference: Reference::new(simd, grid),
             motion: MotionDetector::new(grid),
-            builder: UpdateBuilder::new(size, reuse.cache.slot_count())?,
+            builder: UpdateBuilder::new(simd, size, reuse.cache.slot_count(), text_coding)?,
             reuse,
             rate_control: RateControl::new(),
             needs_video_key: true,
@@ -165,27 +173,30 @@ impl Encoder {
         assert_eq!(screen.size(), self.grid.size);
         self.builder.begin();
         self.motion.skip(tools.waited);
+        let damaged = self.changes.damaged();
         let changes = &mut self.changes;
         let reference = &mut self.reference;
         self.reuse
             .run(ReuseInput { screen, now: tools.now, changes, reference, motion: &self.motion }, &mut self.builder);
         self.regions.clear();
-        self.regions
-            .extend(self.changes.tiles().iter().map(|&(tile, rect)| Region::new(self.simd, screen, tile, rect)));
+        let continues_video = self.motion.continues_video(self.changes.tiles().len(), tools.now);
+        for &(tile, rect) in self.changes.tiles() {
+            self.regions.push(match self.motion.video_content(tile) {
+                Some(content) if continues_video => Region::showing(content, tile, rect),
+                _ => Region::new(self.simd, screen, tile, rect),
+            });
+        }
         self.motion.observe(&self.regions, &self.reuse.sources, tools.now);
         let EncodeContext { now, waited, quality, workers, video } = tools;
-        // Video starts early on a slow link: the first frames would fill the link as JPEGs, and a photograph mistaken
-        // for video is refined anyway. If lossy pixels are never refined, it is worth waiting for a second frame.
-        let is_over_budget = video.is_some()
-            && !self.builder.summary.keyframe
-            && RateControl::is_over_budget(&self.regions, quality.budget);
-        self.motion.set_early_start(u8::from(is_over_budget) + u8::from(is_over_budget && quality.at_rest == 100));
         // The next frame is likely to wait as long.
         let motion_ends = now + waited.min(MAX_EXTRA_REFINE_DELAY) + MOTION_REFINE_DELAY;
         let in_motion =
             self.regions.iter().filter(|region| self.motion.is_repeating(region.tile)).count() * 2 > self.regions.len();
         if let Some(video) = video {
-            self.send_video(screen, now, motion_ends, video);
+            self.assess(screen, quality, continues_video, now);
+            if let Some(area) = self.motion.choose(&mut self.regions, damaged, now) {
+                self.send_video(screen, area, motion_ends, video);
+            }
         }
         if self.reuse.moved_diagonally {
             regions::split_l_shapes(self.simd, screen, &self.changes, &mut self.regions);
@@ -197,7 +208,32 @@ impl Encoder {
             (quality.jpeg, now + PHOTO_REFINE_DELAY)
         };
         self.send_stills(screen, Quality { jpeg, ..quality }, due, workers)?;
-        self.finish(out)
+        self.finish(out, false)
+    }
+
+    /// Tells the motion detector whether text is cheaper as video, and how soon video should start.
+    fn assess(&mut self, screen: View<'_>, quality: Quality, continues_video: bool, now: Duration) {
+        // Video starts early on a slow link: the first frames would fill the link as stills, and a still mistaken for
+        // video is refined anyway. If lossy pixels are never refined, it is worth waiting for a second frame.
+        let is_keyframe = self.builder.summary.keyframe;
+        let early_frames = if quality.at_rest == 100 { 2 } else { 1 };
+        let is_over_budget = !is_keyframe && RateControl::is_over_budget(&self.regions, quality.budget);
+        let photo_frames = if is_over_budget { early_frames } else { 0 };
+        self.motion.set_early_start(photo_frames, 0);
+        let Some(text) = self.builder.text.as_mut().filter(|_| !continues_video) else { return };
+
+        let changing = self.regions.iter().filter(|region| self.motion.is_changing_text(region.tile, now));
+        let is_video = text_cost::exceeds_video(text, screen, changing, self.motion.is_text_video(now));
+        let new = self.regions.iter().filter(|region| self.motion.is_new_text(region.tile));
+        let text_budget = quality.budget / TEXT_SHARE_OF_BUDGET;
+        let starts_early = !is_video
+            && !is_keyframe
+            && quality.at_rest == 100
+            && text_cost::exact_bytes(text, screen, new, text_budget) > text_budget;
+        self.motion.set_text_is_video(is_video || starts_early);
+        if starts_early {
+            self.motion.set_early_start(early_frames, early_frames);
+        }
     }
 
     /// Sends the remaining regions. Lossy regions are refined at `due`.
@@ -208,20 +244,17 @@ impl Encoder {
         due: Duration,
         workers: &dyn Workers,
     ) -> Result<(), Error> {
-        let jpeg_quality = self.rate_control.fit(&mut self.regions, quality.jpeg, quality.budget);
+        let text_regions = self.regions.iter().filter(|region| region.coding == Coding::Pixels);
+        let mut text_bytes = self.rate_control.text_bytes(text_regions.clone().map(|region| region.rect.area()).sum());
+        // The average may be of very different text, which is no reason to degrade this.
+        if let Some(text) = self.builder.text.as_mut().filter(|_| text_bytes > quality.budget / 2) {
+            text_bytes = text_bytes.min(text_cost::exact_bytes(text, screen, text_regions, 0));
+        }
+        let jpeg_quality = RateControl::fit(&mut self.regions, text_bytes, quality.jpeg, quality.budget);
         regions::join(self.simd, screen, &self.regions, &mut self.patches);
         if (quality.at_rest..100).contains(&jpeg_quality) {
             use_jpeg_for_strips(&mut self.patches);
         }
-        let batch = Batch {
-            simd: self.simd,
-            picture: screen,
-            patches: &self.patches,
-            jpeg_quality,
-            text_quality: quality.at_rest,
-        };
-        self.builder.write(&batch, workers)?;
-
         let jpeg = match jpeg_quality {
             good if good >= quality.at_rest => Fidelity::Final,
             ..MIN_MEDIUM_JPEG_QUALITY => Fidelity::Low(due),
@@ -238,24 +271,30 @@ impl Encoder {
                 self.reference.draw(screen, patch.rect, layer(patch).1);
             }
         }
-        Ok(())
+        // Text may be painted beyond its patches, so it is read from the picture that the viewer is to have.
+        let picture = self.reference.view();
+        let text_quality = quality.at_rest;
+        self.builder
+            .write(&Batch { simd: self.simd, picture, patches: &self.patches, jpeg_quality, text_quality }, workers)
     }
 
-    fn finish(&mut self, out: &mut Vec<u8>) -> Result<Option<UpdateStats>, Error> {
+    fn finish(&mut self, out: &mut Vec<u8>, is_refinement: bool) -> Result<Option<UpdateStats>, Error> {
         let start = out.len();
         let text = self.patches.iter().filter(|patch| patch.coding == Coding::Pixels);
         let summary = self.builder.finish(out)?;
         if summary.is_some_and(|summary| summary.mosaic == 0) {
-            self.rate_control.record_text_cost(
-                text.map(|patch| patch.rect.area()).sum(),
-                out.len() - start - self.builder.attachments.len(),
-            );
+            let pixels = text.map(|patch| patch.rect.area()).sum();
+            let bytes = out.len() - start - self.builder.attachments.len();
+            self.rate_control.record_text_cost(pixels, bytes);
+            if is_refinement {
+                self.rate_control.record_refined_text_cost(pixels, bytes);
+            }
         }
         Ok(summary)
     }
 
-    /// Appends to `out` an update that refines roughly `pixels` pixels, of those due by `now`, to `quality`. A quality
-    /// of 100 is exact.
+    /// Appends to `out` an update that refines some of the pixels due by `now` to `quality`, where 100 is exact. It
+    /// takes about as many bytes as `pixels` pixels of a photograph would.
     pub fn refine(
         &mut self,
         now: Duration,
@@ -266,11 +305,18 @@ impl Encoder {
     ) -> Result<Option<UpdateStats>, Error> {
         self.builder.begin();
         // A request for everything at once skips the intermediate quality.
+        let medium_cost = |_: &RateControl, region: &Region| {
+            // Thin strips of photographs are sent exact.
+            let is_strip = region.content == Content::Photo && !suits_jpeg(region);
+            region.rect.area().div_ceil(if is_strip { 1 } else { MEDIUM_SAVING })
+        };
+        let final_cost = |rate_control: &RateControl, region: &Region| {
+            if quality == 100 { rate_control.exact_cost(region) } else { region.rect.area() }
+        };
         let has_low_fidelity = pixels < usize::MAX
-            && self
-                .collect_refinements(pixels, MEDIUM_SAVING, |reference, tile| reference.take_low_fidelity(tile, now));
-        let has_regions =
-            has_low_fidelity || self.collect_refinements(pixels, 1, |reference, tile| reference.take_due(tile, now));
+            && self.collect_refinements(pixels, medium_cost, |reference, tile| reference.take_low_fidelity(tile, now));
+        let has_regions = has_low_fidelity
+            || self.collect_refinements(pixels, final_cost, |reference, tile| reference.take_due(tile, now));
         if !has_regions {
             return Ok(None);
         }
@@ -295,31 +341,32 @@ impl Encoder {
         for patch in self.patches.iter().filter(|patch| !is_medium(patch)) {
             self.reference.mark_exact(patch.rect);
         }
-        self.finish(out)
+        self.finish(out, true)
     }
 
-    /// Fills `regions` with about `pixels` pixels from the rectangles that `take` returns. Areas count `saving` times
-    /// less, except thin strips of photographs, which are sent exact. Returns whether any region was found.
+    /// Fills `regions` from the rectangles that `take` returns, until their `cost` adds up to `pixels`. Returns whether
+    /// any region was found.
     fn collect_refinements(
         &mut self,
         pixels: usize,
-        saving: usize,
+        cost: impl Fn(&RateControl, &Region) -> usize,
         take: impl Fn(&mut Reference, usize) -> Option<Rect>,
     ) -> bool {
         self.regions.clear();
-        let mut taken = 0;
+        let mut total_cost = 0;
+        let mut area = 0;
         for tile in 0..self.grid.count() {
             if let Some(rect) = take(&mut self.reference, tile) {
                 let region = Region::new(self.simd, self.reference.view(), tile, rect);
-                let is_strip = region.content == Content::Photo && !suits_jpeg(&region);
-                taken += rect.area().div_ceil(if is_strip { 1 } else { saving });
+                total_cost += cost(&self.rate_control, &region);
+                area += rect.area();
                 self.regions.push(region);
-                if taken >= pixels {
+                if total_cost >= pixels || area >= pixels.max(MAX_GROWN_SLICE_AREA) {
                     break;
                 }
             }
         }
-        taken > 0
+        !self.regions.is_empty()
     }
 
     /// Makes this lane's next updates decodable after `other`'s as well as after its own. Both must have just encoded
@@ -334,26 +381,43 @@ impl Encoder {
     }
 
     /// Sends the regions in sustained motion as a video frame, and removes them from `regions`.
-    fn send_video(&mut self, screen: View<'_>, now: Duration, due: Duration, video: &mut dyn VideoEncoder) {
-        let Some(area) = self.motion.choose(&mut self.regions, now) else { return };
-        let Some(frame) = video.encode(screen.crop(area), self.needs_video_key, &mut self.builder.attachments) else {
+    fn send_video(&mut self, screen: View<'_>, area: Rect, due: Duration, video: &mut dyn VideoEncoder) {
+        let Some(frame) = self.encode_frame(screen, area, due, video) else {
             for region in &mut self.regions {
                 region.coding = Coding::exact(region.content);
             }
+            self.motion.cancel_frame();
             return;
         };
         self.needs_video_key = false;
-        regions::join(self.simd, screen, &self.regions, &mut self.patches);
         self.regions.retain(|region| region.coding != Coding::Video);
-        self.rects.clear();
-        self.rects.extend(self.patches.iter().filter(|patch| patch.coding == Coding::Video).map(|patch| patch.rect));
         self.builder.script.byte(op::VIDEO).uint(frame.codec as usize).uint(frame.flags()).rect(area);
         self.builder.script.uint(self.builder.attachments.len()).rects(&self.rects);
-        for &rect in &self.rects {
-            self.reference.draw(screen, rect, Fidelity::Medium(due));
-            self.builder.summary.video += rect.area();
-        }
+        self.builder.summary.video = self.rects.iter().map(|rect| rect.area()).sum();
         self.reference.postpone(area, due);
+    }
+
+    /// Leaves the rectangles that the frame paints in `rects`.
+    fn encode_frame(
+        &mut self,
+        screen: View<'_>,
+        area: Rect,
+        due: Duration,
+        video: &mut dyn VideoEncoder,
+    ) -> Option<VideoFrame> {
+        let picture = screen.crop(area);
+        if !video.begin(picture, self.needs_video_key) {
+            return None;
+        }
+        regions::join(self.simd, screen, &self.regions, &mut self.patches);
+        self.rects.clear();
+        self.rects.extend(self.patches.iter().filter(|patch| patch.coding == Coding::Video).map(|patch| patch.rect));
+        // Each band is read from memory once, for both its copy and its conversion.
+        for band in self.rects.iter().flat_map(|rect| rect.bands()) {
+            self.reference.draw(screen, band, Fidelity::Medium(due));
+            video.update(picture, band.within(area));
+        }
+        video.finish(&mut self.builder.attachments)
     }
 
     /// Decides which photographs are first sent as JPEG.

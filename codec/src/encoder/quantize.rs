@@ -1,25 +1,49 @@
 //! Lossy filters whose output zstd compresses well. The result is ordinary pixels, so the decoder needs nothing new.
 
-/// Quantises the shades at the edges of glyphs in a row of packed RGB. Runs of one colour and gentle gradients are
-/// unchanged, so backgrounds still match the fills beside them.
-pub(super) fn quantize_edges(row: &mut [u8], quality: u8) {
-    let step: u16 = match quality {
+/// The distance between the shades that the edges of glyphs keep.
+fn shade_step(quality: u8) -> u16 {
+    match quality {
         85.. => 17,
         65.. => 51,
         _ => 85,
-    };
+    }
+}
+
+/// Quantises a pixel at the edge of a glyph. Runs of one colour and gentle gradients are unchanged, so backgrounds still
+/// match the fills beside them.
+fn quantize_edge(before: [u8; 3], pixel: [u8; 3], after: [u8; 3], step: u16) -> [u8; 3] {
+    let is_edge = u16::from(pixel[1].abs_diff(before[1]).max(pixel[1].abs_diff(after[1]))) > step / 2;
+    if !is_edge || pixel == before || pixel == after {
+        return pixel;
+    }
+    // The same step for each channel changes the brightness and keeps the hue.
+    let change = ((u16::from(pixel[1]) + step / 2) / step * step) as i16 - i16::from(pixel[1]);
+    pixel.map(|channel| ((i16::from(channel) + change).clamp(0, 255) as u8 / 16) * 17)
+}
+
+/// Quantises the edges of glyphs in a row of packed RGB.
+pub(super) fn quantize_row(row: &mut [u8], quality: u8) {
     let (pixels, _) = row.as_chunks_mut::<3>();
     let Some(&(mut left)) = pixels.first() else { return };
     for index in 1..pixels.len().saturating_sub(1) {
         let pixel = pixels[index];
-        let right = pixels[index + 1];
-        let is_edge = u16::from(pixel[1].abs_diff(left[1]).max(pixel[1].abs_diff(right[1]))) > step / 2;
-        if is_edge && pixel != left && pixel != right {
-            // The same step for each channel changes the brightness and keeps the hue.
-            let change = ((u16::from(pixel[1]) + step / 2) / step * step) as i16 - i16::from(pixel[1]);
-            pixels[index] = pixel.map(|channel| ((i16::from(channel) + change).clamp(0, 255) as u8 / 16) * 17);
-        }
+        pixels[index] = quantize_edge(left, pixel, pixels[index + 1], shade_step(quality));
         left = pixel;
+    }
+}
+
+/// Quantises the edges of glyphs in a column that has `background` above and below it.
+pub(super) fn quantize_column(column: &mut [u32], background: u32, quality: u8) {
+    let rgb = |pixel: u32| [(pixel >> 16) as u8, (pixel >> 8) as u8, pixel as u8];
+    let mut above = background;
+    for index in 0..column.len() {
+        let pixel = column[index];
+        if pixel != background {
+            let below = column.get(index + 1).copied().unwrap_or(background);
+            let [r, g, b] = quantize_edge(rgb(above), rgb(pixel), rgb(below), shade_step(quality));
+            column[index] = u32::from_be_bytes([0, r, g, b]);
+        }
+        above = pixel;
     }
 }
 

@@ -17,17 +17,43 @@ const PHOTO_BLOCK_COST: f32 = 2.5;
 const MAX_FULL_BUDGET_QUALITY: u8 = 40;
 /// About how many frame periods of the link the budget amounts to.
 const FRAMES_PER_BUDGET: f32 = 6.0;
+/// The limit on how far cheap text enlarges a slice, in case the text that follows is not cheap.
+const MIN_REFINED_TEXT_COST: f32 = 0.1;
 /// A JPEG below this quality has low fidelity.
 pub(super) const MIN_MEDIUM_JPEG_QUALITY: u8 = 30;
 
 pub(super) struct RateControl {
     /// A moving average of the bytes per pixel of text.
     text_cost: f32,
+    /// The same for the last slices of refinement, each of which is much like the next.
+    refined_text_cost: f32,
 }
 
 impl RateControl {
     pub(super) fn new() -> Self {
-        Self { text_cost: 0.05 }
+        Self { text_cost: 0.05, refined_text_cost: 1.0 }
+    }
+
+    /// What this many pixels of text have recently taken.
+    pub(super) fn text_bytes(&self, pixels: usize) -> usize {
+        (pixels as f32 * self.text_cost) as usize
+    }
+
+    /// Records that refining `pixels` pixels of text took `bytes` bytes.
+    pub(super) fn record_refined_text_cost(&mut self, pixels: usize, bytes: usize) {
+        if pixels > 0 {
+            self.refined_text_cost = (bytes as f32 / pixels as f32).max(self.refined_text_cost / 2.0);
+            self.refined_text_cost = self.refined_text_cost.clamp(MIN_REFINED_TEXT_COST, 1.0);
+        }
+    }
+
+    /// About the bytes that making a region exact takes.
+    pub(super) fn exact_cost(&self, region: &Region) -> usize {
+        match region.content {
+            Content::Flat(_) => 1,
+            Content::Text => (region.rect.area() as f32 * self.refined_text_cost).ceil() as usize,
+            Content::Photo => region.rect.area(),
+        }
     }
 
     /// Records that `pixels` pixels of text took `bytes` bytes.
@@ -46,13 +72,13 @@ impl RateControl {
     }
 
     /// Turns regions into mosaics until they fit in about `budget` bytes. Returns the quality for those left as JPEG.
-    pub(super) fn fit(&self, regions: &mut [Region], mut jpeg: u8, budget: usize) -> u8 {
+    pub(super) fn fit(regions: &mut [Region], text_bytes: usize, mut jpeg: u8, budget: usize) -> u8 {
         let pixels = |coding| {
             regions.iter().filter(|region| region.coding == coding).map(|region| region.rect.area()).sum::<usize>()
         };
         let [text, photos] = [Coding::Pixels, Coding::Jpeg].map(|coding| pixels(coding) as f32);
         let budget = budget as f32;
-        let text_bytes = text * self.text_cost;
+        let text_bytes = text_bytes as f32;
         // Text comes first, but leaves photographs enough to be recognisable.
         let degrades_text = text_bytes > budget * if photos > 0.0 { 0.8 } else { 1.0 };
         let remaining = budget - if degrades_text { budget / 2.0 } else { text_bytes };

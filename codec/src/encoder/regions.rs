@@ -84,7 +84,10 @@ pub(super) struct Region {
 
 impl Region {
     pub(super) fn new(simd: Simd, picture: View<'_>, tile: usize, rect: Rect) -> Self {
-        let content = Content::of(simd, picture.crop(rect));
+        Self::showing(Content::of(simd, picture.crop(rect)), tile, rect)
+    }
+
+    pub(super) fn showing(content: Content, tile: usize, rect: Rect) -> Self {
         Self { tile, rect, content, coding: Coding::exact(content) }
     }
 }

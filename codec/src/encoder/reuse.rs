@@ -35,6 +35,8 @@ pub(super) struct ReuseStage {
     /// The sources of the last update's moves, which are uncovered unless a move also filled them.
     pub(super) sources: Vec<Rect>,
     pub(super) moved_diagonally: bool,
+    /// Tiles of a video whose sampled rows have changed. Comparing the other rows would only cost memory bandwidth.
+    changing_video: Vec<usize>,
     updates: u64,
 }
 
@@ -60,6 +62,7 @@ impl ReuseStage {
             cache: Cache::new(simd, grid),
             sources: Vec::with_capacity(MAX_MOVED_RECTS),
             moved_diagonally: false,
+            changing_video: Vec::with_capacity(grid.count()),
             updates: 0,
         }
     }
@@ -110,8 +113,17 @@ impl ReuseStage {
             if attempt.is_none() && !is_first {
                 return;
             }
+            self.changing_video.clear();
+            if attempt.is_none() {
+                let sampled = input.changes.tiles().iter().map(|&(tile, _)| tile);
+                self.changing_video
+                    .extend(sampled.filter(|&tile| motion.was_all_video(tile, input.changes.damage_of(tile), now)));
+            }
             let attempt = attempt.unwrap_or_default();
             input.changes.reset(!is_first);
+            for &tile in &self.changing_video {
+                input.changes.assume_changed(tile);
+            }
             let save = |tile, lost: &TileMask, reference: &mut Reference| {
                 if is_first
                     && !motion.is_hot(tile, now)

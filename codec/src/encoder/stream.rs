@@ -17,12 +17,11 @@ pub(super) struct ScriptStream {
 }
 
 impl ScriptStream {
-    pub(super) fn new(size: Size) -> Result<Self, Error> {
+    pub(super) fn new(size: Size, level: i32) -> Result<Self, Error> {
         let mut zstd = CCtx::create();
         // A window of about a screen, so that a small device's encoder is small too.
         let window_log = (4 * size.area()).next_power_of_two().ilog2().clamp(MIN_WINDOW_LOG, WINDOW_LOG);
-        // On rendered text, level 3 is as fast as level 1; level 5 saves a tenth and takes three times as long.
-        for parameter in [CParameter::CompressionLevel(3), CParameter::WindowLog(window_log)] {
+        for parameter in [CParameter::CompressionLevel(level), CParameter::WindowLog(window_log)] {
             zstd.set_parameter(parameter).map_err(Error::zstd)?;
         }
         Ok(Self { zstd, compressed: Vec::with_capacity(size.area()) })

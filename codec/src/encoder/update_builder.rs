@@ -1,17 +1,42 @@
 //! Builds one update from its script and attachments.
 
+use std::ops::Range;
+
+use framewire_sys::Simd;
+
 use super::{
     glyphs::{GlyphCache, GlyphLookup},
     jobs::{Batch, PhotoJobs, Workers},
-    quantize::{mosaic, quantize_edges},
+    quantize::{mosaic, quantize_row},
     regions::Coding,
     stream::ScriptStream,
+    text::TextEncoder,
 };
 use crate::{
     error::Error,
-    format::{KEYFRAME, NEW_STREAM, Script, op, put_uint},
-    geometry::Size,
+    format::{KEYFRAME, NEW_STREAM, Script, max_update_length, op, put_uint},
+    geometry::{Rect, Size},
 };
+
+/// How text is sent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TextCoding {
+    /// As rows of pixels, which every viewer decodes.
+    Rows,
+    /// From a dictionary of columns, for viewers that ask for it.
+    Columns,
+}
+
+impl TextCoding {
+    fn zstd_level(self) -> i32 {
+        match self {
+            // Level 3 is as fast as level 1; level 5 saves a tenth and takes three times as long.
+            Self::Rows => 3,
+            // Columns leave zstd a small fraction of the bytes.
+            Self::Columns => 6,
+        }
+    }
+}
 
 /// How many pixels an update sends in each coding.
 #[derive(Clone, Copy, Debug, Default)]
@@ -29,6 +54,11 @@ pub(super) struct UpdateBuilder {
     pub(super) summary: UpdateStats,
     pub(super) script: Script,
     pub(super) attachments: Vec<u8>,
+    /// `None` if text is sent as rows.
+    pub(super) text: Option<TextEncoder>,
+    /// How much longer than their pixels this update's Columns may yet be, within the format's limit on a script.
+    text_slack: usize,
+    size: Size,
     flags: u8,
     keyframe_fields: [usize; 3],
     glyphs: GlyphCache,
@@ -37,16 +67,19 @@ pub(super) struct UpdateBuilder {
 }
 
 impl UpdateBuilder {
-    pub(super) fn new(size: Size, slots: usize) -> Result<Self, Error> {
+    pub(super) fn new(simd: Simd, size: Size, slots: usize, text_coding: TextCoding) -> Result<Self, Error> {
         Ok(Self {
             summary: UpdateStats::default(),
             script: Script::new(size),
             attachments: Vec::new(),
+            text: (text_coding == TextCoding::Columns).then(|| TextEncoder::new(simd, size)),
+            text_slack: 0,
+            size,
             flags: KEYFRAME | NEW_STREAM,
             keyframe_fields: [size.width as usize, size.height as usize, slots],
             glyphs: GlyphCache::new(),
             jobs: PhotoJobs::default(),
-            stream: ScriptStream::new(size)?,
+            stream: ScriptStream::new(size, text_coding.zstd_level())?,
         })
     }
 
@@ -54,11 +87,15 @@ impl UpdateBuilder {
         self.summary = UpdateStats { keyframe: self.flags & KEYFRAME != 0, ..UpdateStats::default() };
         self.script.clear();
         self.attachments.clear();
+        self.text_slack = (max_update_length(self.size) - 3 * self.size.area()) / 2;
     }
 
     /// Makes the next update independent of all earlier state except the picture.
     pub(super) fn restart(&mut self) -> Result<(), Error> {
         self.glyphs.invalidate();
+        if let Some(text) = &mut self.text {
+            text.restart();
+        }
         self.flags |= NEW_STREAM;
         self.stream.restart()
     }
@@ -76,39 +113,51 @@ impl UpdateBuilder {
         self.jobs.run(batch, workers, &mut self.script, &mut self.attachments)?;
         for patch in batch.patches {
             match patch.coding {
-                Coding::Fill(colour) => {
-                    self.script.byte(op::FILL).rect(patch.rect).bytes.extend(&colour.to_be_bytes()[1..])
-                }
-                Coding::Pixels => {
-                    let pixels = batch.picture.crop(patch.rect);
-                    let glyph = if GlyphCache::is_cacheable(pixels, batch.patches.len()) {
-                        Some(self.glyphs.look_up(batch.simd, pixels))
-                    } else {
-                        None
-                    };
-                    if let Some(GlyphLookup::Cached(slot)) = glyph {
-                        self.script.byte(op::RESTORE).slot(slot).uint(0).uint(0).rect(patch.rect);
-                        self.summary.restored += patch.rect.area();
-                        continue;
-                    }
-                    pixels.append_rgb(batch.simd, &mut self.script.byte(op::PIXELS).rect(patch.rect).bytes);
-                    if batch.text_quality < 100 {
-                        let rows = self.script.bytes.rchunks_exact_mut(3 * patch.rect.width as usize);
-                        for row in rows.take(patch.rect.height as usize) {
-                            quantize_edges(row, batch.text_quality);
+                Coding::Fill(colour) => _ = self.script.byte(op::FILL).rect(patch.rect).colour(colour),
+                Coding::Pixels if GlyphCache::is_cacheable(batch.picture.crop(patch.rect), batch.patches.len()) => {
+                    match self.glyphs.look_up(batch.simd, batch.picture.crop(patch.rect)) {
+                        GlyphLookup::Cached(slot) => {
+                            self.script.byte(op::RESTORE).slot(slot).uint(0).uint(0).rect(patch.rect);
+                            self.summary.restored += patch.rect.area();
+                            continue;
+                        }
+                        GlyphLookup::New(slot) => {
+                            self.write_text(batch, patch.rect, patch.rect.rows());
+                            self.flush_text();
+                            self.script.byte(op::SAVE).slot(slot).rect(patch.rect);
                         }
                     }
-                    if let Some(GlyphLookup::New(slot)) = glyph {
-                        self.script.byte(op::SAVE).slot(slot).rect(patch.rect);
-                    }
                 }
+                Coding::Pixels => self.write_text(batch, patch.rect, 0..self.size.height),
                 Coding::Mosaic(_) => continue,
                 Coding::Jpeg | Coding::Photo | Coding::Video => {}
             }
             let counter = if patch.coding == Coding::Jpeg { &mut self.summary.jpeg } else { &mut self.summary.exact };
             *counter += patch.rect.area();
         }
+        self.flush_text();
         Ok(())
+    }
+
+    /// Lines that `rect` cuts may be completed within the rows of `limits`.
+    fn write_text(&mut self, batch: &Batch<'_>, rect: Rect, limits: Range<u32>) {
+        let Some(text) = &mut self.text else { return write_rows(batch, rect, &mut self.script) };
+        for band in rect.bands() {
+            if TextEncoder::max_bytes(band) > self.text_slack + 3 * band.area() {
+                write_rows(batch, band, &mut self.script);
+                continue;
+            }
+            let before = self.script.bytes.len() + text.pending_bytes();
+            text.write(batch.picture, band, limits.clone(), batch.text_quality, &mut self.script);
+            let bytes = self.script.bytes.len() + text.pending_bytes() - before;
+            self.text_slack = (self.text_slack + 3 * band.area()).saturating_sub(bytes);
+        }
+    }
+
+    fn flush_text(&mut self) {
+        if let Some(text) = &mut self.text {
+            text.flush(&mut self.script);
+        }
     }
 
     /// Appends the update to `out`, unless it would do nothing.
@@ -125,5 +174,14 @@ impl UpdateBuilder {
         self.stream.append(&self.script.bytes, out)?;
         out.extend_from_slice(&self.attachments);
         Ok(Some(self.summary))
+    }
+}
+
+fn write_rows(batch: &Batch<'_>, rect: Rect, script: &mut Script) {
+    batch.picture.crop(rect).append_rgb(batch.simd, &mut script.byte(op::PIXELS).rect(rect).bytes);
+    if batch.text_quality < 100 {
+        for row in script.bytes.rchunks_exact_mut(3 * rect.width as usize).take(rect.height as usize) {
+            quantize_row(row, batch.text_quality);
+        }
     }
 }

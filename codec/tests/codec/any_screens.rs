@@ -102,8 +102,9 @@ proptest! {
     #![proptest_config(seeded(150))]
 
     #[test]
-    fn lossless_updates_are_exact_after_each(size in sizes(), actions in actions()) {
-        let mut replay = Replay::new(Picture::new(size), None);
+    fn lossless_updates_are_exact_after_each(size in sizes(), actions in actions(), has_columns in any::<bool>()) {
+        let replay = Replay::new(Picture::new(size), None);
+        let mut replay = if has_columns { replay } else { replay.without_columns() };
         replay.quality = Quality::EXACT;
         perform(&mut replay, &actions, |replay, damage| {
             replay.send(damage);
@@ -116,10 +117,11 @@ proptest! {
         size in sizes(),
         actions in actions(),
         video_frames in prop_oneof![0..4usize, Just(1000)],
+        is_half_size: bool,
         exact_pixels in prop_oneof![Just(0), Just(20_000)],
         budget in prop_oneof![0..3000usize, Just(usize::MAX)],
     ) {
-        let mut replay = Replay::new(Picture::new(size), fake_video::pair(video_frames));
+        let mut replay = Replay::new(Picture::new(size), fake_video::pair_of_size(video_frames, is_half_size));
         replay.quality = Quality { jpeg: 60, exact_pixels, budget, ..Quality::EXACT };
         replay.send(size.rect());
         perform(&mut replay, &actions, |replay, damage| {

@@ -104,9 +104,11 @@ fn a_window_brought_back_elsewhere_comes_from_the_cache() {
 #[test]
 fn a_page_scrolled_back_comes_from_the_cache() {
     let replay = played(&Scene::scroll(SIZE, Theme::LIGHT, &[[(0, 53); 25], [(0, -53); 25]].concat()));
-    let down = bytes(&replay.updates[..25]);
-    let back = bytes(&replay.updates[25..]);
-    assert!(back * 6 < down, "{back} bytes back, {down} down");
+    let sent = |updates: &[(UpdateStats, _)]| updates.iter().map(|(summary, _)| summary.exact).sum::<usize>();
+    let down = sent(&replay.updates[..25]);
+    let back = sent(&replay.updates[25..]);
+    assert!(back * 6 < down, "{back} pixels back, {down} down");
+    assert!(bytes(&replay.updates[25..]) < 25 * 100);
 }
 
 #[test]
@@ -140,7 +142,7 @@ fn a_photograph_is_lossy_first_and_then_exact_in_slices() {
 }
 
 #[test]
-fn a_film_is_video_by_its_third_frame_and_the_text_around_it_stays_exact() {
+fn a_film_is_video_by_its_second_frame_and_the_text_around_it_stays_exact() {
     let scene = Scene::film(SIZE, Size::new(481, 271), 12);
     let mut replay = Replay::opening(&scene, fake_video::pair(1000));
     let position = scene.steps[0][0].to;
@@ -150,12 +152,38 @@ fn a_film_is_video_by_its_third_frame_and_the_text_around_it_stays_exact() {
         // Typing, in a tile that the video also touches.
         replay.screen.paste(framewire_scenes::art::glyph(Theme::LIGHT, index as u8, 2).view(), 20, position.y);
         let summary = replay.send(SIZE.rect()).unwrap();
-        assert_eq!(summary.video, if index < 2 { 0 } else { position.area() }, "frame {index}");
+        assert_eq!(summary.video, if index < 1 { 0 } else { position.area() }, "frame {index}");
         let inside = differing_pixels(replay.screen.view().crop(position), replay.decoder.picture().crop(position));
         assert_eq!(replay.wrong_pixels(), inside, "frame {index}");
     }
     replay.rest();
     assert_eq!(replay.wrong_pixels(), 0);
+}
+
+#[test]
+fn a_frame_of_half_size_is_interpolated_between_its_pixels() {
+    for (width, height) in [(481, 271), (482, 272)] {
+        let scene = Scene::film(SIZE, Size::new(width, height), 3);
+        let mut replay = Replay::opening(&scene, fake_video::pair_of_size(1000, true));
+        for step in &scene.steps {
+            replay.now += Duration::from_millis(40);
+            let damage = scene.paint(step, &mut replay.screen);
+            replay.send(damage);
+        }
+        let area = scene.steps[0][0].to;
+        let [sent, seen] = [replay.screen.view(), replay.decoder.picture()].map(|picture| picture.crop(area));
+        let around = |at: u32, length: u32| [at & !1, at.next_multiple_of(2).min((length - 1) & !1)];
+        for (x, y) in (0..height).flat_map(|y| (0..width).map(move |x| (x, y))) {
+            for shift in [0, 8, 16] {
+                let corners =
+                    around(y, height).map(|y| around(x, width).map(|x| sent.row(y)[x as usize] >> shift & 0xF8));
+                let mean = corners.as_flattened().iter().sum::<u32>() / 4;
+                assert_eq!(seen.row(y)[x as usize] >> shift & 0xFF, mean, "at {x}, {y}");
+            }
+        }
+        replay.rest();
+        assert_eq!(replay.wrong_pixels(), 0);
+    }
 }
 
 #[test]
@@ -165,6 +193,6 @@ fn when_the_video_encoder_fails_motion_goes_on_as_still_pictures() {
     replay.play(&scene);
     let kinds: String =
         replay.updates[..10].iter().map(|(summary, _)| if summary.video > 0 { 'v' } else { 's' }).collect();
-    assert_eq!(kinds, "ssvvvsssss");
+    assert_eq!(kinds, "svvvssssss");
     assert_eq!(replay.wrong_pixels(), 0);
 }

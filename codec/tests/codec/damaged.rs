@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use framewire_codec::Decoder;
+use framewire_codec::{Decoder, Rect};
 use proptest::{collection::vec, prelude::*};
 
 use crate::{seeded, vectors};
@@ -16,12 +16,17 @@ fn keyframe(script: &[u8]) -> Vec<u8> {
     [&[3, 100, 70, 4, length, length + 9, 0x28, 0xB5, 0x2F, 0xFD, 0, 0], &block[..3], script].concat()
 }
 
+/// A keyframe of one Columns operation, with one new pixel.
+fn columns(lines: &[u8]) -> Vec<u8> {
+    keyframe(&[&[9, 0, 1, 7, 0, 0, lines.len() as u8], lines].concat())
+}
+
 #[test]
 fn each_fault_is_named() {
     let fill_all = [1, 0, 0, 100, 70, 1, 2, 3];
     let fill_again = [1, 199, 1, 0, 100, 70, 1, 2, 3];
     assert!(Decoder::new(None).unwrap().decode(&keyframe(&[&fill_all[..], &fill_again].concat())).is_ok());
-    let faults: [(Vec<u8>, &str); 10] = [
+    let faults: [(Vec<u8>, &str); 18] = [
         (vec![], "ends early"),
         (vec![0, 0, 0], "follows no keyframe"),
         (vec![3, 0xFF, 0xFF, 0x03, 1, 0, 0, 0], "outside the limits"),
@@ -32,6 +37,14 @@ fn each_fault_is_named() {
         (keyframe(&[3, 2, 0, 1, 0, 0, 5, 5]), "out of bounds"),
         (keyframe(&[4, 8, 0, 0, 5, 5]), "no such slot"),
         (keyframe(&[5, 0, 60, 0, 0, 0, 5, 5]), "outside its slot"),
+        (keyframe(&[9, 2, 0, 0]), "unknown flags"),
+        (keyframe(&[9, 0, 0x81, 0x80, 0x40]), "too many pixels"),
+        (keyframe(&[9, 0, 1, 7, 0, 0, 0]), "pixels are left over"),
+        (columns(&[0, 0, 5, 65, 0]), "too tall"),
+        (columns(&[0, 0, 5, 5, 100, 0, 0]), "unknown token"),
+        (columns(&[0, 0, 5, 5, 4, 0, 0]), "has no pixels"),
+        (columns(&[0, 0, 5, 5, 3, 0, 128, 0, 0, 1, 0]), "no such column"),
+        (columns(&[0, 0, 5, 5, 1, 5, 3, 0, 0]), "outside its line"),
     ];
     for (update, cause) in faults {
         let error = Decoder::new(None).unwrap().decode(&update).unwrap_err().to_string();
@@ -60,7 +73,21 @@ proptest! {
     }
 
     #[test]
-    fn any_script_paints_only_inside_the_picture(script in vec(prop_oneof![0..9u8, any::<u8>()], 0..100)) {
+    fn any_line_paints_only_inside_its_rectangle(tokens in vec(prop_oneof![5 => 0..9u8, 2 => Just(128), 1 => any::<u8>()], 0..20)) {
+        // A line of 5x3, and new pixels enough for columns that are taller.
+        let lines = [&[6, 4, 5, 3], &tokens[..]].concat();
+        let script = [&[9, 0, 12][..], &[7; 36], &[lines.len() as u8], &lines].concat();
+        let mut decoder = Decoder::new(None).unwrap();
+        _ = decoder.decode(&keyframe(&script));
+        for (row, y) in decoder.picture().rows().zip(0..) {
+            for (_, x) in row.iter().zip(0..).filter(|&(&pixel, _)| pixel != 0) {
+                prop_assert!(decoder.changed()[1..].iter().any(|line| line.contains(Rect::new(x, y, 1, 1))));
+            }
+        }
+    }
+
+    #[test]
+    fn any_script_paints_only_inside_the_picture(script in vec(prop_oneof![0..10u8, any::<u8>()], 0..100)) {
         let mut decoder = Decoder::new(None).unwrap();
         _ = decoder.decode(&keyframe(&script));
         prop_assert!(decoder.changed().iter().all(|&rect| decoder.picture().size().rect().contains(rect)));

@@ -4,15 +4,35 @@ use framewire_codec::{Error, Picture, Range, Rect, Size, VideoCodec, VideoDecode
 
 struct Encoder {
     frames_left: usize,
-    size: Size,
+    /// Black where it was never updated.
+    frame: Picture,
+    key: bool,
+    is_half_size: bool,
 }
 
 impl VideoEncoder for Encoder {
-    fn encode(&mut self, picture: View<'_>, key: bool, out: &mut Vec<u8>) -> Option<VideoFrame> {
+    fn begin(&mut self, picture: View<'_>, key: bool) -> bool {
+        self.key = key || self.frame.size() != picture.size();
+        if self.key {
+            self.frame = Picture::new(picture.size());
+        }
+        true
+    }
+
+    fn update(&mut self, picture: View<'_>, part: Rect) {
+        let margin = i32::from(self.is_half_size);
+        let part =
+            part.shifted(-margin, -margin).union(part.shifted(margin, margin)).intersection(picture.size().rect());
+        self.frame.paste(picture.crop(part), part.x, part.y);
+    }
+
+    fn finish(&mut self, out: &mut Vec<u8>) -> Option<VideoFrame> {
         self.frames_left = self.frames_left.checked_sub(1)?;
-        out.extend(picture.to_rgb().iter().map(|channel| channel & 0xF8));
-        let resized = std::mem::replace(&mut self.size, picture.size()) != picture.size();
-        Some(VideoFrame { codec: VideoCodec::Vp8, key: key || resized, range: Range::Full })
+        let step = if self.is_half_size { 2 } else { 1 };
+        for pixel in self.frame.view().rows().step_by(step).flat_map(|row| row.iter().step_by(step)) {
+            out.extend(&(pixel & 0xF8_F8F8).to_be_bytes()[1..]);
+        }
+        Some(VideoFrame { codec: VideoCodec::Vp8, key: self.key, range: Range::Full, is_half_size: self.is_half_size })
     }
 }
 
@@ -33,7 +53,14 @@ impl VideoDecoder for Decoder {
     }
 }
 
+type Pair = Option<(Box<dyn VideoEncoder>, Box<dyn VideoDecoder + Send>)>;
+
 /// The encoder fails permanently after `frames` frames.
-pub(crate) fn pair(frames: usize) -> Option<(Box<dyn VideoEncoder>, Box<dyn VideoDecoder + Send>)> {
-    Some((Box::new(Encoder { frames_left: frames, size: Size::default() }), Box::new(Decoder(Picture::default()))))
+pub(crate) fn pair(frames: usize) -> Pair {
+    pair_of_size(frames, false)
+}
+
+pub(crate) fn pair_of_size(frames: usize, is_half_size: bool) -> Pair {
+    let encoder = Encoder { frames_left: frames, frame: Picture::default(), key: true, is_half_size };
+    Some((Box::new(encoder), Box::new(Decoder(Picture::default()))))
 }

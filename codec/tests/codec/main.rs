@@ -3,6 +3,7 @@ mod coding;
 mod damaged;
 mod fake_video;
 mod slow_links;
+mod text;
 mod vectors;
 
 use proptest::test_runner::{Config, RngSeed};

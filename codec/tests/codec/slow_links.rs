@@ -15,7 +15,7 @@ const SIZE: Size = Size::new(1501, 901);
 #[test]
 fn an_update_keeps_near_its_budget_and_text_is_refined_before_photographs_are_exact() {
     let scene = Scene::switch(SIZE, 2);
-    let mut replay = Replay::new(scene.pictures[0].clone(), None);
+    let mut replay = Replay::new(scene.pictures[0].clone(), None).without_columns();
     replay.quality.budget = 20_000;
     replay.send(SIZE.rect());
     for step in &scene.steps {

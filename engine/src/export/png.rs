@@ -7,6 +7,8 @@ use std::{
     time::Duration,
 };
 
+use framewire_sys::Simd;
+
 use super::{
     atomic_file::{AtomicFile, is_special_file, write_failed},
     gap::gap_warning,
@@ -16,6 +18,7 @@ use crate::{Problem, Recording, Size, View, code};
 
 /// A moment this far past the end still means the last picture, since players show the duration rounded.
 const END_TOLERANCE: Duration = Duration::from_secs(1);
+const CHUNK_LENGTH: usize = 1 << 16;
 
 impl Recording {
     /// Seeks to `at`, by default the end, and saves that picture without the pointer, as [`save_png`] does. Returns its size.
@@ -72,7 +75,15 @@ pub fn write_png(picture: View<'_>, output: impl Write) -> io::Result<()> {
     encoder.set_color(png::ColorType::Rgb);
     encoder.set_compression(png::Compression::Fast);
     let mut writer = encoder.write_header()?;
-    writer.write_image_data(&picture.to_rgb())?;
+    // Row by row, since faulting in buffers for a whole image takes as long as compressing it.
+    let mut stream = writer.stream_writer_with_size(CHUNK_LENGTH)?;
+    let mut rgb = vec![0; 3 * picture.size().width as usize];
+    let simd = Simd::best();
+    for row in picture.rows() {
+        simd.pack_rgb(row, &mut rgb);
+        stream.write_all(&rgb)?;
+    }
+    stream.finish()?;
     writer.finish()?;
     output.flush()
 }

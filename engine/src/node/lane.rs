@@ -7,9 +7,9 @@ use std::{
 
 use bytes::Bytes;
 use framewire_codec::{
-    Downscaler, EncodeContext, Encoder, Error, OneThread, Quality, Rect, Size, UpdateStats, View, Workers,
+    Downscaler, EncodeContext, Encoder, Error, OneThread, Quality, Rect, Size, TextCoding, UpdateStats, View, Workers,
 };
-use framewire_protocol::{Message, Preset, Update};
+use framewire_protocol::{MAX_DEFERRABLE_LENGTH, Message, Preset, Update, codecs};
 
 use super::{
     event::NodeEvent,
@@ -51,6 +51,7 @@ pub(super) struct Lane {
     pub(super) id: u32,
     context: LaneContext,
     preset: Preset,
+    text_coding: TextCoding,
     /// `None` until there is a picture.
     encoder: Option<Encoder>,
     downscaler: Option<Downscaler>,
@@ -72,6 +73,7 @@ impl Lane {
     pub(super) fn new(id: u32, preset: Preset, codecs: u32, context: LaneContext) -> Self {
         Self {
             id,
+            text_coding: if codecs & codecs::COLUMNS == 0 { TextCoding::Rows } else { TextCoding::Columns },
             encoder: None,
             downscaler: None,
             is_exact_at_rest: false,
@@ -92,8 +94,8 @@ impl Lane {
     pub(super) fn restart(&mut self, size: Size) -> Result<(), Error> {
         self.is_exact_at_rest = self.preset.is_exact(size.width);
         self.downscaler = Downscaler::new(size, self.preset.widest)?;
-        self.encoder =
-            Some(Encoder::new(self.downscaler.as_ref().map_or(size, |downscaler| downscaler.picture().size()))?);
+        let size = self.downscaler.as_ref().map_or(size, |downscaler| downscaler.picture().size());
+        self.encoder = Some(Encoder::new(size, self.text_coding)?);
         Ok(())
     }
 
@@ -171,14 +173,15 @@ impl Lane {
         let mut quality = self.pacer.quality(waited);
         if self.pacer.is_keyframe_due(captured_at) {
             // A periodic keyframe must not lower the quality for current viewers, so it has no budget.
-            *encoder = Encoder::new(picture.size())?;
+            *encoder = Encoder::new(picture.size(), self.text_coding)?;
             quality.budget = usize::MAX;
         }
         self.pacer.count_frame(captured_at);
         self.video.set_rate(self.pacer.rate(), captured_at);
         // Lossy pixels sent now would be sent again at once.
         let is_forced = self.fences.awaiting_exact.is_some_and(|(_, deadline)| captured_at >= deadline);
-        let (quality, video) = if is_forced { (Quality::EXACT, None) } else { (quality, Some(&mut self.video as _)) };
+        let quality = if is_forced { Quality::EXACT } else { quality };
+        let video = (!is_forced && !self.video.name().is_empty()).then_some(&mut self.video as _);
         let summary = encoder.encode(
             picture,
             EncodeContext { now: captured_at, waited, quality, workers, video },
@@ -268,6 +271,9 @@ impl Lane {
         self.sent_at = Instant::now();
         tracing::trace!(lane, bytes = self.buffer.len(), ?age, ?summary, rate = self.pacer.rate(), "update");
         self.pacer.count_update(self.buffer.len(), summary.keyframe, now);
+        if self.buffer.len() <= MAX_DEFERRABLE_LENGTH && summary.moved + summary.video == 0 {
+            self.pacer.count_small_update();
+        }
         let flags = if summary.keyframe { Update::KEY } else { flags };
         let age = (age.as_micros() / 100) as u32;
         // The copy is exactly as large as the update, which the relay may keep for long.

@@ -26,6 +26,10 @@ const SLOW_LINK_OVERLAP: Duration = Duration::from_millis(20);
 const MAX_UPDATE_DURATION: Duration = Duration::from_millis(400);
 /// A change that did not have to wait may exceed the preset's ceiling by this factor, but not the link's rate.
 const ISOLATED_CHANGE_FACTOR: u64 = 2;
+/// A small update, such as a glyph or a spinner, is mostly packet headers, and a smaller picture does not make it
+/// cheaper. So a preset sends one only for each time that its ceiling takes for this many bytes.
+const SMALL_UPDATE_CHARGE: f64 = 9000.0;
+const MAX_SMALL_UPDATE_PERIOD: Duration = Duration::from_millis(500);
 const TYPICAL_KEYFRAME_BYTES: u64 = 80_000;
 /// A keyframe also empties the cache and the compressor, so it costs about this many times its own length.
 const KEYFRAME_COST_FACTOR: u64 = 5;
@@ -155,6 +159,12 @@ impl Pacer {
         self.drained_at = (self.drained_at.max(now) + transmit_time).min(now + Duration::from_millis(250));
     }
 
+    /// Counts an update that is small and shows no motion, after `count_frame`.
+    pub(super) fn count_small_update(&mut self) {
+        let period = Duration::from_secs_f64(SMALL_UPDATE_CHARGE / self.ceiling as f64).min(MAX_SMALL_UPDATE_PERIOD);
+        self.frame_clock += period.saturating_sub(self.period);
+    }
+
     fn viewer_ceiling(&self) -> u64 {
         if self.credit.ceiling == 0 { u64::MAX } else { self.credit.ceiling.max(1000) }
     }
@@ -282,6 +292,21 @@ mod tests {
             pacer.sent_bytes
         });
         assert!(sent.is_sorted_by(|above, below| above > below));
+    }
+
+    #[test]
+    fn a_lower_preset_sends_fewer_small_updates() {
+        let in_ten_seconds = PresetName::ALL.map(|name| {
+            let mut pacer = Pacer::new(&Preset::standard(name));
+            pacer.grant(Credit { updates: 1 << 20, bytes: 1 << 40, rate: 1 << 30, ..Credit::default() });
+            while let Some(now) = pacer.frame_at().filter(|&at| at < ms(10_000)) {
+                pacer.count_frame(now);
+                pacer.count_update(50, false, now);
+                pacer.count_small_update();
+            }
+            pacer.sent_updates / 10
+        });
+        assert_eq!(in_ten_seconds, [2, 7, 8, 60]);
     }
 
     #[test]

@@ -4,7 +4,7 @@ use std::{convert::Infallible, sync::Arc, thread::JoinHandle, time::Duration};
 
 use crossbeam_channel::{Receiver, TryRecvError, at, never, select};
 use framewire_capture::{Capture, Monitor};
-use framewire_codec::{Rect, Workers};
+use framewire_codec::Rect;
 use tokio::sync::mpsc;
 
 use super::{
@@ -15,10 +15,8 @@ use super::{
 };
 use crate::{Problem, code};
 
-/// With few cores, the other lanes start this long after the primary lane has sent, which leaves the CPU and the network
-/// to its update.
-const SECONDARY_DELAY: Duration = Duration::from_millis(8);
-const FEW_CORES: usize = 2;
+/// The limit on how long the other lanes wait for the primary lane's update to be delivered: half a frame.
+const MAX_SECONDARY_WAIT: Duration = Duration::from_millis(8);
 /// Bytes a second at which a lane stays primary, however fast a newer one is. The acks of many viewers make their links
 /// look slow.
 const SUFFICIENT_PRIMARY_RATE: u64 = 250_000;
@@ -70,6 +68,7 @@ pub(super) struct Pipeline {
     merges: Vec<Merge>,
     /// Lanes other than the primary wait until then.
     secondaries_start_at: Duration,
+    are_secondaries_waiting: bool,
     has_fence: bool,
     has_refresh: bool,
     /// Consecutive captures that failed before their first frame.
@@ -101,6 +100,7 @@ impl Pipeline {
             stopping_threads: Vec::new(),
             merges: Vec::new(),
             secondaries_start_at: Duration::ZERO,
+            are_secondaries_waiting: false,
             has_fence: false,
             has_refresh: false,
             failures: 0,
@@ -218,9 +218,8 @@ impl Pipeline {
     fn encode_lanes(&mut self, frame: Option<Frame<'_>>, is_ready: impl Fn(&Lane) -> bool) -> Result<(), CaptureEnd> {
         let primary = self.primary_lane();
         let start = self.context.start;
-        let delays_secondaries = frame.is_some()
-            && start.elapsed() >= self.secondaries_start_at
-            && self.context.shared.pool.count() <= FEW_CORES;
+        // The wait is renewed only if the other lanes have had their turn since the last, or they could starve.
+        let captured_at = frame.map(|frame| frame.captured_at).filter(|_| !self.are_secondaries_waiting);
         for is_primary in [true, false] {
             for slot in &mut self.slots {
                 if (Some(slot.id) == primary) != is_primary || !slot.lane().is_some_and(&is_ready) {
@@ -229,11 +228,20 @@ impl Pipeline {
                 // A lane with a pending merge is encoded on this thread: the merge needs both lanes here at once.
                 if is_primary || self.merges.iter().any(|merge| merge.involves(slot.id)) {
                     slot.encode_inline(frame)?;
-                } else if start.elapsed() >= self.secondaries_start_at {
-                    slot.offload(frame, &self.on_complete)?;
+                } else {
+                    let must_wait = start.elapsed() < self.secondaries_start_at;
+                    if frame.is_some() {
+                        self.are_secondaries_waiting = must_wait;
+                    }
+                    if !must_wait {
+                        slot.offload(frame, &self.on_complete)?;
+                    }
                 }
-                if is_primary && delays_secondaries {
-                    self.secondaries_start_at = start.elapsed() + SECONDARY_DELAY;
+                // Delivering an update takes about as long as making it, and the other lanes leave it the CPU and the
+                // network for that time.
+                if is_primary && let Some(captured_at) = captured_at {
+                    let now = start.elapsed();
+                    self.secondaries_start_at = now + (now - captured_at).min(MAX_SECONDARY_WAIT);
                 }
             }
         }

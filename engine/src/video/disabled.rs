@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use framewire_codec::{VideoDecoder, VideoEncoder, VideoFrame, View};
+use framewire_codec::{Rect, VideoDecoder, VideoEncoder, VideoFrame, View};
 
 use super::{EncoderChoice, EncoderTrial, unavailable};
 use crate::{Problem, Size};
@@ -74,7 +74,13 @@ impl LaneVideo {
 }
 
 impl VideoEncoder for LaneVideo {
-    fn encode(&mut self, _: View<'_>, _key: bool, _: &mut Vec<u8>) -> Option<VideoFrame> {
+    fn begin(&mut self, _: View<'_>, _key: bool) -> bool {
+        false
+    }
+
+    fn update(&mut self, _: View<'_>, _: Rect) {}
+
+    fn finish(&mut self, _: &mut Vec<u8>) -> Option<VideoFrame> {
         None
     }
 }

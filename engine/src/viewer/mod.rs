@@ -13,7 +13,7 @@ mod tasks;
 
 use std::{collections::BTreeSet, path::PathBuf, pin::Pin, time::Duration};
 
-use framewire_protocol::{Message, Role, random_id};
+use framewire_protocol::{Message, Role, codecs, random_id};
 use framewire_transport::{Connection, Dialer};
 use tokio::time::Instant;
 
@@ -147,7 +147,7 @@ impl Viewer {
             session_key,
             options,
             backoff: Backoff::default(),
-            codecs: codecs.unwrap_or(0),
+            codecs: codecs.unwrap_or(0) | codecs::COLUMNS | codecs::UNFINISHED_UPDATES,
             monitor: None,
             monitors: Vec::new(),
             streams: Vec::new(),
@@ -403,7 +403,7 @@ impl Viewer {
                 Some(stream) => {
                     MonitorStream { monitor, awaits_keyframe: stream.awaits_keyframe || !is_watched, ..stream }
                 }
-                None => MonitorStream::new(monitor, self.codecs != 0)?,
+                None => MonitorStream::new(monitor, self.codecs & codecs::ANY_VIDEO != 0)?,
             });
             if !is_watched {
                 self.send_watch(id);

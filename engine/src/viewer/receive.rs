@@ -1,6 +1,7 @@
 //! How a viewer handles each message from the relay.
 
-use framewire_protocol::{Message, Update};
+use framewire_codec::VideoCodec;
+use framewire_protocol::{Message, Update, codecs};
 use tokio::time::Instant;
 
 use super::{Viewer, ViewerEvent, monitor_stream::total_area};
@@ -83,6 +84,10 @@ impl Viewer {
     }
 
     fn on_update(&mut self, update: &Update) -> Result<Option<ViewerEvent>, Problem> {
+        if update.is_discard() {
+            self.parts = Vec::new();
+            return Ok(None);
+        }
         if !update.is_last_part() || !self.parts.is_empty() {
             // A larger monitor may be announced after its first keyframe, so the limit is that of the largest possible
             // monitor.
@@ -123,7 +128,9 @@ impl Viewer {
             }
             Err(framewire_codec::Error::Video(codec, cause)) if self.codecs & codec as u32 != 0 => {
                 tracing::warn!("giving up {codec:?}: {cause}");
-                self.codecs &= !(codec as u32);
+                // A decoder that fails at 4:4:4 may still take 4:2:0.
+                let tries_420 = codec == VideoCodec::H264 && self.codecs & codecs::FULL_CHROMA != 0;
+                self.codecs &= !if tries_420 { codecs::FULL_CHROMA } else { codec as u32 };
                 self.watch();
                 Ok(None)
             }

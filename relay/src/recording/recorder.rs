@@ -7,7 +7,7 @@ use std::{
 };
 
 use framewire_recording::{FileWriter, Muxer, MuxerAction, RecordingParams};
-use framewire_router::{ANY_VIDEO, Peer, RECORDER, Router};
+use framewire_router::{Peer, RECORDER, Router};
 use framewire_transport::Connection;
 use parking_lot::Mutex;
 use tokio::{
@@ -83,7 +83,7 @@ impl Recorders {
         let start = Instant::now();
         let mut ticks = interval(FLUSH_PERIOD);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        let mut muxer = Muxer::new(params.borrow_and_update().clone(), ANY_VIDEO);
+        let mut muxer = Muxer::new(params.borrow_and_update().clone(), framewire_protocol::codecs::OF_RECORDING);
         let run_actions = |muxer: &mut Muxer| {
             for action in muxer.drain_actions() {
                 match action {

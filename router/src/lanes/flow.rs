@@ -21,6 +21,9 @@ impl Lanes {
         if self.by_id.get(&part.lane).is_some_and(|lane| lane.key.monitor != part.monitor) {
             return Err(Problem::violation("an update is for another monitor than its lane"));
         }
+        if part.is_discard() {
+            return Err(Problem::violation("only a relay may discard an update"));
+        }
         let max_area = self.monitors.iter().map(Monitor::area).max().unwrap_or(0);
         let limit = MIN_UNFINISHED_LIMIT.max(4 * max_area + (1 << 20));
         if self.by_id.values().map(Lane::arriving_bytes).sum::<u64>() > limit {
@@ -40,6 +43,14 @@ impl Lanes {
         });
         // The lane may have closed while this was on its way.
         let Some(lane) = self.by_id.get_mut(&id) else { return };
+        if !part.is_last_part() {
+            for &member in &lane.members {
+                let receiver = self.receivers.get_mut(&member);
+                if receiver.is_some_and(|receiver| receiver.forward(&part, !lane.has_unfinished_update(), cx.now)) {
+                    cx.send(member, Message::Update { update: part.clone() });
+                }
+            }
+        }
         if let Some(update) = lane.receive(part, cx.now) {
             self.fan_out(id, cx, |_| Some(Queued::Update { update: update.clone(), is_replayed: false }));
             self.send_credit(id, cx);

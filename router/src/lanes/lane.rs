@@ -132,6 +132,10 @@ impl Lane {
         self.arriving.bytes.max((self.arriving.parts.len() * Update::MAX_PART_LENGTH) as u64)
     }
 
+    pub(crate) fn has_unfinished_update(&self) -> bool {
+        !self.arriving.parts.is_empty()
+    }
+
     /// Takes a part, and returns the update if that was its last.
     pub(crate) fn receive(&mut self, part: Update, now: Duration) -> Option<Arc<WholeUpdate>> {
         let is_key = part.is_key();

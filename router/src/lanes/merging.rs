@@ -142,7 +142,7 @@ impl Lanes {
     pub(crate) fn on_merged(&mut self, from: u32, into: u32, cx: &mut Context) {
         let Some(lane) = self.by_id.get(&from) else { return };
         // If the other lane closed while the node was merging, these viewers start again.
-        if lane.merging_into == Some(into) {
+        if lane.merging_into == Some(into) && !lane.has_unfinished_update() {
             self.move_members(from, into, cx);
         }
         self.close_lane(from, cx);

@@ -17,7 +17,7 @@ mod watch;
 
 use std::{collections::BTreeMap, time::Duration};
 
-use framewire_protocol::{Ack, Message, Monitor, PresetName, Problem, code};
+use framewire_protocol::{Ack, Message, Monitor, PresetName, Problem, code, codecs};
 
 pub use self::presets::{Presets, ViewerLimits};
 use self::{lane::Lane, receiver::Receiver, watch::Watch};
@@ -26,10 +26,6 @@ use crate::{
     report::ViewerReport,
 };
 
-/// H.264, VP8 and VP9, as bits of `codecs`. Without video, a film takes many times the bytes.
-pub const ANY_VIDEO: u32 = 7;
-/// The bits of `codecs` that mean something today. Others would only split lanes.
-const KNOWN_CODECS: u32 = 15;
 /// For one monitor, besides each key's main lane.
 pub(crate) const MAX_SIDE_LANES: usize = 5;
 /// A lane without viewers is kept this long, for a page that is being reloaded.
@@ -206,7 +202,8 @@ impl Lanes {
             return Err(Problem::violation("it watches too many monitors"));
         }
         let watch = receiver.watches.entry(monitor).or_default();
-        watch.codecs = codecs & KNOWN_CODECS;
+        watch.codecs = codecs & codecs::OF_LANE;
+        watch.takes_unfinished_updates = codecs & codecs::UNFINISHED_UPDATES != 0;
         watch.announced = None;
         watch.pinned = match PresetName::pinned(preset) {
             Ok(pinned) => pinned,

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
-use framewire_protocol::Message;
+use framewire_protocol::{Message, codecs::FULL_CHROMA};
 
 use super::{
     Lanes, MAX_SIDE_LANES,
@@ -46,7 +46,9 @@ impl Lanes {
         }
         let preset = watch.announced.map(|choice| choice.preset).unwrap_or_default();
         let tier = if watch.has_fallen_behind { tier_for(receiver.rate()).max(watch.tier) } else { watch.tier };
-        let key = LaneKey { monitor, preset, codecs: watch.codecs, tier };
+        // The recorder shares the viewers' lanes, and not every player decodes 4:4:4.
+        let unplayable = if self.receivers.contains_key(&RECORDER) { FULL_CHROMA } else { 0 };
+        let key = LaneKey { monitor, preset, codecs: watch.codecs & !unplayable, tier };
         if id == RECORDER {
             return Some(LaneKey { tier: RECORDER_TIER, ..key });
         }
@@ -132,7 +134,7 @@ impl Lanes {
 
     pub(super) fn leave_lane(&mut self, id: ViewerId, monitor: u32, cx: &mut Context) {
         let Some(watch) = self.watch_mut(id, monitor) else { return };
-        watch.backlog.clear();
+        watch.clear_queue(monitor, |discard| cx.send(id, discard));
         let Some(lane_id) = watch.lane.take() else { return };
         if let Some(lane) = self.by_id.get_mut(&lane_id) {
             lane.members.remove(&id);
@@ -160,7 +162,7 @@ impl Lanes {
         for &member in &lane.members {
             if let Some(watch) = self.watch_mut(member, lane.key.monitor) {
                 watch.lane = None;
-                watch.backlog.clear();
+                watch.clear_queue(lane.key.monitor, |discard| cx.send(member, discard));
             }
         }
     }

@@ -2,13 +2,13 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use framewire_protocol::{Ack, Capacity, Message, TokenBucket, Window, with_headers};
+use framewire_protocol::{Ack, Capacity, Message, TokenBucket, Update, Window, with_headers};
 
 use super::{
     ladder::{Congestion, DROP_DELAY, Ladder, MAX_FRAMES_BEHIND, SLOW_ACK},
     presets::ViewerLimits,
     tiers::tier_for,
-    watch::{Queued, Watch},
+    watch::{Forwarded, Queued, Watch},
 };
 
 pub(super) const MAX_REFRESHES_PER_MINUTE: usize = 30;
@@ -41,6 +41,8 @@ pub(crate) struct Receiver {
     /// If its last ack was slow: when that came, or when the cap will have paid for that update.
     slow_ack_at: Option<Duration>,
     outage_ended_at: Option<Duration>,
+    /// It was sent parts that are not in its window. If they are discarded, only an ack shows that it still reads.
+    has_uncounted_parts: bool,
     pub(crate) refresh_limit: TokenBucket,
     lane_opening_limit: TokenBucket,
 }
@@ -58,6 +60,7 @@ impl Receiver {
             next_check_at: None,
             slow_ack_at: None,
             outage_ended_at: None,
+            has_uncounted_parts: false,
             refresh_limit: TokenBucket::per_window(MAX_REFRESHES_PER_MINUTE, Duration::from_secs(60)),
             lane_opening_limit: TokenBucket::per_window(SPARE_LANE_OPENINGS, LANE_OPENING_WINDOW),
         };
@@ -127,6 +130,7 @@ impl Receiver {
             self.outage_ended_at = Some(now);
         }
         self.acked_at = now;
+        self.has_uncounted_parts = false;
         if sent_at >= self.ladder.dropped_at {
             // A cap lets an update through at once, and holds up the next for as long as a link would have.
             let cap_time = self.cap.map_or(Duration::ZERO, |cap| cap.time_for(bytes as f64));
@@ -216,13 +220,38 @@ impl Receiver {
         (congestion, times.into_iter().flatten().filter(|&time| time > now).min())
     }
 
+    /// Whether another update may start. The parts of two updates are never interleaved.
+    fn has_room(&self, now: Duration) -> bool {
+        self.window.capacity(Duration::ZERO).updates > 0
+            && self.cap.is_none_or(|cap| cap.balance(now) >= 0.0)
+            && self.watches.values().all(|watch| watch.forwarded.is_none())
+    }
+
+    /// Returns whether to send a part of an unfinished update now. If not, the update is sent once it is whole.
+    pub(crate) fn forward(&mut self, part: &Update, is_first: bool, now: Duration) -> bool {
+        let may_start = is_first
+            && !self.has_uncounted_parts
+            && self.has_room(now)
+            && self.watches.values().all(|watch| watch.backlog.is_empty());
+        let Some(watch) = self.watches.get_mut(&part.monitor) else { return false };
+        if may_start && watch.takes_unfinished_updates {
+            watch.forwarded = Some(Forwarded { since: now, ..Forwarded::default() });
+        }
+        let Some(forwarded) = &mut watch.forwarded else { return false };
+        self.has_uncounted_parts = true;
+        forwarded.parts += 1;
+        forwarded.bytes += part.data.len() as u64;
+        self.charge(with_headers(part.data.len() as u64), now);
+        true
+    }
+
     /// Sends what the window and the cap have room for, first of the monitor that has recently had least.
     pub(crate) fn send_queued(&mut self, now: Duration, mut send: impl FnMut(Message)) {
-        loop {
-            let is_in_debt = || self.cap.is_some_and(|cap| cap.balance(now) < 0.0);
-            let has_room = || self.window.capacity(Duration::ZERO).updates > 0 && !is_in_debt();
+        while self.watches.values().any(|watch| !watch.backlog.is_empty()) {
+            let has_room = self.has_room(now);
             let ready = self.watches.iter_mut().filter(|(_, watch)| {
-                watch.backlog.front().is_some_and(|next| matches!(next, Queued::Message(_)) || has_room())
+                let may_send = |next| matches!(next, &Queued::Message(_)) || has_room || watch.forwarded.is_some();
+                watch.backlog.front().is_some_and(may_send)
             });
             let Some((&monitor, watch)) = ready.min_by(|(_, a), (_, b)| a.usage(now).total_cmp(&b.usage(now))) else {
                 return;
@@ -231,9 +260,19 @@ impl Receiver {
                 Some(Queued::Update { update, is_replayed }) => {
                     let waited = if is_replayed { Duration::ZERO } else { now - update.received_at };
                     watch.count_sent(update.bytes, now);
-                    self.window.sent(monitor, update.bytes, update.age() + waited, now);
-                    self.charge(with_headers(update.bytes), now);
-                    for part in &update.parts {
+                    self.has_uncounted_parts &= watch.forwarded.is_none();
+                    let forwarded = watch.forwarded.take().unwrap_or(Forwarded { since: now, ..Forwarded::default() });
+                    // The time that the viewer's link waited for the node's must not lower the estimate of its rate.
+                    let busy = Duration::from_secs_f64(forwarded.bytes as f64 / self.window.rate().max(1) as f64);
+                    let sent_at = forwarded.since.max(now.saturating_sub(busy));
+                    self.window.sent(
+                        monitor,
+                        update.bytes,
+                        update.age() + waited + (sent_at - forwarded.since),
+                        sent_at,
+                    );
+                    self.charge(with_headers(update.bytes - forwarded.bytes), now);
+                    for part in &update.parts[forwarded.parts..] {
                         send(Message::Update { update: part.clone() });
                     }
                 }

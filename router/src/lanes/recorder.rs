@@ -5,7 +5,9 @@
 
 use std::time::Duration;
 
-use super::{ANY_VIDEO, Lanes, lane::Lane, merge_delay, tiers::RECORDER_TIER};
+use framewire_protocol::codecs::{ANY_VIDEO, FULL_CHROMA};
+
+use super::{Lanes, lane::Lane, merge_delay, tiers::RECORDER_TIER};
 use crate::context::{Context, RECORDER};
 
 /// A lane is good enough to join while one viewer carries this many bytes per second, and to stay on at half of that.
@@ -66,7 +68,8 @@ impl Lanes {
         let own = self.by_id[&id].key;
         let candidates = self.lane_ids(|lane| {
             let is_alike = lane.key.monitor == own.monitor && lane.key.preset == own.preset && lane.key.tier == 0;
-            is_alike && lane.key.codecs & ANY_VIDEO != 0 && lane.is_in_use() && lane.audience() > 0
+            let is_playable = lane.key.codecs & ANY_VIDEO != 0 && lane.key.codecs & FULL_CHROMA == 0;
+            is_alike && is_playable && lane.is_in_use() && lane.audience() > 0
         });
         if candidates.is_empty() {
             return;

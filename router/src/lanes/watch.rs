@@ -2,7 +2,7 @@
 
 use std::{collections::VecDeque, sync::Arc, time::Duration};
 
-use framewire_protocol::{Message, PresetName};
+use framewire_protocol::{Message, PresetName, Update};
 
 use super::{lane::WholeUpdate, presets::PresetChoice};
 
@@ -33,9 +33,19 @@ pub(crate) struct Fence {
     pub(crate) is_current: bool,
 }
 
+/// What a viewer has been sent of an update that is still arriving from the node.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Forwarded {
+    pub(crate) parts: usize,
+    pub(crate) bytes: u64,
+    pub(crate) since: Duration,
+}
+
 #[derive(Debug, Default)]
 pub(crate) struct Watch {
     pub(crate) codecs: u32,
+    pub(crate) takes_unfinished_updates: bool,
+    pub(crate) forwarded: Option<Forwarded>,
     /// `None` for `auto`.
     pub(crate) pinned: Option<PresetName>,
     /// What the viewer was last told.
@@ -68,6 +78,15 @@ impl Watch {
             Queued::Update { update, is_replayed } => Some((&**update, *is_replayed)),
             Queued::Message(_) => None,
         })
+    }
+
+    /// Drops what waits, and has the viewer discard an update that it has only a part of.
+    pub(crate) fn clear_queue(&mut self, monitor: u32, send: impl FnOnce(Message)) {
+        self.backlog.clear();
+        if self.forwarded.take().is_some() {
+            let update = Update { lane: 0, monitor, flags: Update::DISCARD, age: 0, data: Default::default() };
+            send(Message::Update { update });
+        }
     }
 
     pub(crate) fn usage(&self, now: Duration) -> f64 {

@@ -5,6 +5,7 @@ mod checks;
 mod control;
 mod lanes;
 mod links;
+mod parts;
 mod presence;
 mod recorder;
 mod sim;

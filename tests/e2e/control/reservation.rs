@@ -33,9 +33,12 @@ fn control_is_held_for_a_person_who_drops_out_and_for_no_agent() {
     let share = Share::start("", &["--source", "none", "--allow", "terminal", "--relay", &relay.node_link("desk")]);
     let runtime = runtime();
     let take_and_drop_out = |bearer, role| {
-        let connection = runtime.block_on(join(share.link_for(bearer), role)).unwrap();
+        let mut connection = runtime.block_on(join(share.link_for(bearer), role)).unwrap();
         let sender = connection.sender().clone();
         sender.send(Message::ControlRequest { request: ControlRequest::Take, from: None });
+        // The relay holds control only for someone whom it knows to have it.
+        let is_held = |message| matches!(message, Message::Control { state } if state.holder.is_some());
+        while !is_held(runtime.block_on(connection.receive()).unwrap()) {}
         share.event("control_taken");
         drop(connection);
         runtime.block_on(sender.finished());

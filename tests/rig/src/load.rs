@@ -4,12 +4,12 @@ use std::time::Instant;
 
 use framewire_codec::Size;
 use framewire_protocol::{
-    HEARTBEAT_PERIOD, Link, MAX_DEFERRABLE_LENGTH, MAX_DEFERRED_ACKS, Message, Monitor, Problem, Role, Update,
+    HEARTBEAT_PERIOD, Link, MAX_DEFERRABLE_LENGTH, MAX_DEFERRED_ACKS, Message, Monitor, Problem, Role, Update, codecs,
 };
 use framewire_transport::{Connection, Dialer};
 
 /// The codecs that the engine's viewer decodes with GStreamer. Offering the same ones puts a load viewer on its lane.
-pub const CODECS: u32 = 7;
+pub const CODECS: u32 = codecs::ANY_VIDEO | codecs::COLUMNS | codecs::FULL_CHROMA | codecs::HALF_SIZE;
 
 pub async fn join(link: &str, role: Role) -> Result<Connection, Problem> {
     let link: Link = link.parse()?;

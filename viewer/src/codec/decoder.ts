@@ -1,4 +1,5 @@
 import { type Bytes, FormatError, Reader } from "../wire/bytes.ts";
+import { ColumnDictionary } from "./columns.ts";
 import { Damage } from "./damage.ts";
 import { FLAG_KEYFRAME, FLAG_NEW_STREAM, MAX_AREA, MAX_SIDE, MAX_SLOTS, maxUpdateBytes } from "./format.ts";
 import { LossyAttachments, type LossyDecoders, type VideoChunk } from "./lossy.ts";
@@ -10,6 +11,9 @@ import { ZstdStream } from "./zstd.ts";
 export class UpdateDecoder {
   /** Accumulates with each update, until the painter clears it. */
   readonly damage = new Damage();
+  /** The last update held a video frame. */
+  hadVideo = false;
+  private readonly dictionary = new ColumnDictionary();
   private readonly scripts: ZstdStream;
   private readonly photos: ZstdStream;
   private surface: Surface | null = null;
@@ -33,14 +37,19 @@ export class UpdateDecoder {
       const reader = new Reader(update);
       const flags = reader.byte();
       const surface = this.readHeader(flags, reader);
-      if (flags & FLAG_NEW_STREAM) await this.scripts.restart();
+      if (flags & FLAG_NEW_STREAM) {
+        this.dictionary.clear();
+        await this.scripts.restart();
+      }
       const script = this.readScript(reader, surface.picture);
       const attachments = reader.take(reader.remaining);
-      let lossy: Pixels[] = [];
+      let lossy: (Pixels | null)[] = [];
+      this.hadVideo = false;
       if (attachments.length > 0) {
-        const found = new LossyAttachments(this.lastVideo);
+        const found = new LossyAttachments(this.lastVideo, flags & FLAG_KEYFRAME ? null : surface.picture);
         surface.reader.run(script, attachments, found);
         this.lastVideo = found.chunk ?? this.lastVideo;
+        this.hadVideo = found.chunk !== null;
         lossy = await found.decode(this.decoders);
         if (found.hasPhoto) await this.photos.restart();
       }
@@ -72,7 +81,7 @@ export class UpdateDecoder {
       this.surface.restart();
       return;
     }
-    this.surface = new Surface(width | 0, height | 0, slots, this.damage, (frame, size) =>
+    this.surface = new Surface(width | 0, height | 0, slots, this.damage, this.dictionary, (frame, size) =>
       this.photos.decompressFrame(frame, size),
     );
   }

@@ -16,11 +16,24 @@ export const MAX_COVERAGE = 8;
 /** A video frame exceeds its area by less than this. */
 export const VIDEO_PADDING = 64;
 
-export const Op = { fill: 1, pixels: 2, move: 3, save: 4, restore: 5, jpeg: 6, photo: 7, video: 8 } as const;
+export const Op = {
+  fill: 1,
+  pixels: 2,
+  move: 3,
+  save: 4,
+  restore: 5,
+  jpeg: 6,
+  photo: 7,
+  video: 8,
+  columns: 9,
+} as const;
 
 /** Each is also the codec's bit in Watch. */
 export const Codec = { h264: 1, vp8: 2, vp9: 4 } as const;
 export type Codec = (typeof Codec)[keyof typeof Codec];
+
+/** The other bits of `codecs` in Watch. */
+export const Feature = { limitedRange: 8, columns: 16, fullChroma: 32, unfinishedUpdates: 64, halfSize: 128 } as const;
 
 export interface Rect {
   x: number;
@@ -53,3 +66,4 @@ export function keyframeArea(keyframe: Bytes): number {
 /** The flags of a Video. */
 export const VIDEO_KEY = 1;
 export const VIDEO_LIMITED = 2;
+export const VIDEO_HALF_SIZE = 4;

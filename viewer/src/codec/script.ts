@@ -7,6 +7,7 @@ import {
   Op,
   type Rect,
   TILE,
+  VIDEO_HALF_SIZE,
   VIDEO_KEY,
   VIDEO_LIMITED,
 } from "./format.ts";
@@ -24,6 +25,8 @@ export interface Operations {
   video(codec: Codec, flags: number, area: Rect, data: Bytes): void;
   /** One rect to paint from (`x`, `y`) in the video frame. */
   videoRect(rect: Rect, x: number, y: number): void;
+  /** `lines` visits each line. The visitor must read that line's tokens. */
+  columns(clears: boolean, planes: Bytes, lines: (visit: (rect: Rect, tokens: Reader) => void) => void): void;
 }
 
 const EMPTY_READER = new Reader(new Uint8Array());
@@ -96,6 +99,9 @@ export class ScriptReader {
       case Op.video:
         this.video(operations);
         break;
+      case Op.columns:
+        this.columns(operations);
+        break;
       default:
         throw new FormatError(`operation ${op} is unknown`);
     }
@@ -138,7 +144,7 @@ export class ScriptReader {
       throw new FormatError(`video codec ${codec} is unknown`);
     }
     const flags = this.script.uint();
-    if (flags > (VIDEO_KEY | VIDEO_LIMITED)) throw new FormatError(`a Video has the flags ${flags}`);
+    if (flags > (VIDEO_KEY | VIDEO_LIMITED | VIDEO_HALF_SIZE)) throw new FormatError(`a Video has the flags ${flags}`);
     const area = this.readRect(this.area);
     operations.video(codec, flags, area, this.attachment());
     for (let count = this.script.uint(); count > 0; count--) {
@@ -150,6 +156,24 @@ export class ScriptReader {
       }
       operations.videoRect(rect, x, y);
     }
+  }
+
+  private columns(operations: Operations): void {
+    const { script, lastRight, lastTop } = this;
+    const flags = script.uint();
+    if (flags > 1) throw new FormatError(`Columns has the flags ${flags}`);
+    const planes = script.take(3 * script.uint());
+    const lines = new Reader(script.bytes());
+    // The rects of the lines are relative to each other, and not to the script's.
+    this.script = lines;
+    this.lastRight = 0;
+    this.lastTop = 0;
+    operations.columns(flags === 1, planes, (visit) => {
+      while (lines.remaining > 0) visit(this.paintedRect(), lines);
+    });
+    this.script = script;
+    this.lastRight = lastRight;
+    this.lastTop = lastTop;
   }
 
   private attachment(): Bytes {

@@ -1,10 +1,12 @@
-import type { Bytes } from "../wire/bytes.ts";
+import type { Bytes, Reader } from "../wire/bytes.ts";
+import type { ColumnDictionary } from "./columns.ts";
 import type { Damage } from "./damage.ts";
-import type { Rect } from "./format.ts";
+import { type Codec, type Rect, VIDEO_HALF_SIZE } from "./format.ts";
 import { move } from "./move.ts";
 import { writePhoto } from "./photo.ts";
 import { BLACK, blackPixels, Cache, copy, fill, type Pixels, writeRgb } from "./picture.ts";
 import { type Operations, ScriptReader } from "./script.ts";
+import { upscale } from "./upscale.ts";
 
 /** All that a keyframe resets: the picture and the cache, and the operations that change them. */
 export class Surface implements Operations {
@@ -12,7 +14,10 @@ export class Surface implements Operations {
   readonly reader: ScriptReader;
   private readonly cache: Cache;
   private script = new DataView(new ArrayBuffer(0));
-  private lossy: readonly Pixels[] = [];
+  private lossy: readonly (Pixels | null)[] = [];
+  private frame: Pixels | null = null;
+  /** The video's area, if its frame has half that size. */
+  private halvedArea: Rect | null = null;
   private lossyUsed = 0;
   private mustClear = false;
 
@@ -21,6 +26,7 @@ export class Surface implements Operations {
     height: number,
     private readonly slots: number,
     private readonly damage: Damage,
+    private readonly dictionary: ColumnDictionary,
     private readonly inflate: (frame: Bytes, size: number) => Bytes,
   ) {
     this.picture = blackPixels(width, height);
@@ -39,8 +45,8 @@ export class Surface implements Operations {
     this.mustClear = true;
   }
 
-  /** `lossy` holds the script's JPEGs and video frame, decoded. */
-  apply(script: Bytes, attachments: Bytes, lossy: readonly Pixels[]): void {
+  /** `lossy` holds the script's JPEGs and video frame, decoded. A null is already in the picture. */
+  apply(script: Bytes, attachments: Bytes, lossy: readonly (Pixels | null)[]): void {
     // Cleared only now, because the old picture may be repainted while a keyframe's JPEGs are decoded.
     if (this.mustClear) this.clear();
     this.script = new DataView(script.buffer, script.byteOffset);
@@ -48,6 +54,7 @@ export class Surface implements Operations {
     this.lossyUsed = 0;
     this.reader.run(script, attachments, this);
     this.lossy = [];
+    this.frame = null;
   }
 
   fill(rect: Rect, rgb: number): void {
@@ -58,6 +65,16 @@ export class Surface implements Operations {
   pixels(rect: Rect, offset: number): void {
     writeRgb(this.picture, rect, this.script, offset);
     this.damage.add(rect);
+  }
+
+  columns(clears: boolean, planes: Bytes, lines: (visit: (rect: Rect, tokens: Reader) => void) => void): void {
+    if (clears) this.dictionary.clear();
+    this.dictionary.begin(planes);
+    lines((rect, tokens) => {
+      this.dictionary.paintLine(tokens, this.picture, rect);
+      this.damage.add(rect);
+    });
+    this.dictionary.end();
   }
 
   move(dx: number, dy: number, rects: readonly Rect[], count: number): void {
@@ -75,7 +92,8 @@ export class Surface implements Operations {
   }
 
   jpeg(rect: Rect): void {
-    copy(this.picture, rect, this.lossy[this.lossyUsed++], 0, 0);
+    const image = this.lossy[this.lossyUsed++];
+    if (image) copy(this.picture, rect, image, 0, 0);
     this.damage.add(rect);
   }
 
@@ -84,12 +102,14 @@ export class Surface implements Operations {
     this.damage.add(rect);
   }
 
-  video(): void {
-    this.lossyUsed++;
+  video(_codec: Codec, flags: number, area: Rect): void {
+    this.halvedArea = flags & VIDEO_HALF_SIZE ? { ...area } : null;
+    this.frame = this.lossy[this.lossyUsed++];
   }
 
   videoRect(rect: Rect, x: number, y: number): void {
-    copy(this.picture, rect, this.lossy[this.lossyUsed - 1], x, y);
+    if (this.frame && this.halvedArea) upscale(this.picture, rect, this.frame, this.halvedArea);
+    else if (this.frame) copy(this.picture, rect, this.frame, x, y);
     this.damage.add(rect);
   }
 

@@ -9,6 +9,7 @@ import { Fields } from "./fields.ts";
 const VERSION = 1;
 const MAX_POINTER_SIDE = 256;
 const FLAG_MORE = 2;
+const FLAG_DISCARD = 8;
 
 /** Kinds that exist, but that a relay never sends to a viewer. */
 const NOT_FOR_VIEWERS = new Set([
@@ -21,6 +22,7 @@ export type Message =
   | { kind: "problem"; problem: Problem; fatal: boolean }
   | { kind: "monitors"; source: string; monitors: Monitor[] }
   | { kind: "update"; monitor: number; more: boolean; data: Bytes }
+  | { kind: "discard"; monitor: number }
   | { kind: "laneInfo"; monitor: number; preset: string; encoder: string }
   | { kind: "fenceReached"; monitor: number; id: number; exact: boolean }
   | { kind: "pointerMove"; position: PointerPosition }
@@ -52,7 +54,9 @@ export function parseMessage(body: Bytes): Message | null {
     case 8: {
       f.uint(); // lane
       const monitor = f.uint();
-      const more = (f.uint() & FLAG_MORE) !== 0;
+      const flags = f.uint();
+      if (flags & FLAG_DISCARD) return { kind: "discard", monitor };
+      const more = (flags & FLAG_MORE) !== 0;
       f.uint(); // age
       return { kind: "update", monitor, more, data: f.bytes() };
     }

@@ -13,6 +13,11 @@ export class UpdateAssembler {
     this.largestArea = Math.max(this.largestArea, Math.min(width * height, MAX_AREA));
   }
 
+  /** Drops the parts of an update that will never be completed. */
+  discard(monitor: number): void {
+    this.unfinished.delete(monitor);
+  }
+
   /** Returns the update once its last part has come. */
   push(monitor: number, data: Bytes, more: boolean): Bytes | null {
     let update = this.unfinished.get(monitor);

@@ -240,6 +240,9 @@ export class Client {
         else this.reportProgress(message.monitor);
         break;
       }
+      case "discard":
+        this.assembler.discard(message.monitor);
+        break;
       case "monitors":
         for (const monitor of message.monitors) this.assembler.allow(monitor.width, monitor.height);
         this.hasMonitors = true;

@@ -9,6 +9,9 @@ import type { Painter } from "./painter.ts";
 const MAX_QUEUE_LENGTH = 65_536;
 const MAX_QUEUED_BYTES = 2 * maxUpdateBytes(MAX_AREA);
 
+/** While it catches up, the pipeline paints this often, so that motion goes on instead of jumping. */
+const CATCH_UP_PAINT_MS = 14;
+
 export interface PipelineEvents {
   /** Acks updates that have been painted or discarded. Also called by `close`. */
   finished: SendAck;
@@ -24,6 +27,7 @@ export class Pipeline {
   private readonly acks: AckScheduler;
   private hadKeyframe = false;
   private running = false;
+  private paintedAt = 0;
   private closed = false;
 
   constructor(
@@ -48,7 +52,7 @@ export class Pipeline {
     this.enqueue(reached);
   }
 
-  /** Decodes all that is queued, with whatever arrives meanwhile, and paints once. */
+  /** Decodes all that is queued, with whatever arrives meanwhile, and paints the result. */
   async run(): Promise<void> {
     if (this.running) return;
     this.running = true;
@@ -63,6 +67,11 @@ export class Pipeline {
         } else {
           this.queuedBytes -= item.length;
           picture = await this.decoder.decode(item);
+          // Only video lets the browser present a frame before the queue is empty.
+          if (this.decoder.hadVideo && performance.now() - this.paintedAt >= CATCH_UP_PAINT_MS) {
+            this.paint(picture);
+            picture = null;
+          }
         }
       }
       this.paint(picture);
@@ -93,6 +102,7 @@ export class Pipeline {
   private paint(picture: Pixels | null): void {
     if (!picture || this.closed) return;
     this.painter.paint(picture, this.decoder.damage);
+    this.paintedAt = performance.now();
     this.decoder.damage.clear();
     this.events.painted(picture);
   }

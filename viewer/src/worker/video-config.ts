@@ -11,6 +11,7 @@ const COLOR_SPACE: VideoColorSpaceInit = {
   primaries: "bt709",
   transfer: "iec61966-2-1",
 };
+const H264_444 = "avc1.f40028";
 const NAL_SPS = 7;
 
 /** Firefox converts every frame to RGB as if its range were limited, and no feature test reveals that. */
@@ -36,6 +37,14 @@ export async function probeVideo(): Promise<VideoSupport> {
   };
   await Promise.all(Object.values(Codec).map(probe));
   return support;
+}
+
+/** Whether H.264 in 4:4:4 decodes. A browser that mishandles the range is not trusted with it. */
+export async function decodesFullChroma(support: VideoSupport): Promise<boolean> {
+  const hardwareAcceleration = support.get(Codec.h264);
+  if (!hardwareAcceleration || !decodesFullRange()) return false;
+  const answer = await VideoDecoder.isConfigSupported({ codec: H264_444, hardwareAcceleration }).catch(() => null);
+  return answer?.supported === true;
 }
 
 /** The configuration for the video that starts at this key frame. */

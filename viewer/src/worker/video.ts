@@ -1,5 +1,5 @@
 import type { Codec } from "../codec/format.ts";
-import { frameFitsArea, type VideoChunk } from "../codec/lossy.ts";
+import { frameFitsArea, type VideoChunk, type VideoTarget } from "../codec/lossy.ts";
 import type { Pixels } from "../codec/picture.ts";
 import { FormatError } from "../wire/bytes.ts";
 import { readPixels } from "./images.ts";
@@ -32,13 +32,13 @@ export class VideoStream {
 
   constructor(private readonly support: VideoSupport) {}
 
-  async decode(chunk: VideoChunk): Promise<Pixels> {
+  async decode(chunk: VideoChunk, target?: VideoTarget): Promise<Pixels | null> {
     // Browsers reclaim idle decoders. That is not a failure of the codec.
     if (!chunk.key && this.decoder?.state !== "configured") throw new Error("the video decoder was closed");
     let frame: VideoFrame | undefined;
     try {
       frame = await this.nextFrame(chunk);
-      return await this.read(frame, chunk);
+      return await this.read(frame, chunk, target);
     } catch (error) {
       throw new CodecError(chunk.codec, error);
     } finally {
@@ -89,10 +89,18 @@ export class VideoStream {
     return this.decoder;
   }
 
-  private async read(frame: VideoFrame, chunk: VideoChunk): Promise<Pixels> {
+  private async read(frame: VideoFrame, chunk: VideoChunk, target?: VideoTarget): Promise<Pixels | null> {
     const { width, height } = frame.visibleRect ?? { width: 0, height: 0 };
     if (!frameFitsArea(width, height, chunk)) throw new FormatError(`a frame of ${width}x${height} misses its area`);
     if (!copiesAsRgba(frame, width * height)) return readPixels(frame, width, height);
+    // The last row needs a whole stride of room too.
+    const start = target ? target.y * target.picture.width + target.x : 0;
+    const fits = target && start + height * target.picture.width <= target.picture.words.length;
+    if (fits && width === chunk.width && height === chunk.height) {
+      const layout = [{ offset: 4 * start, stride: 4 * target.picture.width }];
+      await frame.copyTo(target.picture.words, { format: "RGBA", layout });
+      return null;
+    }
     if (this.words.length !== width * height) this.words = new Int32Array(width * height);
     await frame.copyTo(this.words, { format: "RGBA" });
     return { width, height, words: this.words };

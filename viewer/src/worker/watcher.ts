@@ -1,4 +1,5 @@
 import { UpdateDecoder } from "../codec/decoder.ts";
+import { Codec, Feature } from "../codec/format.ts";
 import type { Pixels } from "../codec/picture.ts";
 import { problem } from "../problems.ts";
 import type { Problem } from "../state.ts";
@@ -10,9 +11,6 @@ import type { Media } from "./media.ts";
 import type { Painter } from "./painter.ts";
 import { Pipeline } from "./pipeline.ts";
 import { CodecError } from "./video.ts";
-
-/** The bit of `codecs` that asks for video in limited range. */
-const LIMITED_RANGE = 8;
 
 export interface Target {
   readonly monitor: number;
@@ -40,7 +38,7 @@ export class Watcher {
     private readonly painter: Painter,
     private readonly events: WatcherEvents,
   ) {
-    this.codecs = media.codecs.reduce((sum, codec) => sum | codec, media.fullRange ? 0 : LIMITED_RANGE);
+    this.codecs = media.codecs | Feature.columns | Feature.unfinishedUpdates;
   }
 
   /** A null target stops watching. */
@@ -122,7 +120,9 @@ export class Watcher {
     console.warn("framewire: asking for a keyframe after", error);
     this.stop();
     if (error instanceof CodecError && this.codecs & error.codec) {
-      this.codecs &= ~error.codec;
+      // A decoder that fails at 4:4:4 may still take 4:2:0.
+      this.codecs &=
+        error.codec === Codec.h264 && this.codecs & Feature.fullChroma ? ~Feature.fullChroma : ~error.codec;
       this.start(target);
       return;
     }

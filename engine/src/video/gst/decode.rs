@@ -1,6 +1,7 @@
 //! Video for the engine's own viewer.
 
 use framewire_codec::{Error, Picture, Range, Rect, Size, VideoCodec, VideoDecoder, VideoFrame};
+use framewire_protocol::codecs;
 use gstreamer as gst;
 use gstreamer_video::{VideoFrameRef, VideoInfo};
 
@@ -14,10 +15,11 @@ use super::{
 const SETTINGS: &str = "thread-type=slice";
 /// A frame is less than this much wider or taller than its area.
 const MAX_PADDING: u32 = 64;
+const FULL_CHROMA_DECODER: &str = "avdec_h264";
 
 fn element_for(codec: VideoCodec) -> Option<&'static str> {
     let names: &[_] = match codec {
-        VideoCodec::H264 => &["avdec_h264", "openh264dec"],
+        VideoCodec::H264 => &[FULL_CHROMA_DECODER, "openh264dec"],
         VideoCodec::Vp8 => &["vp8dec"],
         VideoCodec::Vp9 => &["vp9dec"],
     };
@@ -31,7 +33,9 @@ pub(crate) fn decoder() -> Option<(u32, Box<dyn VideoDecoder + Send>)> {
         // Loading a plugin takes a tenth of a second, which is better spent now than when video starts.
         element_for(codec).is_some_and(|name| pipeline::element(name, "").is_ok())
     });
-    Some((usable.map(|codec| codec as u32).sum(), Box::<GstDecoder>::default()))
+    let full_chroma = if element_for(VideoCodec::H264) == Some(FULL_CHROMA_DECODER) { codecs::FULL_CHROMA } else { 0 };
+    let bits = usable.map(|codec| codec as u32).sum::<u32>() | full_chroma | codecs::HALF_SIZE;
+    Some((bits, Box::<GstDecoder>::default()))
 }
 
 #[derive(Default)]
@@ -50,7 +54,7 @@ impl GstDecoder {
             _ => {
                 let element = pipeline::element(element_for(frame.codec).ok_or("no decoder")?, SETTINGS)?;
                 let side = |least: u32| gst::IntRange::new(least as i32, (least + MAX_PADDING - 1) as i32);
-                let raw = gst::Caps::builder("video/x-raw").field("format", "I420");
+                let raw = gst::Caps::builder("video/x-raw").field("format", gst::List::new(["I420", "Y444"]));
                 let raw = raw.field("width", side(size.width)).field("height", side(size.height)).build();
                 Pipeline::start(&coded_caps(frame.codec), &[element], &raw)?
             }

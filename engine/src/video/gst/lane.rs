@@ -1,22 +1,68 @@
 //! One lane's video: the best encoder that its viewers decode, replaced by the next if it fails.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{
+        Arc,
+        mpsc::{self, RecvTimeoutError},
+    },
+    thread,
+    time::Duration,
+};
 
-use framewire_codec::{Range, Size, VideoEncoder, VideoFrame, View};
+use framewire_codec::{Range, Rect, Size, VideoEncoder, VideoFrame, View};
+use framewire_protocol::codecs::{FULL_CHROMA, HALF_SIZE, LIMITED_RANGE};
 
-use super::{Encoders, encode::GstEncoder, pipeline::NOMINAL_FPS, table::EncoderSpec};
+use super::{
+    Encoders,
+    detail::{halving_error, subsampling_error},
+    encode::{GstEncoder, Settings},
+    pipeline::NOMINAL_FPS,
+    table::EncoderSpec,
+};
 use crate::Problem;
 
-/// In a viewer's `codecs`: its decoder mistakes full range, and guesses the colours of a stream that does not state them.
-const LIMITED_RANGE: u32 = 8;
 /// Video leaves the rest of the link to text, headers and error in the estimate.
-const SHARE_OF_LINK: f64 = 0.7;
+const SHARE_OF_LINK: f64 = 0.8;
 /// With fewer bits a pixel a frame is unreadable, so the frame rate drops instead, down to one frame in
 /// `MAX_FRAME_PERIOD` seconds.
 const MIN_BITS_PER_PIXEL: f64 = 0.025;
 const MAX_FRAME_PERIOD: f64 = 0.125;
 /// An idle encoder holds memory, threads, and perhaps one of a card's few sessions.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// How long a frame waits for an encoder to start, for each million pixels or part of it: about what sending it as still
+/// pictures would take.
+const START_WAIT: Duration = Duration::from_millis(20);
+const MAX_START_WAIT: Duration = Duration::from_millis(60);
+/// 4:4:4 nearly doubles the CPU at both ends, so it is used only where 4:2:0 alone would cause this mean square error,
+/// which is 38 dB. Coloured and sub-pixel text reach it, and films do not.
+const MAX_SUBSAMPLING_ERROR: f32 = 10.0;
+/// Half size takes a quarter of the encoder's CPU, and suits a film that has been scaled up to fill a large area. These
+/// are the mean square errors below which it starts, 40 dB, and above which it stops, 37 dB.
+const HALVING_ERROR_TO_START: f32 = 6.5;
+const HALVING_ERROR_TO_STOP: f32 = 13.0;
+const MIN_HALVED_AREA: usize = 1 << 19;
+/// A wide motion search takes a fifth more CPU. It pays for sharp content such as text, whose `halving_error` is above
+/// this, in an area small enough to leave the time.
+const MIN_SHARP_ERROR: f32 = 40.0;
+const MAX_WIDE_SEARCH_AREA: usize = 1_400_000;
+const DETAIL_CHECK_PERIOD: Duration = Duration::from_millis(100);
+/// Each change of size costs a key frame, so a video keeps its full size for this long after it has shown detail.
+const FULL_SIZE_HOLD: Duration = Duration::from_secs(10);
+/// After a pause this long, what moves is taken for another video.
+const MAX_PAUSE: Duration = Duration::from_secs(1);
+
+enum State {
+    Stopped,
+    /// The encoder starts on a thread of its own, so that a slow driver delays no update.
+    Starting {
+        settings: Settings,
+        result: mpsc::Receiver<Result<GstEncoder, String>>,
+        /// The thread gives up if this has been dropped before its turn comes.
+        wanted: Arc<()>,
+    },
+    Running(Box<GstEncoder>),
+}
 
 pub(crate) struct LaneVideo {
     encoders: Arc<Encoders>,
@@ -25,9 +71,11 @@ pub(crate) struct LaneVideo {
     /// A card that caps its sessions fails for one lane and works for another, so each lane keeps its own list.
     failed: Vec<EncoderSpec>,
     failure: Option<Problem>,
-    encoder: Option<GstEncoder>,
+    state: State,
     /// This stretch of video has exceeded the link's bandwidth before.
     needs_rate_control: bool,
+    is_half_size: bool,
+    check_detail_at: Duration,
     /// Bytes a second.
     rate: u64,
     now: Duration,
@@ -48,8 +96,10 @@ impl LaneVideo {
             spec: None,
             failed: Vec::new(),
             failure: None,
-            encoder: None,
+            state: State::Stopped,
             needs_rate_control: false,
+            is_half_size: false,
+            check_detail_at: now,
             rate: 0,
             now,
             last_frame_at: now,
@@ -76,12 +126,14 @@ impl LaneVideo {
     }
 
     pub(crate) fn release_at(&self) -> Option<Duration> {
-        self.encoder.as_ref().map(|_| self.last_frame_at + IDLE_TIMEOUT)
+        (!matches!(self.state, State::Stopped)).then_some(self.last_frame_at + IDLE_TIMEOUT)
     }
 
     pub(crate) fn release_if_idle(&mut self, now: Duration) {
-        if self.encoder.is_some() && now >= self.last_frame_at + IDLE_TIMEOUT {
-            self.encoder = None;
+        if self.release_at().is_some_and(|at| at <= now) {
+            // Stopping takes as long as starting.
+            let state = std::mem::replace(&mut self.state, State::Stopped);
+            _ = thread::Builder::new().name("fw-video".into()).spawn(move || drop(state));
             self.needs_rate_control = false;
         }
     }
@@ -104,46 +156,126 @@ impl LaneVideo {
         (frame.max((size.area() as f64 * MIN_BITS_PER_PIXEL).min(link * MAX_FRAME_PERIOD)) * fps) as u32
     }
 
-    fn try_encode(
-        &mut self,
-        spec: &EncoderSpec,
-        picture: View<'_>,
-        key: bool,
-        out: &mut Vec<u8>,
-    ) -> Result<VideoFrame, String> {
-        let bitrate = self.bitrate(picture.size());
-        if let Some(encoder) = &mut self.encoder {
-            let needs_restart = !encoder.update_bitrate(bitrate);
-            self.needs_rate_control |= needs_restart;
-            if needs_restart || key || encoder.size != picture.size() {
-                self.encoder = None;
+    /// Decides between full and half size.
+    fn choose_size(&mut self, picture: View<'_>) {
+        if self.codecs & HALF_SIZE == 0 || picture.size().area() < MIN_HALVED_AREA {
+            self.is_half_size = false;
+            return;
+        }
+        if self.now >= self.check_detail_at {
+            let limit = if self.is_half_size { HALVING_ERROR_TO_STOP } else { HALVING_ERROR_TO_START };
+            self.is_half_size = halving_error(picture) <= limit;
+            self.check_detail_at = self.now + if self.is_half_size { DETAIL_CHECK_PERIOD } else { FULL_SIZE_HOLD };
+        }
+    }
+
+    /// Whether the encoder, running or starting, can take the next frame.
+    fn suits(&mut self, size: Size, key: bool) -> bool {
+        let bitrate = self.bitrate(size);
+        let has_shape = |settings: &Settings| (settings.size, settings.is_half_size) == (size, self.is_half_size);
+        match &mut self.state {
+            State::Stopped => false,
+            State::Starting { settings, .. } => has_shape(settings),
+            State::Running(encoder) => {
+                let needs_restart = !encoder.update_bitrate(bitrate);
+                self.needs_rate_control |= needs_restart;
+                !needs_restart && !key && has_shape(&encoder.settings)
             }
         }
-        let range = if self.codecs & LIMITED_RANGE == 0 { Range::Full } else { Range::Limited };
-        let mut encoder = match self.encoder.take() {
-            Some(encoder) => encoder,
-            None => GstEncoder::start(spec, picture.size(), range, bitrate, self.needs_rate_control)?,
+    }
+
+    fn start(&mut self, spec: EncoderSpec, picture: View<'_>) -> Result<(), String> {
+        let settings = Settings {
+            size: picture.size(),
+            is_half_size: self.is_half_size,
+            range: if self.codecs & LIMITED_RANGE == 0 { Range::Full } else { Range::Limited },
+            has_full_chroma: self.codecs & FULL_CHROMA != 0
+                && spec.has_full_chroma()
+                && subsampling_error(picture) > MAX_SUBSAMPLING_ERROR,
+            has_wide_search: picture.size().area() <= MAX_WIDE_SEARCH_AREA && halving_error(picture) > MIN_SHARP_ERROR,
+            link: self.bitrate(picture.size()),
+            needs_rate_control: self.needs_rate_control,
         };
-        let frame = encoder.encode(picture, out)?;
-        self.encoder = Some(encoder);
-        Ok(frame)
+        tracing::debug!(element = &*spec.element, ?settings, "starting a video encoder");
+        let (started, result) = mpsc::channel();
+        let wanted = Arc::new(());
+        let still_wanted = Arc::downgrade(&wanted);
+        let previous = std::mem::replace(&mut self.state, State::Starting { settings, result, wanted });
+        let start = move || {
+            // A card may have no session to spare until the previous encoder has stopped.
+            match previous {
+                State::Starting { result, wanted, .. } => {
+                    drop(wanted);
+                    drop(result.recv());
+                }
+                previous => drop(previous),
+            }
+            if still_wanted.strong_count() > 0 {
+                _ = started.send(GstEncoder::start(&spec, settings));
+            }
+        };
+        thread::Builder::new().name("fw-video".into()).spawn(start).map(drop).map_err(|error| error.to_string())
+    }
+
+    fn try_begin(&mut self, spec: EncoderSpec, picture: View<'_>, key: bool) -> Result<bool, String> {
+        let mut wait = Duration::ZERO;
+        if !self.suits(picture.size(), key) {
+            self.start(spec, picture)?;
+            wait = MAX_START_WAIT.min(START_WAIT * picture.size().area().div_ceil(1_000_000) as u32);
+        }
+        if let State::Starting { result, .. } = &self.state {
+            let mut encoder = match result.recv_timeout(wait) {
+                Ok(encoder) => encoder?,
+                Err(RecvTimeoutError::Timeout) => return Ok(false),
+                Err(RecvTimeoutError::Disconnected) => return Err("it crashed while starting".into()),
+            };
+            encoder.update(picture, picture.size().rect())?;
+            self.state = State::Running(Box::new(encoder));
+        }
+        Ok(true)
+    }
+
+    /// Moves on to the next encoder if `result` is an error.
+    fn check<T>(&mut self, result: Result<T, String>) -> Option<T> {
+        if let Err(cause) = &result
+            && let Some(spec) = self.spec.take()
+        {
+            self.state = State::Stopped;
+            self.failure = Some(spec.failure(cause));
+            self.failed.push(spec);
+            self.choose();
+        }
+        result.ok()
     }
 }
 
 impl VideoEncoder for LaneVideo {
-    fn encode(&mut self, picture: View<'_>, key: bool, out: &mut Vec<u8>) -> Option<VideoFrame> {
+    fn begin(&mut self, picture: View<'_>, key: bool) -> bool {
         let gap = self.now.saturating_sub(self.last_frame_at);
         self.last_frame_at = self.now;
         self.period += (gap.as_secs_f64().min(0.1) - self.period) / 8.0;
-        let spec = self.spec.clone()?;
-        match self.try_encode(&spec, picture, key, out) {
-            Ok(frame) => Some(frame),
-            Err(cause) => {
-                self.failure = Some(spec.failure(&cause));
-                self.failed.push(spec);
-                self.choose();
-                None
-            }
+        let Some(spec) = self.spec.clone() else { return false };
+        if gap > MAX_PAUSE {
+            self.is_half_size = false;
+            self.check_detail_at = self.now;
         }
+        self.choose_size(picture);
+        let result = self.try_begin(spec, picture, key);
+        self.check(result).unwrap_or(false)
+    }
+
+    fn update(&mut self, picture: View<'_>, part: Rect) {
+        if let State::Running(encoder) = &mut self.state
+            && encoder.has_encoded
+        {
+            let result = encoder.update(picture, part);
+            self.check(result);
+        }
+    }
+
+    fn finish(&mut self, out: &mut Vec<u8>) -> Option<VideoFrame> {
+        let State::Running(encoder) = &mut self.state else { return None };
+        let result = encoder.encode(out);
+        self.check(result)
     }
 }

@@ -1,6 +1,7 @@
 //! Video through GStreamer.
 
 mod decode;
+mod detail;
 mod encode;
 mod lane;
 #[cfg(feature = "export")]
@@ -19,7 +20,10 @@ use framewire_codec::{Picture, Range};
 #[cfg(feature = "export")]
 pub(crate) use self::movie::Movie;
 pub(crate) use self::{decode::decoder, lane::LaneVideo};
-use self::{encode::GstEncoder, table::EncoderSpec};
+use self::{
+    encode::{GstEncoder, Settings},
+    table::EncoderSpec,
+};
 use super::{EncoderChoice, EncoderTrial, unavailable};
 use crate::{Problem, Rect, Size};
 
@@ -41,11 +45,21 @@ fn test_encode(spec: &EncoderSpec, size: Size, frames: u32) -> Result<Duration, 
         }
     }
     let run = || {
-        let mut encoder = GstEncoder::start(spec, size, Range::Full, u32::MAX, false)?;
+        let settings = Settings {
+            size,
+            is_half_size: false,
+            range: Range::Full,
+            has_full_chroma: false,
+            has_wide_search: false,
+            link: u32::MAX,
+            needs_rate_control: false,
+        };
+        let mut encoder = GstEncoder::start(spec, settings)?;
         let mut times = Vec::new();
         for frame in 0..frames {
             let start = Instant::now();
-            encoder.encode(picture.view().crop(Rect { x: 3 * frame, y: frame, ..size.rect() }), &mut Vec::new())?;
+            encoder.update(picture.view().crop(Rect { x: 3 * frame, y: frame, ..size.rect() }), size.rect())?;
+            encoder.encode(&mut Vec::new())?;
             times.push(start.elapsed());
         }
         times.sort();

@@ -7,7 +7,14 @@ use gstreamer::{self as gst, prelude::*};
 use gstreamer_app::AppSrc;
 use gstreamer_video::{VideoFrameRef, VideoInfo};
 
-use super::{Encoders, encode::frame_info, pipeline, table::EncoderSpec, unavailable, yuv::Converter};
+use super::{
+    Encoders,
+    encode::{frame_info, subsampled_format},
+    pipeline,
+    table::EncoderSpec,
+    unavailable,
+    yuv::Converter,
+};
 use crate::{EncoderChoice, Problem, code};
 
 /// Quality matters here, and latency does not. Frames of unequal durations are safest without reordering.
@@ -59,7 +66,7 @@ impl Movie {
             part("filesink", "tools")?,
         ];
         elements[3].set_property("location", path.to_str().ok_or_else(|| failed("its folder's name is not UTF-8"))?);
-        let info = frame_info(&elements[0], size, Range::Limited).map_err(failed)?;
+        let info = frame_info(subsampled_format(&elements[0]), size, Range::Limited).map_err(failed)?;
         let source = AppSrc::builder().caps(&info.to_caps().map_err(failed)?).format(gst::Format::Time).build();
         let pipeline = gst::Pipeline::new();
         let chain = || [source.upcast_ref()].into_iter().chain(&elements);
@@ -74,7 +81,7 @@ impl Movie {
         if let Some(picture) = picture {
             self.last = gst::Buffer::with_size(self.info.size()).map_err(failed)?;
             let frame = VideoFrameRef::from_buffer_ref_writable(self.last.make_mut(), &self.info);
-            self.converter.write(picture, Range::Limited, &mut frame.map_err(failed)?);
+            self.converter.write(picture, picture.size().rect(), Range::Limited, &mut frame.map_err(failed)?);
         }
         let mut buffer = self.last.copy();
         let clock = |time: Duration| gst::ClockTime::try_from(time).ok();

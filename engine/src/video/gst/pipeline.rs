@@ -78,6 +78,26 @@ impl Pipeline {
         Ok(this)
     }
 
+    /// Waits until `element` has taken the input's caps, which is when an encoder sets up its session.
+    pub(super) fn await_caps(&mut self, element: &gst::Element) -> Result<(), String> {
+        let pad = element.static_pad("sink").ok_or("it has no input")?;
+        let (notify, changed) = mpsc::channel();
+        pad.connect_caps_notify(move |_| _ = notify.send(()));
+        let start = Instant::now();
+        self.has_failed = true;
+        while !pad.has_current_caps() {
+            if let Some(error) = self.error() {
+                return Err(error);
+            }
+            if start.elapsed() > FIRST_FRAME_TIMEOUT {
+                return Err("it hung while starting".into());
+            }
+            _ = changed.recv_timeout(BUS_POLL_PERIOD.into());
+        }
+        self.has_failed = false;
+        Ok(())
+    }
+
     pub(super) fn process(&mut self, mut buffer: gst::Buffer) -> Result<gst::Sample, String> {
         let timeout = if self.frames == 0 { FIRST_FRAME_TIMEOUT } else { FRAME_TIMEOUT };
         let period = gst::ClockTime::SECOND / u64::from(NOMINAL_FPS);

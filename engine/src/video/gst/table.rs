@@ -94,13 +94,15 @@ pub(super) static KNOWN_ENCODERS: [EncoderSpec; 14] = [
         ("extra-controls", 1),
         false,
     ),
-    // Sub-pixel motion and CABAC bring ultrafast to within a decibel of superfast, at the same size.
+    // Sub-pixel motion and CABAC bring ultrafast to within a decibel of superfast, at the same size. Weighted
+    // prediction makes dimming nearly free, and the small dead zone keeps a fade from lagging.
     tuned(
         h264(
             "x264enc",
             "software",
             "tune=zerolatency speed-preset=ultrafast pass=qual vbv-buf-capacity=120 key-int-max=100000 \
-                aud=false option-string=subme=1:cabac=1",
+                aud=false ip-factor=1.0 \
+                option-string=subme=1:cabac=1:psy=0:ipratio=1:weightp=1:deadzone-inter=6",
             "Install gstreamer1.0-plugins-ugly.",
         ),
         VideoCodec::H264,
@@ -155,6 +157,16 @@ impl EncoderSpec {
 
     pub(super) fn signals_colorimetry(&self) -> bool {
         !matches!(&*self.element, "openh264enc" | "vp9enc")
+    }
+
+    /// Whether the encoder is known to make H.264 in 4:4:4 on any machine.
+    pub(super) fn has_full_chroma(&self) -> bool {
+        self.element == "x264enc"
+    }
+
+    /// What to append to the `option-string` for a motion search that finds a scroll by a whole line of text.
+    pub(super) fn wide_search_options(&self) -> Option<&'static str> {
+        (self.element == "x264enc").then_some(":me=umh:merange=24")
     }
 
     pub(super) fn is_installed(&self) -> bool {
