@@ -1,7 +1,8 @@
 //! Every kind of X server, and what can happen to one.
 
 use std::{
-    io::{Read, Write},
+    fs::File,
+    io::{Read, Seek, SeekFrom, Write},
     os::unix::net::{UnixListener, UnixStream},
     thread,
 };
@@ -37,6 +38,19 @@ fn a_server_without_an_extension_is_still_followed() {
         assert!(missing.iter().all(|name| !extensions.contains(name)), "{missing:?} could not be switched off");
         follows_a_scroll(&server, &server.display);
     }
+}
+
+#[test]
+fn a_fence_finds_pixels_that_were_drawn_without_damage() {
+    let folder = tempfile::tempdir().unwrap();
+    let server = xvfb(24, &["-fbdir", folder.path().to_str().unwrap()]);
+    let share = Share::start(&server.display, &[]);
+    let mut client = TestViewer::connect(&share.link);
+    client.until_matches_server(&server);
+    let mut framebuffer = File::options().write(true).open(folder.path().join("Xvfb_screen0")).unwrap();
+    framebuffer.seek(SeekFrom::End(-4)).unwrap();
+    framebuffer.write_all(&0x12_3456u32.to_le_bytes()).unwrap();
+    assert_eq!(client.exact().view().row(SIZE.height - 1).last().unwrap() & 0xFF_FFFF, 0x12_3456);
 }
 
 /// Xvfb cannot run without XFIXES or XInput, so a proxy misspells each extension that is asked for.

@@ -13,7 +13,6 @@ use x11rb::{
         Event,
         damage::{self, ConnectionExt as _, ReportLevel},
     },
-    wrapper::ConnectionExt as _,
 };
 
 use super::{
@@ -87,11 +86,9 @@ impl Capture for X11Capture {
     }
 
     fn catch_up(&mut self) -> Result<(), Error> {
-        if self.damage.is_none() {
-            self.refresh();
-        }
-        self.server.connection.sync()?;
-        self.handle_events()
+        // Programs that draw with the GPU can bypass DAMAGE.
+        self.refresh();
+        Ok(())
     }
 
     fn refresh(&mut self) {
