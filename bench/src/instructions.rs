@@ -10,15 +10,19 @@ const SIZE: Size = Size::new(1280, 720);
 const TOLERANCE: f64 = 1.15;
 
 /// Thousands of instructions for a step, encoded and decoded, on x86-64 with AVX2. Lower a budget when the codec improves.
-const BUDGETS: [(&str, u64); 8] = [
+const BUDGETS: [(&str, u64); 12] = [
     ("typing", 75),
     ("scroll", 3941),
-    ("page", 5856),
+    ("page", 5442),
     ("back", 4386),
     ("pan", 5603),
     ("drag", 3788),
-    ("switch", 13_970),
+    ("switch", 11_801),
     ("film", 15_381),
+    ("zoom", 36_595),
+    ("fade", 24_327),
+    ("log", 13_324),
+    ("glass", 25_603),
 ];
 
 /// Callgrind counts inside this function only.

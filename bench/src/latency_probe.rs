@@ -24,6 +24,7 @@ use x11rb::{
 
 /// The changed area of a step is cut into this many bands, and the pixel with the most contrast in each band is sampled.
 const BANDS: usize = 24;
+const MAX_CONTRAST_RATIO: u32 = 8;
 
 /// A pixel that distinguishes a step from the previous step.
 #[derive(Clone, Copy)]
@@ -71,7 +72,9 @@ impl LatencyProbe {
                 }
             }
             scene.paint(step, &mut before);
-            best.into_iter().flatten().collect()
+            // A change that is faint beside the others would be lost in a lossy picture.
+            let highest = best.iter().flatten().map(|point| point.contrast).max().unwrap_or(0);
+            best.into_iter().flatten().filter(|point| point.contrast * MAX_CONTRAST_RATIO >= highest).collect()
         });
         Self { points: points.collect(), last_screen: screen, times: Mutex::default() }
     }

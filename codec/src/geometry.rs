@@ -16,6 +16,7 @@ pub struct Size {
 
 impl Size {
     /// Rounded up.
+    #[doc(hidden)]
     pub fn halved(self) -> Self {
         Self::new(self.width.div_ceil(2), self.height.div_ceil(2))
     }

@@ -43,12 +43,16 @@ impl Scene {
         })
     }
 
-    /// One page that fades into another.
+    /// One page that fades into another, above a progress bar by which a lossy viewer can be timed.
     pub fn fade(size: Size, steps: u32) -> Self {
         let place = inset(size, 8);
         let [from, to] = [17, 18].map(|seed| page(place.size(), Theme::LIGHT, seed));
         Self::animated(&photograph(size, 19, 0.0), place, steps, |step| {
-            drawn(place.size(), |x, y| blend(at(&from, x, y), at(&to, x, y), step as f32 / steps as f32))
+            let mut frame =
+                drawn(place.size(), |x, y| blend(at(&from, x, y), at(&to, x, y), step as f32 / steps as f32));
+            frame.fill(Rect::new(0, place.height - 16, place.width, 16), 0xFF_FFFF);
+            frame.fill(Rect::new(0, place.height - 16, place.width * step / steps, 16), 0);
+            frame
         })
     }
 

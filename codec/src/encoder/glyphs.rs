@@ -23,7 +23,6 @@ pub(super) enum GlyphLookup {
     New(usize),
 }
 
-#[derive(Clone, Copy, Default)]
 struct Entry {
     hash: u32,
     size: Size,
@@ -32,13 +31,14 @@ struct Entry {
 
 pub(super) struct GlyphCache {
     slots: Slots,
-    entries: [Entry; GLYPH_SLOTS],
+    /// One for each slot in use.
+    entries: Vec<Entry>,
     lookups: u64,
 }
 
 impl GlyphCache {
     pub(super) fn new() -> Self {
-        Self { slots: Slots::new(GLYPH_SLOTS), entries: [Entry::default(); GLYPH_SLOTS], lookups: 0 }
+        Self { slots: Slots::new(GLYPH_SLOTS), entries: Vec::with_capacity(GLYPH_SLOTS), lookups: 0 }
     }
 
     pub(super) fn is_cacheable(pixels: View<'_>, patches: usize) -> bool {
@@ -46,22 +46,35 @@ impl GlyphCache {
     }
 
     pub(super) fn invalidate(&mut self) {
-        self.entries.fill(Entry::default());
+        self.entries.clear();
+    }
+
+    /// An unused slot, or else the one used least recently.
+    fn free_slot(&self) -> usize {
+        if self.entries.len() < GLYPH_SLOTS {
+            return self.entries.len();
+        }
+        (0..GLYPH_SLOTS).min_by_key(|&slot| self.entries[slot].last_used).unwrap_or(0)
     }
 
     pub(super) fn look_up(&mut self, simd: Simd, pixels: View<'_>) -> GlyphLookup {
-        let hash = pixels.rows().flatten().fold(0u32, |hash, pixel| hash.rotate_left(5).wrapping_add(pixel & RGB));
+        // Every other row tells glyphs apart well enough, since the pixels of a match are compared.
+        let hash =
+            pixels.rows().step_by(2).flatten().fold(0u32, |hash, pixel| hash.rotate_left(5).wrapping_add(pixel & RGB));
         let size = pixels.size();
-        let is_match = |&slot: &usize| {
-            let entry = self.entries[slot];
-            let saved = self.slots.view(slot);
-            (entry.hash, entry.size) == (hash, size)
-                && saved.crop(size.rect()).rows().zip(pixels.rows()).all(|(a, b)| diff_bits(simd, a, b) == 0)
+        let has_pixels = |&slot: &usize| {
+            let saved = self.slots.view(slot).crop(size.rect());
+            saved.rows().zip(pixels.rows()).all(|(a, b)| diff_bits(simd, a, b) == 0)
         };
-        let cached = (0..GLYPH_SLOTS).find(is_match);
-        let slot = cached.or_else(|| (0..GLYPH_SLOTS).min_by_key(|&slot| self.entries[slot].last_used)).unwrap_or(0);
+        let candidates = self.entries.iter().enumerate().filter(|(_, entry)| entry.hash == hash && entry.size == size);
+        let cached = candidates.map(|(slot, _)| slot).find(has_pixels);
+        let slot = cached.unwrap_or_else(|| self.free_slot());
         self.lookups += 1;
-        self.entries[slot] = Entry { hash, size, last_used: self.lookups };
+        let entry = Entry { hash, size, last_used: self.lookups };
+        match self.entries.get_mut(slot) {
+            Some(earlier) => *earlier = entry,
+            None => self.entries.push(entry),
+        }
         if cached.is_some() {
             return GlyphLookup::Cached(slot);
         }

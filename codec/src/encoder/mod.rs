@@ -303,6 +303,9 @@ impl Encoder {
         workers: &dyn Workers,
         out: &mut Vec<u8>,
     ) -> Result<Option<UpdateStats>, Error> {
+        if self.refine_at().is_none() {
+            return Ok(None);
+        }
         self.builder.begin();
         // A request for everything at once skips the intermediate quality.
         let medium_cost = |_: &RateControl, region: &Region| {

@@ -35,8 +35,11 @@ impl Content {
         let mut samples = 0;
         let mut busy = 0;
         let mut soft = 0;
-        // About 500 pixels are enough. A single row has none above it, and is compared with itself, one pixel along.
-        for y in (height.min(2) - 1..height).step_by((width * height / 512).max(1) as usize) {
+        // About 500 pixels are enough. An area the shape of a glyph needs only every other row.
+        let is_glyph = (width..=3 * width).contains(&height) && height >= 16;
+        let step = (width * height / 512).max(if is_glyph { 2 } else { 1 });
+        // A single row has none above it, and is compared with itself, one pixel along.
+        for y in (height.min(2) - 1..height).step_by(step as usize) {
             let (row, above) = if y == 0 { (&view.row(0)[1..], view.row(0)) } else { (view.row(y), view.row(y - 1)) };
             let counts = simd.count_texture(row, above);
             samples += row.len() as u32 - 1;

@@ -17,11 +17,11 @@ pub(super) struct ScriptStream {
 }
 
 impl ScriptStream {
-    pub(super) fn new(size: Size, level: i32) -> Result<Self, Error> {
+    pub(super) fn new(size: Size, parameters: &[CParameter]) -> Result<Self, Error> {
         let mut zstd = CCtx::create();
         // A window of about a screen, so that a small device's encoder is small too.
         let window_log = (4 * size.area()).next_power_of_two().ilog2().clamp(MIN_WINDOW_LOG, WINDOW_LOG);
-        for parameter in [CParameter::CompressionLevel(level), CParameter::WindowLog(window_log)] {
+        for &parameter in parameters.iter().chain([&CParameter::WindowLog(window_log)]) {
             zstd.set_parameter(parameter).map_err(Error::zstd)?;
         }
         Ok(Self { zstd, compressed: Vec::with_capacity(size.area()) })

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use framewire_sys::Simd;
+use zstd_safe::CParameter;
 
 use super::{
     glyphs::{GlyphCache, GlyphLookup},
@@ -28,12 +29,13 @@ pub enum TextCoding {
 }
 
 impl TextCoding {
-    fn zstd_level(self) -> i32 {
+    fn zstd_parameters(self) -> &'static [CParameter] {
         match self {
             // Level 3 is as fast as level 1; level 5 saves a tenth and takes three times as long.
-            Self::Rows => 3,
-            // Columns leave zstd a small fraction of the bytes.
-            Self::Columns => 6,
+            Self::Rows => &[CParameter::CompressionLevel(3)],
+            // Columns leave zstd a small fraction of the bytes. A deeper search saves as much as level 6, which is slow
+            // on the smallest updates.
+            Self::Columns => &[CParameter::CompressionLevel(5), CParameter::SearchLog(4)],
         }
     }
 }
@@ -79,7 +81,7 @@ impl UpdateBuilder {
             keyframe_fields: [size.width as usize, size.height as usize, slots],
             glyphs: GlyphCache::new(),
             jobs: PhotoJobs::default(),
-            stream: ScriptStream::new(size, text_coding.zstd_level())?,
+            stream: ScriptStream::new(size, text_coding.zstd_parameters())?,
         })
     }
 
