@@ -2,7 +2,7 @@
 import { copyFile, mkdir } from "node:fs/promises";
 import { basename, join, resolve } from "node:path";
 import { build } from "esbuild";
-import { common, notices, root, zstdNotices } from "./bundling.mjs";
+import { common, decoderNotices, notices, root } from "./bundling.mjs";
 
 const outdir = resolve(process.argv[2] ?? join(root, "dist"));
 const options = { ...common, outdir, define: { WORKER_SOURCE: "null" } };
@@ -19,7 +19,7 @@ await Promise.all([
     ...options,
     entryPoints: { worker: "src/worker/main.ts", "player-worker": "src/player/worker.ts" },
     format: "iife",
-    banner: await zstdNotices(),
+    banner: await decoderNotices(),
   }),
   build({
     ...options,

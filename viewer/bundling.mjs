@@ -57,8 +57,12 @@ export async function notices(...packages) {
   return banner(await Promise.all(packages.map((name) => readLicence(`${name}/LICENSE`))));
 }
 
-/** The zstd package ships zstd's licence, and names its own only in package.json. */
-export async function zstdNotices() {
-  const own = "Contains @tootallnate/zstd-wasm (https://github.com/TooTallNate/switch-tools), under the MIT licence.\n";
-  return banner([own, await readLicence("@tootallnate/zstd-wasm/c/ZSTD-LICENSE")]);
+/** For a bundle with the decoders. Two of their licences are named only in a package.json and in a source file. */
+export async function decoderNotices() {
+  return banner([
+    "Contains @tootallnate/zstd-wasm (https://github.com/TooTallNate/switch-tools), under the MIT licence.\n",
+    await readLicence("@tootallnate/zstd-wasm/c/ZSTD-LICENSE"),
+    "Contains the decoder of jpeg-js, copyright 2011 notmasteryet, under the Apache License, Version 2.0.\n",
+    await readLicence("jpeg-js/LICENSE"),
+  ]);
 }

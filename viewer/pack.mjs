@@ -3,7 +3,7 @@ import { execFileSync } from "node:child_process";
 import { copyFile, mkdir, readFile, rm, writeFile } from "node:fs/promises";
 import { basename, join, resolve } from "node:path";
 import { build } from "esbuild";
-import { common, root, zstdNotices } from "./bundling.mjs";
+import { common, decoderNotices, root } from "./bundling.mjs";
 
 const outdir = resolve(process.argv[2] ?? join(root, "dist"));
 const folder = join(outdir, "framewire-view");
@@ -17,7 +17,7 @@ async function writeModule() {
     format: "esm",
     define: { WORKER_SOURCE: JSON.stringify(worker.outputFiles[0].text) },
     // A server that renders pages has no HTMLElement.
-    banner: { js: `${(await zstdNotices()).js}\nconst HTMLElement = globalThis.HTMLElement ?? Object;` },
+    banner: { js: `${(await decoderNotices()).js}\nconst HTMLElement = globalThis.HTMLElement ?? Object;` },
   });
 }
 

@@ -2,6 +2,7 @@
 
 mod acks;
 mod channels;
+mod codec_bans;
 mod composite;
 mod control;
 mod event;
@@ -19,6 +20,7 @@ use tokio::time::Instant;
 
 use self::{
     acks::Acks,
+    codec_bans::CodecBans,
     composite::Composite,
     control::ControlClient,
     monitor_stream::MonitorStream,
@@ -77,7 +79,7 @@ pub struct Viewer {
     options: ViewerOptions,
     state: State,
     backoff: Backoff,
-    codecs: u32,
+    codecs: CodecBans,
     monitors: Vec<Monitor>,
     /// The watched monitor, or the bounds of all. `None` while nothing is watched; the streams keep their pictures
     /// meanwhile.
@@ -147,7 +149,7 @@ impl Viewer {
             session_key,
             options,
             backoff: Backoff::default(),
-            codecs: codecs.unwrap_or(0) | codecs::COLUMNS | codecs::UNFINISHED_UPDATES,
+            codecs: CodecBans::new(codecs.unwrap_or(0) | codecs::COLUMNS | codecs::UNFINISHED_UPDATES),
             monitor: None,
             monitors: Vec::new(),
             streams: Vec::new(),
@@ -403,7 +405,7 @@ impl Viewer {
                 Some(stream) => {
                     MonitorStream { monitor, awaits_keyframe: stream.awaits_keyframe || !is_watched, ..stream }
                 }
-                None => MonitorStream::new(monitor, self.codecs & codecs::ANY_VIDEO != 0)?,
+                None => MonitorStream::new(monitor, self.codecs.allowed() & codecs::ANY_VIDEO != 0)?,
             });
             if !is_watched {
                 self.send_watch(id);
@@ -422,7 +424,7 @@ impl Viewer {
     fn send_watch(&self, monitor: u32) {
         let preset = self.options.preset.map_or("", PresetName::as_str).into();
         if !self.is_paused {
-            self.send(Message::Watch { monitor, preset, codecs: self.codecs });
+            self.send(Message::Watch { monitor, preset, codecs: self.codecs.allowed() });
         }
     }
 

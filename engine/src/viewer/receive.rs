@@ -1,7 +1,6 @@
 //! How a viewer handles each message from the relay.
 
-use framewire_codec::VideoCodec;
-use framewire_protocol::{Message, Update, codecs};
+use framewire_protocol::{Message, Update};
 use tokio::time::Instant;
 
 use super::{Viewer, ViewerEvent, monitor_stream::total_area};
@@ -124,13 +123,14 @@ impl Viewer {
                         }
                     }
                 }
+                if self.codecs.expire(Instant::now()) {
+                    self.watch();
+                }
                 Ok(Some(ViewerEvent::Picture))
             }
-            Err(framewire_codec::Error::Video(codec, cause)) if self.codecs & codec as u32 != 0 => {
-                tracing::warn!("giving up {codec:?}: {cause}");
-                // A decoder that fails at 4:4:4 may still take 4:2:0.
-                let tries_420 = codec == VideoCodec::H264 && self.codecs & codecs::FULL_CHROMA != 0;
-                self.codecs &= !if tries_420 { codecs::FULL_CHROMA } else { codec as u32 };
+            Err(framewire_codec::Error::Video(codec, cause)) if self.codecs.allowed() & codec as u32 != 0 => {
+                tracing::warn!("giving up {codec:?} for now: {cause}");
+                self.codecs.ban(codec, Instant::now());
                 self.watch();
                 Ok(None)
             }

@@ -232,6 +232,33 @@ fn the_countdown_keeps_control_and_a_frozen_browsers_keys_are_let_go() {
 }
 
 #[test]
+fn on_android_a_word_shows_while_it_is_composed_and_can_be_corrected_and_deleted() {
+    let desktop = FormDesktop::start();
+    let browser = Browser::start("android-chromium");
+    let share = Share::start(&desktop.server.display, &["--allow", "control"]);
+    let page = Page::take_over(&browser, share.link_for("control"));
+    for word in ["t", "te", "teh"] {
+        let end = word.len();
+        page.tab
+            .devtools("Input.imeSetComposition", json!({ "text": word, "selectionStart": end, "selectionEnd": end }));
+        desktop.form.await_value("text", word);
+    }
+    page.tab.devtools("Input.insertText", json!({ "text": "the " }));
+    page.compose(&["w", "wo"], "word");
+    desktop.form.await_value("text", "the word");
+    let delete = json!({ "type": "rawKeyDown", "key": "Unidentified", "windowsVirtualKeyCode": 229, "commands": ["deleteWordBackward"] });
+    page.tab.devtools("Input.dispatchKeyEvent", delete);
+    desktop.form.await_value("text", "the ");
+
+    // After a tap, a correction of the earlier word must delete nothing.
+    page.tab.devtools("Input.imeSetComposition", json!({ "text": "edn", "selectionStart": 3, "selectionEnd": 3 }));
+    desktop.form.await_value("text", "the edn");
+    page.click(Form::TEXT);
+    page.tab.devtools("Input.insertText", json!({ "text": "!" }));
+    desktop.form.await_value("text", "the edn!");
+}
+
+#[test]
 fn fingers_tap_hold_drag_and_scroll_and_a_phones_keyboard_types() {
     let desktop = FormDesktop::start();
     let browser = Browser::start("chromium");

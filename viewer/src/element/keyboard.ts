@@ -1,17 +1,26 @@
-import type { Input } from "../control.ts";
+import { type Input, Modifier } from "../control.ts";
 import { ClipboardArbiter } from "./clipboard.ts";
 import type { EscapeGuard } from "./escape.ts";
-import { isCharacter, isChord, keyInputs, tap, textInputs } from "./keys.ts";
+import { isCharacter, isChord, keyInputs, revisionInputs, tap } from "./keys.ts";
 
 /** A phone's keyboard reports no Backspace in an empty field. */
 const PLACEHOLDER = " ";
 /** The `keyCode` of a key that an input method has consumed. */
 const IME_KEY_CODE = 229;
-const EDIT_KEYS: Readonly<Record<string, string>> = {
-  deleteContentBackward: "Backspace",
-  deleteContentForward: "Delete",
-  insertLineBreak: "Enter",
+const withControl = (key: string): Input[] => [
+  { type: "modifiers", held: Modifier.control },
+  ...tap(key),
+  { type: "modifiers", held: 0 },
+];
+const EDITS: Readonly<Record<string, Input[]>> = {
+  deleteContentBackward: tap("Backspace"),
+  deleteContentForward: tap("Delete"),
+  deleteWordBackward: withControl("Backspace"),
+  deleteWordForward: withControl("Delete"),
+  insertLineBreak: tap("Enter"),
 };
+/** Android's keyboards compose every word, so waiting for the commit would show nothing until the space. */
+const SENDS_WHILE_COMPOSING = /\bAndroid\b/.test(globalThis.navigator?.userAgent ?? "");
 
 /** Forwards a text field's key events and its composed or pasted text, each exactly once. */
 export class Keyboard {
@@ -20,6 +29,10 @@ export class Keyboard {
   private followsDeadKey = false;
   /** The paste chord, held back until the browser has had a chance to fire `paste`. */
   private pendingPasteChord: Input[] = [];
+  /** What the desktop already has of the text that is being composed. */
+  private composed = "";
+  /** The desktop's caret may have moved since that was typed, so the rest of the composition is ignored. */
+  private isCompositionAbandoned = false;
 
   constructor(
     private readonly field: HTMLTextAreaElement,
@@ -32,7 +45,14 @@ export class Keyboard {
     field.addEventListener("keydown", (event) => this.keyDown(event), { signal });
     field.addEventListener("keyup", (event) => send(keyInputs(event, false)), { signal });
     field.addEventListener("beforeinput", (event) => this.edit(event), { signal });
-    field.addEventListener("compositionstart", () => field.classList.add("composing"), { signal });
+    if (SENDS_WHILE_COMPOSING) {
+      field.addEventListener("compositionupdate", (event) => this.revise(event.data), { signal });
+      field.addEventListener("compositionstart", () => (this.isCompositionAbandoned = false), { signal });
+      field.addEventListener("blur", () => this.abandonComposition(), { signal });
+      window.addEventListener("pointerdown", () => this.abandonComposition(), { signal, capture: true });
+    } else {
+      field.addEventListener("compositionstart", () => field.classList.add("composing"), { signal });
+    }
     field.addEventListener("compositionend", (event) => this.commit(event.data), { signal });
     field.addEventListener("paste", (event) => this.paste(event), { signal });
     for (const type of ["focus", "copy", "cut"])
@@ -79,14 +99,31 @@ export class Keyboard {
     // Safari repeats the text of `compositionend` here.
     if (event.isComposing || event.inputType.includes("Composition")) return;
     event.preventDefault();
-    if (Object.hasOwn(EDIT_KEYS, event.inputType)) this.send(tap(EDIT_KEYS[event.inputType]));
-    else this.commit(event.data ?? "");
+    if (Object.hasOwn(EDITS, event.inputType)) this.send(EDITS[event.inputType]);
+    else {
+      this.isCompositionAbandoned = false;
+      this.commit(event.data ?? "");
+    }
   }
 
   private commit(text: string): void {
     this.followsDeadKey = false;
     this.clear();
+    this.revise(text);
+    this.composed = "";
+  }
+
+  private abandonComposition(): void {
+    if (!this.composed) return;
+    this.isCompositionAbandoned = true;
+    this.composed = "";
+    this.clear();
+  }
+
+  private revise(text: string): void {
+    if (this.isCompositionAbandoned) return;
     this.guard.flush();
-    this.send(textInputs(text));
+    this.send(revisionInputs(this.composed, text));
+    this.composed = text;
   }
 }

@@ -65,6 +65,14 @@ export function textInputs(text: string): Input[] {
   }));
 }
 
+/** Turns text that was just typed into `after`, by deleting as little as possible from its end. */
+export function revisionInputs(before: string, after: string): Input[] {
+  const [old, next] = [[...before], [...after]];
+  let kept = 0;
+  while (kept < old.length && old[kept] === next[kept]) kept++;
+  return [...old.slice(kept).flatMap(() => tap("Backspace")), ...textInputs(next.slice(kept).join(""))];
+}
+
 /** Whether the event is Ctrl (Command on a Mac) with one of these letters, under any keyboard layout. */
 export function isChord(event: KeyEventFields, letters: string, isApple = IS_APPLE): boolean {
   const letter = /^[a-z]$/i.test(event.key) ? event.key : event.code.replace(/^Key/, "");

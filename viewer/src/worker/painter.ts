@@ -1,6 +1,10 @@
 import type { Damage } from "../codec/damage.ts";
+import type { Rect } from "../codec/format.ts";
 import type { Pixels } from "../codec/picture.ts";
 import { isMultiMonitor, type ViewState } from "../state.ts";
+import { isCanvasFaithful, readPixels } from "./images.ts";
+
+const OPAQUE_BLACK = 0xff << 24;
 
 export interface Painter {
   /** Paints the damaged parts of the picture. A new picture object is painted in full. */
@@ -36,9 +40,13 @@ class CanvasPainter implements Painter {
     }
   }
 
-  /** The canvas itself, not the decoder's picture, so that a missed paint shows. */
-  get canvas(): OffscreenCanvas | null {
-    return this.shown && (this.context?.canvas ?? null);
+  /** What the canvas holds, so that a missed paint shows. If the browser alters that, what was last painted. */
+  read(): Pixels | null {
+    if (!this.context || !this.shown) return null;
+    const { picture } = this.shown;
+    if (!isCanvasFaithful()) return picture;
+    // Reading the visible canvas itself could make the browser stop accelerating it.
+    return readPixels(this.context.canvas, picture.width, picture.height);
   }
 
   private repaint(): void {
@@ -62,15 +70,30 @@ export class PainterSet {
 
   /** The canvases' contents, arranged like their monitors. */
   snapshot({ panes, picture, monitor }: ViewState): ImageData {
-    const context = picture && new OffscreenCanvas(picture.width, picture.height).getContext("2d", { alpha: false });
-    if (!picture || !context) throw new Error("There is no picture yet.");
+    if (!picture) throw new Error("There is no picture yet.");
+    const words = new Int32Array(picture.width * picture.height).fill(OPAQUE_BLACK);
+    const whole = { width: picture.width, height: picture.height, words };
     for (const [index, pane] of panes.entries()) {
-      const canvas = pane?.picture && this.all[index]?.canvas;
-      if (!pane || !canvas) continue;
+      const pixels = pane?.picture && this.all[index]?.read();
+      if (!pane || !pixels) continue;
       const { x, y, width, height } = pane.monitor;
-      if (isMultiMonitor(panes) && monitor) context.drawImage(canvas, x - monitor.x, y - monitor.y, width, height);
-      else context.drawImage(canvas, 0, 0);
+      if (isMultiMonitor(panes) && monitor)
+        stretch(pixels, whole, { x: x - monitor.x, y: y - monitor.y, width, height });
+      else stretch(pixels, whole, { x: 0, y: 0, width: pixels.width, height: pixels.height });
     }
-    return context.getImageData(0, 0, picture.width, picture.height);
+    return new ImageData(new Uint8ClampedArray(words.buffer), whole.width, whole.height);
+  }
+}
+
+/** Copies `source` over `area` of `target`, repeating pixels if it is smaller. */
+function stretch(source: Pixels, target: Pixels, area: Rect): void {
+  const width = Math.min(area.width, target.width - area.x);
+  const height = Math.min(area.height, target.height - area.y);
+  for (let y = 0; y < height; y++) {
+    const from = Math.floor((y * source.height) / area.height) * source.width;
+    const to = (area.y + y) * target.width + area.x;
+    for (let x = 0; x < width; x++) {
+      target.words[to + x] = source.words[from + Math.floor((x * source.width) / area.width)] | OPAQUE_BLACK;
+    }
   }
 }

@@ -1,11 +1,12 @@
 import { UpdateDecoder } from "../codec/decoder.ts";
-import { Codec, Feature } from "../codec/format.ts";
+import { Feature } from "../codec/format.ts";
 import type { Pixels } from "../codec/picture.ts";
 import { problem } from "../problems.ts";
 import type { Problem } from "../state.ts";
 import type { Bytes } from "../wire/bytes.ts";
 import { encode } from "../wire/messages.ts";
 import { Backoff } from "./backoff.ts";
+import { CodecBans } from "./codec-bans.ts";
 import { FenceTracker } from "./fences.ts";
 import type { Media } from "./media.ts";
 import type { Painter } from "./painter.ts";
@@ -28,7 +29,7 @@ export interface WatcherEvents {
 export class Watcher {
   private target: Target | null = null;
   private active: { pipeline: Pipeline; release(): void; painted: boolean } | null = null;
-  private codecs: number;
+  private readonly codecs: CodecBans;
   private readonly fences = new FenceTracker();
   private readonly backoff = new Backoff();
   private retry: ReturnType<typeof setTimeout> | undefined;
@@ -38,7 +39,7 @@ export class Watcher {
     private readonly painter: Painter,
     private readonly events: WatcherEvents,
   ) {
-    this.codecs = media.codecs | Feature.columns | Feature.unfinishedUpdates;
+    this.codecs = new CodecBans(media.codecs | Feature.columns | Feature.unfinishedUpdates);
   }
 
   /** A null target stops watching. */
@@ -79,11 +80,15 @@ export class Watcher {
 
   /** Processes what `push` and `fenceReached` have queued. */
   run(): void {
+    if (this.target && this.active && this.codecs.expire(performance.now())) {
+      this.stop();
+      this.start(this.target);
+    }
     void this.active?.pipeline.run();
   }
 
   private start(target: Target): void {
-    this.events.send(encode.watch(target.monitor, target.preset, this.codecs));
+    this.events.send(encode.watch(target.monitor, target.preset, this.codecs.allowed));
     const decoders = this.media.decoders();
     const pipeline = new Pipeline(new UpdateDecoder(this.media.zstd, decoders), this.painter, {
       finished: (...ack) => this.events.send(encode.ack(target.monitor, ...ack)),
@@ -119,10 +124,8 @@ export class Watcher {
   private recover(target: Target, error: unknown): void {
     console.warn("framewire: asking for a keyframe after", error);
     this.stop();
-    if (error instanceof CodecError && this.codecs & error.codec) {
-      // A decoder that fails at 4:4:4 may still take 4:2:0.
-      this.codecs &=
-        error.codec === Codec.h264 && this.codecs & Feature.fullChroma ? ~Feature.fullChroma : ~error.codec;
+    if (error instanceof CodecError && this.codecs.allowed & error.codec) {
+      this.codecs.ban(error.codec, performance.now());
       this.start(target);
       return;
     }

@@ -9,7 +9,14 @@ const CLOSE_GRACE_MS = 250;
 /** A failed write or close also shows as the end of the transport, which is handled there. */
 const ignore = () => undefined;
 
+/** Safari, and every browser on iOS. Chromium's user agent names WebKit too. */
+export function isWebKit(userAgent: string): boolean {
+  return userAgent.includes("AppleWebKit/") && !/Chrom(e|ium)\//.test(userAgent);
+}
+
 export async function prepareWebTransport(link: Link): Promise<(events: SocketEvents) => Socket> {
+  // WebKit bug 319818: the session's flow control is never renewed.
+  if (isWebKit(navigator.userAgent)) throw new Error("this browser's WebTransport stalls after 16 MiB");
   if (typeof WebTransport === "undefined") {
     throw new Error(isSecureContext ? "this browser has no WebTransport" : "WebTransport needs an https link");
   }

@@ -1,4 +1,4 @@
-// Drives a real browser for the end-to-end tests: `node driver.mjs chromium|firefox [DEVTOOLS_PORT]`.
+// Drives a real browser for the end-to-end tests: `node driver.mjs BROWSER [DEVTOOLS_PORT]`.
 // Each line on stdin is a JSON array of a command's name and its arguments; each line on stdout is its answer.
 
 import { execFileSync } from "node:child_process";
@@ -18,6 +18,12 @@ const LAUNCHERS = {
     networkEnabled: false,
   }),
   firefox: () => ({ browser: "firefox", executablePath: process.env.FIREFOX ?? onPath("firefox-esr", "firefox") }),
+  "private-firefox": () => ({ ...LAUNCHERS.firefox(), extraPrefsFirefox: { "privacy.resistFingerprinting": true } }),
+  "android-chromium": () => {
+    const desktop = LAUNCHERS.chromium();
+    const agent = "Mozilla/5.0 (Linux; Android 10; K) AppleWebKit/537.36 Chrome/150.0.0.0 Mobile Safari/537.36";
+    return { ...desktop, args: [...desktop.args, `--user-agent=${agent}`] };
+  },
 };
 
 // Accepts the relay's self-signed certificate, as a user would at the browser's warning.
