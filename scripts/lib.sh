@@ -14,7 +14,7 @@ RUN_PACKAGES=(
 # shellcheck disable=SC2034
 DESKTOP_PACKAGES=(
   x11-xserver-utils xserver-xorg-core xserver-xorg-video-dummy
-  dbus libegl-mesa0 libgl1-mesa-dri mutter pipewire wireplumber xdg-desktop-portal xdg-desktop-portal-gnome
+  dbus libegl-mesa0 libgl1-mesa-dri mutter pipewire wireplumber sway xdg-desktop-portal xdg-desktop-portal-gnome
 )
 
 say() { printf '%s\n' "$*" >&2; }

@@ -1,4 +1,4 @@
-//! What further monitors cost, how soon a plugged one shows, and Wayland beside X11.
+//! What further monitors cost, how soon a plugged one shows, and Wayland compositors beside X11.
 
 use std::{
     thread::{scope, sleep},
@@ -6,17 +6,19 @@ use std::{
 };
 
 use framewire_engine::{Rect, Size, Viewer, ViewerOptions};
-use framewire_rig::{Mutter, Process, SceneWindow, Share, TEST_TIMEOUT, WaylandWindow, XServer};
+use framewire_rig::{Mutter, Process, SceneWindow, Share, Sway, TEST_TIMEOUT, WaylandWindow, XServer};
 use framewire_scenes::{Blit, Scene, art::Theme, differing_pixels};
 
 use crate::{
     client::{Client, percentile_ms, play, runtime},
+    gate::Gate,
     step_counter::StepCounter,
 };
 
 const UHD: Size = Size::new(3840, 2160);
 const FULL_HD: Size = Size::new(1920, 1080);
 const ROUNDS: usize = 3;
+const MAX_SWAY_TYPING_FACTOR: u32 = 2;
 
 #[derive(Default)]
 struct Totals {
@@ -122,19 +124,32 @@ fn on_x11(scene: &Scene, are_busy: &[bool], totals: &mut Totals) {
     totals.add(scene, &Share::start(&server.display, &[]), &[&server.process], monitors.collect());
 }
 
-fn on_wayland(scene: &Scene, totals: &mut Totals) {
+fn wayland_painter<'a>(scene: &'a Scene, mut window: WaylandWindow) -> Painter<'a> {
+    let mut screen = scene.pictures[0].clone();
+    window.paint(screen.view(), screen.size().rect());
+    Box::new(move |step: &[Blit]| {
+        let damage = scene.paint(step, &mut screen);
+        window.paint(screen.view(), damage);
+    })
+}
+
+fn on_mutter(scene: &Scene, totals: &mut Totals) {
     // With one monitor alone, the dialog has no list to click in.
     let mutter = Mutter::start(&[scene.size(), Size::new(640, 480)]);
     let share = mutter.share(2);
-    let mut window = WaylandWindow::open(&mutter.home, 0, scene.size());
-    let mut screen = scene.pictures[0].clone();
-    window.paint(screen.view(), screen.size().rect());
-    let paint = move |step: &[Blit]| {
-        let damage = scene.paint(step, &mut screen);
-        window.paint(screen.view(), damage);
-    };
-    let monitor = Watched { name: "Meta-0", paint: Some(Box::new(paint)) };
-    totals.add(scene, &share, &[&mutter.compositor, &mutter.pipewire[1]], vec![monitor]);
+    let paint = Some(wayland_painter(scene, WaylandWindow::open(&mutter.home, 0, scene.size())));
+    totals.add(scene, &share, &[&mutter.compositor, &mutter.pipewire[1]], vec![Watched { name: "Meta-0", paint }]);
+}
+
+/// sway scans a full-screen window out directly, and then reports all of it as damaged at each change.
+fn on_sway(scene: &Scene, is_full_screen: bool, totals: &mut Totals) {
+    let sway = Sway::start(&[(scene.size(), "")]);
+    let paint = Some(wayland_painter(scene, WaylandWindow::open(&sway.home, 0, scene.size())));
+    if !is_full_screen {
+        sway.run("fullscreen disable");
+    }
+    let compositor = sway.compositor.as_ref().unwrap();
+    totals.add(scene, &sway.share(&[]), &[compositor], vec![Watched { name: "HEADLESS-1", paint }]);
 }
 
 /// Prints the time from the start of each change until a viewer of all monitors has a picture of the new size.
@@ -166,6 +181,7 @@ fn measure_hotplug() {
 }
 
 pub(crate) fn run() -> bool {
+    let mut gate = Gate::default();
     let mut is_exact = true;
     println!("{}", Totals::HEADING);
     let scene = StepCounter::over(Scene::scroll(UHD, Theme::LIGHT, &[(0, 23); 150]), 150);
@@ -185,13 +201,27 @@ pub(crate) fn run() -> bool {
         let scene = Scene::named(name, FULL_HD).unwrap();
         let steps = 6 * scene.rate as usize;
         let mut x11 = Totals::default();
-        let mut wayland = Totals::default();
+        let mut mutter = Totals::default();
+        let mut sway = Totals::default();
+        let mut full_screen = Totals::default();
         let scene = StepCounter::over(scene, steps);
         on_x11(&scene, &[true], &mut x11);
-        on_wayland(&scene, &mut wayland);
+        on_mutter(&scene, &mut mutter);
+        on_sway(&scene, false, &mut sway);
+        on_sway(&scene, true, &mut full_screen);
+        if name == "typing" {
+            let is_cheap = sway.node_cpu <= MAX_SWAY_TYPING_FACTOR * x11.node_cpu;
+            gate.check(
+                is_cheap,
+                format!("typing on sway: at most {MAX_SWAY_TYPING_FACTOR} times the node's CPU on X11"),
+            );
+        }
         is_exact &= x11.print(&format!("{name}, X11"));
-        is_exact &= wayland.print(&format!("{name}, Wayland"));
+        is_exact &= mutter.print(&format!("{name}, Mutter"));
+        is_exact &= sway.print(&format!("{name}, sway"));
+        is_exact &= full_screen.print(&format!("{name}, sway full-screen"));
     }
     measure_hotplug();
-    is_exact
+    gate.check(is_exact, "every picture exact at rest");
+    gate.passed()
 }

@@ -28,7 +28,8 @@ fn open() -> OpenResult {
 fn open() -> OpenResult {
     use framewire_capture::wayland::{Output, Uinput};
 
-    let output = |name: &str, origin, extent, mode| Output { name: name.into(), origin, extent, mode };
+    let output =
+        |name: &str, origin, extent, mode| Output { name: name.into(), origin, extent, mode, ..Output::default() };
     let outputs =
         [output("left", (-1024, 0), (1024, 1024), (1024, 1024)), output("right", (0, 512), (1024, 512), (2048, 1024))];
     let size = framewire_codec::Size::new(2048, 1024);

@@ -28,6 +28,10 @@ impl Error {
         Self::new("The monitor is changing its size.", "Sharing resumes by itself.")
     }
 
+    pub(crate) fn no_picture() -> Self {
+        Self::new("The monitor sends no picture.", "If it is asleep, wake it; sharing then resumes by itself.")
+    }
+
     pub(crate) fn no_input() -> Self {
         Self::new("This source takes no input.", "Open it with input, or share it without `--allow control`.")
     }

@@ -19,6 +19,7 @@ pub mod input;
 mod monitor;
 mod source;
 pub mod support;
+mod transform;
 
 use self::error::check_size;
 pub use self::{
@@ -27,4 +28,5 @@ pub use self::{
     error::Error,
     monitor::{Change, Monitor},
     source::{Capture, Observer, Source},
+    transform::Transform,
 };

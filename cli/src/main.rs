@@ -49,6 +49,8 @@ enum Command {
     Monitors(monitors::Arguments),
     /// Check the display, the port and the video encoders
     Doctor(doctor::Arguments),
+    #[command(hide = true)]
+    TestWindow,
     #[command(flatten)]
     Manual(Manual),
 }
@@ -82,6 +84,7 @@ fn run(command: Command, ca_file: Option<PathBuf>, json: bool) -> Result<(), Pro
         Command::Export(arguments) => runtime.block_on(export::run(arguments, json)),
         Command::Monitors(arguments) => runtime.block_on(monitors::run(arguments, ca_file, json)),
         Command::Doctor(arguments) => runtime.block_on(doctor::run(arguments, json)),
+        Command::TestWindow => doctor::test_window::run(),
         Command::Manual(manual) => manual.run::<Arguments>(),
     }
 }

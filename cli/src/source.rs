@@ -4,13 +4,15 @@ use std::{ffi::OsString, path::PathBuf};
 
 use clap::ValueEnum;
 use framewire_command::{default_state_dir, system_error};
-use framewire_engine::{Problem, Size, Source, code};
+use framewire_engine::{DesktopOptions, Problem, Size, Source, code};
 
 #[cfg(target_os = "linux")]
 use framewire_command::note;
 /// Above the limit of every source, so that the source reports its own limit.
 const MAX_MONITORS: usize = 64;
 const DEFAULT_SIZE: Size = Size::new(1920, 1080);
+#[cfg(feature = "vnc")]
+const MAX_PASSWORD_FILE_BYTES: u64 = 4096;
 
 /// Environment variables for the programs that a share starts.
 pub(crate) type Environment = Vec<(OsString, OsString)>;
@@ -21,8 +23,10 @@ pub(crate) enum SourceKind {
     Auto,
     /// The X11 display that DISPLAY names
     X11,
-    /// The Wayland session, after the user has allowed it once
+    /// The Wayland session through its portal, after the user has allowed it once
     Wayland,
+    /// The Wayland session of sway, Hyprland or a relative, without a portal
+    Wlroots,
     /// The Windows desktop
     Windows,
     /// The macOS desktop
@@ -31,6 +35,8 @@ pub(crate) enum SourceKind {
     Virtual,
     /// The active tab of a new Chromium without a window, or of a running one
     Browser,
+    /// The screen of the VNC server at --vnc
+    Vnc,
     /// No desktop, only what --allow gives: a terminal, commands or files
     None,
 }
@@ -53,6 +59,12 @@ pub(crate) struct Arguments {
     /// With --source browser: a folder that keeps its cookies [default: a new one, deleted on exit]
     #[arg(long, value_name = "DIR")]
     pub(crate) profile: Option<PathBuf>,
+    /// With --source vnc: the server, such as localhost:5900
+    #[arg(long, value_name = "HOST:PORT")]
+    vnc: Option<String>,
+    /// A text file with the VNC server's password [default: FRAMEWIRE_VNC_PASSWORD, or none]
+    #[arg(long, value_name = "FILE", requires = "vnc")]
+    vnc_password_file: Option<PathBuf>,
     /// The folder of keys, tokens and Wayland's consent [default: framewire in the user's state folder]
     #[arg(long, env = "FRAMEWIRE_STATE_DIR", value_name = "DIR")]
     state_dir: Option<PathBuf>,
@@ -95,13 +107,18 @@ impl Arguments {
 
     /// Whether any flag names a desktop.
     pub(crate) fn is_given(&self) -> bool {
-        !self.is_auto() || self.has_browser_flags() || self.monitors.is_some() || !self.command.is_empty()
+        !self.is_auto()
+            || self.has_browser_flags()
+            || self.vnc.is_some()
+            || self.monitors.is_some()
+            || !self.command.is_empty()
     }
 
     /// Never `Auto`.
     pub(crate) fn kind(&self) -> SourceKind {
         match self.source {
             SourceKind::Auto if self.has_browser_flags() => SourceKind::Browser,
+            SourceKind::Auto if self.vnc.is_some() => SourceKind::Vnc,
             SourceKind::Auto if cfg!(windows) => SourceKind::Windows,
             SourceKind::Auto if cfg!(target_os = "macos") => SourceKind::Macos,
             // XWayland sets DISPLAY too.
@@ -135,6 +152,12 @@ impl Arguments {
                 "Add `--source browser`.",
             ));
         }
+        if (kind == SourceKind::Vnc) != self.vnc.is_some() {
+            return Err(Problem::invalid(
+                "--source vnc and --vnc go together.",
+                "Give `--source vnc --vnc HOST:PORT`.",
+            ));
+        }
         if ![SourceKind::Virtual, SourceKind::Browser].contains(&kind)
             && (self.monitors.is_some() || !self.command.is_empty())
         {
@@ -152,6 +175,35 @@ impl Arguments {
             ));
         }
         Ok(())
+    }
+
+    #[cfg(feature = "vnc")]
+    fn vnc_password(&self) -> Result<Option<String>, Problem> {
+        let Some(path) = &self.vnc_password_file else { return Ok(non_blank_variable("FRAMEWIRE_VNC_PASSWORD")) };
+        let failed = |cause: &dyn std::fmt::Display| {
+            let hint = "Put the password on the first line, as plain text. A file from vncpasswd will not do.";
+            Problem::new(code::FILE_ERROR, format!("{} cannot be used: {cause}.", path.display()), hint)
+        };
+        let text = framewire_command::read_text(path, MAX_PASSWORD_FILE_BYTES).map_err(|error| failed(&error))?;
+        let password = text.trim().lines().next().unwrap_or_default().trim_end();
+        if password.is_empty() || password.contains(|c: char| c.is_control() || c == char::REPLACEMENT_CHARACTER) {
+            return Err(failed(&"it holds no password in plain text"));
+        }
+        Ok(Some(password.into()))
+    }
+
+    /// Whether the user has ever chosen monitors in the portal's dialog, with or without input.
+    fn has_chosen_monitors(&self) -> bool {
+        let is_saved = |with_input| self.desktop_options(with_input).consent_file.is_some_and(|file| file.exists());
+        cfg!(feature = "wayland") && (is_saved(true) || is_saved(false))
+    }
+
+    fn desktop_options(&self, with_input: bool) -> DesktopOptions {
+        let name = if with_input { "wayland-consent-input" } else { "wayland-consent" };
+        let mut options = DesktopOptions::default();
+        options.with_input = with_input;
+        options.consent_file = self.state_dir().ok().map(|folder| folder.join(name));
+        options
     }
 
     #[allow(unused_variables, reason = "each source is behind a cargo feature")]
@@ -180,14 +232,13 @@ impl Arguments {
                 options.environment = environment;
                 Source::virtual_desktop_with(options)
             }
-            #[cfg(all(target_os = "linux", feature = "wayland"))]
-            SourceKind::Wayland => {
-                let name = if with_input { "wayland-consent-input" } else { "wayland-consent" };
-                let mut options = framewire_engine::DesktopOptions::default();
-                options.with_input = with_input;
-                options.consent_file = self.state_dir().ok().map(|folder| folder.join(name));
-                Source::wayland(options)
+            SourceKind::Wayland if self.is_auto() && !self.has_chosen_monitors() => {
+                Source::desktop(self.desktop_options(with_input))
             }
+            #[cfg(all(target_os = "linux", feature = "wayland"))]
+            SourceKind::Wayland => Source::wayland(self.desktop_options(with_input)),
+            #[cfg(all(target_os = "linux", feature = "wlroots"))]
+            SourceKind::Wlroots => Source::wlroots(),
             #[cfg(all(windows, feature = "windows"))]
             SourceKind::Windows => Source::windows(),
             #[cfg(all(target_os = "macos", feature = "macos"))]
@@ -205,6 +256,8 @@ impl Arguments {
                     Source::browser(options)
                 }
             },
+            #[cfg(feature = "vnc")]
+            SourceKind::Vnc => Source::vnc(self.vnc.as_deref().unwrap_or_default(), self.vnc_password()?.as_deref()),
             SourceKind::None => Ok(Source::none()),
             _ => {
                 let name = kind.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default();

@@ -62,5 +62,5 @@ pub use source::BrowserOptions;
 #[cfg(all(target_os = "linux", feature = "x11"))]
 pub use source::VirtualDesktopOptions;
 pub use source::{Capture, CustomSource, DesktopOptions, Framebuffer, Injector, PixelFormat, Source, SourceHandle};
-pub use video::{EncoderChoice, EncoderTrial, try_encoders};
+pub use video::{EncoderCheck, EncoderChoice, EncoderTrial, check_encoders, try_encoders};
 pub use viewer::{Recording, Task, TaskOutput, Viewer, ViewerEvent, ViewerOptions};

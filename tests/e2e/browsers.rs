@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use framewire_engine::{Picture, Rect, Size, ViewerEvent};
+use framewire_engine::{Picture, Rect, Size, View, ViewerEvent};
 use framewire_rig::{Host, Relay, SceneWindow, Share, XServer, wait_for, wait_until};
 use framewire_scenes::{
     Scene,
@@ -230,17 +230,37 @@ fn chromium_paints_each_encoder_in_its_true_colours() {
 
 #[test]
 fn firefox_paints_each_encoder_in_its_true_colours() {
-    video_keeps_its_colours("firefox", &["x264enc", "vp8enc"]);
+    video_keeps_its_colours("firefox", &["x264enc", "openh264enc", "vp8enc"]);
 }
 
 #[test]
 fn firefox_gets_no_encoder_whose_colour_space_it_would_guess() {
     let server = XServer::start(SIZE);
     let browser = Browser::start("firefox");
-    for encoder in ["openh264enc", "vp9enc"] {
-        let share = Share::start(&server.display, &["--encoder", encoder]);
-        assert_eq!(browser.open(&share.link).await_phase("live")["encoder"], "x264enc");
-    }
+    let share = Share::start(&server.display, &["--encoder", "vp9enc"]);
+    assert_eq!(browser.open(&share.link).await_phase("live")["encoder"], "x264enc");
+}
+
+#[test]
+fn a_firefox_that_hides_canvas_pixels_still_has_true_photographs_and_snapshots() {
+    let size = Size::new(400, 300);
+    let server = XServer::start(size);
+    let scene = Scene::pan(size, 1);
+    let _scene_window = SceneWindow::open(&server, &scene);
+    let share = Share::start(&server.display, &[]);
+    let browser = Browser::start("private-firefox");
+    // At this preset a photograph stays a JPEG.
+    let tab = browser.open(&format!("{}&preset=sharp", share.link));
+    tab.await_phase("live");
+    let reads_back = "(() => { const c = new OffscreenCanvas(9, 9).getContext('2d'); c.fillRect(0, 0, 9, 9);
+        return c.getImageData(0, 0, 9, 9).data.every((byte, at) => byte === (at % 4 === 3 ? 255 : 0)); })()";
+    assert_eq!(tab.evaluate(reads_back), false);
+    wait_until("the photograph", || {
+        let words = tab.evaluate("view.snapshot().then((image) => [...new Uint32Array(image.data.buffer)].join())");
+        let rgba = words.as_str().unwrap().split(',').map(|word| word.parse::<u32>().unwrap());
+        let pixels: Vec<_> = rgba.map(|word| word.swap_bytes() >> 8).collect();
+        (30.0..60.0).contains(&psnr(View::new(&pixels, size, 400), scene.pictures[0].view()))
+    });
 }
 
 #[test]

@@ -13,9 +13,13 @@ pub mod framebuffer;
 #[cfg(all(target_os = "macos", feature = "macos"))]
 pub mod macos;
 pub mod nothing;
+#[cfg(feature = "vnc")]
+pub mod vnc;
 #[cfg(all(target_os = "linux", feature = "wayland"))]
 pub mod wayland;
 #[cfg(all(windows, feature = "windows"))]
 pub mod windows;
+#[cfg(all(target_os = "linux", feature = "wlroots"))]
+pub mod wlroots;
 #[cfg(all(target_os = "linux", feature = "x11"))]
 pub mod x11;

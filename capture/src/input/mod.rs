@@ -4,7 +4,7 @@
 pub(crate) mod clipboard;
 mod injector;
 mod keys;
-#[cfg(all(target_os = "linux", any(feature = "wayland", feature = "x11")))]
+#[cfg(all(target_os = "linux", any(feature = "wayland", feature = "wlroots", feature = "x11")))]
 pub(crate) mod layout;
 mod lease;
 mod state;
@@ -21,7 +21,8 @@ pub use self::{
 
 /// How long a program is given to fetch pasted text from the clipboard.
 #[cfg(any(
-    all(target_os = "linux", feature = "x11"),
+    feature = "vnc",
+    all(target_os = "linux", any(feature = "wlroots", feature = "x11")),
     all(windows, feature = "windows"),
     all(target_os = "macos", feature = "macos")
 ))]

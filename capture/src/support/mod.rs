@@ -1,4 +1,4 @@
-//! Portable building blocks for backends.
+//! Building blocks for backends.
 //!
 //! | If the system | Use |
 //! |---|---|
@@ -8,8 +8,13 @@
 //! | lays monitors out in logical points | [`arrangement`] |
 
 pub mod arrangement;
+pub mod awake;
 pub mod cursor;
 pub mod damage;
 pub mod polling;
 pub mod push;
 pub mod session;
+#[cfg(all(target_os = "linux", any(feature = "wlroots", feature = "x11")))]
+pub(crate) mod sleeper;
+#[cfg(all(target_os = "linux", any(feature = "wayland", feature = "wlroots")))]
+pub mod wayland;

@@ -17,7 +17,7 @@ use crate::{Capture, Error, frame::Frame};
 
 const FIRST_FRAME_TIMEOUT: Duration = Duration::from_secs(4);
 /// A system delivers what was painted within two refresh periods of the monitor.
-const DELIVERY_TIMEOUT: Duration = Duration::from_millis(35);
+pub const DELIVERY_TIMEOUT: Duration = Duration::from_millis(35);
 const REQUESTED_FRAME_TIMEOUT: Duration = Duration::from_secs(1);
 
 struct State {
@@ -70,6 +70,16 @@ impl FrameSink {
         });
     }
 
+    /// Like `push`, for pixels that need no conversion.
+    pub fn push_view(&self, view: View<'_>, damage: Option<&[Rect]>) {
+        self.push_with(view.size(), damage, |rects, picture| {
+            for rect in rects {
+                picture.paste(view.crop(*rect), rect.x, rect.y);
+            }
+            Ok(())
+        });
+    }
+
     /// Like `push`, for a frame that is expensive to read: `copy` is told which rectangles are needed.
     pub fn push_with(
         &self,
@@ -105,7 +115,12 @@ impl FrameSink {
         self.state.lock().needs_full_copy = true;
     }
 
-    /// Whether the capture needs a frame even if nothing changed. The next frame pushed answers the request.
+    /// Whether the capture needs a frame even if nothing changed.
+    pub fn is_frame_requested(&self) -> bool {
+        self.state.lock().is_frame_requested
+    }
+
+    /// Like `is_frame_requested`, and makes the next frame pushed the answer.
     pub fn take_frame_request(&self) -> bool {
         let state = &mut *self.state.lock();
         if state.is_frame_requested {
@@ -151,6 +166,11 @@ pub trait FrameProducer {
     fn request_frame(&self) -> bool {
         false
     }
+
+    /// Whether every request is answered. A missing frame then means that the picture is stale, and not that it is still.
+    fn has_certain_frames(&self) -> bool {
+        false
+    }
 }
 
 /// The engine's side of a [`FrameSink`].
@@ -165,10 +185,7 @@ impl PushedCapture {
     /// Waits for the first frame.
     pub fn start(sink: Arc<FrameSink>, producer: impl FrameProducer + 'static) -> Result<Box<dyn Capture>, Error> {
         if sink.wait_until(Some(FIRST_FRAME_TIMEOUT), |state| state.frames > 0)?.frames == 0 {
-            return Err(Error::new(
-                "The monitor sends no picture.",
-                "If it is asleep, wake it; sharing then resumes by itself.",
-            ));
+            return Err(Error::no_picture());
         }
         Ok(Box::new(Self {
             front: Picture::new(sink.size),
@@ -199,7 +216,10 @@ impl Capture for PushedCapture {
         };
         if self.producer.request_frame() {
             let is_answered = |state: &State| !state.is_frame_requested && state.frames > state.frames_at_request;
-            self.sink.wait_until(Some(REQUESTED_FRAME_TIMEOUT), is_answered).map(drop)
+            let is_certain = self.producer.has_certain_frames();
+            let timeout = if is_certain { FIRST_FRAME_TIMEOUT } else { REQUESTED_FRAME_TIMEOUT };
+            let state = self.sink.wait_until(Some(timeout), is_answered)?;
+            if is_certain && !is_answered(&state) { Err(Error::no_picture()) } else { Ok(()) }
         } else {
             self.sink.wait_until(Some(DELIVERY_TIMEOUT), |state| state.frames > frames + 1).map(drop)
         }

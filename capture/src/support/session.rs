@@ -124,6 +124,7 @@ pub struct SessionSource {
     description: String,
     session_state: Arc<SessionState>,
     open_injector: OpenInjector,
+    has_certain_frames: bool,
     supervisor: Option<JoinHandle<()>>,
 }
 
@@ -139,13 +140,24 @@ impl SessionSource {
             .name("fw-source".into())
             .spawn(move || thread_state.supervise(|| session(&thread_state)));
         let open_injector = Box::new(|_: &_| Err(Error::no_input()));
-        let source =
-            Self { description, session_state, open_injector, supervisor: Some(supervisor.map_err(Error::no_thread)?) };
+        let source = Self {
+            description,
+            session_state,
+            open_injector,
+            has_certain_frames: false,
+            supervisor: Some(supervisor.map_err(Error::no_thread)?),
+        };
         let mut inner = source.session_state.inner.lock();
         source.session_state.changed.wait_while(&mut inner, |inner| inner.monitors.is_none());
         let first = inner.monitors.clone();
         drop(inner);
         first.transpose().map(|_| source)
+    }
+
+    /// For a session that answers every request for a frame. See [`FrameProducer::has_certain_frames`].
+    pub fn with_certain_frames(mut self) -> Self {
+        self.has_certain_frames = true;
+        self
     }
 
     pub fn with_input(
@@ -185,7 +197,11 @@ impl Source for SessionSource {
             inner.sinks.push((monitor.name.clone(), Arc::downgrade(&sink)));
         }
         self.session_state.notify();
-        let registration = SinkRegistration { session_state: self.session_state.clone(), sink: Arc::downgrade(&sink) };
+        let registration = SinkRegistration {
+            session_state: self.session_state.clone(),
+            sink: Arc::downgrade(&sink),
+            has_certain_frames: self.has_certain_frames,
+        };
         PushedCapture::start(sink, registration)
     }
 
@@ -199,12 +215,17 @@ impl Source for SessionSource {
 struct SinkRegistration {
     session_state: Arc<SessionState>,
     sink: Weak<FrameSink>,
+    has_certain_frames: bool,
 }
 
 impl FrameProducer for SinkRegistration {
     fn request_frame(&self) -> bool {
         self.session_state.notify();
         true
+    }
+
+    fn has_certain_frames(&self) -> bool {
+        self.has_certain_frames
     }
 }
 

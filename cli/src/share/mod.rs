@@ -142,8 +142,8 @@ async fn start_embedded_relay(arguments: &Arguments, listen: SocketAddr, allow: 
     Relay::start(&options).await
 }
 
-/// The host name, reduced to what a link can hold. A virtual desktop, a browser or a terminal gets a suffix, so that its
-/// links cannot open the real desktop.
+/// The host name, reduced to what a link can hold. Anything but this machine's desktop gets a suffix, so that its links
+/// cannot open that desktop.
 fn default_name(kind: SourceKind) -> String {
     let host = gethostname::gethostname().to_string_lossy().into_owned();
     let sanitized: String =
@@ -152,6 +152,7 @@ fn default_name(kind: SourceKind) -> String {
     match kind {
         SourceKind::Virtual => format!("{name}-virtual"),
         SourceKind::Browser => format!("{name}-browser"),
+        SourceKind::Vnc => format!("{name}-vnc"),
         SourceKind::None => format!("{name}-terminal"),
         _ => name.into(),
     }

@@ -17,6 +17,7 @@ use framewire_command::printable;
 use framewire_engine::{Link, PresetName, Problem, Recording, Viewer, ViewerEvent, ViewerOptions};
 use tokio::runtime::Runtime;
 
+pub(crate) use self::window::window_error;
 use self::{app::Content, live::LiveSource};
 use crate::link;
 

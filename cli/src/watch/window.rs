@@ -10,7 +10,7 @@ use winit::window::{Fullscreen, Window};
 /// How long a message or the list of shortcuts stays in the banner.
 pub(super) const MESSAGE_DURATION: Duration = Duration::from_secs(8);
 
-pub(super) fn window_error(cause: impl Display) -> Problem {
+pub(crate) fn window_error(cause: impl Display) -> Problem {
     let hint = "Run it on a desktop, or open the link in a browser, or use `framewire snapshot`.";
     Problem::new(code::SYSTEM_ERROR, format!("No window can be opened: {cause}."), hint)
 }

@@ -42,6 +42,13 @@ pub struct DesktopOptions {
     pub consent_file: Option<std::path::PathBuf>,
 }
 
+#[cfg(all(target_os = "linux", feature = "wlroots"))]
+impl DesktopOptions {
+    fn has_saved_consent(&self) -> bool {
+        cfg!(feature = "wayland") && self.consent_file.as_ref().is_some_and(|file| file.exists())
+    }
+}
+
 /// How a virtual desktop is started.
 #[cfg(all(target_os = "linux", feature = "x11"))]
 #[derive(Clone, Debug)]
@@ -99,7 +106,8 @@ impl Default for BrowserOptions {
 }
 
 impl Source {
-    /// The desktop that this process runs on. Under Wayland it waits for the user's consent.
+    /// The desktop that this process runs on. Under Wayland that is [`Source::wlroots`] if the compositor has all that it
+    /// takes and no consent is saved, and otherwise [`Source::wayland`], which waits for the user's consent.
     #[allow(unreachable_code, unused_variables)]
     pub fn desktop(options: DesktopOptions) -> Result<Self, Problem> {
         let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
@@ -109,6 +117,14 @@ impl Source {
         return Self::macos();
         // XWayland sets DISPLAY too, and shows only its own windows there.
         if variable("WAYLAND_DISPLAY").is_some() {
+            // A saved consent may be for only some of the monitors, and wlroots would share them all.
+            #[cfg(all(target_os = "linux", feature = "wlroots"))]
+            if !options.has_saved_consent()
+                && let Ok(desktop) = capture::wlroots::Wlroots::new()
+                && desktop.replaces_portal(options.with_input)
+            {
+                return Ok(Self::new(desktop));
+            }
             #[cfg(all(target_os = "linux", feature = "wayland"))]
             return Self::wayland(options);
         } else if let Some(display) = variable("DISPLAY") {
@@ -158,6 +174,12 @@ impl Source {
         capture::wayland::start(options.consent_file, options.with_input).map(Self::new).map_err(unavailable)
     }
 
+    /// The Wayland session of this process under sway, Hyprland or a relative, with all its monitors. It asks no consent.
+    #[cfg(all(target_os = "linux", feature = "wlroots"))]
+    pub fn wlroots() -> Result<Self, Problem> {
+        capture::wlroots::Wlroots::new().map(Self::new).map_err(unavailable)
+    }
+
     /// The Windows desktop of this process.
     #[cfg(all(windows, feature = "windows"))]
     pub fn windows() -> Result<Self, Problem> {
@@ -189,6 +211,12 @@ impl Source {
     #[cfg(feature = "browser")]
     pub fn browser_at(address: &str) -> Result<Self, Problem> {
         capture::browser::attach(address).map(Self::new).map_err(unavailable)
+    }
+
+    /// The screen of a VNC server, at an address such as `localhost:5900`. VNC is not encrypted.
+    #[cfg(feature = "vnc")]
+    pub fn vnc(address: &str, password: Option<&str>) -> Result<Self, Problem> {
+        capture::vnc::connect(address, password.map(Into::into)).map(Self::new).map_err(unavailable)
     }
 
     /// A screen that this program paints. It needs no cargo feature.

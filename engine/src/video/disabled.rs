@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use framewire_codec::{Rect, VideoDecoder, VideoEncoder, VideoFrame, View};
 
-use super::{EncoderChoice, EncoderTrial, unavailable};
+use super::{EncoderCheck, EncoderChoice, EncoderTrial, unavailable};
 use crate::{Problem, Size};
 
 fn not_built() -> Problem {
@@ -12,6 +12,10 @@ fn not_built() -> Problem {
 }
 
 pub(super) fn try_encoders(_: Size) -> Result<Vec<EncoderTrial>, Problem> {
+    Err(not_built())
+}
+
+pub(super) fn check_encoders() -> Result<Vec<EncoderCheck>, Problem> {
     Err(not_built())
 }
 

@@ -48,6 +48,23 @@ pub fn try_encoders(size: Size) -> Result<Vec<EncoderTrial>, Problem> {
     backend::try_encoders(size)
 }
 
+/// One thing that was asked of a video encoder.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct EncoderCheck {
+    /// The encoder's GStreamer element.
+    pub encoder: String,
+    /// What was checked, such as "colours".
+    pub name: &'static str,
+    /// What was found, or why the check failed.
+    pub outcome: Result<String, Problem>,
+}
+
+/// Sends known patterns through each installed encoder, and decodes them again. It blocks for some seconds.
+pub fn check_encoders() -> Result<Vec<EncoderCheck>, Problem> {
+    backend::check_encoders()
+}
+
 fn unavailable(message: String, hint: &str) -> Problem {
     Problem::new(code::ENCODER_UNAVAILABLE, message, hint)
 }

@@ -2,12 +2,14 @@
 
 mod cursor;
 mod keys;
+mod power;
 mod sample;
 mod stream;
 
 pub use self::{
     cursor::{CursorImage, cursor_image},
     keys::{character_of, may_post_input},
+    power::{KeepAwake, online_displays},
     sample::Sample,
     stream::{Receiver, Stream},
 };

@@ -4,10 +4,15 @@ mod bitmap;
 mod cursor;
 pub mod input;
 mod monitors;
+mod readback;
+
+use std::{marker::PhantomData, ptr, sync::Once};
 
 use windows_sys::Win32::{
     System::{
+        Com::CoIncrementMTAUsage,
         DataExchange::GetClipboardSequenceNumber,
+        Power::{ES_CONTINUOUS, ES_DISPLAY_REQUIRED, ES_SYSTEM_REQUIRED, SetThreadExecutionState},
         StationsAndDesktops::{CloseDesktop, DESKTOP_READOBJECTS, OpenInputDesktop},
     },
     UI::HiDpi::{DPI_AWARENESS_CONTEXT, DPI_AWARENESS_CONTEXT_PER_MONITOR_AWARE, SetThreadDpiAwarenessContext},
@@ -17,6 +22,7 @@ pub use self::{
     bitmap::Bitmap,
     cursor::{Cursor, CursorImage, cursor},
     monitors::{Display, displays, hdr_white},
+    readback::Readback,
 };
 
 /// Makes the calling thread DPI-aware until dropped. The process-wide awareness is left to the host program.
@@ -33,6 +39,36 @@ impl Drop for PhysicalPixels {
     fn drop(&mut self) {
         // SAFETY: this thread's earlier context, or null, which the call refuses.
         unsafe { SetThreadDpiAwarenessContext(self.0) };
+    }
+}
+
+/// Keeps COM's multithreaded apartment alive until the process ends. When its last user leaves, COM unloads the
+/// libraries whose factories the `windows` crate has cached, and the next call through one crashes.
+pub fn keep_com_loaded() {
+    static ONCE: Once = Once::new();
+    // SAFETY: the call only writes the cookie, which is never given back.
+    ONCE.call_once(|| _ = unsafe { CoIncrementMTAUsage(&mut ptr::null_mut()) });
+}
+
+/// Keeps the monitors on until dropped. The request belongs to the thread that made it.
+pub struct KeepAwake(PhantomData<*const ()>);
+
+impl KeepAwake {
+    /// Also switches the monitors on.
+    pub fn start() -> Self {
+        // SAFETY: the call takes only flags. Without `ES_CONTINUOUS` it resets the idle timer.
+        unsafe {
+            SetThreadExecutionState(ES_DISPLAY_REQUIRED);
+            SetThreadExecutionState(ES_CONTINUOUS | ES_DISPLAY_REQUIRED | ES_SYSTEM_REQUIRED);
+        }
+        Self(PhantomData)
+    }
+}
+
+impl Drop for KeepAwake {
+    fn drop(&mut self) {
+        // SAFETY: the call takes only flags.
+        unsafe { SetThreadExecutionState(ES_CONTINUOUS) };
     }
 }
 

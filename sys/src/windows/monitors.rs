@@ -23,8 +23,23 @@ use windows_sys::{
 
 use super::PhysicalPixels;
 
-/// The bit of the advanced colour flags that says that HDR is on.
+/// Bits of the advanced colour flags. Automatic colour management sets both on an SDR monitor, and HDR only the first.
 const ADVANCED_COLOUR_IS_ON: u32 = 2;
+const WIDE_COLOUR_IS_ENFORCED: u32 = 4;
+/// `DISPLAYCONFIG_DEVICE_INFO_GET_ADVANCED_COLOR_INFO_2`, of Windows 11 24H2, which windows-sys lacks.
+const GET_COLOUR_MODE: DISPLAYCONFIG_DEVICE_INFO_TYPE = 15;
+const MODE_HDR: u32 = 2;
+
+/// `DISPLAYCONFIG_GET_ADVANCED_COLOR_INFO_2`.
+#[derive(Default)]
+#[repr(C)]
+struct ColourMode {
+    header: DISPLAYCONFIG_DEVICE_INFO_HEADER,
+    flags: u32,
+    encoding: u32,
+    bits_per_channel: u32,
+    active_mode: u32,
+}
 
 pub struct Display {
     /// The HMONITOR.
@@ -109,7 +124,11 @@ pub fn hdr_white(device: &str) -> Option<u32> {
             device_info(DISPLAYCONFIG_DEVICE_INFO_GET_ADVANCED_COLOR_INFO, target.adapterId, target.id)?;
         let white: DISPLAYCONFIG_SDR_WHITE_LEVEL =
             device_info(DISPLAYCONFIG_DEVICE_INFO_GET_SDR_WHITE_LEVEL, target.adapterId, target.id)?;
-        Some(white.SDRWhiteLevel).filter(|&level| level > 0 && colour.Anonymous.value & ADVANCED_COLOUR_IS_ON != 0)
+        let is_hdr = match device_info::<ColourMode>(GET_COLOUR_MODE, target.adapterId, target.id) {
+            Some(mode) => mode.active_mode == MODE_HDR,
+            None => colour.Anonymous.value & (ADVANCED_COLOUR_IS_ON | WIDE_COLOUR_IS_ENFORCED) == ADVANCED_COLOUR_IS_ON,
+        };
+        Some(white.SDRWhiteLevel).filter(|&level| level > 0 && is_hdr)
     }
 }
 

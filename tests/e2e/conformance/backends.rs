@@ -2,7 +2,7 @@
 
 use base64::prelude::*;
 use framewire_engine::{Picture, Rect, Size};
-use framewire_rig::{Mutter, Share, WaylandWindow, XServer};
+use framewire_rig::{ImageCopyCompositor, Mutter, Process, SessionDir, Share, Sway, WaylandWindow, XServer, binary};
 
 use crate::support::{Browser, SIZE, free_port, to_png};
 
@@ -12,7 +12,7 @@ pub(super) trait Backend {
 
     fn paint(&mut self, monitor: usize, screen: &Picture, damage: Rect);
 
-    /// Returns `false` if the desktop has no pointer.
+    /// Returns `false` if the backend reports no pointer.
     fn move_pointer(&mut self, monitor: usize, x: u32, y: u32) -> bool;
 
     fn share(&mut self) -> Share;
@@ -131,6 +131,146 @@ impl Backend for Wayland {
         self.mutter.portals.remove(0);
         meanwhile();
         self.mutter.start_portal();
+    }
+}
+
+/// sway with an ordinary monitor, a rotated one, and a fractionally scaled one.
+pub(super) struct Wlroots {
+    windows: [Option<WaylandWindow>; 3],
+    sway: Sway,
+}
+
+impl Wlroots {
+    const AREAS: [Rect; 3] =
+        [SIZE.rect(), Rect::new(SIZE.width, 0, 601, 803), Rect::new(SIZE.width + 601, 0, 900, 600)];
+    const POINTS: [Size; 3] = [SIZE, Size::new(601, 803), Size::new(600, 400)];
+
+    pub(super) fn start() -> Self {
+        let sway = Sway::start(&[
+            (SIZE, "position 0 0"),
+            (Size::new(803, 601), &format!("position {} 0 transform 90", Self::AREAS[1].x)),
+            (Size::new(900, 600), &format!("position {} 0 scale 1.5", Self::AREAS[2].x)),
+        ]);
+        Self { windows: Default::default(), sway }
+    }
+}
+
+impl Backend for Wlroots {
+    fn monitors(&self) -> Vec<(String, Rect)> {
+        (1..).map(|number| format!("HEADLESS-{number}")).zip(Self::AREAS).collect()
+    }
+
+    fn paint(&mut self, monitor: usize, screen: &Picture, damage: Rect) {
+        let open = || WaylandWindow::open_scaled(&self.sway.home, monitor, screen.size(), Self::POINTS[monitor]);
+        self.windows[monitor].get_or_insert_with(open).paint(screen.view(), damage);
+    }
+
+    fn move_pointer(&mut self, _: usize, _: u32, _: u32) -> bool {
+        false
+    }
+
+    fn share(&mut self) -> Share {
+        self.sway.share(&[])
+    }
+
+    fn interrupt(&mut self, meanwhile: &mut dyn FnMut()) {
+        self.windows = Default::default();
+        self.sway.compositor = None;
+        meanwhile();
+        self.sway.start_compositor();
+    }
+}
+
+pub(super) struct ImageCopy {
+    compositor: Option<ImageCopyCompositor>,
+    session: (SessionDir, Process),
+}
+
+impl ImageCopy {
+    const AREAS: [Rect; 2] = [SIZE.rect(), Rect::new(SIZE.width, 0, 601, 803)];
+
+    pub(super) fn start() -> Self {
+        let session = SessionDir::start();
+        Self { compositor: Some(ImageCopyCompositor::start(&session.0, &Self::AREAS)), session }
+    }
+}
+
+impl Backend for ImageCopy {
+    fn monitors(&self) -> Vec<(String, Rect)> {
+        (1..).map(|number| format!("EXT-{number}")).zip(Self::AREAS).collect()
+    }
+
+    fn paint(&mut self, monitor: usize, screen: &Picture, damage: Rect) {
+        self.compositor.as_ref().unwrap().paint(monitor, screen.view(), damage);
+    }
+
+    fn move_pointer(&mut self, _: usize, _: u32, _: u32) -> bool {
+        false
+    }
+
+    fn share(&mut self) -> Share {
+        Share::with(self.session.0.command(binary("framewire")), tempfile::tempdir().unwrap(), "", &[])
+    }
+
+    fn interrupt(&mut self, meanwhile: &mut dyn FnMut()) {
+        self.compositor = None;
+        meanwhile();
+        self.compositor = Some(ImageCopyCompositor::start(&self.session.0, &Self::AREAS));
+    }
+}
+
+/// An X server behind TigerVNC, or behind x11vnc.
+pub(super) struct Vnc {
+    x11vnc: Option<Process>,
+    server: Option<XServer>,
+    port: u16,
+}
+
+impl Vnc {
+    pub(super) fn tigervnc() -> Self {
+        let port = free_port();
+        Self { x11vnc: None, server: Some(XServer::tigervnc(SIZE, port, &["-SecurityTypes", "None"])), port }
+    }
+
+    pub(super) fn x11vnc() -> Self {
+        let port = free_port();
+        let server = XServer::start(SIZE);
+        Self { x11vnc: Some(server.x11vnc(port, &[])), server: Some(server), port }
+    }
+
+    fn server(&self) -> &XServer {
+        self.server.as_ref().unwrap()
+    }
+}
+
+impl Backend for Vnc {
+    fn monitors(&self) -> Vec<(String, Rect)> {
+        vec![("vnc".into(), SIZE.rect())]
+    }
+
+    fn paint(&mut self, _: usize, screen: &Picture, damage: Rect) {
+        self.server().paint(screen.view().crop(damage), damage.x, damage.y);
+    }
+
+    /// TigerVNC does not report where the pointer is.
+    fn move_pointer(&mut self, _: usize, x: u32, y: u32) -> bool {
+        self.server().move_pointer(x as i16, y as i16);
+        self.x11vnc.is_some()
+    }
+
+    fn share(&mut self) -> Share {
+        Share::start("", &["--source", "vnc", "--vnc", &format!("127.0.0.1:{}", self.port)])
+    }
+
+    fn interrupt(&mut self, meanwhile: &mut dyn FnMut()) {
+        if self.x11vnc.take().is_some() {
+            meanwhile();
+            self.x11vnc = Some(self.server().x11vnc(self.port, &[]));
+        } else {
+            self.server = None;
+            meanwhile();
+            self.server = Some(XServer::tigervnc(SIZE, self.port, &["-SecurityTypes", "None"]));
+        }
     }
 }
 

@@ -8,7 +8,7 @@ use framewire_engine::{Picture, Rect, Size, ViewerEvent, code};
 use framewire_scenes::{Scene, art::Theme, differing_pixels};
 
 use self::{
-    backends::{Backend, Chromium, Wayland, X11},
+    backends::{Backend, Chromium, ImageCopy, Vnc, Wayland, Wlroots, X11},
     observers::{Observer, Wine},
 };
 use crate::support::{TestViewer, snapshot};
@@ -90,6 +90,26 @@ fn xorg_with_the_dummy_driver() {
 #[test]
 fn mutter_through_the_portal() {
     conforms(Wayland::start());
+}
+
+#[test]
+fn sway() {
+    conforms(Wlroots::start());
+}
+
+#[test]
+fn a_stand_in_with_ext_image_copy_capture() {
+    conforms(ImageCopy::start());
+}
+
+#[test]
+fn tigervnc() {
+    conforms(Vnc::tigervnc());
+}
+
+#[test]
+fn x11vnc() {
+    conforms(Vnc::x11vnc());
 }
 
 #[test]

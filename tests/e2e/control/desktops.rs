@@ -1,7 +1,7 @@
 //! Input injection on each kind of desktop.
 
 use framewire_engine::{Button, Input, Modifiers, Rect, Size, ViewerEvent, code};
-use framewire_rig::{Form, Mutter, Process, Share, XServer, binary, wait_until};
+use framewire_rig::{Form, Mutter, Process, Share, Sway, XServer, binary, wait_until};
 use serde_json::{Value, json};
 
 use super::{
@@ -56,6 +56,14 @@ fn chromium_fills_in_a_form_on_x11_with_a_german_layout() {
     on_x11("de");
 }
 
+#[test]
+fn chromium_fills_in_a_form_through_tigervnc() {
+    let port = free_port();
+    let desktop = FormDesktop::on(XServer::tigervnc(SIZE, port, &["-SecurityTypes", "None"]), SIZE.rect());
+    let share = Share::start("", &["--vnc", &port.to_string(), "--allow", "control,paste"]);
+    fill_in_form(share.link_for("control"), &desktop.form);
+}
+
 const WAYLAND_SIZES: [Size; 2] = [Size::new(1280, 720), Size::new(800, 600)];
 
 #[test]
@@ -64,6 +72,36 @@ fn chromium_fills_in_a_form_on_wayland() {
     let share = mutter.share_with_input();
     let form = Form::open(mutter.home.command(Form::PYTHON), WAYLAND_SIZES[1].rect().shifted(1280, 0));
     fill_in_form(&format!("{}&monitor=Meta-1", share.link_for("control")), &form);
+}
+
+#[test]
+fn chromium_fills_in_a_form_on_a_rotated_monitor_of_sway() {
+    let sway =
+        Sway::start(&[(WAYLAND_SIZES[0], "position 0 0"), (Size::new(600, 800), "position 1280 0 transform 90")]);
+    sway.run("input type:keyboard xkb_layout de");
+    let share = sway.share(&["--allow", "control,paste"]);
+    let form = Form::open(sway.home.command(Form::PYTHON), WAYLAND_SIZES[1].rect().shifted(1280, 0));
+    fill_in_form(&format!("{}&monitor=HEADLESS-2", share.link_for("control")), &form);
+}
+
+#[test]
+fn sway_takes_any_number_of_characters_and_forgets_a_paste_when_control_ends() {
+    let sway = Sway::start(&[(WAYLAND_SIZES[1], "")]);
+    let share = sway.share(&["--allow", "control,paste"]);
+    let form = Form::open(sway.home.command(Form::PYTHON), WAYLAND_SIZES[1].rect());
+    let mut holder = TestViewer::holding(share.link_for("control"));
+    let click = [true, false].map(|is_down| Input::Button { button: Button::Left, is_down });
+    let (x, y) = Form::TEXT;
+    assert_eq!(holder.apply(&[&[Input::Move { monitor: 0, x, y }][..], &click].concat()), "");
+    let words: String = "Ab1! Éé ßẞ Яя ıİ😀".chars().chain(('一'..).take(80)).collect();
+    let caps_lock = [key("CapsLock", true), key("CapsLock", false)];
+    assert_eq!(holder.apply(&[&caps_lock[..], &[text(&words), Input::Paste { text: "secret".into() }]].concat()), "");
+    form.await_value("text", words + "secret");
+
+    let clipboard = || sway.home.command("wl-paste").arg("--no-newline").output().unwrap().stdout;
+    assert_eq!(clipboard(), b"secret");
+    holder.close();
+    wait_until("an empty clipboard", || clipboard().is_empty());
 }
 
 #[test]
@@ -157,6 +195,7 @@ fn a_browsers_tab_takes_keys_clicks_and_the_wheel_in_its_own_pixels() {
         &in_field[..],
         &[text("gone")],
         &select_all,
+        &[text("also gone"), Input::Modifiers { held: Modifiers::META }, key("a", true), Input::ReleaseAll {}],
         &typing,
         &beside,
         &beside,

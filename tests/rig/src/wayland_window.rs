@@ -22,10 +22,13 @@ use wayland_client::{
         wl_surface::WlSurface,
     },
 };
-use wayland_protocols::xdg::shell::client::{
-    xdg_surface::{self, XdgSurface},
-    xdg_toplevel::XdgToplevel,
-    xdg_wm_base::{self, XdgWmBase},
+use wayland_protocols::{
+    wp::viewporter::client::{wp_viewport::WpViewport, wp_viewporter::WpViewporter},
+    xdg::shell::client::{
+        xdg_surface::{self, XdgSurface},
+        xdg_toplevel::XdgToplevel,
+        xdg_wm_base::{self, XdgWmBase},
+    },
 };
 
 use crate::SessionDir;
@@ -45,6 +48,11 @@ pub struct WaylandWindow {
 impl WaylandWindow {
     /// `monitor` is an index, counted from the left.
     pub fn open(home: &SessionDir, monitor: usize, size: Size) -> Self {
+        Self::open_scaled(home, monitor, size, size)
+    }
+
+    /// For a monitor of `size` pixels that measures `points` in the compositor's layout.
+    pub fn open_scaled(home: &SessionDir, monitor: usize, size: Size, points: Size) -> Self {
         let connection = Connection::from_socket(UnixStream::connect(home.path("wayland-0")).unwrap()).unwrap();
         let (globals, mut queue) = registry_queue_init::<Outputs>(&connection).unwrap();
         let mut outputs = Outputs::default();
@@ -56,6 +64,10 @@ impl WaylandWindow {
         outputs.0.sort_by_key(|&(x, _)| x);
 
         let surface = globals.bind::<WlCompositor, _, _>(&handle, 4..=4, ()).unwrap().create_surface(&handle, ());
+        if points != size {
+            let viewporter: WpViewporter = globals.bind(&handle, 1..=1, ()).unwrap();
+            viewporter.get_viewport(&surface, &handle, ()).set_destination(points.width as i32, points.height as i32);
+        }
         let window =
             globals.bind::<XdgWmBase, _, _>(&handle, 1..=1, ()).unwrap().get_xdg_surface(&surface, &handle, ());
         window.get_toplevel(&handle, ()).set_fullscreen(Some(&outputs.0[monitor].1));
@@ -121,4 +133,6 @@ delegate_noop!(Outputs: ignore WlCompositor);
 delegate_noop!(Outputs: ignore WlShm);
 delegate_noop!(Outputs: ignore WlShmPool);
 delegate_noop!(Outputs: ignore WlSurface);
+delegate_noop!(Outputs: ignore WpViewport);
+delegate_noop!(Outputs: ignore WpViewporter);
 delegate_noop!(Outputs: ignore XdgToplevel);

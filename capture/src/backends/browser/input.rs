@@ -22,6 +22,28 @@ const BUTTONS: [(&str, u32); 5] = [("left", 1), ("middle", 4), ("right", 2), ("b
 /// Each modifier's DevTools bit, in the order of `Modifier`.
 const MODIFIERS: [u32; 4] = [8, 2, 1, 4];
 
+/// On macOS the menus handle the Command chords, and DevTools bypasses the menus. Each chord's key, and its editing
+/// command without and with Shift.
+const COMMAND_CHORDS: [(&str, [&str; 2]); 10] = [
+    ("KeyA", ["selectAll", ""]),
+    ("KeyC", ["copy", ""]),
+    ("KeyV", ["paste", ""]),
+    ("KeyX", ["cut", ""]),
+    ("KeyZ", ["undo", "redo"]),
+    ("Backspace", ["deleteToBeginningOfLine", ""]),
+    ("ArrowLeft", ["moveToLeftEndOfLine", "moveToLeftEndOfLineAndModifySelection"]),
+    ("ArrowRight", ["moveToRightEndOfLine", "moveToRightEndOfLineAndModifySelection"]),
+    ("ArrowUp", ["moveToBeginningOfDocument", "moveToBeginningOfDocumentAndModifySelection"]),
+    ("ArrowDown", ["moveToEndOfDocument", "moveToEndOfDocumentAndModifySelection"]),
+];
+
+fn editing_command(code: &str, modifiers: u32) -> Option<&'static str> {
+    let shift = MODIFIERS[Modifier::Shift as usize];
+    let (_, commands) = COMMAND_CHORDS.iter().find(|(key, _)| *key == code)?;
+    let command = commands[usize::from(modifiers & shift != 0)];
+    (modifiers & !shift == MODIFIERS[Modifier::Meta as usize] && !command.is_empty()).then_some(command)
+}
+
 /// The sender of the current session's event queue. Each new session replaces the sender.
 pub(super) type SharedSender = Arc<Mutex<Option<mpsc::SyncSender<Event>>>>;
 
@@ -122,7 +144,9 @@ impl Injector for TabInjector {
             _ if text.is_empty() => "rawKeyDown",
             _ => "keyDown",
         };
+        let command = editing_command(&code, modifiers).filter(|_| motion != KeyAction::Up);
         let params = json!({
+            "commands": command.as_slice(),
             "type": kind, "key": name, "code": code, "windowsVirtualKeyCode": virtual_key, "text": text,
             "modifiers": modifiers, "autoRepeat": motion == KeyAction::Repeat, "isKeypad": code.starts_with("Numpad"),
         });

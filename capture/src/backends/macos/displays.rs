@@ -20,10 +20,10 @@ pub(super) struct Display {
     pub(super) logical: LogicalMonitor,
 }
 
-/// A mirrored display counts once.
+/// A mirrored display counts once. Sleeping displays are included, since watching one is what wakes it.
 pub(super) fn displays() -> Result<Vec<Display>, Error> {
-    let ids =
-        CGDisplay::active_displays().map_err(|code| failed(format_args!("listing the displays gave error {code}")))?;
+    let ids = framewire_sys::macos::online_displays()
+        .map_err(|code| failed(format_args!("listing the displays gave error {code}")))?;
     Ok(ids.into_iter().filter_map(describe).collect())
 }
 

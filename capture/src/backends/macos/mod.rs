@@ -14,7 +14,7 @@ use core_graphics::{
     event_source::{CGEventSource, CGEventSourceStateID},
 };
 use framewire_codec::Size;
-use framewire_sys::macos::{Receiver, Sample, Stream, cursor_image};
+use framewire_sys::macos::{KeepAwake, Receiver, Sample, Stream, cursor_image};
 
 use self::displays::{Display, displays, failed};
 use crate::{
@@ -23,6 +23,7 @@ use crate::{
     input::Injector,
     support::{
         arrangement::{LogicalMonitor, pointer_at, to_pixel_layout},
+        awake::AwakeCapture,
         cursor::unpremultiply,
         damage::covering,
         polling::{DesktopQuery, PollingObserver},
@@ -76,6 +77,8 @@ impl Source for MacOs {
         let is_wanted =
             |display: &Display| display.logical.name == monitor.name && display.logical.pixels == monitor.size;
         let Display { id, .. } = displays()?.into_iter().find(is_wanted).ok_or_else(Error::resized)?;
+        // If the display takes too long to wake, this capture fails and the next finds it awake.
+        let assertion = KeepAwake::start();
         let sink = FrameSink::new(monitor.size)?;
         let stream = Stream::start(
             id,
@@ -83,7 +86,7 @@ impl Source for MacOs {
             monitor.size.height as usize,
             Box::new(FrameReceiver { sink: sink.clone(), withdrawn: self.withdrawn.clone() }),
         );
-        PushedCapture::start(sink, stream.map_err(failed)?)
+        Ok(Box::new(AwakeCapture { capture: PushedCapture::start(sink, stream.map_err(failed)?)?, assertion }))
     }
 
     fn injector(&self) -> Result<Box<dyn Injector>, Error> {

@@ -3,26 +3,27 @@
 use std::io::Cursor;
 
 use framewire_codec::{Rect, Size};
-use pipewire::{
-    buffer::Buffer,
-    spa::{
-        buffer::{
-            ChunkFlags,
-            meta::{MetaBitmap, MetaCursor, MetaHeader, MetaHeaderFlags, MetaRegion, MetaVideoDamage, Metadata},
+use libspa::{
+    buffer::{
+        ChunkFlags,
+        meta::{
+            MetaBitmap, MetaCursor, MetaHeader, MetaHeaderFlags, MetaRegion, MetaVideoDamage, MetaVideoTransform,
+            Metadata,
         },
-        param::{
-            ParamType,
-            format::{FormatProperties, MediaSubtype, MediaType},
-            video::{VideoFormat, VideoInfoRaw},
-        },
-        pod::{ChoiceValue, Object, Pod, Property, Value, object, property, serialize::PodSerializer},
-        sys,
-        utils::{Choice, ChoiceEnum, ChoiceFlags, Fraction, Id, Rectangle, SpaTypes},
     },
+    param::{
+        ParamType,
+        format::{FormatProperties, MediaSubtype, MediaType},
+        video::{VideoFormat, VideoInfoRaw},
+    },
+    pod::{ChoiceValue, Object, Pod, Property, Value, object, property, serialize::PodSerializer},
+    sys,
+    utils::{Choice, ChoiceEnum, ChoiceFlags, Fraction, Id, Rectangle, SpaTypes},
 };
+use pipewire::buffer::Buffer;
 
 use crate::{
-    Change,
+    Change, Transform,
     frame::{Frame, PixelLayout},
     support::{cursor::unpremultiply, damage::covering},
 };
@@ -32,8 +33,31 @@ const MAX_BUFFERS: i32 = 8;
 const MAX_DAMAGE_RECTS: usize = 32;
 const MAX_CURSOR_SIDE: u32 = 1024;
 
+/// In order of preference. The wlroots portals offer only the monitor's own format.
+const FORMATS: [(VideoFormat, PixelLayout<'_>); 18] = [
+    (VideoFormat::BGRx, PixelLayout::Bgrx),
+    (VideoFormat::BGRA, PixelLayout::Bgrx),
+    (VideoFormat::RGBx, PixelLayout::Rgbx),
+    (VideoFormat::RGBA, PixelLayout::Rgbx),
+    (VideoFormat::xRGB, PixelLayout::Packed([8, 16, 24])),
+    (VideoFormat::ARGB, PixelLayout::Packed([8, 16, 24])),
+    (VideoFormat::xBGR, PixelLayout::Packed([24, 16, 8])),
+    (VideoFormat::ABGR, PixelLayout::Packed([24, 16, 8])),
+    (VideoFormat::RGB, PixelLayout::Rgb),
+    (VideoFormat::BGR, PixelLayout::Bgr),
+    (VideoFormat::xRGB_210LE, PixelLayout::Packed([22, 12, 2])),
+    (VideoFormat::ARGB_210LE, PixelLayout::Packed([22, 12, 2])),
+    (VideoFormat::xBGR_210LE, PixelLayout::Packed([2, 12, 22])),
+    (VideoFormat::ABGR_210LE, PixelLayout::Packed([2, 12, 22])),
+    (VideoFormat::RGBx_102LE, PixelLayout::Packed([24, 14, 4])),
+    (VideoFormat::RGBA_102LE, PixelLayout::Packed([24, 14, 4])),
+    (VideoFormat::BGRx_102LE, PixelLayout::Packed([4, 14, 24])),
+    (VideoFormat::BGRA_102LE, PixelLayout::Packed([4, 14, 24])),
+];
+
 #[derive(Clone, Copy)]
 pub(super) struct Format {
+    /// The size of a buffer, before its transform.
     pub(super) size: Size,
     layout: PixelLayout<'static>,
 }
@@ -42,11 +66,7 @@ impl Format {
     pub(super) fn parse(param: &Pod) -> Option<Self> {
         let mut info = VideoInfoRaw::new();
         info.parse(param).ok()?;
-        let layout = match info.format() {
-            VideoFormat::BGRx | VideoFormat::BGRA => PixelLayout::Bgrx,
-            VideoFormat::RGBx | VideoFormat::RGBA => PixelLayout::Rgbx,
-            _ => return None,
-        };
+        let (_, layout) = FORMATS.into_iter().find(|(format, _)| *format == info.format())?;
         Some(Self { size: Size::new(info.size().width, info.size().height), layout })
     }
 }
@@ -61,29 +81,21 @@ fn with_pods<T>(objects: impl IntoIterator<Item = Object>, use_params: impl FnOn
 pub(super) fn with_formats<T>(use_params: impl FnOnce(&mut [&Pod]) -> T) -> T {
     let square = |side| Rectangle { width: side, height: side };
     let hertz = |num| Fraction { num, denom: 1 };
+    let alternatives: Vec<_> = FORMATS.iter().map(|(format, _)| Id(format.as_raw())).collect();
+    let layouts = Choice(ChoiceFlags::empty(), ChoiceEnum::Enum { default: alternatives[0], alternatives });
     let formats = object!(
         SpaTypes::ObjectParamFormat,
         ParamType::EnumFormat,
         property!(FormatProperties::MediaType, Id, MediaType::Video),
         property!(FormatProperties::MediaSubtype, Id, MediaSubtype::Raw),
-        property!(
-            FormatProperties::VideoFormat,
-            Choice,
-            Enum,
-            Id,
-            VideoFormat::BGRx,
-            VideoFormat::BGRx,
-            VideoFormat::BGRA,
-            VideoFormat::RGBx,
-            VideoFormat::RGBA
-        ),
+        Property::new(FormatProperties::VideoFormat.as_raw(), Value::Choice(ChoiceValue::Id(layouts))),
         property!(FormatProperties::VideoSize, Choice, Range, Rectangle, square(1024), square(1), square(16384)),
         property!(FormatProperties::VideoFramerate, Choice, Range, Fraction, hertz(0), hertz(0), hertz(1000)),
     );
     with_pods([formats], use_params)
 }
 
-/// Requests mappable memory, with metadata for the header, the damage and the cursor.
+/// Requests mappable memory, with metadata for the header, the transform, the damage and the cursor.
 pub(super) fn with_requirements<T>(use_params: impl FnOnce(&mut [&Pod]) -> T) -> T {
     let choice = |choice| Value::Choice(ChoiceValue::Int(Choice(ChoiceFlags::empty(), choice)));
     // Each compositor has its own size for these, so they are asked for as ranges.
@@ -116,6 +128,7 @@ pub(super) fn with_requirements<T>(use_params: impl FnOnce(&mut [&Pod]) -> T) ->
     let pointer = |side: u32| size_of::<MetaCursor>() + size_of::<MetaBitmap>() + 4 * (side * side) as usize;
     let metas = [
         meta(MetaHeader::META_TYPE, [size_of::<MetaHeader>(); 3]),
+        meta(MetaVideoTransform::META_TYPE, [size_of::<MetaVideoTransform>(); 3]),
         meta(
             MetaVideoDamage::META_TYPE,
             [1, MAX_DAMAGE_RECTS, MAX_DAMAGE_RECTS].map(|count| count * size_of::<MetaRegion>()),
@@ -129,12 +142,17 @@ pub(super) fn sequence(buffer: &Buffer<'_>) -> u64 {
     buffer.find_meta().map_or(0, MetaHeader::seq)
 }
 
-/// `None` if the compositor reports no damage.
-pub(super) fn damage(buffer: &Buffer<'_>) -> Option<Vec<Rect>> {
+pub(super) fn transform(buffer: &Buffer<'_>) -> Transform {
+    Transform::from_wayland(buffer.find_meta::<MetaVideoTransform>().map_or(0, |meta| meta.transform().as_raw()))
+}
+
+/// The upright damage. `None` if the compositor reports none.
+pub(super) fn damage(buffer: &Buffer<'_>, format: Format) -> Option<Vec<Rect>> {
+    let transform = transform(buffer);
     let rect = |region: &MetaRegion| {
         let at = region.position();
         let size = region.size();
-        covering(at.x.into(), at.y.into(), size.width.into(), size.height.into())
+        transform.to_upright(covering(at.x.into(), at.y.into(), size.width.into(), size.height.into()), format.size)
     };
     Some(buffer.find_meta::<MetaVideoDamage>()?.iter().map(rect).collect::<Vec<_>>()).filter(|rects| !rects.is_empty())
 }
@@ -143,6 +161,7 @@ pub(super) fn damage(buffer: &Buffer<'_>) -> Option<Vec<Rect>> {
 pub(super) fn frame<'a>(buffer: &'a mut Buffer<'_>, format: Format) -> Option<Frame<'a>> {
     let is_corrupted =
         buffer.find_meta::<MetaHeader>().is_some_and(|header| header.flags().contains(MetaHeaderFlags::CORRUPTED));
+    let transform = transform(buffer);
     let data = buffer.datas_mut().first_mut()?;
     let chunk = data.chunk();
     if is_corrupted || chunk.size() == 0 || chunk.flags().contains(ChunkFlags::CORRUPTED) {
@@ -150,8 +169,9 @@ pub(super) fn frame<'a>(buffer: &'a mut Buffer<'_>, format: Format) -> Option<Fr
     }
     let offset = chunk.offset() as usize;
     let stride = usize::try_from(chunk.stride()).ok()?;
-    let stride = if stride == 0 { 4 * format.size.width as usize } else { stride };
-    Frame::new(data.data()?.get(offset..)?, stride, format.layout, format.size.rect())
+    let stride = if stride == 0 { format.layout.bytes_per_pixel() * format.size.width as usize } else { stride };
+    let frame = Frame::new(data.data()?.get(offset..)?, stride, format.layout, format.size.rect())?;
+    Some(frame.with_transform(transform))
 }
 
 /// The cursor, in the stream's pixels. `shape` is present only when it has changed.
@@ -159,12 +179,16 @@ pub(super) struct Pointer {
     pub(super) x: i32,
     pub(super) y: i32,
     pub(super) shape: Option<Change>,
+    /// The new shape is empty, which is how Mutter hides the cursor.
+    pub(super) has_empty_shape: bool,
 }
 
 /// `None` if the cursor is hidden or on another monitor.
 pub(super) fn pointer(buffer: &Buffer<'_>) -> Option<Pointer> {
     let cursor = buffer.find_meta::<MetaCursor>().filter(|cursor| cursor.is_valid())?;
-    Some(Pointer { x: cursor.position().x, y: cursor.position().y, shape: shape(cursor) })
+    let has_empty_shape = cursor.bitmap().is_some_and(|bitmap| bitmap.bitmap_data().is_none_or(<[u8]>::is_empty));
+    let shape = if has_empty_shape { None } else { shape(cursor) };
+    Some(Pointer { x: cursor.position().x, y: cursor.position().y, shape, has_empty_shape })
 }
 
 fn shape(cursor: &MetaCursor) -> Option<Change> {

@@ -6,6 +6,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
+const MAX_TOKEN_LENGTH: usize = 1024;
+
 pub(super) struct Consent {
     file: Option<PathBuf>,
     token: Option<String>,
@@ -14,12 +16,11 @@ pub(super) struct Consent {
 impl Consent {
     pub(super) fn read(file: Option<PathBuf>) -> Self {
         let token = file.as_ref().and_then(|file| std::fs::read_to_string(file).ok());
-        // The portal fails on anything but a UUID.
-        let is_uuid = |token: &String| {
-            token.split('-').map(str::len).eq([8, 4, 4, 4, 12])
-                && token.bytes().all(|byte| byte == b'-' || byte.is_ascii_hexdigit())
+        // The form of a token is the portal's to judge, but D-Bus must be able to carry it.
+        let is_sendable = |token: &String| {
+            (1..=MAX_TOKEN_LENGTH).contains(&token.len()) && token.bytes().all(|byte| byte.is_ascii_graphic())
         };
-        Self { file, token: token.map(|token| token.trim().into()).filter(is_uuid) }
+        Self { file, token: token.map(|token| token.trim().into()).filter(is_sendable) }
     }
 
     pub(super) fn token(&self) -> Option<&str> {
@@ -44,4 +45,19 @@ fn save(path: &Path, token: &str) -> io::Result<()> {
     file.write_all(token.as_bytes())?;
     file.persist(path)?;
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_tokens_of_old_and_new_portals_are_kept() {
+        let folder = tempfile::tempdir().unwrap();
+        let file = Some(folder.path().join("consent"));
+        for token in ["3f2504e0-4f89-41d3-9a0c-0305e82c3301", "q8_Zx0aT1mKp_7Lw2NvB4g"] {
+            Consent::read(file.clone()).store(Some(token));
+            assert_eq!(Consent::read(file.clone()).token(), Some(token));
+        }
+    }
 }

@@ -5,11 +5,10 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::{
-    outputs::Output,
     remote::{PortalInjector, RemoteHandle},
     uinput::Uinput,
 };
-use crate::{Error, input::Injector};
+use crate::{Error, input::Injector, support::wayland::Output};
 
 /// How the current session takes input.
 #[derive(Clone, Default)]

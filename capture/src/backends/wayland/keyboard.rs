@@ -4,22 +4,21 @@ use std::{fs::File, os::unix::fs::FileExt, time::Duration};
 
 use wayland_client::{
     Connection, Dispatch, EventQueue, QueueHandle, WEnum,
-    globals::registry_queue_init,
+    globals::{GlobalListContents, registry_queue_init},
     protocol::{
         wl_keyboard::{self, WlKeyboard},
+        wl_registry::{self, WlRegistry},
         wl_seat::{self, Capability, WlSeat},
     },
 };
 use xkbcommon::xkb;
 
-use crate::input::{KeyStroke, KeySymbol, layout::Layout};
+use crate::{
+    input::{KeyStroke, KeySymbol, layout::Layout},
+    support::wayland::{ASSUMED_REPEAT_DELAY, read_layouts},
+};
 
-/// An XKB keycode is the evdev code plus this offset.
-pub(super) const XKB_OFFSET: u32 = 8;
 const MAX_KEYMAP_LENGTH: u32 = 4 << 20;
-
-/// Used until the compositor reports its own delay. Shorter than any desktop's default.
-const ASSUMED_REPEAT_DELAY: Duration = Duration::from_millis(250);
 
 struct Layouts {
     groups: Vec<Layout>,
@@ -64,18 +63,6 @@ impl Keyboard {
         }
         self.layouts.groups.iter().map(|layout| layout.locate(symbol)).collect()
     }
-}
-
-fn read_layouts(keymap: &xkb::Keymap) -> Vec<Layout> {
-    let mask = |name: &str, is_on: bool| u32::from(is_on).checked_shl(keymap.mod_get_index(name)).unwrap_or(0);
-    let mut state = xkb::State::new(keymap);
-    let layout = |group| {
-        Layout::new(XKB_OFFSET + 1..=u8::MAX.into(), |KeyStroke { key, shift, alt_graph }| {
-            state.update_mask(mask("Shift", shift) | mask("Mod5", alt_graph), 0, 0, 0, 0, group);
-            state.key_get_one_sym(key.into()).raw()
-        })
-    };
-    (0..keymap.num_layouts()).map(layout).collect()
 }
 
 impl Dispatch<WlSeat, ()> for Layouts {
@@ -124,4 +111,14 @@ impl Dispatch<WlKeyboard, ()> for Layouts {
     }
 }
 
-ignore_registry!(Layouts);
+impl Dispatch<WlRegistry, GlobalListContents> for Layouts {
+    fn event(
+        _: &mut Self,
+        _: &WlRegistry,
+        _: wl_registry::Event,
+        _: &GlobalListContents,
+        _: &Connection,
+        _: &QueueHandle<Self>,
+    ) {
+    }
+}

@@ -1,6 +1,6 @@
 //! Runs a portal session: asks for consent, and works out why the session ended.
 
-use std::{fmt::Display, os::fd::OwnedFd, path::PathBuf, sync::Arc, thread, time::Duration};
+use std::{fmt, os::fd::OwnedFd, path::PathBuf, sync::Arc, thread, time::Duration};
 
 use ashpd::{
     desktop::{
@@ -19,12 +19,19 @@ use tokio::{
 use super::{
     consent::Consent,
     input_route::InputRoute,
-    outputs::{self, Output},
+    matching::{StreamProperties, find_output, has_true_positions},
+    output_watch,
     remote::{self, PortalStream, RemoteHandle},
     session::PortalSession,
     streams::{self, Command, StreamInfo},
 };
-use crate::{Error, support::session::SessionState};
+use crate::{
+    Error,
+    support::{
+        session::SessionState,
+        wayland::{Compositor, Display, Output},
+    },
+};
 
 /// A reply that takes longer than this means that the portal is showing a dialog.
 const DIALOG_THRESHOLD: Duration = Duration::from_millis(1500);
@@ -36,7 +43,7 @@ const CLOSE_SIGNAL_TIMEOUT: Duration = Duration::from_secs(1);
 const LOCK_DELAY: Duration = Duration::from_secs(1);
 const CONSENT_HINT: &str = "Someone at that machine must allow it in the dialog; sharing then resumes by itself.";
 
-fn failed(cause: impl Display) -> Error {
+fn failed(cause: impl fmt::Display) -> Error {
     let hint =
         "Run framewire inside the Wayland session, with xdg-desktop-portal and its backend for that desktop installed.";
     Error::new(
@@ -89,10 +96,10 @@ impl Portal {
             }
         });
         let mut pipewire_thread = None;
-        let stream = |remote, offers| {
+        let stream = |remote, offers, compositor| {
             let (report, ended) = oneshot::channel();
             let session_state = session_state.clone();
-            let run = move || _ = report.send(streams::run(remote, offers, session_state, inbox));
+            let run = move || _ = report.send(streams::run(remote, offers, compositor, session_state, inbox));
             pipewire_thread =
                 Some(thread::Builder::new().name("fw-pipewire".into()).spawn(run).map_err(Error::no_thread)?);
             Ok(ended)
@@ -121,7 +128,7 @@ impl Portal {
     async fn share(
         &mut self,
         session_state: &SessionState,
-        stream: impl FnOnce(OwnedFd, Vec<StreamInfo>) -> Result<oneshot::Receiver<Error>, Error>,
+        stream: impl FnOnce(OwnedFd, Vec<StreamInfo>, Compositor) -> Result<oneshot::Receiver<Error>, Error>,
     ) -> Result<std::convert::Infallible, Error> {
         let bus = Connection::session().await.map_err(failed)?;
         // An attempt on a locked desktop would fail, and use up the token.
@@ -150,14 +157,15 @@ impl Portal {
             error = waiting => return Err(error),
         };
         self.has_shared = true;
-        let mut listing = outputs::list();
-        let outputs = listing.as_ref().map(|listing| listing.outputs.clone());
-        let streams = match_streams(&granted.streams, outputs.as_deref().unwrap_or_default());
+        let mut display = Display::connect().ok();
+        let outputs = display.as_ref().map(Display::outputs);
+        let compositor = display.as_ref().map_or_else(Compositor::from_environment, Compositor::of);
+        let streams = match_streams(&granted.streams, outputs.as_deref().unwrap_or_default(), compositor);
         let (requests, inbox) = mpsc::channel(4);
         self.set_route(match session {
             PortalSession::Screen(_) => InputRoute::Uinput(outputs.clone().unwrap_or_default()),
             PortalSession::Remote(..) if granted.has_input => {
-                InputRoute::Portal(RemoteHandle { requests, streams: streams.clone() })
+                InputRoute::Portal(RemoteHandle { requests, streams: streams.clone(), compositor })
             }
             PortalSession::Remote(..) => InputRoute::Denied,
         });
@@ -168,7 +176,7 @@ impl Portal {
             std::future::pending::<()>().await;
         };
         let socket = session.open_pipewire(&portal).await.map_err(failed)?;
-        let ended = stream(socket, streams.into_iter().map(|stream| stream.offer).collect())?;
+        let ended = stream(socket, streams.into_iter().map(|stream| stream.offer).collect(), compositor)?;
         tokio::select! {
             biased;
             error = ended => match error.unwrap_or_else(streams::stream_lost) {
@@ -179,7 +187,7 @@ impl Portal {
             error = portal_ended => return Err(error),
             _ = closed.next() => {}
             () = input => {}
-            Some(()) = async { listing.as_mut()?.changed().await; Some(()) } => {}
+            Some(()) = async { output_watch::changed(display.as_mut()?).await; Some(()) } => {}
         }
         Err(self.diagnose_close(session_state, &bus, outputs).await)
     }
@@ -191,7 +199,7 @@ impl Portal {
         bus: &Connection,
         outputs: Option<Vec<Output>>,
     ) -> Error {
-        match outputs::list().map(|listing| listing.outputs) {
+        match Display::connect().ok().as_ref().map(Display::outputs) {
             current if current == outputs => {}
             Some(_) => return Error::new("The desktop's monitors have changed.", "Sharing resumes by itself."),
             None => {
@@ -224,15 +232,19 @@ async fn check_unlocked(bus: &Connection) -> Result<(), Error> {
     }
 }
 
-/// Streams arrive in any order, so they are matched to the compositor's monitors by position.
-fn match_streams(streams: &[Stream], outputs: &[Output]) -> Vec<PortalStream> {
+fn match_streams(streams: &[Stream], outputs: &[Output], compositor: Compositor) -> Vec<PortalStream> {
+    let has_positions = has_true_positions(compositor, streams.iter().filter_map(Stream::position));
     let describe = |(stream, number): (&Stream, u32)| {
-        let output = outputs.iter().find(|output| outputs.len() == 1 || Some(output.origin) == stream.position());
-        let name = output.map(|output| &*output.name).or(stream.mapping_id()).filter(|name| !name.is_empty());
+        let position = stream.position().filter(|_| has_positions);
+        let output =
+            find_output(StreamProperties { mapping_id: stream.mapping_id(), position, size: stream.size() }, outputs);
+        // Input finds a monitor by its name, so an unmatched stream must not have an output's.
+        let mapping_id = stream.mapping_id().filter(|_| outputs.is_empty());
+        let name = output.map(|output| &*output.name).or(mapping_id).filter(|name| !name.is_empty());
         let offer = StreamInfo {
             node: stream.pipe_wire_node_id(),
             name: name.map_or_else(|| format!("monitor-{number}"), Into::into),
-            origin: stream.position(),
+            origin: output.map(|output| output.origin).or(position),
             extent: output.map(|output| output.extent).or(stream.size()),
         };
         PortalStream { offer, size: stream.size() }

@@ -8,14 +8,11 @@ use ashpd::desktop::{
 };
 use tokio::sync::mpsc;
 
-use super::{
-    BUTTONS, KEY_PAUSE,
-    keyboard::{Keyboard, XKB_OFFSET},
-    streams::StreamInfo,
-};
+use super::{keyboard::Keyboard, streams::StreamInfo};
 use crate::{
     Error, Monitor,
     input::{Button, Injector, KeyAction, KeyStroke, KeySymbol, Modifier, Wheel, layout::keysym_of},
+    support::wayland::{BUTTONS, Compositor, KEY_PAUSE, NOTCH_DISTANCE, XKB_OFFSET},
 };
 
 /// Marks a key's number as a keysym, which the compositor looks up in the active layout.
@@ -68,6 +65,7 @@ pub(super) async fn serve(
 pub(super) struct RemoteHandle {
     pub(super) requests: mpsc::Sender<Request>,
     pub(super) streams: Vec<PortalStream>,
+    pub(super) compositor: Compositor,
 }
 
 #[derive(Clone)]
@@ -81,8 +79,6 @@ pub(super) struct PortalInjector {
     remote: RemoteHandle,
     keyboard: Keyboard,
     wheel: Wheel,
-    /// Mutter takes positions in pixels, although the portal documents and range-checks them as points.
-    takes_pixels: bool,
 }
 
 fn key_state(is_down: bool) -> KeyState {
@@ -91,8 +87,7 @@ fn key_state(is_down: bool) -> KeyState {
 
 impl PortalInjector {
     pub(super) fn new(remote: RemoteHandle) -> Result<Self, Error> {
-        let takes_pixels = std::env::var("XDG_CURRENT_DESKTOP").is_ok_and(|desktop| desktop.contains("GNOME"));
-        let mut injector = Self { remote, keyboard: Keyboard::new(), wheel: Wheel::default(), takes_pixels };
+        let mut injector = Self { remote, keyboard: Keyboard::new(), wheel: Wheel::default() };
         // The compositor creates its keyboard at the first key, and programs miss keys sent before they bind that
         // keyboard.
         if let Some(shift) = injector.locate(KeySymbol::Named(Modifier::Shift.key()))? {
@@ -138,7 +133,9 @@ impl Injector for PortalInjector {
             self.remote.streams.iter().find(|stream| stream.offer.name == monitor.name).ok_or_else(Error::resized)?;
         let pixels = [monitor.size.width, monitor.size.height].map(f64::from);
         let size = size.or(offer.extent).map_or(pixels, |(width, height)| [width.max(1).into(), height.max(1).into()]);
-        for call in motions(offer.node, [x.into(), y.into()], pixels, size, self.takes_pixels) {
+        // Mutter takes positions in pixels, although the portal documents and range-checks them as points.
+        let takes_pixels = self.remote.compositor == Compositor::Mutter;
+        for call in motions(offer.node, [x.into(), y.into()], pixels, size, takes_pixels) {
             self.call(call)?;
         }
         Ok(())
@@ -149,9 +146,11 @@ impl Injector for PortalInjector {
     }
 
     fn scroll(&mut self, right: i32, down: i32) -> Result<(), Error> {
-        for (axis, steps) in [Axis::Horizontal, Axis::Vertical].into_iter().zip(self.wheel.notches(right, down)) {
-            if steps != 0 {
-                self.call(Call::Scroll(axis, steps))?;
+        // KDE's portal passes the steps on as a distance.
+        let steps_per_notch = if self.remote.compositor == Compositor::KWin { NOTCH_DISTANCE } else { 1 };
+        for (axis, notches) in [Axis::Horizontal, Axis::Vertical].into_iter().zip(self.wheel.notches(right, down)) {
+            if notches != 0 {
+                self.call(Call::Scroll(axis, notches.saturating_mul(steps_per_notch)))?;
             }
         }
         Ok(())

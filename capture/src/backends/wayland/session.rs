@@ -3,7 +3,7 @@
 use std::os::fd::OwnedFd;
 
 use ashpd::{
-    Error,
+    Error, PortalError,
     desktop::{
         PersistMode, Session,
         remote_desktop::{DeviceType, RemoteDesktop, SelectDevicesOptions},
@@ -49,6 +49,17 @@ impl PortalSession {
     }
 
     pub(super) async fn ask(&self, screen: &Screencast, consent: &mut Consent) -> Result<Grant, Error> {
+        match self.request(screen, consent).await {
+            // The token is damaged, or from a newer portal.
+            Err(Error::Portal(PortalError::InvalidArgument(_))) if consent.token().is_some() => {
+                consent.store(None);
+                self.request(screen, consent).await
+            }
+            result => result,
+        }
+    }
+
+    async fn request(&self, screen: &Screencast, consent: &mut Consent) -> Result<Grant, Error> {
         // Asking for a mode that is not offered closes the session.
         let offered = screen.available_cursor_modes().await.unwrap_or_default();
         let mode = [CursorMode::METADATA, CursorMode::EMBEDDED].into_iter().find(|&mode| offered.contains(mode));

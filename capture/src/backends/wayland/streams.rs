@@ -1,9 +1,13 @@
-//! One PipeWire stream for each monitor. A stream runs only while watched, and once at the start to learn its size.
+//! One PipeWire stream for each monitor.
+//!
+//! On Mutter a stream runs only while watched, and once at the start to learn its size. Other compositors copy a frame
+//! only on damage, and lose the one that is under way at a pause, so their streams always run.
 
 use std::{
     cell::{Cell, RefCell},
     fmt::Display,
-    os::fd::OwnedFd,
+    ops::ControlFlow,
+    os::fd::{AsRawFd, OwnedFd},
     rc::Rc,
     sync::Arc,
     time::{Duration, Instant},
@@ -14,23 +18,27 @@ use pipewire::{
     context::ContextRc,
     core::{CoreRc, PW_ID_CORE},
     keys,
-    loop_::Timeout,
     main_loop::MainLoopRc,
     properties::properties,
-    spa::{param::ParamType, utils::Direction},
+    spa::{param::ParamType, support::system::IoFlags, utils::Direction},
     stream::{Stream, StreamFlags, StreamListener, StreamRc, StreamState},
 };
-use rustix::io::Errno;
+use rustix::{
+    io::Errno,
+    time::{Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags, Timespec, timerfd_create, timerfd_settime},
+};
 
 use super::{
     buffers::{self, Format, Pointer},
     restart_policy::RestartPolicy,
+    retained::RetainedFrame,
 };
 use crate::{
-    Change, Error, Monitor,
+    Change, Error, Monitor, Transform,
     support::{
         arrangement::{LogicalMonitor, to_pixel_layout},
         session::SessionState,
+        wayland::Compositor,
     },
 };
 
@@ -71,8 +79,18 @@ struct MonitorStream {
     offer: StreamInfo,
     stream: StreamRc,
     format: Cell<Option<Format>>,
+    transform: Cell<Transform>,
+    trusts_damage: bool,
     last_sequence: Cell<u64>,
-    restart_policy: Cell<RestartPolicy>,
+    /// A frame, and so its damage, has been lost since the last good one.
+    has_missed_frame: Cell<bool>,
+    frames: RefCell<FramesOnDemand>,
+}
+
+/// How a frame is obtained while the monitor is still.
+enum FramesOnDemand {
+    Restart(RestartPolicy),
+    Retain(RetainedFrame),
 }
 
 struct StreamSet {
@@ -81,34 +99,44 @@ struct StreamSet {
     /// Empty until every stream has a format.
     monitors: RefCell<Vec<Monitor>>,
     pointer_stream: Cell<Option<usize>>,
-    end_reason: Cell<Option<Error>>,
+    is_pointer_hidden: Cell<bool>,
+    /// Expires when `update` is due.
+    timer: OwnedFd,
+    negotiation_deadline: Instant,
+    end_reason: RefCell<Option<Error>>,
 }
 
 /// Runs the streams, and returns why they ended.
 pub(super) fn run(
     remote: OwnedFd,
     offers: Vec<StreamInfo>,
+    compositor: Compositor,
     session_state: Arc<SessionState>,
     commands: Receiver<Command>,
 ) -> Error {
-    serve(remote, offers, session_state, commands).unwrap_or_else(stream_lost)
+    serve(remote, offers, compositor, session_state, commands).unwrap_or_else(stream_lost)
 }
 
 fn serve(
     remote: OwnedFd,
     offers: Vec<StreamInfo>,
+    compositor: Compositor,
     session_state: Arc<SessionState>,
     commands: Receiver<Command>,
-) -> Result<Error, pipewire::Error> {
+) -> Result<Error, Box<dyn std::error::Error>> {
     let main_loop = MainLoopRc::new(None)?;
     let core = ContextRc::new(&main_loop, None)?.connect_fd_rc(remote, None)?;
-    let streams = offers.into_iter().map(|offer| MonitorStream::new(offer, &core)).collect::<Result<_, _>>()?;
+    let streams =
+        offers.into_iter().map(|offer| MonitorStream::new(offer, compositor, &core)).collect::<Result<_, _>>()?;
     let stream_set = Rc::new(StreamSet {
         session_state,
         streams,
         monitors: RefCell::default(),
         pointer_stream: Cell::default(),
-        end_reason: Cell::default(),
+        is_pointer_hidden: Cell::default(),
+        timer: timerfd_create(TimerfdClockId::Monotonic, TimerfdFlags::CLOEXEC)?,
+        negotiation_deadline: Instant::now() + NEGOTIATION_TIMEOUT,
+        end_reason: RefCell::default(),
     });
 
     let on_error = stream_set.clone();
@@ -123,29 +151,22 @@ fn serve(
         if matches!(command, Command::Stop) || on_command.session_state.is_stopped() {
             on_command.end(stream_lost("it was stopped"));
         }
+        on_command.update_in(Some(Duration::ZERO));
     });
     let _listeners =
         (0..stream_set.streams.len()).map(|index| connect(&stream_set, index)).collect::<Result<Vec<_>, _>>()?;
-    let deadline = Instant::now() + NEGOTIATION_TIMEOUT;
-    loop {
-        let deadline = stream_set.monitors.borrow().is_empty().then_some(deadline);
-        let now = Instant::now();
-        if let Some(end_reason) = stream_set.end_reason.take() {
-            return Ok(end_reason);
+    let on_timer = stream_set.clone();
+    let running_loop = main_loop.clone();
+    let _timer = main_loop.loop_().add_io(stream_set.timer.as_raw_fd(), IoFlags::IN, move |_| {
+        if on_timer.update().is_break() {
+            running_loop.quit();
         }
-        if deadline.is_some_and(|deadline| deadline <= now) {
-            return Ok(stream_lost("the compositor offers no frames in ordinary memory"));
-        }
-        let mut due = deadline;
-        for monitor_stream in &stream_set.streams {
-            if let Some(next) = stream_set.update_stream(monitor_stream, now) {
-                due = Some(due.map_or(next, |due| due.min(next)));
-            }
-        }
-        // The loop's timeout counts whole milliseconds, so round up.
-        let wait = due.map(|due| due.saturating_duration_since(now) + Duration::from_millis(1));
-        main_loop.loop_().iterate(wait.map_or(Timeout::Infinite, Timeout::Finite));
-    }
+    });
+    stream_set.update_in(Some(Duration::ZERO));
+    // Whenever no thread is inside the loop, PipeWire runs the callbacks on its own thread. So the loop is never left
+    // while a stream is connected.
+    main_loop.run();
+    Ok(stream_set.end_reason.take().unwrap_or_else(closed))
 }
 
 fn connect(stream_set: &Rc<StreamSet>, index: usize) -> Result<StreamListener<Rc<StreamSet>>, pipewire::Error> {
@@ -164,9 +185,13 @@ fn connect(stream_set: &Rc<StreamSet>, index: usize) -> Result<StreamListener<Rc
                 }
                 stream_set.streams[index].format.set(Some(format));
                 stream_set.list_monitors();
+                stream_set.update_in(Some(Duration::ZERO));
             }
         })
-        .process(move |stream, stream_set| stream_set.take_buffers(index, stream))
+        .process(move |stream, stream_set| {
+            stream_set.take_buffers(index, stream);
+            stream_set.update_in(Some(Duration::ZERO));
+        })
         .register()?;
     // PipeWire might reconnect the stream to another node, such as a camera.
     let flags = StreamFlags::AUTOCONNECT | StreamFlags::MAP_BUFFERS | StreamFlags::DONT_RECONNECT;
@@ -175,35 +200,63 @@ fn connect(stream_set: &Rc<StreamSet>, index: usize) -> Result<StreamListener<Rc
 }
 
 impl MonitorStream {
-    fn new(offer: StreamInfo, core: &CoreRc) -> Result<Self, pipewire::Error> {
+    fn new(offer: StreamInfo, compositor: Compositor, core: &CoreRc) -> Result<Self, pipewire::Error> {
         let properties = properties! { *keys::MEDIA_TYPE => "Video", *keys::MEDIA_CATEGORY => "Capture", *keys::MEDIA_ROLE => "Screen" };
         let stream = StreamRc::new(core.clone(), "framewire", properties)?;
+        let frames = match compositor {
+            Compositor::Mutter => FramesOnDemand::Restart(RestartPolicy::new(Instant::now())),
+            _ => FramesOnDemand::Retain(RetainedFrame::default()),
+        };
         Ok(Self {
+            // Mutter 49.3 to 50.2 misplace the damage of a monitor that is not at the origin.
+            trusts_damage: compositor != Compositor::Mutter || offer.origin.is_none_or(|origin| origin == (0, 0)),
             offer,
             stream,
             format: Cell::new(None),
+            transform: Cell::default(),
             last_sequence: Cell::new(0),
-            restart_policy: RestartPolicy::new(Instant::now()).into(),
+            has_missed_frame: Cell::new(false),
+            frames: frames.into(),
         })
-    }
-
-    fn update_policy<T>(&self, change: impl FnOnce(&mut RestartPolicy) -> T) -> T {
-        let mut restart_policy = self.restart_policy.get();
-        let outcome = change(&mut restart_policy);
-        self.restart_policy.set(restart_policy);
-        outcome
     }
 }
 
 impl StreamSet {
     fn end(&self, error: Error) {
-        self.end_reason.set(self.end_reason.take().or(Some(error)));
+        self.end_reason.borrow_mut().get_or_insert(error);
+        self.update_in(Some(Duration::ZERO));
+    }
+
+    /// Also clears an expiry that has not been read.
+    fn update_in(&self, delay: Option<Duration>) {
+        // A time of zero stops the timer.
+        let delay = delay.map_or(Duration::ZERO, |delay| delay.max(Duration::from_nanos(1)));
+        let setting = Itimerspec { it_interval: Timespec::default(), it_value: delay.try_into().unwrap_or_default() };
+        _ = timerfd_settime(&self.timer, TimerfdTimerFlags::empty(), &setting);
+    }
+
+    /// Does what is due. Once the session has ended, disconnects the streams and breaks.
+    fn update(&self) -> ControlFlow<()> {
+        let now = Instant::now();
+        let deadline = self.monitors.borrow().is_empty().then_some(self.negotiation_deadline);
+        if deadline.is_some_and(|deadline| deadline <= now) {
+            self.end(stream_lost("the compositor offers no frames in ordinary memory"));
+        }
+        let due = self.streams.iter().filter_map(|stream| self.update_stream(stream, now)).chain(deadline).min();
+        self.update_in(due.map(|due| due.saturating_duration_since(now)));
+        if self.end_reason.borrow().is_none() {
+            return ControlFlow::Continue(());
+        }
+        for monitor_stream in &self.streams {
+            _ = monitor_stream.stream.disconnect();
+        }
+        ControlFlow::Break(())
     }
 
     fn list_monitors(&self) {
         let mut right = 0;
-        let to_logical = |MonitorStream { offer, format, .. }: &MonitorStream| {
-            let pixels = format.get()?.size;
+        let to_logical = |MonitorStream { offer, format, transform, .. }: &MonitorStream| {
+            let pixels = transform.get().size(format.get()?.size);
             let extent = offer
                 .extent
                 .filter(|&(width, height)| width > 0 && height > 0)
@@ -219,44 +272,62 @@ impl StreamSet {
         }
     }
 
-    /// Starts or pauses a stream as needed, and returns when the next toggle is due.
+    /// Sees to it that the sinks get the frames that they ask for, and returns when to call this again.
     fn update_stream(&self, monitor_stream: &MonitorStream, now: Instant) -> Option<Instant> {
         monitor_stream.format.get()?;
         let sinks = self.session_state.sinks(&monitor_stream.offer.name);
+        let mut frames = monitor_stream.frames.borrow_mut();
+        let policy = match &mut *frames {
+            FramesOnDemand::Retain(retained) => return retained.answer(&sinks, now),
+            FramesOnDemand::Restart(policy) => policy,
+        };
         let mut wants_frame = false;
         for sink in &sinks {
             wants_frame |= sink.take_frame_request();
         }
-        if monitor_stream.update_policy(|restart_policy| restart_policy.advance(!sinks.is_empty(), wants_frame, now)) {
-            for sink in &sinks {
-                sink.require_full_copy();
-            }
-            _ = monitor_stream.stream.set_active(monitor_stream.restart_policy.get().is_running);
+        let has_toggled = policy.advance(!sinks.is_empty(), wants_frame, now);
+        let policy = *policy;
+        // Toggling the stream may run its callbacks.
+        drop(frames);
+        if has_toggled {
+            monitor_stream.has_missed_frame.set(true);
+            _ = monitor_stream.stream.set_active(policy.is_running);
         }
-        monitor_stream.restart_policy.get().due().filter(|_| !sinks.is_empty())
+        policy.due().filter(|_| !sinks.is_empty())
     }
 
     fn take_buffers(&self, index: usize, stream: &Stream) {
-        let monitor_stream = &self.streams[index];
-        let sinks = self.session_state.sinks(&monitor_stream.offer.name);
+        let MonitorStream { offer, format, transform, trusts_damage, last_sequence, has_missed_frame, frames, .. } =
+            &self.streams[index];
+        let sinks = self.session_state.sinks(&offer.name);
         while let Some(mut buffer) = stream.dequeue_buffer() {
-            let Some(format) = monitor_stream.format.get() else { continue };
+            let Some(format) = format.get() else { continue };
             self.follow_pointer(index, buffers::pointer(&buffer));
             let sequence = buffers::sequence(&buffer);
-            if sequence.wrapping_sub(monitor_stream.last_sequence.replace(sequence)) > 1 {
-                for sink in &sinks {
-                    sink.require_full_copy();
-                }
+            if sequence.wrapping_sub(last_sequence.replace(sequence)) > 1 {
+                has_missed_frame.set(true);
             }
-            let damage = buffers::damage(&buffer);
+            let new_transform = buffers::transform(&buffer);
+            let damage = buffers::damage(&buffer, format);
             let frame = buffers::frame(&mut buffer, format);
-            monitor_stream.update_policy(|restart_policy| restart_policy.count_buffer(frame.is_some(), Instant::now()));
+            if let FramesOnDemand::Restart(policy) = &mut *frames.borrow_mut() {
+                policy.count_buffer(frame.is_some(), Instant::now());
+            }
+            let Some(frame) = frame else {
+                has_missed_frame.set(has_missed_frame.get() || damage.is_some());
+                continue;
+            };
+            if transform.replace(new_transform) != new_transform {
+                has_missed_frame.set(true);
+                self.list_monitors();
+            }
+            let is_complete = !has_missed_frame.take() && *trusts_damage;
+            let damage = damage.as_deref().filter(|_| is_complete);
+            if let FramesOnDemand::Retain(retained) = &mut *frames.borrow_mut() {
+                retained.update(frame, damage);
+            }
             for sink in &sinks {
-                if let Some(frame) = frame {
-                    sink.push(frame, damage.as_deref());
-                } else if damage.is_some() {
-                    sink.require_full_copy();
-                }
+                sink.push(frame, damage);
             }
         }
     }
@@ -264,14 +335,21 @@ impl StreamSet {
     fn follow_pointer(&self, index: usize, pointer: Option<Pointer>) {
         let monitors = self.monitors.borrow();
         match pointer.zip(monitors.get(index)) {
-            Some((Pointer { x, y, shape }, monitor)) => {
+            Some((Pointer { x, y, shape, has_empty_shape }, monitor)) => {
                 self.pointer_stream.set(Some(index));
+                if has_empty_shape || shape.is_some() {
+                    self.is_pointer_hidden.set(has_empty_shape);
+                }
                 if let Some(shape) = shape {
                     self.session_state.publish_pointer(shape);
                 }
                 let x = monitor.x.saturating_add(x);
                 let y = monitor.y.saturating_add(y);
-                self.session_state.publish_pointer(Change::PointerMoved { x, y, visible: true });
+                self.session_state.publish_pointer(Change::PointerMoved {
+                    x,
+                    y,
+                    visible: !self.is_pointer_hidden.get(),
+                });
             }
             None if self.pointer_stream.get() == Some(index) => {
                 self.session_state.publish_pointer(Change::PointerMoved { x: 0, y: 0, visible: false });

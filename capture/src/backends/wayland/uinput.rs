@@ -7,13 +7,11 @@ use evdev::{
     uinput::VirtualDevice,
 };
 
-use super::{
-    BUTTONS, KEY_PAUSE, Output,
-    keyboard::{Keyboard, XKB_OFFSET},
-};
+use super::keyboard::Keyboard;
 use crate::{
     Error, Monitor,
     input::{Button, Injector, KeyAction, KeyStroke, KeySymbol, Wheel},
+    support::wayland::{BUTTONS, KEY_PAUSE, Output, XKB_OFFSET, layout_position},
 };
 
 /// The tablet's resolution on each axis, across the bounding box of all monitors.
@@ -30,6 +28,8 @@ pub struct Uinput {
     outputs: Box<dyn Fn() -> Vec<Output>>,
     /// Alternates between 0 and 1. The kernel drops a repeated position, although another mouse may have moved since.
     jitter: i32,
+    /// The last move succeeded. Otherwise the pointer may be on a monitor that is not shared.
+    is_pointer_placed: bool,
 }
 
 fn failed(error: io::Error) -> Error {
@@ -61,45 +61,42 @@ impl Uinput {
             wheel: Wheel::default(),
             outputs: Box::new(outputs),
             jitter: 0,
+            is_pointer_placed: false,
         })
+    }
+
+    fn check_pointer_placed(&self) -> Result<(), Error> {
+        if self.is_pointer_placed {
+            return Ok(());
+        }
+        Err(Error::new("The pointer may be on a monitor that is not shared.", "Move it onto a shared monitor first."))
     }
 }
 
 impl Injector for Uinput {
     fn move_pointer(&mut self, monitor: &Monitor, x: u32, y: u32) -> Result<(), Error> {
-        let outputs = (self.outputs)();
-        let target =
-            outputs.iter().find(|output| outputs.len() == 1 || output.name == monitor.name).ok_or_else(|| {
-                Error::new(
-                    format!("The compositor does not say where {} is.", monitor.name),
-                    "Share all its monitors, or have only one.",
-                )
-            })?;
+        self.is_pointer_placed = false;
         self.jitter ^= 1;
-        let along = |span: fn(&Output) -> (i32, i32), pixel: u32, pixels: u32| {
-            let edges =
-                |output: &Output| (f64::from(span(output).0), f64::from(span(output).0) + f64::from(span(output).1));
-            let (first, last) =
-                outputs.iter().map(edges).fold(edges(target), |all, each| (all.0.min(each.0), all.1.max(each.1)));
-            let point = edges(target).0 + (f64::from(pixel) + 0.25) * f64::from(span(target).1) / f64::from(pixels);
-            ((point - first) / (last - first) * f64::from(TABLET_RESOLUTION)) as i32 + self.jitter
-        };
-        let position = [
-            along(|output| (output.origin.0, output.extent.0), x, monitor.size.width),
-            along(|output| (output.origin.1, output.extent.1), y, monitor.size.height),
-        ];
+        let position = layout_position(&(self.outputs)(), monitor, x, y)?
+            .map(|fraction| (fraction * f64::from(TABLET_RESOLUTION)) as i32 + self.jitter);
         self.pointer
             .emit(&[0, 1].map(|axis| InputEvent::new(EventType::ABSOLUTE.0, AXES[axis].0, position[axis])))
-            .map_err(failed)
+            .map_err(failed)?;
+        self.is_pointer_placed = true;
+        Ok(())
     }
 
     fn button(&mut self, button: Button, is_down: bool, _: u32) -> Result<(), Error> {
+        if is_down {
+            self.check_pointer_placed()?;
+        }
         self.pointer
             .emit(&[InputEvent::new(EventType::KEY.0, BUTTONS[button as usize], is_down.into())])
             .map_err(failed)
     }
 
     fn scroll(&mut self, right: i32, down: i32) -> Result<(), Error> {
+        self.check_pointer_placed()?;
         let [right, down] = self.wheel.notches(right, down);
         let turn = |axis: usize, notches| InputEvent::new(EventType::RELATIVE.0, WHEELS[axis].0, notches);
         self.pointer.emit(&[turn(0, right), turn(1, -down)]).map_err(failed)

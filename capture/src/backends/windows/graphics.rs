@@ -7,7 +7,7 @@ use std::{
 };
 
 use framewire_codec::{Picture, Rect, Size};
-use framewire_sys::windows::{self, hdr_white};
+use framewire_sys::windows::{self, Readback, hdr_white, keep_com_loaded};
 use windows_capture::{
     capture::{CaptureControl, Context, GraphicsCaptureApiHandler},
     frame::{DirtyRegion, Frame as Texture},
@@ -28,8 +28,8 @@ use crate::{
     },
 };
 
-/// Each fetch waits for the GPU, so with more rectangles than this, their bounding box is fetched instead.
-const MAX_FETCHES: usize = 4;
+/// By default Windows 11 24H2 delivers only about 48 frames a second.
+const MIN_UPDATE_INTERVAL: Duration = Duration::from_millis(4);
 /// How often the HDR settings are checked for a change.
 const HDR_CHECK_PERIOD: Duration = Duration::from_secs(2);
 
@@ -42,6 +42,7 @@ fn has_dirty_regions() -> bool {
 }
 
 pub(super) fn shortcoming() -> Option<&'static str> {
+    keep_com_loaded();
     if !GraphicsCaptureApi::is_cursor_settings_supported().unwrap_or(false) {
         return Some("This Windows cannot use the Graphics Capture API, so the screen is read 20 times a second.");
     }
@@ -51,6 +52,7 @@ pub(super) fn shortcoming() -> Option<&'static str> {
 
 /// Fails before Windows 10 2004, which cannot leave out the cursor.
 pub(super) fn start(display: &windows::Display, size: Size) -> Result<Box<dyn Capture>, Error> {
+    keep_com_loaded();
     let sink = FrameSink::new(size)?;
     let white_level = hdr_white(&display.device);
     let has_dirty_regions = has_dirty_regions();
@@ -60,6 +62,7 @@ pub(super) fn start(display: &windows::Display, size: Size) -> Result<Box<dyn Ca
         device: display.device.clone(),
         white_level,
         tone_map,
+        readback: Readback::default(),
         checked_at: Instant::now(),
         has_dirty_regions,
     };
@@ -69,7 +72,11 @@ pub(super) fn start(display: &windows::Display, size: Size) -> Result<Box<dyn Ca
         CursorCaptureSettings::WithoutCursor,
         DrawBorderSettings::Default,
         SecondaryWindowSettings::Default,
-        MinimumUpdateIntervalSettings::Default,
+        if GraphicsCaptureApi::is_minimum_update_interval_supported().unwrap_or(false) {
+            MinimumUpdateIntervalSettings::Custom(MIN_UPDATE_INTERVAL)
+        } else {
+            MinimumUpdateIntervalSettings::Default
+        },
         if has_dirty_regions { DirtyRegionSettings::ReportOnly } else { DirtyRegionSettings::Default },
         if white_level.is_some() { ColorFormat::Rgba16F } else { ColorFormat::Bgra8 },
         handler,
@@ -94,22 +101,24 @@ struct Handler {
     device: String,
     white_level: Option<u32>,
     tone_map: Option<ToneMap>,
+    readback: Readback,
     checked_at: Instant,
     has_dirty_regions: bool,
 }
 
 impl Handler {
-    fn fetch(&self, texture: &mut Texture<'_>, rects: &[Rect], picture: &mut Picture) -> Result<(), Error> {
-        let bounding_box = [rects.iter().copied().fold(Rect::default(), Rect::union)];
-        for &rect in if rects.len() > MAX_FETCHES { &bounding_box } else { rects } {
-            let mut buffer = texture.buffer_crop(rect.x, rect.y, rect.right(), rect.bottom()).map_err(failed)?;
-            let stride = buffer.row_pitch() as usize;
-            let layout = self.tone_map.as_ref().map_or(PixelLayout::Bgrx, PixelLayout::Half);
-            Frame::new(buffer.as_raw_buffer(), stride, layout, rect)
-                .ok_or_else(|| failed("a frame is short"))?
-                .copy(rect, picture);
-        }
-        Ok(())
+    fn fetch(&mut self, texture: &Texture<'_>, rects: &[Rect], picture: &mut Picture) -> Result<(), Error> {
+        let layout = self.tone_map.as_ref().map_or(PixelLayout::Bgrx, PixelLayout::Half);
+        let areas = rects.iter().map(|rect| [rect.x, rect.y, rect.right(), rect.bottom()]);
+        let copy = |bytes: &[u8], stride| {
+            let frame =
+                Frame::new(bytes, stride, layout, picture.size().rect()).ok_or_else(|| failed("a frame is short"))?;
+            for &rect in rects {
+                frame.copy(rect, picture);
+            }
+            Ok(())
+        };
+        self.readback.read(texture.as_raw_texture(), areas, copy).map_err(failed)?
     }
 }
 
@@ -135,7 +144,7 @@ impl GraphicsCaptureApiHandler for Handler {
                 self.sink.fail(failed("its HDR settings have changed"));
             }
         }
-        self.sink.push_with(size, damage.as_deref(), |rects, picture| self.fetch(texture, rects, picture));
+        self.sink.clone().push_with(size, damage.as_deref(), |rects, picture| self.fetch(texture, rects, picture));
         Ok(())
     }
 

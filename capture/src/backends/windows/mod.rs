@@ -5,13 +5,14 @@ mod graphics;
 mod input;
 
 use framewire_codec::Size;
-use framewire_sys::windows::{Display, cursor, displays, is_secure_desktop};
+use framewire_sys::windows::{Display, KeepAwake, cursor, displays, is_secure_desktop};
 
 use crate::{
     Capture, Change, Error, Monitor, Observer, Source,
     input::Injector,
     support::{
         arrangement::scale_from_dpi,
+        awake::AwakeCapture,
         cursor::from_backgrounds,
         polling::{DesktopQuery, PollingObserver},
     },
@@ -38,11 +39,13 @@ impl Source for Windows {
 
     fn capture(&self, wanted: &Monitor) -> Result<Box<dyn Capture>, Error> {
         check_unlocked()?;
+        let assertion = KeepAwake::start();
         let display = displays().into_iter().find(|display| monitor(display) == *wanted).ok_or_else(Error::resized)?;
-        graphics::start(&display, wanted.size).or_else(|error| {
+        let capture = graphics::start(&display, wanted.size).or_else(|error| {
             tracing::info!("capturing {} with GDI: {error}", wanted.name);
             gdi::start(wanted)
-        })
+        })?;
+        Ok(Box::new(AwakeCapture { capture, assertion }))
     }
 
     fn injector(&self) -> Result<Box<dyn Injector>, Error> {

@@ -1,14 +1,7 @@
 //! A connection to the X server, with a wait for events that another thread can interrupt.
 
-use std::{
-    fmt::Display,
-    os::fd::OwnedFd,
-    sync::Arc,
-    task::{Wake, Waker},
-    time::Duration,
-};
+use std::{fmt::Display, os::fd::AsFd, task::Waker, time::Duration};
 
-use rustix::event::{EventfdFlags, PollFd, PollFlags, Timespec, eventfd, poll};
 use x11rb::{
     connection::{Connection, RequestConnection},
     errors::{ConnectError, ConnectionError, ReplyError, ReplyOrIdError},
@@ -17,7 +10,7 @@ use x11rb::{
     rust_connection::{DefaultStream, RustConnection},
 };
 
-use crate::Error;
+use crate::{Error, support::sleeper::Sleeper};
 
 pub(super) const AUTH_PROTOCOL: &[u8] = b"MIT-MAGIC-COOKIE-1";
 
@@ -44,19 +37,10 @@ macro_rules! impl_from_error {
 }
 impl_from_error!(ConnectionError, ReplyError, ReplyOrIdError);
 
-struct EventFdWaker(OwnedFd);
-
-impl Wake for EventFdWaker {
-    fn wake(self: Arc<Self>) {
-        // The write fails only if the eventfd is already signalled.
-        _ = rustix::io::write(&self.0, &1u64.to_ne_bytes());
-    }
-}
-
 pub(super) struct Server {
     pub(super) connection: RustConnection,
     screen: usize,
-    waker: Arc<EventFdWaker>,
+    sleeper: Sleeper,
 }
 
 impl Server {
@@ -75,8 +59,7 @@ impl Server {
             let cause = error.to_string();
             Error::new(format!("X11 display {} cannot be opened: {}.", endpoint.display, cause.trim_end()), hint)
         })?;
-        let waker = EventFdWaker(eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK).map_err(server_lost)?);
-        Ok(Self { connection, screen, waker: Arc::new(waker) })
+        Ok(Self { connection, screen, sleeper: Sleeper::new().map_err(server_lost)? })
     }
 
     pub(super) fn screen(&self) -> &Screen {
@@ -92,18 +75,13 @@ impl Server {
     }
 
     pub(super) fn waker(&self) -> Waker {
-        self.waker.clone().into()
+        self.sleeper.waker()
     }
 
     /// Sleeps until the server sends something, the waker is woken or the time is up. Returns whether it was woken.
     /// Events that have already been read from the socket do not end the sleep, so handle those first.
     pub(super) fn sleep(&self, timeout: Option<Duration>) -> Result<bool, Error> {
-        let mut fds = [PollFd::new(self.connection.stream(), PollFlags::IN), PollFd::new(&self.waker.0, PollFlags::IN)];
-        match poll(&mut fds, timeout.and_then(|timeout| Timespec::try_from(timeout).ok()).as_ref()) {
-            Ok(_) | Err(rustix::io::Errno::INTR) => {}
-            Err(error) => return Err(server_lost(error)),
-        }
-        Ok(!fds[1].revents().is_empty() && rustix::io::read(&self.waker.0, &mut [0; 8]).is_ok())
+        self.sleeper.sleep(self.connection.stream().as_fd(), timeout).map_err(server_lost)
     }
 }
 

@@ -26,6 +26,10 @@ fn element_for(codec: VideoCodec) -> Option<&'static str> {
     names.iter().copied().find(|name| gst::ElementFactory::find(name).is_some())
 }
 
+pub(super) fn can_decode(codec: VideoCodec) -> bool {
+    element_for(codec).is_some()
+}
+
 /// The codecs that this machine decodes, and a decoder for them.
 pub(crate) fn decoder() -> Option<(u32, Box<dyn VideoDecoder + Send>)> {
     super::init().ok()?;
@@ -39,7 +43,7 @@ pub(crate) fn decoder() -> Option<(u32, Box<dyn VideoDecoder + Send>)> {
 }
 
 #[derive(Default)]
-struct GstDecoder {
+pub(super) struct GstDecoder {
     running: Option<(VideoCodec, Size, Pipeline)>,
     last: Option<(gst::Buffer, VideoInfo, Range)>,
     converter: Converter,
@@ -63,7 +67,7 @@ impl GstDecoder {
         if !frame.key {
             buffer.make_mut().set_flags(gst::BufferFlags::DELTA_UNIT);
         }
-        let sample = pipeline.process(buffer)?;
+        let sample = pipeline.process(buffer)?.ok_or("a frame was dropped")?;
         let info = sample.caps().and_then(|caps| VideoInfo::from_caps(caps).ok());
         let info = info.filter(|info| info.width() >= size.width && info.height() >= size.height);
         self.last = Some((sample.buffer_owned().ok_or("no frame")?, info.ok_or("a frame is too small")?, frame.range));

@@ -3,13 +3,14 @@
 use framewire_codec::{Picture, Range, Rect, Size, VideoCodec, VideoFrame, View};
 use gstreamer::{self as gst, prelude::*};
 use gstreamer_video::{
-    VideoChromaSite, VideoColorMatrix, VideoColorPrimaries, VideoColorRange, VideoColorimetry, VideoFormat,
-    VideoFrameRef, VideoInfo, VideoTransferFunction,
+    UpstreamForceKeyUnitEvent, VideoChromaSite, VideoColorMatrix, VideoColorPrimaries, VideoColorRange,
+    VideoColorimetry, VideoFormat, VideoFrameRef, VideoInfo, VideoTransferFunction,
 };
 
 use super::{
     pipeline::{self, NOMINAL_FPS, Pipeline},
-    table::{EncoderSpec, coded_caps},
+    sps,
+    table::{BitrateChange, EncoderSpec, coded_caps},
     yuv::Converter,
 };
 
@@ -28,6 +29,9 @@ const MIN_PIXELS_PER_THREAD: usize = 1_000_000;
 /// One thread cannot keep up with more.
 const MAX_PIXELS_PER_THREAD: usize = 2_100_000;
 const MIN_BITRATE: u32 = 40_000;
+/// The factors by which the bitrate must be off to be changed, if that is free and if it costs a key frame.
+const MIN_FREE_CHANGE: f64 = 1.1;
+const MIN_COSTLY_CHANGE: f64 = 2.0;
 
 /// What an encoder is started with.
 #[derive(Clone, Copy, Debug)]
@@ -52,7 +56,12 @@ pub(super) struct GstEncoder {
     info: VideoInfo,
     /// Kept between frames, so that only what changes is converted.
     frame: gst::Buffer,
+    /// Once the encoder has been given a frame, only the parts that change need converting.
     pub(super) has_encoded: bool,
+    /// The next frame that comes out must be a key frame.
+    owes_key: bool,
+    /// A frame came out that could not be sent, so the frames after it cannot be decoded.
+    pub(super) is_broken: bool,
     converter: Converter,
     /// The area's pixels at even coordinates. Empty at full size.
     halved: Picture,
@@ -64,12 +73,16 @@ pub(super) struct GstEncoder {
 }
 
 impl GstEncoder {
-    /// Blocks until the encoder is ready for a frame, which can take a driver seconds.
-    pub(super) fn start(spec: &EncoderSpec, settings: Settings) -> Result<Self, String> {
+    /// Blocks until the encoder is ready for a frame, which can take a driver seconds. It takes less with the `contexts`
+    /// of an earlier encoder.
+    pub(super) fn start(spec: &EncoderSpec, settings: Settings, contexts: &[gst::Context]) -> Result<Self, String> {
         let Settings { size, is_half_size, range, has_full_chroma, has_wide_search, link, needs_rate_control } =
             settings;
         let frame_size = if is_half_size { size.halved() } else { size };
         let element = pipeline::element(&spec.element, spec.settings)?;
+        for context in contexts {
+            element.set_context(context);
+        }
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         pipeline::set(&element, "threads", &thread_count(frame_size, cores).to_string());
         if let Some(options) = spec.wide_search_options().filter(|_| has_wide_search) {
@@ -92,6 +105,9 @@ impl GstEncoder {
         let input = info.to_caps().map_err(|error| error.to_string())?;
 
         let mut elements = vec![element.clone()];
+        if let Some(caps) = spec.output_caps() {
+            elements.push(pipeline::element("capsfilter", &format!("caps={caps}"))?);
+        }
         // h264parse turns any encoder's output into Annex B, with SPS and PPS before each keyframe. The software
         // encoders already produce that.
         if spec.codec == VideoCodec::H264 && spec.family != "software" {
@@ -99,7 +115,7 @@ impl GstEncoder {
         }
         let frame = gst::Buffer::with_size(info.size()).map_err(|error| error.to_string())?;
         let mut pipeline = Pipeline::start(&input, &elements, &coded_caps(spec.codec))?;
-        pipeline.await_caps(&element)?;
+        pipeline.configure(&element, &input)?;
         Ok(Self {
             pipeline,
             element,
@@ -107,6 +123,8 @@ impl GstEncoder {
             info,
             frame,
             has_encoded: false,
+            owes_key: true,
+            is_broken: false,
             converter: Converter::default(),
             halved: if is_half_size { Picture::new(frame_size) } else { Picture::default() },
             settings,
@@ -116,6 +134,20 @@ impl GstEncoder {
         })
     }
 
+    pub(super) fn contexts(&self) -> Vec<gst::Context> {
+        self.pipeline.contexts()
+    }
+
+    /// Makes the next frame a key frame. Returns `false` if that takes a restart.
+    pub(super) fn request_key(&mut self) -> bool {
+        if !self.has_encoded {
+            return true;
+        }
+        self.owes_key = true;
+        let event = UpstreamForceKeyUnitEvent::builder().all_headers(true).build();
+        self.spec.makes_key_on_request() && self.element.static_pad("src").is_some_and(|pad| pad.send_event(event))
+    }
+
     /// Adapts to the link. Returns `false` if the bitrate is far off and can be changed only by restarting the encoder.
     pub(super) fn update_bitrate(&mut self, bitrate: u32) -> bool {
         if let Some(needed) = self.uncontrolled_bitrate {
@@ -123,16 +155,15 @@ impl GstEncoder {
         }
         let wanted = useful_bitrate(&self.spec, self.settings.size, bitrate);
         let change = f64::from(wanted.max(self.bitrate)) / f64::from(wanted.min(self.bitrate));
-        let property = self.element.find_property(self.spec.bitrate.0);
-        // The VP8 and VP9 encoders take a new bitrate at any time, without saying so.
-        let is_live = self.spec.codec != VideoCodec::H264
-            || property.is_some_and(|property| property.flags().contains(gst::PARAM_FLAG_MUTABLE_PLAYING));
-        if is_live && change > 1.1 {
+        let cost = self.spec.bitrate_change();
+        if change >= if cost == BitrateChange::Free { MIN_FREE_CHANGE } else { MIN_COSTLY_CHANGE } {
+            if cost == BitrateChange::Restart {
+                return false;
+            }
             set_bitrate(&self.spec, &self.element, wanted);
             self.bitrate = wanted;
         }
-        (is_live || change < 2.0)
-            && !(self.is_low_bitrate && bits_per_pixel(self.settings.size, wanted) > 2.0 * LOW_BITS_PER_PIXEL)
+        !(self.is_low_bitrate && bits_per_pixel(self.settings.size, wanted) > 2.0 * LOW_BITS_PER_PIXEL)
     }
 
     /// Takes `part` of `picture` into the next frame. Before the first frame, the whole picture must be taken.
@@ -148,12 +179,29 @@ impl GstEncoder {
         Ok(())
     }
 
-    pub(super) fn encode(&mut self, out: &mut Vec<u8>) -> Result<VideoFrame, String> {
+    /// `None` if the encoder dropped the frame, or is broken.
+    pub(super) fn encode(&mut self, out: &mut Vec<u8>) -> Result<Option<VideoFrame>, String> {
         self.has_encoded = true;
-        let sample = self.pipeline.process(self.frame.clone())?;
+        let Some(sample) = self.pipeline.process(self.frame.clone())? else {
+            // A request for a key frame is dropped with its frame.
+            self.is_broken |= self.owes_key && !self.request_key();
+            return Ok(None);
+        };
         let coded = sample.buffer().filter(|buffer| buffer.size() > 0).ok_or("it gave an empty frame")?;
-        out.extend_from_slice(&coded.map_readable().map_err(|error| error.to_string())?);
-        let key = !coded.flags().contains(gst::BufferFlags::DELTA_UNIT);
+        let bytes = coded.map_readable().map_err(|error| error.to_string())?;
+        let key = match self.spec.codec {
+            VideoCodec::H264 => sps::is_idr(&bytes),
+            _ => !coded.flags().contains(gst::BufferFlags::DELTA_UNIT),
+        };
+        if std::mem::take(&mut self.owes_key) && !key {
+            self.is_broken = true;
+            return Ok(None);
+        }
+        if key && self.spec.codec == VideoCodec::H264 {
+            sps::append_with_colours(&bytes, self.settings.range, out).ok_or("its key frame has no valid SPS")?;
+        } else {
+            out.extend_from_slice(&bytes);
+        }
         if let Some(needed) = &mut self.uncontrolled_bitrate
             && !key
         {
@@ -161,7 +209,7 @@ impl GstEncoder {
             *needed = (*needed / 4 * 3).saturating_add((coded.size() as u32).saturating_mul(8 * NOMINAL_FPS) / 4);
         }
         let Settings { range, is_half_size, .. } = self.settings;
-        Ok(VideoFrame { codec: self.spec.codec, key, range, is_half_size })
+        Ok(Some(VideoFrame { codec: self.spec.codec, key, range, is_half_size }))
     }
 }
 
@@ -199,6 +247,9 @@ fn useful_bitrate(spec: &EncoderSpec, size: Size, link: u32) -> u32 {
 }
 
 fn set_bitrate(spec: &EncoderSpec, element: &gst::Element, bitrate: u32) {
+    if let Some((property, seconds)) = spec.buffer() {
+        pipeline::set(element, property, &(f64::from(bitrate) * seconds / 1000.0).ceil().to_string());
+    }
     match spec.bitrate {
         (controls @ "extra-controls", _) => {
             pipeline::set(element, controls, &format!("controls,video_bitrate={bitrate},repeat_sequence_header=1"))

@@ -11,6 +11,7 @@ use std::{
 
 use framewire_codec::{Range, Rect, Size, VideoEncoder, VideoFrame, View};
 use framewire_protocol::codecs::{FULL_CHROMA, HALF_SIZE, LIMITED_RANGE};
+use gstreamer as gst;
 
 use super::{
     Encoders,
@@ -52,6 +53,17 @@ const FULL_SIZE_HOLD: Duration = Duration::from_secs(10);
 /// After a pause this long, what moves is taken for another video.
 const MAX_PAUSE: Duration = Duration::from_secs(1);
 
+/// An encoder that has failed is left out for this long, and four times as long after each further failure.
+const FIRST_BAN: Duration = Duration::from_secs(10);
+
+/// A card that caps its sessions fails for one lane and works for another, or works again later.
+struct Ban {
+    element: String,
+    length: Duration,
+    /// `None` once it has expired.
+    ends_at: Option<Duration>,
+}
+
 enum State {
     Stopped,
     /// The encoder starts on a thread of its own, so that a slow driver delays no update.
@@ -68,8 +80,11 @@ pub(crate) struct LaneVideo {
     encoders: Arc<Encoders>,
     codecs: u32,
     spec: Option<EncoderSpec>,
-    /// A card that caps its sessions fails for one lane and works for another, so each lane keeps its own list.
-    failed: Vec<EncoderSpec>,
+    /// The size that `spec` was chosen for.
+    size: Option<Size>,
+    bans: Vec<Ban>,
+    /// Kept from one encoder to the next.
+    contexts: Vec<gst::Context>,
     failure: Option<Problem>,
     state: State,
     /// This stretch of video has exceeded the link's bandwidth before.
@@ -94,7 +109,9 @@ impl LaneVideo {
             encoders,
             codecs,
             spec: None,
-            failed: Vec::new(),
+            size: None,
+            bans: Vec::new(),
+            contexts: Vec::new(),
             failure: None,
             state: State::Stopped,
             needs_rate_control: false,
@@ -106,7 +123,7 @@ impl LaneVideo {
             period,
             min_period: 1.0 / f64::from(fps.max(1)),
         };
-        video.choose();
+        video.spec = video.best(None);
         video
     }
 
@@ -119,6 +136,13 @@ impl LaneVideo {
     pub(crate) fn set_rate(&mut self, rate: u64, now: Duration) {
         self.rate = rate;
         self.now = now;
+        // A video that is playing keeps its encoder.
+        if matches!(self.state, State::Stopped)
+            && self.bans.iter_mut().any(|ban| ban.ends_at.take_if(|ends_at| *ends_at <= now).is_some())
+        {
+            self.size = None;
+            self.spec = self.best(None);
+        }
     }
 
     pub(crate) fn take_failure(&mut self) -> Option<Problem> {
@@ -138,13 +162,33 @@ impl LaneVideo {
         }
     }
 
-    fn choose(&mut self) {
-        let is_understood = |spec: &EncoderSpec| self.codecs & LIMITED_RANGE == 0 || spec.signals_colorimetry();
-        let has_failed = |spec: &EncoderSpec| self.failed.iter().any(|failed| failed.element == spec.element);
-        self.spec = self
-            .encoders
-            .first(|spec| self.codecs & spec.codec as u32 != 0 && is_understood(spec) && !has_failed(spec))
-            .cloned();
+    fn best(&self, size: Option<Size>) -> Option<EncoderSpec> {
+        let is_suitable = |spec: &EncoderSpec| {
+            self.codecs & spec.codec as u32 != 0
+                && (self.codecs & LIMITED_RANGE == 0 || spec.signals_colorimetry())
+                && !self.bans.iter().any(|ban| ban.element == spec.element && ban.ends_at.is_some())
+                && size.is_none_or(|size| spec.takes_size(size))
+        };
+        self.encoders.first(is_suitable).cloned()
+    }
+
+    /// Returns the encoder for frames of this size, if any takes them.
+    fn choose_encoder(&mut self, size: Size) -> Option<EncoderSpec> {
+        if self.size != Some(size) {
+            self.spec = Some(self.best(Some(size))?);
+            self.size = Some(size);
+        }
+        self.spec.clone()
+    }
+
+    fn ban(&mut self, spec: &EncoderSpec) {
+        let earlier = self.bans.extract_if(.., |ban| ban.element == spec.element).next();
+        let length = earlier.map_or(FIRST_BAN, |ban| ban.length.saturating_mul(4));
+        self.bans.push(Ban {
+            element: spec.element.to_string(),
+            length,
+            ends_at: Some(self.now.saturating_add(length)),
+        });
     }
 
     /// The encoder assumes that frames come at the nominal rate. Faster frames must each be smaller. Slower frames are
@@ -179,7 +223,7 @@ impl LaneVideo {
             State::Running(encoder) => {
                 let needs_restart = !encoder.update_bitrate(bitrate);
                 self.needs_rate_control |= needs_restart;
-                !needs_restart && !key && has_shape(&encoder.settings)
+                !needs_restart && !encoder.is_broken && has_shape(&encoder.settings) && (!key || encoder.request_key())
             }
         }
     }
@@ -201,6 +245,7 @@ impl LaneVideo {
         let wanted = Arc::new(());
         let still_wanted = Arc::downgrade(&wanted);
         let previous = std::mem::replace(&mut self.state, State::Starting { settings, result, wanted });
+        let contexts = self.contexts.clone();
         let start = move || {
             // A card may have no session to spare until the previous encoder has stopped.
             match previous {
@@ -211,7 +256,7 @@ impl LaneVideo {
                 previous => drop(previous),
             }
             if still_wanted.strong_count() > 0 {
-                _ = started.send(GstEncoder::start(&spec, settings));
+                _ = started.send(GstEncoder::start(&spec, settings, &contexts));
             }
         };
         thread::Builder::new().name("fw-video".into()).spawn(start).map(drop).map_err(|error| error.to_string())
@@ -230,6 +275,9 @@ impl LaneVideo {
                 Err(RecvTimeoutError::Disconnected) => return Err("it crashed while starting".into()),
             };
             encoder.update(picture, picture.size().rect())?;
+            let opened = encoder.contexts();
+            self.contexts.retain(|kept| opened.iter().all(|new| new.context_type() != kept.context_type()));
+            self.contexts.extend(opened);
             self.state = State::Running(Box::new(encoder));
         }
         Ok(true)
@@ -242,8 +290,10 @@ impl LaneVideo {
         {
             self.state = State::Stopped;
             self.failure = Some(spec.failure(cause));
-            self.failed.push(spec);
-            self.choose();
+            self.ban(&spec);
+            self.contexts.clear();
+            self.size = None;
+            self.spec = self.best(None);
         }
         result.ok()
     }
@@ -254,12 +304,13 @@ impl VideoEncoder for LaneVideo {
         let gap = self.now.saturating_sub(self.last_frame_at);
         self.last_frame_at = self.now;
         self.period += (gap.as_secs_f64().min(0.1) - self.period) / 8.0;
-        let Some(spec) = self.spec.clone() else { return false };
         if gap > MAX_PAUSE {
             self.is_half_size = false;
             self.check_detail_at = self.now;
         }
         self.choose_size(picture);
+        let size = if self.is_half_size { picture.size().halved() } else { picture.size() };
+        let Some(spec) = self.choose_encoder(size) else { return false };
         let result = self.try_begin(spec, picture, key);
         self.check(result).unwrap_or(false)
     }
@@ -276,6 +327,6 @@ impl VideoEncoder for LaneVideo {
     fn finish(&mut self, out: &mut Vec<u8>) -> Option<VideoFrame> {
         let State::Running(encoder) = &mut self.state else { return None };
         let result = encoder.encode(out);
-        self.check(result)
+        self.check(result).flatten()
     }
 }

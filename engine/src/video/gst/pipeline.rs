@@ -57,6 +57,7 @@ pub(super) struct Pipeline {
     sink: AppSink,
     frames: u64,
     has_failed: bool,
+    has_dropped_frame: bool,
 }
 
 impl Pipeline {
@@ -69,7 +70,8 @@ impl Pipeline {
             .add_many(chain())
             .and_then(|()| gst::Element::link_many(chain()))
             .map_err(|error| error.to_string())?;
-        let mut this = Self { pipeline: pipeline.clone(), source, sink, frames: 0, has_failed: true };
+        let mut this =
+            Self { pipeline: pipeline.clone(), source, sink, frames: 0, has_failed: true, has_dropped_frame: false };
         match run_with_timeout(FIRST_FRAME_TIMEOUT, move || pipeline.set_state(gst::State::Playing)) {
             Some(Ok(_)) => this.has_failed = false,
             Some(Err(error)) => return Err(this.error().unwrap_or_else(|| error.to_string())),
@@ -78,27 +80,28 @@ impl Pipeline {
         Ok(this)
     }
 
-    /// Waits until `element` has taken the input's caps, which is when an encoder sets up its session.
-    pub(super) fn await_caps(&mut self, element: &gst::Element) -> Result<(), String> {
+    /// Gives `element` the input's caps, which is when an encoder sets up its session. The source would do so too, but
+    /// reports a refusal only with the first frame.
+    pub(super) fn configure(&mut self, element: &gst::Element, input: &gst::Caps) -> Result<(), String> {
         let pad = element.static_pad("sink").ok_or("it has no input")?;
-        let (notify, changed) = mpsc::channel();
-        pad.connect_caps_notify(move |_| _ = notify.send(()));
-        let start = Instant::now();
-        self.has_failed = true;
-        while !pad.has_current_caps() {
-            if let Some(error) = self.error() {
-                return Err(error);
-            }
-            if start.elapsed() > FIRST_FRAME_TIMEOUT {
-                return Err("it hung while starting".into());
-            }
-            _ = changed.recv_timeout(BUS_POLL_PERIOD.into());
+        let events = [gst::event::StreamStart::new("framewire"), gst::event::Caps::new(input)];
+        let is_accepted =
+            run_with_timeout(FIRST_FRAME_TIMEOUT, move || events.into_iter().all(|event| pad.send_event(event)));
+        self.has_failed = is_accepted != Some(true);
+        match is_accepted {
+            Some(true) => Ok(()),
+            Some(false) => Err(self.error().unwrap_or_else(|| "it refused the video's size or format".into())),
+            None => Err("it hung while starting".into()),
         }
-        self.has_failed = false;
-        Ok(())
     }
 
-    pub(super) fn process(&mut self, mut buffer: gst::Buffer) -> Result<gst::Sample, String> {
+    /// The devices that the elements have opened and offer to share, such as a CUDA context.
+    pub(super) fn contexts(&self) -> Vec<gst::Context> {
+        self.pipeline.contexts().into_iter().collect()
+    }
+
+    /// `None` if the element dropped the frame, as an encoder may when it is short of bits.
+    pub(super) fn process(&mut self, mut buffer: gst::Buffer) -> Result<Option<gst::Sample>, String> {
         let timeout = if self.frames == 0 { FIRST_FRAME_TIMEOUT } else { FRAME_TIMEOUT };
         let period = gst::ClockTime::SECOND / u64::from(NOMINAL_FPS);
         let start = Instant::now();
@@ -106,13 +109,15 @@ impl Pipeline {
         buffer.make_mut().set_duration(period);
         self.frames += 1;
         self.has_failed = true;
-        self.source.push_buffer(buffer).map_err(|error| self.error().unwrap_or_else(|| error.to_string()))?;
+        if let Err(error) = self.source.push_buffer(buffer) {
+            return Err(self.error().unwrap_or_else(|| error.to_string()));
+        }
         while start.elapsed() < timeout {
             let sample = self.sink.try_pull_sample(BUS_POLL_PERIOD);
             if let Some(error) = self.error() {
                 return Err(error);
             }
-            if let Some(sample) = sample {
+            if std::mem::take(&mut self.has_dropped_frame) || sample.is_some() {
                 self.has_failed = false;
                 return Ok(sample);
             }
@@ -124,11 +129,15 @@ impl Pipeline {
     }
 
     /// Also empties the bus, which would otherwise grow for as long as the pipeline runs.
-    fn error(&self) -> Option<String> {
-        match self.pipeline.bus()?.pop_filtered(&[gst::MessageType::Error])?.view() {
-            gst::MessageView::Error(error) => Some(error.error().to_string()),
-            _ => None,
+    fn error(&mut self) -> Option<String> {
+        for message in self.pipeline.bus()?.iter() {
+            match message.view() {
+                gst::MessageView::Error(error) => return Some(error.error().to_string()),
+                gst::MessageView::Qos(_) => self.has_dropped_frame = true,
+                _ => {}
+            }
         }
+        None
     }
 }
 

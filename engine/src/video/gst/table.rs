@@ -5,11 +5,19 @@
 
 use std::borrow::Cow;
 
-use framewire_codec::VideoCodec;
+use framewire_codec::{Size, VideoCodec};
 use gstreamer::{Caps, ElementFactory};
 
 use super::unavailable;
 use crate::Problem;
+
+/// What it takes to change a running encoder's bitrate. The flags of the elements' properties do not tell.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum BitrateChange {
+    Free,
+    KeyFrame,
+    Restart,
+}
 
 #[derive(Clone, Debug)]
 pub(super) struct EncoderSpec {
@@ -57,7 +65,8 @@ const fn tuned(
     spec
 }
 
-const NVIDIA: &str = "It needs an NVIDIA card, its driver, and gstreamer1.0-plugins-bad.";
+const NVIDIA: &str =
+    "It needs an NVIDIA card, its driver, and gstreamer1.0-plugins-bad. Recent drivers need GStreamer 1.24 or later.";
 const NVENC: &str = "preset=low-latency-hq preset=p1 tune=ultra-low-latency zerolatency=true zero-reorder-delay=true \
     bframes=0 b-frames=0 gop-size=-1 rc-mode=cbr rate-control=cbr";
 const VA_DRIVER: &str =
@@ -80,13 +89,15 @@ pub(super) static KNOWN_ENCODERS: [EncoderSpec; 14] = [
         "low-latency=true b-frames=0 ref-frames=1 target-usage=7 gop-size=1024 rate-control=cbr",
         "It needs an Intel GPU, its media driver, and gstreamer1.0-plugins-bad.",
     ),
+    h264("mfh264enc", "Media Foundation", "low-latency=true bframes=0 rc-mode=cbr", "It needs Windows."),
+    // AMF's element looks for output only once after each input, so it usually holds a frame back and fails its trial.
+    // The same card works through Media Foundation or VA.
     h264(
         "amfh264enc",
         "AMF",
         "usage=ultra-low-latency preset=speed rate-control=cbr",
         "It needs an AMD card and its driver.",
     ),
-    h264("mfh264enc", "Media Foundation", "low-latency=true bframes=0 rc-mode=cbr", "It needs Windows."),
     h264("vtenc_h264_hw", "VideoToolbox", "realtime=true allow-frame-reordering=false", "It needs macOS."),
     tuned(
         h264("v4l2h264enc", "V4L2", "", "It needs a board with a V4L2 encoder, and gstreamer1.0-plugins-good."),
@@ -155,8 +166,49 @@ impl EncoderSpec {
         Ok(Self { element: name.to_owned().into(), codec, ..h264("", "unknown", "", hint) })
     }
 
+    /// H.264 has its colours written in afterwards, and VP8 has only one matrix.
     pub(super) fn signals_colorimetry(&self) -> bool {
-        !matches!(&*self.element, "openh264enc" | "vp9enc")
+        self.codec != VideoCodec::Vp9
+    }
+
+    pub(super) fn bitrate_change(&self) -> BitrateChange {
+        match (self.family, &*self.element) {
+            ("NVENC", _) if gstreamer::version() < (1, 26, 0, 0) => BitrateChange::KeyFrame,
+            ("VA", _) | (_, "openh264enc") => BitrateChange::KeyFrame,
+            ("NVENC" | "QSV" | "VideoToolbox" | "V4L2", _) | (_, "x264enc" | "vp8enc" | "vp9enc") => {
+                BitrateChange::Free
+            }
+            // AMF would reopen by itself, but on the thread that captures.
+            _ => BitrateChange::Restart,
+        }
+    }
+
+    /// Early versions of the VA elements answer with an intra frame that is no IDR.
+    pub(super) fn makes_key_on_request(&self) -> bool {
+        self.family != "VA" || gstreamer::version() >= (1, 24, 12, 0)
+    }
+
+    /// The property that sets the rate control's buffer in kilobits, and how many seconds of the bitrate that is to be.
+    pub(super) fn buffer(&self) -> Option<(&'static str, f64)> {
+        match self.family {
+            "NVENC" => Some(("vbv-buffer-size", 0.12)),
+            // VA replaces less than half a second by two seconds.
+            "VA" => Some(("cpb-size", 0.51)),
+            _ => None,
+        }
+    }
+
+    /// Caps that the encoder's output must be given.
+    pub(super) fn output_caps(&self) -> Option<&'static str> {
+        // The Raspberry Pi's driver refuses a frame larger than level 1 allows, which is the default.
+        (self.family == "V4L2").then_some("video/x-h264,level=(string)4")
+    }
+
+    /// Hardware encoders state their card's limits in their caps.
+    pub(super) fn takes_size(&self, size: Size) -> bool {
+        let [width, height] = [size.width, size.height].map(|side| side.next_multiple_of(2) as i32);
+        let caps = Caps::builder("video/x-raw").field("width", width).field("height", height).build();
+        ElementFactory::find(&self.element).is_some_and(|factory| factory.can_sink_any_caps(&caps))
     }
 
     /// Whether the encoder is known to make H.264 in 4:4:4 on any machine.

@@ -1,117 +1,18 @@
-//! The choice of encoder and its replacement. No test machine has a hardware encoder, so elements registered here stand
-//! in under their names: each is x264 with a fault.
+//! The choice of encoder, its replacement, and the quirks of hardware.
 
-use std::sync::{
-    LazyLock, Mutex,
-    atomic::{AtomicI32, Ordering},
+mod stand_ins;
+
+use framewire_engine::{
+    EncoderChoice, Node, NodeEvent, NodeOptions, Size, Source, ViewerEvent, check_encoders, try_encoders,
 };
-
-use framewire_engine::{EncoderChoice, Node, NodeEvent, NodeOptions, Size, Source, ViewerEvent, try_encoders};
-use framewire_rig::{Relay, SceneWindow, TEST_TIMEOUT, XServer};
+use framewire_rig::{Relay, SceneWindow, TEST_TIMEOUT, XServer, wait_until};
 use framewire_scenes::{Scene, psnr};
-use gstreamer::{self as gst, glib, prelude::*, subclass::prelude::*};
 use tokio::runtime::Runtime;
 
-use crate::support::{SIZE, TestViewer, runtime};
+use self::stand_ins::{MAX_WIDTH, NVENC, Quirk, START_LOCK, VA, card, with_stand_ins};
+use crate::support::{TestViewer, runtime};
 
-#[derive(Clone, Copy)]
-enum Fault {
-    Error,
-    Hang,
-}
-
-/// The tests share the elements, so they take turns.
-static TEST_LOCK: Mutex<()> = Mutex::new(());
-/// Frames that "nvh264enc" and "vah264enc" will still encode.
-static FRAMES_LEFT: [AtomicI32; 2] = [const { AtomicI32::new(0) }; 2];
-/// While this is held, the stand-ins do not finish starting.
-static START_LOCK: Mutex<()> = Mutex::new(());
-
-macro_rules! fake_encoder {
-    ($module:ident, $name:literal, $index:literal, $fault:expr, $format:literal) => {
-        mod $module {
-            use super::*;
-
-            #[derive(Default)]
-            pub(super) struct Inner;
-
-            #[glib::object_subclass]
-            impl ObjectSubclass for Inner {
-                const NAME: &'static str = concat!("StandIn_", $name);
-                type Type = Element;
-                type ParentType = gst::Bin;
-            }
-
-            impl ObjectImpl for Inner {
-                fn constructed(&self) {
-                    self.parent_constructed();
-                    build(self.obj().upcast_ref(), &FRAMES_LEFT[$index], $fault, $format);
-                }
-            }
-            impl GstObjectImpl for Inner {}
-            impl BinImpl for Inner {}
-            impl ElementImpl for Inner {
-                fn metadata() -> Option<&'static gst::subclass::ElementMetadata> {
-                    Some(&METADATA)
-                }
-            }
-
-            glib::wrapper! {
-                pub(super) struct Element(ObjectSubclass<Inner>) @extends gst::Bin, gst::Element, gst::Object;
-            }
-
-            pub(super) fn register() {
-                gst::Element::register(None, $name, gst::Rank::NONE, Element::static_type()).unwrap();
-            }
-        }
-    };
-}
-fake_encoder!(failing, "nvh264enc", 0, Fault::Error, "I420");
-fake_encoder!(hanging, "vah264enc", 1, Fault::Hang, "NV12");
-
-static METADATA: LazyLock<gst::subclass::ElementMetadata> = LazyLock::new(|| {
-    gst::subclass::ElementMetadata::new("Stand-in", "Codec/Encoder/Video", "x264 with a fault", "framewire")
-});
-
-/// Builds a fake encoder. Like real hardware, it may take only NV12, and gives length-prefixed H.264.
-fn build(bin: &gst::Bin, frames_left: &'static AtomicI32, fault: Fault, format: &str) {
-    let inner =
-        "x264enc tune=zerolatency speed-preset=ultrafast pass=quant ! capsfilter caps=video/x-h264,stream-format=avc";
-    let inner = gst::parse::bin_from_description(inner, true).unwrap();
-    bin.add(&inner).unwrap();
-    let caps = gst::Caps::builder("video/x-raw").field("format", format).build();
-    let template = gst::PadTemplate::new("sink", gst::PadDirection::Sink, gst::PadPresence::Always, &caps).unwrap();
-    let sink = gst::GhostPad::from_template_with_target(&template, &inner.static_pad("sink").unwrap()).unwrap();
-    sink.add_probe(gst::PadProbeType::BUFFER, move |pad, _| {
-        if frames_left.fetch_sub(1, Ordering::SeqCst) > 0 {
-            return gst::PadProbeReturn::Ok;
-        }
-        match fault {
-            Fault::Error => {
-                gst::element_error!(pad.parent_element().unwrap(), gst::LibraryError::Encode, ("out of sessions"))
-            }
-            Fault::Hang => std::thread::sleep(TEST_TIMEOUT * 2),
-        }
-        gst::PadProbeReturn::Handled
-    });
-    sink.add_probe(gst::PadProbeType::EVENT_DOWNSTREAM, |_, _| {
-        drop(START_LOCK.lock());
-        gst::PadProbeReturn::Ok
-    });
-    bin.add_pad(&sink).unwrap();
-    bin.add_pad(&gst::GhostPad::with_target(&inner.static_pad("src").unwrap()).unwrap()).unwrap();
-}
-
-fn with_fake_encoders(frames: [i32; 2], test: impl FnOnce()) {
-    let _guard = TEST_LOCK.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
-    gst::init().unwrap();
-    failing::register();
-    hanging::register();
-    for (left, frames) in FRAMES_LEFT.iter().zip(frames) {
-        left.store(frames, Ordering::SeqCst);
-    }
-    test();
-}
+const SIZE: Size = Size::new(MAX_WIDTH as u32 + 120, 500);
 
 struct Fixture {
     client: TestViewer,
@@ -151,6 +52,21 @@ impl Fixture {
         }
     }
 
+    fn change_film(&mut self, size: Size) {
+        self.film = Scene::film(SIZE, size, 12);
+        self.scene_window = SceneWindow::open(&self.server, &self.film);
+        self.client.until_matches_server(&self.server);
+    }
+
+    /// Plays until the NVENC stand-in has encoded this many more frames.
+    fn play_on_nvenc(&mut self, frames: i32) {
+        let goal = card(NVENC).frames_left - frames;
+        wait_until("frames of video", || {
+            self.play(3);
+            card(NVENC).frames_left <= goal
+        });
+    }
+
     fn failures(&mut self) -> Vec<String> {
         let mut next = || {
             self.runtime.block_on(async { tokio::time::timeout(Default::default(), self.node.next_event()).await.ok() })
@@ -164,7 +80,7 @@ impl Fixture {
 
 #[test]
 fn an_encoder_is_chosen_only_if_a_trial_encode_works() {
-    with_fake_encoders([0, i32::MAX], || {
+    with_stand_ins([0, i32::MAX], || {
         let trials = try_encoders(Size::new(321, 241)).unwrap();
         assert!(
             trials[0].installed
@@ -172,16 +88,17 @@ fn an_encoder_is_chosen_only_if_a_trial_encode_works() {
         );
         let mut fixture = Fixture::start(EncoderChoice::Best);
         assert_eq!(fixture.node.encoder(), Some("vah264enc"));
-        let before = FRAMES_LEFT[1].load(Ordering::SeqCst);
+        let before = card(VA).frames_left;
         fixture.play(20);
-        assert!(FRAMES_LEFT[1].load(Ordering::SeqCst) < before && fixture.failures().is_empty());
+        assert!(card(VA).frames_left < before);
+        assert_eq!(fixture.failures(), [""; 0]);
     });
-    with_fake_encoders([0, 0], || assert_eq!(Fixture::start(EncoderChoice::Best).node.encoder(), Some("x264enc")));
+    with_stand_ins([0, 0], || assert_eq!(Fixture::start(EncoderChoice::Best).node.encoder(), Some("x264enc")));
 }
 
 #[test]
 fn encoders_that_fail_or_hang_are_replaced_without_ending_the_stream() {
-    with_fake_encoders([3 + 5, 3 + 5], || {
+    with_stand_ins([3 + 5, 3 + 5], || {
         let mut fixture = Fixture::start(EncoderChoice::Best);
         assert_eq!(fixture.node.encoder(), Some("nvh264enc"));
         fixture.play(60);
@@ -196,23 +113,94 @@ fn encoders_that_fail_or_hang_are_replaced_without_ending_the_stream() {
 
 #[test]
 fn updates_go_on_while_an_encoder_starts() {
-    with_fake_encoders([i32::MAX, 0], || {
+    with_stand_ins([i32::MAX, 0], || {
         let mut fixture = Fixture::start(EncoderChoice::Best);
-        let before = FRAMES_LEFT[0].load(Ordering::SeqCst);
         let starting = START_LOCK.lock().unwrap();
         fixture.play(6);
         drop(starting);
-        framewire_rig::wait_until("a frame of video", || {
-            fixture.play(3);
-            FRAMES_LEFT[0].load(Ordering::SeqCst) < before
-        });
+        fixture.play_on_nvenc(1);
         assert_eq!(fixture.failures(), [""; 0]);
     });
 }
 
 #[test]
+fn an_encoder_with_wrong_colours_or_a_frame_of_delay_is_skipped_at_startup() {
+    for (quirk, reason) in [(Quirk::WrongRange, "turns the colour"), (Quirk::Delay, "gave no frame")] {
+        with_stand_ins([i32::MAX; 2], || {
+            card(NVENC).quirk = quirk;
+            assert_eq!(Fixture::start(EncoderChoice::Best).node.encoder(), Some("vah264enc"));
+            let problem = try_encoders(Size::new(320, 240)).unwrap().swap_remove(0).outcome.unwrap_err();
+            assert!(problem.message().contains(reason), "{problem}");
+        });
+    }
+}
+
+#[test]
+fn a_dropped_frame_goes_as_a_still_and_the_encoder_stays() {
+    with_stand_ins([i32::MAX, 0], || {
+        card(NVENC).quirk = Quirk::Drops;
+        let mut fixture = Fixture::start(EncoderChoice::Best);
+        fixture.play_on_nvenc(20);
+        assert_eq!(fixture.failures(), [""; 0]);
+    });
+}
+
+#[test]
+fn a_film_that_is_too_wide_for_the_card_neither_bans_it_nor_closes_its_device() {
+    with_stand_ins([i32::MAX; 2], || {
+        let mut fixture = Fixture::start(EncoderChoice::Best);
+        fixture.play_on_nvenc(3);
+        let starts = card(NVENC).starts;
+        let devices = card(NVENC).devices_opened;
+        fixture.change_film(Size::new(MAX_WIDTH as u32 + 80, 200));
+        fixture.play(24);
+        fixture.change_film(Size::new(400, 400));
+        fixture.play_on_nvenc(3);
+        assert_eq!(fixture.failures(), [""; 0]);
+        assert!(card(NVENC).starts > starts);
+        assert_eq!(card(NVENC).devices_opened, devices);
+    });
+}
+
+#[test]
+fn a_card_that_ran_out_of_sessions_is_tried_again_for_a_later_film() {
+    with_stand_ins([3 + 2, i32::MAX], || {
+        let mut fixture = Fixture::start(EncoderChoice::Best);
+        wait_until("the failure", || {
+            fixture.play(3);
+            !fixture.failures().is_empty()
+        });
+        card(NVENC).frames_left = i32::MAX;
+        wait_until("the card's return", || {
+            // Longer than an idle encoder is kept.
+            fixture.client.idle_for(std::time::Duration::from_secs(6));
+            fixture.play(6);
+            card(NVENC).frames_left < i32::MAX
+        });
+    });
+}
+
+#[test]
+fn the_self_test_passes_good_encoders_and_names_what_is_wrong_with_a_bad_one() {
+    with_stand_ins([i32::MAX; 2], || {
+        card(NVENC).quirk = Quirk::WrongRange;
+        let checks = check_encoders().unwrap();
+        let failed: Vec<_> = checks.iter().filter(|check| check.outcome.is_err()).collect();
+        assert!(
+            matches!(&failed[..], [only] if (&*only.encoder, only.name) == ("nvh264enc", "colours")),
+            "{failed:#?}"
+        );
+        assert_eq!(checks.iter().filter(|check| check.encoder == "x264enc").count(), 6);
+        let change = checks.iter().find(|check| (&*check.encoder, check.name) == ("vah264enc", "bitrate change"));
+        assert!(change.unwrap().outcome.as_ref().unwrap().ends_with("with a key frame"));
+        let va = card(VA);
+        assert_eq!((va.bitrate, va.buffer), (150, 77));
+    });
+}
+
+#[test]
 fn each_software_encoder_and_none_at_all_reach_the_engines_viewer() {
-    with_fake_encoders([0, 0], || {
+    with_stand_ins([0, 0], || {
         for name in [Some("x264enc"), Some("openh264enc"), Some("vp9enc"), Some("vp8enc"), None] {
             let mut fixture =
                 Fixture::start(name.map_or(EncoderChoice::None, |name| EncoderChoice::Named(name.into())));
