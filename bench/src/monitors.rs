@@ -1,4 +1,4 @@
-//! What further monitors cost, how soon a plugged one shows, and Wayland compositors beside X11.
+//! What further monitors cost, how soon a plugged one shows, and the other sources beside X11.
 
 use std::{
     thread::{scope, sleep},
@@ -152,6 +152,15 @@ fn on_sway(scene: &Scene, is_full_screen: bool, totals: &mut Totals) {
     totals.add(scene, &sway.share(&[]), &[compositor], vec![Watched { name: "HEADLESS-1", paint }]);
 }
 
+fn on_vnc(scene: &Scene, totals: &mut Totals) {
+    let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    let server = XServer::tigervnc(scene.size(), port, &["-SecurityTypes", "None"]);
+    let window = SceneWindow::open(&server, scene);
+    let share = Share::start("", &["--vnc", &format!("127.0.0.1:{port}")]);
+    let paint = Some(Box::new(|step: &[Blit]| window.paint(step, false)) as _);
+    totals.add(scene, &share, &[&server.process], vec![Watched { name: "vnc", paint }]);
+}
+
 /// Prints the time from the start of each change until a viewer of all monitors has a picture of the new size.
 fn measure_hotplug() {
     let server = XServer::dummy(None);
@@ -204,11 +213,13 @@ pub(crate) fn run() -> bool {
         let mut mutter = Totals::default();
         let mut sway = Totals::default();
         let mut full_screen = Totals::default();
+        let mut vnc = Totals::default();
         let scene = StepCounter::over(scene, steps);
         on_x11(&scene, &[true], &mut x11);
         on_mutter(&scene, &mut mutter);
         on_sway(&scene, false, &mut sway);
         on_sway(&scene, true, &mut full_screen);
+        on_vnc(&scene, &mut vnc);
         if name == "typing" {
             let is_cheap = sway.node_cpu <= MAX_SWAY_TYPING_FACTOR * x11.node_cpu;
             gate.check(
@@ -220,6 +231,7 @@ pub(crate) fn run() -> bool {
         is_exact &= mutter.print(&format!("{name}, Mutter"));
         is_exact &= sway.print(&format!("{name}, sway"));
         is_exact &= full_screen.print(&format!("{name}, sway full-screen"));
+        is_exact &= vnc.print(&format!("{name}, VNC"));
     }
     measure_hotplug();
     gate.check(is_exact, "every picture exact at rest");

@@ -1,11 +1,18 @@
 //! PipeWire's formats and metadata, from a producer that behaves as the portals of desktops with a GPU do.
 
-use std::process::Command;
+use std::{
+    process::Command,
+    sync::{
+        Arc,
+        atomic::{AtomicI32, Ordering::SeqCst},
+    },
+};
 
 use framewire_capture::{
     Capture, Change, Monitor, Source,
+    frame::{Frame, PixelLayout},
     support::session::SessionSource,
-    wayland::{self, Compositor, StreamInfo},
+    wayland::{self, Compositor, DmaBuf, DmaBufFormat, DmaBufImporter, StreamInfo, StreamOptions},
 };
 use framewire_engine::{Picture, Rect, Size};
 use framewire_rig::{Process, SessionDir, wait_for, wait_until};
@@ -31,11 +38,15 @@ impl Session {
     }
 
     fn produce(&self, format: &str, transform: u32, compositor: Compositor, origin: (i32, i32)) -> Stream {
-        let settings = format!("{format} {transform} {}", u8::from(compositor == Compositor::Mutter));
+        self.produce_with(format, transform, StreamOptions { compositor, open_importer: None }, origin)
+    }
+
+    fn produce_with(&self, format: &str, transform: u32, options: StreamOptions, origin: (i32, i32)) -> Stream {
+        let settings = format!("{format} {transform} {}", u8::from(options.compositor == Compositor::Mutter));
         let producer = Process::start(self.home.command(self.home.path("producer")).args(settings.split(' ')));
         let node = producer.line().parse().unwrap();
         let offer = StreamInfo { node, name: "test".into(), origin: Some(origin), extent: None };
-        let source = wayland::start_on_nodes(self.home.path("pipewire-0"), vec![offer], compositor).unwrap();
+        let source = wayland::start_on_nodes(self.home.path("pipewire-0"), vec![offer], options).unwrap();
         Stream { source, producer, colour: 0x10_80F0 }
     }
 }
@@ -82,7 +93,7 @@ impl Stream {
 const CORNER: Rect = Rect::new(300, 190, 33, 11);
 
 #[test]
-fn damage_is_handed_on_unless_a_frame_was_missed_or_mutter_may_have_misplaced_it() {
+fn damage_is_handed_on_unless_a_frame_was_missed_or_the_compositor_may_have_it_wrong() {
     let session = Session::start();
     for compositor in [Compositor::Mutter, Compositor::Other] {
         let mut stream = session.produce(RGBX, 0, compositor, (0, 0));
@@ -91,10 +102,12 @@ fn damage_is_handed_on_unless_a_frame_was_missed_or_mutter_may_have_misplaced_it
         wait_until("the damage alone", || stream.show(capture, CORNER, CORNER, 1) == [CORNER]);
         assert_eq!(stream.show(capture, CORNER, CORNER, 2).last(), Some(&SIZE.rect()));
     }
-    let mut stream = session.produce(RGBX, 0, Compositor::Mutter, (0, 1080));
-    let capture = &mut *stream.capture(SIZE);
-    for _ in 0..5 {
-        assert_eq!(stream.show(capture, CORNER, CORNER, 1).last(), Some(&SIZE.rect()));
+    for (compositor, origin) in [(Compositor::Mutter, (0, 1080)), (Compositor::KWin, (0, 0))] {
+        let mut stream = session.produce(RGBX, 0, compositor, origin);
+        let capture = &mut *stream.capture(SIZE);
+        for _ in 0..5 {
+            assert_eq!(stream.show(capture, CORNER, CORNER, 1).last(), Some(&SIZE.rect()));
+        }
     }
 }
 
@@ -163,5 +176,48 @@ fn an_empty_cursor_image_hides_the_cursor_until_the_next_image() {
         let mut changes = std::iter::repeat_with(|| observer.next().unwrap());
         let moved = changes.find(|change| matches!(change, Some(Change::PointerMoved { x: at, .. }) if *at == x));
         assert_eq!(moved.flatten(), Some(Change::PointerMoved { x, y: 9, visible: is_visible }));
+    }
+}
+
+/// Reads the producer's false DMA-BUF as the file that it is, until it has no imports left.
+struct FileImporter {
+    formats: Vec<DmaBufFormat>,
+    imports_left: Arc<AtomicI32>,
+}
+
+impl DmaBufImporter for FileImporter {
+    fn formats(&self) -> &[DmaBufFormat] {
+        &self.formats
+    }
+
+    fn import(&mut self, buffer: &DmaBuf, read: &mut dyn FnMut(Frame<'_>)) -> Result<(), String> {
+        if self.imports_left.fetch_sub(1, SeqCst) <= 0 || (buffer.fourcc, buffer.modifier) != (*b"XR24", 0x42) {
+            return Err("the GPU has been reset".into());
+        }
+        let bytes = std::fs::read(format!("/proc/self/fd/{}", buffer.planes[0].descriptor)).unwrap();
+        read(Frame::new(&bytes, buffer.planes[0].stride as usize, PixelLayout::Bgrx, buffer.size.rect()).unwrap());
+        Ok(())
+    }
+}
+
+#[test]
+fn dma_buf_is_used_where_a_modifier_is_shared_and_gives_way_to_memory_when_an_import_fails() {
+    let session = Session::start();
+    for (modifier, is_shared) in [(0x42, true), (0x43, false)] {
+        let imports_left = Arc::new(AtomicI32::new(i32::MAX));
+        let counter = imports_left.clone();
+        let open = move || {
+            let formats = vec![DmaBufFormat { fourcc: *b"XR24", modifiers: vec![7, modifier] }];
+            Some(Box::new(FileImporter { formats, imports_left: counter.clone() }) as _)
+        };
+        let options = StreamOptions { compositor: Compositor::Mutter, open_importer: Some(Arc::new(open)) };
+        let mut stream = session.produce_with("BGRx 4 16 8 0", 0, options, (0, 0));
+        let capture = &mut *stream.capture(SIZE);
+        stream.show(capture, CORNER, CORNER, 1);
+        assert_eq!(imports_left.swap(0, SeqCst) < i32::MAX, is_shared);
+        for _ in 0..3 {
+            stream.show(capture, CORNER, CORNER, 1);
+        }
+        assert_eq!(imports_left.load(SeqCst), -i32::from(is_shared));
     }
 }

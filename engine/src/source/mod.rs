@@ -171,7 +171,9 @@ impl Source {
     /// The Wayland session of this process. It waits for the user's consent.
     #[cfg(all(target_os = "linux", feature = "wayland"))]
     pub fn wayland(options: DesktopOptions) -> Result<Self, Problem> {
-        capture::wayland::start(options.consent_file, options.with_input).map(Self::new).map_err(unavailable)
+        capture::wayland::start(options.consent_file, options.with_input, crate::video::dma_buf_importer())
+            .map(Self::new)
+            .map_err(unavailable)
     }
 
     /// The Wayland session of this process under sway, Hyprland or a relative, with all its monitors. It asks no consent.

@@ -65,6 +65,15 @@ pub fn check_encoders() -> Result<Vec<EncoderCheck>, Problem> {
     backend::check_encoders()
 }
 
+/// `None` in a build without GStreamer.
+#[cfg(all(target_os = "linux", feature = "wayland"))]
+pub(crate) fn dma_buf_importer() -> Option<framewire_capture::wayland::OpenImporter> {
+    #[cfg(feature = "gstreamer")]
+    return Some(std::sync::Arc::new(gst::dma_buf::open_importer));
+    #[cfg(not(feature = "gstreamer"))]
+    None
+}
+
 fn unavailable(message: String, hint: &str) -> Problem {
     Problem::new(code::ENCODER_UNAVAILABLE, message, hint)
 }

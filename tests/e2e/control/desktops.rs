@@ -1,7 +1,7 @@
 //! Input injection on each kind of desktop.
 
 use framewire_engine::{Button, Input, Modifiers, Rect, Size, ViewerEvent, code};
-use framewire_rig::{Form, Mutter, Process, Share, Sway, XServer, binary, wait_until};
+use framewire_rig::{Form, KWin, Mutter, Process, Share, Sway, XServer, binary, wait_until};
 use serde_json::{Value, json};
 
 use super::{
@@ -72,6 +72,33 @@ fn chromium_fills_in_a_form_on_wayland() {
     let share = mutter.share_with_input();
     let form = Form::open(mutter.home.command(Form::PYTHON), WAYLAND_SIZES[1].rect().shifted(1280, 0));
     fill_in_form(&format!("{}&monitor=Meta-1", share.link_for("control")), &form);
+}
+
+/// KWin sends frames only from its backends that need a DRM device, so this does without a picture.
+#[test]
+#[ignore = "`scripts/test --full` installs KWin, and runs this"]
+fn kwin_lists_its_monitors_and_takes_input_on_the_second() {
+    let kwin = KWin::start(WAYLAND_SIZES[1]);
+    let share = kwin.share();
+    let areas = [0, 800].map(|x| WAYLAND_SIZES[1].rect().shifted(x, 0));
+    let form = Form::open(kwin.home.command(Form::PYTHON), areas[1]);
+    let mut holder = TestViewer::holding(share.link_for("control"));
+    assert_eq!(holder.listed(), [("monitor-1".into(), areas[0]), ("monitor-2".into(), areas[1])]);
+    let move_to = |(x, y)| Input::Move { monitor: 1, x, y };
+    let [press, release] = [true, false].map(|is_down| Input::Button { button: Button::Left, is_down });
+
+    assert_eq!(holder.apply(&[move_to(Form::TEXT), press.clone(), release.clone()]), "");
+    form.await_value("active", true);
+    assert_eq!(holder.apply(&[text(GREETING), Input::Paste { text: "\nline 2 € 😀".into() }]), "");
+    form.await_value("text", format!("{GREETING}\nline 2 € 😀"));
+    assert_eq!(
+        holder.apply(&[move_to((Form::LIST.0 + 50, Form::LIST.1 + 50)), Input::Scroll { right: 0, down: 360 }]),
+        ""
+    );
+    form.until(|state| state["scrolled"].as_u64() > Some(100));
+    assert_eq!(holder.apply(&[move_to((Form::PAD.0 + 123, Form::PAD.1 + 45)), press, release]), "");
+    form.await_value("pad", json!(["down 1 123,45", "up 1 123,45"]));
+    form.await_value("down", json!([]));
 }
 
 #[test]

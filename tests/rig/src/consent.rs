@@ -60,9 +60,9 @@ impl Mutter {
     /// `clicks` are offsets from the dialog's bottom right. An empty list refuses.
     fn answer(&self, clicks: Vec<(u32, u32)>) {
         let offer = |&node: &u32| wayland::StreamInfo { node, name: node.to_string(), origin: None, extent: None };
+        let options = wayland::StreamOptions { compositor: wayland::Compositor::Mutter, open_importer: None };
         let offers = self.nodes.iter().map(offer).collect();
-        let source =
-            wayland::start_on_nodes(self.home.path("pipewire-0"), offers, wayland::Compositor::Mutter).unwrap();
+        let source = wayland::start_on_nodes(self.home.path("pipewire-0"), offers, options).unwrap();
         let Ok(Some(Change::Monitors(mut listed))) = source.observe().unwrap().next() else { panic!("no monitor") };
         listed.sort_by_key(|monitor| self.sizes.iter().position(|&size| size == monitor.size));
         let mut captures: Vec<_> = listed.iter().map(|monitor| source.capture(monitor).unwrap()).collect();

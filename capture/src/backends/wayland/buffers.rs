@@ -5,7 +5,7 @@ use std::io::Cursor;
 use framewire_codec::{Rect, Size};
 use libspa::{
     buffer::{
-        ChunkFlags,
+        ChunkFlags, Data, DataType,
         meta::{
             MetaBitmap, MetaCursor, MetaHeader, MetaHeaderFlags, MetaRegion, MetaVideoDamage, MetaVideoTransform,
             Metadata,
@@ -16,12 +16,16 @@ use libspa::{
         format::{FormatProperties, MediaSubtype, MediaType},
         video::{VideoFormat, VideoInfoRaw},
     },
-    pod::{ChoiceValue, Object, Pod, Property, Value, object, property, serialize::PodSerializer},
+    pod::{
+        ChoiceValue, Object, Pod, Property, PropertyFlags, Value, deserialize::PodDeserializer, object, property,
+        serialize::PodSerializer,
+    },
     sys,
     utils::{Choice, ChoiceEnum, ChoiceFlags, Fraction, Id, Rectangle, SpaTypes},
 };
 use pipewire::buffer::Buffer;
 
+use super::dma_buf::{DmaBuf, DmaBufFormat, Plane};
 use crate::{
     Change, Transform,
     frame::{Frame, PixelLayout},
@@ -55,11 +59,32 @@ const FORMATS: [(VideoFormat, PixelLayout<'_>); 18] = [
     (VideoFormat::BGRA_102LE, PixelLayout::Packed([4, 14, 24])),
 ];
 
+/// The formats in which Mutter offers DMA-BUF, with their DRM names.
+const DRM_FORMATS: [(VideoFormat, [u8; 4]); 2] = [(VideoFormat::BGRx, *b"XR24"), (VideoFormat::BGRA, *b"AR24")];
+
 #[derive(Clone, Copy)]
 pub(super) struct Format {
     /// The size of a buffer, before its transform.
     pub(super) size: Size,
     layout: PixelLayout<'static>,
+    /// For DMA-BUF, the DRM format and its modifier.
+    drm: Option<([u8; 4], u64)>,
+}
+
+/// The modifier of a format. Only a format for DMA-BUF has one.
+fn modifier(param: &Pod) -> Option<u64> {
+    let (_, Value::Object(format)) = PodDeserializer::deserialize_any_from(param.as_bytes()).ok()? else { return None };
+    let property =
+        format.properties.iter().find(|property| property.key == FormatProperties::VideoModifier.as_raw())?;
+    match property.value {
+        // While there is still a choice, the compositor will make it, and announce the format again.
+        Value::Long(modifier)
+        | Value::Choice(ChoiceValue::Long(Choice(
+            _,
+            ChoiceEnum::None(modifier) | ChoiceEnum::Enum { default: modifier, .. },
+        ))) => Some(modifier.cast_unsigned()),
+        _ => None,
+    }
 }
 
 impl Format {
@@ -67,7 +92,8 @@ impl Format {
         let mut info = VideoInfoRaw::new();
         info.parse(param).ok()?;
         let (_, layout) = FORMATS.into_iter().find(|(format, _)| *format == info.format())?;
-        Some(Self { size: Size::new(info.size().width, info.size().height), layout })
+        let fourcc = DRM_FORMATS.into_iter().find(|(format, _)| *format == info.format()).map(|(_, fourcc)| fourcc);
+        Some(Self { size: Size::new(info.size().width, info.size().height), layout, drm: fourcc.zip(modifier(param)) })
     }
 }
 
@@ -77,13 +103,30 @@ fn with_pods<T>(objects: impl IntoIterator<Item = Object>, use_params: impl FnOn
     use_params(&mut bytes.iter().filter_map(|bytes| Pod::from_bytes(bytes)).collect::<Vec<_>>())
 }
 
-/// Offers no DRM modifier, which keeps the frames in system memory.
-pub(super) fn with_formats<T>(use_params: impl FnOnce(&mut [&Pod]) -> T) -> T {
+/// Offers DMA-BUF in the `importable` formats, and then memory buffers in all formats.
+pub(super) fn with_formats<T>(importable: &[DmaBufFormat], use_params: impl FnOnce(&mut [&Pod]) -> T) -> T {
+    let for_dma_buf = |DmaBufFormat { fourcc, modifiers }: &DmaBufFormat| {
+        let (format, _) = DRM_FORMATS.into_iter().find(|(_, known)| known == fourcc)?;
+        let alternatives: Vec<_> = modifiers.iter().map(|modifier| modifier.cast_signed()).collect();
+        let choice = Choice(ChoiceFlags::empty(), ChoiceEnum::Enum { default: *alternatives.first()?, alternatives });
+        let mut offer = format_offer(&[format]);
+        offer.properties.push(Property {
+            key: FormatProperties::VideoModifier.as_raw(),
+            flags: PropertyFlags::MANDATORY | PropertyFlags::DONT_FIXATE,
+            value: Value::Choice(ChoiceValue::Long(choice)),
+        });
+        Some(offer)
+    };
+    let for_memory = format_offer(&FORMATS.map(|(format, _)| format));
+    with_pods(importable.iter().filter_map(for_dma_buf).chain([for_memory]), use_params)
+}
+
+fn format_offer(formats: &[VideoFormat]) -> Object {
     let square = |side| Rectangle { width: side, height: side };
     let hertz = |num| Fraction { num, denom: 1 };
-    let alternatives: Vec<_> = FORMATS.iter().map(|(format, _)| Id(format.as_raw())).collect();
+    let alternatives: Vec<_> = formats.iter().map(|format| Id(format.as_raw())).collect();
     let layouts = Choice(ChoiceFlags::empty(), ChoiceEnum::Enum { default: alternatives[0], alternatives });
-    let formats = object!(
+    object!(
         SpaTypes::ObjectParamFormat,
         ParamType::EnumFormat,
         property!(FormatProperties::MediaType, Id, MediaType::Video),
@@ -91,12 +134,11 @@ pub(super) fn with_formats<T>(use_params: impl FnOnce(&mut [&Pod]) -> T) -> T {
         Property::new(FormatProperties::VideoFormat.as_raw(), Value::Choice(ChoiceValue::Id(layouts))),
         property!(FormatProperties::VideoSize, Choice, Range, Rectangle, square(1024), square(1), square(16384)),
         property!(FormatProperties::VideoFramerate, Choice, Range, Fraction, hertz(0), hertz(0), hertz(1000)),
-    );
-    with_pods([formats], use_params)
+    )
 }
 
-/// Requests mappable memory, with metadata for the header, the transform, the damage and the cursor.
-pub(super) fn with_requirements<T>(use_params: impl FnOnce(&mut [&Pod]) -> T) -> T {
+/// Requests the kind of buffer that `format` is for, with metadata for the header, the transform, the damage and the cursor.
+pub(super) fn with_requirements<T>(format: Format, use_params: impl FnOnce(&mut [&Pod]) -> T) -> T {
     let choice = |choice| Value::Choice(ChoiceValue::Int(Choice(ChoiceFlags::empty(), choice)));
     // Each compositor has its own size for these, so they are asked for as ranges.
     let meta = |kind: u32, [min, default, max]: [usize; 3]| Object {
@@ -110,7 +152,11 @@ pub(super) fn with_requirements<T>(use_params: impl FnOnce(&mut [&Pod]) -> T) ->
             ),
         ],
     };
-    let kinds = 1 << sys::SPA_DATA_MemFd | 1 << sys::SPA_DATA_MemPtr;
+    let kinds = if format.drm.is_some() {
+        1 << sys::SPA_DATA_DmaBuf
+    } else {
+        1 << sys::SPA_DATA_MemFd | 1 << sys::SPA_DATA_MemPtr
+    };
     let memory = Object {
         type_: SpaTypes::ObjectParamBuffers.as_raw(),
         id: ParamType::Buffers.as_raw(),
@@ -157,21 +203,30 @@ pub(super) fn damage(buffer: &Buffer<'_>, format: Format) -> Option<Vec<Rect>> {
     Some(buffer.find_meta::<MetaVideoDamage>()?.iter().map(rect).collect::<Vec<_>>()).filter(|rects| !rects.is_empty())
 }
 
+pub(super) enum Pixels<'a> {
+    Memory(Frame<'a>),
+    Gpu(DmaBuf),
+}
+
 /// `None` for a buffer that carries only the cursor.
-pub(super) fn frame<'a>(buffer: &'a mut Buffer<'_>, format: Format) -> Option<Frame<'a>> {
+pub(super) fn pixels<'a>(buffer: &'a mut Buffer<'_>, format: Format) -> Option<Pixels<'a>> {
     let is_corrupted =
         buffer.find_meta::<MetaHeader>().is_some_and(|header| header.flags().contains(MetaHeaderFlags::CORRUPTED));
-    let transform = transform(buffer);
-    let data = buffer.datas_mut().first_mut()?;
-    let chunk = data.chunk();
+    let datas = buffer.datas_mut();
+    let chunk = datas.first()?.chunk();
     if is_corrupted || chunk.size() == 0 || chunk.flags().contains(ChunkFlags::CORRUPTED) {
         return None;
+    }
+    if let Some((fourcc, modifier)) = format.drm {
+        let plane =
+            |data: &Data| Plane { descriptor: data.fd(), offset: data.chunk().offset(), stride: data.chunk().stride() };
+        let planes = datas.iter().filter(|data| data.type_() == DataType::DmaBuf).map(plane).collect();
+        return Some(Pixels::Gpu(DmaBuf { size: format.size, fourcc, modifier, planes }));
     }
     let offset = chunk.offset() as usize;
     let stride = usize::try_from(chunk.stride()).ok()?;
     let stride = if stride == 0 { format.layout.bytes_per_pixel() * format.size.width as usize } else { stride };
-    let frame = Frame::new(data.data()?.get(offset..)?, stride, format.layout, format.size.rect())?;
-    Some(frame.with_transform(transform))
+    Frame::new(datas.first_mut()?.data()?.get(offset..)?, stride, format.layout, format.size.rect()).map(Pixels::Memory)
 }
 
 /// The cursor, in the stream's pixels. `shape` is present only when it has changed.

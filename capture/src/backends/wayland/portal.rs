@@ -18,12 +18,13 @@ use tokio::{
 
 use super::{
     consent::Consent,
+    dma_buf::OpenImporter,
     input_route::InputRoute,
     matching::{StreamProperties, find_output, has_true_positions},
     output_watch,
     remote::{self, PortalStream, RemoteHandle},
     session::PortalSession,
-    streams::{self, Command, StreamInfo},
+    streams::{self, Command, StreamInfo, StreamOptions},
 };
 use crate::{
     Error,
@@ -64,12 +65,17 @@ pub(super) struct Portal {
     consent: Consent,
     /// `None` if no input is wanted.
     route: Option<Arc<Mutex<InputRoute>>>,
+    open_importer: Option<OpenImporter>,
     has_shared: bool,
 }
 
 impl Portal {
-    pub(super) fn new(consent_file: Option<PathBuf>, route: Option<Arc<Mutex<InputRoute>>>) -> Self {
-        Self { consent: Consent::read(consent_file), route, has_shared: false }
+    pub(super) fn new(
+        consent_file: Option<PathBuf>,
+        route: Option<Arc<Mutex<InputRoute>>>,
+        open_importer: Option<OpenImporter>,
+    ) -> Self {
+        Self { consent: Consent::read(consent_file), route, open_importer, has_shared: false }
     }
 
     fn set_route(&self, route: InputRoute) {
@@ -96,10 +102,12 @@ impl Portal {
             }
         });
         let mut pipewire_thread = None;
+        let open_importer = self.open_importer.clone();
         let stream = |remote, offers, compositor| {
+            let options = StreamOptions { compositor, open_importer };
             let (report, ended) = oneshot::channel();
             let session_state = session_state.clone();
-            let run = move || _ = report.send(streams::run(remote, offers, compositor, session_state, inbox));
+            let run = move || _ = report.send(streams::run(remote, offers, &options, session_state, inbox));
             pipewire_thread =
                 Some(thread::Builder::new().name("fw-pipewire".into()).spawn(run).map_err(Error::no_thread)?);
             Ok(ended)

@@ -29,12 +29,14 @@ use rustix::{
 };
 
 use super::{
-    buffers::{self, Format, Pointer},
+    buffers::{self, Format, Pixels, Pointer},
+    dma_buf::{DmaBufImporter, OpenImporter},
     restart_policy::RestartPolicy,
     retained::RetainedFrame,
 };
 use crate::{
     Change, Error, Monitor, Transform,
+    frame::Frame,
     support::{
         arrangement::{LogicalMonitor, to_pixel_layout},
         session::SessionState,
@@ -51,6 +53,12 @@ pub struct StreamInfo {
     pub name: String,
     pub origin: Option<(i32, i32)>,
     pub extent: Option<(i32, i32)>,
+}
+
+#[derive(Clone)]
+pub struct StreamOptions {
+    pub compositor: Compositor,
+    pub open_importer: Option<OpenImporter>,
 }
 
 pub(super) enum Command {
@@ -85,6 +93,8 @@ struct MonitorStream {
     /// A frame, and so its damage, has been lost since the last good one.
     has_missed_frame: Cell<bool>,
     frames: RefCell<FramesOnDemand>,
+    /// `None` if only memory buffers are offered.
+    importer: RefCell<Option<Box<dyn DmaBufImporter>>>,
 }
 
 /// How a frame is obtained while the monitor is still.
@@ -110,24 +120,24 @@ struct StreamSet {
 pub(super) fn run(
     remote: OwnedFd,
     offers: Vec<StreamInfo>,
-    compositor: Compositor,
+    options: &StreamOptions,
     session_state: Arc<SessionState>,
     commands: Receiver<Command>,
 ) -> Error {
-    serve(remote, offers, compositor, session_state, commands).unwrap_or_else(stream_lost)
+    serve(remote, offers, options, session_state, commands).unwrap_or_else(stream_lost)
 }
 
 fn serve(
     remote: OwnedFd,
     offers: Vec<StreamInfo>,
-    compositor: Compositor,
+    options: &StreamOptions,
     session_state: Arc<SessionState>,
     commands: Receiver<Command>,
 ) -> Result<Error, Box<dyn std::error::Error>> {
     let main_loop = MainLoopRc::new(None)?;
     let core = ContextRc::new(&main_loop, None)?.connect_fd_rc(remote, None)?;
     let streams =
-        offers.into_iter().map(|offer| MonitorStream::new(offer, compositor, &core)).collect::<Result<_, _>>()?;
+        offers.into_iter().map(|offer| MonitorStream::new(offer, options, &core)).collect::<Result<_, _>>()?;
     let stream_set = Rc::new(StreamSet {
         session_state,
         streams,
@@ -170,7 +180,7 @@ fn serve(
 }
 
 fn connect(stream_set: &Rc<StreamSet>, index: usize) -> Result<StreamListener<Rc<StreamSet>>, pipewire::Error> {
-    let MonitorStream { stream, offer, .. } = &stream_set.streams[index];
+    let MonitorStream { stream, offer, importer, .. } = &stream_set.streams[index];
     let listener = stream
         .add_local_listener_with_user_data(stream_set.clone())
         .state_changed(|_, stream_set, _, state| match state {
@@ -180,7 +190,7 @@ fn connect(stream_set: &Rc<StreamSet>, index: usize) -> Result<StreamListener<Rc
         })
         .param_changed(move |stream, stream_set, id, param| {
             if let Some(format) = param.filter(|_| id == ParamType::Format.as_raw()).and_then(Format::parse) {
-                if let Err(error) = buffers::with_requirements(|params| stream.update_params(params)) {
+                if let Err(error) = buffers::with_requirements(format, |params| stream.update_params(params)) {
                     stream_set.end(stream_lost(error));
                 }
                 stream_set.streams[index].format.set(Some(format));
@@ -195,21 +205,31 @@ fn connect(stream_set: &Rc<StreamSet>, index: usize) -> Result<StreamListener<Rc
         .register()?;
     // PipeWire might reconnect the stream to another node, such as a camera.
     let flags = StreamFlags::AUTOCONNECT | StreamFlags::MAP_BUFFERS | StreamFlags::DONT_RECONNECT;
-    buffers::with_formats(|params| stream.connect(Direction::Input, Some(offer.node), flags, params))?;
+    let importable = importer.borrow().as_ref().map(|importer| importer.formats().to_vec()).unwrap_or_default();
+    buffers::with_formats(&importable, |params| stream.connect(Direction::Input, Some(offer.node), flags, params))?;
     Ok(listener)
 }
 
 impl MonitorStream {
-    fn new(offer: StreamInfo, compositor: Compositor, core: &CoreRc) -> Result<Self, pipewire::Error> {
+    fn new(offer: StreamInfo, options: &StreamOptions, core: &CoreRc) -> Result<Self, pipewire::Error> {
+        let compositor = options.compositor;
+        // Other compositors fill memory buffers whatever is on the screen, and a GPU context is not free.
+        let open_importer = options.open_importer.as_ref().filter(|_| compositor == Compositor::Mutter);
         let properties = properties! { *keys::MEDIA_TYPE => "Video", *keys::MEDIA_CATEGORY => "Capture", *keys::MEDIA_ROLE => "Screen" };
         let stream = StreamRc::new(core.clone(), "framewire", properties)?;
         let frames = match compositor {
             Compositor::Mutter => FramesOnDemand::Restart(RestartPolicy::new(Instant::now())),
             _ => FramesOnDemand::Retain(RetainedFrame::default()),
         };
-        Ok(Self {
+        let trusts_damage = match compositor {
             // Mutter 49.3 to 50.2 misplace the damage of a monitor that is not at the origin.
-            trusts_damage: compositor != Compositor::Mutter || offer.origin.is_none_or(|origin| origin == (0, 0)),
+            Compositor::Mutter => offer.origin.is_none_or(|origin| origin == (0, 0)),
+            // KWin drops the damage of a frame that it skips, and leaves no gap in the sequence numbers.
+            Compositor::KWin => false,
+            _ => true,
+        };
+        Ok(Self {
+            trusts_damage,
             offer,
             stream,
             format: Cell::new(None),
@@ -217,7 +237,30 @@ impl MonitorStream {
             last_sequence: Cell::new(0),
             has_missed_frame: Cell::new(false),
             frames: frames.into(),
+            importer: open_importer.and_then(|open| open()).into(),
         })
+    }
+
+    /// Passes the pixels to `read`. Returns `false` if they cannot be imported, and then asks for memory buffers.
+    fn read(&self, pixels: Pixels<'_>, read: &mut dyn FnMut(Frame<'_>)) -> bool {
+        let buffer = match pixels {
+            Pixels::Memory(frame) => {
+                read(frame);
+                return true;
+            }
+            Pixels::Gpu(buffer) => buffer,
+        };
+        let Some(mut importer) = self.importer.take() else { return false };
+        if let Err(cause) = importer.import(&buffer, read) {
+            tracing::warn!(
+                "{} is captured in memory buffers, since its DMA-BUF cannot be read: {cause}",
+                self.offer.name
+            );
+            _ = buffers::with_formats(&[], |params| self.stream.update_params(params));
+            return false;
+        }
+        self.importer.replace(Some(importer));
+        true
     }
 }
 
@@ -240,7 +283,7 @@ impl StreamSet {
         let now = Instant::now();
         let deadline = self.monitors.borrow().is_empty().then_some(self.negotiation_deadline);
         if deadline.is_some_and(|deadline| deadline <= now) {
-            self.end(stream_lost("the compositor offers no frames in ordinary memory"));
+            self.end(stream_lost("the compositor offers no frames that framewire can read"));
         }
         let due = self.streams.iter().filter_map(|stream| self.update_stream(stream, now)).chain(deadline).min();
         self.update_in(due.map(|due| due.saturating_duration_since(now)));
@@ -309,25 +352,28 @@ impl StreamSet {
             }
             let new_transform = buffers::transform(&buffer);
             let damage = buffers::damage(&buffer, format);
-            let frame = buffers::frame(&mut buffer, format);
-            if let FramesOnDemand::Restart(policy) = &mut *frames.borrow_mut() {
-                policy.count_buffer(frame.is_some(), Instant::now());
-            }
-            let Some(frame) = frame else {
-                has_missed_frame.set(has_missed_frame.get() || damage.is_some());
-                continue;
+            let mut deliver = |frame: Frame<'_>| {
+                if transform.replace(new_transform) != new_transform {
+                    has_missed_frame.set(true);
+                    self.list_monitors();
+                }
+                let frame = frame.with_transform(new_transform);
+                let is_complete = !has_missed_frame.take() && *trusts_damage;
+                let damage = damage.as_deref().filter(|_| is_complete);
+                if let FramesOnDemand::Retain(retained) = &mut *frames.borrow_mut() {
+                    retained.update(frame, damage);
+                }
+                for sink in &sinks {
+                    sink.push(frame, damage);
+                }
             };
-            if transform.replace(new_transform) != new_transform {
+            let has_frame = buffers::pixels(&mut buffer, format)
+                .is_some_and(|pixels| self.streams[index].read(pixels, &mut deliver));
+            if let FramesOnDemand::Restart(policy) = &mut *frames.borrow_mut() {
+                policy.count_buffer(has_frame, Instant::now());
+            }
+            if !has_frame && damage.is_some() {
                 has_missed_frame.set(true);
-                self.list_monitors();
-            }
-            let is_complete = !has_missed_frame.take() && *trusts_damage;
-            let damage = damage.as_deref().filter(|_| is_complete);
-            if let FramesOnDemand::Retain(retained) = &mut *frames.borrow_mut() {
-                retained.update(frame, damage);
-            }
-            for sink in &sinks {
-                sink.push(frame, damage);
             }
         }
     }

@@ -60,7 +60,7 @@ impl GstDecoder {
                 let side = |least: u32| gst::IntRange::new(least as i32, (least + MAX_PADDING - 1) as i32);
                 let raw = gst::Caps::builder("video/x-raw").field("format", gst::List::new(["I420", "Y444"]));
                 let raw = raw.field("width", side(size.width)).field("height", side(size.height)).build();
-                Pipeline::start(&coded_caps(frame.codec), &[element], &raw)?
+                Pipeline::start(Some(&coded_caps(frame.codec)), &[element], &raw)?
             }
         };
         let mut buffer = gst::Buffer::from_slice(data.to_vec());

@@ -114,7 +114,7 @@ impl GstEncoder {
             elements.push(pipeline::element("h264parse", "config-interval=-1")?);
         }
         let frame = gst::Buffer::with_size(info.size()).map_err(|error| error.to_string())?;
-        let mut pipeline = Pipeline::start(&input, &elements, &coded_caps(spec.codec))?;
+        let mut pipeline = Pipeline::start(Some(&input), &elements, &coded_caps(spec.codec))?;
         pipeline.configure(&element, &input)?;
         Ok(Self {
             pipeline,

@@ -2,6 +2,8 @@
 
 mod decode;
 mod detail;
+#[cfg(all(target_os = "linux", feature = "wayland"))]
+pub(crate) mod dma_buf;
 mod encode;
 mod lane;
 #[cfg(feature = "export")]

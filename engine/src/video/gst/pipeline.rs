@@ -61,8 +61,14 @@ pub(super) struct Pipeline {
 }
 
 impl Pipeline {
-    pub(super) fn start(input: &gst::Caps, elements: &[gst::Element], output: &gst::Caps) -> Result<Self, String> {
-        let source = AppSrc::builder().caps(input).is_live(true).format(gst::Format::Time).build();
+    /// Without `input`, the elements can only be queried.
+    pub(super) fn start(
+        input: Option<&gst::Caps>,
+        elements: &[gst::Element],
+        output: &gst::Caps,
+    ) -> Result<Self, String> {
+        let source = AppSrc::builder().is_live(true).format(gst::Format::Time).build();
+        source.set_caps(input);
         let sink = AppSink::builder().caps(output).sync(false).async_(false).enable_last_sample(false).build();
         let chain = || [source.upcast_ref()].into_iter().chain(elements).chain([sink.upcast_ref()]);
         let pipeline = gst::Pipeline::new();

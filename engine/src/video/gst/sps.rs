@@ -243,7 +243,8 @@ mod tests {
                 let mut unit = Vec::new();
                 append_with_colours(&original, range, &mut unit).unwrap();
                 let caps = coded_caps(framewire_codec::VideoCodec::H264);
-                let mut parser = Pipeline::start(&caps, &[pipeline::element("h264parse", "").unwrap()], &caps).unwrap();
+                let mut parser =
+                    Pipeline::start(Some(&caps), &[pipeline::element("h264parse", "").unwrap()], &caps).unwrap();
                 let parsed = parser.process(gst::Buffer::from_slice(unit)).unwrap().unwrap();
                 let fields = parsed.caps().unwrap().structure(0).unwrap();
                 let colours: VideoColorimetry = fields.get::<&str>("colorimetry").unwrap().parse().unwrap();
