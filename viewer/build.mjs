@@ -5,13 +5,18 @@ import { build } from "esbuild";
 import { common, decoderNotices, notices, root } from "./bundling.mjs";
 
 const outdir = resolve(process.argv[2] ?? join(root, "dist"));
-const options = { ...common, outdir, define: { WORKER_SOURCE: "null" } };
+const options = { ...common, outdir, define: { WORKER_SOURCE: "null", WORKLET_SOURCE: "null" } };
 
 await mkdir(outdir, { recursive: true });
 await Promise.all([
   build({
     ...options,
-    entryPoints: { page: "src/page/main.ts", group: "src/page/group.ts", player: "src/player/main.ts" },
+    entryPoints: {
+      page: "src/page/main.ts",
+      group: "src/page/group.ts",
+      player: "src/player/main.ts",
+      sound: "src/sound/worklet.ts",
+    },
     format: "esm",
   }),
   build({ ...options, entryPoints: { page: "src/page/page.css" } }),

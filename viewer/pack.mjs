@@ -9,13 +9,16 @@ const outdir = resolve(process.argv[2] ?? join(root, "dist"));
 const folder = join(outdir, "framewire-view");
 
 async function writeModule() {
-  const worker = await build({ ...common, entryPoints: ["src/worker/main.ts"], format: "iife", write: false });
+  const embed = async (entry) => {
+    const { outputFiles } = await build({ ...common, entryPoints: [entry], format: "iife", write: false });
+    return JSON.stringify(outputFiles[0].text);
+  };
   await build({
     ...common,
     entryPoints: ["src/index.ts"],
     outfile: join(folder, "index.js"),
     format: "esm",
-    define: { WORKER_SOURCE: JSON.stringify(worker.outputFiles[0].text) },
+    define: { WORKER_SOURCE: await embed("src/worker/main.ts"), WORKLET_SOURCE: await embed("src/sound/worklet.ts") },
     // A server that renders pages has no HTMLElement.
     banner: { js: `${(await decoderNotices()).js}\nconst HTMLElement = globalThis.HTMLElement ?? Object;` },
   });
@@ -26,7 +29,7 @@ async function writeTypes() {
   const all = join(folder, "all");
   const flags = ["--noEmit", "false", "--declaration", "--emitDeclarationOnly", "--stripInternal", "--rootDir", "src"];
   execFileSync("npx", ["--no", "--", "tsc", ...flags, "--outDir", all], { cwd: root, stdio: "inherit" });
-  const files = ["element/view", "state", "control", "channels"].map((name) =>
+  const files = ["element/view", "state", "control", "channels", "files"].map((name) =>
     readFile(join(all, `${name}.d.ts`), "utf8"),
   );
   const types = (await Promise.all(files)).join("").replace(/^(import .*|export \{\});\n/gm, "");

@@ -8,7 +8,7 @@ use std::{
 };
 
 use framewire_codec::{Picture, Size};
-use framewire_rig::{Host, XServer};
+use framewire_rig::{Host, TEST_TIMEOUT, XServer};
 use framewire_scenes::Scene;
 use tempfile::TempDir;
 use x11rb::{
@@ -177,14 +177,24 @@ impl ViewerDisplay {
         while !matches!(x11.wait_for_event().unwrap(), Event::ClientMessage(_)) {
             x11.damage_subtract(damage, NONE, NONE).unwrap();
             x11.sync().unwrap();
-            probe.observe(|x, y| {
-                let mut bytes = [0; 4];
-                self.file
-                    .read_exact_at(&mut bytes, self.first_pixel + 4 * (u64::from(y) * self.width + u64::from(x)))
-                    .unwrap();
-                u32::from_le_bytes(bytes)
-            });
+            probe.observe(|x, y| self.pixel(x, y));
         }
+    }
+
+    pub(crate) fn pixel(&self, x: u32, y: u32) -> u32 {
+        let mut bytes = [0; 4];
+        self.file.read_exact_at(&mut bytes, self.first_pixel + 4 * (u64::from(y) * self.width + u64::from(x))).unwrap();
+        u32::from_le_bytes(bytes)
+    }
+
+    /// Polls until the pixel is light, or dark, and returns when that was seen.
+    pub(crate) fn await_pixel(&self, x: u32, y: u32, is_light: bool) -> Instant {
+        let start = Instant::now();
+        while (self.pixel(x, y) >> 8 & 0xFF > 0x80) != is_light {
+            assert!(start.elapsed() < TEST_TIMEOUT, "the viewer's picture did not change");
+            std::thread::sleep(Duration::from_micros(250));
+        }
+        Instant::now()
     }
 
     pub(crate) fn stop(&self) {

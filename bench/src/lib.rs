@@ -17,12 +17,16 @@ mod instructions;
 mod keys;
 mod latency_probe;
 mod monitors;
+mod page;
 mod presets;
 mod recording_cost;
 mod recording_hour;
+mod resize;
 mod slow_uplink;
 mod soak;
+mod sound;
 mod step_counter;
+mod transfer;
 
 use std::{path::PathBuf, process::ExitCode};
 
@@ -73,6 +77,19 @@ enum Command {
     Monitors,
     /// From a key to its picture, alone and beside a film or a flooded terminal; fails if that takes too long
     Keys,
+    /// A click and a flash, on loopback and on a lossy link; fails if the sound is late, drifts or drops out
+    Sound {
+        /// Only Chromium on loopback, for so long
+        #[arg(long, value_parser = clap::value_parser!(u16).range(1..=120))]
+        minutes: Option<u16>,
+    },
+    /// A large file up and down through the page; fails if memory grows, or typing slows by more than 10%
+    Transfer {
+        #[arg(long, default_value_t = 2000, value_parser = clap::value_parser!(u64).range(100..))]
+        megabytes: u64,
+    },
+    /// From a new size of the page to a picture of that size; fails above 300 ms
+    Resize,
     /// An agent's screenshots, what it is sent while it thinks, and a killed X server; fails if a target is missed
     Agents,
     /// What recording adds to a watched node's CPU; fails above 10%
@@ -148,6 +165,9 @@ pub fn run() -> ExitCode {
         Some(Command::SlowUplink) => slow_uplink::run(),
         Some(Command::Monitors) => monitors::run(),
         Some(Command::Keys) => keys::run(),
+        Some(Command::Sound { minutes }) => sound::run(minutes.map(Into::into)),
+        Some(Command::Transfer { megabytes }) => transfer::run(*megabytes),
+        Some(Command::Resize) => resize::run(),
         Some(Command::Agents) => agents::run(),
         Some(Command::RecordingCost { scene }) => recording_cost::run(scene.as_deref()),
         Some(Command::RecordingHour { minutes }) => recording_hour::run(*minutes),

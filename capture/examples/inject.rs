@@ -59,7 +59,7 @@ fn main() -> Result<(), Box<dyn Error>> {
             "hold" => state.key(rest, "", true),
             "release" => state.release_all(),
             "type" => rest.chars().try_for_each(|character| state.type_character(character)),
-            "paste" => state.paste(rest).map(drop),
+            "paste" => state.paste(&framewire_capture::input::ClipboardEntry::from_text(rest)).map(drop),
             _ => return Err(format!("there is no step {step:?}").into()),
         }?;
     }

@@ -8,20 +8,45 @@ use framewire_codec::Size;
 pub struct Error {
     pub message: String,
     pub hint: String,
+    pub kind: ErrorKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ErrorKind {
+    /// What returned the error is of no further use.
+    Failed,
     /// The desktop works, but its keyboard layout cannot produce the requested key or character.
-    pub is_missing_key: bool,
+    MissingKey,
+    /// The desktop works, but this request is not carried out.
+    Refused,
 }
 
 impl Error {
     pub fn new(message: impl Into<String>, hint: impl Into<String>) -> Self {
-        Self { message: message.into(), hint: hint.into(), is_missing_key: false }
+        Self { message: message.into(), hint: hint.into(), kind: ErrorKind::Failed }
+    }
+
+    pub fn refused(message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self { kind: ErrorKind::Refused, ..Self::new(message, hint) }
     }
 
     pub(crate) fn no_key(what: impl std::fmt::Display, hint: &str) -> Self {
-        Self {
-            is_missing_key: true,
-            ..Self::new(format!("The desktop's keyboard layout has no key for {what}."), hint)
-        }
+        let message = format!("The desktop's keyboard layout has no key for {what}.");
+        Self { kind: ErrorKind::MissingKey, ..Self::new(message, hint) }
+    }
+
+    pub fn no_clipboard() -> Self {
+        let hint = "That takes X11, a virtual desktop, sway or Hyprland. `--allow paste` works on every source.";
+        Self::refused("This source cannot share its clipboard.", hint)
+    }
+
+    pub fn no_resizing() -> Self {
+        let hint = "That takes a virtual desktop with one monitor, or a browser that framewire starts.";
+        Self::refused("This source cannot be resized.", hint)
+    }
+
+    pub fn no_relative_motion() -> Self {
+        Self::refused("This source takes no relative motion.", "Move the pointer to a position instead.")
     }
 
     pub(crate) fn resized() -> Self {

@@ -7,6 +7,8 @@
 //! | [`support`] | Building blocks that backends share |
 //! | [`input`] | The [`input::Injector`] trait, and the translation of a viewer's input into calls of that trait |
 //! | [`frame`] | Conversion from the systems' pixel formats |
+//! | `subset` | Some of another source's monitors |
+//! | `sound_server` | A private sound server, for the programs that a source starts |
 //!
 //! All methods block, and the engine calls them from its own threads. Code outside `backends` is portable wherever
 //! possible, so that every platform's arithmetic is tested on any platform.
@@ -17,7 +19,10 @@ mod error;
 pub mod frame;
 pub mod input;
 mod monitor;
+#[cfg(all(target_os = "linux", feature = "sound"))]
+pub mod sound_server;
 mod source;
+mod subset;
 pub mod support;
 mod transform;
 
@@ -25,8 +30,9 @@ use self::error::check_size;
 pub use self::{
     backends::*,
     environment::Environment,
-    error::Error,
+    error::{Error, ErrorKind},
     monitor::{Change, Monitor},
     source::{Capture, Observer, Source},
+    subset::Subset,
     transform::Transform,
 };

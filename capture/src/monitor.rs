@@ -14,6 +14,13 @@ pub struct Monitor {
     pub primary: bool,
 }
 
+impl Monitor {
+    pub(crate) fn contains(&self, x: i32, y: i32) -> bool {
+        let covers = |start: i32, length: u32, at: i32| (start..start.saturating_add_unsigned(length)).contains(&at);
+        covers(self.x, self.size.width, x) && covers(self.y, self.size.height, y)
+    }
+}
+
 /// A change to the desktop, other than to its pixels.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Change {

@@ -1,8 +1,8 @@
 //! The traits that a capture backend implements.
 
-use std::{task::Waker, time::Duration};
+use std::{sync::Arc, task::Waker, time::Duration};
 
-use framewire_codec::{Rect, View};
+use framewire_codec::{Rect, Size, View};
 
 use crate::{Change, Error, Monitor, input::Injector};
 
@@ -17,6 +17,27 @@ pub trait Source: Send + Sync {
 
     fn injector(&self) -> Result<Box<dyn Injector>, Error> {
         Err(Error::no_input())
+    }
+
+    /// Whether the desktop has more than the listed monitors. The pointer may then be outside them.
+    fn is_partial(&self) -> bool {
+        false
+    }
+
+    /// One window as a source of its own, by its title or id.
+    fn window(self: Arc<Self>, _name: &str) -> Result<Arc<dyn Source>, Error> {
+        let hint = "That takes X11 or a virtual desktop. Elsewhere, share one monitor with `--only`.";
+        Err(Error::refused("This source cannot share a single window.", hint))
+    }
+
+    /// The largest size that `resize` takes. `None` if the source cannot be resized.
+    fn max_size(&self) -> Option<Size> {
+        None
+    }
+
+    /// Gives the only monitor this size, and this many pixels per point, in percent.
+    fn resize(&self, _size: Size, _scale: u32) -> Result<(), Error> {
+        Err(Error::no_resizing())
     }
 }
 

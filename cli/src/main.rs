@@ -1,5 +1,7 @@
 //! The `framewire` command.
 
+#[cfg(unix)]
+mod attach;
 mod doctor;
 mod export;
 mod link;
@@ -35,10 +37,13 @@ struct Arguments {
 enum Command {
     /// Share this desktop, and print a link to it
     Share(Box<share::Arguments>),
-    /// List who is on a running share, or remove one of them
+    /// List who is on a running share, or admit or remove one of them
     Viewers(viewers::Arguments),
     /// Watch a link, or play a recording, in a window of its own. There, ? lists the keys
     Watch(watch::Arguments),
+    /// Open one of a link's terminals in this one. Ctrl-] leaves it
+    #[cfg(unix)]
+    Attach(attach::Arguments),
     /// Save a link's picture as a PNG: exact, at its own size, without the pointer
     Snapshot(snapshot::Arguments),
     /// Give an agent computer tools for a link, as an MCP server on stdin and stdout
@@ -74,6 +79,8 @@ fn run(command: Command, ca_file: Option<PathBuf>, json: bool) -> Result<(), Pro
         Command::Share(arguments) => runtime.block_on(share::run(*arguments, ca_file, json)),
         Command::Viewers(arguments) => viewers::run(&arguments, json),
         Command::Watch(arguments) => watch::run(arguments, ca_file, runtime),
+        #[cfg(unix)]
+        Command::Attach(arguments) => runtime.block_on(attach::run(arguments, ca_file)),
         Command::Snapshot(arguments) => runtime.block_on(snapshot::run(arguments, ca_file, json)),
         Command::Mcp(arguments) => {
             let outcome = runtime.block_on(mcp::run(arguments, ca_file));

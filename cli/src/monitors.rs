@@ -36,7 +36,7 @@ pub(crate) async fn run(
             if desktop.is_auto() && desktop.kind() == SourceKind::Virtual {
                 note("There is no display, so these are of the virtual desktop that `framewire share` would start.");
             }
-            desktop.open(false, Vec::new()).await?.monitors()?
+            desktop.open(source::Needs::default()).await?.monitors()?
         }
     };
     if json {

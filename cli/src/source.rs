@@ -17,6 +17,15 @@ const MAX_PASSWORD_FILE_BYTES: u64 = 4096;
 /// Environment variables for the programs that a share starts.
 pub(crate) type Environment = Vec<(OsString, OsString)>;
 
+/// What a share needs of its desktop.
+#[derive(Default)]
+pub(crate) struct Needs {
+    pub(crate) input: bool,
+    pub(crate) sound: bool,
+    pub(crate) resizing: bool,
+    pub(crate) environment: Environment,
+}
+
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub(crate) enum SourceKind {
     /// The desktop that framewire runs in; on Linux without one, a virtual desktop
@@ -50,6 +59,12 @@ pub(crate) struct Arguments {
     /// A virtual desktop's monitors, as in 2, 2x1280x720 or 2560x1440,1080x1920; or the size of a new browser's pages
     #[arg(long, value_name = "SIZES", value_parser = parse_monitors)]
     monitors: Option<std::vec::Vec<Size>>,
+    /// Only these monitors, by the names that `framewire monitors` lists, joined by commas
+    #[arg(long, value_name = "MONITOR,…", value_delimiter = ',')]
+    only: Vec<String>,
+    /// Only this window of an X11 or a virtual desktop, by its id, its title or a part of that
+    #[arg(long, value_name = "TITLE|ID", conflicts_with = "only")]
+    window: Option<String>,
     /// With --source browser: a running browser's DevTools address, such as 9222
     #[arg(long, value_name = "ADDRESS", conflicts_with_all = ["monitors", "browser", "profile", "command"])]
     devtools: Option<String>,
@@ -112,6 +127,11 @@ impl Arguments {
             || self.vnc.is_some()
             || self.monitors.is_some()
             || !self.command.is_empty()
+            || self.is_partial()
+    }
+
+    pub(crate) fn is_partial(&self) -> bool {
+        self.window.is_some() || !self.only.is_empty()
     }
 
     /// Never `Auto`.
@@ -134,11 +154,10 @@ impl Arguments {
     }
 
     /// Opens the source on a thread of its own, since it may wait for a consent dialog, and Ctrl-C must work meanwhile.
-    pub(crate) async fn open(&self, with_input: bool, environment: Environment) -> Result<Source, Problem> {
+    pub(crate) async fn open(&self, needs: Needs) -> Result<Source, Problem> {
         let (sender, opened) = tokio::sync::oneshot::channel();
         let arguments = self.clone();
-        let thread = std::thread::Builder::new()
-            .spawn(move || _ = sender.send(arguments.open_blocking(with_input, environment)));
+        let thread = std::thread::Builder::new().spawn(move || _ = sender.send(arguments.open_part(needs)));
         thread.map_err(|error| system_error("start a thread", error))?;
         #[cfg(target_os = "linux")]
         let _reminder = if self.kind() == SourceKind::Wayland { Some(ConsentReminder::start()) } else { None };
@@ -206,8 +225,23 @@ impl Arguments {
         options
     }
 
+    fn open_part(self, needs: Needs) -> Result<Source, Problem> {
+        let window = self.window.clone();
+        let only: Vec<_> = self.only.iter().filter(|name| !name.trim().is_empty()).cloned().collect();
+        // An unset variable in a script must not share everything.
+        if window.as_ref().is_some_and(|name| name.trim().is_empty()) || only.is_empty() != self.only.is_empty() {
+            return Err(Problem::invalid("--only or --window names nothing.", "Name what to share."));
+        }
+        let whole = self.open_whole(needs)?;
+        match window {
+            Some(name) => whole.window(&name),
+            None if only.is_empty() => Ok(whole),
+            None => whole.only(&only),
+        }
+    }
+
     #[allow(unused_variables, reason = "each source is behind a cargo feature")]
-    fn open_blocking(self, with_input: bool, environment: Environment) -> Result<Source, Problem> {
+    fn open_whole(self, Needs { input: with_input, sound, resizing, environment }: Needs) -> Result<Source, Problem> {
         let kind = self.kind();
         self.check_flags(kind)?;
         match kind {
@@ -230,6 +264,8 @@ impl Arguments {
                 options.monitors = self.monitors.unwrap_or(options.monitors);
                 options.command = self.command;
                 options.environment = environment;
+                options.sound = sound;
+                options.is_resizable = resizing;
                 Source::virtual_desktop_with(options)
             }
             SourceKind::Wayland if self.is_auto() && !self.has_chosen_monitors() => {
@@ -253,6 +289,7 @@ impl Arguments {
                     options.profile = self.profile;
                     options.arguments = self.command;
                     options.environment = environment;
+                    options.sound = sound;
                     Source::browser(options)
                 }
             },

@@ -1,4 +1,4 @@
-//! `framewire viewers`: who is on the shares that run in a state folder, and the removal of one of them.
+//! `framewire viewers`: who is on the shares that run in a state folder, and admitting or removing one of them.
 
 use std::path::PathBuf;
 
@@ -17,6 +17,9 @@ pub(crate) struct Arguments {
     /// Disconnect the viewer with this name, or #ID, and replace the link that it came with. The others stay connected
     #[arg(long, value_name = "NAME")]
     remove: Option<String>,
+    /// Let in the guest with this name, or #ID, who waits because of --ask-to-join
+    #[arg(long, value_name = "NAME", conflicts_with = "remove")]
+    admit: Option<String>,
     /// Only the share of this name, where several run
     #[arg(long, value_name = "NAME")]
     node: Option<String>,
@@ -44,12 +47,13 @@ pub(crate) fn run(arguments: &Arguments, json: bool) -> Result<(), Problem> {
         let entries: Vec<ViewerEntry> = share.ask(&Request::List)?;
         viewers.extend(entries.into_iter().map(|viewer| (share, viewer)));
     }
-    match &arguments.remove {
-        Some(name) => remove(&viewers, name.trim(), json),
-        None => {
-            list(&viewers, json);
-            Ok(())
-        }
+    if let Some(name) = &arguments.remove {
+        remove(find(&viewers, name.trim())?, json)
+    } else if let Some(name) = &arguments.admit {
+        admit(find(&viewers, name.trim())?, json)
+    } else {
+        list(&viewers, json);
+        Ok(())
     }
 }
 
@@ -60,14 +64,17 @@ fn list(viewers: &[(&AdminClient, ViewerEntry)], json: bool) {
         print("Nobody is watching.");
     } else {
         let row = |(_, viewer): &(_, ViewerEntry)| {
-            let ViewerEntry { node, id, name, role, address, since } = viewer.clone();
+            let ViewerEntry { node, id, name, role, address, since, waiting } = viewer.clone();
+            let role = if waiting { format!("{role}, waiting") } else { role };
             [node, format!("#{id}"), name, role, address.unwrap_or_default(), since]
         };
         print(table(["NODE", "ID", "NAME", "ROLE", "ADDRESS", "SINCE"], viewers.iter().map(row)));
     }
 }
 
-fn remove(viewers: &[(&AdminClient, ViewerEntry)], name: &str, json: bool) -> Result<(), Problem> {
+type Found<'a> = (&'a AdminClient, ViewerEntry);
+
+fn find<'a>(viewers: &'a [Found<'a>], name: &str) -> Result<&'a Found<'a>, Problem> {
     // Viewers choose their own names, so an id takes precedence over a name.
     let id = name.strip_prefix('#').and_then(|id| id.parse::<u64>().ok());
     let is_named = |viewer: &ViewerEntry| match id {
@@ -78,16 +85,27 @@ fn remove(viewers: &[(&AdminClient, ViewerEntry)], name: &str, json: bool) -> Re
             .any(|shown| !shown.is_empty() && shown.to_lowercase() == name.to_lowercase()),
     };
     let matches: Vec<_> = viewers.iter().filter(|(_, viewer)| is_named(viewer)).collect();
-    let (share, viewer) = match matches[..] {
-        [only] => only,
-        [] => {
-            return Err(Problem::invalid(format!("No viewer is called {name:?}."), "`framewire viewers` lists them."));
-        }
+    match matches[..] {
+        [only] => Ok(only),
+        [] => Err(Problem::invalid(format!("No viewer is called {name:?}."), "`framewire viewers` lists them.")),
         _ => {
-            let hint = "Give its id from `framewire viewers`, as in --remove '#3', and --node if several shares run.";
-            return Err(Problem::invalid(format!("{} viewers are called {name:?}.", matches.len()), hint));
+            let hint = "Give its id from `framewire viewers`, as in '#3', and --node if several shares run.";
+            Err(Problem::invalid(format!("{} viewers are called {name:?}.", matches.len()), hint))
         }
-    };
+    }
+}
+
+fn admit((share, viewer): &Found<'_>, json: bool) -> Result<(), Problem> {
+    let () = share.ask(&Request::Admit { id: viewer.id })?;
+    if json {
+        print(json!({ "event": "admitted", "node": viewer.node, "id": viewer.id, "name": viewer.name }));
+    } else {
+        print(format_args!("Admitted {}.", printable(&viewer.name)));
+    }
+    Ok(())
+}
+
+fn remove((share, viewer): &Found<'_>, json: bool) -> Result<(), Problem> {
     let links: LinkListing = share.ask(&Request::Remove { id: viewer.id })?;
     if json {
         let mut event = json!({ "event": "removed", "node": viewer.node, "id": viewer.id, "name": viewer.name });

@@ -20,7 +20,8 @@
 //! |---|---|
 //! | `x11`, `wayland`, `windows`, `macos`, `browser` | The [`Source`] of that name, on the systems that have it |
 //! | `gstreamer` | Video for what moves. Without it, that goes as still pictures |
-//! | `terminal` | A shell beside the desktop |
+//! | `sound` | The desktop's sound, and a [`SoundPlayer`] for viewers. It includes `gstreamer` |
+//! | `terminal` | Shells beside the desktop |
 //! | `export` | A [`Recording`] as an MP4, which also needs `gstreamer`, and any picture as a PNG |
 
 #![warn(missing_docs)]
@@ -30,6 +31,7 @@ mod channel;
 #[cfg(feature = "export")]
 mod export;
 mod node;
+mod sound;
 mod source;
 mod video;
 mod viewer;
@@ -44,7 +46,7 @@ pub use export::render;
 pub use export::{ExportEvent, save_png, write_png};
 pub use framewire_codec::{Picture, Rect, Size, View};
 #[doc(hidden)]
-pub use framewire_protocol::system_error;
+pub use framewire_protocol::{builtin, system_error};
 #[cfg(target_os = "linux")]
 #[doc(inline)]
 pub use framewire_sys::hide_environment;
@@ -57,6 +59,7 @@ pub use framewire_protocol::{
     Priority, Problem, Release, Role, Scope, TaskKind, TaskStage, TerminalOutput, code,
 };
 pub use node::{ChannelEvent, ControlTimes, Links, Node, NodeChannel, NodeEvent, NodeOptions, ViewerInfo};
+pub use sound::SoundPlayer;
 #[cfg(feature = "browser")]
 pub use source::BrowserOptions;
 #[cfg(all(target_os = "linux", feature = "x11"))]

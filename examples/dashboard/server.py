@@ -33,7 +33,7 @@ parser.add_argument("--seconds", type=int, default=60, help="how long a token la
 options = parser.parse_args()
 KEY = options.key.read()
 POLICY = (
-    "default-src 'self'; script-src 'self' 'wasm-unsafe-eval'; worker-src blob:; "
+    "default-src 'self'; script-src 'self' 'wasm-unsafe-eval'; worker-src blob:; img-src 'self' data:; "
     f"connect-src 'self' https://{urllib.parse.urlsplit(options.relay).netloc} "
     f"{options.relay}/ {options.relay.replace('http', 'ws', 1)}/"
 )

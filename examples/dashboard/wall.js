@@ -12,24 +12,49 @@ async function renewToken(node) {
   return response.text();
 }
 
+/** @type {(state: import("framewire-view").ViewState) => string} */
+function statusOf({ phase, control: { holder, isMine, isAsking, askers } }) {
+  if (isMine) return askers.length > 0 ? `${askers[0].name} asks for control` : "You have control";
+  if (!holder) return phase;
+  return isAsking ? `Waiting for ${holder.name} to answer` : `${holder.name} has control`;
+}
+
 /** @type {(name: string, link: string) => HTMLElement} */
 function tile(name, link) {
   const figure = document.createElement("figure");
   const caption = document.createElement("figcaption");
   const title = Object.assign(document.createElement("strong"), { textContent: name });
-  const phase = document.createElement("span");
-  const button = document.createElement("button");
+  const status = Object.assign(document.createElement("span"), { role: "status" });
+  const button = Object.assign(document.createElement("button"), { hidden: true });
   const view = Object.assign(document.createElement("framewire-view"), { link, renewToken });
-  view.addEventListener("statechange", ({ detail: state }) => {
-    phase.textContent = state.control.holder ? `${state.control.holder.name} has control` : state.phase;
-    button.hidden = !state.control.isOffered;
-    button.textContent = state.control.isMine ? "Give back" : "Take control";
-  });
+  /** Stays until the next request or the next holder. */
+  let refusal = "";
+  /** @type {number | undefined} */
+  let holderId;
+
+  function render() {
+    const { holder, isOffered, isMine, isAsking } = view.state.control;
+    if (holder?.id !== holderId) refusal = "";
+    holderId = holder?.id;
+    status.textContent = refusal || statusOf(view.state);
+    button.hidden = !isOffered;
+    if (isMine) button.textContent = "Give back";
+    else if (isAsking) button.textContent = "Stop asking";
+    else button.textContent = holder && holder.role !== "agent" ? "Ask for control" : "Take control";
+  }
+
+  view.addEventListener("statechange", render);
   view.addEventListener("refused", ({ detail: problem }) => {
-    phase.textContent = problem.message;
+    // Input that was in flight when control ended is refused too.
+    if (problem.code !== "not_in_control") refusal = problem.message;
+    render();
   });
-  button.addEventListener("click", () => view.requestControl(view.state.control.isMine ? "give-back" : "ask"));
-  caption.append(title, phase, button);
+  button.addEventListener("click", () => {
+    const { isMine, isAsking } = view.state.control;
+    refusal = "";
+    view.requestControl(isMine || isAsking ? "give-back" : "ask");
+  });
+  caption.append(title, status, button);
   figure.append(view, caption);
   return figure;
 }

@@ -57,7 +57,7 @@ impl Injector for FakeInjector {
         Ok(())
     }
 
-    fn paste(&mut self, _: &str) -> Result<PasteAction, Error> {
+    fn paste(&mut self, _: &framewire_capture::input::ClipboardEntry) -> Result<PasteAction, Error> {
         Ok(PasteAction::Press(Modifier::Control, KeySymbol::Shortcut('v')))
     }
 }
@@ -77,7 +77,9 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
                 Input::Key { key, code, is_down } => state.key(&key, &code, is_down),
                 Input::Modifiers { held } => state.set_modifiers(|modifier| held.contains(all[modifier as usize])),
                 Input::Text { text } => text.chars().try_for_each(|character| state.type_character(character)),
-                Input::Paste { text } => state.paste(str::from_utf8(&text).unwrap()).map(drop),
+                Input::Paste { text } => state
+                    .paste(&framewire_capture::input::ClipboardEntry::from_text(str::from_utf8(&text).unwrap()))
+                    .map(drop),
                 _ => Ok(()),
             };
         }

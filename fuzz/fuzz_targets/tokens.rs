@@ -26,7 +26,7 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let signed = [header, payload].map(|part| BASE64_URL_SAFE_NO_PAD.encode(part)).join(".");
     let token = format!("{signed}.{}", BASE64_URL_SAFE_NO_PAD.encode(BACKEND.sign(signed.as_bytes())));
     let Ok(claims) = KEY.admit(&token, |_| true, Role::Viewer, 1_800_000_000) else { return };
-    let series = LinkSeries { id: String::new(), role: Role::Viewer, scopes: Vec::new() };
+    let series = LinkSeries { id: String::new(), role: Role::Viewer, scopes: Vec::new(), needs_admission: false };
     let link = claims.derived(&series, Permissions::default(), Duration::MAX);
     assert!(!claims.is_derived() && link.expires <= claims.expires);
     if let Ok(renewed) = KEY.sign(&claims.renewed(1_800_000_000)) {

@@ -8,6 +8,8 @@ use crate::{
 };
 
 const MAX_NAME_LENGTH: usize = 64;
+/// The ack windows of all channels together must fit into a connection's outbox.
+const MAX_BULK_CHANNELS: usize = 2;
 
 /// Who sends on a channel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,6 +34,9 @@ pub enum Priority {
     High,
     /// In order with picture updates.
     Low,
+    /// Like `Low`, for transfers that the holder of control paces itself. The relay leaves their rate alone.
+    #[doc(hidden)]
+    Bulk,
     /// From a later release, and taken as `Low`.
     #[doc(hidden)]
     Unknown,
@@ -49,7 +54,8 @@ pub enum Delivery {
     Latest,
     /// A subscriber gets a snapshot from the node, and then all that follows. One that falls behind gets a new snapshot.
     SnapshotThenTail,
-    /// Every subscriber that is keeping up. Messages are dropped for one that is behind.
+    /// Every subscriber that is keeping up. Messages are dropped for one that is behind. Those of up to 1,000 bytes travel
+    /// as datagrams where the transport has them, so they may also be lost or arrive out of order.
     Unreliable,
     /// From a later release. Nothing is forwarded.
     #[doc(hidden)]
@@ -57,7 +63,7 @@ pub enum Delivery {
 }
 
 numbered!(Direction { ToViewers, ToNode, Both });
-numbered!(Priority { High, Low });
+numbered!(Priority { High, Low, Bulk });
 numbered!(Delivery { Unicast, Broadcast, Latest, SnapshotThenTail, Unreliable });
 
 /// The declaration of a channel.
@@ -87,6 +93,10 @@ impl Channel {
     /// The most bytes in one message.
     pub const MAX_MESSAGE_LENGTH: usize = 32 << 10;
 
+    /// The ack window of a bulk channel, in either direction.
+    #[doc(hidden)]
+    pub const BULK_WINDOW: u64 = 512 << 10;
+
     /// A channel from the node to the viewers whose link has `scope`.
     pub fn new(name: impl Into<String>, delivery: Delivery, scope: Scope) -> Self {
         Self {
@@ -106,6 +116,13 @@ impl Channel {
         if channels.len() > Self::MAX_COUNT {
             let message = format!("A node has at most {} channels.", Self::MAX_COUNT);
             return Err(Problem::invalid(message, "Put several kinds of message on one channel."));
+        }
+        let bulk = || channels.iter().filter(|channel| channel.priority == Priority::Bulk);
+        let is_for_holder = |channel: &Self| channel.needs_control && channel.delivery == Delivery::Unicast;
+        if bulk().count() > MAX_BULK_CHANNELS || !bulk().all(is_for_holder) {
+            let message =
+                format!("A node has at most {MAX_BULK_CHANNELS} bulk channels, which are unicast and need control.");
+            return Err(Problem::invalid(message, "Use low priority."));
         }
         for (index, Self { name, delivery, is_recorded, .. }) in channels.iter().enumerate() {
             let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte));
@@ -180,10 +197,23 @@ impl ChannelData {
     /// It replaces an earlier message of its channel that has not left the node yet. The relay clears the flag.
     pub const SUPERSEDES: u32 = 16;
 
-    /// The flags that every message of the node's has on this channel.
-    pub fn flags_for(channel: &Channel) -> u32 {
+    /// It travels as a datagram where the transport has them, and is never acked.
+    pub const DATAGRAM: u32 = 32;
+    /// With its headers, this fits into one packet.
+    const MAX_DATAGRAM_LENGTH: usize = 1000;
+
+    /// The flags that the node's message of `length` bytes has on this channel.
+    pub fn flags_for(channel: &Channel, length: usize) -> u32 {
         let priority = if channel.priority == Priority::High { 0 } else { Self::LOW_PRIORITY };
-        priority | if channel.delivery == Delivery::Latest { Self::SUPERSEDES } else { 0 }
+        match channel.delivery {
+            Delivery::Latest => priority | Self::SUPERSEDES,
+            Delivery::Unreliable if length <= Self::MAX_DATAGRAM_LENGTH => priority | Self::DATAGRAM,
+            _ => priority,
+        }
+    }
+
+    pub fn is_datagram(&self) -> bool {
+        self.flags & Self::DATAGRAM != 0
     }
 
     /// What it counts as in acks, so that even an empty message is paced.

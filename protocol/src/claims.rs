@@ -34,6 +34,9 @@ pub struct Claims {
     /// In a node's link: the id of its [`crate::LinkSeries`].
     #[serde(rename = "fw_series", default, skip_serializing_if = "String::is_empty")]
     pub series: String,
+    /// In a node's link: the bearer gets nothing until the node admits them.
+    #[serde(rename = "fw_admit", default, skip_serializing_if = "std::ops::Not::not")]
+    pub needs_admission: bool,
     /// Recordings that started before this stay closed, in milliseconds since 1970.
     #[serde(rename = "fw_since", default, skip_serializing_if = "Option::is_none")]
     pub recordings_since: Option<u64>,
@@ -101,6 +104,7 @@ impl Claims {
             without: Vec::new(),
             allow: None,
             series: String::new(),
+            needs_admission: false,
             recordings_since: None,
             holder: holder.into(),
             expires: expiry(now, lifetime.as_secs()),

@@ -36,6 +36,10 @@ pub struct Permissions {
     pub exec: Grant,
     /// Read and write files under the node's shared folder.
     pub files: Grant,
+    /// Receive what is copied on the desktop, and paste HTML and images. It needs `paste`.
+    pub clipboard: bool,
+    /// Set the size of a virtual desktop or a browser. It needs `control`.
+    pub resize: bool,
 }
 
 impl Permissions {
@@ -47,7 +51,13 @@ impl Permissions {
     /// As `--allow` spells them.
     #[doc(hidden)]
     pub fn names(self) -> Vec<&'static str> {
-        let all = [("control", self.control), ("paste", self.paste), ("terminal", self.terminal)];
+        let all = [
+            ("control", self.control),
+            ("paste", self.paste),
+            ("clipboard", self.clipboard),
+            ("resize", self.resize),
+            ("terminal", self.terminal),
+        ];
         let graded = [(["exec", "exec=ask"], self.exec), (["files", "files=ask"], self.files)];
         let graded = graded.into_iter().filter_map(|(names, grant)| Some(names[(grant as usize).checked_sub(1)?]));
         all.into_iter().filter_map(|(name, is_on)| is_on.then_some(name)).chain(graded).collect()
@@ -69,6 +79,11 @@ impl FromStr for Permissions {
             match &*name.to_lowercase() {
                 "control" => all.control = true,
                 "paste" => all.paste = true,
+                "clipboard" => {
+                    all.paste = true;
+                    all.clipboard = true;
+                }
+                "resize" => all.resize = true,
                 "terminal" => all.terminal = true,
                 // Given both ways, the stricter holds.
                 "exec" if all.exec == Grant::Ask => {}
@@ -78,8 +93,8 @@ impl FromStr for Permissions {
                 "exec=ask" => all.exec = Grant::Ask,
                 "files=ask" => all.files = Grant::Ask,
                 _ => {
-                    let hint =
-                        "Give any of control, paste, terminal, exec, files, exec=ask and files=ask, joined by commas.";
+                    let hint = "Give any of control, paste, clipboard, resize, terminal, exec, files, exec=ask and \
+                                files=ask, joined by commas.";
                     return Err(Problem::invalid(format!("{name:.40?} cannot be allowed."), hint));
                 }
             }
@@ -91,14 +106,16 @@ impl FromStr for Permissions {
 impl Field for Permissions {
     fn put(&self, out: &mut BytesMut) {
         let plain = u32::from(self.control) | u32::from(self.paste) << 1 | u32::from(self.terminal) << 2;
-        (plain | (self.exec as u32) << 3 | (self.files as u32) << 5).put(out);
+        let graded = (self.exec as u32) << 3 | (self.files as u32) << 5;
+        (plain | graded | u32::from(self.clipboard) << 7 | u32::from(self.resize) << 8).put(out);
     }
 
     fn get(input: &mut Bytes) -> Result<Self, Malformed> {
         let bits = u64::get(input)?;
         let [exec, files] =
             [3, 5].map(|shift| [Grant::Never, Grant::Always, Grant::Ask, Grant::Ask][(bits >> shift & 3) as usize]);
-        Ok(Self { control: bits & 1 != 0, paste: bits & 2 != 0, terminal: bits & 4 != 0, exec, files })
+        let [control, paste, terminal, clipboard, resize] = [0, 1, 2, 7, 8].map(|shift| bits >> shift & 1 != 0);
+        Ok(Self { control, paste, terminal, exec, files, clipboard, resize })
     }
 }
 

@@ -3,7 +3,10 @@
 //! The cursor, the terminal and tasks are predeclared channels. They keep the message kinds of the first release, which this
 //! module maps to the same envelope as a declared channel's `ChannelData`.
 
-use crate::{AuditEntry, ChannelData, Delivery, Message, Permissions, Problem, Scope, TaskKind, TaskReport, TaskStage};
+use crate::{
+    AuditEntry, Channel, ChannelData, Delivery, Message, Permissions, Priority, Problem, Scope, TaskKind, TaskReport,
+    TaskStage,
+};
 
 /// A viewer that joins is told of so many of the last tasks.
 const RETAINED_ACTIVITIES: usize = 20;
@@ -28,20 +31,26 @@ pub struct Policy {
     pub retained_keys: usize,
     /// Whether subscribers ack. Their messages are then paced, and they count as watching.
     pub is_acked: bool,
+    /// Only acks limit the rate.
+    pub is_bulk: bool,
 }
 
 impl Policy {
-    pub fn declared(delivery: Delivery) -> Self {
-        Self { delivery, retained_keys: 1, is_acked: true }
+    pub fn declared(channel: &Channel) -> Self {
+        Self { is_bulk: channel.priority == Priority::Bulk, ..Self::new(channel.delivery, 1, true) }
+    }
+
+    const fn new(delivery: Delivery, retained_keys: usize, is_acked: bool) -> Self {
+        Self { delivery, retained_keys, is_acked, is_bulk: false }
     }
 }
 
 impl ChannelId {
     pub const PREDECLARED: [(Self, Policy); 4] = [
-        (Self::Cursor, Policy { delivery: Delivery::Latest, retained_keys: 2, is_acked: false }),
-        (Self::Terminal, Policy { delivery: Delivery::SnapshotThenTail, retained_keys: 0, is_acked: true }),
-        (Self::Tasks, Policy { delivery: Delivery::Unicast, retained_keys: 0, is_acked: false }),
-        (Self::Activity, Policy { delivery: Delivery::Latest, retained_keys: RETAINED_ACTIVITIES, is_acked: false }),
+        (Self::Cursor, Policy::new(Delivery::Latest, 2, false)),
+        (Self::Terminal, Policy::new(Delivery::SnapshotThenTail, 0, true)),
+        (Self::Tasks, Policy::new(Delivery::Unicast, 0, false)),
+        (Self::Activity, Policy::new(Delivery::Latest, RETAINED_ACTIVITIES, false)),
     ];
 
     /// Asks the node for a snapshot, or tells it that nobody is subscribed.
@@ -77,7 +86,7 @@ pub struct Envelope {
     pub request: Option<u32>,
     /// With `Delivery::Latest`, it replaces the retained message of the same key.
     pub key: u64,
-    /// The snapshot flags of [`ChannelData`].
+    /// The flags of [`ChannelData`].
     pub flags: u32,
     /// The bytes that it counts as in acks and against a bandwidth cap.
     pub weight: u64,
@@ -121,6 +130,10 @@ impl Envelope {
             }
             _ => return None,
         })
+    }
+
+    pub fn is_datagram(&self) -> bool {
+        self.flags & ChannelData::DATAGRAM != 0
     }
 
     pub fn starts_snapshot(&self) -> bool {

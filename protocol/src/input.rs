@@ -19,6 +19,7 @@ const MAX_TEXT_LENGTH: usize = 4096;
 const MAX_PASTE_LENGTH: usize = 64 << 10;
 /// A hundred notches.
 const MAX_SCROLL: u32 = 12_000;
+const MAX_MOTION: u32 = 16_384;
 const MIN_TERMINAL_SIZE: (u32, u32) = (10, 2);
 const MAX_TERMINAL_SIZE: (u32, u32) = (500, 200);
 
@@ -155,6 +156,13 @@ tagged! {
         /// Pastes and skips the rest of its message, unless something was copied on the desktop since the mark.
         #[doc(hidden)]
         13 PasteUnlessCopied { text: Bytes }
+        /// Moves the pointer as a mouse does, for programs that capture it. Not every source can.
+        14 MoveBy {
+            /// In pixels, negative to the left.
+            right: i32,
+            /// In pixels, negative upwards.
+            down: i32
+        }
     }
 }
 
@@ -183,6 +191,9 @@ impl Input {
             }
             Self::Scroll { right, down } if right.unsigned_abs().max(down.unsigned_abs()) > MAX_SCROLL => {
                 ("The wheel turns at most 100 notches at once.", "Scroll in several steps.")
+            }
+            Self::MoveBy { right, down } if right.unsigned_abs().max(down.unsigned_abs()) > MAX_MOTION => {
+                ("The pointer moves at most 16,384 pixels at once.", "Move it in several steps.")
             }
             Self::Text { text } if text.len() > MAX_TEXT_LENGTH => {
                 ("At most 4,096 bytes are typed at once.", "Type it in parts, or paste it.")

@@ -2,6 +2,7 @@
 //!
 //! Pixels are opaque bytes here. `docs/protocol.md` specifies the wire.
 
+pub mod builtin;
 mod channel;
 mod claims;
 pub mod codecs;

@@ -166,6 +166,12 @@ messages! {
     53 ChannelAck, Control, Viewer | Node | ToNode, { channel: u32, bytes: u64 }
     /// An entry for the relay's audit log, about a viewer that has sent on the channel or is subscribed to it.
     54 ChannelAudit, Control, Node, { channel: u32, viewer: u64, action: String, detail: String }
+    /// The name that others see this viewer by.
+    55 OwnName, Control, ToViewer, { name: String }
+    /// Comes before Stats, for a link with the scope `viewers`.
+    56 ViewerNames, Control, ToViewer, { names: Vec<String> }
+    /// Lets in a viewer that is waiting.
+    57 Admit, Control, Node, { viewer: u64 }
 }
 
 /// The names in [`Message::Capabilities`].
@@ -174,6 +180,10 @@ pub mod capability {
     pub const CHANNELS: &str = "channels";
     /// The node takes `Input::MarkClipboard` and `Input::PasteUnlessCopied`.
     pub const COPY_DETECTION: &str = "copy-detection";
+    /// The node takes `Input::MoveBy`.
+    pub const RELATIVE_MOTION: &str = "relative-motion";
+    /// The node asks each viewer to draw its own name and the time over the picture.
+    pub const WATERMARK: &str = "watermark";
 }
 
 /// The links that a node prints for one purpose. Each renewal is of the same series, and replacing the id ends them all.
@@ -183,6 +193,8 @@ pub struct LinkSeries {
     pub role: Role,
     /// Added to the role's default scopes.
     pub scopes: Vec<String>,
+    /// Each viewer waits until the node admits it.
+    pub needs_admission: bool,
 }
 
 /// What a node is told of a viewer, besides its name.
@@ -196,6 +208,8 @@ pub struct ViewerDetails {
     pub address: String,
     /// When it connected, in seconds since 1970.
     pub since: u64,
+    /// It gets nothing until the node admits it, and is then announced again.
+    pub is_waiting: bool,
 }
 
 impl Message {
@@ -365,6 +379,6 @@ fields!(inline Problem { code, message, hint });
 fields!(inline PointerShape { width, height, hot_x, hot_y, pixels });
 fields!(inline Update { lane, monitor, flags, age, data });
 fields!(record Monitor { id, name, x, y, width, height, scale, primary });
-fields!(record LinkSeries { id, role, scopes });
-fields!(inline ViewerDetails { link, holder, address, since });
+fields!(record LinkSeries { id, role, scopes, needs_admission });
+fields!(inline ViewerDetails { link, holder, address, since, is_waiting });
 fields!(record Preset { name, widest, fps, quality, rate, keyframes });

@@ -36,12 +36,25 @@ pub struct PacedQueue<T = TerminalOutput> {
     waiting: VecDeque<T>,
     waiting_bytes: u64,
     unacked_bytes: u64,
+    max_unacked_bytes: u64,
     next_send_at: Duration,
 }
 
 impl<T> Default for PacedQueue<T> {
     fn default() -> Self {
-        Self { waiting: VecDeque::new(), waiting_bytes: 0, unacked_bytes: 0, next_send_at: Duration::ZERO }
+        Self::with_window(MAX_UNACKED_BYTES)
+    }
+}
+
+impl<T> PacedQueue<T> {
+    pub fn with_window(max_unacked_bytes: u64) -> Self {
+        Self {
+            waiting: VecDeque::new(),
+            waiting_bytes: 0,
+            unacked_bytes: 0,
+            max_unacked_bytes,
+            next_send_at: Duration::ZERO,
+        }
     }
 }
 
@@ -102,7 +115,7 @@ impl<T: Chunk> PacedQueue<T> {
 
     /// When the next chunk may leave. `None` if there is none, or if it waits for an ack.
     pub fn due(&self) -> Option<Duration> {
-        (!self.waiting.is_empty() && self.unacked_bytes < MAX_UNACKED_BYTES).then_some(self.next_send_at)
+        (!self.waiting.is_empty() && self.unacked_bytes < self.max_unacked_bytes).then_some(self.next_send_at)
     }
 
     /// The next chunk, if it may leave now on a link of `link_rate` bytes per second.

@@ -108,6 +108,8 @@ pub mod code {
     pub const ENCODER_UNAVAILABLE: &str = "encoder_unavailable";
     /// A file could not be read or written.
     pub const FILE_ERROR: &str = "file_error";
+    /// An upload would replace a file, and did not ask to.
+    pub const FILE_EXISTS: &str = "file_exists";
     /// Too much input is waiting.
     pub const INPUT_BUSY: &str = "input_busy";
     /// A value given to a command or a function is not valid.
@@ -142,6 +144,8 @@ pub mod code {
     pub const OUTSIDE_ROOT: &str = "outside_root";
     /// The relay's operator has paused the stream. For an agent, also: a person has control.
     pub const PAUSED: &str = "paused";
+    /// The node's host has yet to let this viewer in.
+    pub const AWAITING_ADMISSION: &str = "awaiting_admission";
     /// Another program listens on the port.
     pub const PORT_IN_USE: &str = "port_in_use";
     /// The token, the node or the relay allows no higher preset.

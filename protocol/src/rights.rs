@@ -40,9 +40,12 @@ impl Rights {
             if self.has(scope) && is_covered { allowed } else { Grant::Never }
         };
         let control = allowed.control && ceiling.control && self.has(Scope::Control);
+        let paste = control && allowed.paste && ceiling.paste && self.has(Scope::Paste);
         Permissions {
             control,
-            paste: control && allowed.paste && ceiling.paste && self.has(Scope::Paste),
+            paste,
+            clipboard: paste && allowed.clipboard && ceiling.clipboard && self.has(Scope::Clipboard),
+            resize: control && allowed.resize && ceiling.resize && self.has(Scope::Resize),
             terminal: allowed.terminal && ceiling.terminal && self.has(Scope::Terminal),
             exec: grant(Scope::Exec, allowed.exec, ceiling.exec),
             files: grant(Scope::Files, allowed.files, ceiling.files),
@@ -54,6 +57,8 @@ impl Rights {
         match scope {
             Scope::Control => self.narrow(allowed).control,
             Scope::Paste => self.narrow(allowed).paste,
+            Scope::Clipboard => self.narrow(allowed).clipboard,
+            Scope::Resize => self.narrow(allowed).resize,
             Scope::Terminal => self.reads_terminal(),
             Scope::Exec => self.narrow(allowed).exec != Grant::Never,
             Scope::Files => self.narrow(allowed).files != Grant::Never,
@@ -87,6 +92,7 @@ impl Claims {
             id: format!("{}.{}", self.id, new.id),
             expires: new.expires.min(self.expires).min(self.until.unwrap_or(u64::MAX)),
             series: series.id.clone(),
+            needs_admission: series.needs_admission,
             allow: has_ceiling.then(|| allowed.names().join(",")),
             recordings_since: self.recordings_since.filter(|_| has(Scope::Replay) && !has(Scope::History)),
             scopes,

@@ -26,10 +26,18 @@ pub enum Scope {
     Replay,
     /// With `Replay`, also play the recordings from before the link's run.
     History,
+    /// Hear the desktop, also in recordings.
+    Sound,
+    /// With control, exchange what is copied, in both directions.
+    Clipboard,
+    /// With control, set the desktop's size.
+    Resize,
+    /// See who else is watching.
+    Viewers,
 }
 
 impl Scope {
-    pub(crate) const ALL: [Self; 9] = [
+    pub(crate) const ALL: [Self; 13] = [
         Self::Picture,
         Self::Control,
         Self::Paste,
@@ -39,6 +47,10 @@ impl Scope {
         Self::Approve,
         Self::Replay,
         Self::History,
+        Self::Sound,
+        Self::Clipboard,
+        Self::Resize,
+        Self::Viewers,
     ];
 
     /// As a token spells it.
@@ -53,6 +65,10 @@ impl Scope {
             Self::Approve => "approve",
             Self::Replay => "replay",
             Self::History => "history",
+            Self::Sound => "sound",
+            Self::Clipboard => "clipboard",
+            Self::Resize => "resize",
+            Self::Viewers => "viewers",
         }
     }
 
@@ -67,9 +83,8 @@ impl Scope {
     pub fn check_role(self, role: Role) -> Result<(), Problem> {
         let hint = match (self, role) {
             (_, Role::Node) => "Make a second link, without --role node.",
-            (Self::Control | Self::Paste, Role::Viewer) | (Self::Approve, Role::Viewer | Role::Agent) => {
-                "That takes a control link."
-            }
+            (Self::Control | Self::Paste | Self::Clipboard | Self::Resize, Role::Viewer)
+            | (Self::Approve, Role::Viewer | Role::Agent) => "That takes a control link.",
             _ => return Ok(()),
         };
         Err(Problem::invalid(format!("A link for the role {} cannot have the scope {self}.", role.as_str()), hint))
@@ -77,9 +92,9 @@ impl Scope {
 
     pub(crate) fn is_default_for(self, role: Role) -> bool {
         match self {
-            Self::Picture => true,
+            Self::Picture | Self::Sound => true,
             Self::Replay | Self::History => false,
-            Self::Approve => role == Role::Controller,
+            Self::Approve | Self::Viewers => role == Role::Controller,
             _ => role != Role::Viewer,
         }
     }

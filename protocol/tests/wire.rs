@@ -158,7 +158,12 @@ fn a_token_opens_its_node_or_its_group_and_hands_on_no_more_than_it_has() {
     assert!(!Claims { role: Role::Node, ..group }.opens("b", "lab"));
 
     let link = node.derived(
-        &framewire_protocol::LinkSeries { id: "s".into(), role: Role::Viewer, scopes: Vec::new() },
+        &framewire_protocol::LinkSeries {
+            id: "s".into(),
+            role: Role::Viewer,
+            scopes: Vec::new(),
+            needs_admission: false,
+        },
         Default::default(),
         Duration::MAX,
     );

@@ -13,7 +13,8 @@ mod writer;
 pub use self::{
     format::{Block, Entries, Title, flag},
     muxer::{
-        ABSENCE_TIMEOUT, MAX_FILE_DURATION, MIN_SEEK_INTERVAL, Muxer, MuxerAction, RecordingParams, SEEK_SPACING_BYTES,
+        ABSENCE_TIMEOUT, MAX_FILE_DURATION, MAX_SEEK_INTERVAL, MIN_SEEK_INTERVAL, Muxer, MuxerAction, RecordingParams,
+        SEEK_SPACING_BYTES,
     },
     outline::{Gap, Outline, SeekPoint, Turn},
     reader::{Piece, Reader},

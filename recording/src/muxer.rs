@@ -23,6 +23,12 @@ pub const SEEK_SPACING_BYTES: u64 = 512 << 10;
 const UPDATE_WEIGHT: u64 = 512;
 /// Applies at any bit rate: each seek point costs the node a keyframe and a new encoder.
 pub const MIN_SEEK_INTERVAL: Duration = Duration::from_secs(10);
+/// A seek point is also due after this time, which bounds how much activity a damaged block loses.
+pub const MAX_SEEK_INTERVAL: Duration = Duration::from_secs(60);
+/// [`MAX_SEEK_INTERVAL`] applies only from this many changes or this weight. Below both, the screen counts as still, so
+/// that a panel's clock does not cost a keyframe a minute.
+const MIN_ACTIVE_CHANGES: u64 = 16;
+const MIN_ACTIVE_WEIGHT: u64 = 16 << 10;
 /// Refinement counts as part of a keyframe until it pauses for this long, or reaches the byte limit below.
 const REFINEMENT_TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_REFINEMENT_BYTES_PER_PIXEL: u64 = 3;
@@ -67,12 +73,23 @@ struct Segment {
     keyframe_bytes: u64,
     /// The weight of all other entries.
     weight: u64,
+    /// The number of updates and chunks of terminal output in `weight`.
+    changes: u64,
     pixels: u64,
     /// When the last keyframe came, or the last of its refinement.
     refined_at: Duration,
 }
 
 impl Segment {
+    fn is_seek_point_due(&self, now: Duration) -> bool {
+        let age = now - self.started_at;
+        let is_large = self.weight >= self.keyframe_bytes.max(SEEK_SPACING_BYTES);
+        let is_active = self.changes >= MIN_ACTIVE_CHANGES || self.weight >= MIN_ACTIVE_WEIGHT;
+        // On a slow uplink, another restart would discard keyframes that are still being sent or refined.
+        let is_settled = self.awaited_monitors.is_empty() && !self.is_refining(now);
+        is_large && age >= MIN_SEEK_INTERVAL || is_active && is_settled && age >= MAX_SEEK_INTERVAL
+    }
+
     /// On most uplinks a keyframe is lossy at first. If its refinement counted as change, each seek point would cause
     /// the next.
     fn is_refining(&self, now: Duration) -> bool {
@@ -218,6 +235,7 @@ impl Muxer {
             }
         } else if !is_awaited {
             self.segment.weight += UPDATE_WEIGHT + self.add(&message, flag::ACTIVE, now);
+            self.segment.changes += 1;
         }
     }
 
@@ -228,6 +246,7 @@ impl Muxer {
         let message = Message::Terminal { output };
         if !self.segment.awaits_terminal {
             self.segment.weight += self.add(&message, flag::ACTIVE, now);
+            self.segment.changes += 1;
         } else if is_snapshot {
             self.segment.awaits_terminal = !is_last;
             self.segment.keyframe_bytes += self.add(&message, 0, now);
@@ -245,7 +264,9 @@ impl Muxer {
 
     fn on_channel_data(&mut self, data: ChannelData, now: Duration) {
         let index = data.channel;
-        self.actions.push(MuxerAction::Send(Message::ChannelAck { channel: index, bytes: data.weight() }));
+        if !data.is_datagram() {
+            self.actions.push(MuxerAction::Send(Message::ChannelAck { channel: index, bytes: data.weight() }));
+        }
         let Some(channel) = self.channels.get(index as usize).filter(|channel| channel.is_recorded) else { return };
         let is_snapshot = data.flags & ChannelData::SNAPSHOT != 0;
         let message = Message::ChannelData { message: data };
@@ -363,8 +384,7 @@ impl Muxer {
     /// Call once a second. A file rolls over at about `max_file_bytes`.
     pub fn tick(&mut self, max_file_bytes: u64, now: Duration) {
         let Some(CurrentFile { started_at, length, block, is_at_rest }) = &self.file else { return };
-        let spacing = self.segment.keyframe_bytes.max(SEEK_SPACING_BYTES);
-        let is_due = self.segment.weight >= spacing && now - self.segment.started_at >= MIN_SEEK_INTERVAL;
+        let is_due = self.absent_since().is_none() && self.segment.is_seek_point_due(now);
         let is_full = length + block.length() + self.segment.keyframe_bytes + self.segment.weight >= max_file_bytes;
         if is_due && is_full || now - *started_at >= MAX_FILE_DURATION {
             self.roll_over(now);

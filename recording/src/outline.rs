@@ -99,6 +99,8 @@ impl OutlineBuilder {
             }
             Message::Problem { problem, .. } => {
                 self.end_gap(at);
+                // The restart that ends the gap repeats the control state.
+                self.end_turn(at);
                 self.gap = Some(Gap {
                     from: at,
                     to: at,
@@ -106,6 +108,7 @@ impl OutlineBuilder {
                     message: truncated(problem.message()),
                 });
             }
+            Message::Control { .. } if self.gap.is_some() => {}
             Message::Control { state } if !self.turn.as_ref().is_some_and(|(id, _)| state.is_held_by(*id)) => {
                 self.end_turn(at);
                 self.turn = state

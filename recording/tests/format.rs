@@ -72,7 +72,7 @@ fn an_outline_has_seek_points_activity_turns_and_gaps() {
     assert_eq!((reader.title().unwrap(), reader.ending().unwrap()), (title(), (8000, true)));
     assert_eq!(outline.seek_points, [(1000, 1), (6000, 6)].map(|(at, part)| SeekPoint { at, offset: offset(part) }));
     assert_eq!(outline.activity, [[1000, 2000], [6000, 7000]]);
-    assert_eq!(outline.turns, [Turn { from: 3000, to: 5000, name: "bot".into(), role: Role::Agent }]);
+    assert_eq!(outline.turns, [Turn { from: 3000, to: 4000, name: "bot".into(), role: Role::Agent }]);
     assert_eq!(
         outline.gaps,
         [Gap { from: 4000, to: 5000, code: "disk_full".into(), message: "The disk was full.".into() }]

@@ -2,10 +2,10 @@
 
 use std::{io::Cursor, time::Duration};
 
-use framewire_protocol::{Message, Monitor, PresetName, Problem, Update, code};
+use framewire_protocol::{ControlState, Message, Monitor, Participant, PresetName, Problem, Role, Update, code};
 use framewire_recording::{
-    ABSENCE_TIMEOUT, MAX_FILE_DURATION, MIN_SEEK_INTERVAL, Muxer, MuxerAction, Outline, Reader, RecordingParams,
-    SEEK_SPACING_BYTES, Title,
+    ABSENCE_TIMEOUT, MAX_FILE_DURATION, MAX_SEEK_INTERVAL, MIN_SEEK_INTERVAL, Muxer, MuxerAction, Outline, Reader,
+    RecordingParams, SEEK_SPACING_BYTES, Title,
 };
 
 fn params(label: &str) -> RecordingParams {
@@ -108,13 +108,33 @@ fn seek_points_come_by_bytes_and_a_still_screen_has_none_but_keeps_its_length() 
 }
 
 #[test]
-fn a_thousand_keystrokes_bring_a_seek_point() {
+fn slow_typing_has_a_seek_point_every_minute_and_a_panels_clock_has_few() {
+    let mut typing = Harness::start();
+    typing.play(300, 20);
+    let times: Vec<_> = typing.outlines()[0].seek_points.iter().map(|point| point.at).collect();
+    assert_eq!(times, [0, 1, 2, 3, 4, 5].map(|count| count * MAX_SEEK_INTERVAL.as_millis() as u32));
+
+    let mut clock = Harness::start();
+    for _ in 0..60 {
+        clock.play(59, 0);
+        clock.play(1, 200);
+    }
+    assert_eq!(clock.outlines()[0].seek_points.len(), 1 + 3);
+}
+
+#[test]
+fn nobody_has_control_during_a_gap() {
     let mut harness = Harness::start();
-    let counts = [900, 200].map(|keys| {
-        harness.play(keys, 20);
-        harness.outlines()[0].seek_points.len()
-    });
-    assert_eq!(counts, [1, 2]);
+    let mut state = ControlState::default();
+    state.holder = Some(Participant::new(1, "ada".into(), Role::Controller));
+    harness.receive(Message::Control { state });
+    harness.play(10, 100);
+    harness.leave(code::NODE_OFFLINE);
+    harness.play(20, 0);
+    harness.connect();
+    harness.play(5, 100);
+    let turns: Vec<_> = harness.outlines()[0].turns.iter().map(|turn| (turn.from, turn.to)).collect();
+    assert_eq!(turns, [(0, 10_000), (30_000, 35_000)]);
 }
 
 #[test]

@@ -196,6 +196,9 @@ impl Admission {
             }
         } else {
             connection.expect(Route::Viewer);
+            if role == Role::Controller {
+                connection.expect_uploads();
+            }
             tokio::select! {
                 biased;
                 problem = await_expiry(|| claims.ends_at()) => problem,

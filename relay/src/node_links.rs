@@ -47,7 +47,9 @@ impl DeclaredLinks {
     pub(crate) fn implicit() -> Self {
         let roles = [Role::Viewer, Role::Controller, Role::Agent];
         Self {
-            series: roles.map(|role| LinkSeries { id: String::new(), role, scopes: Vec::new() }).into(),
+            series: roles
+                .map(|role| LinkSeries { id: String::new(), role, scopes: Vec::new(), needs_admission: false })
+                .into(),
             are_kept: true,
         }
     }

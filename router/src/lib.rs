@@ -15,6 +15,7 @@ mod channels;
 mod context;
 mod control;
 mod lanes;
+mod lobby;
 mod node;
 mod report;
 mod router;

@@ -12,6 +12,7 @@ use crate::{
     context::{AuditEvent, Context, Peer, RECORDER, ViewerId},
     control::Control,
     lanes::{Lanes, Presets, ViewerLimits},
+    lobby::{Guest, Lobby},
     node::{NodeState, Silence},
     report::{NodeReport, ViewerReport},
     viewers::{Access, Viewer, Viewers},
@@ -19,12 +20,14 @@ use crate::{
 
 /// Of a message of the node's that is copied for each viewer, and has no limit of its own.
 const MAX_BROADCAST_BYTES: usize = 64 << 10;
+const MAX_LISTED_VIEWERS: usize = 64;
 
 #[derive(Debug)]
 pub struct Router {
     node: NodeState,
     pub(crate) viewers: Viewers,
     pub(crate) lanes: Lanes,
+    lobby: Lobby,
     control: Control,
     pub(crate) channels: Channels,
     cx: Context,
@@ -42,6 +45,7 @@ impl Router {
             node: NodeState::new(name, absence),
             viewers: Viewers::default(),
             lanes: Lanes::new(presets),
+            lobby: Lobby::default(),
             control: Control::default(),
             channels: Channels::new(),
             cx: Context::default(),
@@ -77,11 +81,18 @@ impl Router {
         if self.control.reserved_until().is_some_and(|until| until <= now) {
             self.control.end_reservation(ControlEnd::Disconnected, self.node.is_connected(), &mut self.cx);
         }
+        self.poll_lobby();
         self.lanes.tick(&mut self.cx);
         self.channels.poll(&mut self.lanes, &mut self.cx);
         self.cx.tick_at(self.control.reserved_until());
         self.cx.tick_at(self.node.next_timeout());
         Ok(())
+    }
+
+    fn poll_lobby(&mut self) {
+        if self.node.is_connected() {
+            self.lobby.poll(&mut self.cx);
+        }
     }
 
     fn broadcast_status(&mut self) {
@@ -115,6 +126,8 @@ impl Router {
         for viewer in self.viewers.iter() {
             viewer.announce(&mut self.cx);
         }
+        self.lobby.ask_again(now);
+        self.poll_lobby();
         self.update_audience();
     }
 
@@ -128,8 +141,13 @@ impl Router {
             self.on_outcome(viewer, request, Some(problem.clone()), true);
         }
         self.channels.on_node_left(&self.viewers, &mut self.lanes, &mut self.cx);
-        self.control.on_node_left(reason.code() == code::SHARE_ENDED, &self.viewers, &mut self.cx);
+        let has_ended = reason.code() == code::SHARE_ENDED;
+        self.control.on_node_left(has_ended, &self.viewers, &mut self.cx);
+        if has_ended {
+            self.lobby.on_share_ended();
+        }
         self.broadcast_status();
+        self.lobby.broadcast(&self.node.shown_status(), &mut self.cx);
         self.cx.messages.retain(|(peer, _)| *peer != Peer::Node);
         problem
     }
@@ -180,6 +198,7 @@ impl Router {
                 self.channels.poll(&mut self.lanes, &mut self.cx);
             }
             Message::Outcome { id, problem, is_partial, to } => self.on_outcome(to, id, problem, is_partial),
+            Message::Admit { viewer } => self.admit(viewer),
             other => self.on_node_channel_message(other)?,
         }
         Ok(())
@@ -195,8 +214,8 @@ impl Router {
                 Ok(())
             }
             Message::ChannelData { message } => self.channels.on_node_data(message, &mut self.lanes, &mut self.cx),
-            Message::ChannelAck { bytes, .. } => {
-                self.channels.on_node_ack(bytes);
+            Message::ChannelAck { channel, bytes } => {
+                self.channels.on_node_ack(channel, bytes);
                 Ok(())
             }
             Message::ChannelAudit { channel, viewer, action, detail } => {
@@ -274,13 +293,57 @@ impl Router {
 impl Router {
     pub fn viewer_joined(&mut self, who: Participant, access: Access, limits: ViewerLimits, now: Duration) {
         self.cx.now = now;
-        let id = who.id;
         let viewer = Viewer { who, access };
-        self.lanes.add_viewer(id, limits, now);
+        if !viewer.access.details.is_waiting {
+            return self.add_viewer(viewer, limits);
+        }
+        if !self.node.is_connected() {
+            self.cx.send(viewer.who.id, self.node.shown_status());
+        }
+        self.lobby.add(viewer, limits, &mut self.cx);
+    }
+
+    fn admit(&mut self, id: ViewerId) {
+        let Some(Guest { viewer, limits, session_key, attach_terminal, .. }) = self.lobby.admit(id) else { return };
+        self.add_viewer(viewer, limits);
+        if let Some(viewer) = self.viewers.get(id) {
+            self.control.on_session_key(viewer, session_key, &self.viewers, &mut self.cx);
+        }
+        if let Some(message) = attach_terminal {
+            // Only a kind that is not for viewers is an error.
+            _ = self.on_viewer_message(id, message, self.cx.now);
+        }
+    }
+
+    /// Everything else that a waiting viewer sends is dropped.
+    fn on_guest_message(&mut self, id: ViewerId, message: Message) {
+        match message {
+            Message::Heartbeat { .. } => self.cx.send(id, Message::Heartbeat { round_trip: 0 }),
+            Message::Session { key } => {
+                if self.lobby.on_session_key(id, key, self.cx.now) {
+                    self.admit(id);
+                }
+                self.poll_lobby();
+            }
+            Message::AttachTerminal { .. } => {
+                if let Some(guest) = self.lobby.get_mut(id) {
+                    guest.attach_terminal = Some(message);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn add_viewer(&mut self, viewer: Viewer, limits: ViewerLimits) {
+        let id = viewer.who.id;
+        self.lanes.add_viewer(id, limits, self.cx.now);
         // Before the status, so that a viewer knows of a terminal when it hears that there is no monitor.
         self.control.add_viewer(&viewer, &mut self.cx);
         if let Some(capabilities) = &self.node.capabilities {
             self.cx.send(id, capabilities.clone());
+        }
+        if id != RECORDER {
+            self.cx.send(id, Message::OwnName { name: viewer.who.name.clone() });
         }
         self.channels.send_declaration(id, &mut self.cx);
         if id == RECORDER || self.is_recorded() {
@@ -296,6 +359,9 @@ impl Router {
 
     pub fn viewer_left(&mut self, id: ViewerId, reason: ControlEnd, now: Duration) {
         self.cx.now = now;
+        if self.lobby.remove(id, reason == ControlEnd::Revoked) && self.node.is_connected() {
+            self.cx.send_to_node(Message::ViewerLeft { viewer: id });
+        }
         let Some(viewer) = self.viewers.get(id) else { return };
         // A running command must end with its connection, and only the end of control stops it.
         let may_reserve = reason == ControlEnd::Disconnected && !self.channels.requests.is_pending(id);
@@ -313,6 +379,10 @@ impl Router {
     /// An error ends the viewer's connection.
     pub fn on_viewer_message(&mut self, id: ViewerId, message: Message, now: Duration) -> Result<(), Problem> {
         self.cx.now = now;
+        if self.lobby.get_mut(id).is_some() {
+            self.on_guest_message(id, message);
+            return Ok(());
+        }
         self.lanes.observe_first_reply(id, now);
         let is_input = matches!(message, Message::Input { .. });
         match message {
@@ -408,6 +478,11 @@ impl Router {
         let report = self.report_viewer(id, self.cx.now);
         let [delay, round_trip] = [report.delay, report.round_trip].map(|time| time.as_micros() as u64);
         let viewers = self.audience().count() as u32;
+        if self.viewers.get(id).is_some_and(|viewer| viewer.access.rights.has(Scope::Viewers)) {
+            let listed = self.audience().take(MAX_LISTED_VIEWERS).filter_map(|id| self.viewers.get(id));
+            let names = listed.map(|viewer| viewer.who.name.clone()).collect();
+            self.cx.send(id, Message::ViewerNames { names });
+        }
         self.cx.send(id, Message::Stats { monitor, delay, round_trip, viewers });
     }
 
@@ -420,11 +495,15 @@ impl Router {
     /// The viewer's link was replaced by one of this series.
     pub fn set_link(&mut self, id: ViewerId, link: &str) {
         self.viewers.set_link(id, link);
+        self.lobby.set_link(id, link);
     }
 
     pub fn set_limits(&mut self, id: ViewerId, limits: ViewerLimits, now: Duration) {
         self.cx.now = now;
-        self.lanes.set_limits(id, limits, &mut self.cx);
+        match self.lobby.get_mut(id) {
+            Some(guest) => guest.limits = limits,
+            None => self.lanes.set_limits(id, limits, &mut self.cx),
+        }
     }
 
     /// Fails for an ack of updates that are still `unsent`. That would get a viewer ever more, which the relay would have to keep.

@@ -138,12 +138,15 @@ fn a_groups_page_lists_its_nodes_and_why_one_cannot_be_watched() {
     let mut relay = Relay::start(&[]);
     let browser = Browser::start("chromium");
     let start = |(name, group)| {
-        Share::start(&server.display, &["--relay", &relay.token(&["--role", "node", "--node", name, "--group", group])])
+        Share::start(
+            &server.display,
+            &["--allow", "control", "--relay", &relay.token(&["--role", "node", "--node", name, "--group", group])],
+        )
     };
-    let [_live, mut ended, _foreign] = [("desk", "lab"), ("gone", "lab"), ("secret", "office")].map(start);
+    let [live, mut ended, _foreign] = [("desk", "lab"), ("gone", "lab"), ("secret", "office")].map(start);
     ended.process.interrupt();
     relay.process.terminate();
-    let relay = relay.again(&[]);
+    let mut relay = relay.again(&[]);
     let link = relay.token(&["--group", "lab"]);
     let tab = browser.open(&link);
     let cards = wait_for("the live node", || {
@@ -156,6 +159,7 @@ fn a_groups_page_lists_its_nodes_and_why_one_cannot_be_watched() {
         "{cards:?}"
     );
 
+    tab.await_true("document.querySelector('.thumbnail canvas:not([hidden])')?.width === 800");
     let node_link = tab.evaluate("document.querySelector('#nodes a').href");
     let node_link = node_link.as_str().unwrap();
     assert_exact(&server, || browser.open(node_link).exact());
@@ -171,4 +175,18 @@ fn a_groups_page_lists_its_nodes_and_why_one_cannot_be_watched() {
     };
     let member = relay.token(&["--role", "node", "--node", "desk", "--group", "lab"]);
     assert_eq!([list("lab", &link), list("office", &link), list("lab", &member)], [200, 403, 403]);
+
+    tab.tell("front");
+    let _holder = TestViewer::holding(&format!("{}&name=Ada", live.link_for("control")));
+    tab.await_text("nodes", "Live. Ada (guest");
+    assert_eq!(tab.tell("axe"), serde_json::json!([]));
+    for page in ["/n/desk", "/g/lab"] {
+        tab.press("Tab");
+        tab.tell("followLink");
+        assert_eq!(tab.evaluate("location.pathname"), page);
+        tab.await_text("bar", if page == "/g/lab" { "1 of 2" } else { "Watching" });
+    }
+    relay.process.kill();
+    tab.await_text("nodes", "Unknown");
+    assert_eq!(tab.evaluate("nodes.querySelectorAll('.live, canvas').length"), 0);
 }

@@ -43,8 +43,9 @@ fn the_window_scales_goes_full_screen_and_says_when_sharing_ends() {
     let shows = |what: &str, size: Size| {
         wait_until(what, || {
             let area = viewer_display.pixels().view().rows().flatten().filter(|&&pixel| pixel == COLOUR).count();
-            // Less the remote pointer.
-            (size.area().saturating_sub(400)..=size.area()).contains(&area)
+            // Less the remote pointer, which grows with the picture.
+            let pointer = 400.max(size.area() / 800);
+            (size.area().saturating_sub(pointer)..=size.area()).contains(&area)
         });
     };
     let xdotool = |action: &[&str]| {

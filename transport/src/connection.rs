@@ -15,6 +15,8 @@ use crate::{
 const WELCOME_TIMEOUT: Duration = Duration::from_secs(10);
 /// A Hello with each of its texts at its longest fits.
 const MAX_UNAUTHENTICATED_LENGTH: usize = 33 << 10;
+const PICTURE_WINDOW: u32 = 8 << 20;
+const UPLOAD_WINDOW: u32 = 1 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Transport {
@@ -73,8 +75,8 @@ impl Connection {
 
     /// The two ends of a connection within this process. Its messages are handed over as they are.
     pub fn pair() -> (Self, Self) {
-        let a = Sender::new(true);
-        let b = Sender::new(true);
+        let a = Sender::for_one_stream();
+        let b = Sender::for_one_stream();
         let end =
             |ours: &Sender, theirs: &Sender| Self::new(ours.clone(), Inbox::Memory(theirs.clone()), Transport::Memory);
         (end(&a, &b), end(&b, &a))
@@ -96,10 +98,19 @@ impl Connection {
     /// From now on, a message that `peer` may not send ends the connection.
     pub fn expect(&mut self, peer: Route) {
         self.peer = Some(peer);
-        if peer != Route::Viewer
-            && let Some(connection) = self.sender.meter().quic.get()
-        {
-            quic_streams::enlarge_receive_window(connection);
+        if peer != Route::Viewer {
+            self.set_receive_window(PICTURE_WINDOW);
+        }
+    }
+
+    /// Lets a viewer send at the rate of a file transfer.
+    pub fn expect_uploads(&self) {
+        self.set_receive_window(UPLOAD_WINDOW);
+    }
+
+    fn set_receive_window(&self, bytes: u32) {
+        if let Some(connection) = self.sender.meter().quic.get() {
+            connection.set_receive_window(bytes.into());
         }
     }
 

@@ -2,9 +2,11 @@
 
 use std::{collections::VecDeque, sync::Arc};
 
-use framewire_protocol::{Message, Problem, Stream};
+use bytes::BytesMut;
+use framewire_protocol::{Message, Problem, Stream, append_frame};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
+use web_transport_quinn::Session;
 
 use crate::{Traffic, timeouts::CLOSE_TIMEOUT, traffic::Meter};
 
@@ -13,6 +15,8 @@ const MAX_QUEUED_MESSAGES: usize = 16_384;
 const MAX_QUEUED_BYTES: usize = 4 << 20;
 /// How far back a message looks for one to supersede.
 const MAX_SUPERSEDE_DEPTH: usize = 256;
+/// Where datagrams have to share a stream, further ones are dropped while this many wait.
+const MAX_QUEUED_DATAGRAMS: usize = 64;
 
 #[derive(Debug, Default)]
 struct State {
@@ -21,7 +25,12 @@ struct State {
     bytes: usize,
     /// The number of updates whose last part is queued.
     updates: usize,
+    datagrams: usize,
     closed: Option<Problem>,
+}
+
+fn is_datagram(message: &Message) -> bool {
+    matches!(message, Message::ChannelData { message } if message.is_datagram())
 }
 
 /// What a message adds to `bytes` and to `updates`.
@@ -35,6 +44,12 @@ fn queue_cost(message: &Message) -> (usize, usize) {
 impl State {
     /// Returns whether all is still within the limits.
     fn push(&mut self, stream: usize, message: Message) -> bool {
+        if is_datagram(&message) {
+            if self.datagrams == MAX_QUEUED_DATAGRAMS {
+                return true;
+            }
+            self.datagrams += 1;
+        }
         let (bytes, updates) = queue_cost(&message);
         let queue = &mut self.queues[stream];
         match queue.iter_mut().rev().take(MAX_SUPERSEDE_DEPTH).find(|older| message.supersedes(older)) {
@@ -51,6 +66,7 @@ impl State {
         let (bytes, updates) = queue_cost(&message);
         self.bytes -= bytes;
         self.updates -= updates;
+        self.datagrams -= usize::from(is_datagram(&message));
         Some(message)
     }
 }
@@ -60,7 +76,8 @@ struct Outbox {
     state: Mutex<State>,
     ready: [Notify; 2],
     closed: Notify,
-    one_stream: bool,
+    /// `None` if the transport has only one stream, and no datagrams.
+    session: Option<Session>,
     meter: Meter,
     /// Held by the task that writes to the network, for as long as it runs.
     writer: Arc<tokio::sync::Mutex<()>>,
@@ -71,13 +88,28 @@ struct Outbox {
 pub struct Sender(Arc<Outbox>);
 
 impl Sender {
-    pub(crate) fn new(one_stream: bool) -> Self {
-        Self(Arc::new(Outbox { one_stream, ..Outbox::default() }))
+    pub(crate) fn for_one_stream() -> Self {
+        Self(Arc::new(Outbox::default()))
+    }
+
+    pub(crate) fn for_quic(session: Session) -> Self {
+        Self(Arc::new(Outbox { session: Some(session), ..Outbox::default() }))
+    }
+
+    /// Returns `false` if the peer takes no datagram of that size.
+    fn send_datagram(&self, message: &Message) -> bool {
+        let Some(session) = &self.0.session else { return false };
+        let mut frame = BytesMut::new();
+        append_frame(message, &mut frame);
+        session.send_datagram(frame.freeze()).is_ok()
     }
 
     /// After the connection has closed, this does nothing.
     pub fn send(&self, message: Message) {
-        let stream = if self.0.one_stream { Stream::Control } else { message.stream() } as usize;
+        if is_datagram(&message) && self.send_datagram(&message) {
+            return;
+        }
+        let stream = if self.0.session.is_none() { Stream::Control } else { message.stream() } as usize;
         let mut state = self.0.state.lock();
         if state.closed.is_some() {
             return;

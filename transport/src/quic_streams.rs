@@ -9,10 +9,6 @@ use web_transport_quinn::{RecvStream, SendStream, Session};
 
 use crate::{Sender, timeouts::CLOSE_TIMEOUT};
 
-pub(crate) fn enlarge_receive_window(connection: &quinn::Connection) {
-    connection.set_receive_window((8u32 << 20).into());
-}
-
 pub(crate) async fn close(session: &Session, problem: &Problem) {
     session.close(problem.close_code().into(), problem.code().as_bytes());
     _ = timeout(CLOSE_TIMEOUT, session.closed()).await;
@@ -24,7 +20,12 @@ pub(crate) async fn close(session: &Session, problem: &Problem) {
 pub(crate) fn start(session: Session, streams: [(SendStream, RecvStream); 2]) -> (Sender, Inbox) {
     let [(control, control_in), (pictures, pictures_in)] = streams;
     _ = control.set_priority(1);
-    let sender = Sender::new(false);
+    let sender = Sender::for_quic(session.clone());
+    let inbox = Inbox {
+        streams: [control_in, pictures_in].map(|stream| (stream, Deframer::default())),
+        pictures_ended: false,
+        datagrams: Some(session.clone()),
+    };
     _ = sender.meter().quic.set(quinn::Connection::clone(&session));
     let outbox = sender.clone();
     sender.spawn_writer(async move {
@@ -50,8 +51,6 @@ pub(crate) fn start(session: Session, streams: [(SendStream, RecvStream); 2]) ->
         outbox.shut_down(Problem::lost("it was closed"), false);
         close(&session, &outbox.closed().await).await;
     });
-    let inbox =
-        Inbox { streams: [control_in, pictures_in].map(|stream| (stream, Deframer::default())), pictures_ended: false };
     (sender, inbox)
 }
 
@@ -68,6 +67,8 @@ async fn write(mut stream: SendStream, outbox: &Sender, which: Stream) -> Option
 pub(crate) struct Inbox {
     streams: [(RecvStream, Deframer); 2],
     pictures_ended: bool,
+    /// `None` once reading them has failed. The reason comes on the control stream.
+    datagrams: Option<Session>,
 }
 
 impl Inbox {
@@ -77,6 +78,10 @@ impl Inbox {
             tokio::select! {
                 biased;
                 message = read(control, max_length) => return message,
+                Some(datagram) = async { Some(self.datagrams.as_ref()?.read_datagram().await) } => match datagram {
+                    Ok(datagram) => return parse_datagram(&datagram),
+                    Err(_) => self.datagrams = None,
+                },
                 message = read(pictures, max_length), if !self.pictures_ended => match message {
                     // The reason comes on the control stream.
                     Err(problem) if problem.code() == code::CONNECTION_LOST => self.pictures_ended = true,
@@ -84,6 +89,15 @@ impl Inbox {
                 },
             }
         }
+    }
+}
+
+fn parse_datagram(datagram: &[u8]) -> Result<Message, Problem> {
+    let mut deframer = Deframer::default();
+    deframer.push(datagram);
+    match deframer.pop_within(datagram.len())? {
+        Some(Message::ChannelData { message }) if message.is_datagram() => Ok(Message::ChannelData { message }),
+        _ => Err(Problem::violation("a datagram holds no message of an unreliable channel")),
     }
 }
 

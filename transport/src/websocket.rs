@@ -43,7 +43,7 @@ pub(crate) fn start(
     incoming: BoxStream<'static, Option<Bytes>>,
     side: Side,
 ) -> (Sender, Inbox) {
-    let sender = Sender::new(true);
+    let sender = Sender::for_one_stream();
     let incoming = Arc::new(Mutex::new(incoming));
     let outbox = sender.clone();
     let unread = incoming.clone();
@@ -148,7 +148,7 @@ mod tests {
             deframer: Deframer::default(),
             idle_timeout,
             received_at: Instant::now(),
-            sender: Sender::new(true),
+            sender: Sender::for_one_stream(),
         };
         for _ in 0..100 {
             if let Ok(outcome) = tokio::time::timeout(idle_timeout / 10, inbox.receive(100)).await {

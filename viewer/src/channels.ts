@@ -15,13 +15,15 @@ export interface Channel {
   readonly needsControl: boolean;
   /** A relay that records the node also records the node's messages on this channel. */
   readonly isRecorded: boolean;
+  /** @internal Messages to the node go on the pictures stream, so that input does not wait behind them. */
+  readonly isBulk: boolean;
 }
 
 /** A message from the node. The snapshot flags are set only on a `snapshot-then-tail` channel. */
 export interface ChannelMessage {
   /** The channel's name. */
   readonly channel: string;
-  readonly data: Uint8Array;
+  readonly data: Uint8Array<ArrayBuffer>;
   /** The message is part of a snapshot. */
   readonly isSnapshot: boolean;
   /** The first part of a snapshot: discard all state built from earlier messages. */

@@ -45,6 +45,7 @@ export type Command =
   | { type: "terminalAck"; bytes: number }
   | { type: "channelSend"; name: string; data: Uint8Array }
   | { type: "channelAck"; receipt: ChannelReceipt }
+  | { type: "soundPort"; port: MessagePort }
   | { type: "stop" }
   | { type: "query"; id: number; query: keyof QueryResults };
 

@@ -19,6 +19,8 @@ export interface ControlLock {
     readonly terminal: boolean;
     readonly exec: boolean;
     readonly files: boolean;
+    readonly clipboard: boolean;
+    readonly resize: boolean;
   };
   readonly holder: Participant | null;
   /** The viewers that are waiting for the holder's answer, oldest first. */
@@ -40,7 +42,15 @@ export interface Control extends ControlLock {
 
 /** @internal */
 export const NO_CONTROL: Control = {
-  allowed: { control: false, paste: false, terminal: false, exec: false, files: false },
+  allowed: {
+    control: false,
+    paste: false,
+    terminal: false,
+    exec: false,
+    files: false,
+    clipboard: false,
+    resize: false,
+  },
   holder: null,
   askers: [],
   countdown: null,
@@ -77,6 +87,7 @@ export const Modifier = { shift: 1, control: 2, alt: 4, meta: 8 } as const;
 /** Coordinates are in the monitor's own pixels, and scroll amounts in 120ths of a wheel notch. */
 export type Input =
   | { type: "move"; monitor: number; x: number; y: number }
+  | { type: "move-by"; right: number; down: number }
   | { type: "button"; button: Button; isDown: boolean }
   | { type: "scroll"; right: number; down: number }
   | { type: "key"; key: string; code: string; isDown: boolean }

@@ -6,10 +6,11 @@ export const MAX_TOKEN_LENGTH = 4096;
 const MAX_NAME_LENGTH = 64;
 
 /** The scopes that a token has without listing them. */
+const AGENT_SCOPES = ["picture", "sound", "control", "paste", "clipboard", "resize", "terminal", "exec", "files"];
 const DEFAULT_SCOPES = {
-  viewer: ["picture"],
-  agent: ["picture", "control", "paste", "terminal", "exec", "files"],
-  controller: ["picture", "control", "paste", "terminal", "exec", "files", "approve"],
+  viewer: ["picture", "sound"],
+  agent: AGENT_SCOPES,
+  controller: [...AGENT_SCOPES, "approve", "viewers"],
 };
 
 export interface Link {
@@ -24,6 +25,8 @@ export interface Link {
   /** The token gives access to recordings. */
   readonly mayReplay: boolean;
   readonly mayApprove: boolean;
+  /** The group whose page the token opens, or empty if the token is for one node. */
+  readonly group: string;
   /** The name shown to other viewers, unless the token names a holder. */
   readonly name: string;
   readonly monitor: string;
@@ -54,10 +57,10 @@ export function withToken(link: Link, token: string): Link {
 }
 
 /** Reads the claims without verifying them. Only the relay can verify a token. */
-function claimsOf(token: string): Pick<Link, "role" | "scopes" | "mayReplay" | "mayApprove"> {
+function claimsOf(token: string): Pick<Link, "role" | "scopes" | "mayReplay" | "mayApprove" | "group"> {
   try {
     const text = atob(token.split(".")[1].replaceAll("-", "+").replaceAll("_", "/"));
-    const claims = JSON.parse(text) as { role?: unknown; scopes?: unknown; without?: unknown };
+    const claims = JSON.parse(text) as Record<string, unknown>;
     const role = claims.role === "controller" || claims.role === "agent" ? claims.role : "viewer";
     const removed = stringsOf(claims.without);
     const scopes = [...DEFAULT_SCOPES[role], ...stringsOf(claims.scopes)].filter((scope) => !removed.includes(scope));
@@ -66,9 +69,10 @@ function claimsOf(token: string): Pick<Link, "role" | "scopes" | "mayReplay" | "
       scopes,
       mayReplay: scopes.includes("replay"),
       mayApprove: role === "controller" && scopes.includes("approve"),
+      group: !claims.node && typeof claims.group === "string" ? claims.group : "",
     };
   } catch {
-    return { role: "viewer", scopes: DEFAULT_SCOPES.viewer, mayReplay: false, mayApprove: false };
+    return { role: "viewer", scopes: DEFAULT_SCOPES.viewer, mayReplay: false, mayApprove: false, group: "" };
   }
 }
 
@@ -95,6 +99,11 @@ export function optionOf(hash: string, key: string): string {
 export function withOption(hash: string, key: string, value: string): string {
   const others = pairsOf(hash).filter((pair) => !pair.startsWith(`${key}=`));
   return `#${[...others, ...(value ? [`${key}=${encodeURIComponent(value)}`] : [])].join("&")}`;
+}
+
+/** The address of another page with the same link. `kind` is as in `parseLink`. */
+export function pageUrl({ base }: Link, kind: "n" | "g" | "r", name: string, hash: string): string {
+  return `${base}/${kind}/${encodeURIComponent(name)}${withOption(withOption(hash, "recording", ""), "at", "")}`;
 }
 
 function split(url: URL, kind: string): Link {

@@ -27,6 +27,10 @@ const MESSAGES = {
   relay_unreachable: ["The relay does not answer.", "Check your network, and that the desktop is still shared."],
   connection_lost: ["The connection to the relay was lost.", HINT_AUTOMATIC],
   channel_unavailable: ["The message was not sent.", "Send it again when the channel is in `state.channels`."],
+  clipboard_too_large: ["At most 8 MiB are pasted at once.", "Upload it as a file."],
+  clipboard_unreadable: ["The browser could not read the clipboard.", "Copy it again."],
+  file_changed: ["The file has changed during the download.", "Download it again."],
+  pointer_lock_failed: ["The browser did not lock the pointer.", "Wait a second, and try again."],
   no_monitors: ["The node has no monitor.", "The picture appears by itself when one is plugged in."],
   decode_failed: ["The picture cannot be decoded.", `A fresh one has been asked for. ${HINT_UPDATE}`],
   viewer_failed: ["The viewer cannot run in this browser.", "Reload the page, or use a current Chromium or Firefox."],
@@ -42,6 +46,20 @@ export function problem(code: ProblemCode, cause?: unknown): Problem {
   const [message, hint] = MESSAGES[code];
   const detail = cause instanceof Error ? cause.message : cause;
   return { code, message: detail ? `${message.slice(0, -1)}: ${detail}.` : message, hint };
+}
+
+/** What to show when a connection fails for `reason`, while `shown` is on display. */
+export function problemAfter(shown: Problem | null, reason: Problem): Problem {
+  const isRelayDown = reason.code === "relay_stopping" || reason.code === "relay_unreachable";
+  // A share's own relay stops with it, and a separate relay may stop later. A viewer cannot tell which it has.
+  if (shown?.code === "share_ended" && isRelayDown) {
+    return {
+      code: shown.code,
+      message: "Sharing has ended, and the relay is down.",
+      hint: "The picture returns by itself when both are running again.",
+    };
+  }
+  return shown?.code === "relay_stopping" && isRelayDown ? shown : reason;
 }
 
 /** The refusal of a message for a channel that the node has not declared, or that no connection reaches. */

@@ -78,7 +78,7 @@ export interface ViewState {
   readonly fallback: string | null;
   /** The video encoder. Empty if motion is sent as still images, and null until the relay has reported it. */
   readonly encoder: string | null;
-  /** The preset in use. */
+  /** The preset in use. With several monitors, the lowest. */
   readonly preset: string | null;
   /** Why `preset` is lower than requested. */
   readonly presetReason: Problem | null;
@@ -89,6 +89,10 @@ export interface ViewState {
   readonly control: Control;
   /** @internal The node can detect whether a key chord copied something. */
   readonly detectsCopies: boolean;
+  /** The node takes `move-by` input, which `lockPointer` needs. */
+  readonly hasRelativeMotion: boolean;
+  /** This viewer's name, if the node asks for it to be drawn over the picture. */
+  readonly watermark: string | null;
   /** Recent commands and file accesses, oldest first. */
   readonly activities: readonly Activity[];
   /** The relay is recording the node. */
@@ -98,7 +102,7 @@ export interface ViewState {
 }
 
 export interface Stats {
-  /** Paints per second, over the last two seconds. */
+  /** Paints per second, over the last two seconds. With several monitors, those of the busiest. */
   readonly framesPerSecond: number;
   readonly bytesPerSecond: number;
   /** Totals since the link was set or the view last woke. `bytes` counts updates only. */
@@ -108,7 +112,15 @@ export interface Stats {
   readonly delayMs: number | null;
   readonly roundTripMs: number | null;
   readonly viewers: number | null;
+  /** The names of up to 64 of them, for a link with the scope `viewers`. */
+  readonly viewerNames: readonly string[];
 }
+
+/**
+ * `absent`: the node offers this link no sound. `off`: the element lacks the attribute `sound`. `blocked`: the browser
+ * waits for a click or a key. `unsupported`: the browser cannot play it, or the page is not a secure context.
+ */
+export type SoundStatus = "absent" | "off" | "blocked" | "playing" | "unsupported";
 
 /** @internal */
 export const INITIAL_STATE: ViewState = {
@@ -130,6 +142,8 @@ export const INITIAL_STATE: ViewState = {
   problem: null,
   control: NO_CONTROL,
   detectsCopies: false,
+  hasRelativeMotion: false,
+  watermark: null,
   activities: [],
   isRecorded: false,
   channels: [],
@@ -138,4 +152,9 @@ export const INITIAL_STATE: ViewState = {
 /** @internal Whether several monitors are shown side by side. */
 export function isMultiMonitor(panes: ViewState["panes"]): boolean {
   return panes.filter(Boolean).length > 1;
+}
+
+/** @internal */
+export function hasChannel({ channels }: Pick<ViewState, "channels">, name: string): boolean {
+  return channels.some((channel) => channel.name === name);
 }

@@ -74,6 +74,7 @@ test("share_ended stays on display when the share's own relay stops too", async 
   await rig.wait(1400);
   for (const _ of ["WebTransport", "WebSocket"]) rig.socket.closed(1006, "");
   assert.deepEqual([rig.state.phase, rig.state.problem?.code], ["reconnecting", "share_ended"]);
+  assert.match(rig.state.problem?.message ?? "", /and the relay is down/);
 });
 
 test("a rejected token shows the relay's message and is not retried", async (context) => {
@@ -178,4 +179,20 @@ test("an unfinished update that the relay discards is neither painted nor acked"
   await rig.receive(keyframe(2));
   rig.assertSent(encode.ack(7, 1));
   assert.deepEqual(rig.paints, [1, 2]);
+});
+
+test("the frame rate of several monitors is that of the busiest", async (context) => {
+  const rig = await Rig.live(context);
+  rig.client.setOptions({ ...OPTIONS, monitor: "all" });
+  await rig.receive(delta(2));
+  const framesPerSecond = async () => {
+    const stats = rig.client.stats();
+    await rig.wait(2000);
+    return (await stats).framesPerSecond;
+  };
+  const alone = await framesPerSecond();
+  await rig.receive(update(new Script().fill(DOT, [9, 0, 0]).keyframe(8, 8), 6));
+  assert.deepEqual(rig.paints, [1, 2, 9]);
+  assert.ok(alone > 0);
+  assert.equal(await framesPerSecond(), alone);
 });

@@ -21,12 +21,16 @@ test("stepping back fetches nothing again, not even the piece ahead", async () =
   assert.deepEqual(fetched, [7, 8]);
 });
 
-test("channel messages in a recording are skipped", async () => {
+test("of a recording's channel messages, only the sound is read", async () => {
   const entries = new Writer()
     .uint(1)
-    .bytes(record(50, 1, record("chat")))
+    .bytes(record(50, 2, record("chat"), record("framewire.sound")))
     .uint(2)
-    .bytes(record(51, 0, 0, 0, "hi"));
-  const reader = new RecordingReader(async () => ({ entries: entries.uint(3).bytes(POINTER_MOVE).finish(), next: 1 }));
+    .bytes(record(51, 0, 0, 0, "hi"))
+    .uint(3)
+    .bytes(record(51, 1, 0, 0, "hi"));
+  const reader = new RecordingReader(async () => ({ entries: entries.finish(), next: 1 }));
+  assert.equal((await reader.peek())?.at, 1);
+  reader.consume();
   assert.equal((await reader.peek())?.at, 3);
 });

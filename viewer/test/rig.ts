@@ -52,6 +52,7 @@ export class Rig {
   constructor(
     private readonly context: TestContext,
     token = "t",
+    sessionKey = "",
   ) {
     context.mock.timers.enable({ apis: ["setTimeout"] });
     context.mock.method(performance, "now", () => 0);
@@ -64,7 +65,7 @@ export class Rig {
     this.client = new Client(
       parseLink(`https://relay.example/n/box#token=${token}`).link ?? assert.fail(),
       OPTIONS,
-      "session key",
+      sessionKey,
       {
         webSocket: (_, events) => open("WebSocket", events),
         webTransport: async () => (events) => open("WebTransport", events),

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { type TestContext, test } from "node:test";
+import { ClipboardArbiter } from "../src/clipboard/arbiter.ts";
 import { NO_CONTROL } from "../src/control.ts";
-import { ClipboardArbiter } from "../src/element/clipboard.ts";
 import { tap } from "../src/element/keys.ts";
 import { TypingDetector } from "../src/page/typing.ts";
 

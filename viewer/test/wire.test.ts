@@ -130,6 +130,8 @@ test("the committed messages are read, and written, as the Rust side does", () =
     29: { activity: { number: 12, by: bot, kind: "run", subject: "ls", stage: "finished", exitCode: 2 } },
     30: { isOn: true },
     31: { token: "a.b.c" },
+    55: { name: "Ada" },
+    56: { names: ["Ada"] },
     49: { names: ["copy-detection"] },
     50: {
       channels: [
@@ -140,12 +142,14 @@ test("the committed messages are read, and written, as the Rust side does", () =
           scope: "picture",
           needsControl: false,
           isRecorded: true,
+          isBulk: false,
         },
       ],
     },
     51: {
       message: {
         id: 1,
+        isDatagram: false,
         payload: { data: Uint8Array.of(104, 105), isSnapshot: false, isSnapshotStart: false, isSnapshotEnd: false },
       },
     },

@@ -4,7 +4,10 @@ use std::time::Duration;
 
 use keycode::KeyMap;
 
-use super::keys::{Modifier, Named};
+use super::{
+    entry::{ClipboardEntry, CopyListener},
+    keys::{Modifier, Named},
+};
 use crate::{Error, Monitor};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -66,6 +69,16 @@ pub trait Injector {
     /// `x` and `y` are pixels within `monitor`.
     fn move_pointer(&mut self, monitor: &Monitor, x: u32, y: u32) -> Result<(), Error>;
 
+    /// Whether `move_by` is supported.
+    fn has_relative_motion(&self) -> bool {
+        false
+    }
+
+    /// Moves the pointer as a mouse does, which is all that a program that has captured the pointer sees.
+    fn move_by(&mut self, _right: i32, _down: i32) -> Result<(), Error> {
+        Err(Error::no_relative_motion())
+    }
+
     /// `clicks` is 2 in the second click of a double click.
     fn button(&mut self, button: Button, is_down: bool, clicks: u32) -> Result<(), Error>;
 
@@ -92,8 +105,24 @@ pub trait Injector {
         false
     }
 
-    fn paste(&mut self, _text: &str) -> Result<PasteAction, Error> {
+    /// Without `shares_clipboard`, the entry has only text.
+    fn paste(&mut self, _entry: &ClipboardEntry) -> Result<PasteAction, Error> {
         Ok(PasteAction::Type)
+    }
+
+    /// Waits briefly until a program has fetched what was pasted. Keys that came sooner would land before it.
+    fn await_paste(&mut self) -> Result<(), Error> {
+        Ok(())
+    }
+
+    /// Whether `follow_clipboard` is supported.
+    fn shares_clipboard(&self) -> bool {
+        false
+    }
+
+    /// Reports what is copied from now until `end_turn`. A secret is reported as an error.
+    fn follow_clipboard(&mut self, _listener: CopyListener) -> Result<(), Error> {
+        Err(Error::no_clipboard())
     }
 
     /// Whether `clipboard_serial` is supported.

@@ -2,6 +2,7 @@
 
 #[cfg(any(all(windows, feature = "windows"), all(target_os = "macos", feature = "macos")))]
 pub(crate) mod clipboard;
+mod entry;
 mod injector;
 mod keys;
 #[cfg(all(target_os = "linux", any(feature = "wayland", feature = "wlroots", feature = "x11")))]
@@ -11,7 +12,11 @@ mod state;
 mod us_layout;
 mod wheel;
 
+#[cfg(all(target_os = "linux", any(feature = "wlroots", feature = "x11")))]
+pub(crate) mod mime;
+
 pub use self::{
+    entry::{ClipboardEntry, CopyListener},
     injector::{Button, Injector, KeyAction, KeyStroke, KeySymbol, PasteAction},
     keys::{Modifier, Named, is_key},
     state::InputState,

@@ -12,6 +12,8 @@ pub mod awake;
 pub mod cursor;
 pub mod damage;
 pub mod polling;
+#[cfg(all(target_os = "linux", any(feature = "sound", feature = "x11")))]
+pub(crate) mod processes;
 pub mod push;
 pub mod session;
 #[cfg(all(target_os = "linux", any(feature = "wlroots", feature = "x11")))]

@@ -10,6 +10,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use framewire_codec::Size;
 use parking_lot::{Condvar, Mutex};
 
 use super::push::{FrameProducer, FrameSink, PushedCapture};
@@ -32,6 +33,8 @@ struct Inner {
     pointer: Cursor,
     /// Each running capture's sink, with its monitor's name.
     sinks: Vec<(String, Weak<FrameSink>)>,
+    /// The size and scale that were last asked for.
+    requested_size: Option<(Size, u32)>,
     is_stopped: bool,
 }
 
@@ -58,6 +61,10 @@ impl SessionState {
 
     pub fn is_stopped(&self) -> bool {
         self.inner.lock().is_stopped
+    }
+
+    pub fn requested_size(&self) -> Option<(Size, u32)> {
+        self.inner.lock().requested_size
     }
 
     /// Ends early if the source is dropped.
@@ -125,6 +132,7 @@ pub struct SessionSource {
     session_state: Arc<SessionState>,
     open_injector: OpenInjector,
     has_certain_frames: bool,
+    max_size: Option<Size>,
     supervisor: Option<JoinHandle<()>>,
 }
 
@@ -145,6 +153,7 @@ impl SessionSource {
             session_state,
             open_injector,
             has_certain_frames: false,
+            max_size: None,
             supervisor: Some(supervisor.map_err(Error::no_thread)?),
         };
         let mut inner = source.session_state.inner.lock();
@@ -157,6 +166,12 @@ impl SessionSource {
     /// For a session that answers every request for a frame. See [`FrameProducer::has_certain_frames`].
     pub fn with_certain_frames(mut self) -> Self {
         self.has_certain_frames = true;
+        self
+    }
+
+    /// For a session that follows [`SessionState::requested_size`].
+    pub fn with_resizing(mut self, max_size: Size) -> Self {
+        self.max_size = Some(max_size);
         self
     }
 
@@ -208,6 +223,17 @@ impl Source for SessionSource {
     fn injector(&self) -> Result<Box<dyn Injector>, Error> {
         self.session_state.inner.lock().monitors.clone().transpose()?;
         (self.open_injector)(&self.session_state)
+    }
+
+    fn max_size(&self) -> Option<Size> {
+        self.max_size
+    }
+
+    fn resize(&self, size: Size, scale: u32) -> Result<(), Error> {
+        self.max_size.ok_or_else(Error::no_resizing)?;
+        self.session_state.inner.lock().requested_size = Some((size, scale));
+        self.session_state.notify();
+        Ok(())
     }
 }
 

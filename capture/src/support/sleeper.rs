@@ -10,12 +10,29 @@ use std::{
 
 use rustix::event::{EventfdFlags, PollFd, PollFlags, Timespec, eventfd, poll};
 
+use crate::Error;
+
 struct EventFd(OwnedFd);
 
 impl Wake for EventFd {
     fn wake(self: Arc<Self>) {
         // The write fails only if the eventfd is already signalled.
         _ = rustix::io::write(&self.0, &1u64.to_ne_bytes());
+    }
+}
+
+/// Wakes a thread's [`Sleeper`] when dropped, which that thread takes as the request to end.
+pub(crate) struct Stop(pub(crate) Waker);
+
+impl Stop {
+    pub(crate) fn error() -> Error {
+        Error::new("Control has ended.", "Take it again.")
+    }
+}
+
+impl Drop for Stop {
+    fn drop(&mut self) {
+        self.0.wake_by_ref();
     }
 }
 

@@ -38,7 +38,10 @@ pub(crate) async fn run(arguments: Arguments, json: bool) -> Result<(), Problem>
         let system = format!("{} on {}", std::env::consts::OS, std::env::consts::ARCH);
         report.ok("version", &format!("framewire {}, {system}", env!("CARGO_PKG_VERSION")));
     }
-    let opened = arguments.desktop.open(matches!(window_consent, Some(Ok(()))), Vec::new()).await;
+    let opened = arguments
+        .desktop
+        .open(source::Needs { input: matches!(window_consent, Some(Ok(()))), ..Default::default() })
+        .await;
     let checked =
         opened.and_then(|source| Ok((check_display(&source, arguments.desktop.kind(), &mut report)?, source)));
     let size = match checked {

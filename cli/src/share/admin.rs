@@ -19,6 +19,8 @@ pub(crate) enum Request {
     List,
     /// Answered with [`LinkListing`].
     Remove { id: u64 },
+    /// Answered with nothing.
+    Admit { id: u64 },
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -29,6 +31,8 @@ pub(crate) struct ViewerEntry {
     pub(crate) role: String,
     pub(crate) address: Option<String>,
     pub(crate) since: String,
+    /// For `--admit`.
+    pub(crate) waiting: bool,
 }
 
 /// A node's links as `share` prints them.
@@ -97,10 +101,12 @@ pub(super) async fn handle(PendingRequest { request, reply }: PendingRequest, no
         role: viewer.who.role.as_str().into(),
         address: viewer.address.map(|address| address.to_string()),
         since: humantime::format_rfc3339_seconds(viewer.since).to_string(),
+        waiting: viewer.is_waiting,
     };
     let answer = match request {
         Request::Name => Ok(node_name.into()),
         Request::List => Ok(json!(node.viewers().into_iter().map(entry).collect::<Vec<_>>())),
+        Request::Admit { id } => node.admit(id).await.map(|()| Value::Null),
         Request::Remove { id } => node.remove_viewer(id).await.map(|links| json!(LinkListing::new(&links))),
     };
     // The command may have been interrupted.

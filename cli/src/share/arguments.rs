@@ -38,14 +38,25 @@ pub(crate) struct Arguments {
     /// Let the printed links work after a restart too. They never gain a right
     #[arg(long)]
     pub(super) keep_links: bool,
-    /// What the watch link and the replay link show besides the picture: any of terminal, exec, files, replay and history, joined by commas
+    /// Send the desktop's sound too. A virtual desktop or a new browser gets a sound server of its own
+    #[arg(long)]
+    pub(super) sound: bool,
+    /// Whoever comes with the watch link or the control link sees nothing until `framewire viewers --admit` lets them in
+    #[arg(long)]
+    pub(super) ask_to_join: bool,
+    /// framewire's viewers draw each viewer's name and the time over the picture. This deters copying, and cannot prevent it
+    #[arg(long)]
+    pub(super) watermark: bool,
+    /// What the watch link and the replay link show besides the picture and the sound: any of terminal, exec, files, viewers,
+    /// replay and history, joined by commas
     #[arg(long, value_name = "LIST", num_args = 1..)]
     watch_scope: Vec<String>,
     /// A variable for the programs that are started, which get only the locale, PATH, HOME, the display and the session.
     /// Without a value it is passed on. Repeat for more
     #[arg(long, value_name = "NAME[=VALUE]")]
     env: Vec<OsString>,
-    /// What whoever takes control may do: any of control (pointer and keyboard), paste, terminal, exec and files, joined by commas.
+    /// What whoever takes control may do: any of control (pointer and keyboard), paste, clipboard (paste, and copy out), resize,
+    /// terminal, exec and files, joined by commas.
     /// With exec=ask or files=ask, a person approves each use
     #[arg(long, value_name = "LIST", num_args = 1..)]
     allow: Vec<String>,
@@ -70,12 +81,9 @@ pub(crate) struct Arguments {
 impl Arguments {
     pub(super) fn permissions(&self) -> Result<Permissions, Problem> {
         let allow: Permissions = self.allow.join(",").parse()?;
-        if self.desktop.kind() == SourceKind::None && (!allow.any() || allow.control || allow.paste) {
+        if self.desktop.kind() == SourceKind::None && (!allow.any() || allow.control || allow.paste || allow.resize) {
             let message = "`--source none` has no desktop, so it has only a terminal, commands and files to share.";
-            return Err(Problem::invalid(
-                message,
-                "Give `--allow terminal`, exec or files, and leave out control and paste.",
-            ));
+            return Err(Problem::invalid(message, "Give `--allow terminal`, exec or files, and leave out the rest."));
         }
         Ok(allow)
     }

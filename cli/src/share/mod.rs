@@ -15,7 +15,7 @@ use framewire_engine::{Link, Node, NodeEvent, NodeOptions, Permissions, PresetNa
 use framewire_relay::{Relay, RelayOptions};
 
 use self::{destination::Destination, report::Reporter, token_store::TokenStore};
-use crate::source::SourceKind;
+use crate::source::{self, Needs, SourceKind};
 
 pub(crate) use self::arguments::Arguments;
 pub(crate) async fn run(arguments: Arguments, ca_file: Option<PathBuf>, json: bool) -> Result<(), Problem> {
@@ -34,7 +34,7 @@ pub(crate) async fn run(arguments: Arguments, ca_file: Option<PathBuf>, json: bo
         Destination::RemoteRelay(link) => (None, link),
         Destination::EmbeddedRelay(listen) => {
             let relay = start_embedded_relay(&arguments, listen, allow).await?;
-            let name = arguments.name.clone().unwrap_or_else(|| default_name(arguments.desktop.kind()));
+            let name = arguments.name.clone().unwrap_or_else(|| default_name(&arguments.desktop));
             let link = relay.local_node_link(&name)?;
             (Some(relay), link)
         }
@@ -42,8 +42,14 @@ pub(crate) async fn run(arguments: Arguments, ca_file: Option<PathBuf>, json: bo
     let node_name = link.node().to_owned();
     let links_file =
         if arguments.keep_links { Some(arguments.desktop.state_dir()?.join("links").join(&node_name)) } else { None };
+    let needs = Needs {
+        input: allow.control,
+        sound: arguments.sound,
+        resizing: allow.resize,
+        environment: environment.clone(),
+    };
     let source = tokio::select! {
-        source = arguments.desktop.open(allow.control, environment.clone()) => source?,
+        source = arguments.desktop.open(needs) => source?,
         () = &mut stop_signal => return Ok(()),
     };
     if arguments.desktop.kind() == SourceKind::Virtual {
@@ -56,6 +62,9 @@ pub(crate) async fn run(arguments: Arguments, ca_file: Option<PathBuf>, json: bo
         options.highest_preset = highest_preset;
         options.ca_file = ca_file.clone();
         options.allow = allow;
+        options.sound = arguments.sound;
+        options.asks_to_join = arguments.ask_to_join;
+        options.watermark = arguments.watermark;
         options.control_times = arguments.control_times();
         options.folder = folder.clone();
         options.label = label.clone();
@@ -95,6 +104,8 @@ pub(crate) async fn run(arguments: Arguments, ca_file: Option<PathBuf>, json: bo
         folder: folder.as_deref(),
         watch_scopes: &watch_scopes,
         keeps_links: arguments.keep_links,
+        has_sound: arguments.sound,
+        asks_to_join: arguments.ask_to_join,
         recording: arguments.recording.options(),
         is_recorded: false,
         has_label: label.is_some(),
@@ -144,17 +155,19 @@ async fn start_embedded_relay(arguments: &Arguments, listen: SocketAddr, allow: 
 
 /// The host name, reduced to what a link can hold. Anything but this machine's desktop gets a suffix, so that its links
 /// cannot open that desktop.
-fn default_name(kind: SourceKind) -> String {
+fn default_name(desktop: &source::Arguments) -> String {
     let host = gethostname::gethostname().to_string_lossy().into_owned();
     let sanitized: String =
         host.chars().take_while(|&c| c != '.').filter(|c| c.is_ascii_alphanumeric() || *c == '-').take(50).collect();
     let name = Some(sanitized.trim_start_matches('-')).filter(|name| !name.is_empty()).unwrap_or("desktop");
-    match kind {
+    let part = if desktop.is_partial() { "-part" } else { "" };
+    let name = format!("{name}{part}");
+    match desktop.kind() {
         SourceKind::Virtual => format!("{name}-virtual"),
         SourceKind::Browser => format!("{name}-browser"),
         SourceKind::Vnc => format!("{name}-vnc"),
         SourceKind::None => format!("{name}-terminal"),
-        _ => name.into(),
+        _ => name,
     }
 }
 

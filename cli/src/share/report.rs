@@ -7,7 +7,7 @@ use std::{
 
 use framewire_command::{note, print, printable, problem_json, problem_text};
 use framewire_engine::{
-    Activity, ControlEnd, Grant, Link, Links, NodeEvent, Participant, Permissions, Release, Scope, Source,
+    Activity, ControlEnd, Grant, Link, Links, NodeEvent, Participant, Permissions, Release, Scope, Source, ViewerInfo,
 };
 use framewire_relay::{RecordingOptions, Relay, lan_addresses};
 use qrcode::{EcLevel, QrCode, render::unicode::Dense1x2};
@@ -28,6 +28,8 @@ pub(super) struct Reporter<'a> {
     pub(super) folder: Option<&'a Path>,
     pub(super) watch_scopes: &'a [Scope],
     pub(super) keeps_links: bool,
+    pub(super) has_sound: bool,
+    pub(super) asks_to_join: bool,
     pub(super) recording: Option<RecordingOptions>,
     /// As the relay last reported it.
     pub(super) is_recorded: bool,
@@ -92,6 +94,13 @@ impl Reporter<'_> {
                 json: json!({ "event": "viewers", "count": count, "names": names }),
                 text: describe_viewers(count, &names),
             },
+            NodeEvent::JoinAsked(ViewerInfo { who, address, .. }) => {
+                let from = address.map(|address| format!(" from {address}")).unwrap_or_default();
+                let predicate = format!("asks to join{from}. To let them in: framewire viewers --admit '#{}'", who.id);
+                let mut line = Line::about_participant("join_asked", &who, &predicate);
+                line.json["address"] = json!(address);
+                line
+            }
             NodeEvent::ControlTaken(holder) => Line::about_participant("control_taken", &holder, "has control."),
             NodeEvent::ControlAsked(asker) => Line::about_participant("control_asked", &asker, "asks for control."),
             NodeEvent::ControlEnded(release) => Line::control_ended(release),
@@ -111,7 +120,7 @@ impl Reporter<'_> {
                 Line { json: json!({ "event": "recording", "recorded": is_on }), text: text.into() }
             }
             NodeEvent::Resumed => Line { json: json!({ "event": "resumed" }), text: "Sharing again.".into() },
-            NodeEvent::EncoderFailed(problem) => {
+            NodeEvent::EncoderFailed(problem) | NodeEvent::SoundFailed(problem) => {
                 Line { json: problem_json("warning", &problem), text: problem_text("warning", &problem) }
             }
             _ => return,
@@ -182,6 +191,13 @@ impl Reporter<'_> {
             text += &format!("The links work until {until}{ending}. Whoever takes control is allowed: {allowed}.");
         } else {
             text += &format!("Whoever has the link can watch, but not control, until {until}{ending}.");
+        }
+        if self.asks_to_join {
+            text +=
+                "\nEach guest waits until you admit them. The agent's link and the replay link let anyone in at once.";
+        }
+        if self.has_sound {
+            text += "\nViewers hear what the desktop plays.";
         }
         if !self.watch_scopes.is_empty() {
             let scopes: Vec<_> = self.watch_scopes.iter().map(Scope::to_string).collect();

@@ -7,7 +7,7 @@ use tokio::{runtime::Runtime, sync::mpsc};
 use winit::{
     application::ApplicationHandler,
     dpi::{PhysicalPosition, PhysicalSize},
-    event::WindowEvent,
+    event::{DeviceEvent, DeviceId, WindowEvent},
     event_loop::{ActiveEventLoop, EventLoop, EventLoopProxy},
     window::{Cursor, CustomCursor, Window, WindowAttributes, WindowId},
 };
@@ -16,7 +16,7 @@ use super::{
     live::{LiveSource, LiveView, UiRequest},
     player::Player,
     surface::WindowSurface,
-    window::window_error,
+    window::{UiEvent, window_error},
 };
 
 /// For a window whose node is offline.
@@ -54,7 +54,7 @@ pub(super) fn run(event_loop: EventLoop<UiRequest>, runtime: Runtime, content: C
 struct OpenWindow {
     window: Arc<Window>,
     /// Unbounded, since only the local user's input fills it.
-    events: mpsc::UnboundedSender<WindowEvent>,
+    events: mpsc::UnboundedSender<UiEvent>,
     paint_thread: JoinHandle<Result<(), Problem>>,
 }
 
@@ -148,9 +148,15 @@ impl ApplicationHandler<UiRequest> for App {
             (WindowEvent::AxisMotion { .. }, _) | (_, None) => {}
             // A resize makes the paint thread redraw everything.
             (WindowEvent::RedrawRequested, Some(open)) => {
-                _ = open.events.send(WindowEvent::Resized(open.window.inner_size()));
+                _ = open.events.send(UiEvent::Window(WindowEvent::Resized(open.window.inner_size())));
             }
-            (event, Some(open)) => _ = open.events.send(event),
+            (event, Some(open)) => _ = open.events.send(UiEvent::Window(event)),
+        }
+    }
+
+    fn device_event(&mut self, _: &ActiveEventLoop, _: DeviceId, event: DeviceEvent) {
+        if let (DeviceEvent::MouseMotion { delta: (right, down) }, Some(open)) = (event, &self.open) {
+            _ = open.events.send(UiEvent::MouseMotion([right, down]));
         }
     }
 }

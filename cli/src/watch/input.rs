@@ -36,9 +36,15 @@ pub(super) struct InputHandler {
     /// The move to the cursor's position; `None` outside the picture.
     pointer_move: Option<Input>,
     buttons_down: u32,
+    /// The cursor's position then means nothing.
+    pub(super) is_pointer_locked: bool,
 }
 
 impl InputHandler {
+    pub(super) fn modifiers(&self) -> Modifiers {
+        self.modifiers
+    }
+
     pub(super) fn on_control_changed(&mut self, viewer: &Viewer) {
         self.banner_locked_until = Some(Instant::now() + BANNER_CLICK_DELAY);
         let countdown = viewer.control().countdown.as_ref().filter(|_| viewer.has_control());
@@ -133,6 +139,8 @@ impl InputHandler {
                 self.buttons_down = 0;
                 vec![Input::ReleaseAll {}]
             }
+            WindowEvent::CursorMoved { .. } if self.is_pointer_locked => return,
+            WindowEvent::MouseWheel { delta, .. } if self.is_pointer_locked => vec![keymap::scroll(delta)],
             WindowEvent::CursorMoved { .. } => {
                 let Some(pointer_move) = &self.pointer_move else { return };
                 vec![pointer_move.clone()]
@@ -176,6 +184,9 @@ impl InputHandler {
 
     /// Returns the inputs to send; `None` for a press on the banner or outside the picture.
     fn on_button(&mut self, button: Button, is_down: bool, viewer: &mut Viewer) -> Option<Vec<Input>> {
+        if self.is_pointer_locked {
+            return Some(vec![Input::Button { button, is_down }]);
+        }
         if is_down
             && self.is_over_banner
             && let Some(banner) = self.banner(viewer)

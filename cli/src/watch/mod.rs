@@ -4,11 +4,16 @@
 //! hand-over lies between a packet and the screen.
 
 mod app;
+mod clipboard;
 mod input;
 mod keymap;
 mod live;
 mod player;
+mod pointer_lock;
+mod resize;
+mod sound;
 mod surface;
+mod upload;
 mod window;
 
 use std::path::PathBuf;

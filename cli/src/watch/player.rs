@@ -16,12 +16,13 @@ use winit::{
 
 use super::{
     keymap,
+    sound::Sound,
     surface::WindowSurface,
-    window::{MESSAGE_DURATION, TitleBar, next_monitor, sleep_until_first, toggle_full_screen, window_error},
+    window::{MESSAGE_DURATION, TitleBar, UiEvent, next_monitor, sleep_until_first, toggle_full_screen, window_error},
 };
 
 const SHORTCUTS: &str = "Space: play or pause. Left, Right: 1 s. Page Down, Page Up: 10 s. Home, End. Up, Down: the speed. \
-                         S: skip still stretches. M: the next monitor. F or F11: full screen. ?: this list.";
+                         S: skip still stretches. A, +, -: the sound. M: the next monitor. F or F11: full screen. ?: this list.";
 const MAX_SPEED: u32 = 16;
 const MIN_FRAME_INTERVAL: Duration = Duration::from_millis(16);
 const SECOND: Duration = Duration::from_secs(1);
@@ -51,8 +52,9 @@ pub(super) struct Player {
     speed: u32,
     skips_stills: bool,
     changed_at: Instant,
-    /// The list of shortcuts is shown until then.
-    help_until: Instant,
+    sound: Sound,
+    /// The banner's text, and until when it is shown.
+    message: Option<(String, Instant)>,
 }
 
 impl Player {
@@ -67,29 +69,32 @@ impl Player {
             speed: 1,
             skips_stills: false,
             changed_at: clock.at,
-            help_until: clock.at,
+            sound: Sound::default(),
+            message: None,
         }
     }
 
     /// Plays until the window closes.
-    pub(super) async fn run(mut self, mut events: mpsc::UnboundedReceiver<WindowEvent>) -> Result<(), Problem> {
+    pub(super) async fn run(mut self, mut events: mpsc::UnboundedReceiver<UiEvent>) -> Result<(), Problem> {
         let mut stop_signal = std::pin::pin!(command::stop_signal()?);
         let mut size = self.window.inner_size();
         loop {
             self.advance()?;
-            let shows_help = Instant::now() < self.help_until;
+            self.message.take_if(|(_, until)| *until <= Instant::now());
             self.surface.set_notice(self.recording.gap().map(gap_notice));
-            self.surface.set_banner(shows_help.then(|| SHORTCUTS.into()));
+            self.surface.set_banner(self.message.as_ref().map(|(text, _)| text.clone()));
             self.surface.present(&self.recording, Size::new(size.width, size.height)).map_err(window_error)?;
             self.update_title();
-            let deadlines = [self.next_deadline(), shows_help.then_some(self.help_until)];
+            let deadlines = [self.next_deadline(), self.message.as_ref().map(|(_, until)| *until)];
             tokio::select! {
                 event = events.recv() => match event {
-                    Some(WindowEvent::Resized(new_size)) => {
+                    Some(UiEvent::Window(WindowEvent::Resized(new_size))) => {
                         size = new_size;
                         self.surface.invalidate();
                     }
-                    Some(WindowEvent::KeyboardInput { event, is_synthetic: false, .. }) if event.state.is_pressed() => {
+                    Some(UiEvent::Window(WindowEvent::KeyboardInput { event, is_synthetic: false, .. }))
+                        if event.state.is_pressed() =>
+                    {
                         self.on_shortcut(keymap::shortcut(&event).as_ref())?;
                     }
                     Some(_) => {}
@@ -120,11 +125,27 @@ impl Player {
             self.seek(self.recording.position() + SECOND)?;
         } else {
             self.show(now)?;
+            self.play_sound();
         }
         if self.recording.position() >= self.recording.duration() {
             self.clock = None;
         }
         Ok(())
+    }
+
+    fn show_message(&mut self, text: String) {
+        self.message = Some((text, Instant::now() + MESSAGE_DURATION));
+    }
+
+    /// Plays what the last step has passed.
+    fn play_sound(&mut self) {
+        if self.speed != 1 {
+            return;
+        }
+        let played = self.recording.channel_messages().try_for_each(|message| self.sound.play(message));
+        if let Err(problem) = played {
+            self.show_message(format!("{} {}", problem.message(), problem.hint()));
+        }
     }
 
     fn show(&mut self, position: Duration) -> Result<(), Problem> {
@@ -172,9 +193,14 @@ impl Player {
                 self.surface.invalidate();
             }
             Key::Named(NamedKey::F11) | Key::Character("f") => toggle_full_screen(&self.window),
-            Key::Character("?") => self.help_until = Instant::now() + MESSAGE_DURATION,
+            Key::Character("?") => self.show_message(SHORTCUTS.into()),
+            Key::Character(key) => {
+                if let Some(text) = self.sound.on_shortcut(key) {
+                    self.show_message(text);
+                }
+            }
             Key::Named(NamedKey::Escape) => {
-                self.help_until = Instant::now();
+                self.message = None;
                 self.window.set_fullscreen(None);
             }
             _ => return Ok(()),

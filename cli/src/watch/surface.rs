@@ -3,7 +3,7 @@
 use std::{num::NonZeroU32, sync::Arc};
 
 use framewire_engine::{
-    Rect, Size,
+    PointerShape, Rect, Size,
     render::{Compositor, Layout, Scene},
 };
 use softbuffer::{Context, SoftBufferError, Surface};
@@ -55,6 +55,28 @@ impl WindowSurface {
             self.compositor.banner = banner;
             self.damage.push(self.compositor.banner_rect());
         }
+    }
+
+    /// Text that is repeated over the picture.
+    pub(super) fn set_watermark(&mut self, watermark: Option<String>) {
+        if self.compositor.watermark != watermark {
+            self.compositor.watermark = watermark;
+            self.invalidate();
+        }
+    }
+
+    /// For while the local cursor stands in for the pointer.
+    pub(super) fn set_pointer_hidden(&mut self, is_hidden: bool) {
+        self.compositor.hides_pointer = is_hidden;
+    }
+
+    pub(super) fn layout(&self) -> Layout {
+        self.compositor.layout
+    }
+
+    /// The pointer's shape at the picture's scale.
+    pub(super) fn scaled_pointer(&self, scene: &impl Scene) -> Option<PointerShape> {
+        self.compositor.scaled_shape(scene)
     }
 
     pub(super) fn is_banner_at(&self, y: f64) -> bool {

@@ -5,7 +5,17 @@ use std::{fmt::Display, sync::Arc, time::Duration};
 use framewire_command::printable;
 use framewire_engine::{Monitor, Problem, code};
 use tokio::time::{Instant, sleep_until};
-use winit::window::{Fullscreen, Window};
+use winit::{
+    event::WindowEvent,
+    window::{Fullscreen, Window},
+};
+
+/// What the main thread forwards to the paint thread.
+pub(super) enum UiEvent {
+    Window(WindowEvent),
+    /// To the right and down, whether or not the cursor can follow.
+    MouseMotion([f64; 2]),
+}
 
 /// How long a message or the list of shortcuts stays in the banner.
 pub(super) const MESSAGE_DURATION: Duration = Duration::from_secs(8);
@@ -26,7 +36,7 @@ pub(super) fn toggle_full_screen(window: &Window) {
 }
 
 /// Sleeps until the earliest deadline, or for ever if there is none.
-pub(super) async fn sleep_until_first(deadlines: [Option<Instant>; 2]) {
+pub(super) async fn sleep_until_first<const N: usize>(deadlines: [Option<Instant>; N]) {
     match deadlines.into_iter().flatten().min() {
         Some(deadline) => sleep_until(deadline).await,
         None => std::future::pending().await,

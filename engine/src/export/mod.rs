@@ -6,6 +6,7 @@ mod mp4;
 mod png;
 #[doc(hidden)]
 pub mod render;
+mod sound_track;
 
 pub use self::{
     mp4::ExportEvent,

@@ -6,6 +6,7 @@ use super::{
     atomic_file::{AtomicFile, write_failed},
     gap::gap_warning,
     render::{Compositor, Layout, fit_within, gap_notice},
+    sound_track::SoundTrack,
 };
 use crate::{Problem, Recording, Rect, Size, View, code, video::Movie};
 
@@ -16,6 +17,8 @@ const MAX_FRAME_DURATION: Duration = Duration::from_secs(1);
 /// The limit of H.264's highest level.
 const MAX_SIZE: Size = Size::new(8192, 4320);
 const MIN_SIDE: u32 = 16;
+/// More than the sound's encoder holds back.
+const SOUND_LEAD: Duration = Duration::from_secs(2);
 
 /// What [`Recording::export_mp4`] reports while it runs.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -34,7 +37,7 @@ pub enum ExportEvent {
 }
 
 impl Recording {
-    /// Saves the whole recording as an MP4 of H.264, with the pointer drawn in. Returns the size of the video.
+    /// Saves the whole recording as an MP4 of H.264 and AAC, with the pointer drawn in. Returns the size of the video.
     ///
     /// The call blocks, and needs the feature `gstreamer`. To cancel it, return `Break` from `on_event`, which is called at
     /// least once for each frame. A cancelled or failed export returns an error, and leaves `path` as it was.
@@ -59,7 +62,8 @@ impl Recording {
         };
         let file = AtomicFile::create(path).map_err(|error| write_failed(path, &error))?;
         let size = video_size(self.largest_size());
-        let mut movie = Movie::create(file.temporary.path(), size)?;
+        let mut sound = SoundTrack::open(&mut self.reader)?;
+        let mut movie = Movie::create(file.temporary.path(), size, sound.is_some())?;
         let mut renderer = FrameRenderer::new(size);
         let end = self.duration().max(MIN_FRAME_DURATION);
         let mut now = Duration::ZERO;
@@ -76,6 +80,13 @@ impl Recording {
             }
             let next = self.next_change().unwrap_or(end).min(end - MIN_FRAME_DURATION);
             let next = next.clamp(now + MIN_FRAME_DURATION, now + MAX_FRAME_DURATION);
+            while let Some(track) = sound.as_mut().filter(|track| track.position < next + SOUND_LEAD) {
+                movie.add_sound(track.next_packet(&mut self.reader)?);
+                if track.position >= end {
+                    movie.end_sound();
+                    sound = None;
+                }
+            }
             movie.add(renderer.render(self), now..next)?;
             report(ExportEvent::Progress { position: next.min(end), duration: end })?;
             if is_last {

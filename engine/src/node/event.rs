@@ -1,6 +1,6 @@
 //! What a node reports to its embedder.
 
-use super::links::Links;
+use super::{links::Links, roster::ViewerInfo};
 use crate::{Activity, Link, Participant, Problem, Release};
 
 /// What happens to a node.
@@ -19,6 +19,8 @@ pub enum NodeEvent {
         /// The names of the first 16.
         names: Vec<String>,
     },
+    /// Someone waits for [`Node::admit`](super::Node::admit).
+    JoinAsked(ViewerInfo),
     /// Someone has control from now on. A host that also drives this desktop should pause.
     ControlTaken(Participant),
     /// Someone has asked the holder for it.
@@ -35,4 +37,6 @@ pub enum NodeEvent {
     Resumed,
     /// A video encoder failed, and the stream went on without it.
     EncoderFailed(Problem),
+    /// The sound cannot be captured. The picture goes on, and the node keeps trying.
+    SoundFailed(Problem),
 }

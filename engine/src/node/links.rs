@@ -9,7 +9,7 @@ use super::{
     options::NodeOptions,
     series::{Purpose, SeriesSet},
 };
-use crate::{Link, Problem};
+use crate::{Link, Problem, code};
 
 const MIN_RENEWAL_PERIOD: Duration = Duration::from_millis(300);
 /// A node's token is renewed at least this often, so it is nearly new whenever the node is switched off.
@@ -131,6 +131,22 @@ impl LinkRenewer {
         self.granted[purpose as usize] = None;
         self.links_renewal = Renewal::after(Duration::ZERO);
         Ok(replacement)
+    }
+
+    /// Fails for a link that would let a guest in unasked, as an older relay grants them.
+    pub(super) fn check_grant(&self, role: Role, token: &str) -> Result<(), Problem> {
+        let claims = Claims::unverified(token);
+        let purpose = claims.as_ref().and_then(|claims| self.series.purpose_of(&claims.series));
+        let is_unnamed = claims.as_ref().is_none_or(|claims| claims.series.is_empty());
+        let is_for_guests = role != Role::Node && (is_unnamed || purpose.is_some_and(Purpose::is_for_guests));
+        if self.series.asks_to_join && is_for_guests && !claims.is_some_and(|claims| claims.needs_admission) {
+            return Err(Problem::new(
+                code::VERSION_UNSUPPORTED,
+                "The relay is too old to make guests wait.",
+                "Update it.",
+            ));
+        }
+        Ok(())
     }
 
     /// `seconds` is the token's remaining lifetime. It is counted on this machine's clock, which may disagree with the

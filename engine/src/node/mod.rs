@@ -1,5 +1,6 @@
 //! The node: it dials a relay, and encodes the lanes that the relay opens.
 
+mod builtin;
 mod capture_event;
 mod channel;
 mod control;
@@ -33,12 +34,13 @@ use tokio::{
 };
 
 use self::{
+    builtin::Builtins,
     channel::ChannelSet,
     control::Control,
     links::LinkRenewer,
     roster::Roster,
     series::SeriesSet,
-    session::{Removal, Session},
+    session::{HostRequest, Removal, Session},
     shared::Shared,
     workers::WorkerPool,
 };
@@ -53,6 +55,7 @@ use crate::{EncoderChoice, Link, Problem, Source, backoff::Backoff, code, system
 
 /// While this many events wait for the embedder, further ones are dropped.
 const MAX_QUEUED_EVENTS: usize = 256;
+const MAX_QUEUED_REQUESTS: usize = 64;
 const REMOVAL_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Shares a desktop until it is stopped or dropped.
@@ -62,7 +65,7 @@ pub struct Node {
     events: mpsc::Receiver<NodeEvent>,
     revocation: Arc<Notify>,
     roster: Arc<Roster>,
-    removals: mpsc::Sender<Removal>,
+    requests: mpsc::Sender<HostRequest>,
     channels: Vec<NodeChannel>,
     stop: oneshot::Sender<()>,
     task: JoinHandle<Problem>,
@@ -72,12 +75,17 @@ pub struct Node {
 impl Node {
     /// Chooses a video encoder and joins the relay. `link` holds a node's token, from `framewire-relay token`.
     pub async fn start(source: Source, link: Link, options: NodeOptions) -> Result<Self, Problem> {
-        if options.allow.paste && !options.allow.control {
-            return Err(Problem::invalid("Pasting needs control of the desktop.", "Allow `control` too."));
+        if (options.allow.paste || options.allow.resize) && !options.allow.control {
+            let what = if options.allow.paste { "Pasting" } else { "Resizing" };
+            return Err(Problem::invalid(format!("{what} needs control of the desktop."), "Allow `control` too."));
+        }
+        if options.allow.clipboard && !options.allow.paste {
+            return Err(Problem::invalid("Sharing the clipboard includes pasting.", "Allow `paste` too."));
         }
         let roster = Arc::<Roster>::default();
-        let channel_set = ChannelSet::new(&options.channels, roster.clone())?;
-        let channels = channel_set.handles();
+        let channel_set = ChannelSet::new(&builtin::all_declarations(&options)?, roster.clone())?;
+        let mut channels = channel_set.handles();
+        let builtin_channels = channels.split_off(options.channels.len());
         let series = SeriesSet::open(&options)?;
         let choice = if source.has_desktop() { options.encoder.clone() } else { EncoderChoice::None };
         let encoders = tokio::task::spawn_blocking(move || Encoders::new(&choice));
@@ -87,7 +95,7 @@ impl Node {
         let encoder = encoders.best();
         let revocation = Arc::<Notify>::default();
 
-        let (removals, requested_removals) = mpsc::channel(1);
+        let (requests, host_requests) = mpsc::channel(MAX_QUEUED_REQUESTS);
         let shared = Arc::new(Shared {
             source,
             encoders,
@@ -97,6 +105,7 @@ impl Node {
             roster: roster.clone(),
         });
         let control = Control::start(shared.clone(), &options).await?;
+        let builtins = Builtins::start(builtin_channels, &shared, control.handle(), &options).await?;
         let connection = match join(&link, &options).await {
             Err(problem) if options.waits_for_relay => {
                 reconnect(problem, &link, &options, |problem| tracing::warn!("waiting for the relay: {problem}"))
@@ -106,12 +115,13 @@ impl Node {
         };
         let links = LinkRenewer::new(link, series, &options);
         let task = tokio::spawn(async move {
-            let mut session = Session::new(shared.clone(), links, control, channel_set, requested_removals);
+            let mut session = Session::new(shared.clone(), links, control, channel_set, host_requests);
             let ending = run(&shared, &mut session, connection, &options, stopped).await;
+            builtins.stop().await;
             session.close().await;
             ending
         });
-        Ok(Self { encoder, events, revocation, roster, removals, channels, stop, task, ended: None })
+        Ok(Self { encoder, events, revocation, roster, requests, channels, stop, task, ended: None })
     }
 
     /// The video encoder that a viewer gets if it decodes every codec; `None` if motion goes as still pictures.
@@ -151,13 +161,19 @@ impl Node {
         self.roster.list()
     }
 
+    /// Lets in a viewer that waits, by its id. It stays admitted when it reconnects, until it is removed.
+    pub async fn admit(&self, id: u64) -> Result<(), Problem> {
+        let viewer = self.roster.participant(id).ok_or_else(roster::no_such_viewer)?;
+        self.requests.send(HostRequest::Admit(viewer)).await.map_err(|_| roster::no_such_viewer())
+    }
+
     /// Disconnects a viewer, by its id, and replaces the link that it came with, so that it cannot come back. That link's
     /// other viewers stay. Returns the new links, which [`NodeEvent::Links`] brings too.
     pub async fn remove_viewer(&self, id: u64) -> Result<Links, Problem> {
         let link = self.roster.link_of(id).ok_or_else(roster::no_such_viewer)?;
         let (reply, answer) = oneshot::channel();
         let removal = async {
-            self.removals.send(Removal { viewer: id, link, reply }).await.ok()?;
+            self.requests.send(HostRequest::Remove(Removal { viewer: id, link, reply })).await.ok()?;
             answer.await.ok()
         };
         let answer = tokio::time::timeout(REMOVAL_TIMEOUT, removal).await.ok().flatten();

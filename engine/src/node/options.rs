@@ -22,6 +22,12 @@ pub struct NodeOptions {
     pub links_file: Option<PathBuf>,
     /// What the watch link shows besides the picture and who has control. Nothing by default.
     pub watch_scopes: Vec<Scope>,
+    /// Whether viewers hear what the desktop plays. Off by default.
+    pub sound: bool,
+    /// Whether those who come with the watch link or the control link get nothing until [`Node::admit`]. Off by default.
+    pub asks_to_join: bool,
+    /// Whether framewire's own viewers draw their name and the time over the picture. Another client need not.
+    pub watermark: bool,
     /// The highest preset that its viewers get.
     pub highest_preset: PresetName,
     /// What the holder of control may do. By default nobody can take it.
@@ -33,7 +39,7 @@ pub struct NodeOptions {
     pub environment: Vec<(OsString, OsString)>,
     /// How long the holder may have control.
     pub control_times: ControlTimes,
-    /// Up to 32 streams of this program's own messages, beside the picture. [`Node::channel`] returns a handle for each.
+    /// Up to 20 streams of this program's own messages, beside the picture. [`Node::channel`] returns a handle for each.
     /// Viewers can send on one that `needs_control` only if `allow` lets them take control.
     pub channels: Vec<Channel>,
     /// What a relay that records this node writes on the recording, such as a run's id. At most 200 characters.
@@ -55,6 +61,9 @@ impl Default for NodeOptions {
             link_lifetime: Duration::from_secs(24 * 3600),
             links_file: None,
             watch_scopes: Vec::new(),
+            sound: false,
+            asks_to_join: false,
+            watermark: false,
             highest_preset: PresetName::Native,
             allow: Permissions::default(),
             folder: None,

@@ -24,6 +24,19 @@ pub struct ViewerInfo {
     pub address: Option<IpAddr>,
     /// When it connected.
     pub since: SystemTime,
+    /// Whether it waits for [`Node::admit`](super::Node::admit).
+    pub is_waiting: bool,
+}
+
+impl ViewerInfo {
+    pub(super) fn new(who: &Participant, details: &ViewerDetails) -> Self {
+        Self {
+            who: who.clone(),
+            address: details.address.parse().ok(),
+            since: SystemTime::UNIX_EPOCH + Duration::from_secs(details.since.min(1 << 37)),
+            is_waiting: details.is_waiting,
+        }
+    }
 }
 
 pub(super) fn no_such_viewer() -> Problem {
@@ -50,12 +63,7 @@ impl Roster {
     }
 
     pub(super) fn list(&self) -> Vec<ViewerInfo> {
-        let info = |(who, details): &(Participant, ViewerDetails)| ViewerInfo {
-            who: who.clone(),
-            address: details.address.parse().ok(),
-            since: SystemTime::UNIX_EPOCH + Duration::from_secs(details.since.min(1 << 37)),
-        };
-        self.0.lock().values().map(info).collect()
+        self.0.lock().values().map(|(who, details)| ViewerInfo::new(who, details)).collect()
     }
 
     pub(super) fn participant(&self, id: u64) -> Option<Participant> {

@@ -25,8 +25,17 @@ pub(super) enum Purpose {
 impl Purpose {
     const ALL: [Self; 4] = [Self::Control, Self::Agent, Self::Replay, Self::Watch];
 
-    fn as_str(self) -> &'static str {
-        ["control", "agent", "replay", "watch"][self as usize]
+    /// Whether its links are for guests.
+    pub(super) fn is_for_guests(self) -> bool {
+        matches!(self, Self::Control | Self::Watch)
+    }
+
+    /// Its key in the file. Links that need admission have their own, so that none from an earlier run gets around it. So
+    /// have links with sound, so that none from an earlier run gains it.
+    fn key(self, asks_to_join: bool, has_sound: bool) -> String {
+        let ask = if asks_to_join && self.is_for_guests() { "+ask" } else { "" };
+        let sound = if has_sound { "+sound" } else { "" };
+        format!("{}{ask}{sound}", ["control", "agent", "replay", "watch"][self as usize])
     }
 
     pub(super) fn role(self) -> Role {
@@ -39,6 +48,8 @@ pub(super) struct SeriesSet {
     ids: [String; 4],
     watch_scopes: Vec<Scope>,
     pub(super) has_replay: bool,
+    pub(super) asks_to_join: bool,
+    has_sound: bool,
     file: Option<PathBuf>,
 }
 
@@ -53,6 +64,12 @@ impl SeriesSet {
         for scope in &options.watch_scopes {
             scope.check_role(Role::Viewer)?;
         }
+        if options.asks_to_join
+            && options.watch_scopes.iter().any(|scope| [Scope::Replay, Scope::History].contains(scope))
+        {
+            let message = "A watch link that needs admission cannot open recordings, which nobody is asked about.";
+            return Err(Problem::invalid(message, "Leave out the scopes replay and history."));
+        }
         let saved = match &options.links_file {
             Some(path) if path.exists() => {
                 read_text(path, MAX_FILE_LENGTH).map_err(|error| file_problem(path, &error))?
@@ -60,13 +77,17 @@ impl SeriesSet {
             _ => String::new(),
         };
         let id_of = |purpose: Purpose| {
-            let id = saved.lines().find_map(|line| line.trim().strip_prefix(purpose.as_str())).map(str::trim);
+            let keys = [options.sound, true].map(|has_sound| purpose.key(options.asks_to_join, has_sound));
+            let mut lines = saved.lines().filter_map(|line| line.trim().split_once(char::is_whitespace));
+            let id = lines.find(|(key, _)| keys.iter().any(|known| known == key)).map(|(_, id)| id.trim());
             id.filter(|id| framewire_protocol::Claims::could_be_id(id)).map_or_else(random_id, Into::into)
         };
         let series = Self {
             ids: Purpose::ALL.map(id_of),
             watch_scopes: options.watch_scopes.clone(),
             has_replay: options.offers_replay,
+            asks_to_join: options.asks_to_join,
+            has_sound: options.sound,
             file: options.links_file.clone(),
         };
         if series.text() != saved {
@@ -76,7 +97,11 @@ impl SeriesSet {
     }
 
     fn text(&self) -> String {
-        Purpose::ALL.map(|purpose| format!("{} {}\n", purpose.as_str(), self.ids[purpose as usize])).concat()
+        Purpose::ALL
+            .map(|purpose| {
+                format!("{} {}\n", purpose.key(self.asks_to_join, self.has_sound), self.ids[purpose as usize])
+            })
+            .concat()
     }
 
     fn save(&self) -> Result<(), Problem> {
@@ -104,7 +129,8 @@ impl SeriesSet {
                 scopes.push(Scope::Replay);
             }
             let scopes = scopes.iter().map(Scope::to_string).collect();
-            LinkSeries { id: self.ids[purpose as usize].clone(), role: purpose.role(), scopes }
+            let needs_admission = self.asks_to_join && purpose.is_for_guests();
+            LinkSeries { id: self.ids[purpose as usize].clone(), role: purpose.role(), scopes, needs_admission }
         };
         let declared = Purpose::ALL.into_iter().filter(|&purpose| self.has_replay || purpose != Purpose::Replay);
         Message::DeclareLinks { series: declared.map(declare).collect(), are_kept: self.file.is_some() }

@@ -8,7 +8,7 @@ use std::{
 };
 
 use framewire_capture::Monitor;
-use framewire_protocol::{HEARTBEAT_PERIOD, Message};
+use framewire_protocol::{HEARTBEAT_PERIOD, Message, Participant};
 use framewire_transport::Connection;
 use tokio::{
     sync::{mpsc, oneshot},
@@ -16,6 +16,7 @@ use tokio::{
 };
 
 use super::{
+    builtin,
     capture_event::CaptureEvent,
     channel::ChannelSet,
     control::Control,
@@ -26,18 +27,23 @@ use super::{
     monitor_command::Command,
     monitor_thread::MonitorThread,
     pacer::Credit,
-    roster::no_such_viewer,
+    roster::{ViewerInfo, no_such_viewer},
     shared::Shared,
     uplink::Uplink,
 };
-use crate::{Problem, source::to_protocol_monitor};
+use crate::{Channel, Problem, source::to_protocol_monitor};
 
 /// Each lane holds a copy of its monitor and a cache, so the number that a relay may open is limited.
 const MAX_LANES: usize = 400;
 /// With this many heartbeats unanswered, the relay is taken to be gone.
 const MAX_UNANSWERED_HEARTBEATS: u32 = 4;
 
-/// The embedder's request to remove a viewer.
+/// What the embedder asks of the relay.
+pub(super) enum HostRequest {
+    Admit(Participant),
+    Remove(Removal),
+}
+
 pub(super) struct Removal {
     pub(super) viewer: u64,
     /// The viewer's link, in case another relay has given its id to someone else meanwhile.
@@ -50,7 +56,7 @@ pub(super) struct Session {
     pub(super) links: LinkRenewer,
     control: Control,
     channels: ChannelSet,
-    removals: mpsc::Receiver<Removal>,
+    host_requests: mpsc::Receiver<HostRequest>,
     /// Removals that are answered with the next links.
     pending_removals: Vec<oneshot::Sender<Result<Links, Problem>>>,
     heartbeat_sent_at: Instant,
@@ -79,14 +85,14 @@ impl Session {
         links: LinkRenewer,
         control: Control,
         channels: ChannelSet,
-        removals: mpsc::Receiver<Removal>,
+        host_requests: mpsc::Receiver<HostRequest>,
     ) -> Self {
         Self {
             shared,
             links,
             control,
             channels,
-            removals,
+            host_requests,
             pending_removals: Vec::new(),
             heartbeat_sent_at: Instant::now(),
             unanswered_heartbeats: 0,
@@ -140,11 +146,8 @@ impl Session {
                     }
                     Ok(())
                 }
-                Some(removal) = self.removals.recv() => {
-                    match self.remove_viewer(&removal, &uplink) {
-                        Ok(()) => self.pending_removals.push(removal.reply),
-                        Err(problem) => _ = removal.reply.send(Err(problem)),
-                    }
+                Some(request) = self.host_requests.recv() => {
+                    self.on_host_request(request, &uplink);
                     Ok(())
                 }
                 () = self.control.poll_events() => Ok(()),
@@ -152,6 +155,18 @@ impl Session {
             if let Err(problem) = outcome {
                 return problem;
             }
+        }
+    }
+
+    fn on_host_request(&mut self, request: HostRequest, uplink: &Uplink) {
+        match request {
+            // After a reconnection, the id may be another viewer's.
+            HostRequest::Admit(viewer) if self.shared.roster.participant(viewer.id).as_ref() != Some(&viewer) => {}
+            HostRequest::Admit(viewer) => uplink.send(Message::Admit { viewer: viewer.id }),
+            HostRequest::Remove(removal) => match self.remove_viewer(&removal, uplink) {
+                Ok(()) => self.pending_removals.push(removal.reply),
+                Err(problem) => _ = removal.reply.send(Err(problem)),
+            },
         }
     }
 
@@ -284,6 +299,12 @@ impl Session {
                     thread.send(Command::Refresh)?;
                 }
             }
+            Message::LinkGrant { role, token, expires, seconds } => {
+                self.links.check_grant(role, &token)?;
+                if let Some(renewed) = self.links.granted(role, token, expires, seconds) {
+                    self.on_renewal(renewed);
+                }
+            }
             other => self.on_audience_message(other, uplink),
         }
         Ok(())
@@ -294,12 +315,13 @@ impl Session {
         match message {
             Message::Audience { viewers, names } => self.set_audience(viewers, names),
             Message::Recording { is_on } => self.shared.report(NodeEvent::Recording(is_on)),
-            Message::LinkGrant { role, token, expires, seconds } => {
-                if let Some(renewed) = self.links.granted(role, token, expires, seconds) {
-                    self.on_renewal(renewed);
+            Message::ViewerJoined { viewer, details } => {
+                let info = ViewerInfo::new(&viewer, &details);
+                self.shared.roster.add(viewer, details);
+                if info.is_waiting {
+                    self.shared.report(NodeEvent::JoinAsked(info));
                 }
             }
-            Message::ViewerJoined { viewer, details } => self.shared.roster.add(viewer, details),
             Message::ViewerLeft { viewer } => self.shared.roster.remove(viewer),
             Message::ControlRequest { request, from: Some(from) } => self.control.on_request(from, request),
             Message::Dismiss { viewer, reason } => self.control.on_dismiss(viewer, reason),
@@ -311,7 +333,8 @@ impl Session {
             Message::ChannelData { message } => {
                 let to = message.viewer;
                 uplink.send(Message::ChannelAck { channel: message.channel, bytes: message.weight() });
-                if let Err(problem) = self.channels.on_data(message, |from| self.control.authorize(from)) {
+                let authorize = |channel: &Channel| self.control.authorize(to, builtin::is_activity(channel));
+                if let Err(problem) = self.channels.on_data(message, authorize) {
                     uplink.send(Message::Outcome { id: 0, problem: Some(problem), is_partial: false, to });
                 }
             }

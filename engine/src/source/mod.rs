@@ -15,7 +15,7 @@ pub use self::{
     handle::SourceHandle,
     injector::Injector,
 };
-use crate::{Monitor, Problem, code};
+use crate::{Monitor, Problem, code, sound::SoundOrigin};
 
 /// A desktop to share. Each kind is behind the cargo feature of its name. Opening one blocks until it is ready.
 #[derive(Clone)]
@@ -26,6 +26,7 @@ pub struct Source {
     display: Option<String>,
     shortcomings: Vec<String>,
     has_desktop: bool,
+    pub(crate) sound: SoundOrigin,
 }
 
 fn unavailable(error: capture::Error) -> Problem {
@@ -60,18 +61,31 @@ pub struct VirtualDesktopOptions {
     pub command: Vec<OsString>,
     /// Variables for its programs, as in [`NodeOptions::environment`](crate::NodeOptions::environment).
     pub environment: Vec<(OsString, OsString)>,
+    /// Whether it gets a sound server of its own, which [`NodeOptions::sound`](crate::NodeOptions::sound) needs.
+    pub sound: bool,
+    /// Whether viewers can be allowed to resize it, up to 5120x2880. That takes one monitor, and 50 MB more.
+    pub is_resizable: bool,
 }
 
 #[cfg(all(target_os = "linux", feature = "x11"))]
 impl Default for VirtualDesktopOptions {
     fn default() -> Self {
-        Self { monitors: vec![crate::Size::new(1920, 1080)], command: Vec::new(), environment: Vec::new() }
+        let monitors = vec![crate::Size::new(1920, 1080)];
+        Self { monitors, command: Vec::new(), environment: Vec::new(), sound: false, is_resizable: false }
     }
 }
 
-fn inherited_environment(variables: &[(OsString, OsString)]) -> Environment {
+/// `own` are the source's variables, which take precedence.
+fn inherited_environment(variables: &[(OsString, OsString)], own: &[(&'static str, String)]) -> Environment {
     let mut environment = Environment::inherited();
     environment.extend(variables);
+    for (name, value) in own {
+        if *name == "DISPLAY" {
+            environment.set_x11_display(value);
+        } else {
+            environment.set(name, value);
+        }
+    }
     environment
 }
 
@@ -90,6 +104,8 @@ pub struct BrowserOptions {
     pub arguments: Vec<OsString>,
     /// Variables for it, as in [`NodeOptions::environment`](crate::NodeOptions::environment). It also gets the proxy variables.
     pub environment: Vec<(OsString, OsString)>,
+    /// Whether it gets a sound server of its own, which [`NodeOptions::sound`](crate::NodeOptions::sound) needs.
+    pub sound: bool,
 }
 
 #[cfg(feature = "browser")]
@@ -99,6 +115,7 @@ impl Default for BrowserOptions {
             program: None,
             profile: None,
             size: crate::Size::new(1280, 720),
+            sound: false,
             arguments: Vec::new(),
             environment: Vec::new(),
         }
@@ -123,7 +140,7 @@ impl Source {
                 && let Ok(desktop) = capture::wlroots::Wlroots::new()
                 && desktop.replaces_portal(options.with_input)
             {
-                return Ok(Self::new(desktop));
+                return Ok(Self::on_host(desktop));
             }
             #[cfg(all(target_os = "linux", feature = "wayland"))]
             return Self::wayland(options);
@@ -144,7 +161,7 @@ impl Source {
         Ok(Self {
             shortcomings: missing.iter().map(describe).collect(),
             display: Some(display.into()),
-            ..Self::new(x11)
+            ..Self::on_host(x11)
         })
     }
 
@@ -155,58 +172,57 @@ impl Source {
         Self::virtual_desktop_with(VirtualDesktopOptions {
             monitors: monitors.into(),
             command: command.into(),
-            environment: Vec::new(),
+            ..VirtualDesktopOptions::default()
         })
     }
 
     /// Like [`Source::virtual_desktop`], with further options.
     #[cfg(all(target_os = "linux", feature = "x11"))]
     pub fn virtual_desktop_with(options: VirtualDesktopOptions) -> Result<Self, Problem> {
-        let environment = inherited_environment(&options.environment);
-        let desktop = capture::x11::VirtualDesktop::start(&options.monitors, &options.command, environment)
-            .map_err(unavailable)?;
-        Ok(Self { environment: desktop.environment().into(), ..Self::new(desktop) })
+        let (sound, mut variables) = SoundOrigin::private(options.sound)?;
+        let environment = inherited_environment(&options.environment, &variables);
+        let desktop =
+            capture::x11::VirtualDesktop::start(&options.monitors, options.is_resizable, &options.command, environment)
+                .map_err(unavailable)?;
+        variables.splice(..0, desktop.environment());
+        Ok(Self { environment: variables, sound, ..Self::new(desktop) })
     }
 
     /// The Wayland session of this process. It waits for the user's consent.
     #[cfg(all(target_os = "linux", feature = "wayland"))]
     pub fn wayland(options: DesktopOptions) -> Result<Self, Problem> {
         capture::wayland::start(options.consent_file, options.with_input, crate::video::dma_buf_importer())
-            .map(Self::new)
+            .map(Self::on_host)
             .map_err(unavailable)
     }
 
     /// The Wayland session of this process under sway, Hyprland or a relative, with all its monitors. It asks no consent.
     #[cfg(all(target_os = "linux", feature = "wlroots"))]
     pub fn wlroots() -> Result<Self, Problem> {
-        capture::wlroots::Wlroots::new().map(Self::new).map_err(unavailable)
+        capture::wlroots::Wlroots::new().map(Self::on_host).map_err(unavailable)
     }
 
     /// The Windows desktop of this process.
     #[cfg(all(windows, feature = "windows"))]
     pub fn windows() -> Result<Self, Problem> {
         let desktop = capture::windows::Windows;
-        Ok(Self { shortcomings: desktop.shortcomings(), ..Self::new(desktop) })
+        Ok(Self { shortcomings: desktop.shortcomings(), ..Self::on_host(desktop) })
     }
 
     /// The macOS desktop of this process. Without the user's consent it fails, and names the setting to change.
     #[cfg(all(target_os = "macos", feature = "macos"))]
     pub fn macos() -> Result<Self, Problem> {
-        capture::macos::MacOs::new().map(Self::new).map_err(unavailable)
+        capture::macos::MacOs::new().map(Self::on_host).map_err(unavailable)
     }
 
     /// The active tab of a new browser without a window. It stops when the last clone of this is dropped.
     #[cfg(feature = "browser")]
     pub fn browser(options: BrowserOptions) -> Result<Self, Problem> {
-        let BrowserOptions { program, profile, size, arguments, environment } = options;
-        let launch = capture::browser::Launch {
-            program,
-            profile,
-            size,
-            arguments,
-            environment: inherited_environment(&environment),
-        };
-        capture::browser::launch(launch).map(Self::new).map_err(unavailable)
+        let BrowserOptions { program, profile, size, arguments, environment, sound } = options;
+        let (sound, variables) = SoundOrigin::private(sound)?;
+        let environment = inherited_environment(&environment, &variables);
+        let launch = capture::browser::Launch { program, profile, size, arguments, environment };
+        Ok(Self { sound, ..Self::new(capture::browser::launch(launch).map_err(unavailable)?) })
     }
 
     /// The active tab of a running Chromium, by its DevTools address: a port, `HOST:PORT`, `http://…` or `ws://…`.
@@ -243,7 +259,37 @@ impl Source {
             display: None,
             shortcomings: Vec::new(),
             has_desktop: true,
+            sound: SoundOrigin::None,
         }
+    }
+
+    /// For a desktop that plays its sound on this machine's output.
+    #[allow(dead_code, reason = "each such desktop is behind a cargo feature")]
+    fn on_host(backend: impl capture::Source + 'static) -> Self {
+        Self { sound: SoundOrigin::Host, ..Self::new(backend) }
+    }
+
+    /// Only the monitors with these names. The others are not captured or listed, and the pointer cannot be moved there.
+    pub fn only(self, names: &[impl AsRef<str>]) -> Result<Self, Problem> {
+        let monitors = self.monitors()?;
+        let find = |name: &str| {
+            let exact = monitors.iter().find(|monitor| monitor.name == name);
+            let found =
+                exact.or_else(|| monitors.iter().find(|monitor| monitor.name.eq_ignore_ascii_case(name.trim())));
+            found.map(|monitor| monitor.name.clone()).ok_or_else(|| {
+                let known: Vec<_> = monitors.iter().map(|monitor| format!("{:?}", monitor.name)).collect();
+                let hint = format!("Its monitors are {}.", known.join(", "));
+                Problem::new(code::MONITOR_UNKNOWN, format!("The desktop has no monitor {name:?}."), hint)
+            })
+        };
+        let names = names.iter().map(|name| find(name.as_ref())).collect::<Result<_, _>>()?;
+        Ok(Self { backend: Arc::new(capture::Subset::new(self.backend, names)), ..self })
+    }
+
+    /// Only one window of an X11 or a virtual desktop, by its id, its title or a part of that. What covers it is not
+    /// shown, and input goes nowhere else.
+    pub fn window(self, name: &str) -> Result<Self, Problem> {
+        Ok(Self { backend: self.backend.window(name).map_err(unavailable)?, ..self })
     }
 
     /// False only for [`Source::none`].
@@ -264,16 +310,8 @@ impl Source {
 
     /// The environment of the terminal's shell and of commands.
     pub(crate) fn shell_environment(&self, variables: &[(OsString, OsString)]) -> Environment {
-        let mut environment = inherited_environment(variables);
-        let display = self.display.as_ref().map(|display| ("DISPLAY", display.clone()));
-        for (name, value) in self.environment.iter().chain(&display) {
-            if *name == "DISPLAY" {
-                environment.set_x11_display(value);
-            } else {
-                environment.set(name, value);
-            }
-        }
-        environment
+        let display = self.display.iter().map(|display| ("DISPLAY", display.clone()));
+        inherited_environment(variables, &self.environment.iter().cloned().chain(display).collect::<Vec<_>>())
     }
 
     /// A sentence for each thing that makes capturing it slower or less complete than it could be.

@@ -28,9 +28,13 @@ pub(crate) struct Movie;
 
 #[cfg(feature = "export")]
 impl Movie {
-    pub(crate) fn create(_: &std::path::Path, _: Size) -> Result<Self, Problem> {
+    pub(crate) fn create(_: &std::path::Path, _: Size, _has_sound: bool) -> Result<Self, Problem> {
         Err(not_built())
     }
+
+    pub(crate) fn add_sound(&mut self, _: bytes::Bytes) {}
+
+    pub(crate) fn end_sound(&mut self) {}
 
     pub(crate) fn add(&mut self, _: Option<View<'_>>, _: std::ops::Range<Duration>) -> Result<(), Problem> {
         Err(not_built())

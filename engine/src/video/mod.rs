@@ -14,6 +14,12 @@ pub(crate) use backend::{Encoders, LaneVideo, decoder};
 use disabled as backend;
 #[cfg(feature = "gstreamer")]
 use gst as backend;
+#[cfg(feature = "sound")]
+pub(crate) use gst::{
+    init,
+    opus::{opus_buffer, opus_caps},
+    pipeline::{element, set},
+};
 
 use crate::{Problem, Size, code};
 

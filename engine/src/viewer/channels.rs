@@ -1,11 +1,11 @@
 //! A viewer's side of declared channels.
 
 use bytes::Bytes;
-use framewire_protocol::{ChannelData, Message};
+use framewire_protocol::{ChannelData, Claims, Message, Rights};
 
 use super::{Viewer, ViewerEvent};
 use crate::{
-    Channel, Direction, Problem,
+    Channel, Direction, Priority, Problem,
     channel::{ChannelReader, check_message_length},
     code,
 };
@@ -15,6 +15,13 @@ impl Viewer {
     /// and with a relay that is too old to forward channels.
     pub fn channels(&self) -> &[Channel] {
         self.channel_reader.channels()
+    }
+
+    /// Whether the node has declared a channel of this name, and the link has its scope.
+    pub fn offers(&self, channel: &str) -> bool {
+        let scope =
+            self.channels().iter().find(|declared| declared.name == channel).and_then(|declared| declared.scope);
+        scope.is_some_and(|scope| self.rights.is_some_and(|rights| rights.has(scope)))
     }
 
     /// Starts [`ViewerEvent::ChannelMessage`] for a channel, now or once the node declares it. The subscription survives
@@ -46,13 +53,16 @@ impl Viewer {
             let message = format!("Only the node sends on the channel {channel:?}.");
             return Err(Problem::new(code::NOT_ALLOWED, message, "Subscribe to it instead."));
         }
-        self.send(Message::ChannelData { message: ChannelData { channel: index, data, ..ChannelData::default() } });
+        let is_bulk = self.channels()[index as usize].priority == Priority::Bulk;
+        let flags = if is_bulk { ChannelData::LOW_PRIORITY } else { 0 };
+        self.send(Message::ChannelData { message: ChannelData { channel: index, flags, data, viewer: 0 } });
         Ok(())
     }
 
     /// A declaration ends all subscriptions at the relay, so they are renewed.
     pub(super) fn on_channels(&mut self, channels: Vec<Channel>) -> Option<ViewerEvent> {
         let has_changed = self.channels() != channels;
+        self.rights = Claims::unverified(self.link.token()).as_ref().map(Rights::of);
         self.channel_reader = ChannelReader::new(channels);
         for name in &self.subscriptions {
             self.send_subscribe(name, true);
@@ -61,7 +71,9 @@ impl Viewer {
     }
 
     pub(super) fn on_channel_data(&mut self, data: ChannelData) -> Option<ViewerEvent> {
-        self.send(Message::ChannelAck { channel: data.channel, bytes: data.weight() });
+        if !data.is_datagram() {
+            self.send(Message::ChannelAck { channel: data.channel, bytes: data.weight() });
+        }
         let message = self.channel_reader.read(data)?;
         // Messages that were in flight may follow an unsubscription.
         self.subscriptions.contains(&message.channel).then_some(ViewerEvent::ChannelMessage(message))

@@ -14,7 +14,7 @@ mod tasks;
 
 use std::{collections::BTreeSet, path::PathBuf, pin::Pin, time::Duration};
 
-use framewire_protocol::{Message, Role, codecs, random_id};
+use framewire_protocol::{Message, Rights, Role, capability, codecs, random_id};
 use framewire_transport::{Connection, Dialer};
 use tokio::time::Instant;
 
@@ -74,7 +74,7 @@ pub struct Viewer {
     link: Link,
     /// `link` has a later token than the connection's.
     has_new_token: bool,
-    /// The secret by which the relay gives a person's control back after a lost connection.
+    /// The secret by which the relay gives back a person's control, or admission, after a lost connection.
     session_key: String,
     options: ViewerOptions,
     state: State,
@@ -83,7 +83,7 @@ pub struct Viewer {
     monitors: Vec<Monitor>,
     /// The watched monitor, or the bounds of all. `None` while nothing is watched; the streams keep their pictures
     /// meanwhile.
-    monitor: Option<Monitor>,
+    pub(crate) monitor: Option<Monitor>,
     streams: Vec<MonitorStream>,
     /// `Some` with more than one stream.
     composite: Option<Composite>,
@@ -104,6 +104,11 @@ pub struct Viewer {
     channel_reader: ChannelReader,
     /// Channels by name, whether or not the node has declared them yet.
     subscriptions: BTreeSet<String>,
+    /// The link's, as of the last declaration of channels.
+    rights: Option<Rights>,
+    own_name: String,
+    /// The node's.
+    capabilities: Vec<String>,
     reads_terminal: bool,
     is_paused: bool,
 }
@@ -121,9 +126,7 @@ async fn join(
         role => role,
     };
     let connection = Dialer { ca_file }.dial(&link, role).await?.join(&link, role, None).await?;
-    if role == Role::Controller {
-        connection.sender().send(Message::Session { key: session_key });
-    }
+    connection.sender().send(Message::Session { key: session_key });
     Ok(connection)
 }
 
@@ -167,6 +170,9 @@ impl Viewer {
             transfer: None,
             channel_reader: ChannelReader::default(),
             subscriptions: BTreeSet::new(),
+            rights: None,
+            own_name: String::new(),
+            capabilities: Vec::new(),
             reads_terminal: false,
             is_paused: false,
         })
@@ -223,6 +229,21 @@ impl Viewer {
     /// What the pointer looks like, if the node can tell.
     pub fn pointer_shape(&self) -> Option<&PointerShape> {
         self.shape.as_ref()
+    }
+
+    /// This viewer's name, if the node asks for it to be drawn over the picture with the time.
+    pub fn watermark(&self) -> Option<&str> {
+        self.has_capability(capability::WATERMARK).then_some(&self.own_name)
+    }
+
+    /// Whether the node takes [`Input::MoveBy`].
+    pub fn has_relative_motion(&self) -> bool {
+        self.has_capability(capability::RELATIVE_MOTION)
+    }
+
+    #[doc(hidden)]
+    pub fn has_capability(&self, name: &str) -> bool {
+        self.capabilities.iter().any(|known| known == name)
     }
 
     /// Pins a preset, or with `None` takes the best that the connection carries.

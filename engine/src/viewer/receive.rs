@@ -22,6 +22,14 @@ impl Viewer {
                 self.link = self.link.with_token(token);
                 None
             }
+            Message::OwnName { name } => {
+                self.own_name = name;
+                None
+            }
+            Message::Capabilities { names } => {
+                self.capabilities = names;
+                None
+            }
             Message::Recording { is_on } => Some(ViewerEvent::Recording(is_on)),
             Message::Activity { activity } => Some(ViewerEvent::Activity(activity)),
             Message::Control { state } => {

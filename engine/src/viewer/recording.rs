@@ -31,7 +31,7 @@ const MAX_CHANNEL_BYTES: usize = 16 << 20;
 
 /// Plays a `.fwr` file, as far as it was written when it was opened. Its calls read and decode, and so block.
 pub struct Recording {
-    reader: Reader,
+    pub(crate) reader: Reader,
     title: Title,
     outline: Outline,
 

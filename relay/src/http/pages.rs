@@ -19,7 +19,7 @@ macro_rules! asset {
 }
 
 /// Each file's name, type and contents.
-static ASSETS: [(&str, &str, &[u8]); 12] = [
+static ASSETS: [(&str, &str, &[u8]); 13] = [
     asset!("index.html", "text/html; charset=utf-8"),
     asset!("group.html", "text/html; charset=utf-8"),
     asset!("player.html", "text/html; charset=utf-8"),
@@ -31,6 +31,7 @@ static ASSETS: [(&str, &str, &[u8]); 12] = [
     asset!("terminal.js", "text/javascript"),
     asset!("terminal.css", "text/css"),
     asset!("worker.js", "text/javascript"),
+    asset!("sound.js", "text/javascript"),
     asset!("icon.svg", "image/svg+xml"),
 ];
 

@@ -43,7 +43,8 @@ fn admit(admission: &Admission, node: &str, headers: &HeaderMap) -> Result<Claim
     let registry = admission.registry.lock();
     registry.check(&claims, node)?;
     let rights = Rights::of(&claims);
-    if !rights.has(Scope::Replay) {
+    // A guest's link would show the last seconds to someone whom the host has not admitted.
+    if !rights.has(Scope::Replay) || claims.needs_admission {
         let hint = "Ask for the link that `share --record` prints, or one from `framewire-relay token --replay`.";
         Err(Problem::new(code::NOT_ALLOWED, "This link does not open recordings.", hint))
     } else if !rights.has(Scope::Picture) {

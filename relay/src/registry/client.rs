@@ -53,6 +53,7 @@ impl Client {
             holder: if is_nodes_link { String::new() } else { self.claims.holder.clone() },
             address: self.address.filter(|_| is_nodes_link).map(|address| address.to_string()).unwrap_or_default(),
             since: self.since,
+            is_waiting: self.claims.needs_admission,
         };
         Access { rights: Rights::of(&self.claims), details }
     }

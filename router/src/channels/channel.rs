@@ -5,7 +5,9 @@ use std::{
     time::Duration,
 };
 
-use framewire_protocol::{ChannelId, Delivery, PacedQueue, Permissions, Policy, Problem, Rights, code, with_headers};
+use framewire_protocol::{
+    Channel, ChannelId, Delivery, PacedQueue, Permissions, Policy, Problem, Rights, code, with_headers,
+};
 
 use super::subscriber::{Packet, Subscriber};
 use crate::{
@@ -50,6 +52,9 @@ pub(crate) struct ChannelState {
     snapshots: Snapshots,
     /// While it is off, nothing is sent: the operator has paused the node, or the node does not offer the channel.
     pub(crate) is_enabled: bool,
+    /// What the node has not acked of the viewers' messages.
+    pub(crate) unacked_upstream_bytes: u64,
+    pub(crate) unacked_upstream_messages: u64,
 }
 
 impl ChannelState {
@@ -64,6 +69,8 @@ impl ChannelState {
             retained: VecDeque::new(),
             snapshots: Snapshots::default(),
             is_enabled,
+            unacked_upstream_bytes: 0,
+            unacked_upstream_messages: 0,
         }
     }
 
@@ -77,9 +84,12 @@ impl ChannelState {
     ) {
         // The recorder subscribes anew at each seek point, and the live tail waits behind its snapshot.
         let history = if viewer == RECORDER { 0 } else { history.min(HISTORY_BYTES) };
-        let queue = self.former_queues.remove(&viewer).unwrap_or_default();
+        let new_queue =
+            || if self.policy.is_bulk { PacedQueue::with_window(Channel::BULK_WINDOW) } else { PacedQueue::default() };
+        let queue = self.former_queues.remove(&viewer).unwrap_or_else(new_queue);
+        let is_bulk = self.policy.is_bulk;
         let subscriber =
-            self.subscribers.entry(viewer).or_insert_with(|| Subscriber::new(viewer, rights, queue, cx.now));
+            self.subscribers.entry(viewer).or_insert_with(|| Subscriber::new(viewer, rights, queue, is_bulk, cx.now));
         if self.policy.delivery == Delivery::SnapshotThenTail {
             // A terminal's snapshot makes up for what a recording misses meanwhile. An embedder's may not.
             let keeps_tail = viewer == RECORDER && matches!(self.id, ChannelId::Declared(_));
@@ -134,8 +144,8 @@ impl ChannelState {
         cx: &mut Context,
     ) -> Result<(), Problem> {
         let envelope = packet.envelope;
-        let Policy { delivery, retained_keys, is_acked } = self.policy;
-        if is_acked {
+        let Policy { delivery, retained_keys, is_acked, .. } = self.policy;
+        if is_acked && !envelope.is_datagram() {
             self.withheld_ack_bytes += envelope.weight;
             self.ack_node(cx);
         }
@@ -254,6 +264,11 @@ impl ChannelState {
             self.snapshots.is_node_sending = false;
             cx.send_to_node(self.id.subscribe_message(false, 0));
         }
+        // What nobody takes is lost, so the node need not produce it.
+        if has_subscribers && !self.snapshots.is_node_sending && self.policy.delivery == Delivery::Unreliable {
+            self.snapshots.is_node_sending = true;
+            cx.send_to_node(self.id.subscribe_message(true, 0));
+        }
         if has_subscribers {
             for (&viewer, subscriber) in &mut self.subscribers {
                 send_queued(self.id, viewer, subscriber, lanes, cx);
@@ -294,7 +309,7 @@ impl ChannelState {
 /// A channel counts against a viewer's bandwidth cap, and is paced at a quarter of it.
 fn send_queued(channel: ChannelId, viewer: ViewerId, subscriber: &mut Subscriber, lanes: &mut Lanes, cx: &mut Context) {
     let is_declared = matches!(channel, ChannelId::Declared(_));
-    let is_paced = !is_declared || !subscriber.is_recorder;
+    let is_paced = !is_declared || !(subscriber.is_recorder || subscriber.is_bulk);
     loop {
         // A node may declare many channels, whose quarters would add up to more than the cap.
         let resume_at = lanes.cap_debt_paid_at(viewer, cx.now).map(|paid_at| paid_at.saturating_sub(MAX_CAP_DEBT));
@@ -306,6 +321,9 @@ fn send_queued(channel: ChannelId, viewer: ViewerId, subscriber: &mut Subscriber
         else {
             break;
         };
+        if envelope.is_datagram() {
+            subscriber.queue.acked(envelope.weight);
+        }
         lanes.charge(viewer, with_headers(envelope.weight), cx.now);
         cx.send(viewer, message);
     }

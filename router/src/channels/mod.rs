@@ -7,8 +7,8 @@ mod subscriber;
 use std::{collections::BTreeMap, time::Duration};
 
 use framewire_protocol::{
-    AuditEntry, Channel, ChannelData, ChannelId, Delivery, Direction, Envelope, Message, Permissions, Policy, Problem,
-    Rights, Scope, TokenBucket, code, with_headers,
+    AuditEntry, Channel, ChannelData, ChannelId, Delivery, Direction, Envelope, Message, Permissions, Policy, Priority,
+    Problem, Rights, Scope, TokenBucket, code, with_headers,
 };
 
 use self::{channel::ChannelState, requests::Requests, subscriber::Packet};
@@ -26,6 +26,9 @@ const SHARED_UPSTREAM_RATE: f64 = 256e3;
 /// While the node has not acked this much of the viewers' data, only the holder of control may send more. Otherwise a
 /// node on a slow link would get its input late.
 const MAX_UNACKED_UPSTREAM_BYTES: u64 = 64 << 10;
+/// Bulk messages have these two limits in place of the input rate.
+const MAX_UNACKED_BULK_BYTES: u64 = 2 * Channel::BULK_WINDOW;
+const MAX_UNACKED_BULK_MESSAGES: u64 = 256;
 const MAX_AUDIT_ENTRIES_PER_MINUTE: usize = 600;
 /// In characters.
 const MAX_AUDIT_ACTION_LENGTH: usize = 64;
@@ -41,7 +44,6 @@ pub(crate) struct Channels {
     allowed: Permissions,
     is_paused: bool,
     shared_upstream_limit: TokenBucket,
-    unacked_upstream_bytes: u64,
     /// What viewers have not acked of the last declaration's data. They get the next declaration only after that, since
     /// it could overtake the data and change what its channel numbers mean.
     stale_bytes: BTreeMap<ViewerId, u64>,
@@ -65,7 +67,6 @@ impl Channels {
             allowed,
             is_paused: false,
             shared_upstream_limit: TokenBucket::new(SHARED_UPSTREAM_RATE, SHARED_UPSTREAM_RATE),
-            unacked_upstream_bytes: 0,
             stale_bytes: BTreeMap::new(),
             audit_limit: TokenBucket::per_period(MAX_AUDIT_ENTRIES_PER_MINUTE, Duration::from_secs(60)),
             dropped_audit_entries: 0,
@@ -90,8 +91,7 @@ impl Channels {
             .map_err(|problem| Problem::violation(problem.message().trim_end_matches('.')))?;
         for (channel, index) in channels.iter().zip(0..) {
             let id = ChannelId::Declared(index);
-            self.by_id
-                .insert(id, ChannelState::new(id, &channel.name, Policy::declared(channel.delivery), !self.is_paused));
+            self.by_id.insert(id, ChannelState::new(id, &channel.name, Policy::declared(channel), !self.is_paused));
         }
         self.declared = Some(channels);
         for viewer in viewers.ids() {
@@ -189,7 +189,8 @@ impl Channels {
             && channel.delivery != Delivery::Unknown;
         let snapshot_flags = ChannelData::SNAPSHOT_START | ChannelData::SNAPSHOT | ChannelData::SNAPSHOT_END;
         // A message that was superseded in the outbox would never be acked.
-        data.flags = data.flags & snapshot_flags | ChannelData::flags_for(channel) & !ChannelData::SUPERSEDES;
+        data.flags =
+            data.flags & snapshot_flags | ChannelData::flags_for(channel, data.data.len()) & !ChannelData::SUPERSEDES;
         let envelope = Envelope::declared(&data, channel.scope.filter(|_| is_forwarded));
         data.viewer = 0;
         self.publish(envelope, Message::ChannelData { message: data }, lanes, cx)
@@ -228,8 +229,11 @@ impl Channels {
         }
     }
 
-    pub(crate) fn on_node_ack(&mut self, bytes: u64) {
-        self.unacked_upstream_bytes = self.unacked_upstream_bytes.saturating_sub(bytes);
+    pub(crate) fn on_node_ack(&mut self, index: u32, bytes: u64) {
+        if let Some(channel) = self.by_id.get_mut(&ChannelId::Declared(index)) {
+            channel.unacked_upstream_bytes = channel.unacked_upstream_bytes.saturating_sub(bytes);
+            channel.unacked_upstream_messages = channel.unacked_upstream_messages.saturating_sub(1);
+        }
     }
 
     /// Takes a ChannelData of a viewer's.
@@ -253,23 +257,34 @@ impl Channels {
         if channel.needs_control {
             control.check_holder(id)?;
         }
-        control.charge_input(id, data.data.len(), cx.now)?;
-        if !control.is_held_by(id) && self.unacked_upstream_bytes >= MAX_UNACKED_UPSTREAM_BYTES {
-            return Err(Problem::new(
-                code::INPUT_BUSY,
-                "The node's link is behind with the viewers' messages.",
-                "Send it again later.",
-            ));
+        let is_bulk = channel.priority == Priority::Bulk;
+        let alike = self.by_id.values().filter(|channel| channel.policy.is_bulk == is_bulk);
+        let unacked_bytes: u64 = alike.clone().map(|channel| channel.unacked_upstream_bytes).sum();
+        let unacked_messages: u64 = alike.map(|channel| channel.unacked_upstream_messages).sum();
+        let is_behind = if is_bulk {
+            unacked_bytes >= MAX_UNACKED_BULK_BYTES || unacked_messages >= MAX_UNACKED_BULK_MESSAGES
+        } else {
+            control.charge_input(id, data.data.len(), cx.now)?;
+            !control.is_held_by(id) && unacked_bytes >= MAX_UNACKED_UPSTREAM_BYTES
+        };
+        if is_behind {
+            let message = "The node's link is behind with the viewers' messages.";
+            return Err(Problem::new(code::INPUT_BUSY, message, "Send it again later."));
         }
         if !control.is_held_by(id) && !self.shared_upstream_limit.try_take(with_headers(data.weight()) as f64, cx.now) {
-            return Err(Problem::new(
-                code::RATE_LIMITED,
-                "The viewers together send too much to the node.",
-                "Send it again later.",
-            ));
+            let message = "The viewers together send too much to the node.";
+            return Err(Problem::new(code::RATE_LIMITED, message, "Send it again later."));
         }
-        self.unacked_upstream_bytes += data.weight();
-        cx.send_to_node(Message::ChannelData { message: ChannelData { viewer: id, flags: 0, ..data } });
+        if let Some(channel) = self.by_id.get_mut(&ChannelId::Declared(data.channel)) {
+            // A Subscribe travels on another stream. If it came later, the node's answer would be lost.
+            if is_bulk && !channel.subscribers.contains_key(&id) {
+                channel.subscribe(id, viewer.access.rights, 0, self.allowed, cx);
+            }
+            channel.unacked_upstream_bytes += data.weight();
+            channel.unacked_upstream_messages += 1;
+        }
+        let flags = if is_bulk { ChannelData::LOW_PRIORITY } else { 0 };
+        cx.send_to_node(Message::ChannelData { message: ChannelData { viewer: id, flags, ..data } });
         Ok(())
     }
 
@@ -355,7 +370,6 @@ impl Channels {
 
     /// Subscriptions to predeclared channels outlast the node.
     pub(crate) fn on_node_left(&mut self, viewers: &Viewers, lanes: &mut Lanes, cx: &mut Context) {
-        self.unacked_upstream_bytes = 0;
         for (_, channel) in self.by_id.extract_if(.., |id, _| matches!(id, ChannelId::Declared(_))) {
             for (viewer, bytes) in channel.unacked_bytes() {
                 *self.stale_bytes.entry(viewer).or_default() += bytes;

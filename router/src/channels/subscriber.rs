@@ -51,6 +51,7 @@ pub(crate) struct Overflow;
 pub(crate) struct Subscriber {
     rights: Rights,
     pub(crate) is_recorder: bool,
+    pub(crate) is_bulk: bool,
     /// Since when it has owed an ack.
     awaited_since: Duration,
     stage: Stage,
@@ -64,10 +65,17 @@ pub(crate) struct Subscriber {
 }
 
 impl Subscriber {
-    pub(crate) fn new(viewer: ViewerId, rights: Rights, queue: PacedQueue<Packet>, now: Duration) -> Self {
+    pub(crate) fn new(
+        viewer: ViewerId,
+        rights: Rights,
+        queue: PacedQueue<Packet>,
+        is_bulk: bool,
+        now: Duration,
+    ) -> Self {
         Self {
             rights,
             is_recorder: viewer == RECORDER,
+            is_bulk,
             awaited_since: now,
             stage: Stage::AwaitingSnapshot,
             queue,

@@ -101,13 +101,23 @@ fn a_subscriber_that_stops_acking_holds_up_nobody_and_little_memory() {
         let mut sim = sim(delivery);
         let mut received = 0;
         for _ in 0..1200 {
-            publish(&mut sim, 0, 0, &"y".repeat(1000));
+            publish(&mut sim, 0, 0, &"y".repeat(1001));
             received += read(&mut sim, 1).len();
         }
-        assert_eq!(received, 1_200_000, "{delivery:?}");
+        assert_eq!(received, 1_201_200, "{delivery:?}");
         assert_eq!(sim.statuses(2).last().unwrap().1 == code::TOO_SLOW, is_unsubscribed, "{delivery:?}");
         assert!(read(&mut sim, 2).len() < 40_000);
     }
+}
+
+#[test]
+fn datagrams_flow_without_acks() {
+    let mut sim = sim(Delivery::Unreliable);
+    for _ in 0..1200 {
+        publish(&mut sim, 0, 0, &"y".repeat(1000));
+        sim.play(ms(10));
+    }
+    assert_eq!(read(&mut sim, 2).len(), 1_200_000);
 }
 
 #[test]
@@ -158,7 +168,7 @@ fn a_link_without_the_scope_neither_reads_nor_sends() {
     let sent: Vec<_> = sim.router.drain_messages().collect();
     let names_for =
         |wanted| sent.iter().filter(|(peer, _)| *peer == wanted).map(|(_, message)| message.name()).collect::<Vec<_>>();
-    assert_eq!(names_for(Peer::Viewer(9)), ["Channels", "Monitors", "Refused", "Outcome"]);
+    assert_eq!(names_for(Peer::Viewer(9)), ["OwnName", "Channels", "Monitors", "Refused", "Outcome"]);
     assert_eq!(names_for(Peer::Node), ["ViewerJoined", "ChannelAck"]);
 }
 

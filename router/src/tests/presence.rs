@@ -1,11 +1,37 @@
 //! A node that is silent, gone or paused.
 
-use framewire_protocol::{Message, Problem, code};
+use framewire_protocol::{Message, Participant, Preset, PresetName, Problem, Role, code};
 
 use super::{
     ms, seconds,
     sim::{Screen, Simulation},
 };
+use crate::{Access, Router, ViewerLimits};
+
+#[test]
+fn an_admission_holds_for_one_link_and_one_share() {
+    let now = seconds(0);
+    let mut router =
+        Router::new("desk", PresetName::ALL.map(Preset::standard), Problem::new(code::NODE_OFFLINE, "", ""));
+    router.node_joined(now);
+    let is_let_in = |router: &mut Router, id, link: &str| {
+        let mut access = Access::unlimited();
+        access.details.is_waiting = true;
+        access.details.link = link.into();
+        router.viewer_joined(Participant::new(id, "Ada".into(), Role::Viewer), access, ViewerLimits::default(), now);
+        router.on_viewer_message(id, Message::Session { key: "key".into() }, now).unwrap();
+        router.viewers.get(id).is_some()
+    };
+    assert!(!is_let_in(&mut router, 1, "watch"));
+    router.on_node_message(Message::Admit { viewer: 1 }, now).unwrap();
+    assert!(is_let_in(&mut router, 2, "watch"));
+    assert!(!is_let_in(&mut router, 3, "control"));
+    router.set_link(2, "replaced");
+    assert!(is_let_in(&mut router, 4, "replaced"));
+    router.node_left(&Problem::new(code::SHARE_ENDED, "", ""), now);
+    router.node_joined(now);
+    assert!(!is_let_in(&mut router, 5, "replaced"));
+}
 
 #[test]
 fn a_silent_node_is_stalled_at_6_s_asked_for_a_refresh_at_20_and_ended_at_45() {

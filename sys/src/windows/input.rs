@@ -50,6 +50,11 @@ pub fn move_pointer(x: i32, y: i32) -> io::Result<()> {
     mouse(MOUSEEVENTF_MOVE | MOUSEEVENTF_ABSOLUTE | MOUSEEVENTF_VIRTUALDESK, position, 0)
 }
 
+/// Moves the pointer as a mouse does, so the user's pointer speed applies.
+pub fn move_pointer_by(right: i32, down: i32) -> io::Result<()> {
+    mouse(MOUSEEVENTF_MOVE, [right, down], 0)
+}
+
 /// Buttons 0 to 4 are primary, middle, secondary, back and forward, whether or not the user has swapped left and right.
 pub fn press_button(button: usize, is_down: bool) -> io::Result<()> {
     let (down, data) = match (button, metric(SM_SWAPBUTTON) != 0) {

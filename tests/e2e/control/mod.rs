@@ -1,14 +1,21 @@
 //! Taking over: the lock, input into real programs, the page, the window, the terminal and the audit.
 
 mod audit;
+mod clipboard;
 mod desktops;
+mod files;
 mod lock;
 mod page;
+mod pointer_lock;
 mod prompts;
 mod reservation;
+mod resize;
 mod settings;
 mod shortcuts;
 mod terminal;
+mod terminal_tabs;
+mod toolbar;
+mod touch;
 mod typing;
 mod window;
 

@@ -9,7 +9,7 @@ use crate::support::{Browser, Tab, TestViewer};
 
 /// What `Page::type_greeting` types.
 pub(super) const GREETING: &str = "Hello, Wörld! 東京 éê日本語";
-const FRAME: &str = "view.shadowRoot.getElementById('frame')";
+pub(super) const FRAME: &str = "view.shadowRoot.getElementById('frame')";
 
 pub(super) struct Page<'a> {
     pub(super) tab: Tab<'a>,
@@ -100,7 +100,7 @@ impl<'a> Page<'a> {
     }
 
     /// The page coordinates of a pixel of the last monitor.
-    fn place(&self, (x, y): (u32, u32)) -> Value {
+    pub(super) fn place(&self, (x, y): (u32, u32)) -> Value {
         self.tab.evaluate(&format!(
             "{{ const box = {FRAME}.getBoundingClientRect(), whole = view.state.monitor, own = view.state.panes.at(-1).monitor;
                ({{ x: box.left + (own.x - whole.x + {x}.5) * box.width / whole.width,
@@ -129,22 +129,6 @@ impl<'a> Page<'a> {
     pub(super) fn click(&self, at: (u32, u32)) {
         self.drag(at, at);
     }
-
-    fn touch(&self, kind: &str, fingers: &[(u32, u32)]) {
-        let points: Vec<_> = fingers.iter().map(|&finger| self.place(finger)).collect();
-        self.tab.devtools("Input.dispatchTouchEvent", json!({ "type": kind, "touchPoints": points }));
-    }
-
-    #[track_caller]
-    pub(super) fn assert_passes_axe(&self) {
-        for scheme in ["dark", "light"] {
-            self.tab.devtools(
-                "Emulation.setEmulatedMedia",
-                json!({ "features": [{ "name": "prefers-color-scheme", "value": scheme }] }),
-            );
-            assert_eq!(self.tab.tell("axe"), json!([]), "{scheme}");
-        }
-    }
 }
 
 #[test]
@@ -157,8 +141,10 @@ fn the_page_is_usable_by_keyboard_alone_and_passes_axe() {
     let tab = &page.tab;
     let layout = || page.tab.evaluate("panes.dataset.layout");
     tab.await_phase("live");
+    assert_eq!(tab.evaluate("[panes.dataset.layout, view.offsetWidth]"), json!(["desktop", 1600]));
+    tab.press("c");
     wait_until("the terminal", || tab.evaluate("view.hasAttribute('terminal')") == true);
-    page.assert_passes_axe();
+    page.tab.assert_passes_axe();
     let stops = [(); 12].map(|()| {
         tab.press("Tab");
         tab.evaluate("document.activeElement.id || document.activeElement.tagName").as_str().unwrap().to_owned()
@@ -173,7 +159,7 @@ fn the_page_is_usable_by_keyboard_alone_and_passes_axe() {
     }
     tab.press("?");
     wait_until("the list", || tab.evaluate("shortcuts.open") == true);
-    page.assert_passes_axe();
+    page.tab.assert_passes_axe();
     tab.press("Escape");
 
     page.take();
@@ -188,7 +174,31 @@ fn the_page_is_usable_by_keyboard_alone_and_passes_axe() {
     let mut other = TestViewer::ready(&format!("{link}&name=%3Cimg%20src%3Dx%3E"));
     other.viewer.request_control(ControlRequest::Ask);
     tab.await_text("asked-text", "<img src=x> (guest");
-    page.assert_passes_axe();
+    page.tab.assert_passes_axe();
+    tab.await_true("/^● <img src=x> .* asks for control – /.test(document.title)");
+    tab.chord(&["Control", "Alt", "Home"]);
+    for key in ["Tab", "Tab", "Space"] {
+        tab.press(key);
+    }
+    other.await_answer().unwrap_err();
+    tab.await_true("!document.title.includes('asks') && document.activeElement === view");
+    tab.chord(&["Control", "Alt", "Home"]);
+    tab.press("Tab");
+    assert_eq!(tab.evaluate("document.activeElement.id"), "take");
+    for key in ["Tab", "Tab", "ArrowDown", "ArrowUp"] {
+        tab.press(key);
+    }
+    assert_eq!(tab.evaluate("[document.activeElement.id, preset.value]"), json!(["preset", "auto"]));
+    tab.evaluate("fullscreen.focus()");
+    for key in ["Tab", "Tab", "Tab"] {
+        tab.press(key);
+    }
+    assert_eq!(tab.evaluate("document.activeElement.id"), "new-terminal");
+    tab.chord(&["Control", "Alt", "Home"]);
+    tab.type_keys("!");
+    desktop.form.await_value("text", "tc?\t!");
+    other.viewer.request_control(ControlRequest::Ask);
+    tab.await_text("asked-text", "asks for control");
     page.escape_twice();
     other.await_answer().unwrap();
     tab.await_text("holder", "<img src=x> (guest");
@@ -201,7 +211,10 @@ fn the_page_is_usable_by_keyboard_alone_and_passes_axe() {
     other.until(|viewer, _| viewer.control().askers.len() == 1);
     other.viewer.request_control(ControlRequest::Decline(other.viewer.control().askers[0].id));
     tab.await_text("toast-message", "is keeping control");
-    page.assert_passes_axe();
+    page.tab.assert_passes_axe();
+    other.viewer.request_control(ControlRequest::GiveBack);
+    tab.await_text("holder", "Nobody");
+    assert_eq!(tab.evaluate("toast.hidden"), true);
 }
 
 #[test]
@@ -211,10 +224,7 @@ fn the_countdown_keeps_control_and_a_frozen_browsers_keys_are_let_go() {
     let share = Share::start(&desktop.server.display, &["--allow", "control", "--control-idle", "10s"]);
     let page = Page::take_over(&browser, share.link_for("control"));
     page.mouse("mouseMoved", Form::TEXT, json!({}));
-    wait_until("the remote shape", || {
-        page.tab.evaluate(&format!("{FRAME}.style.cursor")).as_str().unwrap().starts_with("url(")
-    });
-    assert_eq!(page.tab.evaluate("view.shadowRoot.getElementById('pointer').hidden"), true);
+    page.tab.await_true(&format!("{FRAME}.style.cursor !== ''"));
     page.key("Shift", "ShiftLeft", 8, true);
     page.tab.await_text("keep", "Keep control");
     assert_eq!((page.tab.evaluate("keep.click(), countdown.hidden"), desktop.server.held()), (json!(false), 1));
@@ -229,6 +239,8 @@ fn the_countdown_keeps_control_and_a_frozen_browsers_keys_are_let_go() {
     page.tab.await_text("toast-message", "did nothing");
     page.tab.devtools("Input.dispatchMouseEvent", json!({ "type": "mouseMoved", "x": 0, "y": 0 }));
     assert_eq!(page.tab.evaluate(&format!("{FRAME}.style.cursor")), "");
+    page.take();
+    assert_eq!(page.tab.evaluate("toast.hidden"), true);
 }
 
 #[test]
@@ -256,39 +268,4 @@ fn on_android_a_word_shows_while_it_is_composed_and_can_be_corrected_and_deleted
     page.click(Form::TEXT);
     page.tab.devtools("Input.insertText", json!({ "text": "!" }));
     desktop.form.await_value("text", "the edn!");
-}
-
-#[test]
-fn fingers_tap_hold_drag_and_scroll_and_a_phones_keyboard_types() {
-    let desktop = FormDesktop::start();
-    let browser = Browser::start("chromium");
-    let share = Share::start(&desktop.server.display, &["--allow", "control"]);
-    let page = Page::take_over(&browser, share.link_for("control"));
-    let form = &desktop.form;
-    page.tab.devtools("Emulation.setTouchEmulationEnabled", json!({ "enabled": true, "maxTouchPoints": 2 }));
-    page.tab.devtools("Input.insertText", json!({ "text": "phones" }));
-    page.tab.devtools("Input.dispatchKeyEvent", json!({ "type": "rawKeyDown", "key": "Unidentified", "windowsVirtualKeyCode": 229, "commands": ["deleteBackward"] }));
-    form.await_value("text", "phone");
-    let tap = page.place(Form::CHECKBOX);
-    page.tab.devtools(
-        "Input.synthesizeTapGesture",
-        json!({ "x": tap["x"], "y": tap["y"], "duration": 0, "gestureSourceType": "touch" }),
-    );
-    form.await_value("checked", true);
-    page.touch("touchStart", &[(Form::PAD.0 + 30, Form::PAD.1 + 40)]);
-    form.await_value("pad", json!(["down 3 30,40", "up 3 30,40"]));
-    page.touch("touchEnd", &[]);
-
-    let swipe = |from: &[(u32, u32)], to: &[(u32, u32)]| {
-        let [from, to] = [from, to].map(|fingers| fingers.iter().map(|&finger| page.place(finger)).collect::<Vec<_>>());
-        let steps = [("touchStart", from), ("touchMove", to), ("touchEnd", Vec::new())];
-        page.tab.devtools_at_once(
-            "Input.dispatchTouchEvent",
-            steps.map(|(kind, points)| json!({ "type": kind, "touchPoints": points })),
-        );
-    };
-    swipe(&Form::SLIDER[..1], &Form::SLIDER[1..]);
-    form.await_value("slider", 100);
-    swipe(&[(450, 300), (550, 300)], &[(450, 100), (550, 100)]);
-    assert!(form.until(|state| state["scrolled"].as_u64() > Some(100))["selected"].as_u64() < Some(1));
 }

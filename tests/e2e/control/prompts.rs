@@ -24,6 +24,7 @@ fn approve_works_at_once_and_a_double_click_answers_one_request() {
         wait_until("the buttons", || tab.evaluate("refuse.disabled") == false);
     };
     await_armed("second");
+    tab.await_true("/^● .* asks for approval – /.test(document.title)");
     tab.click("refuse", 1);
     await_armed("third");
     tab.click("refuse", 2);
@@ -56,4 +57,19 @@ fn the_next_askers_buttons_are_disabled_for_a_moment() {
     wait_until("the buttons", || page.tab.evaluate("decline.disabled") == false);
     page.tab.click("hand-over", 1);
     second.await_answer().unwrap();
+}
+
+#[test]
+fn the_holder_extends_control_from_the_terminal_by_keyboard() {
+    let browser = Browser::start("chromium");
+    let share = super::terminal::share("", &["--source", "none", "--control-ceiling", "20s"]);
+    let page = Page::open(&browser, share.link_for("control"));
+    page.tab.await_text("terminal", "# ");
+    page.take();
+    page.tab.await_true("document.title.startsWith('● Your control is ending')");
+    page.tab.chord(&["Control", "Alt", "Home"]);
+    page.tab.press("Tab");
+    page.tab.press("Enter");
+    page.tab.await_true("view.state.control.isMine && !view.state.control.canExtend");
+    assert_eq!(page.tab.evaluate("terminal.contains(document.activeElement)"), true);
 }

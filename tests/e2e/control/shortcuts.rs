@@ -22,6 +22,7 @@ fn the_terminal_keeps_the_keys_through_a_pane_switch_a_divider_drag_and_a_reload
     let share = share(&desktop.server.display, &["--allow", "control"]);
     let page = Page::take_over(&browser, share.link_for("control"));
     let tab = &page.tab;
+    tab.click("switch", 1);
     tab.await_text("terminal", "# ");
     tab.click("terminal", 1);
     let disturbances: [(&str, &dyn Fn()); 4] = [
@@ -55,7 +56,7 @@ fn text_after_escape_twice_neither_takes_control_nor_switches_panes() {
     page.tab.await_text("holder", "Nobody");
     page.tab.type_keys("cat the\t\n end\n");
     client.idle_for(SHORTCUT_WAIT);
-    assert_eq!(page.tab.evaluate("[panes.dataset.layout, view.state.control.holder]"), json!(["both", null]));
+    assert_eq!(page.tab.evaluate("[panes.dataset.layout, view.state.control.holder]"), json!(["desktop", null]));
     page.take();
     page.tab.type_keys("ok");
     desktop.form.await_value("text", "ok");

@@ -1,6 +1,6 @@
 //! The shell beside the desktop.
 
-use framewire_engine::{Input, Picture, ViewerEvent, code};
+use framewire_engine::{Input, Picture, Size, ViewerEvent, code};
 use framewire_rig::{LinkConditions, Shaper, Share, XServer, binary, is_running, wait_for, wait_until};
 use serde_json::json;
 use tempfile::TempDir;
@@ -39,7 +39,7 @@ fn the_terminal_outlives_the_page_resizes_and_restores_vim_on_attach() {
     let page = Page::open(&browser, share.link_for("control"));
     page.tab.await_text("terminal", "# ");
     page.tab.await_text("status", "The terminal of");
-    page.assert_passes_axe();
+    page.tab.assert_passes_axe();
     page.take();
     let wrote = |name: &str| {
         wait_for(name, || {
@@ -89,6 +89,38 @@ fn the_terminal_outlives_the_page_resizes_and_restores_vim_on_attach() {
     assert!(share.process.interrupt().success());
     wait_until("the shell to end", || !shells.iter().any(|&pid| is_running(pid)));
     assert!(!share.state.path().join("half-typed").exists());
+}
+
+#[test]
+fn the_terminal_copies_and_pastes_and_keeps_long_lines_through_narrowing_and_a_reload() {
+    for name in ["chromium", "firefox"] {
+        let share = share("", &["--source", "none"]);
+        let browser = Browser::start(name);
+        let page = Page::open(&browser, share.link_for("control"));
+        let tab = &page.tab;
+        tab.await_text("terminal", "# ");
+        page.take();
+        tab.type_keys("clear; echo w$((6 * 7))rd; seq -s - 100 130; sleep 999\n");
+        tab.await_text("terminal", "129-130");
+        tab.double_click_at(
+            "{ const { x, y } = terminal.querySelector('.xterm-rows').getBoundingClientRect(); [x + 9, y + 6] }",
+        );
+        // The first copies, and the second interrupts.
+        for _ in 0..2 {
+            tab.chord(&["Control", "c"]);
+        }
+        tab.await_text("terminal", "^C");
+        assert_eq!(tab.text("terminal").matches("^C").count(), 1, "{name}");
+        tab.type_keys("touch ");
+        tab.chord(&["Control", "v"]);
+        tab.await_text("terminal", "touch w42rd");
+
+        tab.resize(Size::new(500, 800), 1.0);
+        tab.await_true("terminal.querySelector('.xterm-screen').offsetWidth < 500");
+        tab.reload();
+        let numbers: Vec<_> = (100..=130).map(|number| number.to_string()).collect();
+        tab.await_text("terminal", &numbers.join("-"));
+    }
 }
 
 #[test]

@@ -2,14 +2,14 @@
 
 use std::{fs, path::Path, process::Command};
 
-use framewire_engine::Size;
+use framewire_engine::{ControlRequest, Size};
 use framewire_protocol::unix_now;
 use framewire_rig::{Form, Process, Relay, Share, wait_for, wait_until};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::backend::Backend;
-use crate::support::{Browser, Desktop, Tab, assert_exact, free_port, run};
+use crate::support::{Browser, Desktop, Tab, TestViewer, assert_exact, free_port, run};
 
 /// A copy of the example, with the package installed as its manual says.
 fn installed() -> TempDir {
@@ -47,7 +47,7 @@ fn a_wall_from_another_origin_paints_renews_its_tokens_and_lets_tiles_off_screen
     let settings = ["--trusted-keys", backend.public_key(), "--origins", &format!("http://localhost:{port}")];
     let mut relay = Relay::start(&settings);
     let desktop = Desktop::start();
-    let _nodes = ["a", "b"].map(|name| {
+    let nodes = ["a", "b"].map(|name| {
         let link = relay.token(&["--role", "node", "--node", name, "--group", "lab"]);
         Share::start(&desktop.server.display, &["--relay", &link, "--allow", "control"])
     });
@@ -71,7 +71,19 @@ fn a_wall_from_another_origin_paints_renews_its_tokens_and_lets_tiles_off_screen
     tab.evaluate("document.querySelector('button').click()");
     wait_until("control", || tab.evaluate("view.state.control.isMine") == true);
     assert_eq!(tab.evaluate("view.state.control.holder.name"), "dashboard");
+    let loads_cursor = "Object.assign(new Image(), { src: document.createElement('canvas').toDataURL() }).decode()";
+    tab.evaluate(loads_cursor);
     tab.evaluate("document.querySelector('button').click()");
+    tab.await_true("view.state.control.holder === null");
+
+    let mut holder = TestViewer::holding(nodes[0].link_for("control"));
+    tab.await_text("wall", "Ask for control");
+    tab.evaluate("document.querySelector('button').click()");
+    tab.await_text("wall", "to answerStop asking");
+    holder.until(|viewer, _| viewer.control().askers.len() == 1);
+    holder.viewer.request_control(ControlRequest::Decline(holder.viewer.control().askers[0].id));
+    tab.await_text("wall", "is keeping control");
+    holder.close();
 
     tab.evaluate("document.querySelector('figure').style.height = '2000px'; scrollTo(0, 9999)");
     await_phases(&tab, ["asleep", "live"]);

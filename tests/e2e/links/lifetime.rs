@@ -68,6 +68,7 @@ fn expiry_ends_control_and_its_command_and_the_page_clears_the_picture() {
     let share = Share::with(clock.command(binary("framewire")), TempDir::new().unwrap(), &server.display, &arguments);
     let tab = browser.open(share.link_for("control"));
     tab.await_phase("live");
+    tab.click("switch", 1);
     wait_until("the terminal", || !tab.text("terminal").trim().is_empty());
     let mut holder = TestViewer::holding(share.link_for("agent"));
     holder

@@ -1,5 +1,6 @@
 //! What a link gives, and for how long.
 
+mod guests;
 mod lifetime;
 mod removal;
 mod scopes;

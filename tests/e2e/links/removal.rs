@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::{flags, is_admitted};
 use crate::support::{Browser, SIZE, TestViewer, framewire, refusal, run, token_of};
 
-fn viewers(share: &Share, arguments: &[&str]) -> Value {
+pub(super) fn viewers(share: &Share, arguments: &[&str]) -> Value {
     let output =
         framewire(&["viewers", "--json"], |command| command.args(arguments).arg("--state-dir").arg(share.state.path()));
     serde_json::from_slice(&output.stdout).unwrap()

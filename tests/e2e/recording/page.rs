@@ -88,6 +88,34 @@ fn the_player_seeks_exactly_and_shows_the_terminal_and_the_holder() {
     );
     assert_eq!(tab.tell("axe"), json!([]));
 
+    // After a click, the keys still belong to the player.
+    for id in ["skip", "skip", "terminal", "shelf"] {
+        tab.click(id, 1);
+        tab.press("Home");
+        tab.press("Space");
+        assert_eq!(tab.evaluate("view.settings.isPlaying && view.position < 5000"), true, "{id}");
+        tab.press("Space");
+    }
+    tab.press("f");
+    tab.await_true("document.fullscreenElement?.contains(bar) && bar.offsetHeight > 0");
+    tab.press("f");
+    tab.await_true("!document.fullscreenElement");
+
+    tab.slide_to(Duration::from_millis(7250));
+    tab.devtools(
+        "Browser.grantPermissions",
+        json!({ "permissions": ["clipboardSanitizedWrite", "clipboardReadWrite"] }),
+    );
+    tab.press("l");
+    tab.await_text("copied", "Link copied");
+    let id = recorded.file.file_stem().unwrap().to_str().unwrap();
+    let copied = tab.evaluate("navigator.clipboard.readText()");
+    assert_eq!(copied, format!("{}&recording={id}&at=7.25", recorded.share.link_for("replay")));
+    tab.reload();
+    tab.await_true("view.position === 7250");
+    tab.evaluate("location.hash += '&at=0:09'");
+    tab.await_true("view.position === 9000");
+
     tab.press("Home");
     tab.evaluate("speed.value = 16; speed.dispatchEvent(new Event('change'))");
     tab.press("s");
@@ -96,7 +124,26 @@ fn the_player_seeks_exactly_and_shows_the_terminal_and_the_holder() {
     tab.press("Space");
     recorded.share.process.interrupt();
 
-    // The same file, now finished, and with its second seek point damaged.
+    // The same file, now finished.
+    let flags = [
+        "--record",
+        recorded.folder.path().to_str().unwrap(),
+        "--watch-scope",
+        "history,terminal",
+        "--allow",
+        "terminal",
+    ];
+    let share = Share::with(Command::new(binary("framewire")), recorded.share.state, &server.display, &flags);
+    let tab = browser.open(share.link_for("replay"));
+    tab.await_text("recordings", label);
+    tab.evaluate("[...document.querySelectorAll('#recordings a')].pop().click()");
+    tab.await_text("status", label);
+    wait_until("the picked one to play", || tab.position() > 1500.0);
+    tab.press("End");
+    tab.await_true("!view.isSeeking && view.position === view.duration");
+    assert_eq!(tab.evaluate("view.moment.hasTerminal && !terminal.hidden"), true);
+
+    // With its second seek point damaged.
     let mut bytes = std::fs::read(&recorded.file).unwrap();
     let point = outline().seek_points[1];
     bytes[point.offset as usize + 22] ^= 1;
@@ -109,14 +156,6 @@ fn the_player_seeks_exactly_and_shows_the_terminal_and_the_holder() {
     sought.seek(at).unwrap();
     assert_eq!(sought.gap().unwrap().code(), "recording_damaged");
     assert_eq!(differing_pixels(sought.picture(), played.picture()), 0);
-    let flags = ["--record", recorded.folder.path().to_str().unwrap(), "--watch-scope", "history"];
-    let share = Share::with(Command::new(binary("framewire")), recorded.share.state, &server.display, &flags);
-    let tab = browser.open(share.link_for("replay"));
-    tab.await_text("recordings", label);
-    tab.evaluate("[...document.querySelectorAll('#recordings a')].pop().click()");
-    tab.await_text("status", label);
-    wait_until("the picked one to play", || tab.position() > 1500.0);
-    let id = recorded.file.file_stem().unwrap().to_str().unwrap();
     let tab = browser.open(&format!("{}&recording={id}&at={}", share.link_for("replay"), at.as_secs_f64() + 0.01));
     wait_until("the gap", || tab.evaluate("view.moment.view.problem?.code") == "recording_damaged");
     assert!(psnr(tab.canvas().view(), sought.picture()) > 30.0);

@@ -2,7 +2,7 @@
 
 use base64::prelude::*;
 use framewire_engine::{Picture, Size};
-use framewire_rig::{BrowserDriver, Host, wait_for};
+use framewire_rig::{BrowserDriver, Host, SoundDevice, XServer, wait_for};
 use serde_json::{Value, json};
 
 use super::picture::from_png;
@@ -16,6 +16,16 @@ impl Browser {
 
     pub(crate) fn on(host: &Host, name: &str) -> Self {
         Self::with(host, &[name])
+    }
+
+    pub(crate) fn with_sound(name: &str, device: &SoundDevice) -> Self {
+        Self(BrowserDriver::with_environment(&Host::default(), &[name], &device.environment))
+    }
+
+    /// In a window, with the X server's clipboard.
+    pub(crate) fn on_display(name: &str, server: &XServer) -> Self {
+        let environment = [("DISPLAY".into(), server.display.clone())];
+        Self(BrowserDriver::with_environment(&Host::default(), &[&format!("windowed-{name}")], &environment))
     }
 
     /// Chromium, as an agent runs it.
@@ -41,9 +51,12 @@ impl Browser {
 
     /// `size` is in CSS pixels.
     pub(crate) fn open_sized(&self, link: &str, size: Size, pixel_ratio: f64) -> Tab<'_> {
-        let viewport = json!({ "width": size.width, "height": size.height, "deviceScaleFactor": pixel_ratio });
-        Tab { browser: self, id: self.ask(json!(["open", link, viewport])) }
+        Tab { browser: self, id: self.ask(json!(["open", link, viewport(size, pixel_ratio)])) }
     }
+}
+
+fn viewport(size: Size, pixel_ratio: f64) -> Value {
+    json!({ "width": size.width, "height": size.height, "deviceScaleFactor": pixel_ratio })
 }
 
 pub(crate) struct Tab<'a> {
@@ -65,6 +78,55 @@ impl Tab<'_> {
     /// Presses a key, named as on a US layout.
     pub(crate) fn press(&self, key: &str) {
         self.browser.ask(json!(["press", self.id, key]));
+    }
+
+    /// Holds the keys down in order, and releases them.
+    pub(crate) fn chord(&self, keys: &[&str]) {
+        self.browser.ask(json!(["chord", self.id, keys]));
+    }
+
+    /// `point` is a script that gives `[x, y]`. Unlike [`Self::click`], this also works in Firefox.
+    pub(crate) fn double_click_at(&self, point: &str) {
+        self.browser.ask(json!(["doubleClick", self.id, self.evaluate(point)]));
+    }
+
+    /// `element` is a script that gives it. This also works in Firefox.
+    pub(crate) fn click_on(&self, element: &str) {
+        self.await_true(&format!("({element})?.offsetWidth > 0"));
+        let centre = format!(
+            "{{ const box = ({element}).getBoundingClientRect(); [box.x + box.width / 2, box.y + box.height / 2] }}"
+        );
+        self.browser.ask(json!(["clickAt", self.id, self.evaluate(&centre)]));
+    }
+
+    pub(crate) fn move_mouse(&self, x: u32, y: u32) {
+        self.browser.ask(json!(["moveMouse", self.id, [x, y]]));
+    }
+
+    /// Unlike [`Self::evaluate`], this does not count as a user's gesture. Only for Chromium.
+    pub(crate) fn evaluate_without_gesture(&self, script: &str) -> Value {
+        self.browser.ask(json!(["evaluateWithoutGesture", self.id, script]))
+    }
+
+    #[track_caller]
+    pub(crate) fn assert_passes_axe(&self) {
+        for scheme in ["dark", "light"] {
+            let features = json!({ "features": [{ "name": "prefers-color-scheme", "value": scheme }] });
+            self.devtools("Emulation.setEmulatedMedia", features);
+            assert_eq!(self.tell("axe"), json!([]), "{scheme}");
+        }
+    }
+
+    /// Returns once the page has handled the new size.
+    pub(crate) fn resize(&self, size: Size, pixel_ratio: f64) {
+        self.browser.ask(json!(["resize", self.id, viewport(size, pixel_ratio)]));
+        self.await_true(&format!("innerWidth === {} && devicePixelRatio === {pixel_ratio}", size.width));
+        self.evaluate("new Promise((resolve) => requestAnimationFrame(() => requestAnimationFrame(resolve)))");
+    }
+
+    #[track_caller]
+    pub(crate) fn await_true(&self, condition: &str) {
+        framewire_rig::wait_until(condition, || self.evaluate(condition) == true);
     }
 
     /// Clicks an element with the mouse. `count` is 2 for the second click of a double click.

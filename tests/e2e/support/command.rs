@@ -3,7 +3,7 @@
 use std::process::{Command, Output};
 
 use framewire_engine::Picture;
-use framewire_rig::{Host, binary};
+use framewire_rig::{Host, Share, binary};
 use tempfile::TempDir;
 
 use super::picture::from_png;
@@ -18,6 +18,18 @@ pub(crate) fn framewire(arguments: &[&str], setup: impl FnOnce(&mut Command) -> 
         .env_remove("WAYLAND_DISPLAY")
         .env("FRAMEWIRE_STATE_DIR", state.path());
     setup(&mut command).output().unwrap()
+}
+
+/// The audit of a share's own relay, for the events given with commas between, as `EVENT: DETAIL`.
+pub(crate) fn audit_details(share: &Share, events: &[&str]) -> Vec<String> {
+    let printed =
+        run(Command::new(binary("framewire-relay")).args(["audit", "--json", "--state-dir"]).arg(share.state.path()));
+    let audit: serde_json::Value = serde_json::from_str(&printed).unwrap();
+    let text = |entry: &serde_json::Value| {
+        ["event", "reason", "detail"].map(|name| entry[name].as_str().unwrap_or_default().to_owned()).join(" ")
+    };
+    let all = audit["entries"].as_array().unwrap().iter().map(text);
+    all.filter(|line| events.iter().any(|event| line.contains(event))).collect()
 }
 
 /// Runs a program that must succeed, and returns its stdout.

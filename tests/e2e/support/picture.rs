@@ -32,6 +32,12 @@ pub(crate) fn owned(view: View<'_>) -> Picture {
     picture
 }
 
+#[track_caller]
+pub(crate) fn assert_same(seen: &Picture, expected: &Picture) {
+    assert_eq!(seen.size(), expected.size());
+    assert_eq!(differing_pixels(seen.view(), expected.view()), 0);
+}
+
 /// Takes an exact picture while the screen is at rest, and compares it with the server's own pixels.
 #[track_caller]
 pub(crate) fn assert_exact(server: &XServer, mut exact_picture: impl FnMut() -> Picture) {

@@ -16,9 +16,16 @@ pub struct BrowserDriver {
 impl BrowserDriver {
     /// `arguments` are passed to the driver script.
     pub fn start(host: &Host, arguments: &[&str]) -> Self {
+        // A test must not be heard on this machine's own output.
+        Self::with_environment(host, arguments, &[("PULSE_SERVER".into(), "unix:/dev/null".into())])
+    }
+
+    pub fn with_environment(host: &Host, arguments: &[&str], environment: &[(String, String)]) -> Self {
         let script = concat!(env!("CARGO_MANIFEST_DIR"), "/../../viewer/test/browser/driver.mjs");
         let home = TempDir::new().unwrap();
-        let process = Process::start(host.command("node").arg(script).args(arguments).env("HOME", home.path()));
+        let mut node = host.command("node");
+        node.arg(script).args(arguments).envs(environment.iter().cloned()).env("HOME", home.path());
+        let process = Process::start(&mut node);
         Self { process: process.into(), _home: home }
     }
 

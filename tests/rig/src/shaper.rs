@@ -23,7 +23,7 @@ pub struct LinkConditions {
 
 impl LinkConditions {
     /// With a round trip of 60 ms, and no loss.
-    pub fn at(rate: u64) -> Self {
+    pub const fn at(rate: u64) -> Self {
         Self { rate, round_trip: Duration::from_millis(60), loss: 0.0 }
     }
 }

@@ -5,12 +5,16 @@ use std::{
     path::Path,
     process::Command,
     sync::atomic::{AtomicU32, Ordering},
+    time::Instant,
 };
 
 use framewire_codec::{Picture, Size, View};
 use x11rb::{
     connection::Connection,
-    protocol::xproto::{ConnectionExt, CreateGCAux, ImageFormat},
+    protocol::{
+        xproto::{ConnectionExt, CreateGCAux, ImageFormat, KEY_PRESS_EVENT, KEY_RELEASE_EVENT},
+        xtest::ConnectionExt as _,
+    },
     rust_connection::RustConnection,
     wrapper::ConnectionExt as _,
 };
@@ -133,6 +137,17 @@ impl XServer {
         let manager = self.launch("openbox", &["--sm-disable", "--startup", "echo"]);
         manager.line();
         manager
+    }
+
+    /// Presses and releases a letter's key, and returns when.
+    pub fn tap_key(&self) -> Instant {
+        const KEY_A: u8 = 38;
+        let now = Instant::now();
+        for kind in [KEY_PRESS_EVENT, KEY_RELEASE_EVENT] {
+            self.x.xtest_fake_input(kind, KEY_A, 0, 0, 0, 0, 0).unwrap();
+        }
+        self.x.flush().unwrap();
+        now
     }
 
     pub fn move_pointer(&self, x: i16, y: i16) {

@@ -22,7 +22,9 @@ pub fn transport_config(idle_timeout: Duration) -> TransportConfig {
         .stream_receive_window((4u32 << 20).into())
         // Until the peer is known to send pictures.
         .receive_window((128u32 << 10).into())
-        .datagram_receive_buffer_size(Some(4096))
+        .datagram_receive_buffer_size(Some(16 << 10))
+        // The oldest datagram is dropped beyond this, which is about a fifth of a second of sound.
+        .datagram_send_buffer_size(4096)
         // Packets stay at QUIC's 1,200 bytes. quinn takes a path to have narrowed only when whole bursts of full packets are
         // lost, and each of our bursts ends in a short one, so a larger size would stall for good once a VPN came up.
         .mtu_discovery_config(None)

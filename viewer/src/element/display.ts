@@ -1,7 +1,13 @@
 import { INITIAL_STATE, isMultiMonitor, type Size, type ViewState } from "../state.ts";
 import { CursorOverlay } from "./cursor.ts";
-import { type Box, contentSize, isCrisp, place, placeWithin, type Scaling } from "./layout.ts";
+import { GestureRecognizer } from "./gestures.ts";
+import { type Box, centre, contentSize, isCrisp, place, placeWithin, type Scaling } from "./layout.ts";
 import { STYLES } from "./styles.ts";
+import { Watermark } from "./watermark.ts";
+import { Zoom } from "./zoom.ts";
+
+/** A pinch enlarges the picture up to this many CSS pixels per pixel of the monitor. */
+const MAX_ZOOMED_SCALE = 4;
 
 function create<Tag extends keyof HTMLElementTagNameMap>(tag: Tag, id: string): HTMLElementTagNameMap[Tag] {
   return Object.assign(document.createElement(tag), { id });
@@ -14,11 +20,16 @@ function setBox(element: HTMLElement, box: Box): void {
 
 /** The element's shadow DOM: the picture, the cursor, and the message shown when there is no current picture. */
 export class Display {
-  readonly cursor = new CursorOverlay();
-  private readonly scroller = create("div", "scroller");
+  readonly scroller = create("div", "scroller");
   readonly frame = create("div", "frame");
+  readonly cursor = new CursorOverlay(this.frame);
+  readonly zoom = new Zoom(this.scroller, this.frame, () => this.layOut());
+  readonly gestures = new GestureRecognizer(this.scroller, this.zoom);
   /** Holds the keyboard focus for the desktop, because only a text field receives text from dead keys and IMEs. */
   readonly keyField = create("textarea", "keys");
+  /** Called with the view's size in device pixels, whenever that or the pixel ratio may have changed. */
+  onResize: (viewport: Size) => void = () => undefined;
+  private readonly watermark = new Watermark();
   private readonly notice = create("div", "notice");
   private readonly message = create("p", "message");
   private readonly hint = create("p", "hint");
@@ -38,21 +49,23 @@ export class Display {
     this.frame.role = "img";
     this.scroller.role = "group";
     this.scroller.ariaLabel = "Picture";
-    this.frame.append(this.cursor.canvas);
+    this.frame.append(this.cursor.canvas, this.watermark.element);
     this.scroller.append(this.frame);
     this.notice.append(this.message, this.hint, this.retry);
-    root.append(this.keyField, this.scroller, this.notice);
+    root.append(this.keyField, this.scroller, create("div", "focus-ring"), this.notice);
   }
 
   /** Follows the host's size and the screen's pixel ratio, until `signal` aborts. */
   observe(host: Element, signal: AbortSignal): void {
     const observer = new ResizeObserver(([entry]) => {
       this.size = entry.contentRect;
+      this.onResize(this.viewport);
       this.layOut();
     });
     observer.observe(host);
     signal.addEventListener("abort", () => observer.disconnect());
     const trackPixelRatio = () => {
+      this.onResize(this.viewport);
       this.layOut();
       matchMedia(`(resolution: ${devicePixelRatio}dppx)`).addEventListener("change", trackPixelRatio, {
         once: true,
@@ -66,6 +79,18 @@ export class Display {
   clear(): void {
     for (const canvas of this.canvases.splice(0)) canvas.remove();
     this.cursor.reset();
+  }
+
+  /** A zoomable view takes every touch, so the page around it cannot be scrolled from there. */
+  setZoomable(isZoomable: boolean): void {
+    this.zoom.isZoomable = isZoomable;
+    this.scroller.classList.toggle("zoomable", isZoomable);
+    if (!isZoomable) this.zoom.factor = 1;
+  }
+
+  private get viewport(): Size {
+    const { width, height } = this.size;
+    return { width: Math.round(width * devicePixelRatio), height: Math.round(height * devicePixelRatio) };
   }
 
   get canvasCount(): number {
@@ -82,11 +107,13 @@ export class Display {
   /** `bare` suppresses messages over a picture that may still resume. */
   show(state: ViewState, scaling: Scaling, bare: boolean): void {
     const { phase, problem, picture, node } = state;
+    if (scaling !== this.scaling || state.monitor?.name !== this.state.monitor?.name) this.zoom.factor = 1;
     this.state = state;
     this.scaling = scaling;
     this.frame.ariaLabel = `The desktop of ${node}`;
     this.keyField.ariaLabel = `Keyboard of ${node}. Press Escape twice to give control back.`;
     this.frame.hidden = !picture;
+    this.watermark.show(picture ? state.watermark : null);
     this.frame.classList.toggle("stale", phase !== "live");
     this.notice.hidden = phase === "live" || phase === "asleep" || (bare && picture !== null && phase !== "failed");
     const progress = phase === "connecting" ? `Connecting to ${node}…` : `Waiting for a picture from ${node}…`;
@@ -107,8 +134,11 @@ export class Display {
     const { picture, monitor, panes, phase } = this.state;
     if (!picture) return;
     const ratio = devicePixelRatio;
-    const viewport = { width: Math.round(this.size.width * ratio), height: Math.round(this.size.height * ratio) };
-    const box = place(contentSize(picture, monitor), viewport, ratio, this.scaling);
+    const { viewport } = this;
+    const content = contentSize(picture, monitor);
+    let box = place(content, viewport, ratio, this.scaling);
+    this.zoom.maxFactor = Math.max(1, (MAX_ZOOMED_SCALE * ratio * content.width) / box.width);
+    if (this.zoom.factor > 1) box = centre(box, Math.min(this.zoom.factor, this.zoom.maxFactor), viewport);
     setBox(this.frame, box);
     this.frame.classList.toggle("spread", isMultiMonitor(panes));
     for (const [index, canvas] of this.canvases.entries()) {

@@ -1,5 +1,6 @@
+import type { Clipboard } from "../clipboard/clipboard.ts";
+import { pastedEntry } from "../clipboard/entry.ts";
 import { type Input, Modifier } from "../control.ts";
-import { ClipboardArbiter } from "./clipboard.ts";
 import type { EscapeGuard } from "./escape.ts";
 import { isCharacter, isChord, keyInputs, revisionInputs, tap } from "./keys.ts";
 
@@ -24,7 +25,6 @@ const SENDS_WHILE_COMPOSING = /\bAndroid\b/.test(globalThis.navigator?.userAgent
 
 /** Forwards a text field's key events and its composed or pasted text, each exactly once. */
 export class Keyboard {
-  readonly clipboard = new ClipboardArbiter();
   /** The next character is composed locally, and arrives as text. */
   private followsDeadKey = false;
   /** The paste chord, held back until the browser has had a chance to fire `paste`. */
@@ -37,11 +37,13 @@ export class Keyboard {
   constructor(
     private readonly field: HTMLTextAreaElement,
     private readonly guard: EscapeGuard,
+    private readonly clipboard: Clipboard,
     private readonly send: (inputs: Input[]) => void,
     signal: AbortSignal,
   ) {
     Object.assign(field, { autocapitalize: "off", autocomplete: "off", autocorrect: false, spellcheck: false });
     this.clear();
+    clipboard.onLocalCopy();
     field.addEventListener("keydown", (event) => this.keyDown(event), { signal });
     field.addEventListener("keyup", (event) => send(keyInputs(event, false)), { signal });
     field.addEventListener("beforeinput", (event) => this.edit(event), { signal });
@@ -78,7 +80,7 @@ export class Keyboard {
     const isPaste = isChord(event, "v") || (event.shiftKey && event.key === "Insert");
     if (isPaste && this.clipboard.mayPaste) {
       this.pendingPasteChord = [...keyInputs(event, true), ...keyInputs(event, false)];
-      setTimeout(() => this.finishPaste(""));
+      setTimeout(() => this.finishPaste(null));
       return;
     }
     event.preventDefault();
@@ -88,11 +90,12 @@ export class Keyboard {
 
   private paste(event: ClipboardEvent): void {
     event.preventDefault();
-    this.finishPaste(event.clipboardData?.getData("text/plain") ?? "");
+    this.finishPaste(event.clipboardData);
   }
 
-  private finishPaste(text: string): void {
-    this.send(this.clipboard.paste(text, this.pendingPasteChord.splice(0)));
+  private finishPaste(data: DataTransfer | null): void {
+    const text = data?.getData("text/plain") ?? "";
+    this.send(this.clipboard.paste(text, pastedEntry(data), this.pendingPasteChord.splice(0)));
   }
 
   private edit(event: InputEvent): void {

@@ -24,6 +24,8 @@ const MAX_TEXT_CHARACTERS = 1024;
 
 export const isCharacter = (key: string) => [...key].length === 1;
 
+export const isModifierKey = (key: string) => MODIFIER_KEYS.has(key);
+
 export function modifiersOf(event: WithModifiers, makesCharacter = false): number {
   const bits = (isDown: boolean, bit: number) => (isDown ? bit : 0);
   const others = bits(event.shiftKey, Modifier.shift) | bits(event.metaKey, Modifier.meta);
@@ -48,7 +50,7 @@ export function keyInputs(event: KeyEventFields, isDown: boolean, isApple = IS_A
   if (!isDown && isApple && key === "Meta") return [stroke(false), { type: "release-all" }, modifiers];
   if (!isDown) return [stroke(false), modifiers];
   if (LOCAL_KEYS.has(key) || (isLocal && key === "Alt")) return [modifiers];
-  if (MODIFIER_KEYS.has(key)) return [stroke(true), modifiers];
+  if (isModifierKey(key)) return [stroke(true), modifiers];
   // Under Command, Mac browsers send no key-up. A phone's keyboard may give no `code` to match a key-up by.
   return (isApple && event.metaKey) || !code ? [modifiers, stroke(true), stroke(false)] : [modifiers, stroke(true)];
 }

@@ -10,6 +10,16 @@ export interface Box extends Size {
   readonly top: number;
 }
 
+/** A place in the picture, as fractions of its width and height. */
+export interface Fraction {
+  readonly x: number;
+  readonly y: number;
+}
+
+export const clamp = (value: number, min: number, max: number) => Math.max(min, Math.min(max, value));
+
+export const isInside = ({ x, y }: Fraction) => x >= 0 && y >= 0 && x < 1 && y < 1;
+
 /** `fill` leaves up to this many device pixels empty rather than blur the picture to cover them. */
 const MAX_UNFILLED_PIXELS = 64;
 
@@ -25,6 +35,11 @@ export function place(content: Size, viewport: Size, ratio: number, scaling: Sca
     }
     scale = whole >= 1 && Math.min(spare.width, spare.height) <= MAX_UNFILLED_PIXELS ? whole : fitScale;
   }
+  return centre(content, scale, viewport);
+}
+
+/** Scales `content`, and centres it along each side on which it is smaller than the viewport. */
+export function centre(content: Size, scale: number, viewport: Size): Box {
   const width = Math.max(1, Math.round(content.width * scale));
   const height = Math.max(1, Math.round(content.height * scale));
   const centred = (spare: number) => Math.max(0, Math.floor(spare / 2));

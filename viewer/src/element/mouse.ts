@@ -1,5 +1,6 @@
 import type { Button, Input } from "../control.ts";
 import { modifiersOf } from "./keys.ts";
+import { clamp } from "./layout.ts";
 
 /** In the order of their bits in `buttons`. */
 const BUTTONS: readonly Button[] = ["left", "right", "middle", "back", "forward"];
@@ -7,6 +8,7 @@ const UNITS_PER_NOTCH = 120;
 /** Scroll units per pixel, line and page, indexed by `deltaMode`. */
 const UNITS_PER_DELTA = [1.2, 40, 3 * UNITS_PER_NOTCH];
 const MAX_SCROLL_UNITS = 100 * UNITS_PER_NOTCH;
+const MAX_MOTION = 16_384;
 
 export interface Point {
   readonly clientX: number;
@@ -17,6 +19,7 @@ export interface Point {
 export interface InputTarget {
   /** Empty where there is no monitor. A drag outside the picture continues along the edge. */
   moveTo(point: Point): Input[];
+  isOnPicture(point: Point): boolean;
   send(inputs: Input[]): void;
 }
 
@@ -27,14 +30,16 @@ export function clampScroll(amount: number): number {
 /** Forwards mouse and pen input. */
 export class Mouse {
   private buttons = 0;
+  /** The fractions of a pixel that a locked pointer has moved, and that are not sent yet. */
+  private remainder = { right: 0, down: 0 };
 
   constructor(
-    frame: HTMLElement,
+    private readonly frame: HTMLElement,
     private readonly target: InputTarget,
     signal: AbortSignal,
   ) {
     const onPointer = (event: PointerEvent) => {
-      if (event.pointerType !== "touch") this.handlePointer(event, frame);
+      if (event.pointerType !== "touch") this.handlePointer(event);
     };
     for (const type of ["pointerdown", "pointermove", "pointerup", "pointercancel"] as const) {
       frame.addEventListener(type, onPointer, { signal });
@@ -51,11 +56,33 @@ export class Mouse {
     this.buttons = 0;
   }
 
-  private handlePointer(event: PointerEvent, frame: HTMLElement): void {
-    if (event.type === "pointerdown") frame.setPointerCapture(event.pointerId);
-    const move = this.target.moveTo(event);
+  get isLocked(): boolean {
+    return (this.frame.getRootNode() as ShadowRoot).pointerLockElement === this.frame;
+  }
+
+  /** Games expect movement without the system's acceleration, which not every system can leave out. */
+  async lock(): Promise<void> {
+    try {
+      await this.frame.requestPointerLock({ unadjustedMovement: true });
+    } catch (error) {
+      if (!(error instanceof DOMException && error.name === "NotSupportedError")) throw error;
+      await this.frame.requestPointerLock();
+    }
+  }
+
+  private moveBy({ movementX, movementY }: PointerEvent): Input[] {
+    const exact = { right: this.remainder.right + movementX, down: this.remainder.down + movementY };
+    const [right, down] = [exact.right, exact.down].map((pixels) => clamp(Math.trunc(pixels), -MAX_MOTION, MAX_MOTION));
+    this.remainder = { right: exact.right % 1, down: exact.down % 1 };
+    return right || down ? [{ type: "move-by", right, down }] : [];
+  }
+
+  private handlePointer(event: PointerEvent): void {
+    const { isLocked } = this;
+    if (event.type === "pointerdown" && !isLocked) this.frame.setPointerCapture(event.pointerId);
+    const move = isLocked ? this.moveBy(event) : this.target.moveTo(event);
     // A second button arrives as a move event. Ignore buttons that were pressed outside the monitors.
-    const mayPress = move.length > 0 && (event.type === "pointerdown" || this.buttons !== 0);
+    const mayPress = (isLocked || move.length > 0) && (event.type === "pointerdown" || this.buttons !== 0);
     const buttons = mayPress ? event.buttons : event.buttons & this.buttons;
     const changes = BUTTONS.flatMap((button, bit): Input[] =>
       ((buttons ^ this.buttons) >> bit) & 1 ? [{ type: "button", button, isDown: ((buttons >> bit) & 1) === 1 }] : [],
@@ -73,8 +100,8 @@ export class Mouse {
       );
     const right = toUnits(event.deltaX);
     const down = toUnits(event.deltaY);
-    const move = this.target.moveTo(event);
-    if (move.length > 0)
+    const move = this.isLocked ? [] : this.target.moveTo(event);
+    if (this.isLocked || move.length > 0)
       this.target.send([{ type: "modifiers", held: modifiersOf(event) }, ...move, { type: "scroll", right, down }]);
   }
 }

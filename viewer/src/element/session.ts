@@ -1,6 +1,6 @@
 /**
- * The secret that restores a user's control after a reload. It is stored only between unloading and reloading the page,
- * so that a duplicated tab does not inherit it.
+ * The secret that restores a user's control, or a guest's admission, after a reload. It is stored only between unloading
+ * and reloading the page, so that a duplicated tab does not inherit it.
  */
 
 import type { Link } from "../link.ts";

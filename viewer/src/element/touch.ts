@@ -1,100 +1,63 @@
 import type { Button, Input } from "../control.ts";
+import type { Offset, TouchHandler } from "./gestures.ts";
 import { clampScroll, type InputTarget, type Point } from "./mouse.ts";
 
-/** In CSS pixels. A finger that stays within this distance has not moved. */
-const TOUCH_SLOP = 10;
-const LONG_PRESS_MS = 550;
-const DOUBLE_TAP_MS = 400;
 /** In 120ths of a wheel notch per CSS pixel. */
 const SCROLL_UNITS_PER_PIXEL = 3;
 
-const press = (button: Button, isDown: boolean): Input => ({ type: "button", button, isDown });
-const isNear = (a: Point, b: Point, slop: number) => Math.hypot(a.clientX - b.clientX, a.clientY - b.clientY) <= slop;
+export const press = (button: Button, isDown: boolean): Input => ({ type: "button", button, isDown });
+export const click = (button: Button): Input[] => [press(button, true), press(button, false)];
 
-/** A tap clicks, a long press clicks the right button, one finger drags, and two scroll. */
-export class Touch {
-  private readonly fingers = new Map<number, Point>();
-  private gesture: "undecided" | "drag" | "scroll" | "done" = "done";
-  private start: Point = { clientX: 0, clientY: 0 };
-  private lastTap: { point: Point; at: number } | null = null;
-  private timer: ReturnType<typeof setTimeout> | undefined;
+/** The content follows the fingers. */
+export function scrollBy({ x, y }: Offset): Input {
+  return {
+    type: "scroll",
+    right: clampScroll(-x * SCROLL_UNITS_PER_PIXEL),
+    down: clampScroll(-y * SCROLL_UNITS_PER_PIXEL),
+  };
+}
 
-  constructor(
-    frame: HTMLElement,
-    private readonly target: InputTarget,
-    signal: AbortSignal,
-  ) {
-    const on = (
-      type: "pointerdown" | "pointermove" | "pointerup" | "pointercancel",
-      handle: (event: PointerEvent) => void,
-    ) => {
-      const listener = (event: PointerEvent) => {
-        if (event.pointerType === "touch") handle(event);
-      };
-      frame.addEventListener(type, listener, { signal });
-    };
-    on("pointerdown", (event) => this.down(event));
-    on("pointermove", (event) => this.move(event));
-    on("pointerup", (event) => this.up(event));
-    on("pointercancel", (event) => this.up(event));
-    signal.addEventListener("abort", () => clearTimeout(this.timer));
+/** The cursor goes where the finger is: a tap clicks, a long press right-clicks, one finger drags and two scroll. */
+export class DirectTouch implements TouchHandler {
+  readonly pansWithTwoFingers = true;
+  private isDragging = false;
+
+  constructor(private readonly target: InputTarget) {}
+
+  tap(at: Point): void {
+    this.sendAt(at, click("left"));
   }
 
-  private down(event: PointerEvent): void {
-    this.fingers.set(event.pointerId, event);
-    if (this.fingers.size > 1) {
-      this.setGesture("scroll");
-      this.target.send(this.target.moveTo(this.start));
-    } else if (this.target.moveTo(event).length > 0) {
-      // A double click needs the same position twice, which a finger never hits.
-      const { lastTap } = this;
-      const isSecond =
-        lastTap && event.timeStamp - lastTap.at < DOUBLE_TAP_MS && isNear(lastTap.point, event, 2 * TOUCH_SLOP);
-      this.start = isSecond ? lastTap.point : event;
-      this.gesture = "undecided";
-      this.timer = setTimeout(() => this.click("right"), LONG_PRESS_MS);
-    }
+  twoFingerTap(): void {
+    // Two fingers do not point at one place.
   }
 
-  private move(event: PointerEvent): void {
-    const before = this.fingers.get(event.pointerId);
-    if (!before || (this.gesture === "undecided" && isNear(before, event, TOUCH_SLOP))) return;
-    this.fingers.set(event.pointerId, event);
-    if (this.gesture === "undecided") {
-      this.setGesture("drag");
-      this.target.send([...this.target.moveTo(this.start), press("left", true)]);
-    }
-    if (this.gesture === "drag") this.target.send(this.target.moveTo(event));
-    if (this.gesture === "scroll") {
-      const scrollUnits = (from: number, to: number) =>
-        clampScroll(((from - to) * SCROLL_UNITS_PER_PIXEL) / this.fingers.size);
-      this.target.send([
-        {
-          type: "scroll",
-          right: scrollUnits(before.clientX, event.clientX),
-          down: scrollUnits(before.clientY, event.clientY),
-        },
-      ]);
-    }
+  longPress(at: Point): boolean {
+    this.sendAt(at, click("right"));
+    return false;
   }
 
-  private up(event: PointerEvent): void {
-    this.fingers.delete(event.pointerId);
-    if (this.gesture === "undecided" && event.type === "pointerup") {
-      this.click("left");
-      this.lastTap = { point: this.start, at: event.timeStamp };
-    }
-    this.setGesture("done");
+  dragStart(at: Point): void {
+    this.isDragging = this.sendAt(at, [press("left", true)]);
   }
 
-  private click(button: Button): void {
-    this.setGesture("done");
-    this.target.send([...this.target.moveTo(this.start), press(button, true), press(button, false)]);
+  drag(to: Point): void {
+    if (this.isDragging) this.target.send(this.target.moveTo(to));
   }
 
-  private setGesture(gesture: Touch["gesture"]): void {
-    clearTimeout(this.timer);
-    if (this.gesture === "drag") this.target.send([press("left", false)]);
-    this.gesture = gesture;
+  dragEnd(): void {
+    if (this.isDragging) this.target.send([press("left", false)]);
+    this.isDragging = false;
+  }
+
+  scroll(at: Point, by: Offset): void {
+    this.sendAt(at, [scrollBy(by)]);
+  }
+
+  /** Returns false, and sends nothing, if there is no monitor at the point. */
+  private sendAt(at: Point, inputs: Input[]): boolean {
+    const move = this.target.isOnPicture(at) ? this.target.moveTo(at) : [];
+    if (move.length > 0) this.target.send([...move, ...inputs]);
+    return move.length > 0;
   }
 }

@@ -1,17 +1,19 @@
-import {
-  type ChannelMessage,
-  MAX_CHANNEL_MESSAGE_LENGTH,
-  MAX_HISTORY_BYTES,
-  type SubscribeOptions,
-} from "../channels.ts";
+import { type ChannelMessage, MAX_HISTORY_BYTES, type SubscribeOptions } from "../channels.ts";
+import { Clipboard } from "../clipboard/clipboard.ts";
 import type { QueryResults, ViewOptions, WorkerEvent } from "../commands.ts";
 import type { ControlRequest, Input, TerminalOutput } from "../control.ts";
+import { FolderClient } from "../files/folder.ts";
+import type { SharedFolder } from "../files.ts";
 import { type Link, parseLink, withToken } from "../link.ts";
 import { channelUnavailable, problem } from "../problems.ts";
-import { INITIAL_STATE, type Problem, type Stats, type ViewState } from "../state.ts";
+import { SoundOutput } from "../sound/output.ts";
+import { hasChannel, INITIAL_STATE, type Problem, type SoundStatus, type Stats, type ViewState } from "../state.ts";
+import { SOUND } from "../wire/builtin.ts";
+import { ChannelHub } from "./channel-hub.ts";
 import { Display } from "./display.ts";
 import { InputController } from "./input.ts";
 import { callRenewToken } from "./renewal.ts";
+import { Resizer } from "./resizer.ts";
 import { saveSessionKey, takeSessionKey } from "./session.ts";
 import { VisibilityTracker } from "./visibility.ts";
 import { WorkerHandle } from "./worker-handle.ts";
@@ -30,6 +32,8 @@ export interface FramewireViewEventMap extends HTMLElementEventMap {
   terminal: CustomEvent<TerminalOutput>;
   /** A message from the node on a subscribed channel. */
   channelmessage: CustomEvent<ChannelMessage>;
+  /** `detail` is the new `soundStatus`. */
+  soundchange: CustomEvent<SoundStatus>;
 }
 
 type Listening<Options> = <Type extends keyof FramewireViewEventMap>(
@@ -38,30 +42,64 @@ type Listening<Options> = <Type extends keyof FramewireViewEventMap>(
   options?: boolean | Options,
 ) => void;
 
-const PROPERTIES = ["link", "monitor", "preset", "scaling", "loading", "renewToken"] as const;
+const PROPERTIES = ["link", "monitor", "preset", "scaling", "loading", "renewToken", "volume"] as const;
 
 /**
  * `<framewire-view>` shows one or all of a node's monitors, live. Size it like a `div`.
  *
- * The attribute `terminal` has no matching property.
+ * The attributes `terminal`, `sound`, `resizes`, `zoomable` and `trackpad` have no matching properties.
  *
  * While the element holds control it forwards mouse, touch and keyboard input. Pressing Escape twice releases control.
  */
 export class FramewireView extends HTMLElement {
   /** @internal */
-  static readonly observedAttributes = ["link", "monitor", "preset", "scaling", "loading", "terminal", "hidden"];
+  static readonly observedAttributes = [
+    "link",
+    "monitor",
+    "preset",
+    "scaling",
+    "loading",
+    "terminal",
+    "hidden",
+    "sound",
+    "resizes",
+    "zoomable",
+    "trackpad",
+  ];
 
   declare addEventListener: Listening<AddEventListenerOptions> & HTMLElement["addEventListener"];
   declare removeEventListener: Listening<EventListenerOptions> & HTMLElement["removeEventListener"];
 
-  readonly #display = new Display(this.attachShadow({ mode: "open" }), () => this.retry());
+  /** @internal Lets the page add its on-screen modifier keys to all input. */
+  transformInput = (inputs: readonly Input[]): readonly Input[] => inputs;
+
+  readonly #root = this.attachShadow({ mode: "open" });
+  readonly #display = new Display(this.#root, () => this.retry());
+  readonly #hub = new ChannelHub(
+    () => this.#postOptions(),
+    (name, data) => {
+      if (this.#worker) this.#worker.post({ type: "channelSend", name, data });
+      else queueMicrotask(() => this.#onRefused(channelUnavailable(name)));
+    },
+  );
+  readonly #clipboard = new Clipboard(
+    this.#hub,
+    (inputs) => this.#worker?.post({ type: "input", inputs }),
+    (reason) => this.#onRefused(reason),
+  );
+  readonly #folder = new FolderClient(this.#hub);
+  readonly #resizer = new Resizer(this.#hub);
+  readonly #sound = new SoundOutput(
+    (port) => this.#worker?.post({ type: "soundPort", port }, [port]),
+    () => this.#onSoundChange(),
+  );
   readonly #input = new InputController(
     this.#display,
+    this.#clipboard,
     (inputs) => this.sendInput(inputs),
     () => this.requestControl("give-back"),
   );
   readonly #visibility = new VisibilityTracker(() => this.#update());
-  readonly #subscriptions = new Map<string, number>();
   #state = INITIAL_STATE;
   #renewToken: RenewToken | null = null;
   /** The element counts as on screen while a fence is pending. */
@@ -72,6 +110,13 @@ export class FramewireView extends HTMLElement {
   #sessionKey = "";
   #worker: WorkerHandle | undefined;
   #attached: AbortController | undefined;
+
+  constructor() {
+    super();
+    this.#root.append(this.#clipboard.offer.element);
+    this.#clipboard.offer.onFocusLost = () => this.focus();
+    this.#display.onResize = (viewport) => this.#resizer.setViewport(viewport);
+  }
 
   /** The node's link. With `renewToken` set, the link needs no token, as in `https://relay.example/n/desk`. */
   get link(): string {
@@ -129,7 +174,25 @@ export class FramewireView extends HTMLElement {
     const isFirst = Boolean(renew) && !this.#renewToken;
     this.#renewToken = renew ?? null;
     if (isFirst && this.#state.phase === "failed") this.#reset();
-    else this.#worker?.post({ type: "options", options: this.#options() });
+    else this.#postOptions();
+  }
+
+  /** From 0 to 1. The element plays the desktop's sound while it has the attribute `sound`. */
+  get volume(): number {
+    return this.#sound.volume;
+  }
+
+  set volume(volume: number) {
+    this.#sound.volume = volume;
+  }
+
+  get soundStatus(): SoundStatus {
+    return this.#sound.status;
+  }
+
+  /** The node's shared folder. */
+  get files(): SharedFolder {
+    return this.#folder;
   }
 
   /** The same as in the last `statechange`. */
@@ -175,9 +238,18 @@ export class FramewireView extends HTMLElement {
     this.#worker?.post({ type: "control", request, subject });
   }
 
+  /**
+   * Captures the mouse and sends its movements, until Escape or the end of control. Call it from a click. Requires
+   * control and `state.hasRelativeMotion`.
+   */
+  lockPointer(): Promise<void> {
+    return this.#input.lockPointer();
+  }
+
   /** Requires control. */
   sendInput(inputs: readonly Input[]): void {
-    this.#worker?.post({ type: "input", inputs });
+    this.#folder.onInput(inputs);
+    this.#clipboard.send(this.transformInput(inputs));
   }
 
   /**
@@ -189,12 +261,12 @@ export class FramewireView extends HTMLElement {
     if (!Number.isSafeInteger(historyBytes) || historyBytes < 0) {
       throw new RangeError("`historyBytes` must be a whole number, and not negative.");
     }
-    this.#subscriptions.set(name, historyBytes);
+    this.#hub.host.set(name, historyBytes);
     this.#update();
   }
 
   unsubscribe(name: string): void {
-    this.#subscriptions.delete(name);
+    this.#hub.host.delete(name);
     this.#update();
   }
 
@@ -204,17 +276,17 @@ export class FramewireView extends HTMLElement {
    */
   send(name: string, data: Uint8Array | string): void {
     // Copied, because posting a view would clone the whole buffer behind it.
-    const bytes = typeof data === "string" ? new TextEncoder().encode(data) : new Uint8Array(data);
-    if (bytes.length > MAX_CHANNEL_MESSAGE_LENGTH) {
-      throw new RangeError(`A channel message has at most ${MAX_CHANNEL_MESSAGE_LENGTH} bytes.`);
-    }
-    if (this.#worker) this.#worker.post({ type: "channelSend", name, data: bytes });
-    else queueMicrotask(() => this.#onRefused(channelUnavailable(name)));
+    this.#hub.send(name, typeof data === "string" ? new TextEncoder().encode(data) : new Uint8Array(data));
   }
 
   /** While this viewer has control, directs key presses to the desktop and opens a phone's keyboard. Never scrolls. */
   override focus(_options?: FocusOptions): void {
     this.#input.focus();
+  }
+
+  /** @internal Undoes a pinch. */
+  resetZoom(): void {
+    this.#display.zoom.reset();
   }
 
   /** While reconnecting, skips the backoff. After a failure, starts again. */
@@ -263,11 +335,17 @@ export class FramewireView extends HTMLElement {
 
   /** @internal */
   attributeChangedCallback(name: string, before: string | null, after: string | null): void {
-    if (name === "link" && before !== after) this.#replacedToken = undefined;
+    if (name === "link" && before !== after) {
+      this.#replacedToken = undefined;
+      this.#sessionKey = "";
+    }
     if (!this.#attached || before === after) return;
-    if (name === "link") this.#reset();
-    else if (name === "scaling") this.#render();
-    else this.#update();
+    if (name === "link") {
+      this.#reset();
+      return;
+    }
+    this.#render();
+    if (["monitor", "preset", "loading", "terminal", "hidden", "sound"].includes(name)) this.#update();
   }
 
   /** Stops the worker, and starts a new one if the view should be awake. */
@@ -277,7 +355,7 @@ export class FramewireView extends HTMLElement {
     this.#display.clear();
     const parsed = parseLink(this.link, "n", !this.#renewToken);
     this.#link = parsed.link && withToken(parsed.link, this.#replacedToken ?? parsed.link.token);
-    this.#sessionKey = this.#link ? takeSessionKey(this.#link) : "";
+    if (this.#link) this.#sessionKey ||= takeSessionKey(this.#link);
     this.#state = { ...INITIAL_STATE, node: parsed.link?.node ?? "" };
     if (!this.#isNeeded()) {
       this.#setState({ ...this.#state, phase: "asleep" });
@@ -310,6 +388,11 @@ export class FramewireView extends HTMLElement {
     this.#worker?.stop();
     this.#worker = undefined;
     this.#input.update(INITIAL_STATE);
+    this.#updateFeatures(INITIAL_STATE);
+  }
+
+  #postOptions(): void {
+    this.#worker?.post({ type: "options", options: this.#options() });
   }
 
   #options(): ViewOptions {
@@ -319,7 +402,7 @@ export class FramewireView extends HTMLElement {
       visible: !document.hidden && !this.hidden && (this.#visibility.isOnScreen || this.#isEager()),
       canRenewToken: this.#renewToken !== null,
       terminal: !document.hidden && this.hasAttribute("terminal"),
-      subscriptions: this.#subscriptions,
+      subscriptions: this.#hub.subscriptions,
     };
   }
 
@@ -329,7 +412,7 @@ export class FramewireView extends HTMLElement {
 
   #isNeeded(): boolean {
     const { isMine, isAsking } = this.#state.control;
-    const isSubscribed = this.hasAttribute("terminal") || this.#subscriptions.size > 0;
+    const isSubscribed = this.hasAttribute("terminal") || this.hasAttribute("sound") || this.#hub.host.size > 0;
     return this.#visibility.wasRecentlyVisible || this.#isEager() || isMine || isAsking || isSubscribed;
   }
 
@@ -342,7 +425,7 @@ export class FramewireView extends HTMLElement {
       this.#reset();
       return;
     }
-    this.#worker?.post({ type: "options", options: this.#options() });
+    this.#postOptions();
     if (!document.hidden) this.#reconnect();
   }
 
@@ -388,13 +471,19 @@ export class FramewireView extends HTMLElement {
         worker?.post({ type: "terminalAck", bytes: event.output.data.length });
         break;
       case "channelMessage":
-        // The worker may have posted the message before it learnt of an `unsubscribe`.
-        if (this.#subscriptions.has(event.message.channel)) {
+        if (this.#hub.deliver(event.message)) {
           this.dispatchEvent(new CustomEvent("channelmessage", { detail: event.message }));
         }
         worker?.post({ type: "channelAck", receipt: event.receipt });
         break;
     }
+  }
+
+  #onSoundChange(): void {
+    const detail = this.#sound.status;
+    // The worker passes the messages to its decoder.
+    this.#hub.listen(SOUND, detail === "playing" ? () => undefined : null);
+    this.dispatchEvent(new CustomEvent("soundchange", { detail }));
   }
 
   #replaceToken(token: string): void {
@@ -405,6 +494,11 @@ export class FramewireView extends HTMLElement {
   #onRefused(reason: Problem): void {
     if (reason.code === "preset_limited" || reason.code === "budget_spent")
       this.#worker?.rejectPending(reason.message, "fence");
+    // The refusal does not say which message was dropped.
+    if (reason.code === "input_busy") {
+      this.#clipboard.abandonPaste();
+      this.#folder.retry();
+    }
     this.dispatchEvent(new CustomEvent("refused", { detail: reason }));
   }
 
@@ -429,7 +523,16 @@ export class FramewireView extends HTMLElement {
     if (this.#worker && !this.#isNeeded()) this.#update();
   }
 
+  #updateFeatures(state: ViewState): void {
+    this.#folder.update(state);
+    this.#resizer.update(state, this.hasAttribute("resizes"));
+    this.#sound.update(hasChannel(state, SOUND), this.hasAttribute("sound"));
+  }
+
   #render(): void {
+    this.#updateFeatures(this.#state);
+    this.#display.setZoomable(this.hasAttribute("zoomable"));
+    this.#input.setTrackpad(this.hasAttribute("trackpad"));
     const bare = this.#link?.bare ?? false;
     const defaultScaling = bare ? "fill" : "fit";
     this.#display.show(this.#state, this.scaling === "actual" ? "actual" : defaultScaling, bare);

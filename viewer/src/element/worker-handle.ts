@@ -43,11 +43,11 @@ export class WorkerHandle {
   }
 
   transferCanvas(pane: number, canvas: OffscreenCanvas): void {
-    this.worker.postMessage({ type: "canvas", pane, canvas } satisfies Command, [canvas]);
+    this.post({ type: "canvas", pane, canvas }, [canvas]);
   }
 
-  post(command: Command): void {
-    this.worker.postMessage(command);
+  post(command: Command, transfer: Transferable[] = []): void {
+    this.worker.postMessage(command, transfer);
   }
 
   query<Query extends keyof QueryResults>(query: Query): Promise<QueryResults[Query]> {

@@ -1,6 +1,7 @@
 import type { Activity, TaskStage } from "../control.ts";
 import type { FramewireView } from "../element/view.ts";
 import { byId, setText } from "./dom.ts";
+import { pendingApproval } from "./format.ts";
 import { Prompt } from "./prompt.ts";
 
 const VERBS = { run: "run", read: "read", write: "write", unknown: "use" };
@@ -44,9 +45,9 @@ export function setUpActivity(view: FramewireView): void {
   const prompt = new Prompt("approval");
 
   view.addEventListener("statechange", () => {
-    const { activities, control } = view.state;
+    const { activities } = view.state;
     const latest = activities.at(-1);
-    const asking = latest?.stage === "asking" && control.mayApprove ? latest : null;
+    const asking = pendingApproval(view.state);
     prompt.show(asking?.number ?? null);
     setText("approval-text", asking ? `${asking.by.name} asks to ${VERBS[asking.kind]} this:` : "");
     setText("approval-subject", escapeHidden(asking?.subject ?? ""));

@@ -1,5 +1,6 @@
 import { type Control, type ControlEnd, NO_CONTROL } from "../control.ts";
 import type { FramewireView } from "../element/view.ts";
+import type { ViewState } from "../state.ts";
 import { byId, setText } from "./dom.ts";
 import { focusRemote } from "./focus.ts";
 import { holderText } from "./format.ts";
@@ -68,7 +69,9 @@ export function setUpControl(view: FramewireView, showToast: ShowToast): void {
     byId("holder").focus();
     if (view.state.phase === "failed") return;
     const message = END_MESSAGES[lastRelease?.reason ?? "disconnected"];
-    if (message) showToast({ message, hint: lastRelease ? "T takes it again." : "" });
+    if (!message) return;
+    const applies = ({ phase, control }: ViewState) => phase !== "failed" && !control.isMine && !control.isAsking;
+    showToast({ message, hint: lastRelease ? "T takes it again." : "" }, applies);
   }
 
   view.addEventListener("statechange", () => {
@@ -77,8 +80,6 @@ export function setUpControl(view: FramewireView, showToast: ShowToast): void {
     setText("holder", statusText(control));
     setText("take", buttonText(control));
     byId("take").hidden = !control.isOffered;
-    byId("keyboard").hidden =
-      !control.isMine || !control.allowed.control || !matchMedia("(any-pointer: coarse)").matches;
     showPrompts(control);
     if (control.isMine !== before.isMine) onControlChanged(control);
     before = control;
@@ -91,7 +92,6 @@ export function setUpControl(view: FramewireView, showToast: ShowToast): void {
     });
   on("take", ({ isMine, isAsking }) => view.requestControl(isMine || isAsking ? "give-back" : "ask"));
   on("keep", ({ countdown }) => view.requestControl(countdown?.reason === "idle" ? "keep" : "extend"));
-  on("keyboard", () => view.focus());
   requestPrompt.onClick("hand-over", (id) => view.requestControl("hand-over", id));
   requestPrompt.onClick("decline", (id) => view.requestControl("decline", id));
 }

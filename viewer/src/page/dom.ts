@@ -16,3 +16,16 @@ export function setText(id: string, text: string): void {
   const element = byId(id);
   if (element.textContent !== text) element.textContent = text;
 }
+
+/** Skips an unchanged list, because replacing its items would take the keyboard focus from them. */
+export function setChildren(list: HTMLElement, items: HTMLElement[]): void {
+  const isSame = items.length === list.children.length && items.every((item, index) => item === list.children[index]);
+  if (!isSame) list.replaceChildren(...items);
+}
+
+export function create<Tag extends keyof HTMLElementTagNameMap>(
+  tag: Tag,
+  properties: Partial<HTMLElementTagNameMap[Tag]> = {},
+): HTMLElementTagNameMap[Tag] {
+  return Object.assign(document.createElement(tag), properties);
+}

@@ -1,14 +1,18 @@
-import type { Participant } from "../control.ts";
+import type { Activity, Participant } from "../control.ts";
 import { ALL_ID } from "../monitors.ts";
 import type { ViewState } from "../state.ts";
 
 export const UNKNOWN = "–";
 
+/** Also true of a node that has only a terminal. */
+export function isNodeConnected({ transport, problem }: ViewState): boolean {
+  return transport !== null && (!problem || problem.code === "no_monitors");
+}
+
 /** What is being watched and how, or why nothing is. */
 export function statusText(state: ViewState, isTerminalAlone: boolean): string {
   const { node, monitor, problem } = state;
-  if (isTerminalAlone && (!problem || problem.code === "no_monitors"))
-    return `The terminal of ${node}, over ${state.transport}.`;
+  if (isTerminalAlone && isNodeConnected(state)) return `The terminal of ${node}, over ${state.transport}.`;
   switch (state.phase) {
     case "asleep":
     case "connecting":
@@ -27,6 +31,23 @@ export function statusText(state: ViewState, isTerminalAlone: boolean): string {
       return `Watching ${what}${size} over ${state.transport}.${missing}`;
     }
   }
+}
+
+/** The task that waits for this viewer's approval. It lapses with its owner's control, also if the node goes away. */
+export function pendingApproval({ activities, control }: ViewState): Activity | null {
+  const latest = activities.at(-1);
+  return latest?.stage === "asking" && control.mayApprove && control.holder?.id === latest.by.id ? latest : null;
+}
+
+/** The tab's title, which starts with any prompt that waits for an answer. */
+export function titleText(state: ViewState): string {
+  const { isMine, askers, countdown } = state.control;
+  const approval = pendingApproval(state);
+  let prompt = "";
+  if (approval) prompt = `● ${approval.by.name} asks for approval`;
+  else if (isMine && askers.length > 0) prompt = `● ${askers[0].name} asks for control`;
+  else if (isMine && countdown) prompt = "● Your control is ending";
+  return [prompt, state.node, "framewire"].filter(Boolean).join(" – ");
 }
 
 export function holderText({ name, role }: Pick<Participant, "name" | "role">): string {
@@ -70,5 +91,7 @@ export function formatTime(milliseconds: number): string {
 }
 
 export function formatBytes(bytes: number): string {
+  if (bytes < 1000) return `${bytes} B`;
+  if (bytes >= 999_500_000) return `${formatNumber(bytes / 1e9)} GB`;
   return bytes < 999_500 ? `${formatNumber(bytes / 1000)} kB` : `${formatNumber(bytes / 1e6)} MB`;
 }

@@ -1,30 +1,37 @@
 /** The page around the element, served at BASE/n/NODE. The page's URL is the link. */
 
 import "../element/view.ts";
-import { parseLink, withOption } from "../link.ts";
+import { pageUrl, parseLink, withOption } from "../link.ts";
 import { setUpActivity } from "./activity.ts";
+import { setUpBar } from "./bar.ts";
 import { setUpControl } from "./control.ts";
+import { setUpDetails } from "./details.ts";
 import { byId, setText } from "./dom.ts";
+import { setUpFiles } from "./files/panel.ts";
 import { setUpFocus } from "./focus.ts";
-import { statusText } from "./format.ts";
+import { isNodeConnected, statusText, titleText } from "./format.ts";
+import { showGroupLink } from "./group-link.ts";
+import { setUpKeyRow } from "./key-row.ts";
 import { setUpMonitorMenu } from "./monitors.ts";
-import { setUpPanel } from "./panel.ts";
 import { setUpPanes } from "./panes.ts";
+import { setUpPointerLock } from "./pointer-lock.ts";
 import { setUpPresets } from "./presets.ts";
+import { setUpScaling } from "./scaling.ts";
 import { setUpShortcuts } from "./shortcuts.ts";
+import { setUpSound } from "./sound.ts";
 import { setUpToast } from "./toast.ts";
-
-const SCALINGS = ["fit", "actual"];
 
 const view = document.createElement("framewire-view");
 view.id = "view";
 view.setAttribute("loading", "eager");
+view.toggleAttribute("zoomable", true);
 
 function showLink(): void {
   const { link } = parseLink(location.href);
   document.documentElement.dataset.ui = link?.bare ? "none" : "full";
-  const href = link ? `${link.base}/r/${encodeURIComponent(link.node)}${location.hash}` : ".";
+  const href = link ? pageUrl(link, "r", link.node, location.hash) : ".";
   Object.assign(byId("replay"), { href, hidden: !link?.mayReplay });
+  showGroupLink(link);
 }
 
 function applyLink(): void {
@@ -34,18 +41,11 @@ function applyLink(): void {
 
 function showStatus(): void {
   const { phase, node } = view.state;
-  document.documentElement.dataset.phase = view.hidden && view.state.control.allowed.terminal ? "live" : phase;
-  document.title = node ? `${node} – framewire` : "framewire";
+  document.documentElement.dataset.phase = view.hidden && isNodeConnected(view.state) ? "live" : phase;
+  document.title = titleText(view.state);
   setText("node", node || "framewire");
   setText("recorded", view.state.isRecorded ? "Recording" : "");
   setText("status", statusText(view.state, Boolean(view.hidden)));
-}
-
-for (const scaling of SCALINGS) {
-  byId(scaling).addEventListener("click", () => {
-    view.setAttribute("scaling", scaling);
-    for (const id of SCALINGS) byId(id).setAttribute("aria-pressed", String(id === scaling));
-  });
 }
 
 byId("fullscreen").hidden = !document.fullscreenEnabled;
@@ -53,9 +53,12 @@ byId("fullscreen").addEventListener("click", () => byId("stage").requestFullscre
 
 byId("refresh").addEventListener("click", () => view.refresh());
 
-setUpPanes(view, showStatus);
+setUpKeyRow(view, setUpPanes(view, showStatus));
 view.addEventListener("statechange", showStatus);
-setUpControl(view, setUpToast(view));
+const showToast = setUpToast(view);
+setUpControl(view, showToast);
+setUpFiles(view, showToast);
+setUpPointerLock(view, showToast);
 setUpActivity(view);
 setUpFocus(view);
 setUpShortcuts(view);
@@ -64,7 +67,7 @@ setUpMonitorMenu(
   () => view.state,
   (name) => view.setAttribute("monitor", name),
 );
-setUpPanel(view);
+setUpDetails(view);
 setUpPresets(view);
 view.addEventListener("tokenchange", ({ detail: token }) => {
   history.replaceState(history.state, "", withOption(location.hash, "token", token));
@@ -72,4 +75,7 @@ view.addEventListener("tokenchange", ({ detail: token }) => {
 });
 window.addEventListener("hashchange", applyLink);
 applyLink();
+setUpScaling(view);
+setUpSound(view);
+setUpBar();
 byId("panes").prepend(view);

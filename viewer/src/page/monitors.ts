@@ -2,7 +2,7 @@ import { optionOf } from "../link.ts";
 import { ALL, ALL_ID } from "../monitors.ts";
 import type { Monitor, ViewState } from "../state.ts";
 import { byId, setOptions } from "./dom.ts";
-import { loadSetting, saveSetting } from "./storage.ts";
+import { loadSetting, nodeKey, saveSetting } from "./storage.ts";
 
 function label({ name, width, height, x, y, scale }: Monitor): string {
   return `${name}: ${width} × ${height} at ${x}, ${y}, ${scale}%`;
@@ -11,8 +11,7 @@ function label({ name, width, height, x, y, scale }: Monitor): string {
 /** The monitor menu, for a node that has several. The link's `monitor=` takes precedence over the saved setting. */
 export function setUpMonitorMenu(view: EventTarget, state: () => ViewState, pick: (name: string) => void): void {
   const menu = byId("monitor") as HTMLSelectElement;
-  // The path names the node.
-  const key = `monitor.${location.pathname}`;
+  const key = nodeKey("monitor");
 
   view.addEventListener("statechange", () => {
     const { monitors, monitor, missingMonitor } = state();

@@ -9,6 +9,9 @@ import { TypingDetector } from "./typing.ts";
 const SHORTCUTS = ["t", "c", "?"];
 const EDITING_KEYS = ["Enter", "Tab", "Backspace"];
 
+const pressesButton = ({ key, target }: KeyboardEvent) =>
+  key === " " && target instanceof Element && target.matches("button, summary");
+
 /** The page's shortcuts, active only without control. Text that was meant for the remote machine triggers none. */
 export function setUpShortcuts(view: FramewireView): void {
   const dialog = byId("shortcuts") as HTMLDialogElement;
@@ -24,13 +27,13 @@ export function setUpShortcuts(view: FramewireView): void {
   });
   /** The start of the text being typed was lost, so the rest must not reach the remote machine either. */
   let isSuppressingText = false;
-  const isForPage = ({ target }: Event) => dialog.open || target instanceof HTMLSelectElement;
+  const isForPage = ({ target }: Event) =>
+    dialog.open || (target instanceof Element && target.matches("select, dialog *, .panel :is(input, textarea)"));
 
   function classifyKey(event: KeyboardEvent): void {
     const isChord = event.metaKey || event.ctrlKey !== event.altKey;
-    const isOnButton = event.key === " " && event.target instanceof Element && event.target.matches("button, summary");
     if (event.key === "Escape") typing.reset();
-    else if (EDITING_KEYS.includes(event.key) || isOnButton) typing.editingKey();
+    else if (EDITING_KEYS.includes(event.key) || pressesButton(event)) typing.editingKey();
     else if (!isCharacter(event.key) || isChord) return;
     else if (SHORTCUTS.includes(shortcutOf(event)) && !view.state.control.isMine && !event.repeat)
       typing.shortcut(shortcutOf(event));
@@ -58,7 +61,7 @@ export function setUpShortcuts(view: FramewireView): void {
     const isIntercepted = guard.intercept(event);
     if (isIntercepted) return;
     // The browser gives the character to whatever has the focus after this event.
-    if (isCharacter(event.key)) focusRemote(view);
+    if (isCharacter(event.key) && !pressesButton(event)) focusRemote(view);
   });
   byId("help").addEventListener("click", () => dialog.showModal());
   dialog.addEventListener("close", () => focusRemote(view));

@@ -32,3 +32,8 @@ export function saveTabSetting(key: string, value: string): void {
     // The setting still applies to this page load.
   }
 }
+
+/** The key of a setting that applies only to this page's node, which the path names. */
+export function nodeKey(key: string): string {
+  return `${key}.${location.pathname}`;
+}

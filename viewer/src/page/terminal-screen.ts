@@ -43,7 +43,7 @@ export class TerminalScreen {
 
   layOut(): void {
     const { xterm } = this;
-    if (this.pane.hidden) return;
+    if (!this.pane.offsetParent) return;
     xterm.options.fontSize = FONT_SIZE.normal;
     const available = this.fit.proposeDimensions();
     if (!available?.cols || !available.rows) return;

@@ -1,12 +1,14 @@
 /** The node's live terminal. The holder of control types into it, and sets its size. */
 
-import type { TerminalOutput } from "../control.ts";
 import { EscapeGuard } from "../element/escape.ts";
 import { isChord } from "../element/keys.ts";
+import { clamp } from "../element/layout.ts";
 import type { FramewireView } from "../element/view.ts";
 import { TERMINAL_COLUMNS, TERMINAL_ROWS } from "../wire/control.ts";
+import type { PressKey } from "./key-row.ts";
 import { saveSetting } from "./storage.ts";
 import { TerminalScreen } from "./terminal-screen.ts";
+import { TerminalTabs } from "./terminal-tabs.ts";
 
 export { TerminalScreen };
 
@@ -19,12 +21,29 @@ const QUERIES = [
   { prefix: "?", intermediates: "$", final: "p" },
 ];
 
-const clamp = (value: number, { min, max }: { min: number; max: number }) => Math.max(min, Math.min(max, value));
+const PLAIN_KEYS: Readonly<Record<string, string | undefined>> = { Escape: "\x1b", Tab: "\t" };
+const ARROW_LETTERS: Readonly<Record<string, string>> = {
+  ArrowUp: "A",
+  ArrowDown: "B",
+  ArrowRight: "C",
+  ArrowLeft: "D",
+};
 
-export function setUpTerminal(view: FramewireView, pane: HTMLElement, reader: HTMLInputElement): void {
+export interface TerminalPane {
+  readonly pressKey: PressKey;
+  /** A hidden terminal is not streamed. */
+  setVisible(isVisible: boolean): void;
+}
+
+export function setUpTerminal(view: FramewireView, pane: HTMLElement, reader: HTMLInputElement): TerminalPane {
   const screen = new TerminalScreen(pane);
   const terminal = screen.xterm;
-  const type = (bytes: Uint8Array) => view.sendInput([{ type: "terminal-keys", bytes }]);
+  const tabs = new TerminalTabs(view, {
+    output: (output) => screen.show(output),
+    switched: () => screen.layOut(),
+    picked: () => terminal.focus(),
+  });
+  const type = (bytes: Uint8Array) => tabs.send({ type: "terminal-keys", bytes });
   const guard = new EscapeGuard(
     () => terminal.input("\x1b"),
     () => view.requestControl("give-back"),
@@ -32,9 +51,20 @@ export function setUpTerminal(view: FramewireView, pane: HTMLElement, reader: HT
   let isMine = false;
 
   function resize(columns: number, rows: number): void {
-    view.sendInput([
-      { type: "terminal-size", columns: clamp(columns, TERMINAL_COLUMNS), rows: clamp(rows, TERMINAL_ROWS) },
-    ]);
+    tabs.send({
+      type: "terminal-size",
+      columns: clamp(columns, TERMINAL_COLUMNS.min, TERMINAL_COLUMNS.max),
+      rows: clamp(rows, TERMINAL_ROWS.min, TERMINAL_ROWS.max),
+    });
+  }
+
+  function copySelection(event: KeyboardEvent): void {
+    // Left to the browser, Ctrl-Shift-C would open the developer tools.
+    event.preventDefault();
+    // Unlike `navigator.clipboard`, this also works without HTTPS. xterm.js gives the `copy` event its text.
+    document.execCommand("copy");
+    // The next Ctrl-C interrupts.
+    terminal.clearSelection();
   }
 
   function updateControl(): void {
@@ -63,7 +93,9 @@ export function setUpTerminal(view: FramewireView, pane: HTMLElement, reader: HT
     if (event.type !== "keydown") return true;
     const isIntercepted = guard.intercept(event);
     const isCopy = terminal.hasSelection() && isChord(event, "c");
-    return !isIntercepted && !isCopy;
+    if (isCopy) copySelection(event);
+    // The browser turns Ctrl-V into a `paste` event, which xterm.js handles.
+    return !isIntercepted && !isCopy && !isChord(event, "v");
   });
 
   reader.checked = terminal.options.screenReaderMode === true;
@@ -72,6 +104,11 @@ export function setUpTerminal(view: FramewireView, pane: HTMLElement, reader: HT
     saveSetting("reader", String(reader.checked));
   });
   view.addEventListener("statechange", updateControl);
-  view.addEventListener("terminal", (event) => screen.show((event as CustomEvent<TerminalOutput>).detail));
   updateControl();
+  const pressKey: PressKey = (key) => {
+    guard.flush();
+    const prefix = terminal.modes.applicationCursorKeysMode ? "\x1bO" : "\x1b[";
+    terminal.input(PLAIN_KEYS[key] ?? prefix + ARROW_LETTERS[key]);
+  };
+  return { pressKey, setVisible: (isVisible) => tabs.setVisible(isVisible) };
 }

@@ -1,7 +1,8 @@
 import { Display } from "../element/display.ts";
 import type { Link } from "../link.ts";
 import { problem } from "../problems.ts";
-import { INITIAL_STATE, type Problem } from "../state.ts";
+import { SoundOutput } from "../sound/output.ts";
+import { INITIAL_STATE, type Problem, type SoundStatus } from "../state.ts";
 import type { Outline } from "./api.ts";
 import {
   INITIAL_PLAYBACK_STATE,
@@ -12,8 +13,14 @@ import {
   type PlayerMessage,
 } from "./messages.ts";
 
-/** Plays one recording. Fires `statechange`, and `terminal` for each chunk of terminal output. */
+/** Plays one recording. Fires `statechange`, `soundchange`, and `terminal` for each chunk of terminal output. */
 export class RecordingElement extends HTMLElement {
+  static readonly observedAttributes = ["sound"];
+
+  readonly #sound = new SoundOutput(
+    (port) => this.#post({ type: "soundPort", port }, [port]),
+    () => this.dispatchEvent(new Event("soundchange")),
+  );
   readonly #display = new Display(this.attachShadow({ mode: "open" }), () => this.seek(this.position));
   readonly #snapshots: ((image: ImageData | null) => void)[] = [];
   #worker: Worker | undefined;
@@ -24,7 +31,24 @@ export class RecordingElement extends HTMLElement {
 
   connectedCallback(): void {
     this.#display.keyField.hidden = true;
+    this.#display.setZoomable(true);
     this.#display.observe(this, new AbortController().signal);
+  }
+
+  attributeChangedCallback(): void {
+    this.#sound.update(this.#moment.hasSound, this.hasAttribute("sound"));
+  }
+
+  get volume(): number {
+    return this.#sound.volume;
+  }
+
+  set volume(volume: number) {
+    this.#sound.volume = volume;
+  }
+
+  get soundStatus(): SoundStatus {
+    return this.#sound.status;
   }
 
   get moment(): PlaybackState {
@@ -115,6 +139,7 @@ export class RecordingElement extends HTMLElement {
 
   #show(moment: PlaybackState, { cursor, shape, terminal }: PendingOutput): void {
     this.#moment = moment;
+    this.#sound.update(moment.hasSound, this.hasAttribute("sound"));
     this.#addCanvases(moment.view.panes.length);
     if (shape) this.#display.cursor.setShape(shape);
     if (cursor) this.#display.cursor.move(cursor);

@@ -1,5 +1,5 @@
 import { withOption } from "../link.ts";
-import { byId } from "../page/dom.ts";
+import { byId, setChildren } from "../page/dom.ts";
 import { formatBytes, formatTime } from "../page/format.ts";
 import type { RecordingInfo } from "./api.ts";
 
@@ -32,8 +32,6 @@ function item(recording: RecordingInfo, isOpen: boolean): HTMLLIElement {
 export function showList(recordings: readonly RecordingInfo[], open: string): void {
   items = new Map(recordings.toReversed().map((recording) => [recording.id, item(recording, recording.id === open)]));
   const rows = [...items.values()];
-  const list = byId("recordings");
-  const isSame = rows.length === list.children.length && rows.every((row, index) => row === list.children[index]);
-  if (!isSame) list.replaceChildren(...rows);
+  setChildren(byId("recordings"), rows);
   byId("shelf").hidden = rows.length === 0;
 }

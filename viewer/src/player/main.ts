@@ -1,15 +1,21 @@
 /** The page that lists and plays a node's recordings, served at BASE/r/NODE. The page's URL is the link. */
 
-import { type Link, optionOf, parseLink, withOption } from "../link.ts";
+import { type Link, optionOf, pageUrl, parseLink } from "../link.ts";
+import { setUpBar } from "../page/bar.ts";
 import { byId, setText } from "../page/dom.ts";
 import { holderText } from "../page/format.ts";
+import { showGroupLink } from "../page/group-link.ts";
 import { setUpMonitorMenu } from "../page/monitors.ts";
+import { setUpSound } from "../page/sound.ts";
 import { problemOf } from "../problems.ts";
 import type { Problem } from "../state.ts";
 import { fetchList, fetchOutline, type RecordingInfo } from "./api.ts";
 import { setUpControls } from "./controls.ts";
+import { setUpCopyLink } from "./copy-link.ts";
 import { RecordingElement } from "./element.ts";
 import { formatStart, showList } from "./list.ts";
+import { hashAt, loadPosition, parseTime, savePosition } from "./position.ts";
+import { setUpShortcuts } from "./shortcuts.ts";
 import { setUpTerminal } from "./terminal.ts";
 import { drawMarks, setUpTimeline } from "./timeline.ts";
 
@@ -29,6 +35,8 @@ let generation = 0;
 /** A recording picked from the list plays as soon as it is open. */
 let shouldAutoplay = false;
 let pickedUrl: string | undefined;
+/** Where the player was before a reload. It applies to the first recording that is opened. */
+let restored = loadPosition();
 
 function close(reason: Problem): void {
   current = null;
@@ -39,7 +47,8 @@ function close(reason: Problem): void {
 async function refresh(link: Link, isCurrent: () => boolean): Promise<boolean> {
   const recordings = await fetchList(link);
   if (!isCurrent()) return false;
-  const id = optionOf(location.hash, "recording") || (current ?? recordings.at(-1))?.id;
+  const resumed = recordings.find((each) => each.id === restored?.id);
+  const id = optionOf(location.hash, "recording") || (current ?? resumed ?? recordings.at(-1))?.id;
   const listed = recordings.find((each) => each.id === id);
   showList(recordings, id ?? "");
   if (id === undefined) {
@@ -52,7 +61,9 @@ async function refresh(link: Link, isCurrent: () => boolean): Promise<boolean> {
   if (!isCurrent() || !listed) return true;
   const isNew = current?.id !== id;
   current = listed;
-  if (isNew) player.open(link, id, outline, 1000 * (Number(optionOf(location.hash, "at")) || 0));
+  const at = restored?.id === id ? restored.at : parseTime(optionOf(location.hash, "at"));
+  restored = null;
+  if (isNew) player.open(link, id, outline, at);
   else player.setOutline(outline);
   if (shouldAutoplay) player.updateSettings({ isPlaying: true });
   shouldAutoplay = false;
@@ -67,8 +78,8 @@ async function load(): Promise<void> {
   if (!link) return close(linkProblem);
   document.title = `Recordings of ${link.node} – framewire`;
   setText("node", link.node);
-  const hash = withOption(withOption(location.hash, "recording", ""), "at", "");
-  Object.assign(byId("live"), { href: `${link.base}/n/${encodeURIComponent(link.node)}${hash}`, hidden: false });
+  showGroupLink(link);
+  Object.assign(byId("live"), { href: pageUrl(link, "n", link.node, location.hash), hidden: false });
   const isBusy = await refresh(link, () => ownGeneration === generation).catch((error) => {
     const reason = problemOf(error);
     const isTransient = reason.code === "relay_unreachable";
@@ -96,9 +107,13 @@ function showStatus(): void {
 
 byId("panes").prepend(player);
 player.addEventListener("statechange", showStatus);
+setUpBar();
 setUpTimeline(player);
+setUpCopyLink(() => hashAt(location.hash, { id: current?.id ?? "", at: player.position }, player.settings.monitor));
 setUpControls(player);
+setUpShortcuts(player);
 setUpTerminal(player);
+setUpSound(player);
 setUpMonitorMenu(
   player,
   () => player.moment.view,
@@ -114,8 +129,10 @@ window.addEventListener("hashchange", () => {
   shouldAutoplay = pickedUrl === location.href;
   pickedUrl = undefined;
   current = null;
+  restored = null;
   void load();
 });
+window.addEventListener("pagehide", () => savePosition(current ? { id: current.id, at: player.position } : restored));
 document.addEventListener("visibilitychange", () => {
   if (!document.hidden) void load();
 });

@@ -18,6 +18,7 @@ export type PlayerCommand =
   | { type: "outline"; outline: Outline }
   | { type: "settings"; settings: PlaybackSettings }
   | { type: "seek"; to: number; seekId: number }
+  | { type: "soundPort"; port: MessagePort }
   | { type: "snapshot" };
 
 /** The state of a recording at one position. */
@@ -29,6 +30,7 @@ export interface PlaybackState {
   readonly view: ViewState;
   readonly holder: Participant | null;
   readonly hasTerminal: boolean;
+  readonly hasSound: boolean;
 }
 
 export const INITIAL_PLAYBACK_STATE: PlaybackState = {
@@ -37,6 +39,7 @@ export const INITIAL_PLAYBACK_STATE: PlaybackState = {
   view: INITIAL_STATE,
   holder: null,
   hasTerminal: false,
+  hasSound: false,
 };
 
 /** Cursor and terminal output since the last reported state. */

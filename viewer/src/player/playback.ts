@@ -29,7 +29,7 @@ export class Playback {
 
   constructor(
     private readonly reader: RecordingReader,
-    private readonly renderer: RecordingRenderer,
+    readonly renderer: RecordingRenderer,
     private readonly report: (moment: PlaybackState, output: PendingOutput) => void,
   ) {}
 
@@ -103,12 +103,15 @@ export class Playback {
   }
 
   private async playUntil(to: number): Promise<void> {
+    const { isPlaying, speed } = this.settings;
+    // A jump passes much sound, of which only the end is due.
+    const audibleFrom = isPlaying && speed === 1 ? to - STEP_MS.max : Number.POSITIVE_INFINITY;
     this.position = to;
     let entry = await this.reader.peek();
     for (; entry && entry.at <= to; entry = await this.reader.peek()) {
       this.reader.consume();
       this.idle.from = entry.at;
-      await this.renderer.apply(entry.message);
+      await this.renderer.apply(entry.message, entry.at > audibleFrom);
     }
     this.idle.to = entry?.at ?? this.outline.duration;
   }

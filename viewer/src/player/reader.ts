@@ -1,3 +1,4 @@
+import { SOUND } from "../wire/builtin.ts";
 import { FormatError, Reader } from "../wire/bytes.ts";
 import { type Message, parseMessage } from "../wire/messages.ts";
 import type { Chunk } from "./api.ts";
@@ -17,6 +18,7 @@ export class RecordingReader {
   private reader = new Reader(new Uint8Array());
   private peeked: Entry | null = null;
   private hasEnded = false;
+  private soundId = -1;
   /** Keyed by offset, least recently used first. */
   private readonly cache = new Map<number, Chunk>();
   private prefetch: { offset: number; chunk: Promise<Chunk | null> } | null = null;
@@ -56,8 +58,9 @@ export class RecordingReader {
       const body = this.reader.bytes();
       isFramed = true;
       const message = parseMessage(body);
-      // The player does not show channels, and their messages must not count as activity when skipping stills.
-      if (!message || message.kind === "channels" || message.kind === "channelData") return null;
+      if (message?.kind === "channels") this.soundId = message.channels.findIndex(({ name }) => name === SOUND);
+      // The player shows no other channel, and their messages must not count as activity when skipping stills.
+      if (!message || (message.kind === "channelData" && message.message.id !== this.soundId)) return null;
       return { at, message };
     } catch (error) {
       if (!(error instanceof FormatError)) throw error;

@@ -4,7 +4,9 @@ import type { Pixels } from "../codec/picture.ts";
 import type { Participant } from "../control.ts";
 import { combinedPictureSize, selectMonitors } from "../monitors.ts";
 import { problem } from "../problems.ts";
-import { INITIAL_STATE, type Monitor, type Problem, type Size, type ViewState } from "../state.ts";
+import type { SoundDecoder } from "../sound/decoder.ts";
+import { hasChannel, INITIAL_STATE, type Monitor, type Problem, type Size, type ViewState } from "../state.ts";
+import { SOUND } from "../wire/builtin.ts";
 import type { Bytes } from "../wire/bytes.ts";
 import type { Message } from "../wire/messages.ts";
 import type { Media } from "../worker/media.ts";
@@ -21,6 +23,8 @@ interface PaneSlot {
 
 /** Applies a recording's messages. Nothing is painted until `show`. */
 export class RecordingRenderer {
+  sound: SoundDecoder | null = null;
+  private hasSound = false;
   private monitors: readonly Monitor[] = [];
   private selection = selectMonitors([], "");
   private monitorName = "";
@@ -38,6 +42,7 @@ export class RecordingRenderer {
   /** Prepares for messages from a seek point. `monitor` names the monitor to show. */
   rewind(monitor: string): void {
     this.monitorName = monitor;
+    this.hasTerminal = false;
     this.output = { cursor: { x: 0, y: 0, visible: false }, terminal: [] };
     for (const slot of this.slots) slot.awaitsKeyframe = true;
   }
@@ -47,8 +52,15 @@ export class RecordingRenderer {
     return this.gap?.code === "recording_damaged" && this.slots.every((slot) => slot.awaitsKeyframe);
   }
 
-  async apply(message: Message): Promise<void> {
+  /** Sound is played only if the message `isOnTime`: it is due now, at normal speed. */
+  async apply(message: Message, isOnTime: boolean): Promise<void> {
     switch (message.kind) {
+      case "channels":
+        this.hasSound ||= hasChannel(message, SOUND);
+        break;
+      case "channelData":
+        if (isOnTime) this.sound?.push(message.message.payload.data);
+        break;
       case "update":
         return this.decode(message.monitor, message.data);
       case "monitors":
@@ -62,7 +74,8 @@ export class RecordingRenderer {
         break;
       case "control":
         this.holder = message.lock.holder;
-        this.hasTerminal = message.lock.allowed.terminal;
+        // A node that leaves withdraws its permissions, but its last output stays on screen.
+        this.hasTerminal ||= message.lock.allowed.terminal;
         break;
       case "pointerMove":
         this.output.cursor = message.position;
@@ -71,6 +84,7 @@ export class RecordingRenderer {
         this.output.shape = message.shape;
         break;
       case "terminal":
+        this.hasTerminal = true;
         if (message.output.isFresh) this.output.terminal = [];
         this.output.terminal.push(message.output);
         break;
@@ -78,7 +92,9 @@ export class RecordingRenderer {
   }
 
   show(): { state: Omit<PlaybackState, "position" | "seekId">; output: PendingOutput } {
-    const { node, monitors, holder, hasTerminal, output } = this;
+    const { node, monitors, hasTerminal, hasSound, output } = this;
+    const isInGap = this.gap !== null && !["no_monitors", "decode_failed"].includes(this.gap.code);
+    const holder = isInGap ? null : this.holder;
     const { shown, whole, isMissing } = this.selection;
     for (const [index, slot] of this.slots.entries()) {
       if (!slot.unpainted) continue;
@@ -101,7 +117,7 @@ export class RecordingRenderer {
       problem: this.gap,
     };
     this.output = { terminal: [] };
-    return { state: { view, holder, hasTerminal }, output };
+    return { state: { view, holder, hasTerminal, hasSound }, output };
   }
 
   private setMonitors(monitors: readonly Monitor[]): void {

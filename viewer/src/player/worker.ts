@@ -1,6 +1,7 @@
 /** The player's worker: it fetches, decodes and paints one recording. */
 
 import { problemOf } from "../problems.ts";
+import { SoundDecoder } from "../sound/decoder.ts";
 import { INITIAL_STATE } from "../state.ts";
 import { loadMedia } from "../worker/media.ts";
 import { PainterSet } from "../worker/painter.ts";
@@ -40,5 +41,6 @@ addEventListener("message", async ({ data: command }: MessageEvent<PlayerCommand
   else if (command.type === "outline") playback?.setOutline(command.outline);
   else if (command.type === "settings") playback?.updateSettings(command.settings);
   else if (command.type === "seek") playback?.seek(command.to, command.seekId);
+  else if (command.type === "soundPort" && playback) playback.renderer.sound = new SoundDecoder(command.port);
   else if (command.type === "snapshot") report({ type: "snapshot", image: shown.picture && painters.snapshot(shown) });
 });

@@ -63,14 +63,16 @@ export class Reader {
   }
 }
 
-/** Writes the wire's basic types. A viewer's messages are small, so a plain array is fast enough. */
+/** Writes the wire's basic types. */
 export class Writer {
-  private readonly data: number[] = [];
+  private data = new Uint8Array(64);
+  private length = 0;
 
   uint(value: number): this {
+    this.reserve(MAX_UINT_BYTES);
     let rest = value;
-    for (; rest >= 0x80; rest = Math.floor(rest / 0x80)) this.data.push(0x80 + (rest % 0x80));
-    this.data.push(rest);
+    for (; rest >= 0x80; rest = Math.floor(rest / 0x80)) this.data[this.length++] = 0x80 + (rest % 0x80);
+    this.data[this.length++] = rest;
     return this;
   }
 
@@ -78,8 +80,10 @@ export class Writer {
     return this.uint(value < 0 ? -2 * value - 1 : 2 * value);
   }
 
-  raw(bytes: Iterable<number>): this {
-    for (const byte of bytes) this.data.push(byte);
+  raw(bytes: ArrayLike<number>): this {
+    this.reserve(bytes.length);
+    this.data.set(bytes, this.length);
+    this.length += bytes.length;
     return this;
   }
 
@@ -92,6 +96,13 @@ export class Writer {
   }
 
   finish(): Bytes {
-    return new Uint8Array(this.data);
+    return this.length === this.data.length ? this.data : this.data.slice(0, this.length);
+  }
+
+  private reserve(count: number): void {
+    if (this.length + count <= this.data.length) return;
+    const larger = new Uint8Array(Math.max(2 * this.data.length, this.length + count));
+    larger.set(this.data);
+    this.data = larger;
   }
 }

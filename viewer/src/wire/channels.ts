@@ -10,6 +10,8 @@ const DELIVERIES: readonly ChannelDelivery[] = ["unicast", "broadcast", "latest"
 const FLAG_SNAPSHOT_START = 1;
 const FLAG_SNAPSHOT = 2;
 const FLAG_SNAPSHOT_END = 4;
+const FLAG_DATAGRAM = 32;
+const PRIORITY_BULK = 3;
 
 /** Added to a message's length in acks, so that empty messages are paced too. */
 export const CHANNEL_OVERHEAD_BYTES = 16;
@@ -17,15 +19,17 @@ export const CHANNEL_OVERHEAD_BYTES = 16;
 export interface ChannelData {
   /** The channel's index in the last Channels message. */
   readonly id: number;
+  /** It is not acked. */
+  readonly isDatagram: boolean;
   readonly payload: Omit<ChannelMessage, "channel">;
 }
 
 export function readChannel(f: Fields): Channel {
   const name = f.text();
   const direction = DIRECTIONS[f.uint() - 1] ?? "unknown";
-  f.uint(); // priority
+  const isBulk = f.uint() === PRIORITY_BULK;
   const delivery = DELIVERIES[f.uint() - 1] ?? "unknown";
-  return { name, direction, delivery, scope: f.text(), needsControl: f.bool(), isRecorded: f.bool() };
+  return { name, direction, delivery, scope: f.text(), needsControl: f.bool(), isRecorded: f.bool(), isBulk };
 }
 
 export function readChannelData(f: Fields): ChannelData {
@@ -39,5 +43,5 @@ export function readChannelData(f: Fields): ChannelData {
     isSnapshotStart: (flags & FLAG_SNAPSHOT_START) !== 0,
     isSnapshotEnd: (flags & FLAG_SNAPSHOT_END) !== 0,
   };
-  return { id, payload };
+  return { id, isDatagram: (flags & FLAG_DATAGRAM) !== 0, payload };
 }

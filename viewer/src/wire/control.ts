@@ -64,6 +64,8 @@ export function readLock(f: Fields): ControlLock {
       terminal: (bits & 4) !== 0,
       exec: (bits & 24) !== 0,
       files: (bits & 96) !== 0,
+      clipboard: (bits & 128) !== 0,
+      resize: (bits & 256) !== 0,
     },
     holder: f.optional(readParticipant),
     askers: f.records(readParticipant),
@@ -92,11 +94,19 @@ export function readTerminal(f: Fields): TerminalOutput {
   return output;
 }
 
-export function writeInput(input: Input): Bytes {
+export function writeInputs(writer: Writer, inputs: readonly Input[]): Writer {
+  writer.uint(inputs.length);
+  for (const input of inputs) writer.bytes(writeInput(input));
+  return writer;
+}
+
+function writeInput(input: Input): Bytes {
   const begin = (kind: number) => new Writer().uint(kind);
   switch (input.type) {
     case "move":
       return begin(1).uint(input.monitor).uint(input.x).uint(input.y).finish();
+    case "move-by":
+      return begin(14).sint(input.right).sint(input.down).finish();
     case "button":
       return begin(2)
         .uint(BUTTONS.indexOf(input.button) + 1)

@@ -1,3 +1,4 @@
+import type { Problem } from "../state.ts";
 import { FormatError, Reader } from "./bytes.ts";
 
 const MAX_TEXT_LENGTH = 8192;
@@ -46,3 +47,5 @@ export class Fields extends Reader {
     });
   }
 }
+
+export const readProblem = (f: Fields): Problem => ({ code: f.text(), message: f.text(), hint: f.text() });

@@ -3,8 +3,8 @@ import type { Activity, ControlLock, ControlRequest, Input, Role, TerminalOutput
 import type { Monitor, PointerPosition, PointerShape, Preset, Problem } from "../state.ts";
 import { type Bytes, FormatError, Writer } from "./bytes.ts";
 import { type ChannelData, readChannel, readChannelData } from "./channels.ts";
-import { REQUESTS, ROLES, readActivity, readLock, readTerminal, writeInput } from "./control.ts";
-import { Fields } from "./fields.ts";
+import { REQUESTS, ROLES, readActivity, readLock, readTerminal, writeInputs } from "./control.ts";
+import { Fields, readProblem } from "./fields.ts";
 
 const VERSION = 1;
 const MAX_POINTER_SIDE = 256;
@@ -14,7 +14,7 @@ const FLAG_DISCARD = 8;
 /** Kinds that exist, but that a relay never sends to a viewer. */
 const NOT_FOR_VIEWERS = new Set([
   1, 5, 6, 7, 10, 14, 17, 21, 22, 24, 26, 27, 32, 33, 34, 35, 36, 37, 38, 39, 40, 41, 42, 43, 44, 45, 46, 47, 48, 52,
-  53, 54,
+  53, 54, 57,
 ]);
 
 export type Message =
@@ -31,6 +31,8 @@ export type Message =
   | { kind: "recording"; isOn: boolean }
   | { kind: "token"; token: string }
   | { kind: "capabilities"; names: string[] }
+  | { kind: "ownName"; name: string }
+  | { kind: "viewerNames"; names: string[] }
   | { kind: "channels"; channels: Channel[] }
   | { kind: "channelData"; message: ChannelData }
   | { kind: "activity"; activity: Activity }
@@ -96,13 +98,16 @@ export function parseMessage(body: Bytes): Message | null {
       return { kind: "channels", channels: f.records(readChannel) };
     case 51:
       return { kind: "channelData", message: readChannelData(f) };
+    case 55:
+      return { kind: "ownName", name: f.text() };
+    case 56:
+      return { kind: "viewerNames", names: f.texts() };
     default:
       if (NOT_FOR_VIEWERS.has(kind)) throw new FormatError(`message kind ${kind} is not for a viewer`);
       return null;
   }
 }
 
-const readProblem = (f: Fields): Problem => ({ code: f.text(), message: f.text(), hint: f.text() });
 const readPreset = (f: Fields): Preset => ({ name: f.text(), widest: f.uint(), fps: f.uint() });
 
 function readMonitor(f: Fields): Monitor {
@@ -155,11 +160,7 @@ export const encode = {
         .uint(REQUESTS.indexOf(request) + 1)
         .uint(subject),
     ),
-  input: (inputs: readonly Input[]) => {
-    const body = begin(22).uint(0).uint(inputs.length);
-    for (const input of inputs) body.bytes(writeInput(input));
-    return framed(body);
-  },
+  input: (inputs: readonly Input[]) => framed(writeInputs(begin(22).uint(0), inputs)),
   session: (key: string) => framed(begin(47).text(key)),
   leave: () => framed(begin(48)),
   attachTerminal: (isOn: boolean) => framed(begin(24).uint(Number(isOn))),

@@ -3,9 +3,10 @@ import type { ChannelReceipt } from "../commands.ts";
 import type { Bytes } from "../wire/bytes.ts";
 import { CHANNEL_OVERHEAD_BYTES, type ChannelData } from "../wire/channels.ts";
 import { encode } from "../wire/messages.ts";
+import { CONTROL, PICTURES, type Stream } from "./socket.ts";
 
 export interface ChannelEvents {
-  send(bytes: Bytes): void;
+  send(bytes: Bytes, stream?: Stream): void;
   message(message: ChannelMessage, receipt: ChannelReceipt): void;
 }
 
@@ -43,13 +44,16 @@ export class ChannelClient {
   send(name: string, data: Uint8Array): boolean {
     const id = this.declared.findIndex((channel) => channel.name === name);
     if (id < 0) return false;
-    this.events.send(encode.channelData(id, data));
+    this.events.send(encode.channelData(id, data), this.declared[id].isBulk ? PICTURES : CONTROL);
     return true;
   }
 
-  receive({ id, payload }: ChannelData): void {
-    const receipt = { connection: this.connection, id, weight: payload.data.length + CHANNEL_OVERHEAD_BYTES };
-    const name = this.declared.at(id)?.name;
+  receive({ id, isDatagram, payload }: ChannelData): void {
+    const weight = isDatagram ? 0 : payload.data.length + CHANNEL_OVERHEAD_BYTES;
+    const receipt = { connection: this.connection, id, weight };
+    const { name, delivery } = this.declared.at(id) ?? {};
+    // A datagram can outlive the declaration that gave its id a meaning.
+    if (isDatagram && delivery !== "unreliable") return;
     if (name !== undefined && this.subscriptions.has(name)) {
       this.events.message({ channel: name, ...payload }, receipt);
     } else {
@@ -60,7 +64,7 @@ export class ChannelClient {
 
   /** Ignores a receipt from an earlier connection, whose window no longer exists. */
   ack({ connection, id, weight }: ChannelReceipt): void {
-    if (connection === this.connection) this.events.send(encode.channelAck(id, weight));
+    if (connection === this.connection && weight > 0) this.events.send(encode.channelAck(id, weight));
   }
 
   disconnected(): void {

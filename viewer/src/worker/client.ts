@@ -4,8 +4,10 @@ import type { ChannelReceipt, RenewalResult, ViewOptions, WorkerEvent } from "..
 import { type ControlLock, type ControlRequest, type Input, NO_CONTROL } from "../control.ts";
 import { type Link, withToken } from "../link.ts";
 import { assignSlots, combinedPictureSize, MAX_SHOWN_AREA, selectMonitors } from "../monitors.ts";
-import { channelUnavailable, problem } from "../problems.ts";
+import { channelUnavailable, problem, problemAfter } from "../problems.ts";
+import type { SoundDecoder } from "../sound/decoder.ts";
 import { INITIAL_STATE, type Monitor, type Problem, type Size, type Stats, type ViewState } from "../state.ts";
+import { SOUND } from "../wire/builtin.ts";
 import { type Bytes, FormatError } from "../wire/bytes.ts";
 import { TERMINAL_OVERHEAD_BYTES } from "../wire/control.ts";
 import { MAX_LIST_LENGTH } from "../wire/fields.ts";
@@ -15,18 +17,13 @@ import { Backoff } from "./backoff.ts";
 import { ChannelClient } from "./channels.ts";
 import { Connection } from "./connection.ts";
 import type { Media } from "./media.ts";
-import type { Dialer } from "./socket.ts";
+import type { Dialer, Stream } from "./socket.ts";
 import { Statistics } from "./statistics.ts";
 import { Watcher } from "./watcher.ts";
 
 const MAX_ACTIVITIES = 200;
 /** The relay treats 5 s without an ack as an outage, and a single update may take longer to arrive. */
 const PROGRESS_INTERVAL_MS = 1000;
-/** Maps a problem to the less informative problems that it causes. A share may run its own relay. */
-const FOLLOW_ON_PROBLEMS = new Map([
-  ["relay_stopping", ["relay_unreachable"]],
-  ["share_ended", ["relay_stopping", "relay_unreachable"]],
-]);
 
 /** The state of one canvas. */
 interface PaneSlot {
@@ -45,6 +42,8 @@ interface PaneSlot {
 /** The client for one link: reconnects, selects the monitors, and maintains the state that the element shows. */
 export class Client {
   state: ViewState;
+  /** While it is set, sound goes to it and not to the main thread. */
+  sound: SoundDecoder | null = null;
   private connection: Connection | null = null;
   private assembler = new UpdateAssembler();
   private readonly slots: PaneSlot[] = [];
@@ -65,11 +64,13 @@ export class Client {
   /** Monitors has arrived on this connection, so the monitor ids are valid. */
   private hasMonitors = false;
   private nodeProblem: Problem | null = null;
+  private ownName = "";
+  private capabilities: readonly string[] = [];
 
   constructor(
     private link: Link,
     private options: ViewOptions,
-    /** Lets the relay restore a user's control after a reload or a lost connection. */
+    /** Lets the relay restore a user's control, or a guest's admission, after a reload or a lost connection. */
     private readonly sessionKey: string,
     private readonly dialer: Dialer,
     private readonly media: Media,
@@ -77,8 +78,12 @@ export class Client {
   ) {
     this.state = { ...INITIAL_STATE, node: link.node };
     this.channels = new ChannelClient(options.subscriptions, {
-      send: (bytes) => this.send(bytes),
-      message: (message, receipt) => notify({ type: "channelMessage", message, receipt }),
+      send: (bytes, stream) => this.send(bytes, stream),
+      message: (message, receipt) => {
+        if (message.channel !== SOUND || !this.sound) return notify({ type: "channelMessage", message, receipt });
+        this.sound.push(message.data);
+        this.channels.ack(receipt);
+      },
     });
     this.addSlot();
   }
@@ -98,12 +103,13 @@ export class Client {
         this.isAdmitted = true;
         this.id = id;
         this.tokenState = "accepted";
-        if (this.link.role === "controller") this.send(encode.session(this.sessionKey));
+        this.capabilities = [];
+        if (this.sessionKey) this.send(encode.session(this.sessionKey));
         if (this.request?.shouldResend) this.send(this.request.bytes);
         this.request = null;
         if (this.options.terminal) this.send(encode.attachTerminal(true));
         this.backoff.succeeded(performance.now());
-        this.publish({ node, transport, fallback, presets, activities: [], isRecorded: false, detectsCopies: false });
+        this.publish({ node, transport, fallback, presets, activities: [], isRecorded: false });
       },
       message: (message) => this.receive(message),
       caughtUp: () => {
@@ -181,8 +187,8 @@ export class Client {
   }
 
   /** Drops messages before Welcome, because they could overtake Hello. */
-  private send(bytes: Bytes): void {
-    if (this.isAdmitted) this.connection?.send(bytes);
+  private send(bytes: Bytes, stream?: Stream): void {
+    if (this.isAdmitted) this.connection?.send(bytes, stream);
   }
 
   refresh(): void {
@@ -284,7 +290,15 @@ export class Client {
         this.notify({ type: "tokenReplaced", token: message.token });
         break;
       case "capabilities":
-        this.publish({ detectsCopies: message.names.includes("copy-detection") });
+        this.capabilities = message.names;
+        this.publishCapabilities();
+        break;
+      case "ownName":
+        this.ownName = message.name;
+        this.publishCapabilities();
+        break;
+      case "viewerNames":
+        this.statistics.viewerNames = message.names;
         break;
       case "channels":
         this.channels.setDeclared(message.channels);
@@ -315,6 +329,15 @@ export class Client {
         this.statistics.answered(message);
         break;
     }
+  }
+
+  private publishCapabilities(): void {
+    const has = (name: string) => this.capabilities.includes(name);
+    this.publish({
+      detectsCopies: has("copy-detection"),
+      hasRelativeMotion: has("relative-motion"),
+      watermark: has("watermark") ? this.ownName : null,
+    });
   }
 
   private receiveUpdate(monitor: number, update: Bytes): void {
@@ -379,7 +402,7 @@ export class Client {
   }
 
   private painted(slot: PaneSlot, { width, height }: Pixels): void {
-    this.statistics.frames.add(1, performance.now());
+    this.statistics.painted(this.slots.indexOf(slot));
     // A typical paint leaves the state unchanged, and must not wake the main thread.
     if (slot.isCurrent && !slot.decodeProblem && slot.picture?.width === width && slot.picture.height === height)
       return;
@@ -400,8 +423,7 @@ export class Client {
     if (this.isRenewable(reason)) this.link = withToken(this.link, "");
     // Control must not be taken long after the user requested it.
     if (!isRoutine) this.request = null;
-    const before = this.state.problem;
-    const displayed = before && FOLLOW_ON_PROBLEMS.get(before.code)?.includes(reason.code) ? before : reason;
+    const displayed = problemAfter(this.state.problem, reason);
     this.stalled = this.connection?.stalled ?? false;
     this.close();
     if (!retry && reason.code.startsWith("token_")) this.clearNodeState();
@@ -411,6 +433,8 @@ export class Client {
       transport: null,
       fallback: null,
       control: NO_CONTROL,
+      detectsCopies: false,
+      hasRelativeMotion: false,
       isRecorded: false,
       channels: [],
     });
@@ -427,8 +451,15 @@ export class Client {
     this.state = { ...INITIAL_STATE, node: this.state.node };
   }
 
+  /** Each monitor has a preset of its own. */
+  private lowestStream(): PaneSlot["stream"] | undefined {
+    const rank = ({ preset }: PaneSlot["stream"]) => this.state.presets.findIndex(({ name }) => name === preset);
+    const streams = this.slots.filter((slot) => slot.monitor).map((slot) => slot.stream);
+    return streams.sort((a, b) => rank(b) - rank(a))[0];
+  }
+
   private publish(change: Partial<ViewState>): void {
-    this.state = { ...this.state, ...this.slots.find((each) => each.monitor)?.stream, ...change };
+    this.state = { ...this.state, ...this.lowestStream(), ...change };
     const panes = this.slots.map(({ monitor, picture }) => monitor && { monitor, picture });
     this.state = { ...this.state, panes, picture: combinedPictureSize(panes, this.state.monitor) };
     if (this.isAdmitted) {

@@ -4,7 +4,7 @@ import type { Problem, Transport } from "../state.ts";
 import { type Bytes, FormatError } from "../wire/bytes.ts";
 import { Deframer } from "../wire/framing.ts";
 import { encode, type Message, parseMessage } from "../wire/messages.ts";
-import type { Dialer, Socket, SocketEvents } from "./socket.ts";
+import type { Dialer, Socket, SocketEvents, Stream } from "./socket.ts";
 
 /** Blocked UDP produces no error, only silence, so WebTransport gets a short timeout. */
 const WELCOME_TIMEOUT_MS: Record<Transport, number> = { WebTransport: 1500, WebSocket: 10_000 };
@@ -61,8 +61,8 @@ export class Connection {
     }
   }
 
-  send(bytes: Bytes): void {
-    this.socket?.send(bytes);
+  send(bytes: Bytes, stream?: Stream): void {
+    this.socket?.send(bytes, stream);
   }
 
   close(): void {
@@ -94,6 +94,9 @@ export class Connection {
       },
       data: (stream, chunk) => {
         if (isCurrent()) this.read(streams[stream], chunk);
+      },
+      datagram: (bytes) => {
+        if (isCurrent()) this.read(new Deframer(deliver), bytes);
       },
       closed: (code, reason) => {
         if (isCurrent()) this.closed(code, reason);

@@ -2,6 +2,7 @@
 
 import type { Command, QueryResults, WorkerMessage } from "../commands.ts";
 import { problem } from "../problems.ts";
+import { SoundDecoder } from "../sound/decoder.ts";
 import { INITIAL_STATE } from "../state.ts";
 import { Client } from "./client.ts";
 import { loadMedia } from "./media.ts";
@@ -80,6 +81,9 @@ addEventListener("message", async ({ data: command }: MessageEvent<Command>) => 
       break;
     case "channelAck":
       client?.ackChannelMessage(command.receipt);
+      break;
+    case "soundPort":
+      if (client) client.sound = new SoundDecoder(command.port);
       break;
     case "query":
       if (client) await runQuery(client, command.id, command.query);

@@ -7,8 +7,8 @@ export type Stream = typeof CONTROL | typeof PICTURES;
 
 /** A WebSocket or WebTransport connection to the relay. Carries bytes, and knows nothing of messages. */
 export interface Socket {
-  /** Sends on the control stream. Only after `opened`. */
-  send(bytes: Bytes): void;
+  /** Only after `opened`. The default stream is `CONTROL`. */
+  send(bytes: Bytes, stream?: Stream): void;
   close(): void;
 }
 
@@ -16,6 +16,7 @@ export interface Socket {
 export interface SocketEvents {
   opened(): void;
   data(stream: Stream, chunk: Bytes): void;
+  datagram(bytes: Bytes): void;
   /** `code` is 0 if the relay gave none. */
   closed(code: number, reason: string): void;
 }

@@ -12,9 +12,18 @@ interface RelayStats {
 
 /** Combines the viewer's counters with the relay's statistics. */
 export class Statistics {
-  readonly frames = new RateMeter();
+  /** A meter per canvas. */
+  private readonly frames = new Map<number, RateMeter>();
   readonly bytes = new RateMeter();
+  /** The relay sends them just before each answer. */
+  viewerNames: readonly string[] = [];
   private readonly waiting = new Set<(relayStats: RelayStats | null) => void>();
+
+  painted(pane: number): void {
+    const meter = this.frames.get(pane) ?? new RateMeter();
+    meter.add(1, performance.now());
+    this.frames.set(pane, meter);
+  }
 
   /** Waits for the answer to a StatsRequest, up to a timeout. */
   async afterAnswer(): Promise<Stats> {
@@ -34,14 +43,16 @@ export class Statistics {
 
   read(relayStats: RelayStats | null): Stats {
     const now = performance.now();
+    const meters = [...this.frames.values()];
     return {
-      framesPerSecond: this.frames.perSecond(now),
+      framesPerSecond: Math.max(0, ...meters.map((meter) => meter.perSecond(now))),
       bytesPerSecond: this.bytes.perSecond(now),
-      frames: this.frames.total,
+      frames: meters.reduce((sum, meter) => sum + meter.total, 0),
       bytes: this.bytes.total,
       delayMs: relayStats?.delay ? relayStats.delay / 1000 : null,
       roundTripMs: relayStats?.roundTrip ? relayStats.roundTrip / 1000 : null,
       viewers: relayStats?.viewers ?? null,
+      viewerNames: relayStats ? this.viewerNames : [],
     };
   }
 }

@@ -5,6 +5,8 @@ import { CONTROL, PICTURES, type Socket, type SocketEvents, type Stream } from "
 const LOOKUP_TIMEOUT_MS = 3000;
 /** Streams end just before the close that carries the reason, so wait briefly for that close. */
 const CLOSE_GRACE_MS = 250;
+/** Browsers keep one by default, and drop the rest while the worker decodes a picture. */
+const MAX_QUEUED_DATAGRAMS = 32;
 
 /** A failed write or close also shows as the end of the transport, which is handled there. */
 const ignore = () => undefined;
@@ -40,33 +42,35 @@ function fromBase64Url(text: string): Bytes {
 }
 
 function open(transport: WebTransport, events: SocketEvents): Socket {
-  let control: WritableStreamDefaultWriter<Bytes> | undefined;
+  let writers: WritableStreamDefaultWriter<Bytes>[] = [];
   const lost = () => events.closed(0, "");
   const lostSoon = () => setTimeout(lost, CLOSE_GRACE_MS);
 
-  async function read(stream: Stream, readable: ReadableStream<Bytes>): Promise<void> {
+  async function read(readable: ReadableStream<Bytes>, deliver: (bytes: Bytes) => void): Promise<void> {
     const reader = readable.getReader();
-    for (let next = await reader.read(); !next.done; next = await reader.read()) events.data(stream, next.value);
+    for (let next = await reader.read(); !next.done; next = await reader.read()) deliver(next.value);
   }
 
   async function openStream(stream: Stream): Promise<WritableStreamDefaultWriter<Bytes>> {
     const { readable, writable } = await transport.createBidirectionalStream();
     const writer = writable.getWriter();
     writer.write(Uint8Array.of(stream)).catch(ignore);
-    read(stream, readable).then(lostSoon, lostSoon);
+    read(readable, (chunk) => events.data(stream, chunk)).then(lostSoon, lostSoon);
     return writer;
   }
 
   transport.closed.then(({ closeCode, reason }) => events.closed(closeCode ?? 0, reason ?? ""), lost);
   transport.ready
     .then(async () => {
-      [control] = await Promise.all([openStream(CONTROL), openStream(PICTURES)]);
+      writers = await Promise.all([openStream(CONTROL), openStream(PICTURES)]);
+      transport.datagrams.incomingHighWaterMark = MAX_QUEUED_DATAGRAMS;
+      read(transport.datagrams.readable, events.datagram).catch(ignore);
       events.opened();
     })
     .catch(lostSoon);
 
   return {
-    send: (bytes) => void control?.write(bytes).catch(ignore),
+    send: (bytes, stream = CONTROL) => void writers.at(stream)?.write(bytes).catch(ignore),
     close: () => {
       try {
         transport.close();

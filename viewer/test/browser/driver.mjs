@@ -16,8 +16,17 @@ const LAUNCHERS = {
     args: process.getuid?.() === 0 ? [...QUIET, "--no-sandbox"] : QUIET,
     // DevTools would keep 200 MB of responses in the tab, whose memory is measured.
     networkEnabled: false,
+    ignoreDefaultArgs: ["--mute-audio"],
   }),
+  // On the X display that the environment names, without its own bars.
+  "windowed-chromium": () => {
+    const headless = LAUNCHERS.chromium();
+    const ignoreDefaultArgs = [...headless.ignoreDefaultArgs, "--enable-automation"];
+    const args = [...headless.args, "--kiosk", "--test-type", "--window-position=0,0", "--window-size=1280,720"];
+    return { ...headless, headless: false, args, ignoreDefaultArgs };
+  },
   firefox: () => ({ browser: "firefox", executablePath: process.env.FIREFOX ?? onPath("firefox-esr", "firefox") }),
+  "windowed-firefox": () => ({ ...LAUNCHERS.firefox(), headless: false }),
   "private-firefox": () => ({ ...LAUNCHERS.firefox(), extraPrefsFirefox: { "privacy.resistFingerprinting": true } }),
   "android-chromium": () => {
     const desktop = LAUNCHERS.chromium();
@@ -55,10 +64,25 @@ const commands = {
   evaluate: (tab, script) => pages[tab].evaluate(script),
   canvas: (tab) => pages[tab].evaluate(canvasPng),
   press: (tab, key) => pages[tab].keyboard.press(key),
+  async chord(tab, keys) {
+    for (const key of keys) await pages[tab].keyboard.down(key);
+    for (const key of keys.toReversed()) await pages[tab].keyboard.up(key);
+  },
+  followLink: async (tab) =>
+    void (await Promise.all([pages[tab].waitForNavigation(), pages[tab].keyboard.press("Enter")])),
+  doubleClick: (tab, [x, y]) => pages[tab].mouse.click(x, y, { count: 2 }),
+  resize: (tab, viewport) => pages[tab].setViewport(viewport),
   type: (tab, text) => pages[tab].keyboard.type(text),
   async devtools(tab, method, calls) {
     sessions[tab] ??= await pages[tab].createCDPSession();
     await Promise.all(calls.map((params) => sessions[tab].send(method, params)));
+  },
+  clickAt: (tab, [x, y]) => pages[tab].mouse.click(x, y),
+  moveMouse: (tab, [x, y]) => pages[tab].mouse.move(x, y),
+  // `evaluate` counts as a user's gesture in Chromium, which lifts the rules for autoplay and the clipboard.
+  async evaluateWithoutGesture(tab, expression) {
+    sessions[tab] ??= await pages[tab].createCDPSession();
+    return (await sessions[tab].send("Runtime.evaluate", { expression, returnByValue: true })).result.value;
   },
   async axe(tab) {
     await pages[tab].evaluate(axe.source);

@@ -11,7 +11,9 @@ use serde_json::{Value, json};
 use super::event::{Event, InputRequest, MOUSE_EVENT};
 use crate::{
     Change, Error, Monitor,
-    input::{Button, Injector, KeyAction, KeyNames, KeyStroke, KeySymbol, Modifier, PasteAction, UsLayout},
+    input::{
+        Button, ClipboardEntry, Injector, KeyAction, KeyNames, KeyStroke, KeySymbol, Modifier, PasteAction, UsLayout,
+    },
     support::session::SessionState,
 };
 
@@ -153,7 +155,7 @@ impl Injector for TabInjector {
         self.call("Input.dispatchKeyEvent", params)
     }
 
-    fn paste(&mut self, text: &str) -> Result<PasteAction, Error> {
+    fn paste(&mut self, ClipboardEntry { text, .. }: &ClipboardEntry) -> Result<PasteAction, Error> {
         self.call("Input.insertText", json!({ "text": text })).map(|()| PasteAction::Done)
     }
 }

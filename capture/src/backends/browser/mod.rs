@@ -13,6 +13,8 @@ use std::{
     time::Instant,
 };
 
+use framewire_codec::Size;
+
 pub use self::launch::Launch;
 use self::{
     devtools::DevTools,
@@ -30,6 +32,9 @@ use crate::{
 /// unacked.
 const MAX_QUEUED_EVENTS: usize = 64;
 
+/// The largest size that a viewer may ask for.
+const MAX_SIZE: Size = Size::new(5120, 2880);
+
 /// Starts a headless browser, and restarts it if it crashes.
 pub fn launch(mut launch: Launch) -> Result<SessionSource, Error> {
     crate::check_size(launch.size)?;
@@ -44,7 +49,7 @@ pub fn launch(mut launch: Launch) -> Result<SessionSource, Error> {
     } else {
         None
     };
-    start_source("a browser of its own".into(), move |session_state, sender, events| {
+    let source = start_source("a browser of its own".into(), move |session_state, sender, events| {
         let profile =
             temporary.as_ref().map(|folder| folder.path()).or(launch.profile.as_deref()).unwrap_or(".".as_ref());
         match BrowserProcess::start(&program, profile, &launch, sender.clone()) {
@@ -55,7 +60,8 @@ pub fn launch(mut launch: Launch) -> Result<SessionSource, Error> {
             }
             Err(error) => error,
         }
-    })
+    })?;
+    Ok(source.with_resizing(MAX_SIZE))
 }
 
 /// `address` is a port, `HOST:PORT`, or an `http://` or `ws://` address of DevTools.

@@ -64,8 +64,8 @@ struct Screencast {
 pub(super) struct Tabs {
     devtools: DevTools,
     session_state: Arc<SessionState>,
-    /// The size forced on pages. `None` unless framewire launched the browser.
-    forced_size: Option<Size>,
+    /// The size and scale forced on pages. `None` unless framewire launched the browser.
+    forced_size: Option<(Size, u32)>,
     /// Ordered by activation, most recent last.
     tabs: Vec<Tab>,
     /// The id of the first call, until the browser replies.
@@ -83,13 +83,28 @@ fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
+/// Even a headless browser subtracts its toolbars from the window size, so the page's own size is set. A screencast
+/// ignores an emulated pixel ratio, so the page is also magnified into a view that has the size in pixels.
+fn force_size(devtools: &mut DevTools, session: &str, (size, scale): (Size, u32)) {
+    let [width, height] = [size.width, size.height].map(|pixels| (pixels * 100).div_ceil(scale));
+    let ratio = f64::from(scale) / 100.0;
+    let metrics = json!({
+        "width": width, "height": height, "deviceScaleFactor": ratio, "mobile": false,
+        "scale": ratio, "dontSetVisibleSize": scale != 100,
+    });
+    devtools.call(session, "Emulation.setDeviceMetricsOverride", metrics);
+    if scale != 100 {
+        devtools.call(session, "Emulation.setVisibleSize", json!({ "width": size.width, "height": size.height }));
+    }
+}
+
 impl Tabs {
     pub(super) fn new(mut devtools: DevTools, session_state: Arc<SessionState>, forced_size: Option<Size>) -> Self {
         let first_call = devtools.call("", "Target.setDiscoverTargets", json!({ "discover": true }));
         Self {
             devtools,
             session_state,
-            forced_size,
+            forced_size: forced_size.map(|size| (size, 100)),
             tabs: Vec::new(),
             first_call: Some(first_call),
             deadline: Some(Instant::now() + REPLY_TIMEOUT),
@@ -135,10 +150,8 @@ impl Tabs {
                 self.tabs[index].session = text(&params["sessionId"]).into();
                 let session = &self.tabs[index].session;
                 self.devtools.call(session, "Inspector.enable", json!({}));
-                // Even a headless browser subtracts its toolbars from the window size.
-                if let Some(Size { width, height }) = self.forced_size {
-                    let metrics = json!({ "width": width, "height": height, "deviceScaleFactor": 1, "mobile": false });
-                    self.devtools.call(session, "Emulation.setDeviceMetricsOverride", metrics);
+                if let Some(forced_size) = self.forced_size {
+                    force_size(&mut self.devtools, session, forced_size);
                 }
                 self.probe();
             }
@@ -217,6 +230,8 @@ impl Tabs {
             Some(index) => {
                 let Tab { session, extent, .. } = &self.tabs[index];
                 if method == MOUSE_EVENT {
+                    // Positions are those of the magnified page.
+                    let extent = self.forced_size.map_or(*extent, |(size, _)| [size.width, size.height].map(f64::from));
                     [params["x"], params["y"]] = [0, 1].map(|axis| (position[axis] * extent[axis]).into());
                 }
                 self.pending_input = Some((self.devtools.call(session, method, params), done));
@@ -272,6 +287,7 @@ impl Tabs {
     /// Pushes the newest frame, publishes the active tab as the monitor, and runs the screencast only while it is
     /// watched.
     pub(super) fn update(&mut self) -> Result<(), Error> {
+        self.follow_requested_size();
         let is_starting = self.deadline.is_some_and(|deadline| Instant::now() < deadline);
         if self.first_call.is_some() {
             let no_reply = || Error::new("The browser does not answer.", "Restart it; sharing then resumes by itself.");
@@ -340,6 +356,17 @@ impl Tabs {
             self.probe();
         }
         Ok(())
+    }
+
+    fn follow_requested_size(&mut self) {
+        let Some(requested) = self.session_state.requested_size().filter(|&size| self.forced_size != Some(size)) else {
+            return;
+        };
+        self.forced_size = Some(requested);
+        for tab in self.tabs.iter().filter(|tab| !tab.session.is_empty()) {
+            force_size(&mut self.devtools, &tab.session, requested);
+        }
+        self.probe();
     }
 
     fn stop_screencast(&mut self) {

@@ -10,7 +10,10 @@ use framewire_sys::macos::{character_of, clipboard_serial, may_post_input};
 use super::displays::{Display, displays};
 use crate::{
     Error, Monitor,
-    input::{Button, Injector, KeyAction, KeyStroke, KeySymbol, Modifier, PasteAction, Wheel, clipboard::Clipboard},
+    input::{
+        Button, ClipboardEntry, Injector, KeyAction, KeyStroke, KeySymbol, Modifier, PasteAction, Wheel,
+        clipboard::Clipboard,
+    },
 };
 
 const NO_KEY: u16 = u16::MAX;
@@ -161,7 +164,7 @@ impl Injector for MacInjector {
         true
     }
 
-    fn paste(&mut self, text: &str) -> Result<PasteAction, Error> {
+    fn paste(&mut self, ClipboardEntry { text, .. }: &ClipboardEntry) -> Result<PasteAction, Error> {
         self.clipboard.offer(text, Modifier::Meta)
     }
 

@@ -9,7 +9,8 @@ use super::{client::Client, wire::lost};
 use crate::{
     Change, Error, Monitor,
     input::{
-        Button, FETCH_TIMEOUT, Injector, KeyAction, KeyStroke, KeySymbol, Modifier, Named, PasteAction, UsLayout, Wheel,
+        Button, ClipboardEntry, FETCH_TIMEOUT, Injector, KeyAction, KeyStroke, KeySymbol, Modifier, Named, PasteAction,
+        UsLayout, Wheel,
     },
     support::session::SessionState,
 };
@@ -67,9 +68,7 @@ impl VncInjector {
 
     /// Replaces the pasted text, once a program has had time to fetch the last.
     fn offer(&mut self, text: Option<&str>) -> Result<(), Error> {
-        while self.pasted_at.is_some_and(|at| at.elapsed() < FETCH_TIMEOUT) && !self.client.is_offer_fetched() {
-            std::thread::sleep(FETCH_POLL_PERIOD);
-        }
+        self.await_paste()?;
         self.pasted_at = text.map(|_| Instant::now());
         self.client.offer(text).map_err(lost)
     }
@@ -127,7 +126,14 @@ impl Injector for VncInjector {
         Ok(Some(ASSUMED_REPEAT_DELAY))
     }
 
-    fn paste(&mut self, text: &str) -> Result<PasteAction, Error> {
+    fn await_paste(&mut self) -> Result<(), Error> {
+        while self.pasted_at.is_some_and(|at| at.elapsed() < FETCH_TIMEOUT) && !self.client.is_offer_fetched() {
+            std::thread::sleep(FETCH_POLL_PERIOD);
+        }
+        Ok(())
+    }
+
+    fn paste(&mut self, ClipboardEntry { text, .. }: &ClipboardEntry) -> Result<PasteAction, Error> {
         let Some(insert) = Named::find("Insert", "").filter(|_| self.client.has_clipboard()) else {
             return Ok(PasteAction::Type);
         };

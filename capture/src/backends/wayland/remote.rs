@@ -12,7 +12,7 @@ use super::{keyboard::Keyboard, streams::StreamInfo};
 use crate::{
     Error, Monitor,
     input::{Button, Injector, KeyAction, KeyStroke, KeySymbol, Modifier, Wheel, layout::keysym_of},
-    support::wayland::{BUTTONS, Compositor, KEY_PAUSE, NOTCH_DISTANCE, XKB_OFFSET},
+    support::wayland::{BUTTONS, Compositor, Display, KEY_PAUSE, NOTCH_DISTANCE, XKB_OFFSET},
 };
 
 /// Marks a key's number as a keysym, which the compositor looks up in the active layout.
@@ -79,6 +79,8 @@ pub(super) struct PortalInjector {
     remote: RemoteHandle,
     keyboard: Keyboard,
     wheel: Wheel,
+    /// Otherwise relative motion could lead onto a monitor that is not shared.
+    shares_every_monitor: bool,
 }
 
 fn key_state(is_down: bool) -> KeyState {
@@ -87,7 +89,9 @@ fn key_state(is_down: bool) -> KeyState {
 
 impl PortalInjector {
     pub(super) fn new(remote: RemoteHandle) -> Result<Self, Error> {
-        let mut injector = Self { remote, keyboard: Keyboard::new(), wheel: Wheel::default() };
+        let shares_every_monitor =
+            Display::connect().is_ok_and(|display| display.outputs().len() == remote.streams.len());
+        let mut injector = Self { remote, keyboard: Keyboard::new(), wheel: Wheel::default(), shares_every_monitor };
         // The compositor creates its keyboard at the first key, and programs miss keys sent before they bind that
         // keyboard.
         if let Some(shift) = injector.locate(KeySymbol::Named(Modifier::Shift.key()))? {
@@ -139,6 +143,17 @@ impl Injector for PortalInjector {
             self.call(call)?;
         }
         Ok(())
+    }
+
+    fn has_relative_motion(&self) -> bool {
+        self.shares_every_monitor
+    }
+
+    fn move_by(&mut self, right: i32, down: i32) -> Result<(), Error> {
+        if !self.shares_every_monitor {
+            return Err(Error::no_relative_motion());
+        }
+        self.call(Call::MoveRelative([right.into(), down.into()]))
     }
 
     fn button(&mut self, button: Button, is_down: bool, _: u32) -> Result<(), Error> {

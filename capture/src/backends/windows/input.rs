@@ -8,7 +8,9 @@ use framewire_sys::windows::{
 use super::check_unlocked;
 use crate::{
     Error, Monitor,
-    input::{Button, Injector, KeyAction, KeyStroke, KeySymbol, Modifier, PasteAction, clipboard::Clipboard},
+    input::{
+        Button, ClipboardEntry, Injector, KeyAction, KeyStroke, KeySymbol, Modifier, PasteAction, clipboard::Clipboard,
+    },
 };
 
 #[derive(Default)]
@@ -28,6 +30,14 @@ fn stroke(virtual_key: u16, scan: u16) -> KeyStroke {
 impl Injector for WindowsInjector {
     fn move_pointer(&mut self, monitor: &Monitor, x: u32, y: u32) -> Result<(), Error> {
         input::move_pointer(monitor.x.saturating_add_unsigned(x), monitor.y.saturating_add_unsigned(y)).map_err(failed)
+    }
+
+    fn has_relative_motion(&self) -> bool {
+        true
+    }
+
+    fn move_by(&mut self, right: i32, down: i32) -> Result<(), Error> {
+        input::move_pointer_by(right, down).map_err(failed)
     }
 
     fn button(&mut self, button: Button, is_down: bool, _: u32) -> Result<(), Error> {
@@ -70,7 +80,7 @@ impl Injector for WindowsInjector {
         true
     }
 
-    fn paste(&mut self, text: &str) -> Result<PasteAction, Error> {
+    fn paste(&mut self, ClipboardEntry { text, .. }: &ClipboardEntry) -> Result<PasteAction, Error> {
         self.clipboard.offer(&text.replace("\r\n", "\n").replace('\n', "\r\n"), Modifier::Control)
     }
 

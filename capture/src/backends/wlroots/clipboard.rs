@@ -1,4 +1,4 @@
-//! Pasted text, offered as the clipboard and as the primary selection through wlr-data-control. Neither is ever read.
+//! A pasted entry, offered as the clipboard and as the primary selection through wlr-data-control.
 
 use std::{
     fs::File,
@@ -25,26 +25,22 @@ use wayland_protocols_wlr::data_control::v1::client::{
 use super::socket::read_events;
 use crate::{
     Error,
-    input::FETCH_TIMEOUT,
+    input::{ClipboardEntry, FETCH_TIMEOUT, mime},
     support::{
         sleeper::Sleeper,
         wayland::{Display, compositor_lost},
     },
 };
 
-const TEXT_TYPES: [&str; 4] = ["text/plain;charset=utf-8", "text/plain", "UTF8_STRING", "TEXT"];
-/// Clipboard managers keep content with this type out of their history.
-const PASSWORD_HINT: &str = "x-kde-passwordManagerHint";
-
 pub(super) fn is_offered(display: &Display) -> bool {
     display.has_interface("zwlr_data_control_manager_v1")
 }
 
-/// A thread answers programs until this is dropped. The compositor then forgets the text, and keeps anything that was
+/// A thread answers programs until this is dropped. The compositor then forgets the entry, and keeps anything that was
 /// copied since.
 pub(super) struct Clipboard {
-    /// Each request may carry text to offer, and is answered with the serial number.
-    requests: Option<Sender<Option<Arc<str>>>>,
+    /// Each request may carry an entry to offer, and is answered with the serial number.
+    requests: Option<Sender<Option<Arc<ClipboardEntry>>>>,
     replies: Receiver<u64>,
     waker: Waker,
     thread: Option<JoinHandle<()>>,
@@ -60,18 +56,18 @@ impl Clipboard {
         Ok(Self { requests: Some(requests), replies, waker, thread: Some(thread.map_err(Error::no_thread)?) })
     }
 
-    pub(super) fn offer(&self, text: &str) -> Result<(), Error> {
-        self.request(Some(text.replace("\r\n", "\n").into())).map(drop)
+    pub(super) fn offer(&self, entry: &ClipboardEntry) -> Result<(), Error> {
+        self.request(Some(mime::with_unix_line_breaks(entry).into())).map(drop)
     }
 
-    /// A number that changes whenever the clipboard does.
+    /// A number that changes whenever the clipboard does. It waits briefly until the last offer has been fetched.
     pub(super) fn serial(&self) -> Result<u64, Error> {
         self.request(None)
     }
 
-    fn request(&self, text: Option<Arc<str>>) -> Result<u64, Error> {
+    fn request(&self, entry: Option<Arc<ClipboardEntry>>) -> Result<u64, Error> {
         if let Some(requests) = &self.requests {
-            _ = requests.send(text);
+            _ = requests.send(entry);
         }
         self.waker.wake_by_ref();
         self.replies.recv().map_err(|_| compositor_lost("its clipboard does not answer"))
@@ -91,7 +87,7 @@ impl Drop for Clipboard {
 #[derive(Default)]
 struct Selections {
     serial: u64,
-    /// The text is not replaced or withdrawn before this time, unless a program fetches it first.
+    /// The entry is not replaced or withdrawn before this time, unless a program fetches it first.
     fetch_deadline: Option<Instant>,
 }
 
@@ -116,12 +112,13 @@ impl Owner {
         Ok(Self { display, queue, selections: Selections::default(), manager, device, sleeper })
     }
 
-    fn serve(&mut self, requests: &Receiver<Option<Arc<str>>>, replies: &Sender<u64>) -> Result<(), Error> {
+    fn serve(&mut self, requests: &Receiver<Option<Arc<ClipboardEntry>>>, replies: &Sender<u64>) -> Result<(), Error> {
         loop {
             match requests.try_recv() {
-                Ok(text) => {
-                    if let Some(text) = text {
-                        self.offer(&text)?;
+                Ok(entry) => {
+                    self.await_fetch()?;
+                    if let Some(entry) = entry {
+                        self.offer(&entry)?;
                     }
                     self.queue.roundtrip(&mut self.selections).map_err(compositor_lost)?;
                     _ = replies.send(self.selections.serial);
@@ -146,12 +143,11 @@ impl Owner {
         Ok(())
     }
 
-    fn offer(&mut self, text: &Arc<str>) -> Result<(), Error> {
-        self.await_fetch()?;
+    fn offer(&mut self, entry: &Arc<ClipboardEntry>) -> Result<(), Error> {
         self.selections.fetch_deadline = Some(Instant::now() + FETCH_TIMEOUT);
         let new_source = || {
-            let source = self.manager.create_data_source(&self.queue.handle(), text.clone());
-            for kind in TEXT_TYPES.into_iter().chain([PASSWORD_HINT]) {
+            let source = self.manager.create_data_source(&self.queue.handle(), entry.clone());
+            for (kind, _) in mime::offers(entry) {
                 source.offer(kind.into());
             }
             source
@@ -164,26 +160,27 @@ impl Owner {
     }
 }
 
-impl Dispatch<ZwlrDataControlSourceV1, Arc<str>> for Selections {
+impl Dispatch<ZwlrDataControlSourceV1, Arc<ClipboardEntry>> for Selections {
     fn event(
         selections: &mut Self,
         proxy: &ZwlrDataControlSourceV1,
         event: source::Event,
-        text: &Arc<str>,
+        entry: &Arc<ClipboardEntry>,
         _: &Connection,
         _: &QueueHandle<Self>,
     ) {
         match event {
-            source::Event::Send { mime_type, fd } if mime_type == PASSWORD_HINT => {
-                _ = File::from(fd).write_all(b"secret");
-            }
-            source::Event::Send { fd, .. } => {
-                selections.fetch_deadline = None;
-                let text = text.clone();
+            source::Event::Send { mime_type, fd } => {
+                if mime_type != mime::PASSWORD_HINT {
+                    selections.fetch_deadline = None;
+                }
+                let entry = entry.clone();
                 // A program that reads slowly must not hold up input.
                 let write = move || {
                     _ = rustix::io::ioctl_fionbio(&fd, false);
-                    _ = File::from(fd).write_all(text.as_bytes());
+                    if let Some((_, bytes)) = mime::offers(&entry).into_iter().find(|(kind, _)| *kind == mime_type) {
+                        _ = File::from(fd).write_all(bytes);
+                    }
                 };
                 _ = thread::Builder::new().name("fw-paste".into()).spawn(write);
             }

@@ -18,11 +18,15 @@ use wayland_protocols_wlr::virtual_pointer::v1::client::{
 
 use super::{
     clipboard::{self, Clipboard},
+    copies,
     keyboard::VirtualKeyboard,
 };
 use crate::{
     Error, Monitor,
-    input::{Button, Injector, KeyAction, KeyStroke, KeySymbol, Modifier, Named, PasteAction, Wheel},
+    input::{
+        Button, ClipboardEntry, CopyListener, Injector, KeyAction, KeyStroke, KeySymbol, PasteAction, Wheel, mime,
+    },
+    support::sleeper::Stop,
     support::wayland::{
         ASSUMED_REPEAT_DELAY, BUTTONS, Display, KEY_PAUSE, NOTCH_DISTANCE, compositor_lost, layout_position,
     },
@@ -44,6 +48,7 @@ pub(super) struct WlrootsInjector {
     wheel: Wheel,
     /// Opened at its first use.
     clipboard: Option<Clipboard>,
+    copies: Option<Stop>,
     opened_at: Instant,
 }
 
@@ -69,6 +74,7 @@ impl WlrootsInjector {
             queue,
             wheel: Wheel::default(),
             clipboard: None,
+            copies: None,
             opened_at: Instant::now(),
         };
         injector.flush()?;
@@ -106,6 +112,15 @@ impl Injector for WlrootsInjector {
         let [x, y] =
             layout_position(&self.display.outputs(), monitor, x, y)?.map(|at| (at * f64::from(RESOLUTION)) as u32);
         self.pointer.motion_absolute(self.time(), x, y, RESOLUTION, RESOLUTION);
+        self.end_pointer_frame()
+    }
+
+    fn has_relative_motion(&self) -> bool {
+        true
+    }
+
+    fn move_by(&mut self, right: i32, down: i32) -> Result<(), Error> {
+        self.pointer.motion(self.time(), right.into(), down.into());
         self.end_pointer_frame()
     }
 
@@ -152,12 +167,26 @@ impl Injector for WlrootsInjector {
         self.end_key_stroke().map(|()| true)
     }
 
-    fn paste(&mut self, text: &str) -> Result<PasteAction, Error> {
-        let Some(insert) = Named::find("Insert", "").filter(|_| clipboard::is_offered(&self.display)) else {
+    fn paste(&mut self, entry: &ClipboardEntry) -> Result<PasteAction, Error> {
+        if !self.shares_clipboard() {
             return Ok(PasteAction::Type);
-        };
-        self.clipboard()?.offer(text)?;
-        Ok(PasteAction::Press(Modifier::Shift, KeySymbol::Named(insert)))
+        }
+        self.clipboard()?.offer(entry)?;
+        Ok(mime::paste_chord(entry))
+    }
+
+    fn await_paste(&mut self) -> Result<(), Error> {
+        self.flush()?;
+        self.clipboard()?.serial().map(drop)
+    }
+
+    fn shares_clipboard(&self) -> bool {
+        clipboard::is_offered(&self.display)
+    }
+
+    fn follow_clipboard(&mut self, listener: CopyListener) -> Result<(), Error> {
+        self.copies = Some(copies::follow(listener)?);
+        Ok(())
     }
 
     fn detects_copies(&self) -> bool {
@@ -169,6 +198,7 @@ impl Injector for WlrootsInjector {
     }
 
     fn end_turn(&mut self) -> Result<(), Error> {
+        self.copies = None;
         self.clipboard = None;
         self.keyboard.forget_characters()?;
         self.flush()

@@ -3,6 +3,7 @@
 mod buffer;
 mod capture;
 mod clipboard;
+mod copies;
 mod copy;
 mod image_copy;
 mod injector;

@@ -1,6 +1,7 @@
-//! Captures one monitor, reading pixels only when and where DAMAGE reports a change.
+//! Captures one monitor or the shared window, reading pixels only when and where DAMAGE reports a change.
 
 use std::{
+    sync::Arc,
     task::Waker,
     time::{Duration, Instant},
 };
@@ -18,6 +19,7 @@ use x11rb::{
 use super::{
     reader::ScreenReader,
     server::{Server, server_lost},
+    window::SharedWindow,
 };
 use crate::{Capture, Error, Monitor, support::damage::add};
 
@@ -26,7 +28,8 @@ const POLL_PERIOD: Duration = Duration::from_millis(50);
 
 pub(super) struct X11Capture {
     server: Server,
-    /// The monitor's area in the root window.
+    window: Option<Arc<SharedWindow>>,
+    /// The monitor's area in the root window, or all of the shared window.
     area: Rect,
     reader: ScreenReader,
     damage: Option<damage::Damage>,
@@ -36,19 +39,23 @@ pub(super) struct X11Capture {
 }
 
 impl X11Capture {
-    pub(super) fn new(server: Server, monitor: &Monitor) -> Result<Self, Error> {
+    pub(super) fn new(server: Server, monitor: &Monitor, window: Option<Arc<SharedWindow>>) -> Result<Self, Error> {
+        let (watched, depth) = match &window {
+            Some(window) => (window.id, window.with_surface(|surface| Ok(surface.depth))?),
+            None => (server.root(), server.screen().root_depth),
+        };
         let area = monitor.size.rect().shifted(monitor.x, monitor.y);
         let damage = if server.has_extension(damage::X11_EXTENSION_NAME) {
             server.connection.damage_query_version(1, 1)?.reply()?;
             let damage = server.connection.generate_id()?;
             // These events carry the rectangles, which saves the round trip that would fetch them.
-            server.connection.damage_create(damage, server.root(), ReportLevel::DELTA_RECTANGLES)?.check()?;
+            server.connection.damage_create(damage, watched, ReportLevel::DELTA_RECTANGLES)?.check()?;
             Some(damage)
         } else {
             None
         };
-        let reader = ScreenReader::new(&server, area)?;
-        Ok(Self { server, area, reader, damage, pending: vec![area.size().rect()], grabbed_at: Instant::now() })
+        let reader = ScreenReader::new(&server, area.size(), depth)?;
+        Ok(Self { server, window, area, reader, damage, pending: vec![area.size().rect()], grabbed_at: Instant::now() })
     }
 
     fn handle_events(&mut self) -> Result<(), Error> {
@@ -103,7 +110,14 @@ impl Capture for X11Capture {
         if let Some(object) = self.damage {
             self.server.connection.damage_subtract(object, NONE, NONE)?;
         }
-        self.reader.read(&self.server, &self.pending)?;
+        match &self.window {
+            None => self.reader.read(&self.server, self.server.root(), (self.area.x, self.area.y), &self.pending)?,
+            Some(window) => window.with_surface(|surface| {
+                // After a resize, a new capture is about to replace this one.
+                let rects = if surface.size == self.area.size() { &self.pending[..] } else { &[] };
+                self.reader.read(&self.server, surface.pixmap, (surface.border, surface.border), rects)
+            })?,
+        }
         damage.append(&mut self.pending);
         self.grabbed_at = Instant::now();
         Ok(())

@@ -1,6 +1,9 @@
 //! Input through XTEST.
 
-use std::time::{Duration, Instant};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use x11rb::{
     CURRENT_TIME,
@@ -17,14 +20,20 @@ use x11rb::{
 
 use super::{
     controls::Controls,
+    copies,
     keyboard::Keyboard,
     selection::Selection,
     server::{Endpoint, Server},
     spare_keys::SpareKeys,
+    window::SharedWindow,
+    window_guard::WindowGuard,
 };
 use crate::{
     Error, Monitor,
-    input::{Button, Injector, KeyAction, KeyStroke, KeySymbol, Modifier, Named, PasteAction, Wheel},
+    input::{
+        Button, ClipboardEntry, CopyListener, Injector, KeyAction, KeyStroke, KeySymbol, PasteAction, Wheel, mime,
+    },
+    support::sleeper::Stop,
 };
 
 /// The X11 button numbers, in the order of `Button`.
@@ -43,10 +52,12 @@ pub(super) struct X11Injector {
     spare_keys: SpareKeys,
     wheel: Wheel,
     selection: Option<Selection>,
+    copies: Option<Stop>,
+    guard: Option<WindowGuard>,
 }
 
 impl X11Injector {
-    pub(super) fn new(endpoint: &Endpoint) -> Result<Self, Error> {
+    pub(super) fn new(endpoint: &Endpoint, window: Option<Arc<SharedWindow>>) -> Result<Self, Error> {
         let server = Server::connect(endpoint)?;
         if !server.has_extension(xtest::X11_EXTENSION_NAME) {
             let hint = "Enable it in the server's settings, or share without `--allow control`.";
@@ -55,6 +66,7 @@ impl X11Injector {
         let keyboard = Keyboard::new(&server)?;
         let spare_keys = SpareKeys::new(&server)?;
         let controls = Controls::new(keyboard.device);
+        let guard = window.map(|window| WindowGuard::new(&server, window)).transpose()?;
         let injector = Self {
             endpoint: endpoint.clone(),
             server,
@@ -63,6 +75,8 @@ impl X11Injector {
             spare_keys,
             wheel: Wheel::default(),
             selection: None,
+            copies: None,
+            guard,
         };
         injector.release_stuck_input()?;
         Ok(injector)
@@ -83,6 +97,11 @@ impl X11Injector {
     }
 
     fn fake_input(&self, event: u8, detail: u8) -> Result<(), Error> {
+        match &self.guard {
+            Some(guard) if event == KEY_PRESS_EVENT => guard.check_key(&self.server, detail)?,
+            Some(guard) if event == BUTTON_PRESS_EVENT => guard.check_button(&self.server)?,
+            _ => {}
+        }
         self.server.connection.xtest_fake_input(event, detail, CURRENT_TIME, x11rb::NONE, 0, 0, 0)?;
         Ok(())
     }
@@ -123,8 +142,10 @@ impl X11Injector {
 
 impl Injector for X11Injector {
     fn move_pointer(&mut self, monitor: &Monitor, x: u32, y: u32) -> Result<(), Error> {
-        let root_x = monitor.x.saturating_add_unsigned(x) as i16;
-        let root_y = monitor.y.saturating_add_unsigned(y) as i16;
+        let (root_x, root_y) = match &self.guard {
+            Some(guard) => guard.uncover(&self.server, x, y)?,
+            None => (monitor.x.saturating_add_unsigned(x) as i16, monitor.y.saturating_add_unsigned(y) as i16),
+        };
         self.server.connection.xtest_fake_input(
             MOTION_NOTIFY_EVENT,
             0,
@@ -132,6 +153,25 @@ impl Injector for X11Injector {
             self.server.root(),
             root_x,
             root_y,
+            0,
+        )?;
+        Ok(())
+    }
+
+    fn has_relative_motion(&self) -> bool {
+        true
+    }
+
+    fn move_by(&mut self, right: i32, down: i32) -> Result<(), Error> {
+        let is_relative = 1;
+        let (x, y) = (right as i16, down as i16);
+        self.server.connection.xtest_fake_input(
+            MOTION_NOTIFY_EVENT,
+            is_relative,
+            CURRENT_TIME,
+            x11rb::NONE,
+            x,
+            y,
             0,
         )?;
         Ok(())
@@ -201,11 +241,24 @@ impl Injector for X11Injector {
         self.controls.repeat_delay(&self.server)
     }
 
-    /// Shift+Insert pastes in terminals too, where Ctrl+V does not.
-    fn paste(&mut self, text: &str) -> Result<PasteAction, Error> {
-        self.selection()?.offer(text)?;
-        Ok(Named::find("Insert", "")
-            .map_or(PasteAction::Type, |key| PasteAction::Press(Modifier::Shift, KeySymbol::Named(key))))
+    fn paste(&mut self, entry: &ClipboardEntry) -> Result<PasteAction, Error> {
+        self.selection()?.offer(entry)?;
+        Ok(mime::paste_chord(entry))
+    }
+
+    fn await_paste(&mut self) -> Result<(), Error> {
+        self.flush()?;
+        self.selection()?.await_paste();
+        Ok(())
+    }
+
+    fn shares_clipboard(&self) -> bool {
+        self.detects_copies()
+    }
+
+    fn follow_clipboard(&mut self, listener: CopyListener) -> Result<(), Error> {
+        self.copies = Some(copies::follow(&self.endpoint, self.guard.as_ref().map(|guard| guard.window.id), listener)?);
+        Ok(())
     }
 
     fn detects_copies(&self) -> bool {
@@ -217,6 +270,7 @@ impl Injector for X11Injector {
     }
 
     fn end_turn(&mut self) -> Result<(), Error> {
+        self.copies = None;
         if let Some(selection) = &self.selection {
             selection.clear()?;
         }

@@ -2,6 +2,7 @@
 
 mod capture;
 mod controls;
+mod copies;
 mod format;
 mod injector;
 mod keyboard;
@@ -9,10 +10,14 @@ mod monitors;
 mod observer;
 mod processes;
 mod reader;
+mod resize;
 mod selection;
 mod server;
 mod source;
 mod spare_keys;
 mod virtual_desktop;
+mod window;
+mod window_guard;
+mod window_search;
 
 pub use self::{source::X11, virtual_desktop::VirtualDesktop};

@@ -56,7 +56,7 @@ pub(super) fn list(server: &Server, has_monitors: bool) -> Result<Vec<Monitor>, 
 }
 
 /// X11 has one scale for all monitors, which desktops keep as `Xft.dpi`.
-fn scale(server: &Server) -> Result<u32, Error> {
+pub(super) fn scale(server: &Server) -> Result<u32, Error> {
     let resources = server.connection.get_property(
         false,
         server.root(),
@@ -70,6 +70,11 @@ fn scale(server: &Server) -> Result<u32, Error> {
     Ok(dpi.filter(|dpi| (24.0..1000.0).contains(dpi)).map_or(100, scale_from_dpi))
 }
 
+/// At 96 pixels an inch.
+pub(super) fn millimetres(pixels: u32) -> u32 {
+    pixels * 254 / 960
+}
+
 /// Splits a virtual screen into monitors, side by side.
 pub(super) fn define(server: &Server, sizes: &[Size]) -> Result<(), Error> {
     let connection = &server.connection;
@@ -78,9 +83,11 @@ pub(super) fn define(server: &Server, sizes: &[Size]) -> Result<(), Error> {
     // Unless a monitor claims the server's own output, that output is listed as an extra monitor.
     let mut outputs = connection.randr_get_screen_resources_current(server.root())?.reply()?.outputs;
     for (size, number) in sizes.iter().zip(1..) {
-        let millimetres = |pixels: u32| pixels * 254 / 960;
+        let name = server.atom(&format!("virtual-{number}"))?;
+        // Some servers refuse to replace a monitor of the same name.
+        connection.randr_delete_monitor(server.root(), name)?.ignore_error();
         let info = MonitorInfo {
-            name: connection.intern_atom(false, format!("virtual-{number}").as_bytes())?.reply()?.atom,
+            name,
             primary: number == 1,
             automatic: false,
             x: left as i16,

@@ -2,6 +2,7 @@
 
 use std::{
     collections::VecDeque,
+    sync::Arc,
     task::Waker,
     time::{Duration, Instant},
 };
@@ -17,7 +18,7 @@ use x11rb::{
     },
 };
 
-use super::{monitors, server::Server};
+use super::{monitors, server::Server, window::SharedWindow};
 use crate::{Change, Error, Monitor, Observer, support::cursor::unpremultiply};
 
 /// The minimum time between cursor reports. A gaming mouse reports 1,000 times a second, which no viewer can show.
@@ -27,6 +28,8 @@ const POLL_PERIOD: Duration = Duration::from_millis(33);
 
 pub(super) struct X11Observer {
     server: Server,
+    /// It takes the place of the monitors.
+    window: Option<Arc<SharedWindow>>,
     has_xfixes: bool,
     has_xinput: bool,
     is_following_pointer: bool,
@@ -43,7 +46,10 @@ pub(super) struct X11Observer {
 }
 
 impl X11Observer {
-    pub(super) fn new(server: Server) -> Result<Self, Error> {
+    pub(super) fn new(server: Server, window: Option<Arc<SharedWindow>>) -> Result<Self, Error> {
+        if let Some(window) = &window {
+            window.subscribe(&server)?;
+        }
         let connection = &server.connection;
         let has_xfixes =
             server.has_extension(xfixes::X11_EXTENSION_NAME) && connection.xfixes_query_version(4, 0)?.reply().is_ok();
@@ -52,6 +58,7 @@ impl X11Observer {
         Ok(Self {
             has_monitors: monitors::subscribe(&server)?,
             server,
+            window,
             has_xfixes,
             has_xinput,
             is_following_pointer: false,
@@ -83,9 +90,17 @@ impl X11Observer {
                     .collect(),
             });
         }
-        let pointer = self.server.connection.query_pointer(self.server.root())?.reply()?;
-        let position =
-            Change::PointerMoved { x: pointer.root_x.into(), y: pointer.root_y.into(), visible: pointer.same_screen };
+        let origin = self.window.as_ref().map_or(self.server.root(), |window| window.id);
+        let pointer = self.server.connection.query_pointer(origin)?.reply()?;
+        let is_shared = match &self.window {
+            Some(window) => window.is_on_top_at(&self.server, (pointer.root_x, pointer.root_y))?,
+            None => true,
+        };
+        let position = if pointer.same_screen && is_shared {
+            Change::PointerMoved { x: pointer.win_x.into(), y: pointer.win_y.into(), visible: true }
+        } else {
+            Change::PointerMoved { x: 0, y: 0, visible: false }
+        };
         if self.position.as_ref() != Some(&position) {
             self.position = Some(position.clone());
             self.changes.push_back(position);
@@ -123,9 +138,11 @@ impl Observer for X11Observer {
         loop {
             while let Some(event) = self.server.connection.poll_for_event()? {
                 match event {
-                    Event::ConfigureNotify(_) | Event::RandrScreenChangeNotify(_) | Event::RandrNotify(_) => {
-                        self.are_monitors_stale = true
-                    }
+                    Event::ConfigureNotify(_)
+                    | Event::UnmapNotify(_)
+                    | Event::DestroyNotify(_)
+                    | Event::RandrScreenChangeNotify(_)
+                    | Event::RandrNotify(_) => self.are_monitors_stale = true,
                     Event::XfixesCursorNotify(_) => {
                         self.is_shape_stale = true;
                         self.is_position_stale = true;
@@ -135,7 +152,10 @@ impl Observer for X11Observer {
                 }
             }
             if std::mem::take(&mut self.are_monitors_stale) {
-                let monitors = monitors::list(&self.server, self.has_monitors)?;
+                let monitors = match &self.window {
+                    Some(window) => vec![window.monitor()?],
+                    None => monitors::list(&self.server, self.has_monitors)?,
+                };
                 if self.monitors != monitors {
                     self.monitors.clone_from(&monitors);
                     self.changes.push_back(Change::Monitors(monitors));

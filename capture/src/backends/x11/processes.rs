@@ -5,37 +5,33 @@ use std::{
     io::{self, BufRead, BufReader, Read, Seek},
     os::{
         linux::net::SocketAddrExt,
-        unix::{
-            net::{SocketAddr, UnixDatagram},
-            process::CommandExt,
-        },
+        unix::net::{SocketAddr, UnixDatagram},
     },
     path::{Path, PathBuf},
-    process::{Child, Command, Stdio},
+    process::{Command, Stdio},
     thread,
-    time::{Duration, Instant},
 };
 
 use framewire_codec::Size;
-use rustix::process::{Pid, Signal, kill_process_group};
 use x11rb::protocol::xproto::{ChangeWindowAttributesAux, ConnectionExt as _};
 
 use super::{
     monitors,
+    resize::Resizer,
     server::{Endpoint, Server},
 };
-use crate::{Environment, Error};
+use crate::{Environment, Error, support::processes::ProcessSet};
 
 const BACKGROUND: u32 = 0x2B_3A4A;
 /// Above the numbers that login managers and `ssh -X` use.
 const DISPLAY_NUMBERS: std::ops::Range<u32> = 100..1000;
 const MAX_SERVER_ATTEMPTS: usize = 5;
-const EXIT_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub(super) struct DesktopConfig {
     pub(super) monitors: Vec<Size>,
-    /// The bounding box of all monitors.
+    /// The bounding box of all monitors, or the largest size of a resizable desktop.
     pub(super) screen: Size,
+    pub(super) is_resizable: bool,
     /// Empty for a terminal.
     pub(super) command: Vec<OsString>,
     pub(super) environment: Environment,
@@ -66,9 +62,12 @@ fn is_display_taken(number: u32) -> bool {
     Path::new(&socket).exists() || Path::new(&format!("/tmp/.X{number}-lock")).exists() || is_listed()
 }
 
-/// The child processes in start order, so the X server comes first.
 #[derive(Default)]
-pub(super) struct DesktopProcesses(Vec<Child>);
+pub(super) struct DesktopProcesses {
+    pub(super) resizer: Option<Resizer>,
+    /// The X server comes first.
+    children: ProcessSet,
+}
 
 impl DesktopProcesses {
     /// Starts everything on `display`, or on a free display if that is `None`.
@@ -80,6 +79,9 @@ impl DesktopProcesses {
             .connection
             .change_window_attributes(server.root(), &ChangeWindowAttributesAux::new().background_pixel(BACKGROUND))?;
         server.connection.clear_area(false, server.root(), 0, 0, 0, 0)?.check()?;
+        if config.is_resizable {
+            self.resizer.insert(Resizer::new(server)?).resize(config.monitors[0], 100)?;
+        }
 
         let mut environment = config.environment.clone();
         environment.set_x11_display(&endpoint.display);
@@ -97,7 +99,8 @@ impl DesktopProcesses {
         }
         if let [program, arguments @ ..] = &config.command[..] {
             // The node's stdout is reserved for events.
-            let spawned = self.spawn(client(program).args(arguments).stdout(io::stderr()).stderr(Stdio::inherit()));
+            let spawned =
+                self.children.spawn(client(program).args(arguments).stdout(io::stderr()).stderr(Stdio::inherit()));
             if let Err(error) = spawned {
                 let message = format!("The virtual desktop could not start {}: {error}.", program.display());
                 return Err(Error::new(
@@ -109,13 +112,14 @@ impl DesktopProcesses {
         }
         let appearance =
             ["-fa", "Monospace", "-fs", "12", "-bg", "#1d2129", "-fg", "#e6e6e6", "-geometry", "100x30+60+50"];
-        self.spawn(client("xterm".as_ref()).args(appearance).stdout(Stdio::null()))
+        self.children
+            .spawn(client("xterm".as_ref()).args(appearance).stdout(Stdio::null()))
             .map_err(|error| failed("xterm", error))?;
         Ok(endpoint)
     }
 
     pub(super) fn has_server(&mut self) -> bool {
-        self.0.first_mut().is_some_and(|server| matches!(server.try_wait(), Ok(None)))
+        self.children.is_first_running()
     }
 
     fn start_server(&mut self, config: &DesktopConfig, display: Option<&str>) -> Result<String, Error> {
@@ -169,7 +173,7 @@ impl DesktopProcesses {
         if self.spawn_until_ready(command)? {
             return Ok(Ok(()));
         }
-        if let Some(mut server) = self.0.pop() {
+        if let Some(mut server) = self.children.0.pop() {
             _ = server.wait();
         }
         let mut cause = String::new();
@@ -182,33 +186,11 @@ impl DesktopProcesses {
     fn spawn_until_ready(&mut self, mut command: Command) -> io::Result<bool> {
         let (reader, writer) = io::pipe()?;
         let mut output = BufReader::new(reader);
-        self.spawn(command.stdout(writer))?;
+        self.children.spawn(command.stdout(writer))?;
         drop(command);
         let is_ready = output.read_line(&mut String::new())? > 0;
         // Keep draining the pipe: the program's children inherit it, and would die writing to a closed pipe.
         thread::Builder::new().name("fw-desktop".into()).spawn(move || io::copy(&mut output, &mut io::sink()))?;
         Ok(is_ready)
-    }
-
-    fn spawn(&mut self, command: &mut Command) -> io::Result<()> {
-        // A separate process group spares the program the terminal's Ctrl-C until the viewers have been told.
-        self.0.push(framewire_sys::terminate_on_thread_exit(command).process_group(0).stdin(Stdio::null()).spawn()?);
-        Ok(())
-    }
-}
-
-impl Drop for DesktopProcesses {
-    fn drop(&mut self) {
-        for mut child in self.0.drain(..).rev() {
-            let group = Pid::from_child(&child);
-            let deadline = Instant::now() + EXIT_TIMEOUT;
-            _ = kill_process_group(group, Signal::TERM);
-            while matches!(child.try_wait(), Ok(None)) {
-                if Instant::now() > deadline {
-                    _ = kill_process_group(group, Signal::KILL);
-                }
-                thread::sleep(Duration::from_millis(5));
-            }
-        }
     }
 }

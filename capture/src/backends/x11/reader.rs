@@ -6,7 +6,7 @@ use x11rb::{
     connection::Connection,
     protocol::{
         shm::{self, ConnectionExt as _},
-        xproto::{ConnectionExt as _, CreateGCAux, Gcontext, ImageFormat, Pixmap, SubwindowMode},
+        xproto::{ConnectionExt as _, CreateGCAux, Drawable, Gcontext, ImageFormat, Pixmap, SubwindowMode},
     },
     wrapper::ConnectionExt as _,
 };
@@ -27,52 +27,58 @@ enum Transfer {
 }
 
 pub(super) struct ScreenReader {
-    /// The monitor's area in the root window.
-    area: Rect,
+    size: Size,
     format: PixelFormat,
     transfer: Transfer,
 }
 
 impl ScreenReader {
-    pub(super) fn new(server: &Server, area: Rect) -> Result<Self, Error> {
+    /// `depth` is that of what will be read. A translucent window has the screen's format with 8 bits more.
+    pub(super) fn new(server: &Server, size: Size, depth: u8) -> Result<Self, Error> {
         let format = PixelFormat::of(server)?;
-        let transfer = share_memory(server, format, area.size()).unwrap_or_else(|error| {
+        if depth != server.screen().root_depth && !(depth == 32 && format.is_native()) {
+            return Err(Error::new(format!("The window has depth {depth}, unlike its screen."), "Share its monitor."));
+        }
+        let transfer = share_memory(server, format, size, depth).unwrap_or_else(|error| {
             tracing::debug!("reading the screen through the socket: {error}");
-            Transfer::Socket { picture: Picture::new(area.size()) }
+            Transfer::Socket { picture: Picture::new(size) }
         });
-        Ok(Self { area, format, transfer })
+        Ok(Self { size, format, transfer })
     }
 
     pub(super) fn picture(&self) -> View<'_> {
         match &self.transfer {
-            Transfer::SharedPixmap { memory, .. } => {
-                View::new(memory.pixels(), self.area.size(), self.area.width as usize)
-            }
+            Transfer::SharedPixmap { memory, .. } => View::new(memory.pixels(), self.size, self.size.width as usize),
             Transfer::SharedImage { picture, .. } | Transfer::Socket { picture } => picture.view(),
         }
     }
 
-    /// Updates `rects` of the picture.
-    pub(super) fn read(&mut self, server: &Server, rects: &[Rect]) -> Result<(), Error> {
+    /// Updates `rects` of the picture, which starts at `origin` in `from`.
+    pub(super) fn read(
+        &mut self,
+        server: &Server,
+        from: Drawable,
+        origin: (u32, u32),
+        rects: &[Rect],
+    ) -> Result<(), Error> {
         let connection = &server.connection;
-        let root = server.root();
         for &rect in rects {
-            let x = (self.area.x + rect.x) as i16;
-            let y = (self.area.y + rect.y) as i16;
+            let x = (origin.0 + rect.x) as i16;
+            let y = (origin.1 + rect.y) as i16;
             let width = rect.width as u16;
             let height = rect.height as u16;
             match &mut self.transfer {
                 Transfer::SharedPixmap { pixmap, gc, .. } => {
-                    connection.copy_area(root, *pixmap, *gc, x, y, rect.x as i16, rect.y as i16, width, height)?;
+                    connection.copy_area(from, *pixmap, *gc, x, y, rect.x as i16, rect.y as i16, width, height)?;
                 }
                 Transfer::SharedImage { memory, segment, picture } => {
                     connection
-                        .shm_get_image(root, x, y, width, height, !0, ImageFormat::Z_PIXMAP.into(), *segment, 0)?
+                        .shm_get_image(from, x, y, width, height, !0, ImageFormat::Z_PIXMAP.into(), *segment, 0)?
                         .reply()?;
                     self.format.convert(as_bytes(memory.pixels()), picture, rect)?;
                 }
                 Transfer::Socket { picture } => {
-                    let image = connection.get_image(ImageFormat::Z_PIXMAP, root, x, y, width, height, !0)?.reply()?;
+                    let image = connection.get_image(ImageFormat::Z_PIXMAP, from, x, y, width, height, !0)?.reply()?;
                     self.format.convert(&image.data, picture, rect)?;
                 }
             }
@@ -84,7 +90,7 @@ impl ScreenReader {
     }
 }
 
-fn share_memory(server: &Server, format: PixelFormat, size: Size) -> Result<Transfer, Error> {
+fn share_memory(server: &Server, format: PixelFormat, size: Size, depth: u8) -> Result<Transfer, Error> {
     let connection = &server.connection;
     let version = connection.shm_query_version()?.reply()?;
     // A descriptor cannot cross TCP, nor the tunnel of `ssh -X`.
@@ -101,7 +107,6 @@ fn share_memory(server: &Server, format: PixelFormat, size: Size) -> Result<Tran
     if version.shared_pixmaps && version.pixmap_format == u8::from(ImageFormat::Z_PIXMAP) && format.is_native() {
         let pixmap = connection.generate_id()?;
         let gc = connection.generate_id()?;
-        let depth = server.screen().root_depth;
         let created = connection.shm_create_pixmap(
             pixmap,
             server.root(),

@@ -1,6 +1,7 @@
-//! Pasted text, offered as the clipboard and as the primary selection. Neither is ever read.
+//! A pasted entry, offered as the clipboard and as the primary selection.
 
 use std::{
+    collections::HashMap,
     sync::{
         Arc,
         atomic::{AtomicU64, Ordering::Relaxed},
@@ -11,40 +12,40 @@ use std::{
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use x11rb::{
-    COPY_DEPTH_FROM_PARENT, COPY_FROM_PARENT, CURRENT_TIME, NONE,
+    CURRENT_TIME, NONE,
     connection::Connection,
     protocol::{
         Event,
         xfixes::{self, ConnectionExt as _, SelectionEventMask},
         xproto::{
-            AtomEnum, ConnectionExt as _, CreateWindowAux, EventMask, PropMode, SELECTION_NOTIFY_EVENT,
-            SelectionNotifyEvent, SelectionRequestEvent, Window, WindowClass,
+            Atom, AtomEnum, ConnectionExt as _, EventMask, PropMode, SELECTION_NOTIFY_EVENT, SelectionNotifyEvent,
+            SelectionRequestEvent, Window,
         },
     },
     wrapper::ConnectionExt as _,
 };
 
 use super::server::{Endpoint, Server};
-use crate::{Error, input::FETCH_TIMEOUT};
+use crate::{
+    Error,
+    input::{ClipboardEntry, FETCH_TIMEOUT, mime},
+};
 
 x11rb::atom_manager! {
-    Atoms: AtomsCookie {
-        CLIPBOARD, TARGETS, UTF8_STRING, TEXT, PLAIN: b"text/plain;charset=utf-8",
-// Clipboard managers keep content with this target out of their history.
-        PASSWORD_HINT: b"x-kde-passwordManagerHint",
-    }
+    Atoms: AtomsCookie { CLIPBOARD, TARGETS, UTF8_STRING, TEXT, }
 }
 
 #[derive(Default)]
 struct Offer {
-    text: String,
-    /// The text is not replaced before this time, unless a program fetches it first.
+    entry: ClipboardEntry,
+    /// The entry is not replaced before this time, unless a program fetches it first.
     fetch_deadline: Option<Instant>,
 }
 
 struct Owner {
     server: Server,
     atoms: Atoms,
+    types: HashMap<&'static str, Atom>,
     window: Window,
     offer: Mutex<Offer>,
     fetched: Condvar,
@@ -62,22 +63,8 @@ impl Selection {
     pub(super) fn start(endpoint: &Endpoint) -> Result<Self, Error> {
         let server = Server::connect(endpoint)?;
         let atoms = Atoms::new(&server.connection)?.reply()?;
-        let window = server.connection.generate_id()?;
-        let class = WindowClass::INPUT_ONLY;
-        let options = CreateWindowAux::new().event_mask(EventMask::STRUCTURE_NOTIFY);
-        server.connection.create_window(
-            COPY_DEPTH_FROM_PARENT,
-            window,
-            server.root(),
-            0,
-            0,
-            1,
-            1,
-            0,
-            class,
-            COPY_FROM_PARENT,
-            &options,
-        )?;
+        let types = mime::all_types().map(|name| Ok((name, server.atom(name)?))).collect::<Result<_, Error>>()?;
+        let window = server.create_hidden_window(EventMask::STRUCTURE_NOTIFY)?;
         if server.has_extension(xfixes::X11_EXTENSION_NAME) {
             server.connection.xfixes_query_version(1, 0)?.reply()?;
             server
@@ -86,16 +73,18 @@ impl Selection {
                 .check()?;
         }
         let copies = AtomicU64::new(0);
-        let owner = Arc::new(Owner { server, atoms, window, offer: Mutex::default(), fetched: Condvar::new(), copies });
+        let owner =
+            Arc::new(Owner { server, atoms, types, window, offer: Mutex::default(), fetched: Condvar::new(), copies });
         let thread_owner = owner.clone();
         let thread = thread::Builder::new().name("fw-paste".into()).spawn(move || _ = thread_owner.serve());
         Ok(Self { owner, thread: Some(thread.map_err(Error::no_thread)?) })
     }
 
-    pub(super) fn offer(&self, text: &str) -> Result<(), Error> {
+    pub(super) fn offer(&self, entry: &ClipboardEntry) -> Result<(), Error> {
         let Owner { server, atoms, window, .. } = &*self.owner;
         let mut offer = self.await_fetch();
-        *offer = Offer { text: text.replace("\r\n", "\n"), fetch_deadline: Some(Instant::now() + FETCH_TIMEOUT) };
+        *offer =
+            Offer { entry: mime::with_unix_line_breaks(entry), fetch_deadline: Some(Instant::now() + FETCH_TIMEOUT) };
         drop(offer);
         for selection in [atoms.CLIPBOARD, AtomEnum::PRIMARY.into()] {
             server.connection.set_selection_owner(*window, selection, CURRENT_TIME)?;
@@ -103,10 +92,10 @@ impl Selection {
         Ok(server.connection.sync()?)
     }
 
-    /// Empties the offered text. Anything that another program has copied since is kept.
+    /// Empties the offered entry. Anything that another program has copied since is kept.
     pub(super) fn clear(&self) -> Result<(), Error> {
         let Owner { server, atoms, window, .. } = &*self.owner;
-        if std::mem::take(&mut *self.await_fetch()).text.is_empty() {
+        if std::mem::take(&mut *self.await_fetch()).entry.is_empty() {
             return Ok(());
         }
         // A clipboard manager would restore its copy of a selection without an owner, so the empty text is offered
@@ -121,6 +110,10 @@ impl Selection {
 
     pub(super) fn copies(&self) -> u64 {
         self.owner.copies.load(Relaxed)
+    }
+
+    pub(super) fn await_paste(&self) {
+        drop(self.await_fetch());
     }
 
     fn await_fetch(&self) -> MutexGuard<'_, Offer> {
@@ -162,21 +155,24 @@ impl Owner {
         let connection = &self.server.connection;
         let atoms = self.atoms;
         let SelectionRequestEvent { requestor, selection, target, time, .. } = request;
-        let targets =
-            [atoms.TARGETS, atoms.UTF8_STRING, atoms.PLAIN, atoms.TEXT, AtomEnum::STRING.into(), atoms.PASSWORD_HINT];
+        let Offer { entry, fetch_deadline } = &mut *self.offer.lock();
+        let mut offers: Vec<_> =
+            mime::offers(entry).into_iter().map(|(name, bytes)| (self.types[name], bytes)).collect();
+        let latin1: Vec<u8> = entry.text.chars().map(|character| u8::try_from(character).unwrap_or(b'?')).collect();
+        if offers.iter().any(|&(kind, _)| kind == atoms.TEXT) {
+            offers.push((AtomEnum::STRING.into(), &latin1));
+        }
         let mut property = if request.property == NONE { target } else { request.property };
         if target == atoms.TARGETS {
+            let targets: Vec<_> = offers.iter().map(|&(kind, _)| kind).chain([atoms.TARGETS]).collect();
             connection.change_property32(PropMode::REPLACE, requestor, property, AtomEnum::ATOM, &targets)?;
-        } else if target == atoms.PASSWORD_HINT {
-            connection.change_property8(PropMode::REPLACE, requestor, property, target, b"secret")?;
-        } else if targets.contains(&target) {
-            let Offer { text, fetch_deadline } = &mut *self.offer.lock();
-            let latin1 = || text.chars().map(|character| u8::try_from(character).unwrap_or(b'?')).collect();
-            let bytes: Vec<u8> = if target == u32::from(AtomEnum::STRING) { latin1() } else { text.clone().into() };
+        } else if let Some((_, bytes)) = offers.iter().find(|&&(kind, _)| kind == target) {
             let kind = if target == atoms.TEXT { atoms.UTF8_STRING } else { target };
-            connection.change_property8(PropMode::REPLACE, requestor, property, kind, &bytes)?;
-            *fetch_deadline = None;
-            self.fetched.notify_all();
+            connection.change_property8(PropMode::REPLACE, requestor, property, kind, bytes)?;
+            if target != self.types[mime::PASSWORD_HINT] {
+                *fetch_deadline = None;
+                self.fetched.notify_all();
+            }
         } else {
             property = NONE;
         }

@@ -5,7 +5,7 @@ use std::{fmt::Display, os::fd::AsFd, task::Waker, time::Duration};
 use x11rb::{
     connection::{Connection, RequestConnection},
     errors::{ConnectError, ConnectionError, ReplyError, ReplyOrIdError},
-    protocol::xproto::{Screen, Window},
+    protocol::xproto::{Atom, ConnectionExt as _, CreateWindowAux, EventMask, Screen, Window, WindowClass},
     reexports::x11rb_protocol::parse_display::ConnectAddress,
     rust_connection::{DefaultStream, RustConnection},
 };
@@ -72,6 +72,23 @@ impl Server {
 
     pub(super) fn has_extension(&self, extension: &'static str) -> bool {
         matches!(self.connection.extension_information(extension), Ok(Some(_)))
+    }
+
+    pub(super) fn atom(&self, name: &str) -> Result<Atom, Error> {
+        Ok(self.connection.intern_atom(false, name.as_bytes())?.reply()?.atom)
+    }
+
+    /// A window that is never shown, to own selections and hold properties.
+    pub(super) fn create_hidden_window(&self, events: EventMask) -> Result<Window, Error> {
+        let window = self.connection.generate_id()?;
+        let options = CreateWindowAux::new().event_mask(events);
+        self.connection.create_window(0, window, self.root(), 0, 0, 1, 1, 0, WindowClass::INPUT_ONLY, 0, &options)?;
+        Ok(window)
+    }
+
+    /// Whether one connection made both windows.
+    pub(super) fn is_same_client(&self, a: Window, b: Window) -> bool {
+        (a ^ b) & !self.connection.setup().resource_id_mask == 0
     }
 
     pub(super) fn waker(&self) -> Waker {

@@ -3,7 +3,7 @@
 use std::{
     ffi::OsString,
     io::{self, Write},
-    sync::mpsc,
+    sync::{Arc, mpsc},
     thread::{self, JoinHandle},
 };
 
@@ -21,24 +21,44 @@ const MAX_MONITORS: usize = 16;
 /// X11 coordinates are signed 16-bit numbers.
 const MAX_SCREEN_WIDTH: u32 = i16::MAX as u32;
 
-/// Asks the supervisor thread to make sure that the desktop runs, and carries the reply channel.
-type Request = mpsc::Sender<Result<Endpoint, Error>>;
+/// Xvfb cannot grow beyond the size that it starts with, and takes 4 bytes for each of its pixels throughout.
+const RESIZABLE_SCREEN: Size = Size::new(5120, 2880);
+
+/// Asks the supervisor thread to make sure that the desktop runs.
+struct Request {
+    /// A new size and scale.
+    resize: Option<(Size, u32)>,
+    reply: mpsc::Sender<Result<Endpoint, Error>>,
+}
 
 /// An Xvfb server with a window manager. Dropping this value stops the desktop's programs.
 pub struct VirtualDesktop {
     x11: X11,
     authority: NamedTempFile,
+    max_size: Option<Size>,
     supervisor: Option<(mpsc::Sender<Request>, JoinHandle<()>)>,
 }
 
 impl VirtualDesktop {
     /// Lays `monitors` out side by side. An empty `command` opens a terminal.
-    pub fn start(monitors: &[Size], command: &[OsString], environment: Environment) -> Result<Self, Error> {
-        let screen = screen_size(monitors)?;
+    pub fn start(
+        monitors: &[Size],
+        is_resizable: bool,
+        command: &[OsString],
+        environment: Environment,
+    ) -> Result<Self, Error> {
+        let mut screen = screen_size(monitors)?;
+        if is_resizable && monitors.len() > 1 {
+            return Err(Error::no_resizing());
+        }
+        if is_resizable {
+            screen = screen.rect().union(RESIZABLE_SCREEN.rect()).size();
+        }
         let (cookie, authority) = write_authority().map_err(|error| failed("its Xauthority file", error))?;
         let config = DesktopConfig {
             monitors: monitors.into(),
             screen,
+            is_resizable,
             command: command.into(),
             environment,
             cookie,
@@ -47,20 +67,19 @@ impl VirtualDesktop {
         let (requests, inbox) = mpsc::channel();
         // The kernel ends the programs when the thread that started them ends, so that thread has no other job.
         let supervisor = thread::Builder::new().name("fw-desktop".into()).spawn(move || supervise(&config, inbox));
-        let x11 = X11 { endpoint: Endpoint { display: String::new(), cookie: None } };
-        let supervisor = supervisor.map_err(Error::no_thread)?;
-        let mut desktop = Self { x11, authority, supervisor: Some((requests, supervisor)) };
-        desktop.x11 = desktop.ensure_running()?;
+        let x11 = X11::at(Endpoint { display: String::new(), cookie: None });
+        let supervisor = Some((requests, supervisor.map_err(Error::no_thread)?));
+        let mut desktop = Self { x11, authority, max_size: is_resizable.then_some(screen), supervisor };
+        desktop.x11 = desktop.request(None)?;
         Ok(desktop)
     }
 
-    fn ensure_running(&self) -> Result<X11, Error> {
-        let (request, reply) = mpsc::channel();
+    fn request(&self, resize: Option<(Size, u32)>) -> Result<X11, Error> {
+        let (reply, answer) = mpsc::channel();
         if let Some((requests, _)) = &self.supervisor {
-            _ = requests.send(request);
+            _ = requests.send(Request { resize, reply });
         }
-        let endpoint = reply.recv().map_err(Error::no_thread)??;
-        Ok(X11 { endpoint })
+        Ok(X11::at(answer.recv().map_err(Error::no_thread)??))
     }
 
     /// The variables that a program needs to open a window on this desktop.
@@ -84,7 +103,7 @@ impl Source for VirtualDesktop {
     }
 
     fn observe(&self) -> Result<Box<dyn Observer>, Error> {
-        self.x11.observe().or_else(|_| self.ensure_running()?.observe())
+        self.x11.observe().or_else(|_| self.request(None)?.observe())
     }
 
     fn capture(&self, monitor: &Monitor) -> Result<Box<dyn Capture>, Error> {
@@ -94,13 +113,25 @@ impl Source for VirtualDesktop {
     fn injector(&self) -> Result<Box<dyn Injector>, Error> {
         self.x11.injector()
     }
+
+    fn window(self: Arc<Self>, name: &str) -> Result<Arc<dyn Source>, Error> {
+        self.x11.clone().share_window(name, Some(self))
+    }
+
+    fn max_size(&self) -> Option<Size> {
+        self.max_size
+    }
+
+    fn resize(&self, size: Size, scale: u32) -> Result<(), Error> {
+        self.request(Some((size, scale))).map(drop)
+    }
 }
 
 fn supervise(config: &DesktopConfig, requests: mpsc::Receiver<Request>) {
     let mut processes = DesktopProcesses::default();
     let mut last = None::<Endpoint>;
     for request in requests {
-        let outcome = if let Some(endpoint) = &last
+        let mut outcome = if let Some(endpoint) = &last
             && processes.has_server()
         {
             Ok(endpoint.clone())
@@ -111,8 +142,12 @@ fn supervise(config: &DesktopConfig, requests: mpsc::Receiver<Request>) {
         };
         if let Ok(endpoint) = &outcome {
             last = Some(endpoint.clone());
+            if let Some((size, scale)) = request.resize {
+                let resizer = processes.resizer.as_mut().ok_or_else(Error::no_resizing);
+                outcome = resizer.and_then(|resizer| resizer.resize(size, scale)).and(outcome);
+            }
         }
-        _ = request.send(outcome);
+        _ = request.reply.send(outcome);
     }
 }
 

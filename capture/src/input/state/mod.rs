@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::{
-    Button, Injector, KeyAction, KeyStroke, KeySymbol, Modifier, Named, PasteAction,
+    Button, ClipboardEntry, Injector, KeyAction, KeyStroke, KeySymbol, Modifier, Named, PasteAction,
     keys::{character, physical, us_position},
     lease::Lease,
 };
@@ -74,6 +74,11 @@ impl InputState {
             lease: None,
             clipboard_mark: None,
         }
+    }
+
+    /// For what involves no key or button.
+    pub fn injector(&mut self) -> &mut dyn Injector {
+        &mut *self.injector
     }
 
     pub fn holds_anything(&self) -> bool {
@@ -322,10 +327,6 @@ impl InputState {
         Ok(())
     }
 
-    pub fn detects_copies(&self) -> bool {
-        self.injector.detects_copies()
-    }
-
     /// Records the clipboard's state. An earlier mark is kept, since anything copied after it is still on the
     /// clipboard.
     pub fn mark_clipboard(&mut self) -> Result<(), Error> {
@@ -350,11 +351,14 @@ impl InputState {
     }
 
     /// Returns `false` if the system cannot paste, in which case the caller must type the text.
-    pub fn paste(&mut self, text: &str) -> Result<bool, Error> {
+    pub fn paste(&mut self, entry: &ClipboardEntry) -> Result<bool, Error> {
         self.clipboard_mark = None;
-        match self.injector.paste(text)? {
+        match self.injector.paste(entry)? {
             PasteAction::Done => Ok(true),
-            PasteAction::Press(modifier, symbol) => self.chord(&[modifier], symbol).map(|()| true),
+            PasteAction::Press(modifier, symbol) => {
+                self.chord(&[modifier], symbol)?;
+                self.injector.await_paste().map(|()| true)
+            }
             PasteAction::Type => Ok(false),
         }
     }

@@ -1,4 +1,4 @@
-//! Draws any part of the output: the fitted picture, the pointer over it, and a notice and a banner over both.
+//! Draws any part of the output: the fitted picture, the pointer and a watermark over it, and a notice and a banner on top.
 
 use fast_image_resize::{
     FilterType, PixelType, ResizeAlg, ResizeOptions, Resizer,
@@ -13,6 +13,8 @@ const RGB_MASK: u32 = 0xFF_FFFF;
 const BANNER_MARGIN: u32 = 12;
 const NOTICE_OPACITY: u8 = 200;
 const BANNER_OPACITY: u8 = 235;
+/// The pointer follows the picture's scale within this range, so that it can still be found.
+const POINTER_SCALES: (f64, f64) = (0.5, 4.0);
 
 /// The pointer's shape, at a position in the output.
 #[derive(PartialEq)]
@@ -46,16 +48,40 @@ pub struct Compositor {
     pub notice: Option<String>,
     /// Text along the top edge.
     pub banner: Option<String>,
+    /// Text that is repeated over the picture.
+    pub watermark: Option<String>,
+    pub hides_pointer: bool,
     pointer: Option<Sprite>,
     resizer: Resizer,
     scaled: Vec<u32>,
 }
 
+fn scale_shape(shape: &PointerShape, factor: f64) -> Option<PointerShape> {
+    let scaled = |length: u32| (f64::from(length) * factor).round() as u32;
+    let from = ImageRef::new(shape.width, shape.height, &shape.pixels, PixelType::U8x4).ok()?;
+    let mut to = Image::new(scaled(shape.width).max(1), scaled(shape.height).max(1), PixelType::U8x4);
+    Resizer::new()
+        .resize(&from, &mut to, &ResizeOptions::new().resize_alg(ResizeAlg::Convolution(FilterType::Bilinear)))
+        .ok()?;
+    let (width, height) = (to.width(), to.height());
+    let (hot_x, hot_y) = (scaled(shape.hot_x).min(width - 1), scaled(shape.hot_y).min(height - 1));
+    Some(PointerShape { width, height, hot_x, hot_y, pixels: to.into_vec().into() })
+}
+
 impl Compositor {
+    /// The pointer's shape at the picture's scale. `None` if the node has sent none.
+    pub fn scaled_shape(&self, scene: &impl Scene) -> Option<PointerShape> {
+        let shape = scene.pointer_shape()?;
+        let shown = self.layout.viewport.width;
+        let Some(width) = scene.desktop_width().filter(|&width| width != shown) else { return Some(shape.clone()) };
+        let factor = (f64::from(shown) / f64::from(width.max(1))).clamp(POINTER_SCALES.0, POINTER_SCALES.1);
+        scale_shape(shape, factor).or_else(|| Some(shape.clone()))
+    }
+
     /// Returns the damage: the pointer's old and new rectangles, which are empty if nothing changed.
     pub fn update_pointer(&mut self, scene: &impl Scene) -> [Rect; 2] {
-        let pointer = scene.drawn_pointer().map(|(x, y)| {
-            let shape = scene.pointer_shape().cloned().unwrap_or_else(default_arrow);
+        let pointer = scene.pointer().filter(|_| !self.hides_pointer).map(|(x, y)| {
+            let shape = self.scaled_shape(scene).unwrap_or_else(default_arrow);
             let (x, y) = self.layout.to_output(x, y);
             let left = x as i32 - shape.hot_x.min(shape.width) as i32;
             let top = y as i32 - shape.hot_y.min(shape.height) as i32;
@@ -107,6 +133,9 @@ impl Compositor {
                 let [red, green, blue, alpha] = [0, 1, 2, 3].map(|channel| shape.pixels[at + channel]);
                 (u32::from_be_bytes([0, red, green, blue]), alpha)
             });
+        }
+        if let Some(watermark) = &self.watermark {
+            text::draw_repeated(&mut canvas, watermark, visible);
         }
         if let Some(notice) = &self.notice {
             canvas.blend(area, |_, _| (BACKGROUND, NOTICE_OPACITY));

@@ -6,8 +6,10 @@ pub trait Scene {
     fn picture(&self) -> View<'_>;
     /// The damage of the last update.
     fn changed(&self) -> &[Rect];
-    /// The pointer's position in the picture; `None` if no pointer is to be drawn.
-    fn drawn_pointer(&self) -> Option<(u32, u32)>;
+    /// The pointer's position in the picture; `None` if it is not there.
+    fn pointer(&self) -> Option<(u32, u32)>;
+    /// The width of what the picture shows, in the pixels of the pointer's shape.
+    fn desktop_width(&self) -> Option<u32>;
     fn pointer_shape(&self) -> Option<&PointerShape>;
 }
 
@@ -20,9 +22,12 @@ impl Scene for Viewer {
         self.changed()
     }
 
-    /// The holder of control sees the local cursor instead.
-    fn drawn_pointer(&self) -> Option<(u32, u32)> {
-        if self.has_control() { None } else { self.pointer() }
+    fn pointer(&self) -> Option<(u32, u32)> {
+        self.pointer()
+    }
+
+    fn desktop_width(&self) -> Option<u32> {
+        self.monitor.as_ref().map(|monitor| monitor.width)
     }
 
     fn pointer_shape(&self) -> Option<&PointerShape> {
@@ -39,8 +44,12 @@ impl Scene for Recording {
         self.changed()
     }
 
-    fn drawn_pointer(&self) -> Option<(u32, u32)> {
+    fn pointer(&self) -> Option<(u32, u32)> {
         self.pointer()
+    }
+
+    fn desktop_width(&self) -> Option<u32> {
+        self.monitor().map(|monitor| monitor.width)
     }
 
     fn pointer_shape(&self) -> Option<&PointerShape> {

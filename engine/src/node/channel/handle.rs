@@ -115,6 +115,11 @@ impl NodeChannel {
         self.state.next_event().await
     }
 
+    /// Like [`send`](Self::send) on a [`Delivery::Unreliable`] channel, for a thread outside the runtime.
+    pub(in crate::node) fn send_unreliably(&self, data: Bytes) -> Result<(), Problem> {
+        self.state.send_unreliably(self.message(0, 0, data)?)
+    }
+
     fn check_delivery(&self, is_suitable: bool, method: &str) -> Result<(), Problem> {
         let Channel { name, direction, delivery, .. } = self.declaration();
         if is_suitable && *direction != Direction::ToNode {
@@ -126,7 +131,7 @@ impl NodeChannel {
 
     fn message(&self, viewer: u64, flags: u32, data: Bytes) -> Result<ChannelData, Problem> {
         check_message_length(&data)?;
-        let flags = flags | ChannelData::flags_for(self.declaration());
+        let flags = flags | ChannelData::flags_for(self.declaration(), data.len());
         Ok(ChannelData { channel: self.state.index, viewer, flags, data })
     }
 }

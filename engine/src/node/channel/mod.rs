@@ -83,7 +83,7 @@ impl ChannelSet {
     pub(super) fn on_data(
         &self,
         message: ChannelData,
-        check_control: impl FnOnce(u64) -> Result<(), Problem>,
+        check_control: impl FnOnce(&Channel) -> Result<(), Problem>,
     ) -> Result<(), Problem> {
         let channel = self
             .get(message.channel)
@@ -93,7 +93,7 @@ impl ChannelSet {
             return Err(Problem::new(code::NOT_ALLOWED, "The node takes no messages on this channel.", hint));
         };
         if channel.declaration.needs_control {
-            check_control(message.viewer)?;
+            check_control(&channel.declaration)?;
         }
         let from = self.roster.participant(message.viewer);
         let from = from.unwrap_or_else(|| Participant::new(message.viewer, String::new(), Role::Viewer));

@@ -8,7 +8,7 @@ use framewire_transport::Sender;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use crate::{Channel, Delivery, Participant, Problem, code};
+use crate::{Channel, Delivery, Participant, Priority, Problem, code};
 
 /// The ack window, by weight. The windows of all 32 channels together must fit into the connection's outbox.
 pub(super) const MAX_UNACKED_BYTES: u64 = 64 << 10;
@@ -35,7 +35,9 @@ pub enum ChannelEvent {
         /// The maximum bytes of history to include, besides the current state.
         history: u64,
     },
-    /// A [`Delivery::SnapshotThenTail`] channel has lost its last subscriber. Nothing need be sent until the next request.
+    /// A [`Delivery::Unreliable`] channel has its first subscriber.
+    Subscribed,
+    /// One of those two kinds of channel has lost its last subscriber. Nothing need be sent until there is another.
     NoSubscribers,
     /// The relay is too old to forward channels, so sending fails. The picture is not affected.
     Unsupported(Problem),
@@ -73,6 +75,7 @@ struct Queues {
     /// Waiting for the ack window: the rest of one snapshot at most.
     outgoing: VecDeque<ChannelData>,
     unacked_bytes: u64,
+    max_unacked_bytes: u64,
     /// The newest message of a `Latest` channel, which each new connection gets.
     latest: Option<ChannelData>,
     incoming: VecDeque<ChannelEvent>,
@@ -83,23 +86,21 @@ struct Queues {
 impl Queues {
     fn flush(&mut self) {
         let Status::Connected(sender) = &self.status else { return };
-        while self.unacked_bytes < MAX_UNACKED_BYTES
+        while self.unacked_bytes < self.max_unacked_bytes
             && let Some(message) = self.outgoing.pop_front()
         {
-            self.unacked_bytes += message.weight();
+            if !message.is_datagram() {
+                self.unacked_bytes += message.weight();
+            }
             sender.send(Message::ChannelData { message });
         }
     }
 
     /// Only the newest subscription event stays in the queue, so these need no limit and are never refused.
-    fn set_subscribed(&mut self, history: Option<u64>) {
-        self.has_subscribers = history.is_some();
-        self.incoming
-            .retain(|event| !matches!(event, ChannelEvent::SnapshotRequested { .. } | ChannelEvent::NoSubscribers));
-        self.incoming.push_back(match history {
-            Some(history) => ChannelEvent::SnapshotRequested { history },
-            None => ChannelEvent::NoSubscribers,
-        });
+    fn set_subscribed(&mut self, event: ChannelEvent) {
+        self.has_subscribers = event != ChannelEvent::NoSubscribers;
+        self.incoming.retain(|event| matches!(event, ChannelEvent::Message { .. } | ChannelEvent::Unsupported(_)));
+        self.incoming.push_back(event);
     }
 }
 
@@ -116,6 +117,11 @@ impl ChannelState {
             status: Status::Negotiating,
             outgoing: VecDeque::new(),
             unacked_bytes: 0,
+            max_unacked_bytes: if declaration.priority == Priority::Bulk {
+                Channel::BULK_WINDOW
+            } else {
+                MAX_UNACKED_BYTES
+            },
             latest: None,
             incoming: VecDeque::new(),
             incoming_bytes: 0,
@@ -129,7 +135,7 @@ impl ChannelState {
         queues.outgoing.clear();
         queues.unacked_bytes = 0;
         if queues.has_subscribers {
-            queues.set_subscribed(None);
+            queues.set_subscribed(ChannelEvent::NoSubscribers);
         }
         queues.incoming.retain(|event| !matches!(event, ChannelEvent::Unsupported(_)));
         match (&status, &queues.latest) {
@@ -150,10 +156,14 @@ impl ChannelState {
 
     /// `history` is that of a snapshot request, or `None` if nobody is subscribed.
     pub(super) fn set_subscribed(&self, history: Option<u64>) {
-        if self.declaration.delivery == Delivery::SnapshotThenTail {
-            self.queues.lock().set_subscribed(history);
-            self.changed.notify_waiters();
-        }
+        let event = match (self.declaration.delivery, history) {
+            (Delivery::SnapshotThenTail, Some(history)) => ChannelEvent::SnapshotRequested { history },
+            (Delivery::Unreliable, Some(_)) => ChannelEvent::Subscribed,
+            (Delivery::SnapshotThenTail | Delivery::Unreliable, None) => ChannelEvent::NoSubscribers,
+            _ => return,
+        };
+        self.queues.lock().set_subscribed(event);
+        self.changed.notify_waiters();
     }
 
     pub(super) fn push_incoming(&self, from: Participant, data: Bytes) -> Result<(), Problem> {
@@ -190,7 +200,7 @@ impl ChannelState {
         check: impl Fn() -> Result<(), Problem>,
     ) -> Result<(), Problem> {
         self.wait_for(|queues| {
-            if queues.status.sender()?.is_none() || queues.unacked_bytes >= MAX_UNACKED_BYTES {
+            if queues.status.sender()?.is_none() || queues.unacked_bytes >= queues.max_unacked_bytes {
                 return Ok(None);
             }
             check()?;
@@ -206,7 +216,7 @@ impl ChannelState {
         let mut queues = self.queues.lock();
         if !matches!(queues.status, Status::Disconnected)
             && queues.status.sender()?.is_some()
-            && queues.unacked_bytes < MAX_UNACKED_BYTES
+            && queues.unacked_bytes < queues.max_unacked_bytes
         {
             queues.outgoing.push_back(message);
             queues.flush();

@@ -1,6 +1,8 @@
 //! Drives the [`ControlLock`]: publishes each change, and passes on only the holder's input.
 
+mod handle;
 mod input_thread;
+mod input_worker;
 mod lock;
 
 use std::{sync::Arc, thread::JoinHandle, time::Duration};
@@ -9,14 +11,27 @@ use framewire_capture::Monitor;
 use framewire_protocol::{
     ControlEnd, ControlRequest, ControlState, Input, Message, Participant, Permissions, Step, capability,
 };
-use tokio::time::{Instant, sleep_until};
+use tokio::{
+    sync::watch,
+    time::{Instant, sleep_until},
+};
 
+pub(super) use self::{
+    handle::{ControlHandle, Hold},
+    input_worker::Job,
+};
 use self::{
-    input_thread::{InputThread, Monitors},
+    input_thread::InputThread,
+    input_worker::Monitors,
     lock::{ControlLock, Effect},
 };
 use super::{
-    event::NodeEvent, options::NodeOptions, reply::Reply, shared::Shared, tasks::Tasks, terminal::Terminal,
+    event::NodeEvent,
+    options::NodeOptions,
+    reply::Reply,
+    shared::Shared,
+    tasks::Tasks,
+    terminal::{Outlet, Terminal},
     uplink::Uplink,
 };
 use crate::Problem;
@@ -30,7 +45,10 @@ pub(super) struct Control {
     tasks: Tasks,
     monitors: Monitors,
     /// `None` between connections.
-    uplink: Option<Arc<Uplink>>,
+    uplink: watch::Sender<Option<Arc<Uplink>>>,
+    hold: watch::Sender<Option<Hold>>,
+    /// What viewers are told that this node can do.
+    capabilities: Vec<String>,
     /// The state that the relay has, without the countdown's remaining time.
     published: ControlState,
     /// The lock's next deadline, computed at the last change, so that a warning that has just become due is not
@@ -45,8 +63,13 @@ impl Control {
         let times = options.control_times;
         let environment = shared.source.shell_environment(&options.environment);
         let tasks = Tasks::new(shared.clone(), allowed, options.folder.clone(), environment.clone(), times.answer)?;
-        let input_thread =
-            if allowed.control { Some(InputThread::start(shared.source.backend.clone()).await?) } else { None };
+        let mut capabilities = Vec::from_iter(options.watermark.then_some(capability::WATERMARK));
+        let mut input_thread = None;
+        if allowed.control {
+            let (started, abilities) = InputThread::start(shared.source.backend.clone(), allowed.clipboard).await?;
+            input_thread = Some(started);
+            capabilities.extend(abilities);
+        }
         let terminal = if allowed.terminal { Some(Terminal::start(environment)?) } else { None };
         Ok(Self {
             shared,
@@ -56,22 +79,29 @@ impl Control {
             terminal,
             tasks,
             monitors: Monitors::default(),
-            uplink: None,
+            uplink: watch::Sender::new(None),
+            hold: watch::Sender::new(None),
+            capabilities: capabilities.into_iter().map(Into::into).collect(),
             published: ControlState::default(),
             due_at: None,
             start: Instant::now(),
         })
     }
 
+    pub(super) fn handle(&self) -> ControlHandle {
+        let jobs = self.input_thread.as_ref().map(InputThread::jobs);
+        ControlHandle { hold: self.hold.subscribe(), uplink: self.uplink.subscribe(), jobs }
+    }
+
     pub(super) fn connected(&mut self, uplink: &Arc<Uplink>) {
-        self.uplink = Some(uplink.clone());
+        self.uplink.send_replace(Some(uplink.clone()));
         self.published = ControlState::default();
         if let Some(terminal) = &self.terminal {
-            terminal.connect(Some(uplink.clone()));
+            terminal.connect(Some(Outlet::Relay(uplink.clone())));
         }
         self.update_lock(|_, _| {});
-        if self.input_thread.as_ref().is_some_and(|input_thread| input_thread.detects_copies) {
-            uplink.send(Message::Capabilities { names: vec![capability::COPY_DETECTION.into()] });
+        if !self.capabilities.is_empty() {
+            uplink.send(Message::Capabilities { names: self.capabilities.clone() });
         }
     }
 
@@ -80,7 +110,7 @@ impl Control {
     }
 
     pub(super) fn disconnected(&mut self) {
-        self.uplink = None;
+        self.uplink.send_replace(None);
         if let Some(terminal) = &self.terminal {
             terminal.connect(None);
         }
@@ -141,9 +171,9 @@ impl Control {
         self.tasks.on_step(step, holder, Reply { uplink: uplink.clone(), id, to: from });
     }
 
-    /// Fails unless this viewer holds control. Otherwise the call counts as activity, which defers the idle timeout.
-    pub(super) fn authorize(&mut self, from: u64) -> Result<(), Problem> {
-        self.note_activity(from, true);
+    /// Fails unless this viewer holds control. Activity defers the idle timeout.
+    pub(super) fn authorize(&mut self, from: u64, is_activity: bool) -> Result<(), Problem> {
+        self.note_activity(from, is_activity);
         if self.lock.is_held_by(from) { Ok(()) } else { Err(self.published.not_in_control()) }
     }
 
@@ -166,7 +196,7 @@ impl Control {
         if !self.lock.is_held_by(from) {
             return reply.refuse(self.published.not_in_control());
         }
-        let check = |input: &Input| input.check(self.allowed).and_then(|()| input_thread::check(input, &self.monitors));
+        let check = |input: &Input| input.check(self.allowed).and_then(|()| input_worker::check(input, &self.monitors));
         if let Err(problem) = inputs.iter().try_for_each(check) {
             // A viewer does not track input without an id, and assumes that these keys and buttons are released.
             let releases: Vec<_> = inputs.into_iter().filter(|input| id == 0 && input.is_release()).collect();
@@ -218,10 +248,13 @@ impl Control {
                     if let Some(input_thread) = &self.input_thread {
                         input_thread.stop_draining();
                     }
+                    let turn = self.input_thread.as_ref().map_or(0, InputThread::turn_number);
+                    self.hold.send_replace(Some(Hold { holder: holder.clone(), turn }));
                     self.shared.report(NodeEvent::ControlTaken(holder));
                 }
                 Effect::Asked(asker) => self.shared.report(NodeEvent::ControlAsked(asker)),
                 Effect::Ended(release) => {
+                    self.hold.send_replace(None);
                     let is_voluntary = matches!(release.reason, ControlEnd::GivenBack | ControlEnd::Disconnected);
                     match &self.input_thread {
                         Some(input_thread) if is_voluntary => input_thread.drain_turn(),
@@ -239,7 +272,7 @@ impl Control {
     }
 
     fn send(&self, message: Message) {
-        if let Some(uplink) = &self.uplink {
+        if let Some(uplink) = &*self.uplink.borrow() {
             uplink.send(message);
         }
     }

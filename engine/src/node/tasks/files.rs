@@ -14,14 +14,14 @@ use crate::{Problem, code};
 
 const MAX_NAMES: usize = 100_000;
 
-pub(super) struct SharedFolder(Dir);
+pub(in crate::node) struct SharedFolder(pub(in crate::node) Dir);
 
 fn outside(path: &str) -> Problem {
     let hint = "Give a path that counts from the shared folder, and stays in it.";
     Problem::new(code::OUTSIDE_ROOT, format!("{path:?} leads out of the shared folder."), hint)
 }
 
-fn failed(path: &str, verb: &str, error: io::Error) -> Problem {
+pub(in crate::node) fn failed(path: &str, verb: &str, error: io::Error) -> Problem {
     // The system's permission errors have an OS error code. The error with which cap-std stops an escape has none.
     if error.kind() == ErrorKind::PermissionDenied && error.raw_os_error().is_none() {
         return outside(path);
@@ -33,17 +33,17 @@ fn failed(path: &str, verb: &str, error: io::Error) -> Problem {
     )
 }
 
-fn relative(path: &str) -> Result<&Path, Problem> {
+pub(in crate::node) fn relative(path: &str) -> Result<&Path, Problem> {
     let is_plain = Path::new(path).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
     if is_plain { Ok(Path::new(if path.is_empty() { "." } else { path })) } else { Err(outside(path)) }
 }
 
-fn not_a_file() -> io::Error {
+pub(in crate::node) fn not_a_file() -> io::Error {
     io::Error::other("it is no ordinary file")
 }
 
 impl SharedFolder {
-    pub(super) fn open(folder: &Path) -> Result<Self, Problem> {
+    pub(in crate::node) fn open(folder: &Path) -> Result<Self, Problem> {
         Dir::open_ambient_dir(folder, ambient_authority()).map(Self).map_err(|error| {
             let message = format!("The folder {} cannot be shared: {error}.", folder.display());
             Problem::new(code::FILE_ERROR, message, "Give one that is there.")
@@ -75,19 +75,22 @@ impl SharedFolder {
         read().map_err(|error| failed(path, "read", error))
     }
 
-    fn list(&self, folder: &Path) -> io::Result<String> {
-        let line = |entry: io::Result<cap_std::fs::DirEntry>| {
+    /// Each name, and whether it is a folder's.
+    pub(in crate::node) fn names(&self, folder: &Path) -> io::Result<Vec<(String, bool)>> {
+        let describe = |entry: io::Result<cap_std::fs::DirEntry>| {
             let entry = entry?;
-            Ok(format!(
-                "{}{}\n",
-                entry.file_name().to_string_lossy(),
-                if entry.file_type()?.is_dir() { "/" } else { "" }
-            ))
+            Ok((entry.file_name().to_string_lossy().into(), entry.file_type()?.is_dir()))
         };
-        let mut lines = self.0.read_dir(folder)?.take(MAX_NAMES + 1).map(line).collect::<io::Result<Vec<_>>>()?;
-        if lines.len() > MAX_NAMES {
+        let names = self.0.read_dir(folder)?.take(MAX_NAMES + 1).map(describe).collect::<io::Result<Vec<_>>>()?;
+        if names.len() > MAX_NAMES {
             return Err(io::Error::other(format!("it has more than {MAX_NAMES} names")));
         }
+        Ok(names)
+    }
+
+    fn list(&self, folder: &Path) -> io::Result<String> {
+        let line = |(name, is_folder)| format!("{name}{}\n", if is_folder { "/" } else { "" });
+        let mut lines: Vec<_> = self.names(folder)?.into_iter().map(line).collect();
         lines.sort();
         Ok(lines.concat())
     }

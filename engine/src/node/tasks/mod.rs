@@ -26,7 +26,8 @@ use tokio::{
     time::{Instant, sleep_until},
 };
 
-use self::{files::SharedFolder, result::TaskResult, result_cache::ResultCache};
+pub(super) use self::files::{SharedFolder, failed, not_a_file, relative};
+use self::{result::TaskResult, result_cache::ResultCache};
 use super::{event::NodeEvent, reply::Reply, shared::Shared};
 use crate::{Problem, code, system_error};
 

@@ -1,11 +1,9 @@
 //! The terminal of a build without the feature, which fails to start.
 
-use std::{sync::Arc, thread::JoinHandle};
+use std::thread::JoinHandle;
 
-use crate::{
-    Input, Problem, code,
-    node::{reply::Reply, uplink::Uplink},
-};
+use super::outlet::Outlet;
+use crate::{Input, Problem, code, node::reply::Reply};
 
 pub(in crate::node) enum Terminal {}
 
@@ -15,7 +13,7 @@ impl Terminal {
         Err(Problem::new(code::DEVICE_UNAVAILABLE, "This framewire has no terminal.", hint))
     }
 
-    pub(in crate::node) fn connect(&self, _: Option<Arc<Uplink>>) {}
+    pub(in crate::node) fn connect(&self, _: Option<Outlet>) {}
 
     pub(in crate::node) fn attach(&self, _: Option<u64>) {}
 

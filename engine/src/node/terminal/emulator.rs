@@ -10,6 +10,7 @@ const SCROLLBACK_LINES: usize = 2000;
 const MAX_SNAPSHOT_LENGTH: usize = 900 << 10;
 const MAX_SEQUENCE_LENGTH: usize = 4096;
 const ESCAPE: u8 = 0x1B;
+const ENTER_ALTERNATE_SCREEN: &str = "\x1b[?1049h\x1b[m";
 const LEAVE_ALTERNATE_SCREEN: &str = "\x1b[?1049l";
 
 /// Replies to a program's terminal queries. The node gives them, because there may be no viewer, or several.
@@ -75,7 +76,29 @@ impl Emulator {
     }
 
     pub(super) fn resize(&mut self, (columns, rows): (u32, u32)) {
-        self.parser.set_size(side(rows), side(columns));
+        if columns == self.size().0 {
+            self.parser.set_size(side(rows), side(columns));
+            return;
+        }
+        // vt100 cuts lines at a new width, so the contents are written again into a terminal of the new size.
+        let mut old = copy_of(self.parser.screen());
+        let mut cut = self.parser.screen().clone();
+        cut.set_size(side(rows), side(columns));
+        if cut.alternate_screen() {
+            old.process(LEAVE_ALTERNATE_SCREEN.as_bytes());
+        }
+        let mut text = reflow(old, side(columns), side(rows));
+        if cut.alternate_screen() {
+            text.extend([ENTER_ALTERNATE_SCREEN, &cut.contents_formatted()]);
+        }
+        text.extend([cut.attributes_formatted(), cut.input_mode_formatted()]);
+        if cut.hide_cursor() {
+            text.push_str("\x1b[?25l");
+        }
+        let partial = std::mem::take(&mut self.partial);
+        *self = Self::new((columns, rows));
+        self.parser.process(text.as_bytes());
+        self.process(&partial.0);
     }
 
     /// Returns the replies to the queries in `bytes`.
@@ -98,15 +121,14 @@ impl Emulator {
     pub(super) fn snapshot(&self, history: usize) -> Bytes {
         // vt100 exposes neither the screen behind the alternate one nor the margins, so they are probed on a copy.
         let screen = self.parser.screen();
-        let mut copy = Parser::default();
-        *copy.screen_mut() = screen.clone();
+        let mut copy = copy_of(screen);
         let [top, bottom] = ["\x1b[?6h\x1b[H", "\x1b[999H"].map(|probe| {
             copy.process(probe.as_bytes());
             copy.screen().cursor_position().0 + 1
         });
         let mut text = if screen.alternate_screen() {
             copy.process(LEAVE_ALTERNATE_SCREEN.as_bytes());
-            render(copy.screen(), history) + "\x1b[?1049h\x1b[m" + &screen.contents_formatted()
+            render(copy.screen(), history) + ENTER_ALTERNATE_SCREEN + &screen.contents_formatted()
         } else {
             render(screen, history)
         };
@@ -120,10 +142,60 @@ impl Emulator {
     }
 }
 
-/// Writes out the lines, so that the older ones scroll away, and then paints the screen exactly.
-fn render(screen: &Screen, history: usize) -> String {
+fn copy_of(screen: &Screen) -> Parser {
+    let mut copy = Parser::default();
+    *copy.screen_mut() = screen.clone();
+    copy
+}
+
+/// The scrollback and the screen with their colours, and with wrapped rows joined.
+fn lines_of(screen: &Screen) -> String {
     let mut lines = String::new();
     _ = screen.write_contents_formatted_basic(&mut lines, BasicFormattedCaptureRange::Full(&mut Default::default()));
+    lines
+}
+
+/// The output that wraps the lines of `old` again in an empty terminal of this size, and places the cursor.
+///
+/// The cursor's line and the rows below it are cut instead. A shell redraws them after a resize, and expects them to
+/// take as many rows as before.
+fn reflow(mut old: Parser, columns: NonZeroU16, rows: NonZeroU16) -> String {
+    let screen = old.screen();
+    let old_rows = screen.size().0;
+    let (cursor_row, cursor_column) = screen.cursor_position();
+    let mut first_cut = cursor_row;
+    while first_cut > 0 && screen.row_wrapped(first_cut - 1) {
+        first_cut -= 1;
+    }
+    // Blank rows at the bottom make room for new rows, unless that would bring back lines from the scrollback.
+    let mut rows_below = old_rows.get() - 1 - cursor_row;
+    if screen.scrollback_len() == 0 {
+        let texts: Vec<_> = screen.rows(0, screen.size().1.get()).skip(usize::from(cursor_row)).collect();
+        rows_below = texts.iter().rposition(|text| !text.is_empty()).unwrap_or(0) as u16;
+    } else {
+        rows_below = rows_below.saturating_sub(old_rows.get().saturating_sub(rows.get()));
+    }
+    rows_below = rows_below.min(rows.get() - 1);
+    let mut cut = screen.clone();
+    cut.set_size(old_rows, columns);
+    let cut_rows: Vec<_> = cut.rows_formatted(0, columns.get()).collect();
+
+    old.process(format!("\x1b[?6l\x1b[m\x1b[{}H\x1b[J", first_cut + 1).as_bytes());
+    let mut lines = lines_of(old.screen());
+    let erased_line_breaks = usize::from(old_rows.get() - 1 - first_cut);
+    lines.truncate(lines.len().saturating_sub(erased_line_breaks));
+    let mut text = lines.replace('\n', "\r\n") + "\x1b[m";
+    text += &cut_rows[usize::from(first_cut)..=usize::from(cursor_row + rows_below)].join("\x1b[m\r\n");
+    if rows_below > 0 {
+        _ = write!(text, "\x1b[{rows_below}A");
+    }
+    _ = write!(text, "\x1b[m\x1b[{}G", cursor_column + 1);
+    text
+}
+
+/// Writes out the lines, so that the older ones scroll away, and then paints the screen exactly.
+fn render(screen: &Screen, history: usize) -> String {
+    let lines = lines_of(screen);
     let kept = match lines.len().saturating_sub(history.saturating_add(screen.contents_formatted_basic().len())) {
         0 => &lines,
         surplus => lines[lines.floor_char_boundary(surplus)..].split_once('\n').map_or("", |(_, rest)| rest),
@@ -136,10 +208,7 @@ mod tests {
     use super::*;
 
     fn all_lines(emulator: &Emulator) -> String {
-        let mut lines = String::new();
-        let everything = BasicFormattedCaptureRange::Full(&mut Default::default());
-        emulator.parser.screen().write_contents_formatted_basic(&mut lines, everything).unwrap();
-        lines
+        lines_of(emulator.parser.screen())
     }
 
     #[test]
@@ -161,6 +230,36 @@ mod tests {
             viewer.process(LEAVE_ALTERNATE_SCREEN.as_bytes());
             assert_eq!(all_lines(&viewer), all_lines(&whole), "{cut}");
         }
+    }
+
+    #[test]
+    fn lines_survive_any_change_of_width_also_behind_an_editor() {
+        let output: String =
+            (0..9).map(|line| format!("\x1b[3{line}m東京 {line}\x1b[m has a few more words\r\n\r\n")).collect();
+        for (enter, leave) in [("", ""), ("\x1b[?1049h\x1b[Heditor", LEAVE_ALTERNATE_SCREEN)] {
+            let mut untouched = Emulator::new((40, 6));
+            untouched.process(format!("{output}$ \x1b[?2004h\x1b[1mls").as_bytes());
+            let mut node = Emulator::new((40, 6));
+            node.process(format!("{output}$ \x1b[?2004h{enter}\x1b[").as_bytes());
+            for size in [(12, 6), (25, 3), (10, 9), (12, 6)] {
+                node.resize(size);
+            }
+            node.process(format!("m{leave}\x1b[1mls").as_bytes());
+            let mut viewer = Emulator::new((12, 6));
+            viewer.process(&node.snapshot(1 << 16));
+            viewer.resize((40, 6));
+            assert_eq!(all_lines(&viewer), all_lines(&untouched));
+            assert_eq!(viewer.parser.screen().state_formatted(), untouched.parser.screen().state_formatted());
+        }
+    }
+
+    #[test]
+    fn a_resize_keeps_a_cleared_screen_clear_and_the_rows_of_the_cursors_line() {
+        let mut emulator = Emulator::new((20, 4));
+        emulator.process(format!("{}\x1b[H\x1b[2J$ a command that takes two rows", "old\r\n".repeat(9)).as_bytes());
+        emulator.resize((12, 4));
+        assert_eq!(emulator.parser.screen().contents(), "$ a command \nes two rows");
+        assert_eq!(emulator.parser.screen().cursor_position(), (1, 11));
     }
 
     #[test]

@@ -4,6 +4,7 @@
 mod disabled;
 #[cfg(feature = "terminal")]
 mod emulator;
+mod outlet;
 #[cfg(feature = "terminal")]
 mod shell;
 #[cfg(feature = "terminal")]
@@ -11,5 +12,6 @@ mod worker;
 
 #[cfg(not(feature = "terminal"))]
 pub(super) use disabled::Terminal;
+pub(super) use outlet::Outlet;
 #[cfg(feature = "terminal")]
 pub(super) use worker::Terminal;

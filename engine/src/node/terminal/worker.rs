@@ -1,7 +1,6 @@
 //! The terminal's thread. It throttles the shell's output to a share of the link's bandwidth and a share of a core.
 
 use std::{
-    sync::Arc,
     thread::{self, JoinHandle},
     time::{Duration, Instant},
 };
@@ -9,14 +8,10 @@ use std::{
 use bytes::Bytes;
 use crossbeam_channel::{Receiver, Sender, at, never, select, unbounded};
 use framewire_capture::Environment;
-use framewire_protocol::{Message, PacedQueue, TerminalOutput};
+use framewire_protocol::{PacedQueue, TerminalOutput};
 
-use super::{emulator::Emulator, shell::Shell};
-use crate::{
-    Input, Problem, code,
-    node::{reply::Reply, uplink::Uplink},
-    system_error,
-};
+use super::{emulator::Emulator, outlet::Outlet, shell::Shell};
+use crate::{Input, Problem, code, node::reply::Reply, system_error};
 
 const INITIAL_SIZE: (u32, u32) = (80, 24);
 /// Only input is refused beyond this. Each other command answers something that this thread sent.
@@ -25,7 +20,7 @@ const MAX_QUEUED_COMMANDS: usize = 1024;
 const IDLE_RATIO: u32 = 5;
 
 enum Command {
-    Connect(Option<Arc<Uplink>>),
+    Connect(Option<Outlet>),
     /// The maximum bytes of scrollback, or `None` to stop sending.
     Attach(Option<u64>),
     Acked(u64),
@@ -51,7 +46,7 @@ impl Terminal {
             shell: None,
             has_started: false,
             emulator: Emulator::new(INITIAL_SIZE),
-            uplink: None,
+            outlet: None,
             is_sending: false,
             outgoing: PacedQueue::default(),
             idle_until: start,
@@ -61,8 +56,8 @@ impl Terminal {
         Ok(Self { commands, thread: thread.map_err(|error| system_error("start a thread", error))? })
     }
 
-    pub(in crate::node) fn connect(&self, uplink: Option<Arc<Uplink>>) {
-        _ = self.commands.send(Command::Connect(uplink));
+    pub(in crate::node) fn connect(&self, outlet: Option<Outlet>) {
+        _ = self.commands.send(Command::Connect(outlet));
     }
 
     pub(in crate::node) fn attach(&self, history: Option<u64>) {
@@ -92,7 +87,7 @@ struct TerminalWorker {
     shell: Option<Shell>,
     has_started: bool,
     emulator: Emulator,
-    uplink: Option<Arc<Uplink>>,
+    outlet: Option<Outlet>,
     is_sending: bool,
     outgoing: PacedQueue,
     idle_until: Instant,
@@ -103,10 +98,10 @@ impl TerminalWorker {
     fn run(mut self, commands: &Receiver<Command>) {
         loop {
             let now = Instant::now();
-            while let Some(uplink) = &self.uplink
-                && let Some(output) = self.outgoing.pop(uplink.rate(), now - self.start)
+            while let Some(outlet) = &self.outlet
+                && let Some(output) = self.outgoing.pop(outlet.rate(), now - self.start)
             {
-                uplink.send(Message::Terminal { output });
+                outlet.send(output);
             }
             let is_idle = now < self.idle_until;
             let shell = self.shell.as_ref().filter(|_| !is_idle && self.outgoing.waiting_bytes() == 0);
@@ -129,8 +124,8 @@ impl TerminalWorker {
 
     fn handle(&mut self, command: Command) {
         match command {
-            Command::Connect(uplink) => {
-                self.uplink = uplink;
+            Command::Connect(outlet) => {
+                self.outlet = outlet;
                 self.is_sending = false;
                 self.outgoing = PacedQueue::default();
             }
@@ -141,7 +136,7 @@ impl TerminalWorker {
                 }
                 // Current readers wait behind the snapshot, so its history is limited to half a second of bandwidth.
                 let share =
-                    self.uplink.as_ref().filter(|_| self.is_sending).map(|uplink| PacedQueue::share_of(uplink.rate()));
+                    self.outlet.as_ref().filter(|_| self.is_sending).map(|outlet| PacedQueue::share_of(outlet.rate()));
                 let history = share.map_or(history, |share| history.min(share / 2));
                 self.is_sending = true;
                 self.queue(self.emulator.snapshot(history as usize), true);

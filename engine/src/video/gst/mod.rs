@@ -8,7 +8,9 @@ mod encode;
 mod lane;
 #[cfg(feature = "export")]
 mod movie;
-mod pipeline;
+#[cfg(any(feature = "export", feature = "sound"))]
+pub(crate) mod opus;
+pub(crate) mod pipeline;
 mod self_test;
 mod sps;
 mod table;
@@ -24,7 +26,7 @@ pub(crate) use self::{decode::decoder, lane::LaneVideo};
 use super::{EncoderCheck, EncoderChoice, EncoderTrial, unavailable};
 use crate::{Problem, Size};
 
-fn init() -> Result<(), Problem> {
+pub(crate) fn init() -> Result<(), Problem> {
     gstreamer::init().map_err(|error| unavailable(format!("GStreamer does not start: {error}."), "Install it again."))
 }
 

@@ -1,8 +1,10 @@
-//! An MP4 file of H.264, whose frames last as long as their pictures did.
+//! An MP4 file of H.264, whose frames last as long as their pictures did, and of AAC if there is sound.
 
 use std::{ops, path::Path, time::Duration};
 
+use bytes::Bytes;
 use framewire_codec::{Range, Size, VideoCodec, View};
+use framewire_protocol::builtin::SoundPacket;
 use gstreamer::{self as gst, prelude::*};
 use gstreamer_app::AppSrc;
 use gstreamer_video::{VideoFrameRef, VideoInfo};
@@ -10,6 +12,7 @@ use gstreamer_video::{VideoFrameRef, VideoInfo};
 use super::{
     Encoders,
     encode::{frame_info, subsampled_format},
+    opus::{opus_buffer, opus_caps},
     pipeline,
     table::EncoderSpec,
     unavailable,
@@ -31,6 +34,25 @@ pub(crate) struct Movie {
     info: VideoInfo,
     converter: Converter,
     last: gst::Buffer,
+    sound: Option<AppSrc>,
+    sound_length: Duration,
+}
+
+fn part(name: &str, package: &str) -> Result<gst::Element, Problem> {
+    let hint = format!("Install gstreamer1.0-{package}.");
+    pipeline::element(name, "").map_err(|_| unavailable(format!("GStreamer has no element {name:?}."), &hint))
+}
+
+fn add_sound_track(pipeline: &gst::Pipeline, muxer: &gst::Element) -> Result<AppSrc, Problem> {
+    let source = AppSrc::builder().caps(&opus_caps()).format(gst::Format::Time).build();
+    let chain = [
+        source.clone().upcast(),
+        part("opusdec", "plugins-base")?,
+        part("audioconvert", "plugins-base")?,
+        part("voaacenc", "plugins-bad").or_else(|_| part("avenc_aac", "libav"))?,
+    ];
+    pipeline.add_many(&chain).and_then(|()| gst::Element::link_many(chain.iter().chain([muxer]))).map_err(failed)?;
+    Ok(source)
 }
 
 fn failed(cause: impl std::fmt::Display) -> Problem {
@@ -53,12 +75,8 @@ fn encoder(size: Size) -> Result<gst::Element, Problem> {
 
 impl Movie {
     /// Odd sides are made even.
-    pub(crate) fn create(path: &Path, size: Size) -> Result<Self, Problem> {
+    pub(crate) fn create(path: &Path, size: Size, has_sound: bool) -> Result<Self, Problem> {
         super::init()?;
-        let part = |name: &str, package: &str| {
-            let hint = format!("Install gstreamer1.0-{package}.");
-            pipeline::element(name, "").map_err(|_| unavailable(format!("GStreamer has no element {name:?}."), &hint))
-        };
         let elements = [
             encoder(size)?,
             part("h264parse", "plugins-bad")?,
@@ -71,7 +89,16 @@ impl Movie {
         let pipeline = gst::Pipeline::new();
         let chain = || [source.upcast_ref()].into_iter().chain(&elements);
         pipeline.add_many(chain()).and_then(|()| gst::Element::link_many(chain())).map_err(failed)?;
-        let movie = Self { pipeline, source, info, converter: Converter::default(), last: gst::Buffer::new() };
+        let sound = has_sound.then(|| add_sound_track(&pipeline, &elements[2])).transpose()?;
+        let movie = Self {
+            pipeline,
+            source,
+            info,
+            converter: Converter::default(),
+            last: gst::Buffer::new(),
+            sound,
+            sound_length: Duration::ZERO,
+        };
         movie.pipeline.set_state(gst::State::Playing).map_err(failed)?;
         Ok(movie)
     }
@@ -90,6 +117,20 @@ impl Movie {
         self.source.push_buffer(buffer).map_err(failed)?;
         // The source is polled, because a blocking one would block forever once an element has failed.
         self.wait(|source| source.current_level_bytes() <= MAX_QUEUED_FRAMES * self.info.size() as u64)
+    }
+
+    /// Appends an Opus packet. The sound must stay ahead of the pictures, which wait for it.
+    pub(crate) fn add_sound(&mut self, packet: Bytes) {
+        if let Some(sound) = &self.sound {
+            _ = sound.push_buffer(opus_buffer(packet, self.sound_length));
+            self.sound_length += SoundPacket::DURATION;
+        }
+    }
+
+    pub(crate) fn end_sound(&mut self) {
+        if let Some(sound) = self.sound.take() {
+            _ = sound.end_of_stream();
+        }
     }
 
     /// The file plays only after this.

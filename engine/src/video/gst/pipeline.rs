@@ -18,7 +18,7 @@ const FRAME_TIMEOUT: Duration = Duration::from_secs(1);
 const BUS_POLL_PERIOD: gst::ClockTime = gst::ClockTime::from_mseconds(25);
 
 /// Makes an element, with those of `settings` that it has and accepts.
-pub(super) fn element(name: &str, settings: &str) -> Result<gst::Element, String> {
+pub(crate) fn element(name: &str, settings: &str) -> Result<gst::Element, String> {
     let element = gst::ElementFactory::make(name).build().map_err(|error| error.to_string())?;
     for (property, value) in settings.split_whitespace().filter_map(|setting| setting.split_once('=')) {
         set(&element, property, value);
@@ -27,7 +27,7 @@ pub(super) fn element(name: &str, settings: &str) -> Result<gst::Element, String
 }
 
 /// Returns whether the element has the property and accepts the value. Setting it blindly would panic.
-pub(super) fn set(element: &gst::Element, property: &str, value: &str) -> bool {
+pub(crate) fn set(element: &gst::Element, property: &str, value: &str) -> bool {
     let is_settable = |spec: &glib::ParamSpec| {
         spec.flags().contains(glib::ParamFlags::WRITABLE) && !spec.flags().contains(glib::ParamFlags::CONSTRUCT_ONLY)
     };

@@ -1,0 +1,92 @@
+//! Sound, the clipboard, files, resizing and further terminals. Each is a task on a declared channel, as an embedder's
+//! own feature would be, and is not started unless it is allowed.
+
+mod clipboard;
+mod file_server;
+mod files;
+mod resize;
+mod sound;
+mod terminals;
+
+use std::sync::Arc;
+
+use framewire_protocol::builtin;
+use tokio::task::JoinSet;
+
+use super::{channel::NodeChannel, control::ControlHandle, options::NodeOptions, shared::Shared};
+use crate::{Channel, Grant, Problem};
+
+/// The rest of [`Channel::MAX_COUNT`] is for the built-in ones.
+const MAX_EMBEDDER_CHANNELS: usize = 20;
+
+/// The embedder's channels, and after them the built-in ones that `options` call for.
+pub(super) fn all_declarations(options: &NodeOptions) -> Result<Vec<Channel>, Problem> {
+    if options.channels.len() > MAX_EMBEDDER_CHANNELS {
+        let message = format!("A node has at most {MAX_EMBEDDER_CHANNELS} channels of its own.");
+        return Err(Problem::invalid(message, "Put several kinds of message on one channel."));
+    }
+    if let Some(Channel { name, .. }) =
+        options.channels.iter().find(|channel| channel.name.starts_with(builtin::PREFIX))
+    {
+        return Err(Problem::invalid(format!("The channel name {name} is reserved."), "Start it with another word."));
+    }
+    let allow = options.allow;
+    let mut channels = options.channels.clone();
+    channels.extend(options.sound.then(builtin::sound_channel));
+    channels.extend(allow.clipboard.then(builtin::clipboard_channel));
+    // Transfers have no step at which a person could be asked.
+    channels.extend((allow.files == Grant::Always).then(builtin::files_channel));
+    channels.extend(allow.resize.then(builtin::resize_channel));
+    if allow.terminal {
+        channels.push(builtin::terminals_channel());
+        channels.extend((0..builtin::FURTHER_TERMINALS).map(builtin::terminal_channel));
+    }
+    Ok(channels)
+}
+
+/// Whether a message on this channel shows that its sender is at work. A viewer answers each copy on the desktop, and
+/// follows its window's size, with nobody there.
+pub(super) fn is_activity(channel: &Channel) -> bool {
+    !matches!(channel.name.as_str(), builtin::CLIPBOARD | builtin::RESIZE)
+}
+
+/// Dropping this ends the tasks.
+pub(super) struct Builtins(JoinSet<()>);
+
+impl Builtins {
+    /// Fails if the source cannot do what is allowed.
+    pub(super) async fn start(
+        channels: Vec<NodeChannel>,
+        shared: &Arc<Shared>,
+        control: ControlHandle,
+        options: &NodeOptions,
+    ) -> Result<Self, Problem> {
+        let mut tasks = JoinSet::new();
+        let mut channels = channels.into_iter();
+        while let Some(channel) = channels.next() {
+            let control = control.clone();
+            match (channel.declaration().name.as_str(), &options.folder) {
+                (builtin::SOUND, _) => {
+                    sound::check(shared).await?;
+                    tasks.spawn(sound::run(channel, shared.clone()));
+                }
+                (builtin::CLIPBOARD, _) => _ = tasks.spawn(clipboard::run(channel, control)),
+                (builtin::FILES, Some(folder)) => _ = tasks.spawn(files::run(channel, control, files::open(folder)?)),
+                (builtin::RESIZE, _) => {
+                    let max_size = resize::max_size(&shared.source)?;
+                    tasks.spawn(resize::run(channel, control, shared.source.clone(), max_size));
+                }
+                (builtin::TERMINALS, _) => {
+                    let environment = shared.source.shell_environment(&options.environment);
+                    terminals::spawn(&mut tasks, channel, channels.by_ref().collect(), &control, &environment);
+                }
+                _ => {}
+            }
+        }
+        Ok(Self(tasks))
+    }
+
+    pub(super) async fn stop(mut self) {
+        self.0.shutdown().await;
+    }
+}

@@ -1,0 +1,173 @@
+//! Sound, from a program on the desktop to the output of a viewer's sound server.
+
+use std::{path::Path, time::Duration};
+
+use framewire_engine::{SoundPlayer, ViewerEvent, code};
+use framewire_rig::{Relay, Share, SoundDevice, XServer, binary, level_of, tone, wait_for, wait_until};
+use gstreamer::{self as gst, prelude::*};
+use tempfile::TempDir;
+
+use crate::support::{Browser, NativeWindow, SIZE, TestViewer, framewire};
+
+const LOW: f64 = 500.0;
+const HIGH: f64 = 3000.0;
+const LONG: Duration = Duration::from_secs(120);
+const FULL: std::ops::Range<f64> = 0.8..1.2;
+const SILENT: std::ops::Range<f64> = 0.0..0.02;
+const VIRTUAL: [&str; 5] = ["--source", "virtual", "--monitors", "320x240", "--sound"];
+
+#[test]
+fn the_page_waits_for_a_gesture_and_hears_only_its_own_node() {
+    let speakers = SoundDevice::start();
+    let heard = speakers.listen();
+    let [own, other] = [(); 2].map(|()| Share::start("", &VIRTUAL));
+    let _playing = [(&own, LOW), (&other, HIGH)].map(|(share, pitch)| SoundDevice::of(share).play(&tone(pitch, LONG)));
+    let browser = Browser::with_sound("chromium", &speakers);
+    let tab = browser.open(&own.link);
+    wait_until("the offer", || tab.evaluate_without_gesture("window.mute?.title") == "Turn on the sound");
+    assert!(SILENT.contains(&heard.level(LOW)));
+    tab.press("Enter");
+    heard.await_level(LOW, FULL);
+    assert!(SILENT.contains(&heard.level(HIGH)));
+    tab.assert_passes_axe();
+
+    tab.evaluate("volume.focus()");
+    for _ in 0..10 {
+        tab.press("ArrowLeft");
+    }
+    heard.await_level(LOW, 0.2..0.3);
+    tab.chord(&["Shift", "Tab"]);
+    tab.press("Enter");
+    heard.await_level(LOW, SILENT);
+    tab.reload();
+    tab.await_true("mute.title === 'Unmute' && volume.value === '50'");
+
+    // Firefox, and over a transport without datagrams.
+    let browser = Browser::with_sound("firefox", &speakers);
+    let tab = browser.open(&format!("{}&transport=websocket", other.link));
+    tab.await_phase("live");
+    tab.click_on("view");
+    heard.await_level(HIGH, FULL);
+}
+
+#[test]
+fn a_desktops_own_output_is_sent_only_while_it_sounds_and_only_with_the_scope() {
+    let desktop = XServer::start(SIZE);
+    let output = SoundDevice::start();
+    let relay = Relay::start(&[]);
+    let flags = ["--sound", "--relay", &relay.node_link("desk")];
+    let share = Share::with(output.command(binary("framewire")), TempDir::new().unwrap(), &desktop.display, &flags);
+    let mut client = TestViewer::ready(&share.link);
+    client.viewer.subscribe(SoundPlayer::CHANNEL);
+    let is_sound = |_: &_, event: &ViewerEvent| matches!(event, ViewerEvent::ChannelMessage(_));
+    let playing = output.play(&tone(LOW, LONG));
+    client.until(is_sound);
+
+    let mut deaf = TestViewer::ready(&relay.token(&["--node", "desk", "--without", "sound"]));
+    deaf.viewer.subscribe(SoundPlayer::CHANNEL);
+    let answer = deaf.until(|viewer, event| is_sound(viewer, event) || matches!(event, ViewerEvent::Refused(_)));
+    assert!(matches!(answer, ViewerEvent::Refused(problem) if problem.code() == code::NOT_ALLOWED));
+
+    let speakers = SoundDevice::start();
+    let heard = speakers.listen();
+    let window = NativeWindow::open(&share.link, &speakers.environment);
+    heard.await_level(LOW, FULL);
+    window.xdotool("key minus minus minus minus minus");
+    heard.await_level(LOW, 0.2..0.3);
+    window.xdotool("key a");
+    heard.await_level(LOW, SILENT);
+
+    drop(playing);
+    // This ends only once no packet has come for fifteen packets' time.
+    client.until_quiet();
+}
+
+#[test]
+fn a_browser_source_has_sound_of_its_own() {
+    let script = "const c = new AudioContext(), g = new GainNode(c, { gain: 0.5 }), o = new OscillatorNode(c, { frequency: 500 });
+                  o.connect(g).connect(c.destination); o.start()";
+    let page = format!("data:text/html,<script>{script}</script>");
+    let share = Share::start(
+        "",
+        &[
+            "--source",
+            "browser",
+            "--sound",
+            "--listen",
+            "127.0.0.1:0",
+            "--",
+            "--autoplay-policy=no-user-gesture-required",
+            &page,
+        ],
+    );
+    let speakers = SoundDevice::start();
+    let heard = speakers.listen();
+    let _window = NativeWindow::open(&share.link, &speakers.environment);
+    heard.await_level(LOW, FULL);
+}
+
+/// The sound track, as mono.
+fn sound_of(movie: &Path) -> Vec<i16> {
+    gst::init().unwrap();
+    let raw = movie.with_extension("raw");
+    let description = format!(
+        "filesrc location={movie:?} ! qtdemux ! audio/mpeg ! decodebin ! audioconvert ! audioresample \
+         ! audio/x-raw,format=S16LE,rate=48000,channels=1 ! filesink location={raw:?}"
+    );
+    let pipeline = gst::parse::launch(&description).unwrap();
+    pipeline.set_state(gst::State::Playing).unwrap();
+    let ends = [gst::MessageType::Eos, gst::MessageType::Error];
+    let end = pipeline.bus().unwrap().timed_pop_filtered(gst::ClockTime::from_seconds(60), &ends).unwrap();
+    assert_eq!(end.type_(), gst::MessageType::Eos, "{end:?}");
+    pipeline.set_state(gst::State::Null).unwrap();
+    std::fs::read(raw).unwrap().as_chunks().0.iter().map(|&bytes| i16::from_le_bytes(bytes)).collect()
+}
+
+#[test]
+fn sound_is_recorded_played_back_and_exported_with_its_pauses() {
+    let folder = TempDir::new().unwrap();
+    let mut share = Share::start("", &[&VIRTUAL[..], &["--record", folder.path().to_str().unwrap()]].concat());
+    let second = Duration::from_secs(1);
+    let mut client = TestViewer::ready(&share.link);
+    client.exact();
+    let melody = [tone(LOW, second), tone(0.0, second), tone(HIGH, second)].concat();
+    SoundDevice::of(&share).play(&melody).0.wait();
+
+    let speakers = SoundDevice::start();
+    let heard = speakers.listen();
+    let browser = Browser::with_sound("chromium", &speakers);
+    let tab = browser.open(share.link_for("replay"));
+    tab.await_true("view.duration > 3000 && !sound.hidden");
+    tab.assert_passes_axe();
+    tab.click_on("play");
+    heard.await_level(HIGH, 0.5..1.2);
+    drop(browser);
+
+    share.process.terminate();
+    let is_recording = |path: &std::path::PathBuf| path.extension().is_some_and(|extension| extension == "fwr");
+    let file =
+        wait_for("a file", || folder.path().read_dir().unwrap().map(|entry| entry.unwrap().path()).find(is_recording));
+    let _window = NativeWindow::open(file.to_str().unwrap(), &speakers.environment);
+    heard.await_level(LOW, 0.5..1.2);
+
+    let movie = folder.path().join("movie.mp4");
+    let output = framewire(&["export"], |command| command.args([&file, &movie]));
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    let track = sound_of(&movie);
+    let tenths = |pitch| track.chunks(4800).map(move |samples| level_of(samples, pitch) > 0.5);
+    let [low, high] = [LOW, HIGH].map(|pitch| tenths(pitch).position(|is_heard| is_heard).unwrap());
+    assert!((18..=22).contains(&(high - low)), "{low} {high}");
+    assert!([LOW, HIGH].iter().all(|&pitch| (8..=11).contains(&tenths(pitch).filter(|&is_heard| is_heard).count())));
+}
+
+#[test]
+fn a_source_without_sound_is_refused_with_the_reason() {
+    let desktop = XServer::start(SIZE);
+    for (source, words) in [("x11", "PipeWire or PulseAudio"), ("none", "has no sound")] {
+        let flags = ["share", "--sound", "--allow", "terminal", "--listen", "127.0.0.1:0", "--source", source];
+        let output =
+            framewire(&flags, |command| command.env("DISPLAY", &desktop.display).env("PULSE_SERVER", "unix:/dev/null"));
+        let printed = String::from_utf8_lossy(&output.stderr);
+        assert!(!output.status.success() && printed.contains(words), "{printed}");
+    }
+}

@@ -1,0 +1,180 @@
+import type { Input } from "../control.ts";
+import type { ChannelHub } from "../element/channel-hub.ts";
+import type { FileEntry, SharedFolder, TransferOptions, UploadOptions } from "../files.ts";
+import { ProblemError, problem } from "../problems.ts";
+import { hasChannel, type ViewState } from "../state.ts";
+import { FILES, fileStep } from "../wire/builtin.ts";
+import type { Bytes } from "../wire/bytes.ts";
+import { FileRequests } from "./requests.ts";
+import { DelayWindow } from "./window.ts";
+
+/** Each read of a local file is a round trip to another process, so it covers many parts. */
+const READ_AHEAD_BYTES = 1 << 20;
+const MAX_ENTRIES = 100_000;
+/** After a key or a click, no part is requested for this long. Its echo then finds the network and the threads idle. */
+const INPUT_PAUSE_MS = 20;
+
+const ignore = () => undefined;
+
+/** Runs one transfer at a time. */
+class Queue {
+  private last: Promise<unknown> = Promise.resolve();
+
+  run(signal: AbortSignal | undefined, transfer: () => Promise<void>): Promise<void> {
+    return new Promise((resolve, reject) => {
+      const abort = () => reject(signal?.reason);
+      signal?.addEventListener("abort", abort);
+      this.last = this.last
+        .then(transfer)
+        .then(resolve, reject)
+        .finally(() => signal?.removeEventListener("abort", abort));
+    });
+  }
+}
+
+interface Parts<Answer> {
+  readonly from: number;
+  readonly size: number;
+  /** Resolves when the request has been sent. */
+  request(offset: number, length: number): Promise<{ answer: Promise<Answer> }>;
+  /** Called in order. */
+  onAnswer(answer: Answer, length: number): Promise<void> | void;
+}
+
+/** The node's shared folder, over the files channel. */
+export class FolderClient implements SharedFolder {
+  isOffered = false;
+  private readonly requests: FileRequests;
+  /** The node keeps one upload and one download open, and the two would share one window at the relay. */
+  private readonly queue = new Queue();
+  private window = new DelayWindow();
+  private pausedUntil = 0;
+
+  constructor(hub: ChannelHub) {
+    this.requests = new FileRequests(hub);
+  }
+
+  update(state: ViewState): void {
+    this.isOffered = hasChannel(state, FILES) && state.control.allowed.files && state.control.isOffered;
+    if (!this.requests.isAvailable) this.window = new DelayWindow();
+    this.requests.setAvailable(this.isOffered && state.control.isMine);
+  }
+
+  /** For when a request was refused, and so is never answered. */
+  retry(): void {
+    this.window = new DelayWindow();
+    this.requests.interrupt();
+  }
+
+  onInput(inputs: readonly Input[]): void {
+    if (inputs.some((input) => "isDown" in input && input.isDown))
+      this.pausedUntil = performance.now() + INPUT_PAUSE_MS;
+  }
+
+  list(path: string, { signal }: TransferOptions = {}): Promise<FileEntry[]> {
+    return this.requests.persist(signal, async () => {
+      const all: FileEntry[] = [];
+      for (;;) {
+        signal?.throwIfAborted();
+        const { entries, total } = await this.requests.call(fileStep.list(path, all.length), "entries");
+        all.push(...entries);
+        if (entries.length === 0 || all.length >= Math.min(total, MAX_ENTRIES)) return all;
+      }
+    });
+  }
+
+  async createFolder(path: string, { signal }: TransferOptions = {}): Promise<void> {
+    await this.requests.persist(signal, () => this.requests.call(fileStep.createFolder(path), "done"));
+  }
+
+  upload(path: string, file: Blob, options: UploadOptions = {}): Promise<void> {
+    const { requests } = this;
+    const key = crypto.getRandomValues(new Uint32Array(4)).join("-");
+    let block = { from: 0, bytes: new Uint8Array() };
+    const request = async (offset: number, length: number) => {
+      if (offset < block.from || offset + length > block.from + block.bytes.length)
+        block = {
+          from: offset,
+          bytes: new Uint8Array(await file.slice(offset, offset + READ_AHEAD_BYTES).arrayBuffer()),
+        };
+      const data = block.bytes.subarray(offset - block.from, offset - block.from + length);
+      return { answer: requests.call(fileStep.write(offset, data), "done") };
+    };
+    const attempt = async () => {
+      const create = fileStep.create(path, file.size, key, options.replaces ?? false);
+      const created = await this.timed(requests.call(create, "created", "done"), false);
+      // Otherwise the upload is complete, and only the answer to its last step was lost.
+      if (created.kind !== "created") return;
+      await this.pipeline({ from: created.offset, size: file.size, request, onAnswer: ignore }, options);
+      await requests.call(fileStep.finish(), "done");
+    };
+    return this.queue.run(options.signal, () =>
+      requests.persist(options.signal, attempt).catch((error) => {
+        requests.call(fileStep.cancel(), "done").catch(ignore);
+        throw error;
+      }),
+    );
+  }
+
+  async download(path: string, destination: WritableStream<Bytes>, options: TransferOptions = {}): Promise<void> {
+    const { requests } = this;
+    const writer = destination.getWriter();
+    let written = 0;
+    let firstVersion: string | undefined;
+    const request = async (offset: number, length: number) => ({
+      answer: requests.call(fileStep.read(offset, length), "data"),
+    });
+    const onAnswer = async ({ data }: { data: Bytes }, length: number) => {
+      if (data.length !== length) throw new ProblemError(problem("file_changed"));
+      await writer.ready;
+      // A failed write also rejects `ready` and `close`.
+      writer.write(data).catch(ignore);
+      written += length;
+    };
+    const attempt = async () => {
+      const { size, version } = await this.timed(requests.call(fileStep.open(path), "opened"), false);
+      firstVersion ??= version;
+      if (version !== firstVersion) throw new ProblemError(problem("file_changed"));
+      await this.pipeline({ from: written, size, request, onAnswer }, options);
+    };
+    try {
+      await this.queue.run(options.signal, () => requests.persist(options.signal, attempt));
+      await writer.close();
+    } catch (error) {
+      await writer.abort(error).catch(ignore);
+      throw error;
+    }
+  }
+
+  private async timed<T>(answer: Promise<T>, hasData: boolean): Promise<T> {
+    const sentAt = performance.now();
+    const value = await answer;
+    this.window.answered(sentAt, performance.now(), hasData);
+    return value;
+  }
+
+  /** Keeps as many parts in flight as the window allows. */
+  private async pipeline<Answer>(parts: Parts<Answer>, { signal, onProgress }: TransferOptions): Promise<void> {
+    const inFlight: { length: number; answer: Promise<Answer> }[] = [];
+    let requested = parts.from;
+    let done = parts.from;
+    for (;;) {
+      signal?.throwIfAborted();
+      onProgress?.(done, parts.size);
+      while (requested < parts.size && requested - done + this.window.partLength <= this.window.size) {
+        const pause = this.pausedUntil - performance.now();
+        if (pause > 0) await new Promise((resolve) => setTimeout(resolve, pause));
+        const length = Math.min(this.window.partLength, parts.size - requested);
+        const answer = this.timed((await parts.request(requested, length)).answer, true);
+        // After one failure, the later answers are never awaited.
+        answer.catch(ignore);
+        inFlight.push({ length, answer });
+        requested += length;
+      }
+      const next = inFlight.shift();
+      if (!next) return;
+      await parts.onAnswer(await next.answer, next.length);
+      done += next.length;
+    }
+  }
+}

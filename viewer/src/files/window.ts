@@ -1,0 +1,56 @@
+import { MAX_PART_LENGTH } from "../wire/builtin.ts";
+
+const MIN_PART_LENGTH = 1000;
+const MIN_SIZE = 2 * MIN_PART_LENGTH;
+/** Within the relay's window for a bulk channel. */
+const MAX_SIZE = 15 * MAX_PART_LENGTH;
+/** The queueing delay that a transfer may cause: this share of the round trip, but no less than timers can tell. */
+const TARGET = { share: 0.04, minMs: 2 };
+/** The shortest round trip is forgotten after one to two of these periods, in case the path has changed. */
+const BASE_PERIOD_MS = 30_000;
+
+/**
+ * A delay-based congestion window, as in LEDBAT: a transfer yields before it fills a queue that input would wait in.
+ * It needs one answer before its first part.
+ */
+export class DelayWindow {
+  /** The bytes that may be in flight. */
+  size = 4 * MIN_SIZE;
+  private isSlowStart = true;
+  private base = { previous: Number.POSITIVE_INFINITY, current: Number.POSITIVE_INFINITY, since: 0 };
+  /** A round ends with the answer to the first request that was sent after its start. */
+  private round = { startedAt: 0, lowest: Number.POSITIVE_INFINITY };
+
+  get partLength(): number {
+    // The window takes a round trip to send, and one part must take well under the target.
+    const parts = Math.max(4, (2 * this.shortest) / this.target);
+    return Math.max(MIN_PART_LENGTH, Math.min(MAX_PART_LENGTH, Math.floor(this.size / parts)));
+  }
+
+  private get target(): number {
+    return Math.max(TARGET.minMs, this.shortest * TARGET.share);
+  }
+
+  private get shortest(): number {
+    return Math.min(this.base.previous, this.base.current);
+  }
+
+  /** Times are in milliseconds. Only a request that carried data changes the size. */
+  answered(sentAt: number, now: number, hasData: boolean): void {
+    const roundTrip = now - sentAt;
+    if (now - this.base.since > BASE_PERIOD_MS)
+      this.base = { previous: this.base.current, current: roundTrip, since: now };
+    this.base.current = Math.min(this.base.current, roundTrip);
+    if (!hasData) return;
+    this.round.lowest = Math.min(this.round.lowest, roundTrip);
+    if (sentAt < this.round.startedAt) return;
+    // On a slow link, even the smallest part takes longer than the target to send.
+    const smallestPartMs = (this.shortest * MIN_PART_LENGTH) / this.size;
+    const isQueueing = this.round.lowest - this.shortest > Math.max(this.target, 1.5 * smallestPartMs);
+    if (isQueueing) this.size *= this.isSlowStart ? 0.5 : 0.85;
+    else this.size *= this.isSlowStart ? 1.5 : 1.05;
+    this.size = Math.max(MIN_SIZE, Math.min(MAX_SIZE, this.size));
+    this.isSlowStart &&= !isQueueing;
+    this.round = { startedAt: now, lowest: Number.POSITIVE_INFINITY };
+  }
+}
