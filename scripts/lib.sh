@@ -8,7 +8,7 @@ BUILD_PACKAGES=(
 )
 RUN_PACKAGES=(
   gstreamer1.0-plugins-good gstreamer1.0-plugins-bad gstreamer1.0-plugins-ugly gstreamer1.0-libav
-  xvfb openbox xterm fonts-dejavu-core libxkbcommon-x11-0 libxcursor1 libxi6 libx11-xcb1
+  xvfb openbox xterm at-spi2-core dbus-daemon x11-xkb-utils fonts-dejavu-core libxkbcommon-x11-0 libxcursor1 libxi6 libx11-xcb1
 )
 # The desktops that the tests and benchmarks run on, besides Xvfb.
 # shellcheck disable=SC2034

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use framewire_engine::{Problem, code};
+use framewire_engine::{Problem, TaskOutput, code};
 
 /// Failures that the call itself caused, so that repeating it cannot help.
 const CALLER_ERRORS: [&str; 11] = [
@@ -37,6 +37,8 @@ pub enum Applied {
 pub struct Error {
     problem: Problem,
     applied: Applied,
+    /// That of a command which was stopped.
+    pub(crate) output: Option<Box<TaskOutput>>,
 }
 
 impl Error {
@@ -78,7 +80,7 @@ impl From<Problem> for Error {
             code::SOURCE_LOST => Problem::new(code::DEVICE_UNAVAILABLE, problem.message(), problem.hint()),
             _ => problem,
         };
-        Self { problem, applied: Applied::No }
+        Self { problem, applied: Applied::No, output: None }
     }
 }
 

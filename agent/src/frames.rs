@@ -2,11 +2,11 @@
 
 use std::collections::VecDeque;
 
-use framewire_engine::{Input, Monitor, Rect, Size, code};
+use framewire_engine::{Input, Monitor, Rect, Size, builtin, code};
 
 use crate::{
     error::{Error, Result},
-    geometry::{Area, Pixel, Point, Unit},
+    geometry::{Area, Bounds, Pixel, Point, Unit},
 };
 
 const MAX_FRAMES: usize = 64;
@@ -98,6 +98,36 @@ impl Frame {
         Some(rescale(visible.shifted(-(self.crop.x as i32), -(self.crop.y as i32)), self.crop.size(), self.size))
     }
 
+    /// Along each axis, the desktop's position of the image's edge, and its pixels for each of the image's.
+    pub(crate) fn desktop_axes(&self) -> [(f64, f64); 2] {
+        let axis = |origin: i32, start: u32, crop: u32, image: u32| {
+            (f64::from(origin) + f64::from(start), f64::from(crop) / f64::from(image.max(1)))
+        };
+        [
+            axis(self.monitor.x, self.crop.x, self.crop.width, self.size.width),
+            axis(self.monitor.y, self.crop.y, self.crop.height, self.size.height),
+        ]
+    }
+
+    pub(crate) fn desktop_to_image(&self, builtin::Bounds { x, y, width, height }: builtin::Bounds) -> Bounds {
+        let [(left, across), (top, down)] = self.desktop_axes();
+        Bounds {
+            x: ((f64::from(x) - left) / across).round() as i32,
+            y: ((f64::from(y) - top) / down).round() as i32,
+            width: ((f64::from(width) / across).round() as u32).max(1),
+            height: ((f64::from(height) / down).round() as u32).max(1),
+        }
+    }
+
+    /// From the corner of the frame's monitor. It may lie on a monitor to the right or below.
+    pub(crate) fn desktop_to_monitor(&self, (x, y): (i32, i32)) -> Result<Pixel> {
+        let axis = |at: i32, origin: i32| u32::try_from(i64::from(at) - i64::from(origin));
+        match (axis(x, self.monitor.x), axis(y, self.monitor.y)) {
+            (Ok(x), Ok(y)) => Ok(Pixel { x, y }),
+            _ => Err(self.out_of_bounds("The element".into(), Unit::Pixels)),
+        }
+    }
+
     fn out_of_bounds(&self, what: String, unit: Unit) -> Error {
         let name = if self.id == 0 { self.monitor.name.clone() } else { format!("frame {}", self.id) };
         let hint = match unit {
@@ -151,6 +181,12 @@ impl FrameHistory {
     /// How often the monitor layout has changed.
     pub(crate) fn layout_generation(&self) -> u64 {
         self.layout_generation
+    }
+
+    /// The frame of the whole desktop, from the corner of its monitors' bounding box.
+    pub(crate) fn desktop(&self) -> Frame {
+        let corner = |edge: fn(&Monitor) -> i32| self.monitors.iter().map(edge).min().unwrap_or(0);
+        Frame::whole(Monitor::new("the desktop", (corner(|monitor| monitor.x), corner(|monitor| monitor.y)), (0, 0)))
     }
 
     pub(crate) fn latest_id(&self) -> Option<u64> {

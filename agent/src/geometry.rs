@@ -16,6 +16,41 @@ impl Point {
     }
 }
 
+/// Where the pointer is to go.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Target {
+    /// A point of a screenshot.
+    Point(Point),
+    /// The centre of a control: its [`id`](crate::Element::id), its whole name, or `ROLE:NAME`. It is waited for for 2 s.
+    Element(String),
+}
+
+impl From<Point> for Target {
+    fn from(point: Point) -> Self {
+        Self::Point(point)
+    }
+}
+
+impl From<&str> for Target {
+    fn from(element: &str) -> Self {
+        Self::Element(element.into())
+    }
+}
+
+/// Where a control or a window is, in the pixels of the latest screenshot. It may reach outside that.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Bounds {
+    /// The left edge.
+    pub x: i32,
+    /// The top edge.
+    pub y: i32,
+    /// From the left edge to the right.
+    pub width: u32,
+    /// From the top edge to the bottom.
+    pub height: u32,
+}
+
 /// A rectangle in a screenshot, as [`Coordinates`] say.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Area {

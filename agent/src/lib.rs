@@ -1,4 +1,5 @@
-//! Computer tools for an agent: screenshots, pointer and keyboard input, commands and files on a framewire node.
+//! Computer tools for an agent: screenshots, input, controls, windows, a browser's tabs, commands and files on a
+//! framewire node.
 //!
 //! Each tool is a method of [`Computer`]. Its request is a struct with a constructor for the required fields, and public
 //! fields for the rest. The tokio runtime needs its I/O and time drivers.
@@ -8,6 +9,7 @@
 //! ```
 //!
 //! The cargo feature `mcp`, on by default, adds the module `mcp`, which serves the same tools to an MCP host.
+//! The feature `http` lets it do so over HTTP.
 
 #![warn(missing_docs)]
 
@@ -20,6 +22,7 @@ mod keys;
 mod limits;
 #[cfg(feature = "mcp")]
 pub mod mcp;
+mod selector;
 mod session;
 mod tools;
 
@@ -29,15 +32,20 @@ pub use error::{Applied, Error};
 pub use framewire_engine::{
     Button, Bytes, Link, Modifiers, Monitor, Permissions, Problem, Rect, Size, TaskStage, code,
 };
-pub use geometry::{Area, Coordinates, Point, Unit};
-pub use session::Screenshot;
+pub use geometry::{Area, Bounds, Coordinates, Point, Target, Unit};
+pub use session::{ExecOutput, HelpOutcome, Screenshot};
 pub use tools::{
-    exec::{Exec, ExecOutput},
+    browser::{Browse, BrowserAction, BrowserOutput, Dialog, Tab},
+    display::SetDisplay,
+    elements::{Element, ElementFilter, Elements},
+    exec::{Exec, PollExec},
     files::{FileContents, ReadFile, WriteFile, WriteOutput},
+    help::AskHuman,
     input::{AfterInput, InputOutput},
-    keyboard::{HoldKeys, PressKeys, TypeText},
+    keyboard::{HoldKeys, PressKeys, TypeSecret, TypeText},
     pointer::{Click, Drag, HoldButton, MovePointer, Scroll, ScrollDirection},
     screenshot::ScreenshotOptions,
     status::{ControlHolder, Status},
     wait::{Wait, WaitCondition, WaitOutput},
+    windows::{Placement, Window, WindowAction},
 };

@@ -19,6 +19,7 @@ use crate::{
 
 const SIZE: Size = Size::new(1920, 1080);
 const SCREENSHOT_TARGET_MS: f64 = 30.0;
+const ELEMENTS_TARGET_MS: f64 = 150.0;
 /// Fast enough that the shaper only counts bytes.
 const LAN: LinkConditions = LinkConditions { rate: 1_000_000_000, round_trip: Duration::ZERO, loss: 0.0 };
 
@@ -115,6 +116,21 @@ fn outage(scene: &Scene, gate: &mut Gate) {
     gate.check(after < Duration::from_secs(2), "a call works within 2 s of the X server's return");
 }
 
+/// `computer_elements` of a real program's window, once `ready` is visible in it.
+fn elements(name: &str, arguments: &[&str], ready: &str, gate: &mut Gate) {
+    let share = Share::start("", &[&["--allow", "control"], arguments].concat());
+    let mut agent = Agent::start(share.link_for("agent"));
+    assert_eq!(agent.call("wait", json!({ "element": ready, "timeout_ms": 30_000 }))["met"], true);
+    sleep(Duration::from_secs(3));
+    let lists: Vec<_> = (0..50).map(|_| agent.call("elements", json!({ "all": true, "limit": 2000 }))).collect();
+    let mut times: Vec<_> =
+        lists.iter().map(|list| Duration::from_secs_f64(list["ms"].as_f64().unwrap() / 1000.0)).collect();
+    times.sort();
+    let [median, p95] = [50, 95].map(|percent| percentile_ms(&times, percent));
+    println!("{name:34}{:9}{median:8.1}{p95:8.1}", lists[0]["elements"].as_array().unwrap().len());
+    gate.check(median < ELEMENTS_TARGET_MS, format!("{name}: a median under {ELEMENTS_TARGET_MS} ms"));
+}
+
 pub(crate) fn run() -> bool {
     let text = Scene::scroll(SIZE, Theme::LIGHT, &[]);
     let film = Scene::film(SIZE, Size::new(1280, 720), 100);
@@ -122,6 +138,12 @@ pub(crate) fn run() -> bool {
     let mut gate = Gate::default();
     screenshots("a page of text", &text, 700, &mut gate);
     screenshots("windows on a photo", &Scene::drag(SIZE, 1), 140, &mut gate);
+    println!("\nwindow                             elements  p50_ms  p95_ms");
+    let row = "<tr><td><input type=checkbox><td><a href=/>An order</a><td>March 14<td>Paid<td><button>Edit</button>";
+    let orders = format!("data:text/html,<h1>Orders</h1><input placeholder=Search><table>{}", row.repeat(500));
+    elements("Gnumeric", &["--source", "virtual", "--", "gnumeric"], "A1", &mut gate);
+    elements("a table of 500 rows", &["--source", "browser", "--", &orders], "Orders", &mut gate);
+    elements("the same, headless", &["--source", "browser", "--", "--headless", &orders], "Orders", &mut gate);
     idle_agent(&film);
     outage(&text, &mut gate);
     gate.passed()

@@ -19,6 +19,10 @@ pub enum ErrorKind {
     MissingKey,
     /// The desktop works, but this request is not carried out.
     Refused,
+    /// The request names something that does not exist.
+    Invalid,
+    /// A browser could not load a page.
+    NotLoaded,
 }
 
 impl Error {
@@ -28,6 +32,19 @@ impl Error {
 
     pub fn refused(message: impl Into<String>, hint: impl Into<String>) -> Self {
         Self { kind: ErrorKind::Refused, ..Self::new(message, hint) }
+    }
+
+    pub fn invalid(message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self { kind: ErrorKind::Invalid, ..Self::new(message, hint) }
+    }
+
+    pub(crate) fn no_accessibility() -> Self {
+        let hint = "That takes a browser, or a whole desktop other than Wayland or VNC. Work from screenshots.";
+        Self::refused("This source does not list its controls.", hint)
+    }
+
+    pub(crate) fn no_windows() -> Self {
+        Self::refused("This source does not list its windows.", "That takes the whole of an X11 or a virtual desktop.")
     }
 
     pub(crate) fn no_key(what: impl std::fmt::Display, hint: &str) -> Self {

@@ -4,7 +4,11 @@ use std::{sync::Arc, task::Waker, time::Duration};
 
 use framewire_codec::{Rect, Size, View};
 
-use crate::{Change, Error, Monitor, input::Injector};
+use crate::{
+    Change, Error, Monitor,
+    automation::{Accessibility, Browser, WindowManager},
+    input::Injector,
+};
 
 /// A desktop. After an observer, capture or injector fails, the engine may ask the source for a new one.
 pub trait Source: Send + Sync {
@@ -38,6 +42,24 @@ pub trait Source: Send + Sync {
     /// Gives the only monitor this size, and this many pixels per point, in percent.
     fn resize(&self, _size: Size, _scale: u32) -> Result<(), Error> {
         Err(Error::no_resizing())
+    }
+
+    /// `layout` is an XKB name, such as `de` or `us(dvorak)`.
+    fn set_keyboard_layout(&self, _layout: &str) -> Result<(), Error> {
+        Err(Error::refused("This source's keyboard layout cannot be set.", "That takes a virtual desktop."))
+    }
+
+    fn accessibility(&self) -> Result<Box<dyn Accessibility>, Error> {
+        Err(Error::no_accessibility())
+    }
+
+    fn window_manager(&self) -> Result<Box<dyn WindowManager>, Error> {
+        Err(Error::no_windows())
+    }
+
+    /// `None` unless the source is a browser.
+    fn browser(&self) -> Option<Arc<dyn Browser>> {
+        None
     }
 }
 

@@ -2,12 +2,14 @@
 
 #[cfg(unix)]
 mod attach;
+mod call;
 mod doctor;
 mod export;
 mod link;
 mod mcp;
 mod monitors;
 mod output;
+mod replay;
 mod share;
 mod snapshot;
 mod source;
@@ -46,8 +48,14 @@ enum Command {
     Attach(attach::Arguments),
     /// Save a link's picture as a PNG: exact, at its own size, without the pointer
     Snapshot(snapshot::Arguments),
-    /// Give an agent computer tools for a link, as an MCP server on stdin and stdout
+    /// Give an agent computer tools for a link, as an MCP server on stdin and stdout or over HTTP
     Mcp(mcp::Arguments),
+    /// Call one of an agent's tools on the link in FRAMEWIRE_LINK, and print its result as JSON
+    Call(call::Arguments),
+    #[command(hide = true)]
+    CallServer(call::server::Arguments),
+    /// Serve a folder of recordings to a browser, and share nothing
+    Replay(replay::Arguments),
     /// Save a recording as an MP4, or one moment of it as a PNG
     Export(export::Arguments),
     /// List the monitors of this desktop, or of a link's
@@ -83,11 +91,14 @@ fn run(command: Command, ca_file: Option<PathBuf>, json: bool) -> Result<(), Pro
         Command::Attach(arguments) => runtime.block_on(attach::run(arguments, ca_file)),
         Command::Snapshot(arguments) => runtime.block_on(snapshot::run(arguments, ca_file, json)),
         Command::Mcp(arguments) => {
-            let outcome = runtime.block_on(mcp::run(arguments, ca_file));
+            let outcome = runtime.block_on(mcp::run(arguments, ca_file, json));
             // A read of stdin cannot be cancelled.
             runtime.shutdown_background();
             outcome
         }
+        Command::Call(arguments) => call::run(arguments, ca_file),
+        Command::CallServer(arguments) => runtime.block_on(call::server::run(arguments, ca_file)),
+        Command::Replay(arguments) => runtime.block_on(replay::run(arguments, json)),
         Command::Export(arguments) => runtime.block_on(export::run(arguments, json)),
         Command::Monitors(arguments) => runtime.block_on(monitors::run(arguments, ca_file, json)),
         Command::Doctor(arguments) => runtime.block_on(doctor::run(arguments, json)),
@@ -99,5 +110,7 @@ fn run(command: Command, ca_file: Option<PathBuf>, json: bool) -> Result<(), Pro
 fn main() -> ExitCode {
     let Arguments { command, ca_file, output } = command::parse_arguments();
     output.start_logging();
-    command::exit(run(command, ca_file, output.json), output.json)
+    // `call` prints one JSON object itself, also for a failure.
+    let prints_failure = output.json && !matches!(command, Command::Call(_));
+    command::exit(run(command, ca_file, output.json), prints_failure)
 }

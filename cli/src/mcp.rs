@@ -1,27 +1,99 @@
-//! `framewire mcp`: computer tools for an agent, on stdin and stdout.
+//! `framewire mcp`: computer tools for an agent, on stdin and stdout or over HTTP.
 
-use std::path::PathBuf;
+use std::{
+    net::{Ipv4Addr, SocketAddr},
+    path::PathBuf,
+};
 
 use framewire_agent::{
     Computer, ComputerOptions,
-    mcp::{ServerOptions, serve_stdio},
+    mcp::{ServerOptions, serve_http, serve_stdio},
 };
-use framewire_command as command;
-use framewire_engine::{LINK_VARIABLE, Link, Problem};
+use framewire_command::{self as command, note, print, secret};
+use framewire_engine::{Problem, code};
+use serde_json::json;
+use tokio::net::TcpListener;
+
+use crate::link;
+
+const DEFAULT_HTTP_ADDRESS: &str = "127.0.0.1:7421";
+const TOKEN_VARIABLE: &str = "FRAMEWIRE_MCP_TOKEN";
+const MIN_TOKEN_LENGTH: usize = 16;
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
-    /// The link, in quotes: the agent's, or a watch link for the tools that only read
-    #[arg(env = LINK_VARIABLE, hide_env_values = true)]
-    link: String,
+    /// The link, in quotes: the agent's, or a watch link for the tools that only read [default: FRAMEWIRE_LINK]
+    link: Option<String>,
+    /// Serve Streamable HTTP, by default on 127.0.0.1:7421. Its bearer token is FRAMEWIRE_MCP_TOKEN, or is made and printed
+    #[arg(long, value_name = "ADDR:PORT", num_args = 0..=1, default_missing_value = DEFAULT_HTTP_ADDRESS)]
+    http: Option<String>,
     /// Leave out output schemas and structured results, for a host that drops the image beside one
     #[arg(long)]
     unstructured: bool,
 }
 
-pub(crate) async fn run(arguments: Arguments, ca_file: Option<PathBuf>) -> Result<(), Problem> {
-    let link: Link = arguments.link.parse()?;
+struct HttpServer {
+    listener: TcpListener,
+    token: String,
+    is_token_given: bool,
+}
+
+impl HttpServer {
+    async fn bind(address: &str) -> Result<Self, Problem> {
+        let given = std::env::var(TOKEN_VARIABLE).ok().map(|token| token.trim().to_owned());
+        if given
+            .as_ref()
+            .is_some_and(|token| token.len() < MIN_TOKEN_LENGTH || !token.bytes().all(|byte| byte.is_ascii_graphic()))
+        {
+            let hint = format!(
+                "Give at least {MIN_TOKEN_LENGTH} ASCII characters without spaces, or unset it to have one made."
+            );
+            return Err(Problem::invalid(format!("{TOKEN_VARIABLE} cannot be a bearer token."), hint));
+        }
+        // A port alone does not open the tools to the network.
+        let address = match address.trim().trim_start_matches(':').parse() {
+            Ok(port) => SocketAddr::from((Ipv4Addr::LOCALHOST, port)),
+            Err(_) => framewire_relay::parse_listen(address)?,
+        };
+        let listener = TcpListener::bind(address).await.map_err(|error| {
+            let code =
+                if error.kind() == std::io::ErrorKind::AddrInUse { code::PORT_IN_USE } else { code::LISTEN_FAILED };
+            Problem::new(code, format!("{address} cannot be listened on: {error}."), "Give --http another address.")
+        })?;
+        Ok(Self { listener, is_token_given: given.is_some(), token: given.unwrap_or_else(secret::generate) })
+    }
+
+    async fn serve(self, computer: &Computer, options: ServerOptions, json: bool) -> Result<(), Problem> {
+        let address = self.listener.local_addr().map_err(|error| command::system_error("listen for MCP", error))?;
+        if !address.ip().is_loopback() {
+            note(
+                "warning: HTTP is not encrypted, so the network can read the token and the screen. Put TLS in front of it.",
+            );
+        }
+        let url = format!("http://{address}/mcp");
+        let new_token = Some(&self.token).filter(|_| !self.is_token_given);
+        if json {
+            print(json!({ "event": "ready", "url": url, "token": new_token }));
+        } else {
+            let token = new_token.map_or(format!("${TOKEN_VARIABLE}"), Clone::clone);
+            print(format_args!("Serving MCP at {url}\nAuthorization: Bearer {token}"));
+        }
+        serve_http(computer, options, self.listener, self.token).await
+    }
+}
+
+pub(crate) async fn run(mut arguments: Arguments, ca_file: Option<PathBuf>, json: bool) -> Result<(), Problem> {
+    // In `--http LINK`, the link is read as the flag's value.
+    if let Some(link) = arguments.http.take_if(|value| value.contains("#token=")) {
+        arguments.link = Some(link);
+        arguments.http = Some(DEFAULT_HTTP_ADDRESS.into());
+    }
+    let link = link::required(arguments.link.as_deref())?;
     let mut stop_signal = std::pin::pin!(command::stop_signal()?);
+    let http_server = match &arguments.http {
+        Some(address) => Some(HttpServer::bind(address).await?),
+        None => None,
+    };
 
     let mut computer_options = ComputerOptions::default();
     computer_options.ca_file = ca_file;
@@ -33,8 +105,14 @@ pub(crate) async fn run(arguments: Arguments, ca_file: Option<PathBuf>) -> Resul
 
     let mut server_options = ServerOptions::default();
     server_options.unstructured = arguments.unstructured;
+    let serving = async {
+        match http_server {
+            Some(server) => server.serve(&computer, server_options, json).await,
+            None => serve_stdio(&computer, server_options).await,
+        }
+    };
     let result = tokio::select! {
-        result = serve_stdio(&computer, server_options) => result,
+        result = serving => result,
         () = stop_signal => Ok(()),
     };
     computer.close().await;

@@ -23,6 +23,8 @@ pub(crate) struct Needs {
     pub(crate) input: bool,
     pub(crate) sound: bool,
     pub(crate) resizing: bool,
+    /// Where a browser saves downloads.
+    pub(crate) downloads: Option<PathBuf>,
     pub(crate) environment: Environment,
 }
 
@@ -42,7 +44,7 @@ pub(crate) enum SourceKind {
     Macos,
     /// A new X11 desktop, stopped on exit
     Virtual,
-    /// The active tab of a new Chromium without a window, or of a running one
+    /// The active tab of a new Chromium, or of a running one
     Browser,
     /// The screen of the VNC server at --vnc
     Vnc,
@@ -241,7 +243,10 @@ impl Arguments {
     }
 
     #[allow(unused_variables, reason = "each source is behind a cargo feature")]
-    fn open_whole(self, Needs { input: with_input, sound, resizing, environment }: Needs) -> Result<Source, Problem> {
+    fn open_whole(
+        self,
+        Needs { input: with_input, sound, resizing, downloads, environment }: Needs,
+    ) -> Result<Source, Problem> {
         let kind = self.kind();
         self.check_flags(kind)?;
         match kind {
@@ -285,6 +290,8 @@ impl Arguments {
                 None => {
                     let mut options = framewire_engine::BrowserOptions::default();
                     options.size = self.monitors.map_or(options.size, |sizes| sizes[0]);
+                    options.is_resizable = resizing;
+                    options.downloads = downloads;
                     options.program = self.browser;
                     options.profile = self.profile;
                     options.arguments = self.command;

@@ -1,4 +1,4 @@
-//! The admin socket, by which a command finds and queries the relays and shares that run in a state folder.
+//! The admin socket, by which a command finds and queries the processes that run in a state folder.
 //!
 //! Each process listens on a loopback port, and writes the port and a secret to a file in `running/`, which it keeps
 //! locked. A request is one line of JSON with the secret, and the answer is the rest of the stream.
@@ -23,6 +23,8 @@ const FOLDER: &str = "running";
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(15);
 const MAX_CONNECTIONS: usize = 16;
 const MAX_REQUEST_LENGTH: u64 = 4096;
+/// Of the start of a request, which holds the secret.
+const MAX_GREETING_LENGTH: u64 = 128;
 
 #[derive(Serialize, Deserialize)]
 struct Endpoint {
@@ -35,6 +37,8 @@ pub struct AdminListener {
     listener: TcpListener,
     secret: String,
     registration: Registration,
+    /// With it, an answer may take any time, and is given up when its client leaves.
+    long_request_length: Option<u64>,
 }
 
 struct Registration {
@@ -66,7 +70,17 @@ impl AdminListener {
             io::Result::Ok(file.persist(&path)?)
         };
         let lock = register().map_err(|error| state_files::unusable(&path, error))?;
-        Ok(Self { listener, secret: endpoint.secret, registration: Registration { path, _lock: lock } })
+        Ok(Self {
+            listener,
+            secret: endpoint.secret,
+            registration: Registration { path, _lock: lock },
+            long_request_length: None,
+        })
+    }
+
+    /// For requests of up to `max_length` bytes, whose clients wait with [`AdminClient::ask_patiently`].
+    pub fn with_long_requests(self, max_length: u64) -> Self {
+        Self { long_request_length: Some(max_length), ..self }
     }
 
     /// Answers requests until it is dropped.
@@ -75,7 +89,7 @@ impl AdminListener {
         Request: DeserializeOwned + Send + 'static,
         Answer: Future<Output = Result<Value, Problem>> + Send + 'static,
     {
-        let Self { listener, secret, registration: _registration } = self;
+        let Self { listener, secret, registration: _registration, long_request_length } = self;
         let listener = match tokio::net::TcpListener::from_std(listener) {
             Ok(listener) => listener,
             Err(error) => return tracing::warn!("commands cannot reach this process: {error}"),
@@ -86,17 +100,20 @@ impl AdminListener {
             let secret = secret.clone();
             let handle = handle.clone();
             let exchange = async move {
-                let mut line = String::new();
-                BufReader::new((&mut stream).take(MAX_REQUEST_LENGTH)).read_line(&mut line).await?;
-                let (presented, request): (String, Request) = serde_json::from_str(&line)?;
-                if !secret::matches(&presented, &secret) {
-                    return Err(io::ErrorKind::PermissionDenied.into());
-                }
-                let answer = handle(request).await.map_err(ProblemJson::from);
-                stream.write_all(&serde_json::to_vec(&answer)?).await
+                let reading = read_request(&mut stream, &secret, long_request_length.unwrap_or(MAX_REQUEST_LENGTH));
+                let request = tokio::time::timeout(REQUEST_TIMEOUT, reading).await??;
+                let answer = match long_request_length {
+                    None => tokio::time::timeout(REQUEST_TIMEOUT, handle(request)).await?,
+                    Some(_) => tokio::select! {
+                        answer = handle(request) => answer,
+                        _ = stream.read_u8() => return Ok(()),
+                    },
+                };
+                let answer = serde_json::to_vec(&answer.map_err(ProblemJson::from))?;
+                tokio::time::timeout(REQUEST_TIMEOUT, stream.write_all(&answer)).await?
             };
             async {
-                if let Ok(Err(error)) = tokio::time::timeout(REQUEST_TIMEOUT, exchange).await {
+                if let Err(error) = exchange.await {
                     tracing::debug!("a command was not answered: {error}");
                 }
             }
@@ -105,7 +122,23 @@ impl AdminListener {
     }
 }
 
-/// A running relay or share.
+/// The line is `[SECRET, REQUEST]`. Nothing more is read after a wrong secret.
+async fn read_request<T: DeserializeOwned>(
+    stream: &mut tokio::net::TcpStream,
+    secret: &str,
+    max_length: u64,
+) -> io::Result<T> {
+    let mut reader = BufReader::new(stream);
+    let mut line = Vec::new();
+    (&mut reader).take(MAX_GREETING_LENGTH).read_until(b',', &mut line).await?;
+    if !secret::matches(String::from_utf8_lossy(&line).trim_matches(['[', '"', ',']), secret) {
+        return Err(io::ErrorKind::PermissionDenied.into());
+    }
+    reader.take(max_length).read_until(b'\n', &mut line).await?;
+    Ok(serde_json::from_slice::<(String, T)>(&line)?.1)
+}
+
+/// A running process.
 pub struct AdminClient(Endpoint);
 
 /// The running processes of one `kind` in a state folder.
@@ -139,9 +172,18 @@ pub fn running(state_dir: &Path, kind: &str) -> Result<Vec<AdminClient>, Problem
 impl AdminClient {
     /// Sends a request, and blocks until the response arrives.
     pub fn ask<T: DeserializeOwned>(&self, request: &impl Serialize) -> Result<T, Problem> {
+        self.exchange(request, Some(REQUEST_TIMEOUT))
+    }
+
+    /// Like [`Self::ask`], however long it takes.
+    pub fn ask_patiently<T: DeserializeOwned>(&self, request: &impl Serialize) -> Result<T, Problem> {
+        self.exchange(request, None)
+    }
+
+    fn exchange<T: DeserializeOwned>(&self, request: &impl Serialize, timeout: Option<Duration>) -> Result<T, Problem> {
         let exchange = || {
             let mut stream = TcpStream::connect((Ipv4Addr::LOCALHOST, self.0.port))?;
-            stream.set_read_timeout(Some(REQUEST_TIMEOUT))?;
+            stream.set_read_timeout(timeout)?;
             stream.write_all((serde_json::to_string(&(&self.0.secret, request))? + "\n").as_bytes())?;
             let mut answer = String::new();
             stream.read_to_string(&mut answer)?;

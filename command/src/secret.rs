@@ -14,3 +14,9 @@ pub fn generate() -> String {
 pub fn matches(presented: &str, secret: &str) -> bool {
     !secret.is_empty() && Fingerprint::of(presented.as_bytes()) == Fingerprint::of(secret.as_bytes())
 }
+
+/// The token in the value of an Authorization header. Empty if it has none.
+pub fn bearer_token(authorization: Option<&str>) -> &str {
+    let parts = authorization.and_then(|value| value.split_once(' '));
+    parts.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map_or("", |(_, token)| token.trim())
+}

@@ -19,6 +19,7 @@
 //! | Feature | Gives |
 //! |---|---|
 //! | `x11`, `wayland`, `windows`, `macos`, `browser` | The [`Source`] of that name, on the systems that have it |
+//! | `accessibility` | The controls of an X11 or a virtual desktop, for agents |
 //! | `gstreamer` | Video for what moves. Without it, that goes as still pictures |
 //! | `sound` | The desktop's sound, and a [`SoundPlayer`] for viewers. It includes `gstreamer` |
 //! | `terminal` | Shells beside the desktop |
@@ -46,7 +47,7 @@ pub use export::render;
 pub use export::{ExportEvent, save_png, write_png};
 pub use framewire_codec::{Picture, Rect, Size, View};
 #[doc(hidden)]
-pub use framewire_protocol::{builtin, system_error};
+pub use framewire_protocol::{builtin, capability, system_error};
 #[cfg(target_os = "linux")]
 #[doc(inline)]
 pub use framewire_sys::hide_environment;

@@ -7,7 +7,8 @@ use std::fmt::Debug;
 use bytes::Bytes;
 use framewire_protocol::{
     builtin::{
-        self, ClipboardExchange, ClipboardMessage, FileReply, FileRequest, ResizeRequest, SoundPacket, TerminalRequest,
+        self, BrowserState, ClipboardExchange, ClipboardMessage, CommandOutput, DesktopReply, DesktopRequest,
+        FileReply, FileRequest, HelpMessage, HelpRequest, ResizeRequest, SoundPacket, TerminalRequest,
     },
     field::Field,
 };
@@ -26,6 +27,12 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
         round_trip::<FileRequest>(&payload);
         round_trip::<FileReply>(&payload);
         round_trip::<TerminalRequest>(&payload);
+        round_trip::<DesktopRequest>(&payload);
+        round_trip::<DesktopReply>(&payload);
+        round_trip::<BrowserState>(&payload);
+        round_trip::<HelpMessage>(&payload);
+        round_trip::<Option<HelpRequest>>(&payload);
+        round_trip::<CommandOutput>(&payload);
         if let Some(message) = round_trip::<ClipboardMessage>(&payload) {
             exchange.receive(&message);
         }

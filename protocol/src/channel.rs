@@ -85,6 +85,8 @@ pub struct Channel {
     /// Whether a relay that records the node also records the node's messages. Off by default, and an error for
     /// [`Delivery::Unicast`].
     pub is_recorded: bool,
+    /// Whether each recorded message is a line of text, which the player lists beside the picture. Off by default.
+    pub is_listed: bool,
 }
 
 impl Channel {
@@ -107,6 +109,7 @@ impl Channel {
             scope: Some(scope),
             needs_control: true,
             is_recorded: false,
+            is_listed: false,
         }
     }
 
@@ -153,6 +156,7 @@ impl Field for Channel {
         self.scope.map_or("", Scope::as_str).to_owned().put(record);
         self.needs_control.put(record);
         self.is_recorded.put(record);
+        self.is_listed.put(record);
         put_bytes(record, out);
     }
 
@@ -166,6 +170,7 @@ impl Field for Channel {
             scope: String::get(record)?.parse().ok(),
             needs_control: Field::get(record)?,
             is_recorded: Field::get(record)?,
+            is_listed: Field::get(record)?,
         })
     }
 

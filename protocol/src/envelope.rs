@@ -29,7 +29,7 @@ pub struct Policy {
     pub delivery: Delivery,
     /// For `Delivery::Latest`, how many keys are retained.
     pub retained_keys: usize,
-    /// Whether subscribers ack. Their messages are then paced, and they count as watching.
+    /// Whether subscribers ack. Their messages are then paced.
     pub is_acked: bool,
     /// Only acks limit the rate.
     pub is_bulk: bool,
@@ -179,11 +179,7 @@ impl Message {
     /// `None` unless this is a viewer's request.
     pub fn request(&self) -> Option<Request> {
         let Self::Task { id, step, .. } = self else { return None };
-        let entry = |(kind, subject): (TaskKind, &str)| AuditEntry {
-            event: "task",
-            reason: kind.to_string(),
-            detail: subject.into(),
-        };
+        let entry = |(kind, detail): (TaskKind, String)| AuditEntry { event: "task", reason: kind.to_string(), detail };
         Some(Request { id: *id, needs_control: step.needs_control(), audit: step.subject().map(entry) })
     }
 

@@ -5,8 +5,8 @@ use std::time::Duration;
 use bytes::{BufMut, Bytes, BytesMut};
 
 use crate::{
-    Activity, Channel, ChannelData, ControlEnd, ControlRequest, ControlState, Input, Participant, Preset, Problem,
-    Role, Step, TaskReport, TerminalOutput,
+    Activity, Channel, ChannelData, ControlEnd, ControlRequest, ControlState, Input, Participant, Permissions, Preset,
+    Problem, Role, Step, TaskReport, TerminalOutput,
     field::{Field, Malformed, fields},
 };
 
@@ -180,6 +180,8 @@ pub mod capability {
     pub const CHANNELS: &str = "channels";
     /// The node takes `Input::MarkClipboard` and `Input::PasteUnlessCopied`.
     pub const COPY_DETECTION: &str = "copy-detection";
+    /// The node takes `Step::Start` and `Step::Output`, and a `Step::Read` from a viewer without control.
+    pub const PARALLEL_TASKS: &str = "parallel-tasks";
     /// The node takes `Input::MoveBy`.
     pub const RELATIVE_MOTION: &str = "relative-motion";
     /// The node asks each viewer to draw its own name and the time over the picture.
@@ -210,6 +212,8 @@ pub struct ViewerDetails {
     pub since: u64,
     /// It gets nothing until the node admits it, and is then announced again.
     pub is_waiting: bool,
+    /// The most that its link covers, of what a node may allow.
+    pub covered: Permissions,
 }
 
 impl Message {
@@ -380,5 +384,5 @@ fields!(inline PointerShape { width, height, hot_x, hot_y, pixels });
 fields!(inline Update { lane, monitor, flags, age, data });
 fields!(record Monitor { id, name, x, y, width, height, scale, primary });
 fields!(record LinkSeries { id, role, scopes, needs_admission });
-fields!(inline ViewerDetails { link, holder, address, since, is_waiting });
+fields!(inline ViewerDetails { link, holder, address, since, is_waiting, covered });
 fields!(record Preset { name, widest, fps, quality, rate, keyframes });

@@ -104,6 +104,8 @@ pub mod code {
     pub const DISK_FULL: &str = "disk_full";
     /// The disk takes a recording more slowly than it comes.
     pub const DISK_SLOW: &str = "disk_slow";
+    /// No visible control has this name or id, or several have the name.
+    pub const ELEMENT_UNKNOWN: &str = "element_unknown";
     /// A video encoder is missing or does not work.
     pub const ENCODER_UNAVAILABLE: &str = "encoder_unavailable";
     /// A file could not be read or written.
@@ -124,6 +126,10 @@ pub mod code {
     pub const LISTEN_FAILED: &str = "listen_failed";
     /// The node has no such monitor.
     pub const MONITOR_UNKNOWN: &str = "monitor_unknown";
+    /// A browser could not load a page.
+    pub const NAVIGATION_FAILED: &str = "navigation_failed";
+    /// A command in an agent's batch has failed.
+    pub const COMMAND_FAILED: &str = "command_failed";
     /// Another node is connected under this name.
     pub const NAME_IN_USE: &str = "name_in_use";
     /// The node is not connected to the relay.

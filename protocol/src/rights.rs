@@ -52,6 +52,20 @@ impl Rights {
         }
     }
 
+    /// What these rights cover of a node that allows everything.
+    pub fn covered(self) -> Permissions {
+        let (exec, files) = (Grant::Always, Grant::Always);
+        self.narrow(Permissions {
+            control: true,
+            paste: true,
+            terminal: true,
+            exec,
+            files,
+            clipboard: true,
+            resize: true,
+        })
+    }
+
     /// Whether the bearer gets what needs `scope`, from a node that allows this.
     pub fn covers(self, scope: Scope, allowed: Permissions) -> bool {
         match scope {

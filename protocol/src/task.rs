@@ -31,30 +31,39 @@ tagged! {
         4 Upload { offset: u64, data: Bytes }
         /// More of the last task's bytes.
         5 Download { offset: u64 }
+        /// Like `Run`, in `cwd`. A command that outlasts `wait` is answered as running, with a handle.
+        6 Start { command: String, limit: Duration, request_id: String, cwd: String, wait: Duration }
+        /// All the output so far of the command with this handle. With `stops`, it is killed first.
+        7 Output { handle: String, stops: bool }
     }
 }
 
 impl Step {
     /// The kind of task that the step starts, with its command or path.
-    pub fn subject(&self) -> Option<(TaskKind, &str)> {
+    pub fn subject(&self) -> Option<(TaskKind, String)> {
         match self {
-            Self::Run { command, .. } => Some((TaskKind::Run, command)),
-            Self::Read { path, .. } => Some((TaskKind::Read, path)),
-            Self::Write { path, .. } => Some((TaskKind::Write, path)),
+            // Whoever approves a command must see where it runs.
+            Self::Start { command, cwd, .. } if !cwd.is_empty() => {
+                Some((TaskKind::Run, format!("cd {cwd:?}; {command}")))
+            }
+            Self::Run { command, .. } | Self::Start { command, .. } => Some((TaskKind::Run, command.clone())),
+            Self::Read { path, .. } => Some((TaskKind::Read, path.clone())),
+            Self::Write { path, .. } => Some((TaskKind::Write, path.clone())),
             _ => None,
         }
     }
 
-    /// The output of a task that a take-over stopped can still be downloaded.
+    /// A command's output and a file can be read while someone else has control.
     pub fn needs_control(&self) -> bool {
-        !matches!(self, Self::Download { .. })
+        !matches!(self, Self::Download { .. } | Self::Read { .. } | Self::Output { .. })
     }
 
     /// The permission that it falls under.
     pub fn grant(&self, allowed: Permissions) -> Result<Grant, Problem> {
         let (name, grant) = match self {
             Self::Download { .. } => return Ok(Grant::Always),
-            Self::Run { .. } => ("exec", allowed.exec),
+            Self::Output { .. } if allowed.exec != Grant::Never => return Ok(Grant::Always),
+            Self::Run { .. } | Self::Start { .. } | Self::Output { .. } => ("exec", allowed.exec),
             _ => ("files", allowed.files),
         };
         if grant == Grant::Never { Err(not_allowed(name)) } else { Ok(grant) }
@@ -64,19 +73,25 @@ impl Step {
     pub fn check(&self) -> Result<(), Problem> {
         let (message, hint) = match self {
             Self::Unknown => ("This kind of task is from a later release.", "Update the node and the relay."),
-            Self::Run { command, .. } if command.trim().is_empty() || command.contains('\0') => {
+            Self::Run { command, .. } | Self::Start { command, .. }
+                if command.trim().is_empty() || command.contains('\0') =>
+            {
                 ("The command is empty, or holds a zero byte.", "Give a line for the node's shell.")
             }
-            Self::Run { command, .. } if command.len() > MAX_COMMAND_LENGTH => {
-                ("A command has at most 8,192 bytes.", "Write a script to a file, and run that.")
+            Self::Run { .. } | Self::Start { .. }
+                if self.subject().is_some_and(|(_, line)| line.len() > MAX_COMMAND_LENGTH) =>
+            {
+                ("A command has at most 8,192 bytes, with its folder.", "Write a script to a file, and run that.")
             }
-            Self::Run { limit, .. } if limit.is_zero() || *limit > MAX_RUN_TIME => {
+            Self::Run { limit, .. } | Self::Start { limit, .. } if limit.is_zero() || *limit > MAX_RUN_TIME => {
                 ("A command's time limit is above 0, and at most an hour.", "Run a longer one in the background.")
             }
-            Self::Run { request_id, .. } if request_id.len() > MAX_REQUEST_ID_LENGTH => {
-                ("A request's id has at most 128 bytes.", "Give a shorter one.")
+            Self::Run { request_id: id, .. } | Self::Start { request_id: id, .. } | Self::Output { handle: id, .. }
+                if id.len() > MAX_REQUEST_ID_LENGTH =>
+            {
+                ("A request's id or a handle has at most 128 bytes.", "Give a shorter one.")
             }
-            Self::Read { path, .. } | Self::Write { path, .. }
+            Self::Read { path, .. } | Self::Write { path, .. } | Self::Start { cwd: path, .. }
                 if path.len() > MAX_PATH_LENGTH || path.contains('\0') =>
             {
                 ("The path is longer than 1,024 bytes, or holds a zero byte.", "Give a path from the shared folder.")
@@ -131,7 +146,7 @@ pub enum TaskStage {
     Finished,
     /// It was killed at its time limit.
     TimedOut,
-    /// It was killed or dropped because its control ended.
+    /// It was killed or dropped on request, or because its control ended.
     Stopped,
     /// A person refused it, or nobody approved it.
     Refused,
@@ -188,6 +203,10 @@ pub struct TaskReport {
     pub length: u64,
     /// How many bytes at the end of the data a command wrote to stderr.
     pub errors_length: u64,
+    /// For a `Step::Output`. Empty unless the command has outlasted its `wait`.
+    pub handle: String,
+    /// With a handle, the number of the command's [`Activity`].
+    pub number: u64,
 }
 
 impl Default for TaskReport {
@@ -201,6 +220,8 @@ impl Default for TaskReport {
             size: 0,
             length: 0,
             errors_length: 0,
+            handle: String::new(),
+            number: 0,
         }
     }
 }
@@ -209,4 +230,4 @@ numbered!(TaskKind { Run, Read, Write });
 numbered!(TaskStage { Asking, Running, Finished, TimedOut, Stopped, Refused, Failed });
 hidden_constructor!(Activity { number: u64, by: Participant, kind: TaskKind, subject: String, stage: TaskStage, exit_code: Option<i32> });
 fields!(inline Activity { number, by, kind, subject, stage, exit_code });
-fields!(record TaskReport { stage, exit_code, is_repeat, is_cut, is_folder, size, length, errors_length });
+fields!(record TaskReport { stage, exit_code, is_repeat, is_cut, is_folder, size, length, errors_length, handle, number });

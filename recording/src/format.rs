@@ -25,7 +25,7 @@ pub mod flag {
     pub const READY: u8 = 4;
     /// The picture, the pointer or the terminal changed.
     pub const ACTIVE: u8 = 8;
-    /// The block holds Monitors, Channels, Control or Problem, and no update.
+    /// The block holds Monitors, Channels, Control, Problem or a listed channel's data, and no update.
     pub const NOTES: u8 = 16;
     /// The block is empty, and is the file's last.
     pub const END: u8 = 32;

@@ -16,7 +16,7 @@ pub use self::{
         ABSENCE_TIMEOUT, MAX_FILE_DURATION, MAX_SEEK_INTERVAL, MIN_SEEK_INTERVAL, Muxer, MuxerAction, RecordingParams,
         SEEK_SPACING_BYTES,
     },
-    outline::{Gap, Outline, SeekPoint, Turn},
+    outline::{Gap, Mark, Outline, SeekPoint, Turn},
     reader::{Piece, Reader},
     writer::{Destination, FileWriter},
 };

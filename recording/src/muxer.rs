@@ -270,6 +270,9 @@ impl Muxer {
         let Some(channel) = self.channels.get(index as usize).filter(|channel| channel.is_recorded) else { return };
         let is_snapshot = data.flags & ChannelData::SNAPSHOT != 0;
         let message = Message::ChannelData { message: data };
+        if channel.is_listed {
+            return self.write_notes(&[message], 0, self.share_ended_at().unwrap_or(now));
+        }
         if channel.delivery == Delivery::Latest {
             self.channel_values.insert(index, message.clone());
         }

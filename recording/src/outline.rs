@@ -2,7 +2,7 @@
 
 use std::io::{Read, Seek};
 
-use framewire_protocol::{Message, Monitor, Problem, Role};
+use framewire_protocol::{Channel, Message, Monitor, Problem, Role, Scope};
 use serde::Serialize;
 
 use crate::{
@@ -14,6 +14,7 @@ use crate::{
 const MAX_ITEMS: usize = 8192;
 const MAX_LAYOUTS: usize = 16;
 const MAX_TEXT_LENGTH: usize = 256;
+const MAX_MARK_LENGTH: usize = 1024;
 /// In milliseconds. Activity with a shorter pause is merged into one span.
 const MIN_PAUSE: u32 = 1500;
 
@@ -42,6 +43,17 @@ pub struct Gap {
     pub message: String,
 }
 
+/// A message of a listed channel, such as an agent's action.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Mark {
+    pub at: u32,
+    pub channel: String,
+    pub text: String,
+    /// What a link needs to read it.
+    #[serde(skip)]
+    pub scope: Scope,
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Outline {
     pub duration: u32,
@@ -52,6 +64,7 @@ pub struct Outline {
     pub activity: Vec<[u32; 2]>,
     pub turns: Vec<Turn>,
     pub gaps: Vec<Gap>,
+    pub marks: Vec<Mark>,
     /// The first few different lists of monitors.
     #[serde(skip)]
     pub layouts: Vec<Vec<Monitor>>,
@@ -73,6 +86,8 @@ struct OutlineBuilder {
     outline: Outline,
     turn: Option<(u64, Turn)>,
     gap: Option<Gap>,
+    /// As last declared.
+    channels: Vec<Channel>,
 }
 
 impl OutlineBuilder {
@@ -108,6 +123,18 @@ impl OutlineBuilder {
                     message: truncated(problem.message()),
                 });
             }
+            Message::Channels { channels } => self.channels = channels,
+            Message::ChannelData { message } => {
+                if let Some(Channel { name, scope: Some(scope), is_listed: true, .. }) =
+                    self.channels.get(message.channel as usize)
+                {
+                    let mut text = String::from_utf8_lossy(&message.data).into_owned();
+                    if text.len() > MAX_MARK_LENGTH {
+                        text = format!("{}…", &text[..text.floor_char_boundary(MAX_MARK_LENGTH)]);
+                    }
+                    push_bounded(&mut self.outline.marks, Mark { at, channel: truncated(name), text, scope: *scope });
+                }
+            }
             Message::Control { .. } if self.gap.is_some() => {}
             Message::Control { state } if !self.turn.as_ref().is_some_and(|(id, _)| state.is_held_by(*id)) => {
                 self.end_turn(at);
@@ -126,6 +153,10 @@ impl<R: Read + Seek> Reader<R> {
         let mut offset = Self::FIRST_BLOCK;
         let mut restart = None;
         while let Some((start, header)) = self.find_block(offset)? {
+            // Damage may hide a declaration, which would give a later mark the wrong scope.
+            if start != offset {
+                builder.channels.clear();
+            }
             let outline = &mut builder.outline;
             let from = outline.duration;
             let until = header.until.max(from);
@@ -147,10 +178,15 @@ impl<R: Read + Seek> Reader<R> {
                 }
             }
             let mut notes = Vec::new();
-            if header.has(flag::NOTES) && self.read_block(start, header, &mut notes)? {
-                for (at, message) in Entries(notes.into()) {
-                    builder.note(at.clamp(from, until), message);
-                }
+            if !header.has(flag::NOTES) {
+                continue;
+            }
+            if !self.read_block(start, header, &mut notes)? {
+                builder.channels.clear();
+                continue;
+            }
+            for (at, message) in Entries(notes.into()) {
+                builder.note(at.clamp(from, until), message);
             }
         }
         builder.end_turn(builder.outline.duration);

@@ -65,7 +65,7 @@ use self::{
     certificates::Certificates,
     listen::Sockets,
     maintenance::Maintenance,
-    recording::{Recorders, RecordingStore},
+    recording::{FolderIndex, Recorders, RecordingStore},
     serve_info::ServeInfo,
     settings::{PartialSettings, Retention, Settings},
 };
@@ -91,6 +91,9 @@ pub struct RelayOptions {
     pub audit: bool,
     /// How to record the relay's nodes. By default, nothing is recorded. Needs `sqlite`.
     pub recording: Option<RecordingOptions>,
+    /// A folder of recordings, or one file, to play and never to change. The relay then records nothing.
+    #[doc(hidden)]
+    pub replays: Option<PathBuf>,
     /// The other sites whose pages may connect, such as `https://app.example`, or `*` for all.
     pub origins: Vec<String>,
     /// A PEM file of Ed25519 public keys, whose tokens are admitted in addition to the relay's own.
@@ -120,16 +123,26 @@ impl RecordingOptions {
 impl RelayOptions {
     /// Takes the required options, and uses defaults for the rest.
     pub fn new(listen: SocketAddr, state_dir: PathBuf) -> Self {
-        Self { listen, state_dir, audit: false, recording: None, origins: Vec::new(), trusted_keys: None }
+        Self {
+            listen,
+            state_dir,
+            audit: false,
+            recording: None,
+            replays: None,
+            origins: Vec::new(),
+            trusted_keys: None,
+        }
     }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Mode {
+enum Mode<'a> {
     /// `framewire-relay serve`. At most one runs in a state folder, and it serves metrics.
     Standalone,
     /// Inside another program. Several may share a state folder.
     Embedded { audit: bool },
+    /// Plays the recordings at this path.
+    Replay(&'a Path),
 }
 
 /// A running relay. Dropping it closes its connections abruptly; [`Relay::stop`] first tells each client why.
@@ -157,10 +170,11 @@ impl Relay {
             settings.retention = Retention { folder: Some(folder), max_age: retention, quota };
             settings.retention.validate()?;
         }
-        Self::launch(settings, &options.state_dir, Mode::Embedded { audit: options.audit }).await
+        let mode = options.replays.as_deref().map_or(Mode::Embedded { audit: options.audit }, Mode::Replay);
+        Self::launch(settings, &options.state_dir, mode).await
     }
 
-    async fn launch(settings: Settings, folder: &Path, mode: Mode) -> Result<Self, Problem> {
+    async fn launch(settings: Settings, folder: &Path, mode: Mode<'_>) -> Result<Self, Problem> {
         let is_standalone = mode == Mode::Standalone;
         let settings = Arc::new(settings);
         let sockets = Sockets::bind(settings.listen)?;
@@ -178,20 +192,23 @@ impl Relay {
         let metrics_secret = if is_standalone { Some(keys::metrics_secret(folder)?) } else { None };
 
         let audit = match mode {
-            Mode::Embedded { audit: false } => AuditLog::default(),
+            Mode::Embedded { audit: false } | Mode::Replay(_) => AuditLog::default(),
             _ => AuditLog::new(storage::open_audit_store(folder, is_standalone)?),
         };
         let maintenance = Arc::new(Maintenance::new(folder, usage_store));
         let mut registry = maintenance.load_registry(settings.clone(), audit)?;
-        // A standalone relay serves and sweeps existing recordings even when it records nothing.
-        if is_standalone || settings.records_any() {
+        if let Mode::Replay(path) = mode {
+            let store = RecordingStore::new(Box::new(FolderIndex::open(path)?), folder, &settings.retention, false)?;
+            registry.recorders = Some(Recorders::new(store));
+        } else if is_standalone || settings.records_any() {
+            // A standalone relay serves and sweeps existing recordings even when it records nothing.
             let index = storage::open_recording_index(folder)?;
             registry.recorders = Some(Recorders::new(RecordingStore::open(index, folder, &settings, !is_standalone)?));
         }
         let admission = Arc::new(Admission::new(keys, registry));
         let (endpoint, mut tasks) = sockets.serve(&admission, &certificates, metrics_secret)?;
         tasks.spawn(admission.audit.clone().run());
-        if let Some(recorders) = &admission.recorders {
+        if let Some(recorders) = admission.recorders.as_ref().filter(|_| !matches!(mode, Mode::Replay(_))) {
             tasks.spawn(recorders.store.clone().run_sweeps());
         }
         if is_standalone {
@@ -228,6 +245,23 @@ impl Relay {
             ..Claims::new(node, Role::Node, "", LIFETIME)
         };
         Link::new(&self.url(), node, &self.keys().token.sign(&claims)?, Some(self.keys().pin()))
+    }
+
+    /// Each recorded node's name, and the address of its player with all scopes. The node recorded last comes first.
+    #[doc(hidden)]
+    pub fn replay_links(&self, lifetime: Duration) -> Result<Vec<(String, String)>, Problem> {
+        let recordings = self.admission.recorders.as_ref().map(|recorders| recorders.store.list(None)).transpose()?;
+        let mut links = Vec::<(String, String)>::new();
+        for node in recordings.unwrap_or_default().into_iter().rev().map(|recording| recording.node) {
+            if links.iter().all(|(known, _)| *known != node) {
+                let scopes = [Scope::Replay, Scope::History].map(|scope| scope.to_string()).into();
+                // A controller's link has the scopes of all that can be recorded.
+                let claims = Claims { scopes, ..Claims::new(&node, Role::Controller, "", lifetime) };
+                let link = Link::new(&self.url(), &node, &self.keys().token.sign(&claims)?, Some(self.keys().pin()))?;
+                links.push((node, link.with_option("live", "no").for_page('r')));
+            }
+        }
+        Ok(links)
     }
 
     /// Returns a connector for in-process connections. They are admitted like any other.

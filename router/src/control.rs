@@ -308,15 +308,13 @@ impl Control {
         cx.send(to, Message::Outcome { id, problem, is_partial, to: 0 });
     }
 
-    /// Sets or clears the request that waits for a verdict. `scope` is what a link needs to see it.
-    pub(crate) fn set_pending_approval(&mut self, approval: Option<Approval>, scope: Option<Scope>) {
-        let number = |approval: &Approval| approval.number;
-        let earlier = self
-            .pending_approval
-            .take()
-            .filter(|pending| Some(pending.approval.number) == approval.as_ref().map(number));
-        let has_verdict = earlier.is_some_and(|pending| pending.has_verdict);
-        self.pending_approval = approval.map(|approval| PendingApproval { approval, scope, has_verdict });
+    /// Follows whether the task of this `number` waits for a verdict. `scope` is what a link needs to see it.
+    pub(crate) fn on_task_stage(&mut self, number: u64, approval: Option<Approval>, scope: Option<Scope>) {
+        let earlier = self.pending_approval.take_if(|pending| pending.approval.number == number);
+        if let Some(approval) = approval {
+            let has_verdict = earlier.is_some_and(|pending| pending.has_verdict);
+            self.pending_approval = Some(PendingApproval { approval, scope, has_verdict });
+        }
     }
 
     fn check_verdict(&self, judge: &Viewer, number: u64, viewers: &Viewers) -> Result<(), Problem> {

@@ -224,7 +224,7 @@ impl Router {
             other => {
                 let envelope = Envelope::predeclared(&other).ok_or_else(|| unexpected(&other))?;
                 if envelope.channel == ChannelId::Activity {
-                    self.control.set_pending_approval(other.approval(), envelope.scope);
+                    self.control.on_task_stage(envelope.key, other.approval(), envelope.scope);
                 }
                 self.channels.publish(envelope, other, &mut self.lanes, &mut self.cx)
             }

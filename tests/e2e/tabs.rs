@@ -26,12 +26,15 @@ fn a_browser_of_its_own_needs_no_display_outlives_crashes_and_leaves_nothing_beh
     );
     let mut client = TestViewer::connect(&share.link);
     client.until_showing(&reference);
-    for part in ["--type=renderer", "--remote-debugging-pipe --headless"] {
-        share.process.kill_descendants(part);
-        client.until_interrupted(code::SOURCE_LOST);
-        client.until(|_, event| matches!(event, ViewerEvent::Watching(_)));
-        assert_eq!(framewire_scenes::differing_pixels(client.exact().view(), reference.view()), 0);
-    }
+    let renderers = share.process.descendants_with("--type=renderer");
+    share.process.kill_descendants("--type=renderer");
+    wait_until("the renderers to end", || !renderers.iter().any(|&pid| is_running(pid)));
+    client.until_quiet();
+    client.until_showing(&reference);
+    share.process.kill_descendants("--remote-debugging-pipe --kiosk");
+    client.until_interrupted(code::SOURCE_LOST);
+    client.until(|_, event| matches!(event, ViewerEvent::Watching(_)));
+    client.until_showing(&reference);
     let processes = share.process.descendants();
     assert!(share.process.interrupt().success());
     wait_until("the browser to end", || !processes.iter().any(|&pid| is_running(pid)));

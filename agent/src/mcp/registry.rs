@@ -1,17 +1,16 @@
 //! The table of MCP tools, and the dispatch of a call.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::LazyLock;
 
 use futures_util::future::BoxFuture;
-use rmcp::model::{self, CallToolResult, ToolAnnotations};
-use schemars::JsonSchema;
-use serde::{Serialize, de::DeserializeOwned};
+use rmcp::model;
 use serde_json::{Value, json};
 
 use super::{
-    response::{self, ErrorReport, Response},
-    schema::{self, Object},
-    tools::{exec, files, keyboard, pointer, screenshot, status, wait},
+    batch,
+    response::{Response, ToolResult},
+    tool::{self, Effect, Tool, tool},
+    tools::{browser, display, elements, exec, files, help, keyboard, pointer, screenshot, status, wait, windows},
 };
 use crate::{
     computer::Computer,
@@ -26,72 +25,49 @@ static TOOLS: LazyLock<Vec<Tool>> = LazyLock::new(|| {
         tool("computer_screenshot", Watch, ReadOnly, screenshot::screenshot,
             "Takes a PNG of a monitor, without the pointer. It becomes the latest frame, whose pixels later points count in."),
         tool("computer_wait", Watch, ReadOnly, wait::wait,
-            "Waits until the screen changes, until it is still, or until a person gives control back. Use it in place of sleeping. \
-             Changes count from the last screenshot or wait."),
+            "Waits until the screen changes, until it is still, until an element comes or goes, or until a person gives control \
+             back. Use it in place of sleeping. Changes count from the last screenshot or wait."),
         tool("computer_status", Watch, ReadOnly, status::status,
             "Tells the monitors, who has control, what is allowed, and why there is no picture if there is none."),
-        tool("computer_click", Control, Destructive, pointer::click, "Clicks at a point."),
-        tool("computer_move", Control, NonDestructive, pointer::move_pointer, "Moves the pointer to a point."),
+        tool("computer_elements", Control, ReadOnly, elements::elements,
+            "Lists the visible controls of the active window, with role, name, value, state and bounds. Tools that take a point \
+             also take one of these as `element`."),
+        tool("computer_click", Control, Destructive, pointer::click, "Clicks at a point, or on an element."),
+        tool("computer_move", Control, NonDestructive, pointer::move_pointer, "Moves the pointer to a point or an element."),
         tool("computer_drag", Control, Destructive, pointer::drag, "Presses a button at one point, and lets go of it at another."),
         tool("computer_scroll", Control, NonDestructive, pointer::scroll, "Turns the wheel, at a point or where the pointer is."),
         tool("computer_type", Control, Destructive, keyboard::type_text,
-            "Types any Unicode text into what has the focus. A line's end is Enter."),
+            "Types any Unicode text into what has the focus. A line's end is Enter. Or types a named secret into a password field."),
         tool("computer_key", Control, Destructive, keyboard::key, "Presses a key or a chord, and lets go of it."),
         tool("computer_button_down", Control, Destructive, pointer::button_down, "Presses a button, until computer_button_up."),
         tool("computer_button_up", Control, Destructive, pointer::button_up, "Lets go of a button."),
         tool("computer_key_down", Control, Destructive, keyboard::key_down, "Presses keys, until computer_key_up."),
         tool("computer_key_up", Control, NonDestructive, keyboard::key_up, "Lets go of keys."),
+        tool("computer_browser", Control, Destructive, browser::browser,
+            "Where the computer is a browser: opens an address, goes back or forward, reloads, lists, opens, switches and closes \
+             tabs, and answers a page's dialog. It waits for the page to load."),
+        tool("computer_windows", Control, Destructive, windows::windows, "Lists the windows, or focuses, moves, resizes or closes one."),
+        tool("computer_display", Control, NonDestructive, display::display,
+            "Sets the size of a virtual desktop or a browser, or a virtual desktop's keyboard layout."),
+        tool("computer_ask_human", Act, NonDestructive, help::ask_human,
+            "Shows a request, such as to sign in, to the people watching. Returns when one has taken over and given back, or declined."),
         tool("computer_exec", Exec, Destructive, exec::exec,
-            "Runs a line in that computer's shell, in the desktop's environment and with no input. End it in & to leave a program running."),
+            "Runs a line in that computer's shell, in the desktop's environment and with no input. End it in & to leave a program \
+             running. A command that outlasts wait_ms returns a handle, with which to wait for more or to stop it."),
         tool("computer_read_file", Files, ReadOnly, files::read_file, "Reads a file under the shared folder, or lists a folder."),
         tool("computer_write_file", Files, Destructive, files::write_file,
             "Makes or replaces a file under the shared folder, all at once, with any folders that it needs."),
+        // The last, since it may call all the others.
+        tool("computer_batch", Act, Destructive, run_batch,
+            "Calls several tools in order, and stops at the first that fails or whose wait runs out. Returns the last image."),
     ]
 });
 
-/// The annotation that tells a host whether to ask before a call.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Effect {
-    ReadOnly,
-    NonDestructive,
-    Destructive,
-}
-
-type Handler = dyn Fn(Computer, Object) -> BoxFuture<'static, Result<Response<Value>>> + Send + Sync;
-
-struct Tool {
-    permission: Permission,
-    definition: model::Tool,
-    handler: Box<Handler>,
-}
-
-/// A row of the table. The schemas are derived from the adapter's argument and result types.
-fn tool<A, R, F>(
-    name: &'static str,
-    permission: Permission,
-    effect: Effect,
-    adapter: fn(Computer, A) -> F,
-    description: &'static str,
-) -> Tool
-where
-    A: DeserializeOwned + JsonSchema + Send + 'static,
-    R: Serialize + JsonSchema + 'static,
-    F: Future<Output = Result<Response<R>>> + Send + 'static,
-{
-    let input_schema = Arc::new(schema::of::<A>());
-    let annotations =
-        ToolAnnotations::new().read_only(effect == Effect::ReadOnly).destructive(effect == Effect::Destructive);
-    let definition = model::Tool::new(name, description, input_schema.clone())
-        .with_raw_output_schema(schema::of_either::<R, ErrorReport<'_>>().into())
-        .annotate(annotations);
-    let handler = move |computer, arguments| -> BoxFuture<'static, _> {
-        let arguments = schema::parse_arguments(arguments, &input_schema);
-        Box::pin(async move {
-            let Response { summary, result, png } = adapter(computer, arguments?).await?;
-            Ok(Response { summary, result: json!(result), png })
-        })
-    };
-    Tool { permission, definition, handler: Box::new(handler) }
+fn run_batch(
+    computer: Computer,
+    arguments: batch::BatchArguments,
+) -> BoxFuture<'static, Result<Response<batch::BatchResult>>> {
+    Box::pin(batch::run(&TOOLS[..TOOLS.len() - 1], computer, arguments))
 }
 
 /// The tools that the link and the node allow.
@@ -100,21 +76,24 @@ pub(super) fn list(computer: &Computer) -> Vec<model::Tool> {
     allowed.map(|tool| tool.definition.clone()).collect()
 }
 
-pub(super) async fn call(computer: &Computer, name: &str, arguments: Object) -> CallToolResult {
-    // Even a malformed call shows that the agent is active.
-    let _call = computer.session.begin(Activity::Call);
-    match dispatch(computer, name, arguments).await {
-        Ok(response) => response::success(response),
-        Err(error) => response::failure(&error),
-    }
+/// The tools that the link and the node allow, as MCP lists them: each with its `name`, `description` and `inputSchema`.
+pub fn definitions(computer: &Computer) -> Value {
+    json!(list(computer))
 }
 
-async fn dispatch(computer: &Computer, name: &str, arguments: Object) -> Result<Response<Value>> {
-    let Some(tool) = TOOLS.iter().find(|tool| tool.definition.name == name) else {
-        let name: String = name.chars().take(60).collect();
-        return Err(Error::invalid(format!("There is no tool {name:?}."), "List the tools."));
+/// Calls a tool by its name, with or without `computer_`. `arguments` is an object, or null for none.
+pub async fn call(computer: &Computer, name: &str, arguments: Value) -> ToolResult {
+    // Even a malformed call shows that the agent is active.
+    let _call = computer.session.begin(Activity::Call);
+    let calling = async {
+        let arguments = match arguments {
+            Value::Object(arguments) => arguments,
+            Value::Null => Default::default(),
+            _ => {
+                return Err(Error::invalid("The arguments are not a JSON object.", r#"Give them as {"name": value}."#));
+            }
+        };
+        tool::prepare(&TOOLS, computer, name, arguments)?.await
     };
-    // A forbidden tool is reported as such, whatever its arguments are.
-    computer.session.authorize(tool.permission)?;
-    (tool.handler)(computer.clone(), arguments).await
+    ToolResult::new(calling.await)
 }

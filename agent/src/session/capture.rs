@@ -84,9 +84,13 @@ impl Session {
             state.check_live()?;
             state.frames.get(id)
         });
-        if let Some(frame) = known.await? {
-            return Ok(frame);
+        match known.await? {
+            Some(frame) => Ok(frame),
+            None => self.whole_monitor().await,
         }
+    }
+
+    pub(super) async fn whole_monitor(&self) -> Result<Frame> {
         let _monitor = self.monitor_lock.lock().await;
         self.select_monitor(None).await.map(Frame::whole)
     }

@@ -15,7 +15,10 @@ use crate::error::{Error, Result};
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Permission {
     Watch,
+    /// Any of the others.
+    Act,
     Control,
+    Resize,
     Exec,
     Files,
 }
@@ -66,7 +69,9 @@ impl Session {
         let allowed = *self.permissions.borrow();
         let (name, is_allowed) = match permission {
             Permission::Watch => return Ok(()),
+            Permission::Act => ("control", allowed.is_none_or(Permissions::any)),
             Permission::Control => ("control", allowed.is_none_or(|allowed| allowed.control)),
+            Permission::Resize => ("resize", allowed.is_none_or(|allowed| allowed.resize)),
             Permission::Exec => ("exec", allowed.is_none_or(|allowed| allowed.exec != Grant::Never)),
             Permission::Files => ("files", allowed.is_none_or(|allowed| allowed.files != Grant::Never)),
         };
@@ -94,7 +99,7 @@ impl Session {
     }
 
     /// Runs `cleanup` if the guard is dropped without being disarmed, as happens when a call's future is dropped.
-    pub(super) fn on_drop(&self, cleanup: fn(&mut SessionState)) -> DropGuard<'_> {
+    pub(crate) fn on_drop(&self, cleanup: fn(&mut SessionState)) -> DropGuard<'_> {
         DropGuard { session: self, command: Some(Command::Run(cleanup)) }
     }
 
@@ -156,7 +161,7 @@ pub(crate) struct DropGuard<'a> {
 }
 
 impl DropGuard<'_> {
-    pub(super) fn disarm(mut self) {
+    pub(crate) fn disarm(mut self) {
         self.command = None;
     }
 }

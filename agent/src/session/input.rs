@@ -5,7 +5,7 @@ use std::time::Duration;
 use framewire_engine::{Input, ViewerEvent, code};
 use tokio::time::{sleep, timeout};
 
-use super::{cancellation::Cancellation, handle::Session, state::SessionState};
+use super::{cancellation::Cancellation, control::within_rate_limit, handle::Session, state::SessionState};
 use crate::{
     error::{Applied, Error, Result},
     frames::Frame,
@@ -34,8 +34,8 @@ pub(crate) struct Batch {
 }
 
 impl Session {
-    pub(crate) async fn make_batches(&self, frame: Option<Frame>, steps: Vec<Step>) -> Result<Vec<Batch>> {
-        self.with_state(move |state| make_batches(state, frame.as_ref(), steps)).await
+    pub(crate) async fn make_batches(&self, frame: Frame, steps: Vec<Step>) -> Result<Vec<Batch>> {
+        self.with_state(move |state| make_batches(state, &frame, steps)).await
     }
 
     /// If the input stops part-way, every key and button is released.
@@ -57,8 +57,8 @@ impl Session {
         for (index, batch) in batches.into_iter().enumerate() {
             if !batch.inputs.is_empty() {
                 // Cancellation is checked only between batches, so that none is left half applied.
-                let result =
-                    if cancellation.is_cancelled() { Err(Error::cancelled()) } else { self.apply(batch.inputs).await };
+                let apply = within_rate_limit(|| self.apply(batch.inputs.clone()));
+                let result = if cancellation.is_cancelled() { Err(Error::cancelled()) } else { apply.await };
                 result.map_err(|error| if index > 0 { error.with_applied(Applied::Unknown) } else { error })?;
             }
             if !batch.pause_after.is_zero() {
@@ -89,7 +89,7 @@ impl Session {
     }
 }
 
-fn make_batches(state: &mut SessionState, frame: Option<&Frame>, steps: Vec<Step>) -> Result<Vec<Batch>> {
+fn make_batches(state: &mut SessionState, frame: &Frame, steps: Vec<Step>) -> Result<Vec<Batch>> {
     state.check_live()?;
     let mut modifiers = if state.viewer.has_control() { state.modifiers } else { HeldModifiers::default() };
     let mut batches = Vec::new();
@@ -102,13 +102,17 @@ fn make_batches(state: &mut SessionState, frame: Option<&Frame>, steps: Vec<Step
             Step::Pause(pause) => Some(*pause),
             Step::MoveTo(_) | Step::Send(_) => None,
         };
-        let input = match (step, frame) {
-            (Step::MoveTo(pixel), Some(frame)) => Some(state.frames.move_to(frame, pixel)?),
-            (Step::MoveThrough(pixel), Some(frame)) => state.frames.move_to(frame, pixel).ok(),
-            (Step::Send(input), _) => Some(input),
-            _ => None,
+        let input = match step {
+            Step::MoveTo(pixel) => Some(state.frames.move_to(frame, pixel)?),
+            Step::MoveThrough(pixel) => state.frames.move_to(frame, pixel).ok(),
+            Step::Send(input) => Some(input),
+            Step::Pause(_) => None,
         };
         if let Some(input) = input {
+            let is_paging = |key: &str| ["PageUp", "PageDown", "Home", "End"].contains(&key);
+            if matches!(&input, Input::Scroll { .. }) || matches!(&input, Input::Key { key, .. } if is_paging(key)) {
+                state.scrolled_at = Some(tokio::time::Instant::now());
+            }
             batch.inputs.extend(modifiers.translate(input));
         }
         // The next step may add two inputs.

@@ -7,13 +7,15 @@ mod cancellation;
 mod capture;
 mod changes;
 mod control;
+mod desktop;
 mod event_loop;
 mod handle;
+mod help;
 mod input;
 mod state;
 mod task;
+mod task_states;
 
-pub use capture::Screenshot;
 pub(crate) use {
     cancellation::Cancellation,
     capture::Capture,
@@ -21,3 +23,4 @@ pub(crate) use {
     input::{STEP_PAUSE, Step},
     state::{Activity, Baseline},
 };
+pub use {capture::Screenshot, help::HelpOutcome, task::ExecOutput};

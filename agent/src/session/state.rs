@@ -2,14 +2,16 @@
 
 use std::{sync::Arc, time::Duration};
 
-use framewire_engine::{ControlEnd, ControlRequest, Input, Picture, Problem, Role, Viewer, ViewerEvent, code};
+use framewire_engine::{ControlEnd, ControlRequest, Input, Picture, Problem, Role, Viewer, ViewerEvent, builtin, code};
 use tokio::time::Instant;
 
+use super::{help::Help, task_states::TaskStates};
 use crate::{
     error::{Applied, Error, Result},
     frames::FrameHistory,
     image::SizeLimit,
     keys::HeldModifiers,
+    selector::ElementIds,
 };
 
 /// The stream pauses once this long has passed since the last call, and `MAX_UNSEEN_UPDATES` more updates have come.
@@ -41,7 +43,13 @@ pub(crate) struct SessionState {
     /// The limit of the agent's last screenshot, which also applies to screenshots after input and waits.
     pub(super) size_limit: SizeLimit,
     pub(super) modifiers: HeldModifiers,
-    /// Whether a task was started and has not ended.
+    pub(crate) help: Help,
+    pub(super) tasks: TaskStates,
+    pub(super) element_ids: ElementIds,
+    /// When the agent last scrolled.
+    pub(super) scrolled_at: Option<Instant>,
+    last_call_id: u32,
+    /// Whether a task was started and has not been answered.
     pub(super) is_task_running: bool,
     /// Whether the relay has answered, or has been found unreachable.
     pub(super) is_greeted: bool,
@@ -64,6 +72,11 @@ impl SessionState {
             baseline: None,
             size_limit: SizeLimit::default(),
             modifiers: HeldModifiers::default(),
+            help: Help::default(),
+            tasks: TaskStates::default(),
+            element_ids: ElementIds::default(),
+            scrolled_at: None,
+            last_call_id: 0,
             is_task_running: false,
             is_greeted: false,
             problem: None,
@@ -104,9 +117,23 @@ impl SessionState {
         self.is_idle = true;
         self.set_paused(true);
         self.release_control();
+        self.help.withdraw(&mut self.viewer);
+        // A subscription counts as watching.
+        self.viewer.unsubscribe(builtin::INSPECT);
+        self.viewer.unsubscribe(builtin::OPERATE);
+    }
+
+    /// Never 0, which asks for no answer.
+    pub(super) fn next_call_id(&mut self) -> u32 {
+        self.last_call_id = self.last_call_id.checked_add(1).unwrap_or(1);
+        self.last_call_id
     }
 
     pub(super) fn handle_event(&mut self, event: &ViewerEvent) {
+        self.help.handle_event(event, &mut self.viewer);
+        if self.viewer.id().is_none() {
+            self.tasks.disconnected();
+        }
         // A task that loses its connection ends without an event of its own.
         if matches!(event, ViewerEvent::TaskDone { .. }) || self.viewer.id().is_none() {
             self.is_task_running = false;
@@ -120,6 +147,7 @@ impl SessionState {
                 self.unseen_updates += 1;
                 self.set_paused(self.is_paused || self.unseen_updates > MAX_UNSEEN_UPDATES);
             }
+            ViewerEvent::Activity(activity) => self.tasks.update(activity, self.viewer.id()),
             ViewerEvent::Control if self.viewer.has_control() => self.answer_countdown(),
             _ => {}
         }
@@ -186,7 +214,7 @@ impl SessionState {
     }
 
     /// Fails if `event` means that no answer can come to a request that was sent.
-    pub(super) fn check_connection(&self, event: &ViewerEvent) -> Result<()> {
+    pub(crate) fn check_connection(&self, event: &ViewerEvent) -> Result<()> {
         if let ViewerEvent::Interrupted(problem) = event
             && (!self.viewer.control().allowed.any() || problem.code() == code::NODE_STALLED)
         {
@@ -196,7 +224,7 @@ impl SessionState {
     }
 
     /// The error for a request that the node refused. A refusal for lack of control names the holder.
-    pub(super) fn refusal(&self, problem: &Problem, is_partial: bool) -> Error {
+    pub(crate) fn refusal(&self, problem: &Problem, is_partial: bool) -> Error {
         let lacks_control = [code::CONTROL_HELD, code::NOT_IN_CONTROL].contains(&problem.code());
         let error = match self.check_control_free() {
             Err(held) if lacks_control => held,

@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use framewire_engine::{Bytes, Task, TaskStage};
+use framewire_engine::{Task, TaskStage};
 
 use crate::{
     computer::Computer,
     error::{Error, Result},
     limits::check_millis,
-    session::Permission,
+    session::{ExecOutput, Permission},
 };
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
@@ -23,31 +23,37 @@ pub struct Exec {
     pub timeout: Duration,
     /// An idempotency key: a command that is sent again with the same key does not run again.
     pub request_id: Option<String>,
+    /// Where it starts: absolute, or relative to the shared folder, which is the default.
+    pub cwd: Option<String>,
+    /// A command that takes longer is returned as running, with a handle. It goes on until it ends or a person takes
+    /// over. By default its end is waited for.
+    pub wait: Option<Duration>,
 }
 
 impl Exec {
     /// Runs `command` for up to 30 s.
     pub fn new(command: impl Into<String>) -> Self {
-        Self { command: command.into(), timeout: DEFAULT_TIMEOUT, request_id: None }
+        Self { command: command.into(), timeout: DEFAULT_TIMEOUT, request_id: None, cwd: None, wait: None }
     }
 }
 
-/// The output of [`Computer::exec`]. Neither a timeout nor an exit code other than 0 is an error.
+/// The request of [`Computer::poll_exec`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct ExecOutput {
-    /// `Finished` or `TimedOut`, or for a repeated request also `Stopped`.
-    pub stage: TaskStage,
-    /// `None` if the command was killed.
-    pub exit_code: Option<i32>,
-    /// The command's standard output.
-    pub stdout: Bytes,
-    /// The command's standard error.
-    pub stderr: Bytes,
-    /// Whether there was more than 1 MiB of output.
-    pub is_truncated: bool,
-    /// Whether this is the output of an earlier call with the same [`Exec::request_id`].
-    pub is_repeat: bool,
+pub struct PollExec {
+    /// From [`ExecOutput::handle`].
+    pub handle: String,
+    /// How long to wait for the command's end: not at all by default, and at most an hour.
+    pub wait: Duration,
+    /// Kill it, with all that it has started.
+    pub stop: bool,
+}
+
+impl PollExec {
+    /// Fetches the output so far.
+    pub fn new(handle: impl Into<String>) -> Self {
+        Self { handle: handle.into(), wait: Duration::ZERO, stop: false }
+    }
 }
 
 impl Computer {
@@ -55,15 +61,31 @@ impl Computer {
     pub async fn exec(&self, request: Exec) -> Result<ExecOutput, Error> {
         let _call = self.session.begin_call(Permission::Exec)?;
         check_millis("timeout_ms", request.timeout, 1..=3_600_000)?;
-        let task = Task::run(request.command, request.timeout, request.request_id.unwrap_or_default());
-        let output = self.session.run_task(task, &self.cancellation).await?;
-        Ok(ExecOutput {
-            stage: output.stage,
-            exit_code: output.exit_code,
-            stdout: output.data,
-            stderr: output.errors,
-            is_truncated: output.is_cut,
-            is_repeat: output.is_repeat,
-        })
+        let Exec { command, timeout, request_id, cwd, wait } = request;
+        check_millis("wait_ms", wait.unwrap_or_default(), 0..=3_600_000)?;
+        let task = Task::start(
+            command,
+            timeout,
+            request_id.unwrap_or_default(),
+            cwd.unwrap_or_default(),
+            wait.unwrap_or(timeout),
+        );
+        self.session.run_task(task, &self.cancellation).await.map(Into::into)
+    }
+
+    /// Fetches the output of a command that was returned as running, waits for its end, or stops it. It needs no control,
+    /// and other calls go on while it waits.
+    pub async fn poll_exec(&self, request: PollExec) -> Result<ExecOutput, Error> {
+        let _call = self.session.begin_call(Permission::Exec)?;
+        check_millis("wait_ms", request.wait, 0..=3_600_000)?;
+        let fetch = || self.session.run_task(Task::output(request.handle.trim(), request.stop), &self.cancellation);
+        let output = fetch().await?;
+        if output.stage != TaskStage::Running || request.wait.is_zero() {
+            return Ok(output.into());
+        }
+        tokio::select! {
+            () = self.session.await_task_end(output.number, request.wait) => fetch().await.map(Into::into),
+            () = self.cancellation.cancelled() => Err(Error::cancelled()),
+        }
     }
 }

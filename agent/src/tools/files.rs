@@ -71,7 +71,7 @@ pub struct WriteOutput {
 }
 
 impl Computer {
-    /// Reads a file under the shared folder, or lists a folder.
+    /// Reads a file under the shared folder, or lists a folder. It needs no control.
     pub async fn read_file(&self, request: ReadFile) -> Result<FileContents, Error> {
         let _call = self.session.begin_call(Permission::Files)?;
         check_range("length", request.length, 1..=MAX_READ_BYTES)?;

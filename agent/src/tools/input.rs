@@ -8,7 +8,7 @@ use crate::{
     computer::Computer,
     error::{Applied, Result},
     frames::Frame,
-    geometry::{Coordinates, Pixel, Point},
+    geometry::{Coordinates, Pixel, Target},
     limits::check_millis,
     session::{Activity, Capture, Screenshot, Step},
 };
@@ -35,8 +35,14 @@ impl Default for AfterInput {
     }
 }
 
+impl AfterInput {
+    pub(super) fn check(self) -> Result<()> {
+        check_millis("settle_ms", self.settle_time, 0..=10_000)
+    }
+}
+
 /// The output of a pointer or keyboard tool. The node has applied the input.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct InputOutput {
     /// The screenshot that [`AfterInput`] asked for.
@@ -46,33 +52,44 @@ pub struct InputOutput {
 }
 
 impl Computer {
-    /// Sends the steps that `plan` makes from `points`, which it gets as pixels of their monitor.
+    /// Sends the steps that `plan` makes from `targets`, which it gets as pixels of one monitor.
     pub(super) async fn send_input(
         &self,
-        points: &[Point],
+        targets: &[Target],
         coordinates: Coordinates,
         after: AfterInput,
         plan: impl FnOnce(Vec<Pixel>) -> Vec<Step>,
     ) -> Result<InputOutput> {
-        check_millis("settle_ms", after.settle_time, 0..=10_000)?;
+        after.check()?;
         let session = &self.session;
-        let planning = async {
-            if points.is_empty() {
-                return Ok((None, plan(Vec::new())));
-            }
-            let frame = session.resolve_frame(coordinates.frame).await?;
-            let pixels = points.iter().map(|&point| frame.point_to_monitor(point, coordinates.unit));
-            let steps = plan(pixels.collect::<Result<_>>()?);
-            Ok((Some(frame), steps))
+        let resolving = async {
+            let has_point = targets.iter().any(|target| matches!(target, Target::Point(_)));
+            if has_point { session.resolve_frame(coordinates.frame).await.map(Some) } else { Ok(None) }
         };
-        // The call queues for the lock while it plans, so that no later call overtakes it.
-        let ((frame, steps), _action) = tokio::try_join!(planning, session.lock_actions(&self.cancellation))?;
+        // The call queues for the lock meanwhile, so that no later call overtakes it.
+        let (frame, _action) = tokio::try_join!(resolving, session.lock_actions(&self.cancellation))?;
         // The frame was the latest when the call came, and may have gone stale in the queue.
         if let Some(frame) = &frame
             && frame.id > 0
         {
             session.resolve_frame(Some(frame.id)).await?;
         }
+        let origin = match frame.clone() {
+            Some(frame) => frame,
+            None => session.with_state(|state| Ok(state.frames.desktop())).await?,
+        };
+        let mut pixels = Vec::new();
+        for target in targets {
+            pixels.push(match target {
+                Target::Point(point) => origin.point_to_monitor(*point, coordinates.unit)?,
+                Target::Element(element) => {
+                    // Where an element is says nothing while a person is at work.
+                    session.with_state(|state| state.check_control_free()).await?;
+                    origin.desktop_to_monitor(session.locate_element(element).await?)?
+                }
+            });
+        }
+        let steps = plan(pixels);
 
         let _capturing = if after.screenshot { Some(session.begin(Activity::Capture)) } else { None };
         let mut before = None;
@@ -81,14 +98,28 @@ impl Computer {
             before = Some(session.capture(monitor).await?);
         }
 
-        let batches = session.make_batches(frame.clone(), steps).await?;
+        let batches = session.make_batches(origin, steps).await?;
         session.take_control(false).await?;
         session.send_batches(batches, &self.cancellation).await?;
         if !after.screenshot {
-            return Ok(InputOutput { screenshot: None, settled: None });
+            return Ok(InputOutput::default());
         }
         let output = self.screenshot_when_settled(frame, before, after.settle_time).await;
         output.map_err(|error| error.with_applied(Applied::Yes))
+    }
+
+    /// For an action that has already had its effect when it returns.
+    pub(crate) async fn screenshot_when_still(&self, after: AfterInput) -> Result<InputOutput> {
+        let session = &self.session;
+        after.check()?;
+        if !after.screenshot {
+            return Ok(InputOutput::default());
+        }
+        let _capturing = session.begin(Activity::Capture);
+        let frame = Frame::whole(session.capture(session.monitor_of(None).await?).await?.monitor);
+        let deadline = Instant::now() + SETTLE_TIMEOUT.max(2 * after.settle_time);
+        let settled = session.wait_until_still(&frame, frame.crop, after.settle_time, deadline).await?;
+        Ok(InputOutput { screenshot: Some(session.screenshot_again(None).await?), settled: Some(settled) })
     }
 
     async fn screenshot_when_settled(

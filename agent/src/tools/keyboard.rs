@@ -1,12 +1,15 @@
 //! Typing text and pressing keys.
 
-use framewire_engine::Input;
+use framewire_engine::{Button, Input, builtin::DesktopCall};
 
-use super::input::{AfterInput, InputOutput};
+use super::{
+    input::{AfterInput, InputOutput},
+    pointer::{Click, click_steps},
+};
 use crate::{
     computer::Computer,
-    error::{Error, Result},
-    geometry::Coordinates,
+    error::{Applied, Error, Result},
+    geometry::{Coordinates, Target},
     keys::Chord,
     limits::check_range,
     session::{Permission, Step},
@@ -25,6 +28,8 @@ const MAX_KEY_EVENTS: usize = 2000;
 pub struct TypeText {
     /// 1 to 20,000 characters. The only control characters allowed are tabs and line endings, which press Enter.
     pub text: String,
+    /// A control to click first, as in [`Target::Element`].
+    pub element: Option<String>,
     /// Whether to take a screenshot afterwards.
     pub after: AfterInput,
 }
@@ -32,12 +37,31 @@ pub struct TypeText {
 impl TypeText {
     /// Types `text`.
     pub fn new(text: impl Into<String>) -> Self {
-        Self { text: text.into(), after: AfterInput::default() }
+        Self { text: text.into(), element: None, after: AfterInput::default() }
     }
 
     /// The characters that are typed, in which CR LF is one.
     pub(crate) fn characters(&self) -> Vec<char> {
         self.text.replace("\r\n", "\n").chars().collect()
+    }
+}
+
+/// The request of [`Computer::type_secret`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct TypeSecret {
+    /// As in the node's `--secret NAME=FILE`.
+    pub name: String,
+    /// A control to click first, as in [`Target::Element`].
+    pub element: Option<String>,
+    /// Whether to take a screenshot afterwards.
+    pub after: AfterInput,
+}
+
+impl TypeSecret {
+    /// Types the secret into the password field that has the focus.
+    pub fn new(name: impl Into<String>) -> Self {
+        Self { name: name.into(), element: None, after: AfterInput::default() }
     }
 }
 
@@ -91,8 +115,23 @@ impl Computer {
             return Err(Error::invalid(format!("{character:?} cannot be typed."), "Press keys with computer_key."));
         }
         let chunks = characters.chunks(TEXT_CHUNK_LENGTH).map(|chunk| Input::Text { text: chunk.iter().collect() });
-        let steps = chunks.map(Step::Send).collect();
-        self.send_input(&[], Coordinates::default(), request.after, |_| steps).await
+        let plan = |pixels: Vec<_>| {
+            let clicks = pixels.len() as u32;
+            click_steps(pixels, Button::Left, clicks).into_iter().chain(chunks.map(Step::Send)).collect()
+        };
+        self.send_input(request.element.map(Target::Element).as_slice(), Coordinates::default(), request.after, plan)
+            .await
+    }
+
+    /// Has the node type one of its secrets in place of a password field's text. The value never leaves the node.
+    pub async fn type_secret(&self, request: TypeSecret) -> Result<InputOutput, Error> {
+        let _call = self.session.begin_call(Permission::Control)?;
+        request.after.check()?;
+        if let Some(element) = request.element {
+            self.click(Click::new(Target::Element(element))).await?;
+        }
+        self.session.operate(DesktopCall::TypeSecret { name: request.name }, &self.cancellation).await?;
+        self.screenshot_when_still(request.after).await.map_err(|error| error.with_applied(Applied::Yes))
     }
 
     /// Presses and releases a key or a chord.

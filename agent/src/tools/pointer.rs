@@ -8,7 +8,7 @@ use super::input::{AfterInput, InputOutput};
 use crate::{
     computer::Computer,
     error::{Error, Result},
-    geometry::{Coordinates, Pixel, Point},
+    geometry::{Coordinates, Pixel, Point, Target},
     keys::Chord,
     limits::check_range,
     session::{Permission, STEP_PAUSE, Step},
@@ -26,7 +26,7 @@ const DROP_PAUSE: Duration = Duration::from_millis(80);
 #[non_exhaustive]
 pub struct Click {
     /// Where to click.
-    pub at: Point,
+    pub at: Target,
     /// The left button by default.
     pub button: Button,
     /// 1 by default, 2 for a double click, and at most 3.
@@ -41,9 +41,9 @@ pub struct Click {
 
 impl Click {
     /// One click of the left button.
-    pub fn new(at: Point) -> Self {
+    pub fn new(at: impl Into<Target>) -> Self {
         Self {
-            at,
+            at: at.into(),
             button: Button::Left,
             count: 1,
             modifiers: Modifiers::NONE,
@@ -58,7 +58,7 @@ impl Click {
 #[non_exhaustive]
 pub struct MovePointer {
     /// Where to move.
-    pub to: Point,
+    pub to: Target,
     /// What `to` refers to.
     pub coordinates: Coordinates,
     /// Whether to take a screenshot afterwards.
@@ -66,9 +66,9 @@ pub struct MovePointer {
 }
 
 impl MovePointer {
-    /// A move to a point of the latest screenshot.
-    pub fn new(to: Point) -> Self {
-        Self { to, coordinates: Coordinates::default(), after: AfterInput::default() }
+    /// A move to a control, or to a point of the latest screenshot.
+    pub fn new(to: impl Into<Target>) -> Self {
+        Self { to: to.into(), coordinates: Coordinates::default(), after: AfterInput::default() }
     }
 }
 
@@ -77,9 +77,9 @@ impl MovePointer {
 #[non_exhaustive]
 pub struct Drag {
     /// Where the button is pressed.
-    pub from: Point,
+    pub from: Target,
     /// Where the button is released.
-    pub to: Point,
+    pub to: Target,
     /// Up to 100 points to pass on the way.
     pub waypoints: Vec<Point>,
     /// The left button by default.
@@ -94,10 +94,10 @@ pub struct Drag {
 
 impl Drag {
     /// A straight drag with the left button.
-    pub fn new(from: Point, to: Point) -> Self {
+    pub fn new(from: impl Into<Target>, to: impl Into<Target>) -> Self {
         Self {
-            from,
-            to,
+            from: from.into(),
+            to: to.into(),
             waypoints: Vec::new(),
             button: Button::Left,
             modifiers: Modifiers::NONE,
@@ -129,7 +129,7 @@ pub struct Scroll {
     /// Notches of the wheel: 3 by default, and at most 100.
     pub amount: u32,
     /// Where to move the pointer first.
-    pub at: Option<Point>,
+    pub at: Option<Target>,
     /// The keys to hold while scrolling.
     pub modifiers: Modifiers,
     /// What `at` refers to.
@@ -159,7 +159,7 @@ pub struct HoldButton {
     /// The button to press or release.
     pub button: Button,
     /// Where to move the pointer first.
-    pub at: Option<Point>,
+    pub at: Option<Target>,
     /// What `at` refers to.
     pub coordinates: Coordinates,
     /// Whether to take a screenshot afterwards.
@@ -174,18 +174,12 @@ impl HoldButton {
 }
 
 impl Computer {
-    /// Clicks at a point.
+    /// Clicks at a point, or on a control.
     pub async fn click(&self, request: Click) -> Result<InputOutput, Error> {
         let _call = self.session.begin_call(Permission::Control)?;
         let Click { at, button, count, modifiers, coordinates, after } = request;
         check_range("count", count, 1..=3)?;
-        let plan = |pixels| {
-            let mut steps = moves(pixels);
-            for _ in 0..count {
-                steps.extend([button_step(button, true), button_step(button, false)]);
-            }
-            with_modifiers(modifiers, steps)
-        };
+        let plan = |pixels| with_modifiers(modifiers, click_steps(pixels, button, count));
         self.send_input(&[at], coordinates, after, plan).await
     }
 
@@ -202,7 +196,7 @@ impl Computer {
         if waypoints.len() > MAX_WAYPOINTS {
             return Err(Error::invalid(format!("A drag has at most {MAX_WAYPOINTS} waypoints."), "Leave some out."));
         }
-        let points = [&[from], &waypoints[..], &[to]].concat();
+        let points: Vec<_> = [from].into_iter().chain(waypoints.into_iter().map(Target::Point)).chain([to]).collect();
         self.send_input(&points, coordinates, after, |path| with_modifiers(modifiers, drag_steps(&path, button))).await
     }
 
@@ -251,6 +245,14 @@ fn moves(pixels: Vec<Pixel>) -> Vec<Step> {
     pixels.into_iter().map(Step::MoveTo).collect()
 }
 
+pub(super) fn click_steps(pixels: Vec<Pixel>, button: Button, count: u32) -> Vec<Step> {
+    let mut steps = moves(pixels);
+    for _ in 0..count {
+        steps.extend([button_step(button, true), button_step(button, false)]);
+    }
+    steps
+}
+
 fn button_step(button: Button, is_down: bool) -> Step {
     Step::Send(Input::Button { button, is_down })
 }
@@ -272,6 +274,12 @@ fn drag_steps(path: &[Pixel], button: Button) -> Vec<Step> {
             steps.push(Step::MoveThrough(Pixel { x: interpolate(from.x, to.x), y: interpolate(from.y, to.y) }));
         }
         steps.extend([Step::MoveTo(to), Step::Pause(STEP_PAUSE)]);
+    }
+    // A web page takes the first move over a drop target as the entry, and accepts the drop at a later one.
+    if let [.., before, end] = *path {
+        let towards = |from: u32, to: u32| if to < from { from - 1 } else { from + u32::from(to > from) };
+        let beside = Pixel { x: towards(end.x, before.x), y: towards(end.y, before.y) };
+        steps.extend([Step::Pause(DROP_PAUSE), Step::MoveThrough(beside), Step::Pause(DROP_PAUSE), Step::MoveTo(end)]);
     }
     steps.extend([Step::Pause(DROP_PAUSE), button_step(button, false)]);
     steps

@@ -1,10 +1,11 @@
 //! The state of the node and of control.
 
-use framewire_engine::{Monitor, Permissions, Problem, Role};
+use framewire_engine::{Monitor, Permissions, Problem, Role, builtin};
 
 use crate::{
     computer::Computer,
     error::{Error, Result},
+    geometry::Point,
     session::Permission,
 };
 
@@ -23,7 +24,7 @@ pub enum ControlHolder {
 }
 
 /// The output of [`Computer::status`].
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Status {
     /// The node's name.
@@ -40,6 +41,8 @@ pub struct Status {
     pub allowed: Permissions,
     /// The id of the latest screenshot.
     pub latest_frame: Option<u64>,
+    /// Where the pointer was last seen, in the pixels of the latest screenshot.
+    pub pointer: Option<Point>,
 }
 
 impl Computer {
@@ -63,6 +66,12 @@ impl Computer {
                 holder: control.holder.as_ref().map(|holder| holder.name.clone()),
                 allowed: if may_control { control.allowed } else { Permissions::default() },
                 latest_frame: state.frames.latest_id(),
+                pointer: state.frames.get(None).ok().flatten().zip(state.viewer.pointer_on_desktop()).map(
+                    |(frame, (x, y))| {
+                        let bounds = frame.desktop_to_image(builtin::Bounds { x, y, width: 1, height: 1 });
+                        Point::new(bounds.x, bounds.y)
+                    },
+                ),
             })
         });
         status.await

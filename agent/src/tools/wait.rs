@@ -1,10 +1,11 @@
-//! Waiting for the screen, or for a person to give control back.
+//! Waiting for the screen, for a control, or for a person to give control back.
 
 use std::{sync::Arc, time::Duration};
 
 use framewire_engine::{Picture, Rect};
 use tokio::time::{Instant, timeout, timeout_at};
 
+use super::elements::Element;
 use crate::{
     computer::Computer,
     error::{Error, Result},
@@ -12,6 +13,7 @@ use crate::{
     geometry::{Area, Coordinates},
     image,
     limits::check_millis,
+    selector::Selector,
     session::{Activity, Baseline, Permission, Screenshot},
 };
 
@@ -20,6 +22,8 @@ const DEFAULT_STILL_TIME: Duration = Duration::from_millis(300);
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Gives the session's task time to answer a wait for control whose timeout is zero.
 const MIN_CONTROL_TIMEOUT: Duration = Duration::from_millis(50);
+
+const ELEMENT_POLL_PERIOD: Duration = Duration::from_millis(100);
 
 /// What a [`Wait`] waits for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,6 +35,10 @@ pub enum WaitCondition {
     Still,
     /// The node is live, and nobody else has control.
     Control,
+    /// [`Wait::element`] is visible.
+    Element,
+    /// [`Wait::element`] is not visible.
+    Gone,
 }
 
 /// The request of [`Computer::wait`].
@@ -39,6 +47,8 @@ pub enum WaitCondition {
 pub struct Wait {
     /// What to wait for.
     pub until: WaitCondition,
+    /// A control's id, a part of its name or value, or `ROLE:NAME`.
+    pub element: Option<String>,
     /// The part of the frame to watch; by default all of it.
     pub area: Option<Area>,
     /// What `area` and the reported changes refer to.
@@ -56,6 +66,7 @@ impl Wait {
     pub fn new(until: WaitCondition) -> Self {
         Self {
             until,
+            element: None,
             area: None,
             coordinates: Coordinates::default(),
             still_time: DEFAULT_STILL_TIME,
@@ -73,13 +84,17 @@ pub struct WaitOutput {
     pub is_met: bool,
     /// Rectangles around all that differs now, in the frame's pixels.
     pub changed: Vec<Rect>,
+    /// The control that has appeared.
+    pub element: Option<Element>,
     /// How long the wait took, without the screenshot.
     pub elapsed: Duration,
     /// The screenshot that [`Wait::screenshot`] asked for.
     pub screenshot: Option<Screenshot>,
 }
 
+#[derive(Default)]
 struct Observation {
+    element: Option<Element>,
     is_met: bool,
     changed: Vec<Rect>,
     /// The frame that was watched, if any.
@@ -87,25 +102,46 @@ struct Observation {
 }
 
 impl Computer {
-    /// Waits until the screen changes, until it is still, or until a person gives control back.
+    /// Waits until the screen changes, until it is still, until a control comes or goes, or until a person gives control back.
     pub async fn wait(&self, request: Wait) -> Result<WaitOutput, Error> {
         let _call = self.session.begin_call(Permission::Watch)?;
         check_millis("still_ms", request.still_time, 1..=600_000)?;
         check_millis("timeout_ms", request.timeout, 0..=600_000)?;
         let start = Instant::now();
         let waiting = async {
-            match request.until {
-                WaitCondition::Control => self.wait_for_control(request.timeout).await,
-                WaitCondition::Change | WaitCondition::Still => self.wait_for_screen(&request, start).await,
+            match (request.until, request.element.as_deref().filter(|element| !element.trim().is_empty())) {
+                (WaitCondition::Control, None) => self.wait_for_control(request.timeout).await,
+                (WaitCondition::Change | WaitCondition::Still, None) => self.wait_for_screen(&request, start).await,
+                (until @ (WaitCondition::Element | WaitCondition::Gone), Some(element)) => {
+                    self.wait_for_element(element, until == WaitCondition::Element, start + request.timeout).await
+                }
+                _ => {
+                    Err(Error::invalid("`element` goes with an `until` of element or gone.", "Give both, or neither."))
+                }
             }
         };
-        let Observation { is_met, changed, frame } = tokio::select! {
+        let Observation { element, is_met, changed, frame } = tokio::select! {
             observation = waiting => observation?,
             () = self.cancellation.cancelled() => return Err(Error::cancelled()),
         };
         let elapsed = start.elapsed();
         let screenshot = if request.screenshot { Some(self.session.screenshot_again(frame).await?) } else { None };
-        Ok(WaitOutput { is_met, changed, elapsed, screenshot })
+        Ok(WaitOutput { is_met, changed, element, elapsed, screenshot })
+    }
+
+    async fn wait_for_element(&self, element: &str, is_wanted: bool, deadline: Instant) -> Result<Observation> {
+        self.session.authorize(Permission::Control)?;
+        loop {
+            let (all, is_truncated) = self.session.list_elements().await?;
+            let found = Selector(element).any(&all).cloned();
+            let is_met = if is_wanted { found.is_some() } else { found.is_none() && !is_truncated };
+            if is_met || Instant::now() >= deadline {
+                let frame = self.session.frame_for_bounds().await?;
+                let element = found.filter(|_| is_met).map(|listed| Element::new(listed, &frame));
+                return Ok(Observation { element, is_met, ..Observation::default() });
+            }
+            tokio::time::sleep_until(deadline.min(Instant::now() + ELEMENT_POLL_PERIOD)).await;
+        }
     }
 
     async fn wait_for_control(&self, limit: Duration) -> Result<Observation> {
@@ -117,7 +153,7 @@ impl Computer {
             Ok(result) => result.map(|()| true)?,
             Err(_) => false,
         };
-        Ok(Observation { is_met, changed: Vec::new(), frame: None })
+        Ok(Observation { is_met, ..Observation::default() })
     }
 
     async fn wait_for_screen(&self, request: &Wait, start: Instant) -> Result<Observation> {
@@ -146,7 +182,7 @@ impl Computer {
         };
         let changed = self.take_changes(&frame, area, before).await?;
         let changed = changed.into_iter().filter_map(|rect| frame.rect_to_image(rect)).collect();
-        Ok(Observation { is_met, changed, frame: Some(frame) })
+        Ok(Observation { is_met, changed, frame: Some(frame), element: None })
     }
 
     /// Returns where `area` differs from `before`, in the monitor's pixels, and copies that area into the baseline.

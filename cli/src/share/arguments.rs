@@ -12,7 +12,7 @@ use framewire_engine::{ControlTimes, EncoderChoice, Grant, Permissions, Problem,
 use super::{
     destination::{self, Destination},
     folder::{self, PrivatePath},
-    recording,
+    recording, secrets,
 };
 use crate::source::{self, Environment, SourceKind};
 
@@ -60,7 +60,10 @@ pub(crate) struct Arguments {
     /// With exec=ask or files=ask, a person approves each use
     #[arg(long, value_name = "LIST", num_args = 1..)]
     allow: Vec<String>,
-    /// The folder that files are under, and where commands start [default: the current one]
+    /// A password that an agent can have typed by its name, and cannot read. The file holds it on one line. Repeat for more
+    #[arg(long, value_name = "NAME=FILE", requires = "allow")]
+    pub(super) secret: Vec<String>,
+    /// The folder that files are under, where commands start, and where a browser saves downloads [default: the current one]
     #[arg(long, value_name = "DIR", requires = "allow")]
     folder: Option<PathBuf>,
     /// Control ends after so long without input [default: 10m]
@@ -112,6 +115,11 @@ impl Arguments {
             if let Some(path) = path {
                 private.push(PrivatePath { path, description, includes_subfolders: false });
             }
+        }
+        for (_, path) in
+            self.secret.iter().filter_map(|argument| secrets::split(argument).ok()).filter(|(_, path)| path.exists())
+        {
+            private.push(PrivatePath { path, description: "a secret", includes_subfolders: false });
         }
         if let Some(path) = self.desktop.profile.clone() {
             private.push(PrivatePath { path, description: "the browser's profile", includes_subfolders: true });

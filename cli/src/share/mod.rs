@@ -6,6 +6,7 @@ mod destination;
 mod folder;
 mod recording;
 mod report;
+mod secrets;
 mod token_store;
 
 use std::{net::SocketAddr, path::PathBuf};
@@ -24,6 +25,7 @@ pub(crate) async fn run(arguments: Arguments, ca_file: Option<PathBuf>, json: bo
     let allow = arguments.permissions()?;
     let folder = arguments.folder(allow, ca_file.as_deref())?;
     let environment = arguments.environment()?;
+    let secrets = secrets::read(&arguments.secret)?;
     let destination = arguments.destination.resolve()?;
     let watch_scopes = arguments.watch_scopes(&destination)?;
     let label = arguments.recording.validated_label(matches!(destination, Destination::RemoteRelay(_)))?;
@@ -46,6 +48,7 @@ pub(crate) async fn run(arguments: Arguments, ca_file: Option<PathBuf>, json: bo
         input: allow.control,
         sound: arguments.sound,
         resizing: allow.resize,
+        downloads: folder.clone(),
         environment: environment.clone(),
     };
     let source = tokio::select! {
@@ -72,6 +75,7 @@ pub(crate) async fn run(arguments: Arguments, ca_file: Option<PathBuf>, json: bo
         options.links_file = links_file.clone();
         options.watch_scopes = watch_scopes.clone();
         options.environment = environment.clone();
+        options.secrets = secrets.clone();
         options.offers_replay = arguments.recording.record.is_some();
         options.local_relay = relay.as_ref().map(|relay| Box::new(relay.local()) as _);
         options.encoder = arguments.encoder();

@@ -6,6 +6,7 @@ mod channel;
 mod control;
 mod desktop_thread;
 mod event;
+mod journal;
 mod lane;
 mod lane_slot;
 mod links;
@@ -16,6 +17,7 @@ mod pacer;
 mod pipeline;
 mod reply;
 mod roster;
+mod secrets;
 mod series;
 mod session;
 mod shared;
@@ -39,6 +41,7 @@ use self::{
     control::Control,
     links::LinkRenewer,
     roster::Roster,
+    secrets::Secrets,
     series::SeriesSet,
     session::{HostRequest, Removal, Session},
     shared::Shared,
@@ -82,8 +85,12 @@ impl Node {
         if options.allow.clipboard && !options.allow.paste {
             return Err(Problem::invalid("Sharing the clipboard includes pasting.", "Allow `paste` too."));
         }
+        if !options.secrets.is_empty() && !options.allow.control {
+            return Err(Problem::invalid("Typing a secret needs control of the desktop.", "Allow `control` too."));
+        }
+        let secrets = Arc::new(Secrets::new(options.secrets.clone())?);
         let roster = Arc::<Roster>::default();
-        let channel_set = ChannelSet::new(&builtin::all_declarations(&options)?, roster.clone())?;
+        let channel_set = ChannelSet::new(&builtin::all_declarations(&options, &source)?, roster.clone())?;
         let mut channels = channel_set.handles();
         let builtin_channels = channels.split_off(options.channels.len());
         let series = SeriesSet::open(&options)?;
@@ -103,6 +110,8 @@ impl Node {
             events: event_sender,
             revocation: revocation.clone(),
             roster: roster.clone(),
+            secrets,
+            journal: Arc::default(),
         });
         let control = Control::start(shared.clone(), &options).await?;
         let builtins = Builtins::start(builtin_channels, &shared, control.handle(), &options).await?;

@@ -37,9 +37,11 @@ pub struct NodeOptions {
     /// Variables for commands and the terminal. Of this process's own they get only the locale, the search path, the home
     /// folder, the display and the session.
     pub environment: Vec<(OsString, OsString)>,
+    /// Names and values, such as passwords, that the holder of control can have typed into a password field.
+    pub secrets: Vec<(String, String)>,
     /// How long the holder may have control.
     pub control_times: ControlTimes,
-    /// Up to 20 streams of this program's own messages, beside the picture. [`Node::channel`] returns a handle for each.
+    /// Up to 12 streams of this program's own messages, beside the picture. [`Node::channel`] returns a handle for each.
     /// Viewers can send on one that `needs_control` only if `allow` lets them take control.
     pub channels: Vec<Channel>,
     /// What a relay that records this node writes on the recording, such as a run's id. At most 200 characters.
@@ -68,6 +70,7 @@ impl Default for NodeOptions {
             allow: Permissions::default(),
             folder: None,
             environment: Vec::new(),
+            secrets: Vec::new(),
             control_times: ControlTimes::default(),
             channels: Vec::new(),
             label: None,

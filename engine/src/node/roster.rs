@@ -70,6 +70,11 @@ impl Roster {
         self.0.lock().get(&id).map(|(who, _)| who.clone())
     }
 
+    /// Whether the viewer's link lets it read files without approval.
+    pub(super) fn covers_files(&self, id: u64) -> bool {
+        self.0.lock().get(&id).is_some_and(|(_, details)| details.covered.files == crate::Grant::Always)
+    }
+
     pub(super) fn link_of(&self, id: u64) -> Option<String> {
         self.0.lock().get(&id).map(|(_, details)| details.link.clone())
     }

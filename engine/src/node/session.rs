@@ -322,7 +322,10 @@ impl Session {
                     self.shared.report(NodeEvent::JoinAsked(info));
                 }
             }
-            Message::ViewerLeft { viewer } => self.shared.roster.remove(viewer),
+            Message::ViewerLeft { viewer } => {
+                self.shared.roster.remove(viewer);
+                self.control.on_viewer_left(viewer);
+            }
             Message::ControlRequest { request, from: Some(from) } => self.control.on_request(from, request),
             Message::Dismiss { viewer, reason } => self.control.on_dismiss(viewer, reason),
             Message::Input { id, inputs, from } => self.control.on_input(from, id, inputs, uplink),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tokio::sync::{Notify, mpsc};
 
-use super::{event::NodeEvent, roster::Roster, workers::WorkerPool};
+use super::{event::NodeEvent, journal::Journal, roster::Roster, secrets::Secrets, workers::WorkerPool};
 use crate::{Source, video::Encoders};
 
 pub(super) struct Shared {
@@ -15,6 +15,8 @@ pub(super) struct Shared {
     /// Notified when the embedder revokes control.
     pub(super) revocation: Arc<Notify>,
     pub(super) roster: Arc<Roster>,
+    pub(super) secrets: Arc<Secrets>,
+    pub(super) journal: Arc<Journal>,
 }
 
 impl Shared {

@@ -22,8 +22,8 @@ use crate::{Monitor, Problem, code, sound::SoundOrigin};
 pub struct Source {
     pub(crate) backend: Arc<dyn capture::Source>,
     environment: Vec<(&'static str, String)>,
-    /// The X display, which need not be this process's own.
-    display: Option<String>,
+    /// What commands get besides: the X display, which need not be this process's own, or the accessibility bus.
+    shell_variables: Vec<(&'static str, String)>,
     shortcomings: Vec<String>,
     has_desktop: bool,
     pub(crate) sound: SoundOrigin,
@@ -100,6 +100,10 @@ pub struct BrowserOptions {
     pub profile: Option<std::path::PathBuf>,
     /// The size of its pages; 1280x720 by default.
     pub size: crate::Size,
+    /// Whether viewers can be allowed to resize it, up to 5120x2880. On Linux that takes 50 MB more.
+    pub is_resizable: bool,
+    /// The folder that it saves downloads in. By default one in its profile.
+    pub downloads: Option<std::path::PathBuf>,
     /// Addresses to open, and flags.
     pub arguments: Vec<OsString>,
     /// Variables for it, as in [`NodeOptions::environment`](crate::NodeOptions::environment). It also gets the proxy variables.
@@ -115,6 +119,8 @@ impl Default for BrowserOptions {
             program: None,
             profile: None,
             size: crate::Size::new(1280, 720),
+            is_resizable: false,
+            downloads: None,
             sound: false,
             arguments: Vec::new(),
             environment: Vec::new(),
@@ -160,7 +166,7 @@ impl Source {
         let describe = |name| format!("The X server lacks the {name} extension, which its settings can enable.");
         Ok(Self {
             shortcomings: missing.iter().map(describe).collect(),
-            display: Some(display.into()),
+            shell_variables: vec![("DISPLAY", display.into())],
             ..Self::on_host(x11)
         })
     }
@@ -181,11 +187,17 @@ impl Source {
     pub fn virtual_desktop_with(options: VirtualDesktopOptions) -> Result<Self, Problem> {
         let (sound, mut variables) = SoundOrigin::private(options.sound)?;
         let environment = inherited_environment(&options.environment, &variables);
+        let session = capture::x11::Session::Command(options.command);
         let desktop =
-            capture::x11::VirtualDesktop::start(&options.monitors, options.is_resizable, &options.command, environment)
+            capture::x11::VirtualDesktop::start(&options.monitors, options.is_resizable, session, environment)
                 .map_err(unavailable)?;
         variables.splice(..0, desktop.environment());
-        Ok(Self { environment: variables, sound, ..Self::new(desktop) })
+        Ok(Self {
+            environment: variables,
+            shell_variables: desktop.accessibility_environment(),
+            sound,
+            ..Self::new(desktop)
+        })
     }
 
     /// The Wayland session of this process. It waits for the user's consent.
@@ -215,14 +227,16 @@ impl Source {
         capture::macos::MacOs::new().map(Self::on_host).map_err(unavailable)
     }
 
-    /// The active tab of a new browser without a window. It stops when the last clone of this is dropped.
+    /// The active tab of a new browser, which needs no display. It stops when the last clone of this is dropped.
     #[cfg(feature = "browser")]
     pub fn browser(options: BrowserOptions) -> Result<Self, Problem> {
-        let BrowserOptions { program, profile, size, arguments, environment, sound } = options;
+        let BrowserOptions { program, profile, size, is_resizable, downloads, arguments, environment, sound } = options;
         let (sound, variables) = SoundOrigin::private(sound)?;
         let environment = inherited_environment(&environment, &variables);
-        let launch = capture::browser::Launch { program, profile, size, arguments, environment };
-        Ok(Self { sound, ..Self::new(capture::browser::launch(launch).map_err(unavailable)?) })
+        let launch =
+            capture::browser::Launch { program, profile, size, is_resizable, downloads, arguments, environment };
+        let browser = capture::browser::launch(launch).map_err(unavailable)?;
+        Ok(Self { sound, shortcomings: Vec::from_iter(browser.shortcoming().map(Into::into)), ..Self::new(browser) })
     }
 
     /// The active tab of a running Chromium, by its DevTools address: a port, `HOST:PORT`, `http://…` or `ws://…`.
@@ -256,7 +270,7 @@ impl Source {
         Self {
             backend: Arc::new(backend),
             environment: Vec::new(),
-            display: None,
+            shell_variables: Vec::new(),
             shortcomings: Vec::new(),
             has_desktop: true,
             sound: SoundOrigin::None,
@@ -310,8 +324,7 @@ impl Source {
 
     /// The environment of the terminal's shell and of commands.
     pub(crate) fn shell_environment(&self, variables: &[(OsString, OsString)]) -> Environment {
-        let display = self.display.iter().map(|display| ("DISPLAY", display.clone()));
-        inherited_environment(variables, &self.environment.iter().cloned().chain(display).collect::<Vec<_>>())
+        inherited_environment(variables, &[&self.environment[..], &self.shell_variables].concat())
     }
 
     /// A sentence for each thing that makes capturing it slower or less complete than it could be.

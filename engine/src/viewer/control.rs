@@ -189,6 +189,12 @@ impl Viewer {
         Ok(self.control.last_id)
     }
 
+    /// Where the pointer is, in the coordinates that place the monitors. `None` while it is hidden.
+    #[doc(hidden)]
+    pub fn pointer_on_desktop(&self) -> Option<(i32, i32)> {
+        self.pointer
+    }
+
     /// The move to a point of the picture, given as fractions of its width and height. `None` where there is no
     /// monitor.
     pub fn move_to(&self, across: f64, down: f64) -> Option<Input> {

@@ -8,7 +8,7 @@ use framewire_protocol::{MAX_OUTPUT_LENGTH, Message, Step, TASK_CHUNK_SIZE, Task
 use super::{Viewer, ViewerEvent};
 use crate::{Problem, TaskStage, code};
 
-/// What the holder of control can have a node do, where that allows it.
+/// What a viewer can have a node do, where that allows it. All but `Read` and `Output` need control.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Task {
@@ -21,6 +21,29 @@ pub enum Task {
         limit: Duration,
         /// Unless this is empty, the command runs once however often it is sent.
         request_id: String,
+    },
+    /// Like `Run`, with a folder, and without waiting for a long command's end. The first release's nodes refuse it.
+    #[non_exhaustive]
+    Start {
+        /// As in `Run`.
+        command: String,
+        /// As in `Run`.
+        limit: Duration,
+        /// As in `Run`.
+        request_id: String,
+        /// Where it starts: absolute, or relative to the node's shared folder.
+        cwd: String,
+        /// A command that takes longer is answered as running, with a [`TaskOutput::handle`]. It then goes on without
+        /// control, until it ends or a person takes over.
+        wait: Duration,
+    },
+    /// Fetches all the output so far of a command that was answered as running.
+    #[non_exhaustive]
+    Output {
+        /// Its [`TaskOutput::handle`].
+        handle: String,
+        /// Whether to kill it first.
+        stops: bool,
     },
     /// Reads a file, or the names in a folder.
     #[non_exhaustive]
@@ -48,6 +71,22 @@ impl Task {
         Self::Run { command: command.into(), limit, request_id: request_id.into() }
     }
 
+    /// A [`Task::Start`].
+    pub fn start(
+        command: impl Into<String>,
+        limit: Duration,
+        request_id: impl Into<String>,
+        cwd: impl Into<String>,
+        wait: Duration,
+    ) -> Self {
+        Self::Start { command: command.into(), limit, request_id: request_id.into(), cwd: cwd.into(), wait }
+    }
+
+    /// A [`Task::Output`].
+    pub fn output(handle: impl Into<String>, stops: bool) -> Self {
+        Self::Output { handle: handle.into(), stops }
+    }
+
     /// A [`Task::Read`].
     pub fn read(path: impl Into<String>, offset: u64, length: u64) -> Self {
         Self::Read { path: path.into(), offset, length }
@@ -68,6 +107,10 @@ impl Task {
     fn into_step(self) -> (Step, Bytes) {
         match self {
             Self::Run { command, limit, request_id } => (Step::Run { command, limit, request_id }, Bytes::new()),
+            Self::Start { command, limit, request_id, cwd, wait } => {
+                (Step::Start { command, limit, request_id, cwd, wait }, Bytes::new())
+            }
+            Self::Output { handle, stops } => (Step::Output { handle, stops }, Bytes::new()),
             Self::Read { path, offset, length } => (Step::Read { path, offset, length }, Bytes::new()),
             Self::Write { path, contents } => (Step::Write { path, size: contents.len() as u64 }, contents),
         }
@@ -78,7 +121,7 @@ impl Task {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct TaskOutput {
-    /// Whether it finished, timed out or was stopped.
+    /// Whether it finished, timed out, was stopped, or still runs.
     pub stage: TaskStage,
     /// The exit code of a command that finished.
     pub exit_code: Option<i32>,
@@ -94,6 +137,10 @@ pub struct TaskOutput {
     pub is_folder: bool,
     /// The size of the whole file.
     pub size: u64,
+    /// For [`Task::Output`], if the command has outlasted its wait.
+    pub handle: Option<String>,
+    /// The number of its [`Activity`](crate::Activity); 0 from the first release's nodes.
+    pub number: u64,
 }
 
 pub(super) struct Transfer {
@@ -130,7 +177,7 @@ impl Transfer {
 }
 
 impl Viewer {
-    /// Starts a task, which needs control. There is one at a time. Returns the number that its [`ViewerEvent::TaskDone`]
+    /// Starts a task. A viewer waits for one at a time. Returns the number that its [`ViewerEvent::TaskDone`]
     /// will have. If the connection is lost first, none comes.
     pub fn start_task(&mut self, task: Task) -> Result<u32, Problem> {
         task.check()?;
@@ -174,10 +221,12 @@ impl Viewer {
             self.transfer = Some(transfer);
             return None;
         }
-        let TaskReport { stage, exit_code, is_repeat, is_cut, is_folder, size, errors_length, .. } = transfer.report?;
+        let TaskReport { stage, exit_code, is_repeat, is_cut, is_folder, size, errors_length, handle, number, .. } =
+            transfer.report?;
+        let handle = Some(handle).filter(|handle| !handle.is_empty());
         let mut data = transfer.received.freeze();
         let errors = data.split_off(data.len().saturating_sub(errors_length as usize));
-        let output = TaskOutput { stage, exit_code, data, errors, is_cut, is_repeat, is_folder, size };
+        let output = TaskOutput { stage, exit_code, data, errors, is_cut, is_repeat, is_folder, size, handle, number };
         Some(ViewerEvent::TaskDone { id, outcome: Ok(Box::new(output)), is_partial: false })
     }
 }

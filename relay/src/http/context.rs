@@ -62,8 +62,7 @@ pub(super) fn json_response(status: StatusCode, body: &Value) -> Response {
 }
 
 pub(super) fn bearer_token(headers: &HeaderMap) -> &str {
-    let parts = last_header(headers, header::AUTHORIZATION).and_then(|value| value.split_once(' '));
-    parts.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map_or("", |(_, token)| token.trim())
+    framewire_command::secret::bearer_token(last_header(headers, header::AUTHORIZATION))
 }
 
 #[cfg(test)]

@@ -96,7 +96,9 @@ pub(super) async fn outline(
     headers: HeaderMap,
 ) -> Result<Response, ErrorResponse> {
     let claims = admit(&context.admission, &node, &headers)?;
-    let outline = read(&context.admission, move |store| open(store, &claims, &node, &id)?.outline()).await?;
+    let rights = Rights::of(&claims);
+    let mut outline = read(&context.admission, move |store| open(store, &claims, &node, &id)?.outline()).await?;
+    outline.marks.retain(|mark| rights.covers_recorded(mark.scope));
     Ok(json_response(StatusCode::OK, &json!(outline)))
 }
 

@@ -1,5 +1,6 @@
 //! Recording at the relay: the task that records each node, and the store that keeps the files.
 
+mod folder_index;
 mod index;
 mod recorder;
 mod store;
@@ -10,4 +11,4 @@ mod tests;
 pub(crate) use self::index::IndexEntry;
 #[cfg(feature = "cli")]
 pub(crate) use self::store::RecordingInfo;
-pub(crate) use self::{index::RecordingIndex, recorder::Recorders, store::RecordingStore};
+pub(crate) use self::{folder_index::FolderIndex, index::RecordingIndex, recorder::Recorders, store::RecordingStore};

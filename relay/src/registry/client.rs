@@ -48,14 +48,16 @@ impl Client {
 
     pub(super) fn access(&self) -> Access {
         let is_nodes_link = self.claims.is_derived();
+        let rights = Rights::of(&self.claims);
         let details = ViewerDetails {
             link: self.claims.link_id().into(),
             holder: if is_nodes_link { String::new() } else { self.claims.holder.clone() },
             address: self.address.filter(|_| is_nodes_link).map(|address| address.to_string()).unwrap_or_default(),
             since: self.since,
             is_waiting: self.claims.needs_admission,
+            covered: rights.covered(),
         };
-        Access { rights: Rights::of(&self.claims), details }
+        Access { rights, details }
     }
 
     /// A name that the token does not vouch for is marked, to prevent impersonation.

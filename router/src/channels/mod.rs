@@ -163,9 +163,11 @@ impl Channels {
         }
     }
 
-    /// Whether a viewer has asked for any channel, which counts as watching.
+    /// Whether a viewer has asked for a stream of messages, which counts as watching. A hidden page still follows the
+    /// `Latest` channels, for their prompts.
     pub(crate) fn has_subscription(&self, viewer: ViewerId) -> bool {
-        self.by_id.values().any(|channel| channel.policy.is_acked && channel.subscribers.contains_key(&viewer))
+        let is_stream = |policy: Policy| policy.is_acked && policy.delivery != Delivery::Latest;
+        self.by_id.values().any(|channel| is_stream(channel.policy) && channel.subscribers.contains_key(&viewer))
     }
 
     pub(crate) fn remove_viewer(&mut self, viewer: ViewerId, cx: &mut Context) {
@@ -379,11 +381,11 @@ impl Channels {
             viewers.broadcast(&Message::Channels { channels: Vec::new() }, cx);
         }
         for channel in self.by_id.values_mut() {
-            if let Some(last) = channel.retained.back()
-                && let Some(message) = last.message.after_node_left()
-            {
-                // Only a snapshot can fail, and a retained message is none.
-                _ = channel.publish(Packet { envelope: last.envelope, message }, self.allowed, lanes, cx);
+            for Packet { envelope, message } in channel.retained.clone() {
+                if let Some(message) = message.after_node_left() {
+                    // Only a snapshot can fail, and a retained message is none.
+                    _ = channel.publish(Packet { envelope, message }, self.allowed, lanes, cx);
+                }
             }
             channel.on_node_left();
         }

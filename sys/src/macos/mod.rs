@@ -1,5 +1,6 @@
-//! macOS's ScreenCaptureKit, pointer and keys.
+//! macOS's ScreenCaptureKit, pointer, keys and accessibility API.
 
+mod accessibility;
 mod cursor;
 mod keys;
 mod power;
@@ -7,6 +8,7 @@ mod sample;
 mod stream;
 
 pub use self::{
+    accessibility::UiElement,
     cursor::{CursorImage, cursor_image},
     keys::{character_of, may_post_input},
     power::{KeepAwake, online_displays},

@@ -59,7 +59,7 @@ impl Bitmap {
 
     /// Fills the bitmap from the screen, starting at `(x, y)`. The cursor is not included.
     pub fn copy_screen(&mut self, x: i32, y: i32) -> io::Result<()> {
-        let _physical = PhysicalPixels::new();
+        let _physical = PhysicalPixels::enter();
         // SAFETY: the screen's context is released on the thread that got it, and a null one only fails the copy.
         unsafe {
             let screen = GetDC(ptr::null_mut());

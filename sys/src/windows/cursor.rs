@@ -28,7 +28,7 @@ pub struct CursorImage {
 
 /// `None` while the secure desktop is in front.
 pub fn cursor() -> Option<Cursor> {
-    let _physical = PhysicalPixels::new();
+    let _physical = PhysicalPixels::enter();
     let mut info = CURSORINFO { cbSize: size_of::<CURSORINFO>() as u32, ..Default::default() };
     // SAFETY: `info` states its own size.
     let is_known = unsafe { GetCursorInfo(&mut info) } != 0;
@@ -40,7 +40,7 @@ pub fn cursor() -> Option<Cursor> {
 impl Cursor {
     /// Falls back to the system's arrow if the cursor cannot be read, because its program has freed it.
     pub fn image(&self) -> Option<CursorImage> {
-        let _physical = PhysicalPixels::new();
+        let _physical = PhysicalPixels::enter();
         // SAFETY: the name is one of the system's constants, whose cursors are shared and never freed.
         Self::read(self.handle as HCURSOR)
             .or_else(|| Self::read(unsafe { LoadCursorW(std::ptr::null_mut(), IDC_ARROW) }))

@@ -42,7 +42,7 @@ fn metric(index: i32) -> i64 {
 
 /// Moves the pointer to a pixel of the virtual desktop.
 pub fn move_pointer(x: i32, y: i32) -> io::Result<()> {
-    let _physical = PhysicalPixels::new();
+    let _physical = PhysicalPixels::enter();
     // The system counts 65,536 steps across all monitors, and rounds down.
     let along =
         |pixel: i32, edge, length| (((i64::from(pixel) - metric(edge)) * 65536 + 32768) / metric(length).max(1)) as i32;

@@ -26,10 +26,10 @@ pub use self::{
 };
 
 /// Makes the calling thread DPI-aware until dropped. The process-wide awareness is left to the host program.
-struct PhysicalPixels(DPI_AWARENESS_CONTEXT);
+pub struct PhysicalPixels(DPI_AWARENESS_CONTEXT);
 
 impl PhysicalPixels {
-    fn new() -> Self {
+    pub fn enter() -> Self {
         // SAFETY: the argument is one of the system's constants.
         Self(unsafe { SetThreadDpiAwarenessContext(DPI_AWARENESS_CONTEXT_PER_MONITOR_AWARE) })
     }

@@ -62,7 +62,7 @@ pub fn displays() -> Vec<Display> {
         unsafe { &mut *(handles as *mut Vec<HMONITOR>) }.push(monitor);
         1
     }
-    let _physical = PhysicalPixels::new();
+    let _physical = PhysicalPixels::enter();
     let mut handles = Vec::<HMONITOR>::new();
     // SAFETY: the callback runs on this thread, before the call returns.
     unsafe { EnumDisplayMonitors(ptr::null_mut(), ptr::null(), Some(collect), &raw mut handles as LPARAM) };

@@ -77,13 +77,13 @@ fn mcp_starts_before_the_relay_and_lists_only_allowed_tools() {
     relay.process.terminate();
     let mut agent = Agent::start(&link);
     assert!(failure(&agent.attempt("move", at((1, 1)))).ends_with(" no retryable"));
-    assert_eq!(agent.tools().len(), 16);
+    assert_eq!(agent.tools().len(), 22);
     let relay = relay.again(&[]);
     wait_until("the relay", || agent.attempt("screenshot", json!({}))["code"] == "node_offline");
     let _share = Share::start(&server.display, &["--relay", &relay.node_link("desk"), "--allow", "control"]);
     wait_until("the node", || agent.attempt("move", at((7, 8)))["applied"] == "yes");
     let tools = agent.tools();
-    assert_eq!(tools.len(), 13);
+    assert_eq!(tools.len(), 19);
     let manual = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/agents.md")).unwrap();
     for tool in &tools {
         let names = tool["inputSchema"]["properties"]

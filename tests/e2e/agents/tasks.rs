@@ -13,20 +13,8 @@ use framewire_rig::{Agent, Relay, Share, XServer, is_running, wait_for, wait_unt
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::failure;
+use super::{failure, run, start_in_folder as start};
 use crate::support::{Browser, SIZE, TestViewer, framewire, runtime};
-
-fn start(display: &str, allow: &str, more: &[&str]) -> (TempDir, Share, Agent) {
-    let folder = TempDir::new().unwrap();
-    let share =
-        Share::start(display, &[&["--allow", allow, "--folder", folder.path().to_str().unwrap()], more].concat());
-    let agent = Agent::start(share.link_for("agent"));
-    (folder, share, agent)
-}
-
-fn run(command: &str) -> Value {
-    json!({ "command": command })
-}
 
 /// Waits until a command has written `count` process ids to `file`, and returns them.
 fn ids(file: &Path, count: usize) -> Vec<u32> {
@@ -114,6 +102,53 @@ fn a_takeover_or_a_cancellation_stops_a_command_and_a_queued_call_is_busy() {
         ("input_busy no retryable, paused unknown retryable".into(), false)
     );
     assert_eq!(failure(&agent.attempt("exec", run("touch third"))), "paused no retryable");
+}
+
+#[test]
+fn a_long_command_is_polled_by_its_handle_and_a_takeover_keeps_its_output() {
+    let (folder, share, mut agent) = start("", "exec,files", &["--source", "none"]);
+    fs::create_dir(folder.path().join("sub")).unwrap();
+    let command = "echo ${PWD##*/}; until [ -e go ]; do sleep 0.05; done; echo done";
+    let begun = agent.call("exec", json!({ "command": command, "cwd": "sub", "wait_ms": 0 }));
+    let poll = |handle: &Value, wait_ms: u32| json!({ "handle": handle, "wait_ms": wait_ms });
+    wait_until("its output", || agent.call("exec", poll(&begun["handle"], 50))["stdout"] == "sub\n");
+    agent.call("write_file", json!({ "path": "sub/go", "content": "on" }));
+    let ended = agent.call("exec", poll(&begun["handle"], 30_000));
+    assert_eq!([&begun["ended"], &ended["ended"], &ended["stdout"]], ["running", "finished", "sub\ndone\n"]);
+    assert_eq!(failure(&agent.attempt("exec", json!({ "command": "true", "cwd": "nowhere" }))), "invalid_argument no");
+
+    let endless = agent.call("exec", json!({ "command": "echo so far; echo $$ >id; sleep 99", "wait_ms": 0 }));
+    let id = ids(&folder.path().join("id"), 1)[0];
+    let _person = TestViewer::holding(share.link_for("control"));
+    wait_until("the command to end", || !is_running(id));
+    let stopped = agent.attempt("exec", poll(&endless["handle"], 30_000));
+    assert_eq!([&stopped["ended"], &stopped["stdout"]], ["stopped", "so far\n"]);
+    assert_eq!(agent.call("read_file", json!({ "path": "sub/go" }))["content"], "on");
+}
+
+#[test]
+fn the_largest_write_is_reachable_and_a_larger_one_is_refused_by_name() {
+    let (folder, _share, mut agent) = start("", "files", &["--source", "none"]);
+    let write =
+        |length| json!({ "path": "large", "content": BASE64_STANDARD.encode(vec![7; length]), "encoding": "base64" });
+    agent.call("write_file", write(16 << 20));
+    let refused = agent.attempt("write_file", write((16 << 20) + 1));
+    assert!(refused["message"].as_str().unwrap().contains("16 MiB"), "{refused}");
+    assert!(fs::read(folder.path().join("large")).unwrap() == vec![7; 16 << 20]);
+}
+
+#[test]
+fn parallel_calls_wait_for_their_approvals() {
+    let (_folder, share, mut agent) = start("", "exec=ask", &["--source", "none"]);
+    let mut person = TestViewer::ready(share.link_for("control"));
+    agent.begin([("exec", run("echo 1")), ("exec", run("echo 2"))]);
+    for _ in 0..2 {
+        let asked =
+            person.until(|_, event| matches!(event, ViewerEvent::Activity(task) if task.stage == TaskStage::Asking));
+        let ViewerEvent::Activity(task) = asked else { unreachable!() };
+        person.viewer.request_control(ControlRequest::Approve(task.number));
+    }
+    assert_eq!(agent.answers().iter().map(|answer| &answer["stdout"]).collect::<Vec<_>>(), ["1\n", "2\n"]);
 }
 
 #[test]

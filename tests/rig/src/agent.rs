@@ -1,6 +1,6 @@
 //! `framewire mcp`, under the official MCP client.
 
-use std::{path::Path, process::Command};
+use std::{ffi::OsStr, path::Path, process::Command};
 
 use serde_json::{Value, json};
 
@@ -23,9 +23,21 @@ impl Agent {
     }
 
     pub fn of(framewire: &Path, host: &str, link: &str) -> Self {
+        Self::connect(framewire, &[link, host])
+    }
+
+    /// `server` is the binary or an HTTP address. `arguments` are the link or the token, the host's name, and perhaps
+    /// the only version of MCP to speak.
+    pub fn connect(server: impl AsRef<OsStr>, arguments: &[&str]) -> Self {
         let script = concat!(env!("CARGO_MANIFEST_DIR"), "/../../viewer/test/agent/host.mjs");
-        let host = Process::start(Command::new("node").arg(script).arg(framewire).args([link, host]));
+        let host = Process::start(Command::new("node").arg(script).arg(server).args(arguments));
         Self { server: host.line().parse().unwrap(), host }
+    }
+
+    /// Waits until the server has announced a change of its tools.
+    pub fn changed_tools(&mut self) -> Vec<Value> {
+        self.host.write_line("changed");
+        self.answers()
     }
 
     pub fn tools(&mut self) -> Vec<Value> {

@@ -159,7 +159,7 @@ impl Process {
     }
 
     /// The descendants whose command line contains `words`. Panics if there are none.
-    pub(crate) fn descendants_with(&self, words: &str) -> Vec<u32> {
+    pub fn descendants_with(&self, words: &str) -> Vec<u32> {
         let is_meant = |pid: &u32| {
             fs::read_to_string(format!("/proc/{pid}/cmdline")).is_ok_and(|line| line.replace('\0', " ").contains(words))
         };

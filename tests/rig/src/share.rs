@@ -43,14 +43,14 @@ impl Share {
 
     /// `command` is the binary, with whatever environment it is to have.
     pub fn with(mut command: Command, state: TempDir, display: &str, arguments: &[&str]) -> Self {
-        command.args(["share", "--json"]).args(arguments).env("DISPLAY", display);
+        command.args(["share", "--json"]).env("DISPLAY", display);
         if command.get_envs().all(|(name, _)| name != "WAYLAND_DISPLAY") {
             command.env_remove("WAYLAND_DISPLAY");
         }
         if !arguments.iter().any(|argument| ["--listen", "--lan", "--relay"].contains(argument)) {
             command.args(["--listen", "127.0.0.1:0"]);
         }
-        let process = Process::start(command.env("FRAMEWIRE_STATE_DIR", state.path()));
+        let process = Process::start(command.args(arguments).env("FRAMEWIRE_STATE_DIR", state.path()));
         let ready: Value = serde_json::from_str(&process.line()).unwrap();
         assert_eq!(ready["event"], "ready", "{ready}");
         Self { link: ready["watch_url"].as_str().unwrap().into(), process, ready, state }

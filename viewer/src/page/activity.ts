@@ -1,7 +1,9 @@
 import type { Activity, TaskStage } from "../control.ts";
 import type { FramewireView } from "../element/view.ts";
-import { byId, setText } from "./dom.ts";
-import { pendingApproval } from "./format.ts";
+import { type CommandOutput, OUTPUT, parseOutputs } from "../wire/agent.ts";
+import { byId, create, setText } from "./dom.ts";
+import { follow } from "./follow.ts";
+import { escapeHidden, pendingApproval } from "./format.ts";
 import { Prompt } from "./prompt.ts";
 
 const VERBS = { run: "run", read: "read", write: "write", unknown: "use" };
@@ -16,16 +18,15 @@ const STAGES: Record<TaskStage, string> = {
   unknown: "ended",
 };
 
-/** Escapes invisible and bidirectional characters, and collapses long gaps that could push text out of view. */
-export function escapeHidden(subject: string): string {
-  const escaped = subject.replace(
-    /[^\P{C}\n\t]|[\u2028\u2029\u2800\p{Default_Ignorable_Code_Point}]/gu,
-    (hidden) => `\\u{${hidden.codePointAt(0)?.toString(16)}}`,
-  );
-  return escaped.replace(
-    /(?:\n\s*){4,}|[^\S\n]{80,}/g,
-    (gap) => ` [${gap.length} blanks]${gap.includes("\n") ? "\n" : " "}`,
-  );
+/** As many as the node keeps. */
+const MAX_OUTPUTS = 20;
+// biome-ignore lint/suspicious/noControlCharactersInRegex: a terminal's colour codes start with Escape
+const COLOUR_CODE = /\u001b\[[0-9;?]*[A-Za-z]/g;
+
+/** Without colours, and with only the last state of a progress bar's line. */
+function outputText({ isCut, data }: CommandOutput): string {
+  const lines = new TextDecoder().decode(data).replace(COLOUR_CODE, "").trimEnd().split(/\r*\n/);
+  return (isCut ? "…" : "") + escapeHidden(lines.map((line) => line.slice(line.lastIndexOf("\r") + 1)).join("\n"));
 }
 
 function heading({ by, kind, stage, exitCode }: Activity): string {
@@ -33,16 +34,42 @@ function heading({ by, kind, stage, exitCode }: Activity): string {
 }
 
 function entry(activity: Activity): HTMLElement {
-  const item = document.createElement("li");
-  const make = (tag: string, textContent: string) => Object.assign(document.createElement(tag), { textContent });
-  item.append(make("small", heading(activity)), make("code", escapeHidden(activity.subject)));
+  const item = create("li");
+  const subject = create("code", { textContent: escapeHidden(activity.subject) });
+  item.append(
+    create("small", { textContent: heading(activity) }),
+    subject,
+    create("pre", { id: `output-${activity.number}` }),
+  );
   return item;
 }
 
-/** The list of the holder's commands and file accesses, and the approval prompt. */
+/** The list of commands with their output and of file accesses, and the approval prompt. */
 export function setUpActivity(view: FramewireView): void {
   let shown: readonly Activity[] = [];
   const prompt = new Prompt("approval");
+  const details = byId("activity-details") as HTMLDetailsElement;
+  /** By the number of the activity, the one that changed last at the end. */
+  const outputs = new Map<number, string>();
+
+  function showOutputs(): void {
+    for (const { number } of shown) setText(`output-${number}`, outputs.get(number) ?? "");
+  }
+
+  function receiveOutputs(data: Uint8Array<ArrayBuffer> | null): void {
+    if (!data) outputs.clear();
+    for (const output of data ? parseOutputs(data) : []) {
+      outputs.delete(output.number);
+      outputs.set(output.number, outputText(output));
+    }
+    for (const number of [...outputs.keys()].slice(0, -MAX_OUTPUTS)) outputs.delete(number);
+    showOutputs();
+  }
+
+  // Output is sent only while someone reads it.
+  const updateSubscription = follow(view, OUTPUT, receiveOutputs, () => details.open && !document.hidden);
+  details.addEventListener("toggle", updateSubscription);
+  document.addEventListener("visibilitychange", updateSubscription);
 
   view.addEventListener("statechange", () => {
     const { activities } = view.state;
@@ -56,6 +83,7 @@ export function setUpActivity(view: FramewireView): void {
     byId("activity").hidden = !latest;
     setText("activity-latest", latest ? `${heading(latest)}: ${escapeHidden(latest.subject).slice(0, 200)}` : "");
     byId("activity-list").replaceChildren(...activities.map(entry).reverse());
+    showOutputs();
   });
   prompt.onClick("approve", (number) => view.requestControl("approve", number));
   prompt.onClick("refuse", (number) => view.requestControl("refuse", number));

@@ -35,16 +35,18 @@ export function statusText(state: ViewState, isTerminalAlone: boolean): string {
 
 /** The task that waits for this viewer's approval. It lapses with its owner's control, also if the node goes away. */
 export function pendingApproval({ activities, control }: ViewState): Activity | null {
-  const latest = activities.at(-1);
-  return latest?.stage === "asking" && control.mayApprove && control.holder?.id === latest.by.id ? latest : null;
+  const asking = activities.findLast(({ stage }) => stage === "asking");
+  if (!asking || !control.mayApprove) return null;
+  return asking.kind === "read" || control.holder?.id === asking.by.id ? asking : null;
 }
 
 /** The tab's title, which starts with any prompt that waits for an answer. */
-export function titleText(state: ViewState): string {
+export function titleText(state: ViewState, needsHelp: string | null): string {
   const { isMine, askers, countdown } = state.control;
   const approval = pendingApproval(state);
   let prompt = "";
   if (approval) prompt = `● ${approval.by.name} asks for approval`;
+  else if (needsHelp) prompt = `● ${needsHelp} asks for help`;
   else if (isMine && askers.length > 0) prompt = `● ${askers[0].name} asks for control`;
   else if (isMine && countdown) prompt = "● Your control is ending";
   return [prompt, state.node, "framewire"].filter(Boolean).join(" – ");
@@ -52,6 +54,18 @@ export function titleText(state: ViewState): string {
 
 export function holderText({ name, role }: Pick<Participant, "name" | "role">): string {
   return role === "agent" ? `${name} is driving.` : `${name} has control.`;
+}
+
+/** Escapes invisible and bidirectional characters, and collapses long gaps that could push text out of view. */
+export function escapeHidden(subject: string): string {
+  const escaped = subject.replace(
+    /[^\P{C}\n\t]|[\u2028\u2029\u2800\p{Default_Ignorable_Code_Point}]/gu,
+    (hidden) => `\\u{${hidden.codePointAt(0)?.toString(16)}}`,
+  );
+  return escaped.replace(
+    /(?:\n\s*){4,}|[^\S\n]{80,}/g,
+    (gap) => ` [${gap.length} blanks]${gap.includes("\n") ? "\n" : " "}`,
+  );
 }
 
 function formatNumber(value: number): string {

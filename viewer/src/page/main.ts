@@ -4,6 +4,7 @@ import "../element/view.ts";
 import { pageUrl, parseLink, withOption } from "../link.ts";
 import { setUpActivity } from "./activity.ts";
 import { setUpBar } from "./bar.ts";
+import { setUpBrowserBar } from "./browser-bar.ts";
 import { setUpControl } from "./control.ts";
 import { setUpDetails } from "./details.ts";
 import { byId, setText } from "./dom.ts";
@@ -11,6 +12,7 @@ import { setUpFiles } from "./files/panel.ts";
 import { setUpFocus } from "./focus.ts";
 import { isNodeConnected, statusText, titleText } from "./format.ts";
 import { showGroupLink } from "./group-link.ts";
+import { setUpHelp } from "./help.ts";
 import { setUpKeyRow } from "./key-row.ts";
 import { setUpMonitorMenu } from "./monitors.ts";
 import { setUpPanes } from "./panes.ts";
@@ -25,6 +27,8 @@ const view = document.createElement("framewire-view");
 view.id = "view";
 view.setAttribute("loading", "eager");
 view.toggleAttribute("zoomable", true);
+
+const whoNeedsHelp = setUpHelp(view, showStatus);
 
 function showLink(): void {
   const { link } = parseLink(location.href);
@@ -42,7 +46,7 @@ function applyLink(): void {
 function showStatus(): void {
   const { phase, node } = view.state;
   document.documentElement.dataset.phase = view.hidden && isNodeConnected(view.state) ? "live" : phase;
-  document.title = titleText(view.state);
+  document.title = titleText(view.state, whoNeedsHelp());
   setText("node", node || "framewire");
   setText("recorded", view.state.isRecorded ? "Recording" : "");
   setText("status", statusText(view.state, Boolean(view.hidden)));
@@ -60,6 +64,7 @@ setUpControl(view, showToast);
 setUpFiles(view, showToast);
 setUpPointerLock(view, showToast);
 setUpActivity(view);
+setUpBrowserBar(view);
 setUpFocus(view);
 setUpShortcuts(view);
 setUpMonitorMenu(

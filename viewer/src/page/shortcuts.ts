@@ -28,7 +28,8 @@ export function setUpShortcuts(view: FramewireView): void {
   /** The start of the text being typed was lost, so the rest must not reach the remote machine either. */
   let isSuppressingText = false;
   const isForPage = ({ target }: Event) =>
-    dialog.open || (target instanceof Element && target.matches("select, dialog *, .panel :is(input, textarea)"));
+    dialog.open ||
+    (target instanceof Element && target.matches("select, .local, dialog[open] *, .panel :is(input, textarea)"));
 
   function classifyKey(event: KeyboardEvent): void {
     const isChord = event.metaKey || event.ctrlKey !== event.altKey;

@@ -9,8 +9,8 @@ import {
   TERMINALS,
   terminalChannel,
 } from "../wire/builtin.ts";
-import { type Bytes, Writer } from "../wire/bytes.ts";
 import { byId, create } from "./dom.ts";
+import { SnapshotJoiner } from "./follow.ts";
 import { loadTabSetting, nodeKey, saveTabSetting } from "./storage.ts";
 
 const MAIN = "main";
@@ -47,8 +47,7 @@ export class TerminalTabs {
   private source = "";
   /** The node has yet to answer the request for the wanted terminal. */
   private opening = false;
-  /** The parts of a snapshot are cut anywhere, so they are joined first. */
-  private parts: Bytes[] = [];
+  private readonly joiner = new SnapshotJoiner();
   /** Input for the wanted terminal, while its channel is not known yet. */
   private typeAhead: Input[] = [];
   private readonly list = byId("tabs");
@@ -92,18 +91,15 @@ export class TerminalTabs {
     return this.open.includes(this.wanted) ? this.wanted : MAIN;
   }
 
-  private receive({ channel, data, isSnapshot, isSnapshotStart, isSnapshotEnd }: ChannelMessage): void {
+  private receive(message: ChannelMessage): void {
+    const { channel, data } = message;
     if (channel === TERMINALS) {
       this.names = parseTerminalNames(data);
       this.opening = false;
       this.update();
     }
-    if (channel !== this.source) return;
-    if (isSnapshotStart || !isSnapshot) this.parts = [];
-    this.parts.push(data);
-    if (isSnapshot && !isSnapshotEnd) return;
-    const joined = this.parts.splice(0).reduce((writer, part) => writer.raw(part), new Writer());
-    for (const output of parseTerminalOutput(joined.finish())) this.events.output(output);
+    const whole = channel === this.source ? this.joiner.add(message) : null;
+    for (const output of whole ? parseTerminalOutput(whole) : []) this.events.output(output);
   }
 
   private select(name: string, opening = false): void {
@@ -175,13 +171,16 @@ export class TerminalTabs {
       let number = 2;
       while (this.open.includes(String(number))) number++;
       field.value = String(number);
-      dialog.returnValue = "";
       dialog.showModal();
       field.select();
     });
-    dialog.addEventListener("close", () => {
+    dialog.addEventListener("close", () => this.events.picked());
+    // The event `close` comes a frame later, after the next keys.
+    dialog.addEventListener("submit", (event) => {
+      event.preventDefault();
+      dialog.close();
       const name = field.value.trim();
-      if (dialog.returnValue === "open" && name) {
+      if (event.submitter?.getAttribute("value") === "open" && name) {
         this.view.send(TERMINALS, encodeTerminal.open(name));
         this.select(name, !this.open.includes(name));
       }

@@ -30,6 +30,8 @@ export interface Outline {
   readonly seek_points: readonly { readonly at: number; readonly offset: number }[];
   readonly activity: readonly (readonly [number, number])[];
   readonly turns: readonly (Span & { readonly name: string; readonly role: Role })[];
+  /** An agent's actions and commands, and the lines of other listed channels. */
+  readonly marks: readonly { readonly at: number; readonly channel: string; readonly text: string }[];
   readonly gaps: readonly (Span & { readonly message: string })[];
 }
 

@@ -9,6 +9,7 @@ import { setUpMonitorMenu } from "../page/monitors.ts";
 import { setUpSound } from "../page/sound.ts";
 import { problemOf } from "../problems.ts";
 import type { Problem } from "../state.ts";
+import { setUpActions } from "./actions.ts";
 import { fetchList, fetchOutline, type RecordingInfo } from "./api.ts";
 import { setUpControls } from "./controls.ts";
 import { setUpCopyLink } from "./copy-link.ts";
@@ -28,6 +29,7 @@ const NO_RECORDINGS: Problem = {
 };
 
 const player = Object.assign(new RecordingElement(), { id: "view" });
+const showActions = setUpActions(player);
 let current: RecordingInfo | null = null;
 let timer: ReturnType<typeof setTimeout> | undefined;
 /** Responses to an earlier generation of requests are dropped. */
@@ -41,6 +43,7 @@ let restored = loadPosition();
 function close(reason: Problem): void {
   current = null;
   player.close(reason);
+  showActions([], true);
 }
 
 /** Returns whether to poll again soon. */
@@ -68,6 +71,7 @@ async function refresh(link: Link, isCurrent: () => boolean): Promise<boolean> {
   if (shouldAutoplay) player.updateSettings({ isPlaying: true });
   shouldAutoplay = false;
   drawMarks(outline);
+  showActions(outline.marks, isNew);
   return listed.growing;
 }
 
@@ -79,7 +83,8 @@ async function load(): Promise<void> {
   document.title = `Recordings of ${link.node} – framewire`;
   setText("node", link.node);
   showGroupLink(link);
-  Object.assign(byId("live"), { href: pageUrl(link, "n", link.node, location.hash), hidden: false });
+  const isOnlyPlayed = optionOf(location.hash, "live") === "no";
+  Object.assign(byId("live"), { href: pageUrl(link, "n", link.node, location.hash), hidden: isOnlyPlayed });
   const isBusy = await refresh(link, () => ownGeneration === generation).catch((error) => {
     const reason = problemOf(error);
     const isTransient = reason.code === "relay_unreachable";

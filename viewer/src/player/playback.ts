@@ -15,7 +15,7 @@ const IDLE_MARGIN_MS = { start: 700, end: 300 };
 
 /** Advances through a recording by the clock or by seeking. When decoding falls behind, jumps to a seek point. */
 export class Playback {
-  private outline: Outline = { duration: 0, seek_points: [], activity: [], turns: [], gaps: [] };
+  private outline: Outline = { duration: 0, seek_points: [], activity: [], turns: [], gaps: [], marks: [] };
   private settings: PlaybackSettings = { isPlaying: false, speed: 1, skipsIdle: false, monitor: "" };
   private position = 0;
   private seekId = 0;

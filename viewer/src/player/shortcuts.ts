@@ -16,7 +16,7 @@ export function setUpShortcuts(player: RecordingElement): void {
     const key = shortcutOf(event);
     const isKeptBy = (selector: string) => !isFocusFromPointer && target.closest(selector) !== null;
     const scrollsTerminal = event.shiftKey && target.closest("#terminal") !== null;
-    const step = isKeptBy("select, #shelf") || scrollsTerminal ? undefined : STEPS_MS[event.key];
+    const step = isKeptBy("select, #side") || scrollsTerminal ? undefined : STEPS_MS[event.key];
     const id = isKeptBy(key === " " ? "select, button" : "select") ? undefined : BUTTON_IDS.get(key);
     if (step === undefined && !id) return;
     event.preventDefault();

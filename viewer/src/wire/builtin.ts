@@ -18,7 +18,7 @@ export const terminalChannel = (index: number) => `framewire.terminal.${index}`;
 export const MAX_PART_LENGTH = 32_000;
 
 /** Returns null for a malformed payload, which is ignored. */
-function parse<T>(payload: Bytes, read: (fields: Fields) => T | null): T | null {
+export function parse<T>(payload: Bytes, read: (fields: Fields) => T | null): T | null {
   try {
     return read(new Fields(payload));
   } catch (error) {
@@ -27,8 +27,8 @@ function parse<T>(payload: Bytes, read: (fields: Fields) => T | null): T | null 
   }
 }
 
-const begin = (kind: number) => new Writer().uint(kind);
-const record = (body: Writer) => new Writer().bytes(body.finish()).finish();
+export const begin = (kind: number) => new Writer().uint(kind);
+export const record = (body: Writer) => new Writer().bytes(body.finish()).finish();
 
 export const parseSound = (payload: Bytes) => parse(payload, (f) => ({ sequence: f.uint(), opus: f.bytes() }));
 

@@ -49,7 +49,7 @@ const FLAG_FRESH = 1;
 const MAX_INPUT_LENGTH = 1 << 17;
 
 const readEnd = (f: Fields): ControlEnd => ENDS[f.uint() - 1] ?? "unknown";
-const readParticipant = (f: Fields): Participant => ({
+export const readParticipant = (f: Fields): Participant => ({
   id: f.uint(),
   name: f.text(),
   role: ROLES[f.uint()] ?? "viewer",

@@ -52,15 +52,21 @@ impl From<Area> for geometry::Area {
 /// A rectangle in a result.
 #[derive(Serialize, JsonSchema)]
 pub(super) struct Bounds {
-    x: u32,
-    y: u32,
+    x: i64,
+    y: i64,
     width: u32,
     height: u32,
 }
 
 impl From<Rect> for Bounds {
     fn from(Rect { x, y, width, height }: Rect) -> Self {
-        Self { x, y, width, height }
+        Self { x: x.into(), y: y.into(), width, height }
+    }
+}
+
+impl From<geometry::Bounds> for Bounds {
+    fn from(geometry::Bounds { x, y, width, height }: geometry::Bounds) -> Self {
+        Self { x: x.into(), y: y.into(), width, height }
     }
 }
 
@@ -84,11 +90,11 @@ pub(super) fn screenshot_response(screenshot: Screenshot) -> Response<Screenshot
     let summary = format!("Frame {frame}, {}x{}, of {monitor}{caveat}.", size.width, size.height);
     let result =
         ScreenshotResult { frame, width: size.width, height: size.height, monitor, crop: crop.into(), exact: is_exact };
-    Response { summary, result, png: Some(png) }
+    Response { summary, result, png: Some(png), error: None }
 }
 
 /// The response of a tool that may end with a screenshot, which `result` embeds.
-pub(super) fn with_screenshot<T>(
+pub(in crate::mcp) fn with_screenshot<T>(
     summary: String,
     screenshot: Option<Screenshot>,
     result: impl FnOnce(Option<ScreenshotResult>) -> T,
@@ -100,12 +106,13 @@ pub(super) fn with_screenshot<T>(
         summary: format!("{summary} {}", screenshot.summary),
         result: result(Some(screenshot.result)),
         png: screenshot.png,
+        error: None,
     }
 }
 
 /// What every input takes.
 #[derive(Deserialize, JsonSchema)]
-pub(super) struct AfterInputArguments {
+pub(in crate::mcp) struct AfterInputArguments {
     /// Also take a screenshot, once the screen has reacted and settled.
     screenshot: Option<bool>,
     /// How long nothing may change to have settled; 400 by default. With 0 nothing is waited for.

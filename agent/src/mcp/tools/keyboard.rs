@@ -6,23 +6,37 @@ use serde::Deserialize;
 use super::common::{AfterInputArguments, InputResult, input_response};
 use crate::{
     computer::Computer,
-    error::Result,
+    error::{Error, Result},
     mcp::response::Response,
-    tools::keyboard::{HoldKeys, PressKeys, TypeText},
+    tools::keyboard::{HoldKeys, PressKeys, TypeSecret, TypeText},
 };
 
 #[derive(Deserialize, JsonSchema)]
 pub(in crate::mcp) struct TypeArguments {
     /// At most 20,000 characters.
-    text: String,
+    text: Option<String>,
+    /// In place of `text`: the name of a secret that the node holds. It replaces a password field's text.
+    secret: Option<String>,
+    /// An element to click first: its id, its whole name, or `role:name`.
+    element: Option<String>,
     #[serde(flatten)]
     after: AfterInputArguments,
 }
 
 pub(in crate::mcp) async fn type_text(computer: Computer, arguments: TypeArguments) -> Result<Response<InputResult>> {
-    let request = TypeText { text: arguments.text, after: arguments.after.into() };
-    let summary = format!("Typed {} characters.", request.characters().len());
-    Ok(input_response(summary, computer.type_text(request).await?))
+    let TypeArguments { text, secret, element, after } = arguments;
+    match (text, secret) {
+        (Some(text), None) => {
+            let request = TypeText { text, element, after: after.into() };
+            let summary = format!("Typed {} characters.", request.characters().len());
+            Ok(input_response(summary, computer.type_text(request).await?))
+        }
+        (None, Some(name)) => {
+            let summary = format!("Typed the secret {name}.");
+            Ok(input_response(summary, computer.type_secret(TypeSecret { name, element, after: after.into() }).await?))
+        }
+        _ => Err(Error::invalid("It takes either `text` or `secret`.", "Give one of them.")),
+    }
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -3,11 +3,16 @@
 //! The doc comments on the argument and result types, and on their fields, are the descriptions in the schemas. Models
 //! read them, so a change to one is a change of behaviour.
 
-mod common;
+pub(super) mod browser;
+pub(super) mod common;
+pub(super) mod display;
+pub(super) mod elements;
 pub(super) mod exec;
 pub(super) mod files;
+pub(super) mod help;
 pub(super) mod keyboard;
 pub(super) mod pointer;
 pub(super) mod screenshot;
 pub(super) mod status;
 pub(super) mod wait;
+pub(super) mod windows;

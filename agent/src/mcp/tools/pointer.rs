@@ -8,7 +8,7 @@ use super::common::{AfterInputArguments, InputResult, Unit, coordinates, input_r
 use crate::{
     computer::Computer,
     error::{Error, Result},
-    geometry::{self, Coordinates},
+    geometry::{self, Coordinates, Target},
     keys::parse_modifiers,
     mcp::response::Response,
     tools::pointer::{Click, Drag, HoldButton, MovePointer, Scroll, ScrollDirection},
@@ -27,12 +27,52 @@ impl From<Point> for geometry::Point {
     }
 }
 
-fn optional_point(x: Option<f64>, y: Option<f64>) -> Result<Option<geometry::Point>> {
-    match (x, y) {
-        (Some(x), Some(y)) => Ok(Some(geometry::Point { x, y })),
-        (None, None) => Ok(None),
-        _ => Err(Error::invalid("A point has both x and y.", "Give both, or neither for where the pointer is.")),
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct NestedTarget {
+    x: Option<f64>,
+    y: Option<f64>,
+    /// In place of x and y.
+    element: Option<String>,
+}
+
+/// A point, or an element.
+#[derive(Deserialize, JsonSchema)]
+struct TargetArguments {
+    x: Option<f64>,
+    y: Option<f64>,
+    /// In place of x and y: an id from computer_elements, a whole name, or `role:name`.
+    element: Option<String>,
+}
+
+impl From<NestedTarget> for TargetArguments {
+    fn from(NestedTarget { x, y, element }: NestedTarget) -> Self {
+        Self { x, y, element }
     }
+}
+
+impl TargetArguments {
+    fn optional(self) -> Result<Option<Target>> {
+        match (self.x, self.y, self.element.filter(|element| !element.trim().is_empty())) {
+            (Some(x), Some(y), None) => Ok(Some(geometry::Point { x, y }.into())),
+            (None, None, element) => Ok(element.map(Target::Element)),
+            _ => Err(no_target()),
+        }
+    }
+
+    /// Also returns it in words.
+    fn required(self) -> Result<(Target, String)> {
+        let target = self.optional()?.ok_or_else(no_target)?;
+        let words = match &target {
+            Target::Point(geometry::Point { x, y }) => format!("{x}, {y}"),
+            Target::Element(element) => format!("{element:.80?}"),
+        };
+        Ok((target, words))
+    }
+}
+
+fn no_target() -> Error {
+    Error::invalid("A point has both x and y, and an element has neither.", "Give x and y, or `element`.")
 }
 
 /// What every point counts in.
@@ -73,8 +113,8 @@ fn button(name: Option<ButtonName>) -> Button {
 
 #[derive(Deserialize, JsonSchema)]
 pub(in crate::mcp) struct ClickArguments {
-    x: f64,
-    y: f64,
+    #[serde(flatten)]
+    target: TargetArguments,
     /// `left` by default.
     button: Option<ButtonName>,
     /// 2 for a double click, and at most 3.
@@ -88,20 +128,21 @@ pub(in crate::mcp) struct ClickArguments {
 }
 
 pub(in crate::mcp) async fn click(computer: Computer, arguments: ClickArguments) -> Result<Response<InputResult>> {
-    let mut request = Click::new(geometry::Point::new(arguments.x, arguments.y));
+    let (target, place) = arguments.target.required()?;
+    let mut request = Click::new(target);
     request.button = button(arguments.button);
     request.count = arguments.count.unwrap_or(request.count);
     request.modifiers = parse_modifiers(&arguments.modifiers.unwrap_or_default())?;
     request.coordinates = arguments.coordinates.into();
     request.after = arguments.after.into();
-    let summary = format!("Clicked at {}, {}.", arguments.x, arguments.y);
+    let summary = format!("Clicked at {place}.");
     Ok(input_response(summary, computer.click(request).await?))
 }
 
 #[derive(Deserialize, JsonSchema)]
 pub(in crate::mcp) struct MoveArguments {
-    x: f64,
-    y: f64,
+    #[serde(flatten)]
+    target: TargetArguments,
     #[serde(flatten)]
     coordinates: CoordinatesArguments,
     #[serde(flatten)]
@@ -112,15 +153,16 @@ pub(in crate::mcp) async fn move_pointer(
     computer: Computer,
     arguments: MoveArguments,
 ) -> Result<Response<InputResult>> {
-    let MoveArguments { x, y, coordinates, after } = arguments;
-    let request = MovePointer { to: geometry::Point { x, y }, coordinates: coordinates.into(), after: after.into() };
-    Ok(input_response(format!("Moved to {x}, {y}."), computer.move_pointer(request).await?))
+    let MoveArguments { target, coordinates, after } = arguments;
+    let (to, place) = target.required()?;
+    let request = MovePointer { to, coordinates: coordinates.into(), after: after.into() };
+    Ok(input_response(format!("Moved to {place}."), computer.move_pointer(request).await?))
 }
 
 #[derive(Deserialize, JsonSchema)]
 pub(in crate::mcp) struct DragArguments {
-    from: Point,
-    to: Point,
+    from: NestedTarget,
+    to: NestedTarget,
     /// Up to 100 points to pass on the way.
     waypoints: Option<Vec<Point>>,
     /// `left` by default.
@@ -134,17 +176,18 @@ pub(in crate::mcp) struct DragArguments {
 }
 
 pub(in crate::mcp) async fn drag(computer: Computer, arguments: DragArguments) -> Result<Response<InputResult>> {
-    let DragArguments { from, to, .. } = arguments;
+    let (from, start) = TargetArguments::from(arguments.from).required()?;
+    let (to, end) = TargetArguments::from(arguments.to).required()?;
     let request = Drag {
-        from: from.into(),
-        to: to.into(),
+        from,
+        to,
         waypoints: arguments.waypoints.unwrap_or_default().into_iter().map(Into::into).collect(),
         button: button(arguments.button),
         modifiers: parse_modifiers(&arguments.modifiers.unwrap_or_default())?,
         coordinates: arguments.coordinates.into(),
         after: arguments.after.into(),
     };
-    let summary = format!("Dragged from {}, {} to {}, {}.", from.x, from.y, to.x, to.y);
+    let summary = format!("Dragged from {start} to {end}.");
     Ok(input_response(summary, computer.drag(request).await?))
 }
 
@@ -162,8 +205,8 @@ pub(in crate::mcp) struct ScrollArguments {
     direction: Direction,
     /// Notches of the wheel: 3 by default, and at most 100.
     amount: Option<u32>,
-    x: Option<f64>,
-    y: Option<f64>,
+    #[serde(flatten)]
+    target: TargetArguments,
     /// To hold meanwhile: ctrl, shift, alt or meta.
     modifiers: Option<Vec<String>>,
     #[serde(flatten)]
@@ -181,7 +224,7 @@ pub(in crate::mcp) async fn scroll(computer: Computer, arguments: ScrollArgument
     };
     let mut request = Scroll::new(direction);
     request.amount = arguments.amount.unwrap_or(request.amount);
-    request.at = optional_point(arguments.x, arguments.y)?;
+    request.at = arguments.target.optional()?;
     request.modifiers = parse_modifiers(&arguments.modifiers.unwrap_or_default())?;
     request.coordinates = arguments.coordinates.into();
     request.after = arguments.after.into();
@@ -193,9 +236,8 @@ pub(in crate::mcp) async fn scroll(computer: Computer, arguments: ScrollArgument
 pub(in crate::mcp) struct ButtonArguments {
     /// `left` by default.
     button: Option<ButtonName>,
-    /// With `y`, where to move first.
-    x: Option<f64>,
-    y: Option<f64>,
+    #[serde(flatten)]
+    target: TargetArguments,
     #[serde(flatten)]
     coordinates: CoordinatesArguments,
     #[serde(flatten)]
@@ -206,7 +248,7 @@ impl ButtonArguments {
     fn into_request(self) -> Result<HoldButton> {
         Ok(HoldButton {
             button: button(self.button),
-            at: optional_point(self.x, self.y)?,
+            at: self.target.optional()?,
             coordinates: self.coordinates.into(),
             after: self.after.into(),
         })

@@ -10,7 +10,7 @@ use crate::{computer::Computer, error::Result, mcp::response::Response, tools::s
 pub(in crate::mcp) struct NoArguments {}
 
 #[derive(Serialize, JsonSchema)]
-struct MonitorResult {
+pub(super) struct MonitorResult {
     name: String,
     x: i32,
     y: i32,
@@ -50,6 +50,8 @@ pub(in crate::mcp) struct StatusResult {
     /// What this link may do, besides looking.
     allowed: Vec<&'static str>,
     latest_frame: Option<u64>,
+    /// Where the pointer was last seen in that frame: x and y.
+    pointer: Option<Vec<i32>>,
 }
 
 pub(in crate::mcp) async fn status(computer: Computer, _: NoArguments) -> Result<Response<StatusResult>> {
@@ -75,6 +77,7 @@ pub(in crate::mcp) async fn status(computer: Computer, _: NoArguments) -> Result
         holder: status.holder,
         allowed: status.allowed.names(),
         latest_frame: status.latest_frame,
+        pointer: status.pointer.map(|point| vec![point.x as i32, point.y as i32]),
     };
     Ok(Response::new(summary, result))
 }

@@ -12,6 +12,7 @@ pub(super) enum Event {
     /// The session state has changed.
     Wake,
     Input(InputRequest),
+    Call(Call),
     /// The DevTools connection has closed.
     Closed,
 }
@@ -27,3 +28,13 @@ pub(super) struct InputRequest {
 }
 
 pub(super) struct NoTab;
+
+/// A DevTools call from another thread.
+pub(super) struct Call {
+    /// A tab's, or empty for the browser itself.
+    pub(super) session: String,
+    pub(super) method: &'static str,
+    pub(super) params: Value,
+    /// Receives the whole reply. Dropped if the tab or the browser goes first.
+    pub(super) reply: mpsc::SyncSender<Value>,
+}

@@ -5,12 +5,15 @@ use std::{
     time::Duration,
 };
 
-use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use super::event::{Event, InputRequest, MOUSE_EVENT};
+use super::{
+    client::{Client, TabState, no_tab},
+    event::{Event, InputRequest, MOUSE_EVENT},
+};
 use crate::{
     Change, Error, Monitor,
+    automation::Dialog,
     input::{
         Button, ClipboardEntry, Injector, KeyAction, KeyNames, KeyStroke, KeySymbol, Modifier, PasteAction, UsLayout,
     },
@@ -19,6 +22,7 @@ use crate::{
 
 /// A page that shows a dialog does not reply.
 const REPLY_TIMEOUT: Duration = Duration::from_millis(250);
+const MAX_ANSWER_LENGTH: usize = 8192;
 /// Each button's DevTools name and bit, in the order of `Button`.
 const BUTTONS: [(&str, u32); 5] = [("left", 1), ("middle", 4), ("right", 2), ("back", 8), ("forward", 16)];
 /// Each modifier's DevTools bit, in the order of `Modifier`.
@@ -46,11 +50,15 @@ fn editing_command(code: &str, modifiers: u32) -> Option<&'static str> {
     (modifiers & !shift == MODIFIERS[Modifier::Meta as usize] && !command.is_empty()).then_some(command)
 }
 
-/// The sender of the current session's event queue. Each new session replaces the sender.
-pub(super) type SharedSender = Arc<Mutex<Option<mpsc::SyncSender<Event>>>>;
+pub(super) fn blocked_by(Dialog { kind, message, .. }: &Dialog) -> Error {
+    let hint = "Enter accepts it, and Escape dismisses it. A prompt takes what is typed before that.";
+    Error::refused(format!("The page waits for an answer to its {kind} dialog: {message:.200?}."), hint)
+}
 
 pub(super) struct TabInjector {
-    shared_sender: SharedSender,
+    client: Arc<Client>,
+    /// What has been typed into the open prompt, which the picture does not show.
+    answer: String,
     session_state: Arc<SessionState>,
     keyboard: UsLayout,
     held: Vec<u32>,
@@ -59,9 +67,10 @@ pub(super) struct TabInjector {
 }
 
 impl TabInjector {
-    pub(super) fn new(shared_sender: SharedSender, session_state: Arc<SessionState>) -> Self {
+    pub(super) fn new(client: Arc<Client>, session_state: Arc<SessionState>) -> Self {
         Self {
-            shared_sender,
+            client,
+            answer: String::new(),
             session_state,
             keyboard: UsLayout::default(),
             held: Vec::new(),
@@ -75,19 +84,39 @@ impl TabInjector {
         held.fold(0, |bits, modifier| bits | MODIFIERS[modifier as usize])
     }
 
-    fn call(&self, method: &'static str, params: Value) -> Result<(), Error> {
-        let (done, reply) = mpsc::sync_channel(1);
-        let sender = self.shared_sender.lock().clone();
-        let request = InputRequest { method, params, position: self.position, done };
-        let is_sent = match sender {
-            Some(sender) => sender.send(Event::Input(request)).is_ok(),
-            None => false,
-        };
-        // The only reply is `NoTab`. Success shows as a closed channel or a timeout.
-        if !is_sent || reply.recv_timeout(REPLY_TIMEOUT).is_ok() {
-            return Err(Error::new("The browser has no tab to take input.", "It works again once there is one."));
+    /// The active tab, if it shows a dialog.
+    fn blocked_tab(&mut self) -> Option<(TabState, Dialog)> {
+        let blocked = self.client.tab(None).ok().and_then(|tab| Some((tab.clone(), tab.dialog?)));
+        if blocked.is_none() {
+            self.answer.clear();
+        }
+        blocked
+    }
+
+    fn check_unblocked(&mut self) -> Result<(), Error> {
+        self.blocked_tab().map_or(Ok(()), |(_, dialog)| Err(blocked_by(&dialog)))
+    }
+
+    /// `text` is what the key would type.
+    fn press_in_dialog(&mut self, (tab, dialog): (TabState, Dialog), key: &str, text: &str) -> Result<(), Error> {
+        match key {
+            "Enter" => self.client.answer(&tab, Some(&std::mem::take(&mut self.answer)))?,
+            "Escape" => self.client.answer(&tab, None)?,
+            "Shift" | "Control" | "Alt" | "Meta" => {}
+            "Backspace" if dialog.kind == "prompt" => _ = self.answer.pop(),
+            _ if dialog.kind == "prompt" && !text.is_empty() && self.answer.len() + text.len() <= MAX_ANSWER_LENGTH => {
+                self.answer += text;
+            }
+            _ => return Err(blocked_by(&dialog)),
         }
         Ok(())
+    }
+
+    fn call(&self, method: &'static str, params: Value) -> Result<(), Error> {
+        let (done, reply) = mpsc::sync_channel(1);
+        self.client.post(Event::Input(InputRequest { method, params, position: self.position, done }))?;
+        // The only reply is `NoTab`. Success shows as a closed channel or a timeout.
+        if reply.recv_timeout(REPLY_TIMEOUT).is_ok() { Err(no_tab()) } else { Ok(()) }
     }
 
     fn mouse(&self, kind: &str, mut params: Value) -> Result<(), Error> {
@@ -108,6 +137,9 @@ impl Injector for TabInjector {
     }
 
     fn button(&mut self, button: Button, is_down: bool, clicks: u32) -> Result<(), Error> {
+        if is_down {
+            self.check_unblocked()?;
+        }
         let (name, bit) = BUTTONS[button as usize];
         self.buttons = if is_down { self.buttons | bit } else { self.buttons & !bit };
         self.mouse(
@@ -117,6 +149,7 @@ impl Injector for TabInjector {
     }
 
     fn scroll(&mut self, right: i32, down: i32) -> Result<(), Error> {
+        self.check_unblocked()?;
         self.mouse("mouseWheel", json!({ "deltaX": right, "deltaY": down }))
     }
 
@@ -141,6 +174,9 @@ impl Injector for TabInjector {
         } else {
             ""
         };
+        if let Some(blocked) = self.blocked_tab().filter(|_| motion != KeyAction::Up) {
+            return self.press_in_dialog(blocked, &name, text);
+        }
         let kind = match motion {
             KeyAction::Up => "keyUp",
             _ if text.is_empty() => "rawKeyDown",
@@ -156,6 +192,10 @@ impl Injector for TabInjector {
     }
 
     fn paste(&mut self, ClipboardEntry { text, .. }: &ClipboardEntry) -> Result<PasteAction, Error> {
-        self.call("Input.insertText", json!({ "text": text })).map(|()| PasteAction::Done)
+        match self.blocked_tab() {
+            Some(blocked) => self.press_in_dialog(blocked, "", text)?,
+            None => self.call("Input.insertText", json!({ "text": text }))?,
+        }
+        Ok(PasteAction::Done)
     }
 }

@@ -17,7 +17,7 @@ use framewire_codec::Size;
 use super::{
     devtools::{Address, DevTools},
     event::Event,
-    profile,
+    profile::Profile,
 };
 use crate::{Environment, Error};
 
@@ -32,8 +32,16 @@ const INSTALL_PATHS: [&str; 6] = [
     "Google/Chrome/Application/chrome.exe",
     "Microsoft/Edge/Application/msedge.exe",
 ];
-const FLAGS: [&str; 6] = [
-    "--headless",
+const WINDOW_FLAGS: [&str; 6] = [
+    "--kiosk",
+    "--ozone-platform=x11",
+    "--window-position=0,0",
+    "--hide-crash-restore-bubble",
+    // Otherwise a dialog ignores the input of its first half second.
+    "--disable-input-event-activation-protection",
+    "--disable-smooth-scrolling",
+];
+const FLAGS: [&str; 5] = [
     "--no-first-run",
     "--no-default-browser-check",
     "--disable-background-networking",
@@ -53,6 +61,10 @@ pub struct Launch {
     pub profile: Option<PathBuf>,
     /// The size of the page.
     pub size: Size,
+    /// Whether a window's desktop is made large enough to be resized.
+    pub is_resizable: bool,
+    /// By default a folder in the profile.
+    pub downloads: Option<PathBuf>,
     /// Addresses to open, and flags.
     pub arguments: Vec<OsString>,
     pub environment: Environment,
@@ -97,15 +109,17 @@ pub(super) struct BrowserProcess {
 impl BrowserProcess {
     pub(super) fn start(
         program: &Path,
-        profile: &Path,
+        profile: &Profile,
         launch: &Launch,
+        has_window: bool,
         sender: SyncSender<Event>,
     ) -> Result<(Self, DevTools), Error> {
-        let mut arguments = Vec::from(FLAGS.map(OsString::from));
-        arguments
-            .extend(profile::prepare(profile, &launch.arguments, &launch.environment)?.into_iter().map(OsString::from));
+        profile.prepare(launch.downloads.as_deref(), has_window)?;
+        let display_flags = if has_window { &WINDOW_FLAGS[..] } else { &["--headless"] };
+        let mut arguments: Vec<_> =
+            [display_flags, &FLAGS, profile.flags()].concat().into_iter().map(OsString::from).collect();
         let mut folder = OsString::from("--user-data-dir=");
-        folder.push(std::path::absolute(profile).map_err(|error| failed(program, error))?);
+        folder.push(profile.folder());
         arguments.extend([folder, format!("--window-size={},{}", launch.size.width, launch.size.height).into()]);
         // Chromium refuses to start as root with its sandbox on.
         #[cfg(target_os = "linux")]
@@ -120,7 +134,7 @@ impl BrowserProcess {
             Self::start_with_pipes(program, &arguments, &launch.environment, sender)
                 .map_err(|error| failed(program, error))
         } else {
-            Self::start_with_port(program, profile, &arguments, &launch.environment, sender)
+            Self::start_with_port(program, profile.folder(), &arguments, &launch.environment, sender)
         }
     }
 

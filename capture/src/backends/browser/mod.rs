@@ -1,128 +1,129 @@
-//! A browser as the source: the active tab of a Chromium, captured through the DevTools screencast.
+//! A Chromium as the source.
+//!
+//! On Linux, a browser that framewire launches has a real window, on a desktop of its own. Any other is captured and
+//! operated through DevTools, which shows only the page. Either way, DevTools gives the tabs.
 
+mod accessibility;
+mod client;
 mod devtools;
 mod event;
+mod file_chooser;
 mod input;
+#[cfg(target_os = "linux")]
+mod kiosk;
 mod launch;
+mod navigation;
 mod profile;
+mod screencast;
 mod screencast_frame;
+mod session;
+mod shortcuts;
+mod source;
 mod tabs;
 
-use std::{
-    sync::{Arc, mpsc},
-    time::Instant,
-};
+use std::sync::{Arc, mpsc};
 
 use framewire_codec::Size;
 
-pub use self::launch::Launch;
 use self::{
+    client::Client,
     devtools::DevTools,
     event::Event,
-    input::{SharedSender, TabInjector},
+    input::TabInjector,
     launch::BrowserProcess,
-    tabs::Tabs,
+    profile::Profile,
+    session::{MAX_QUEUED_EVENTS, Session},
+    tabs::{Mode, Tabs},
 };
+pub use self::{launch::Launch, source::BrowserSource};
 use crate::{
-    Error,
+    Error, Source,
     support::session::{SessionSource, SessionState},
 };
-
-/// The capacity of the event queue, which fills while a frame is decoded. The browser sends at most three frames
-/// unacked.
-const MAX_QUEUED_EVENTS: usize = 64;
 
 /// The largest size that a viewer may ask for.
 const MAX_SIZE: Size = Size::new(5120, 2880);
 
-/// Starts a headless browser, and restarts it if it crashes.
-pub fn launch(mut launch: Launch) -> Result<SessionSource, Error> {
+/// Starts a browser, and restarts it if it crashes.
+pub fn launch(mut launch: Launch) -> Result<BrowserSource, Error> {
     crate::check_size(launch.size)?;
     launch::pass_proxies(&mut launch.environment);
     let program = match launch.program.take() {
         Some(program) => program,
         None => launch::find()?,
     };
-    let temporary = if launch.profile.is_none() {
-        let folder = tempfile::Builder::new().prefix("framewire-browser-").tempdir();
-        Some(folder.map_err(|error| launch::failed(&program, error))?)
-    } else {
-        None
+    let profile = Profile::open(launch.profile.as_deref(), &launch.arguments, &launch.environment)?;
+    let (desktop, shortcoming) = match start_desktop(&mut launch, &profile) {
+        Ok(desktop) => (desktop, None),
+        Err(error) => (None, Some(format!("The browser shows no menus, pickers or dialogs. {error} {}", error.hint))),
     };
-    let source = start_source("a browser of its own".into(), move |session_state, sender, events| {
-        let profile =
-            temporary.as_ref().map(|folder| folder.path()).or(launch.profile.as_deref()).unwrap_or(".".as_ref());
-        match BrowserProcess::start(&program, profile, &launch, sender.clone()) {
+    let mode = if desktop.is_some() { Mode::Windowed } else { Mode::Headless(launch.size, 100) };
+    let client = Arc::new(Client::new(desktop.is_some()));
+    let (session_client, session_desktop) = (client.clone(), desktop.clone());
+    let session = start_source("a browser of its own".into(), &client, move |state, sender, events| {
+        // Observing a desktop restarts its X server, if that has died.
+        let started = session_desktop.as_ref().map_or(Ok(()), |desktop| desktop.observe().map(drop));
+        let started = started
+            .and_then(|()| BrowserProcess::start(&program, &profile, &launch, mode == Mode::Windowed, sender.clone()));
+        match started {
             Ok((mut browser, devtools)) => {
-                let mut tabs = Tabs::new(devtools, session_state.clone(), Some(launch.size));
-                let error = run_session(&mut tabs, session_state, sender, events);
-                if tabs.has_published_monitors() { error } else { browser.start_error(&program) }
+                let mut session = Session::new(Tabs::new(devtools, session_client.clone(), mode), profile.is_kept());
+                let error = session.run(state, sender, events);
+                if session.has_started() { error } else { browser.start_error(&program) }
             }
             Err(error) => error,
         }
     })?;
-    Ok(source.with_resizing(MAX_SIZE))
+    Ok(BrowserSource { session: session.with_resizing(MAX_SIZE), desktop, client, shortcoming })
+}
+
+/// Gives `launch` the desktop's environment. `None` if the browser is to have no window.
+#[cfg(target_os = "linux")]
+fn start_desktop(launch: &mut Launch, profile: &Profile) -> Result<Option<Arc<dyn Source>>, Error> {
+    // A window has to be confined through the profile's settings, and a person's are left alone.
+    if !profile.is_own()
+        || launch.arguments.iter().any(|argument| argument.as_encoded_bytes().starts_with(b"--headless"))
+    {
+        return Ok(None);
+    }
+    let kiosk = kiosk::Kiosk::start(launch.size, launch.is_resizable, launch.environment.clone())?;
+    launch.environment = kiosk.desktop.program_environment().clone();
+    Ok(Some(kiosk))
+}
+
+#[cfg(not(target_os = "linux"))]
+fn start_desktop(_: &mut Launch, _: &Profile) -> Result<Option<Arc<dyn Source>>, Error> {
+    Ok(None)
 }
 
 /// `address` is a port, `HOST:PORT`, or an `http://` or `ws://` address of DevTools.
-pub fn attach(address: &str) -> Result<SessionSource, Error> {
+pub fn attach(address: &str) -> Result<BrowserSource, Error> {
     let address = devtools::Address::parse(address)?;
-    start_source(format!("the browser at {}", address.authority), move |session_state, sender, events| {
-        match DevTools::connect(&address, sender.clone()) {
-            Ok(devtools) => {
-                run_session(&mut Tabs::new(devtools, session_state.clone(), None), session_state, sender, events)
+    let client = Arc::new(Client::new(false));
+    let session_client = client.clone();
+    let session =
+        start_source(format!("the browser at {}", address.authority), &client, move |state, sender, events| {
+            match DevTools::connect(&address, sender.clone()) {
+                Ok(devtools) => Session::new(Tabs::new(devtools, session_client.clone(), Mode::Attached), false)
+                    .run(state, sender, events),
+                Err(error) => error,
             }
-            Err(error) => error,
-        }
-    })
+        })?;
+    Ok(BrowserSource { session, desktop: None, client, shortcoming: None })
 }
 
-/// Runs `session` repeatedly. Each run gets a new event queue, which also carries the input.
+/// Runs `session` repeatedly. Each run gets a new event queue, which also carries the input and other threads' calls.
 fn start_source(
     description: String,
+    client: &Arc<Client>,
     mut session: impl FnMut(&Arc<SessionState>, mpsc::SyncSender<Event>, mpsc::Receiver<Event>) -> Error + Send + 'static,
 ) -> Result<SessionSource, Error> {
-    let shared_sender = SharedSender::default();
-    let session_sender = shared_sender.clone();
+    let (session_client, input_client) = (client.clone(), client.clone());
     let source = SessionSource::start(description, move |session_state| {
         let (sender, events) = mpsc::sync_channel(MAX_QUEUED_EVENTS);
-        *session_sender.lock() = Some(sender.clone());
+        session_client.connect(sender.clone());
         session(session_state, sender, events)
     })?;
     Ok(source
-        .with_input(move |session_state| Ok(Box::new(TabInjector::new(shared_sender.clone(), session_state.clone())))))
-}
-
-fn run_session(
-    tabs: &mut Tabs,
-    session_state: &Arc<SessionState>,
-    sender: mpsc::SyncSender<Event>,
-    events: mpsc::Receiver<Event>,
-) -> Error {
-    // A full queue wakes the session anyway.
-    session_state.set_notifier(move || _ = sender.try_send(Event::Wake));
-    while !session_state.is_stopped() {
-        let first = match tabs.due() {
-            Some(due) => events.recv_timeout(due.saturating_duration_since(Instant::now())).ok(),
-            None => events.recv().ok(),
-        };
-        for event in first.into_iter().chain(events.try_iter().take(MAX_QUEUED_EVENTS)) {
-            match event {
-                Event::Message(message) => tabs.handle_message(message),
-                Event::Input(request) => tabs.send_input(request),
-                Event::Wake => {}
-                Event::Closed => {
-                    return Error::new(
-                        "The browser has closed or crashed.",
-                        "Sharing resumes by itself once it is back.",
-                    );
-                }
-            }
-        }
-        if let Err(error) = tabs.update() {
-            return error;
-        }
-    }
-    tabs.close();
-    Error::new("Sharing has ended.", "")
+        .with_input(move |session_state| Ok(Box::new(TabInjector::new(input_client.clone(), session_state.clone())))))
 }

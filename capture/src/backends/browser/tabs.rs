@@ -1,10 +1,16 @@
-//! Tracks the active tab, and runs its screencast.
+//! Follows a browser's tabs: which is active, what it shows, and whether it loads or asks a question.
 //!
 //! DevTools does not report the active tab. It is taken to be the visible tab last opened, navigated or brought
 //! forward.
 
 use std::{
-    sync::{Arc, mpsc},
+    collections::BTreeMap,
+    sync::{
+        Arc,
+        atomic::{AtomicU32, Ordering::Relaxed},
+        mpsc,
+    },
+    thread,
     time::{Duration, Instant},
 };
 
@@ -12,37 +18,49 @@ use framewire_codec::Size;
 use serde_json::{Value, json};
 
 use super::{
+    client::{Client, TabState},
     devtools::DevTools,
-    event::{InputRequest, MOUSE_EVENT, NoTab},
-    screencast_frame::Decoder,
+    event::{Call, InputRequest, MOUSE_EVENT, NoTab},
+    file_chooser,
 };
-use crate::{Error, Monitor, support::session::SessionState};
+use crate::automation::{self, Dialog};
 
-const MONITOR_NAME: &str = "tab";
+pub(super) const DEFAULT_SIZE: Size = Size::new(1280, 720);
 const MAX_TABS: usize = 1000;
-const PROBE_EXPRESSION: &str = "[document.hidden, innerWidth, innerHeight, devicePixelRatio]";
-/// The browser drops frames while it is behind, and never resends the last one. So once frames have stopped for this
-/// long, the screencast is restarted to get another.
-const IDLE_TIMEOUT: Duration = Duration::from_millis(150);
-const REPLY_TIMEOUT: Duration = Duration::from_secs(30);
-/// The time from the browser's first reply until it must have a tab.
-const OPEN_TIMEOUT: Duration = Duration::from_secs(5);
+/// In characters.
+const MAX_TITLE_LENGTH: usize = 500;
+const MAX_PENDING_CALLS: usize = 256;
+const PROBE_EXPRESSION: &str =
+    "[document.hidden, innerWidth, innerHeight, devicePixelRatio, document.hasFocus(), document.title]";
 /// A tab that does not answer a probe for this long, as while it shows a dialog, is streamed without the answer.
 const PROBE_TIMEOUT: Duration = Duration::from_secs(1);
-const DEFAULT_SIZE: Size = Size::new(1280, 720);
 
-struct Tab {
-    target: String,
-    /// Empty until the tab is attached.
-    session: String,
-    url: String,
+/// A restarted browser's tabs get new ids too.
+static LAST_TAB_ID: AtomicU32 = AtomicU32::new(0);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Mode {
+    /// Someone else's browser, in which nothing is changed.
+    Attached,
+    /// With the size and scale that are forced on its pages.
+    Headless(Size, u32),
+    Windowed,
+}
+
+pub(super) struct Tab {
+    pub(super) state: TabState,
+    pub(super) has_crashed: bool,
+    /// In percent.
+    pub(super) scale: u32,
+    /// While it is, its frames give its size more reliably than the page does.
+    pub(super) is_streamed: bool,
     is_visible: bool,
-    has_crashed: bool,
-    /// The size in pixels, and the scale in percent. `None` until the tab has answered a probe.
-    geometry: Option<(Size, u32)>,
+    has_focus: bool,
     /// The width and height in CSS pixels.
     extent: [f64; 2],
     probe: Option<PendingProbe>,
+    /// The id of the call that returns when the tab is shown, hidden or focused.
+    watch: Option<u64>,
 }
 
 #[derive(Clone, Copy)]
@@ -53,39 +71,29 @@ struct PendingProbe {
     since: Instant,
 }
 
-struct Screencast {
-    session: String,
-    /// The id of the start call, until the browser replies. Frames before the reply belong to an earlier screencast.
-    start_call: Option<u64>,
-    frames: u32,
-    last_frame_at: Instant,
-}
-
 pub(super) struct Tabs {
-    devtools: DevTools,
-    session_state: Arc<SessionState>,
-    /// The size and scale forced on pages. `None` unless framewire launched the browser.
-    forced_size: Option<(Size, u32)>,
+    pub(super) devtools: DevTools,
+    pub(super) mode: Mode,
+    client: Arc<Client>,
     /// Ordered by activation, most recent last.
     tabs: Vec<Tab>,
     /// The id of the first call, until the browser replies.
     first_call: Option<u64>,
-    /// When the first monitor list is due. `None` once that list is published.
-    deadline: Option<Instant>,
-    screencast: Option<Screencast>,
-    newest_frame: Option<String>,
-    decoder: Decoder,
     /// The id of the last input call, and the channel on which the injector waits until it is dropped.
     pending_input: Option<(u64, mpsc::SyncSender<NoTab>)>,
+    /// Other threads' calls by id, each with its session.
+    pending_calls: BTreeMap<u64, (String, mpsc::SyncSender<Value>)>,
+    /// For the session of each frame of another site, that of its tab.
+    frames: BTreeMap<String, String>,
 }
 
-fn text(value: &Value) -> &str {
+pub(super) fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
 /// Even a headless browser subtracts its toolbars from the window size, so the page's own size is set. A screencast
 /// ignores an emulated pixel ratio, so the page is also magnified into a view that has the size in pixels.
-fn force_size(devtools: &mut DevTools, session: &str, (size, scale): (Size, u32)) {
+fn force_size(devtools: &mut DevTools, session: &str, size: Size, scale: u32) {
     let [width, height] = [size.width, size.height].map(|pixels| (pixels * 100).div_ceil(scale));
     let ratio = f64::from(scale) / 100.0;
     let metrics = json!({
@@ -99,286 +107,327 @@ fn force_size(devtools: &mut DevTools, session: &str, (size, scale): (Size, u32)
 }
 
 impl Tabs {
-    pub(super) fn new(mut devtools: DevTools, session_state: Arc<SessionState>, forced_size: Option<Size>) -> Self {
-        let first_call = devtools.call("", "Target.setDiscoverTargets", json!({ "discover": true }));
+    pub(super) fn new(mut devtools: DevTools, client: Arc<Client>, mode: Mode) -> Self {
+        let first_call = Some(devtools.call("", "Target.setDiscoverTargets", json!({ "discover": true })));
         Self {
             devtools,
-            session_state,
-            forced_size: forced_size.map(|size| (size, 100)),
+            mode,
+            client,
             tabs: Vec::new(),
-            first_call: Some(first_call),
-            deadline: Some(Instant::now() + REPLY_TIMEOUT),
-            screencast: None,
-            newest_frame: None,
-            decoder: Decoder::default(),
+            first_call,
             pending_input: None,
+            pending_calls: BTreeMap::new(),
+            frames: BTreeMap::new(),
         }
     }
 
-    pub(super) fn has_published_monitors(&self) -> bool {
-        self.deadline.is_none()
+    pub(super) fn has_answered(&self) -> bool {
+        self.first_call.is_none()
     }
 
-    /// When to call `update` if no event arrives.
+    /// Whether the browser has the tabs that it starts with, and each has had time to answer.
+    pub(super) fn is_settled(&self) -> bool {
+        let is_pending = |tab: &Tab| {
+            tab.state.session.is_empty() || tab.probe.is_some_and(|probe| probe.since.elapsed() < PROBE_TIMEOUT)
+        };
+        !self.tabs.iter().any(is_pending) && (self.mode == Mode::Attached || !self.tabs.is_empty())
+    }
+
+    /// When a probe times out next.
     pub(super) fn due(&self) -> Option<Instant> {
-        let idle = self
-            .screencast
-            .as_ref()
-            .filter(|screencast| screencast.frames > 1)
-            .map(|screencast| screencast.last_frame_at + IDLE_TIMEOUT);
-        let probes = self
-            .tabs
+        self.tabs
             .iter()
             .filter_map(|tab| Some(tab.probe?.since + PROBE_TIMEOUT))
-            .filter(|&due| due > Instant::now());
-        probes.chain(idle).chain(self.deadline).min()
+            .filter(|&due| due > Instant::now())
+            .min()
     }
 
-    pub(super) fn handle_message(&mut self, mut message: Value) {
-        let mut params = message.get_mut("params").map(Value::take).unwrap_or_default();
-        let session = text(&message["sessionId"]);
+    pub(super) fn handle_message(&mut self, message: Value) {
+        let params = &message["params"];
         let info = &params["targetInfo"];
         let target = text(if info.is_null() { &params["targetId"] } else { &info["targetId"] });
-        match (text(&message["method"]), self.tabs.iter().position(|tab| tab.target == target)) {
+        match (text(&message["method"]), self.tabs.iter().position(|tab| tab.state.target == target)) {
             ("Target.targetCreated" | "Target.targetInfoChanged", None) => self.add(info),
-            ("Target.targetInfoChanged", Some(index)) if self.tabs[index].url != text(&info["url"]) => {
-                let tab = self.tabs.remove(index);
-                self.tabs.push(Tab { url: text(&info["url"]).into(), has_crashed: false, ..tab });
-                self.probe();
+            ("Target.targetInfoChanged", Some(index)) => self.on_info(index, info),
+            ("Target.attachedToTarget", Some(index)) => self.on_attached(index, text(&params["sessionId"])),
+            ("Target.attachedToTarget", None) if info["type"] == "iframe" => {
+                let parent = text(&message["sessionId"]);
+                let tab = self.frames.get(parent).map_or(parent, String::as_str).to_owned();
+                self.frames.insert(text(&params["sessionId"]).into(), tab);
+                self.intercept_file_chooser(text(&params["sessionId"]));
             }
-            ("Target.attachedToTarget", Some(index)) => {
-                self.tabs[index].session = text(&params["sessionId"]).into();
-                let session = &self.tabs[index].session;
-                self.devtools.call(session, "Inspector.enable", json!({}));
-                if let Some(forced_size) = self.forced_size {
-                    force_size(&mut self.devtools, session, forced_size);
-                }
-                self.probe();
-            }
+            ("Target.detachedFromTarget", None) => _ = self.frames.remove(text(&params["sessionId"])),
             ("Target.targetDestroyed" | "Target.detachedFromTarget", Some(index)) => {
-                self.tabs.remove(index);
+                let closed = self.tabs.remove(index).state.session;
+                self.pending_calls.retain(|_, (session, _)| closed.is_empty() || *session != closed);
+                self.frames.retain(|_, tab| *tab != closed);
                 self.probe();
             }
-            (method @ ("Inspector.targetCrashed" | "Inspector.targetReloadedAfterCrash"), _) => {
-                let has_crashed = method == "Inspector.targetCrashed";
-                for tab in self.tabs.iter_mut().filter(|tab| tab.session == session) {
-                    tab.has_crashed = has_crashed;
-                }
-                if has_crashed && self.forced_size.is_some() {
-                    self.devtools.call(session, "Page.reload", json!({}));
-                }
-            }
-            ("Page.screencastVisibilityChanged", _) if params["visible"] == false => self.probe(),
-            ("Page.screencastFrame", _) => {
-                self.devtools.call(session, "Page.screencastFrameAck", json!({ "sessionId": params["sessionId"] }));
-                if let Some(screencast) = self
-                    .screencast
-                    .as_mut()
-                    .filter(|screencast| screencast.session == session && screencast.start_call.is_none())
-                    && let Some(Value::String(data)) = params.get_mut("data").map(Value::take)
-                {
-                    screencast.frames = screencast.frames.saturating_add(1);
-                    screencast.last_frame_at = Instant::now();
-                    self.newest_frame = Some(data);
-                }
-            }
-            _ => {
-                if let Some(id) = message["id"].as_u64() {
-                    self.handle_reply(id, &message["result"]);
-                }
-            }
+            ("", _) => self.handle_reply(message),
+            (method, _) => self.on_page_event(method, text(&message["sessionId"]), params),
         }
     }
 
     fn add(&mut self, info: &Value) {
-        let target = text(&info["targetId"]);
-        let url = text(&info["url"]);
-        if info["type"] == "page"
-            && info["subtype"].is_null()
-            && !url.starts_with("devtools:")
-            && self.tabs.len() < MAX_TABS
+        let [target, url, title] = ["targetId", "url", "title"].map(|name| text(&info[name]).to_owned());
+        if info["type"] != "page"
+            || !info["subtype"].is_null()
+            || url.starts_with("devtools:")
+            || self.tabs.len() >= MAX_TABS
         {
-            self.devtools.call("", "Target.attachToTarget", json!({ "targetId": target, "flatten": true }));
-            self.tabs.push(Tab {
-                target: target.into(),
-                session: String::new(),
-                url: url.into(),
-                is_visible: false,
-                has_crashed: false,
-                geometry: None,
-                extent: [DEFAULT_SIZE.width, DEFAULT_SIZE.height].map(f64::from),
-                probe: None,
-            });
+            return;
+        }
+        self.devtools.call("", "Target.attachToTarget", json!({ "targetId": target, "flatten": true }));
+        let tab = automation::Tab { id: LAST_TAB_ID.fetch_add(1, Relaxed) + 1, title, url, ..Default::default() };
+        self.tabs.push(Tab {
+            state: TabState { tab, target, ..TabState::default() },
+            has_crashed: false,
+            scale: 100,
+            is_streamed: false,
+            is_visible: false,
+            has_focus: false,
+            extent: [DEFAULT_SIZE.width, DEFAULT_SIZE.height].map(f64::from),
+            probe: None,
+            watch: None,
+        });
+    }
+
+    fn on_info(&mut self, index: usize, info: &Value) {
+        let tab = &mut self.tabs[index];
+        let has_navigated = tab.state.tab.url != text(&info["url"]);
+        // This title lags behind the one that a probe reads.
+        if has_navigated || self.mode == Mode::Attached {
+            tab.state.tab.title = text(&info["title"]).into();
+        }
+        if has_navigated {
+            tab.state.tab.url = text(&info["url"]).into();
+            tab.has_crashed = false;
+            self.tabs[index..].rotate_left(1);
+            self.probe();
+        }
+    }
+
+    fn on_attached(&mut self, index: usize, session: &str) {
+        self.tabs[index].state.session = session.into();
+        self.devtools.call(session, "Inspector.enable", json!({}));
+        if self.mode == Mode::Attached {
+            self.devtools.call(session, "Page.enable", json!({}));
+        } else {
+            self.intercept_file_chooser(session);
+        }
+        if let Mode::Headless(size, scale) = self.mode {
+            force_size(&mut self.devtools, session, size, scale);
+        }
+        self.probe();
+    }
+
+    /// A frame of another site has a process and a session of its own, which needs the same.
+    fn intercept_file_chooser(&mut self, session: &str) {
+        self.devtools.call(session, "Page.enable", json!({}));
+        self.devtools.call(session, "Page.setInterceptFileChooserDialog", json!({ "enabled": true }));
+        let frames = json!({
+            "autoAttach": true, "waitForDebuggerOnStart": false, "flatten": true, "filter": [{ "type": "iframe" }],
+        });
+        self.devtools.call(session, "Target.setAutoAttach", frames);
+    }
+
+    fn on_page_event(&mut self, method: &str, sender: &str, params: &Value) {
+        let session =
+            self.frames.get(sender).filter(|_| method == "Page.fileChooserOpened").map_or(sender, String::as_str);
+        let Some(tab) = self.tabs.iter_mut().find(|tab| tab.state.session == session && !session.is_empty()) else {
+            return;
+        };
+        let state = &mut tab.state;
+        let is_main_frame = params["frameId"] == state.target;
+        match method {
+            "Inspector.targetCrashed" => {
+                tab.has_crashed = true;
+                if self.mode != Mode::Attached {
+                    self.devtools.call(session, "Page.reload", json!({}));
+                }
+            }
+            "Inspector.targetReloadedAfterCrash" => tab.has_crashed = false,
+            "Page.screencastVisibilityChanged" if params["visible"] == false => self.probe(),
+            "Page.frameStartedLoading" if is_main_frame => {
+                state.loads += 1;
+                state.tab.is_loading = true;
+            }
+            "Page.frameStoppedLoading" if is_main_frame => {
+                state.tab.is_loading = false;
+                self.probe();
+            }
+            "Page.javascriptDialogOpening" => {
+                let [kind, message, default_answer] =
+                    ["type", "message", "defaultPrompt"].map(|name| text(&params[name]).to_owned());
+                state.dialog = Some(Dialog { kind, message, default_answer, is_visible: self.mode == Mode::Windowed });
+                // The input that opened it is not answered until it closes.
+                self.publish();
+                self.pending_input = None;
+            }
+            "Page.javascriptDialogClosed" => state.dialog = None,
+            "Page.fileChooserOpened" => {
+                let opener = TabState { session: sender.into(), ..state.clone() };
+                let (client, request) = (self.client.clone(), params.clone());
+                let choose = move || {
+                    if let Err(error) = file_chooser::run(&client, &opener, &request) {
+                        tracing::debug!("no file was chosen: {error}");
+                    }
+                };
+                _ = thread::Builder::new().name("fw-chooser".into()).spawn(choose);
+            }
+            _ => {}
         }
     }
 
     /// Asks each tab whether it is visible, and for its size.
-    fn probe(&mut self) {
-        for tab in self.tabs.iter_mut().filter(|tab| !tab.session.is_empty()) {
-            let id = self.devtools.call(
-                &tab.session,
-                "Runtime.evaluate",
-                json!({ "expression": PROBE_EXPRESSION, "returnByValue": true, "silent": true }),
-            );
+    pub(super) fn probe(&mut self) {
+        for tab in self.tabs.iter_mut().filter(|tab| !tab.state.session.is_empty()) {
+            let call = json!({ "expression": PROBE_EXPRESSION, "returnByValue": true, "silent": true });
+            let id = self.devtools.call(&tab.state.session, "Runtime.evaluate", call);
             let since = tab.probe.map_or_else(Instant::now, |probe| probe.since);
             tab.probe = Some(PendingProbe { id, since });
         }
     }
 
+    /// DevTools reports neither a switch of tabs nor a new title.
+    fn watch(&mut self, index: usize, title: &Value) {
+        let Tab { state, is_visible, has_focus, watch: watch @ None, .. } = &mut self.tabs[index] else { return };
+        let expression = format!(
+            "new Promise((resolve) => {{
+              const hasNewTitle = () => document.title !== {title};
+              if (document.hidden === {is_visible} || document.hasFocus() !== {has_focus} || hasNewTitle()) return resolve(true);
+              const listeners = new AbortController();
+              const done = () => {{ listeners.abort(); observer.disconnect(); resolve(true); }};
+              const observer = new MutationObserver(() => hasNewTitle() && done());
+              observer.observe(document.head ?? document, {{ subtree: true, childList: true, characterData: true }});
+              for (const type of ['visibilitychange', 'focus', 'blur'])
+                addEventListener(type, done, {{ signal: listeners.signal }});
+            }})"
+        );
+        let call = json!({ "expression": expression, "awaitPromise": true, "silent": true });
+        *watch = Some(self.devtools.call(&state.session, "Runtime.evaluate", call));
+    }
+
+    pub(super) fn send_call(&mut self, Call { session, method, params, reply }: Call) {
+        if self.pending_calls.len() >= MAX_PENDING_CALLS {
+            self.pending_calls.pop_first();
+        }
+        self.pending_calls.insert(self.devtools.call(&session, method, params), (session, reply));
+    }
+
     pub(super) fn send_input(&mut self, InputRequest { method, mut params, position, done }: InputRequest) {
-        match self.active().filter(|&index| !self.tabs[index].has_crashed) {
-            Some(index) => {
-                let Tab { session, extent, .. } = &self.tabs[index];
-                if method == MOUSE_EVENT {
-                    // Positions are those of the magnified page.
-                    let extent = self.forced_size.map_or(*extent, |(size, _)| [size.width, size.height].map(f64::from));
-                    [params["x"], params["y"]] = [0, 1].map(|axis| (position[axis] * extent[axis]).into());
-                }
-                self.pending_input = Some((self.devtools.call(session, method, params), done));
+        let Some(tab) = self.active_index().map(|index| &self.tabs[index]).filter(|tab| !tab.has_crashed) else {
+            _ = done.send(NoTab);
+            return;
+        };
+        if method == MOUSE_EVENT {
+            // Positions are those of the magnified page.
+            let extent = match self.mode {
+                Mode::Headless(size, _) => [size.width, size.height].map(f64::from),
+                _ => tab.extent,
+            };
+            [params["x"], params["y"]] = [0, 1].map(|axis| (position[axis] * extent[axis]).into());
+        }
+        let id = self.devtools.call(&tab.state.session, method, params);
+        self.pending_input = tab.state.dialog.is_none().then_some((id, done));
+    }
+
+    fn handle_reply(&mut self, message: Value) {
+        let Some(id) = message["id"].as_u64() else { return };
+        self.pending_input.take_if(|(pending, _)| *pending == id);
+        self.first_call.take_if(|first| *first == id);
+        let value = &message["result"]["result"]["value"];
+        if let Some(index) = self.tabs.iter().position(|tab| tab.probe.is_some_and(|probe| probe.id == id)) {
+            self.on_probe(index, value);
+        } else if let Some(tab) = self.tabs.iter_mut().find(|tab| tab.watch == Some(id)) {
+            tab.watch = None;
+            // Otherwise the page is gone, and the end of the next load probes.
+            if *value == true {
+                self.probe();
             }
-            None => _ = done.send(NoTab),
+        } else if let Some((session, reply)) = self.pending_calls.remove(&id) {
+            // A call on the browser may have switched tabs.
+            if session.is_empty() {
+                self.probe();
+            }
+            // The caller then sees the events that came before its reply.
+            self.publish();
+            _ = reply.send(message);
         }
     }
 
-    fn handle_reply(&mut self, id: u64, result: &Value) {
-        if self.pending_input.as_ref().is_some_and(|(pending, _)| *pending == id) {
-            self.pending_input = None;
-        }
-        if self.first_call == Some(id) {
-            self.first_call = None;
-            self.deadline = Some(Instant::now() + OPEN_TIMEOUT);
-        }
-        if let Some(screencast) = &mut self.screencast
-            && screencast.start_call == Some(id)
-        {
-            screencast.start_call = None;
-        }
-        let Some(index) = self.tabs.iter().position(|tab| tab.probe.is_some_and(|probe| probe.id == id)) else {
-            return;
-        };
+    fn on_probe(&mut self, index: usize, reply: &Value) {
         let tab = &mut self.tabs[index];
-        let reply = &result["result"]["value"];
         tab.probe = None;
         let [width, height, ratio] = [1, 2, 3].map(|index| reply[index].as_f64().unwrap_or(0.0));
         if width > 0.0 && height > 0.0 {
             tab.extent = [width, height];
         }
-        let size = Size::new((width * ratio).round() as u32, (height * ratio).round() as u32);
-        let is_streaming = self.screencast.as_ref().is_some_and(|screencast| screencast.session == tab.session);
-        // A screencast frame's size is more reliable than the size that the page reports.
-        let size = tab.geometry.filter(|_| is_streaming).map_or(size, |(size, _)| size);
-        tab.geometry = Some(if framewire_codec::check_size(size).is_ok() {
-            (size, (100.0 * ratio).round() as u32)
-        } else {
-            (DEFAULT_SIZE, 100)
-        });
+        let reported = Size::new((width * ratio).round() as u32, (height * ratio).round() as u32);
+        let size = tab.state.size.filter(|_| tab.is_streamed).unwrap_or(reported);
+        let is_usable = framewire_codec::check_size(size).is_ok();
+        tab.state.size = Some(if is_usable { size } else { DEFAULT_SIZE });
+        tab.scale = if is_usable { (100.0 * ratio).round() as u32 } else { 100 };
         let Some(is_hidden) = reply[0].as_bool() else { return };
+        // DevTools reports a title only along with the next address.
+        if !text(&reply[5]).is_empty() {
+            tab.state.tab.title = text(&reply[5]).chars().take(MAX_TITLE_LENGTH).collect();
+        }
         let was_visible = std::mem::replace(&mut tab.is_visible, !is_hidden);
-        if tab.is_visible && !was_visible {
+        let had_focus = std::mem::replace(&mut tab.has_focus, reply[4] == true);
+        let is_windowed = self.mode == Mode::Windowed;
+        let has_come_forward = !is_hidden && (!was_visible || is_windowed && tab.has_focus && !had_focus);
+        if self.mode != Mode::Attached {
+            self.watch(index, &reply[5]);
+        }
+        if has_come_forward {
             self.tabs[index..].rotate_left(1);
         }
     }
 
-    fn active(&self) -> Option<usize> {
-        let attached = || self.tabs.iter().enumerate().filter(|(_, tab)| !tab.session.is_empty());
-        attached().rfind(|(_, tab)| tab.is_visible).or_else(|| attached().next_back()).map(|(index, _)| index)
+    fn active_index(&self) -> Option<usize> {
+        let attached = self.tabs.iter().enumerate().filter(|(_, tab)| !tab.state.session.is_empty());
+        // With a pop-up window, two tabs are visible.
+        let rank =
+            |(_, tab): &(usize, &Tab)| (tab.is_visible, self.mode == Mode::Windowed && tab.is_visible && tab.has_focus);
+        attached.max_by_key(rank).map(|(index, _)| index)
     }
 
-    /// Pushes the newest frame, publishes the active tab as the monitor, and runs the screencast only while it is
-    /// watched.
-    pub(super) fn update(&mut self) -> Result<(), Error> {
-        self.follow_requested_size();
-        let is_starting = self.deadline.is_some_and(|deadline| Instant::now() < deadline);
-        if self.first_call.is_some() {
-            let no_reply = || Error::new("The browser does not answer.", "Restart it; sharing then resumes by itself.");
-            return if is_starting { Ok(()) } else { Err(no_reply()) };
+    /// The active tab, which is marked as the only one that is streamed if `is_streamed` says so of its session.
+    pub(super) fn active(&mut self, is_streamed: impl Fn(&str) -> bool) -> Option<&mut Tab> {
+        for tab in &mut self.tabs {
+            tab.is_streamed = is_streamed(&tab.state.session);
         }
-        let is_pending =
-            |tab: &Tab| tab.session.is_empty() || tab.probe.is_some_and(|probe| probe.since.elapsed() < PROBE_TIMEOUT);
-        if is_starting && (self.tabs.iter().any(is_pending) || self.tabs.is_empty() && self.forced_size.is_some()) {
-            return Ok(());
-        }
-        self.deadline = None;
-        let Some(active) = self.active().filter(|&index| !self.tabs[index].has_crashed) else {
-            self.stop_screencast();
-            self.session_state.publish_monitors(match self.active() {
-                Some(_) => {
-                    Err(Error::new("The browser's tab has crashed.", "Sharing resumes by itself once it is reloaded."))
-                }
-                None => Ok(Vec::new()),
-            });
-            return Ok(());
-        };
-        let tab = &mut self.tabs[active];
-        let sinks = self.session_state.sinks(MONITOR_NAME);
-        let session = tab.session.clone();
-        let is_streaming = self.screencast.as_ref().is_some_and(|screencast| screencast.session == tab.session);
-        let frame = match self.newest_frame.take() {
-            Some(encoded) if is_streaming => self.decoder.decode(&encoded),
-            _ => None,
-        };
-        let (mut size, scale) = tab.geometry.unwrap_or((DEFAULT_SIZE, 100));
-        let is_resized = frame.is_some_and(|frame| frame.size() != size);
-        if let Some(frame) = frame {
-            size = frame.size();
-            tab.geometry = Some((size, scale));
-        }
-        self.session_state.publish_monitors(Ok(vec![Monitor {
-            name: MONITOR_NAME.into(),
-            x: 0,
-            y: 0,
-            size,
-            scale,
-            primary: true,
-        }]));
-        if let Some(frame) = frame {
-            for sink in &sinks {
-                sink.push(frame, None);
-            }
-        }
-
-        let mut is_frame_requested = false;
-        for sink in &sinks {
-            is_frame_requested |= sink.take_frame_request();
-        }
-        let is_idle = self
-            .screencast
-            .as_ref()
-            .is_some_and(|screencast| screencast.frames > 1 && screencast.last_frame_at.elapsed() >= IDLE_TIMEOUT);
-        if sinks.is_empty() {
-            self.stop_screencast();
-        } else if !is_streaming || is_frame_requested || is_idle {
-            self.stop_screencast();
-            let start_call = Some(self.devtools.call(&session, "Page.startScreencast", json!({ "format": "png" })));
-            self.screencast = Some(Screencast { session, start_call, frames: 0, last_frame_at: Instant::now() });
-        }
-        if !sinks.is_empty() && (!is_streaming || is_resized) {
-            self.probe();
-        }
-        Ok(())
+        self.active_index().map(|index| &mut self.tabs[index])
     }
 
-    fn follow_requested_size(&mut self) {
-        let Some(requested) = self.session_state.requested_size().filter(|&size| self.forced_size != Some(size)) else {
+    pub(super) fn publish(&self) {
+        let active = self.active_index();
+        let mut states = Vec::new();
+        for (index, tab) in self.tabs.iter().enumerate().filter(|(_, tab)| !tab.state.session.is_empty()) {
+            let mut state = tab.state.clone();
+            state.tab.is_active = active == Some(index);
+            states.push(state);
+        }
+        states.sort_by_key(|state| state.tab.id);
+        self.client.publish(states);
+    }
+
+    /// Does nothing unless the browser is headless.
+    pub(super) fn resize(&mut self, size: Size, scale: u32) {
+        if !matches!(self.mode, Mode::Headless(..)) || self.mode == Mode::Headless(size, scale) {
             return;
-        };
-        self.forced_size = Some(requested);
-        for tab in self.tabs.iter().filter(|tab| !tab.session.is_empty()) {
-            force_size(&mut self.devtools, &tab.session, requested);
+        }
+        self.mode = Mode::Headless(size, scale);
+        for tab in self.tabs.iter().filter(|tab| !tab.state.session.is_empty()) {
+            force_size(&mut self.devtools, &tab.state.session, size, scale);
         }
         self.probe();
     }
+}
 
-    fn stop_screencast(&mut self) {
-        if let Some(screencast) = self.screencast.take() {
-            self.devtools.call(&screencast.session, "Page.stopScreencast", json!({}));
-        }
-    }
-
-    /// Closes the browser if framewire launched it.
-    pub(super) fn close(&mut self) {
-        if self.forced_size.is_some() {
-            self.devtools.call("", "Browser.close", json!({}));
-        }
+impl Drop for Tabs {
+    fn drop(&mut self) {
+        self.client.publish(Vec::new());
     }
 }

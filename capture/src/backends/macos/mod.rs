@@ -1,5 +1,7 @@
 //! macOS 12.3 and later: ScreenCaptureKit for the frames, and Core Graphics for the displays, the pointer and input.
 
+#[cfg(feature = "accessibility")]
+mod accessibility;
 mod displays;
 mod input;
 
@@ -92,6 +94,12 @@ impl Source for MacOs {
     fn injector(&self) -> Result<Box<dyn Injector>, Error> {
         self.check_not_withdrawn()?;
         Ok(Box::new(input::MacInjector::new()?))
+    }
+
+    #[cfg(feature = "accessibility")]
+    fn accessibility(&self) -> Result<Box<dyn crate::automation::Accessibility>, Error> {
+        self.check_not_withdrawn()?;
+        Ok(Box::new(accessibility::Ax::connect()?))
     }
 }
 

@@ -1,5 +1,7 @@
 //! Windows: the Graphics Capture API, and GDI where that cannot start.
 
+#[cfg(feature = "accessibility")]
+mod accessibility;
 mod gdi;
 mod graphics;
 mod input;
@@ -50,6 +52,12 @@ impl Source for Windows {
 
     fn injector(&self) -> Result<Box<dyn Injector>, Error> {
         Ok(Box::new(input::WindowsInjector::default()))
+    }
+
+    #[cfg(feature = "accessibility")]
+    fn accessibility(&self) -> Result<Box<dyn crate::automation::Accessibility>, Error> {
+        check_unlocked()?;
+        Ok(Box::new(accessibility::UiAutomation::connect()?))
     }
 }
 

@@ -1,5 +1,7 @@
 //! X11. DAMAGE, MIT-SHM, XFIXES and XInput are each used if the server has them, with a fallback if not.
 
+#[cfg(feature = "accessibility")]
+mod accessibility;
 mod capture;
 mod controls;
 mod copies;
@@ -18,6 +20,7 @@ mod spare_keys;
 mod virtual_desktop;
 mod window;
 mod window_guard;
+mod window_manager;
 mod window_search;
 
-pub use self::{source::X11, virtual_desktop::VirtualDesktop};
+pub use self::{processes::Session, source::X11, virtual_desktop::VirtualDesktop};

@@ -1,4 +1,4 @@
-//! The programs of a virtual desktop: Xvfb, a window manager, and a terminal or the user's command.
+//! The programs of a virtual desktop: Xvfb, an accessibility bus, a window manager, and a terminal or the user's command.
 
 use std::{
     ffi::{OsStr, OsString},
@@ -13,7 +13,10 @@ use std::{
 };
 
 use framewire_codec::Size;
-use x11rb::protocol::xproto::{ChangeWindowAttributesAux, ConnectionExt as _};
+use x11rb::{
+    protocol::xproto::{AtomEnum, ChangeWindowAttributesAux, ConnectionExt as _, PropMode},
+    wrapper::ConnectionExt as _,
+};
 
 use super::{
     monitors,
@@ -27,16 +30,37 @@ const BACKGROUND: u32 = 0x2B_3A4A;
 const DISPLAY_NUMBERS: std::ops::Range<u32> = 100..1000;
 const MAX_SERVER_ATTEMPTS: usize = 5;
 
+/// Where at-spi2-core keeps the settings of its bus, in its later and its earlier versions.
+const BUS_CONFIGS: [&str; 2] = ["/usr/share/defaults/at-spi2/accessibility.conf", "/etc/at-spi2/accessibility.conf"];
+/// Chromium, Firefox and Qt describe their controls only if they are told to.
+pub(super) const ACCESSIBILITY_SWITCHES: [&str; 3] =
+    ["ACCESSIBILITY_ENABLED", "GNOME_ACCESSIBILITY", "QT_LINUX_ACCESSIBILITY_ALWAYS_ON"];
+
+/// What runs on a virtual desktop.
+#[derive(Clone, Debug)]
+pub enum Session {
+    /// A program and its arguments. Empty for a terminal.
+    Command(Vec<OsString>),
+    /// Nothing but the window manager, with this file as its settings.
+    Kiosk(PathBuf),
+}
+
 pub(super) struct DesktopConfig {
     pub(super) monitors: Vec<Size>,
     /// The bounding box of all monitors, or the largest size of a resizable desktop.
     pub(super) screen: Size,
     pub(super) is_resizable: bool,
-    /// Empty for a terminal.
-    pub(super) command: Vec<OsString>,
+    pub(super) session: Session,
+    /// The address at which to start an accessibility bus.
+    pub(super) bus_address: Option<String>,
     pub(super) environment: Environment,
     pub(super) cookie: [u8; 16],
     pub(super) authority: PathBuf,
+}
+
+/// `None` if accessibility is not installed, or not built in.
+pub(super) fn bus_config() -> Option<&'static str> {
+    BUS_CONFIGS.into_iter().find(|path| cfg!(feature = "accessibility") && Path::new(path).exists())
 }
 
 pub(super) fn failed(part: &str, cause: impl std::fmt::Display) -> Error {
@@ -79,9 +103,6 @@ impl DesktopProcesses {
             .connection
             .change_window_attributes(server.root(), &ChangeWindowAttributesAux::new().background_pixel(BACKGROUND))?;
         server.connection.clear_area(false, server.root(), 0, 0, 0, 0)?.check()?;
-        if config.is_resizable {
-            self.resizer.insert(Resizer::new(server)?).resize(config.monitors[0], 100)?;
-        }
 
         let mut environment = config.environment.clone();
         environment.set_x11_display(&endpoint.display);
@@ -91,13 +112,37 @@ impl DesktopProcesses {
             command.stderr(Stdio::null());
             command
         };
+        if let Some((address, settings)) = config.bus_address.as_ref().zip(bus_config()) {
+            let mut bus = client("dbus-daemon".as_ref());
+            bus.args([
+                &format!("--config-file={settings}"),
+                &format!("--address={address}"),
+                "--nofork",
+                "--print-address",
+            ]);
+            // Without it, only the listing of controls fails.
+            if self.spawn_until_ready(bus).unwrap_or(false) {
+                let (name, text) = (server.atom("AT_SPI_BUS")?, address.as_bytes());
+                server
+                    .connection
+                    .change_property8(PropMode::REPLACE, server.root(), name, AtomEnum::STRING, text)?
+                    .check()?;
+            }
+        }
+        if config.is_resizable {
+            self.resizer.insert(Resizer::new(server)?).resize(config.monitors[0], 100)?;
+        }
         // A window that opens while the manager is starting may never be shown.
         let mut manager = client("openbox".as_ref());
         manager.args(["--sm-disable", "--startup", "echo"]);
+        if let Session::Kiosk(settings) = &config.session {
+            manager.arg("--config-file").arg(settings);
+        }
         if !self.spawn_until_ready(manager).map_err(|error| failed("openbox", error))? {
             return Err(failed("openbox", "it ended at once"));
         }
-        if let [program, arguments @ ..] = &config.command[..] {
+        let Session::Command(command) = &config.session else { return Ok(endpoint) };
+        if let [program, arguments @ ..] = &command[..] {
             // The node's stdout is reserved for events.
             let spawned =
                 self.children.spawn(client(program).args(arguments).stdout(io::stderr()).stderr(Stdio::inherit()));

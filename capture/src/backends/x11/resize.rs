@@ -45,7 +45,7 @@ impl Resizer {
         self.server.connection.grab_server()?;
         let resized = self.set_scale(scale).and_then(|()| self.set_size(size));
         self.server.connection.ungrab_server()?;
-        for window in self.cardinals(self.server.root(), "_NET_CLIENT_LIST")? {
+        for window in self.server.cardinals(self.server.root(), "_NET_CLIENT_LIST")? {
             // A window may close meanwhile.
             _ = self.keep_on_screen(window, size);
         }
@@ -54,20 +54,14 @@ impl Resizer {
         resized
     }
 
-    fn cardinals(&self, window: Window, property: &str) -> Result<Vec<u32>, Error> {
-        let property = self.server.atom(property)?;
-        let value = self.server.connection.get_property(false, window, property, AtomEnum::ANY, 0, 4096)?.reply()?;
-        Ok(value.value32().map(Iterator::collect).unwrap_or_default())
-    }
-
     /// The window manager refits only maximized windows, and leaves the others where nobody can reach them.
     fn keep_on_screen(&self, window: Window, screen: Size) -> Result<(), Error> {
         let connection = &self.server.connection;
-        let size = connection.get_geometry(window)?.reply()?;
-        let origin = connection.translate_coordinates(window, self.server.root(), 0, 0)?.reply()?;
-        let [left, right, top, bottom] = self.cardinals(window, "_NET_FRAME_EXTENTS")?.try_into().unwrap_or([0; 4]);
-        let across = fit_span(origin.dst_x, size.width, [left, right], screen.width);
-        let down = fit_span(origin.dst_y, size.height, [top, bottom], screen.height);
+        let bounds = self.server.bounds(window)?;
+        let margins = self.server.cardinals(window, "_NET_FRAME_EXTENTS")?;
+        let [left, right, top, bottom] = margins.try_into().unwrap_or([0; 4]);
+        let across = fit_span(bounds.x, bounds.width, [left, right], screen.width);
+        let down = fit_span(bounds.y, bounds.height, [top, bottom], screen.height);
         let mut change = ConfigureWindowAux::new();
         (change.x, change.width) = across.unzip();
         (change.y, change.height) = down.unzip();
@@ -142,12 +136,12 @@ impl Resizer {
 }
 
 /// Along one axis, the frame's new start and the window's new length. `None` if the frame ends on the screen.
-fn fit_span(start: i16, length: u16, [before, after]: [u32; 2], screen: u32) -> Option<(i32, u32)> {
+fn fit_span(start: i32, length: u32, [before, after]: [u32; 2], screen: u32) -> Option<(i32, u32)> {
     if i64::from(start) + i64::from(length) + i64::from(after) <= screen.into() {
         return None;
     }
     let room = screen.saturating_sub(before).saturating_sub(after).max(1);
-    let length = room.min(length.into());
+    let length = room.min(length);
     Some(((room - length) as i32, length))
 }
 

@@ -5,12 +5,17 @@ use std::{fmt::Display, os::fd::AsFd, task::Waker, time::Duration};
 use x11rb::{
     connection::{Connection, RequestConnection},
     errors::{ConnectError, ConnectionError, ReplyError, ReplyOrIdError},
-    protocol::xproto::{Atom, ConnectionExt as _, CreateWindowAux, EventMask, Screen, Window, WindowClass},
+    protocol::xproto::{
+        Atom, AtomEnum, ConnectionExt as _, CreateWindowAux, EventMask, GetPropertyReply, Screen, Window, WindowClass,
+    },
     reexports::x11rb_protocol::parse_display::ConnectAddress,
     rust_connection::{DefaultStream, RustConnection},
 };
 
-use crate::{Error, support::sleeper::Sleeper};
+use crate::{Error, automation::Bounds, support::sleeper::Sleeper};
+
+/// In units of 4 bytes.
+const MAX_PROPERTY_LENGTH: u32 = 4096;
 
 pub(super) const AUTH_PROTOCOL: &[u8] = b"MIT-MAGIC-COOKIE-1";
 
@@ -76,6 +81,46 @@ impl Server {
 
     pub(super) fn atom(&self, name: &str) -> Result<Atom, Error> {
         Ok(self.connection.intern_atom(false, name.as_bytes())?.reply()?.atom)
+    }
+
+    fn property(&self, window: Window, name: &str) -> Result<GetPropertyReply, Error> {
+        Ok(self
+            .connection
+            .get_property(false, window, self.atom(name)?, AtomEnum::ANY, 0, MAX_PROPERTY_LENGTH)?
+            .reply()?)
+    }
+
+    /// A property that is a list of numbers, atoms or windows. Empty if it is not set.
+    pub(super) fn cardinals(&self, window: Window, property: &str) -> Result<Vec<u32>, Error> {
+        Ok(self.property(window, property)?.value32().map(Iterator::collect).unwrap_or_default())
+    }
+
+    pub(super) fn text(&self, window: Window, property: &str) -> Result<String, Error> {
+        let reply = self.property(window, property)?;
+        if reply.type_ == u32::from(AtomEnum::STRING) {
+            // X11 defines this type as Latin-1.
+            return Ok(reply.value.into_iter().map(char::from).collect());
+        }
+        Ok(String::from_utf8_lossy(&reply.value).into_owned())
+    }
+
+    /// Empty for a window that has just closed.
+    pub(super) fn title(&self, window: Window) -> String {
+        let mut titles =
+            ["_NET_WM_NAME", "WM_NAME"].into_iter().filter_map(|property| self.text(window, property).ok());
+        titles.find(|title| !title.is_empty()).unwrap_or_default()
+    }
+
+    /// Without the window manager's frame.
+    pub(super) fn bounds(&self, window: Window) -> Result<Bounds, Error> {
+        let size = self.connection.get_geometry(window)?.reply()?;
+        let origin = self.connection.translate_coordinates(window, self.root(), 0, 0)?.reply()?;
+        Ok(Bounds {
+            x: origin.dst_x.into(),
+            y: origin.dst_y.into(),
+            width: size.width.into(),
+            height: size.height.into(),
+        })
     }
 
     /// A window that is never shown, to own selections and hold properties.

@@ -11,9 +11,10 @@ use super::{
     observer::X11Observer,
     server::{Endpoint, Server},
     window::{MONITOR_NAME, SharedWindow},
+    window_manager::Ewmh,
     window_search,
 };
-use crate::{Capture, Error, Monitor, Observer, Source, Subset, input::Injector};
+use crate::{Capture, Error, Monitor, Observer, Source, Subset, automation::WindowManager, input::Injector};
 
 /// How long the program of a new desktop may take to open the window that is to be shared.
 const WINDOW_TIMEOUT: Duration = Duration::from_secs(15);
@@ -83,5 +84,14 @@ impl Source for X11 {
 
     fn window(self: Arc<Self>, name: &str) -> Result<Arc<dyn Source>, Error> {
         Self::clone(&self).share_window(name, None)
+    }
+
+    #[cfg(feature = "accessibility")]
+    fn accessibility(&self) -> Result<Box<dyn crate::automation::Accessibility>, Error> {
+        super::accessibility::connect(Server::connect(&self.endpoint)?)
+    }
+
+    fn window_manager(&self) -> Result<Box<dyn WindowManager>, Error> {
+        Ok(Box::new(Ewmh(Server::connect(&self.endpoint)?)))
     }
 }

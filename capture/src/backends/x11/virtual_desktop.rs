@@ -1,7 +1,6 @@
 //! A desktop for a machine that has none. An X server that dies is restarted on the same display.
 
 use std::{
-    ffi::OsString,
     io::{self, Write},
     sync::{Arc, mpsc},
     thread::{self, JoinHandle},
@@ -11,11 +10,16 @@ use framewire_codec::Size;
 use tempfile::NamedTempFile;
 
 use super::{
-    processes::{DesktopConfig, DesktopProcesses, failed},
+    processes::{ACCESSIBILITY_SWITCHES, DesktopConfig, DesktopProcesses, Session, bus_config, failed},
     server::{AUTH_PROTOCOL, Endpoint},
     source::X11,
 };
-use crate::{Capture, Environment, Error, Monitor, Observer, Source, check_size, input::Injector};
+use crate::{
+    Capture, Environment, Error, Monitor, Observer, Source,
+    automation::{Accessibility, WindowManager},
+    check_size,
+    input::Injector,
+};
 
 const MAX_MONITORS: usize = 16;
 /// X11 coordinates are signed 16-bit numbers.
@@ -34,18 +38,20 @@ struct Request {
 /// An Xvfb server with a window manager. Dropping this value stops the desktop's programs.
 pub struct VirtualDesktop {
     x11: X11,
+    /// What its programs are started with.
+    environment: Environment,
     authority: NamedTempFile,
     max_size: Option<Size>,
     supervisor: Option<(mpsc::Sender<Request>, JoinHandle<()>)>,
 }
 
 impl VirtualDesktop {
-    /// Lays `monitors` out side by side. An empty `command` opens a terminal.
+    /// Lays `monitors` out side by side.
     pub fn start(
         monitors: &[Size],
         is_resizable: bool,
-        command: &[OsString],
-        environment: Environment,
+        session: Session,
+        mut environment: Environment,
     ) -> Result<Self, Error> {
         let mut screen = screen_size(monitors)?;
         if is_resizable && monitors.len() > 1 {
@@ -55,12 +61,22 @@ impl VirtualDesktop {
             screen = screen.rect().union(RESIZABLE_SCREEN.rect()).size();
         }
         let (cookie, authority) = write_authority().map_err(|error| failed("its Xauthority file", error))?;
+        // An abstract socket leaves no file behind. The bus admits only its own user.
+        let name = authority.path().file_name().unwrap_or_default().display();
+        let bus_address = bus_config().map(|_| format!("unix:abstract={name}"));
+        if let Some(address) = &bus_address {
+            environment.set("AT_SPI_BUS_ADDRESS", address);
+            for name in ACCESSIBILITY_SWITCHES {
+                environment.set(name, "1");
+            }
+        }
         let config = DesktopConfig {
             monitors: monitors.into(),
             screen,
             is_resizable,
-            command: command.into(),
-            environment,
+            session,
+            bus_address,
+            environment: environment.clone(),
             cookie,
             authority: authority.path().into(),
         };
@@ -69,8 +85,10 @@ impl VirtualDesktop {
         let supervisor = thread::Builder::new().name("fw-desktop".into()).spawn(move || supervise(&config, inbox));
         let x11 = X11::at(Endpoint { display: String::new(), cookie: None });
         let supervisor = Some((requests, supervisor.map_err(Error::no_thread)?));
-        let mut desktop = Self { x11, authority, max_size: is_resizable.then_some(screen), supervisor };
+        let mut desktop = Self { x11, environment, authority, max_size: is_resizable.then_some(screen), supervisor };
         desktop.x11 = desktop.request(None)?;
+        desktop.environment.set_x11_display(&desktop.x11.endpoint.display);
+        desktop.environment.set("XAUTHORITY", desktop.authority.path());
         Ok(desktop)
     }
 
@@ -80,6 +98,17 @@ impl VirtualDesktop {
             _ = requests.send(Request { resize, reply });
         }
         Ok(X11::at(answer.recv().map_err(Error::no_thread)??))
+    }
+
+    /// The whole environment of its programs.
+    pub fn program_environment(&self) -> &Environment {
+        &self.environment
+    }
+
+    /// The variables with which a program describes its controls on this desktop.
+    pub fn accessibility_environment(&self) -> Vec<(&'static str, String)> {
+        let names = ["AT_SPI_BUS_ADDRESS"].into_iter().chain(ACCESSIBILITY_SWITCHES);
+        names.filter_map(|name| Some((name, self.environment.get(name)?.to_string_lossy().into()))).collect()
     }
 
     /// The variables that a program needs to open a window on this desktop.
@@ -124,6 +153,28 @@ impl Source for VirtualDesktop {
 
     fn resize(&self, size: Size, scale: u32) -> Result<(), Error> {
         self.request(Some((size, scale))).map(drop)
+    }
+
+    fn set_keyboard_layout(&self, layout: &str) -> Result<(), Error> {
+        let unknown = || {
+            let hint = "Give a name from XKB, such as us, de, fr or us(dvorak).";
+            Error::invalid(format!("There is no keyboard layout {layout:.40?}."), hint)
+        };
+        let is_name = |byte: u8| byte.is_ascii_alphanumeric() || b"_-()".contains(&byte);
+        if !layout.starts_with(|first: char| first.is_ascii_alphabetic()) || !layout.bytes().all(is_name) {
+            return Err(unknown());
+        }
+        let outcome = self.environment.command("setxkbmap").args(["-layout", layout, "-variant", ""]).output();
+        let failed = |error| Error::refused(format!("setxkbmap cannot be run: {error}."), "Install x11-xkb-utils.");
+        if outcome.map_err(failed)?.status.success() { Ok(()) } else { Err(unknown()) }
+    }
+
+    fn accessibility(&self) -> Result<Box<dyn Accessibility>, Error> {
+        self.x11.accessibility()
+    }
+
+    fn window_manager(&self) -> Result<Box<dyn WindowManager>, Error> {
+        self.x11.window_manager()
     }
 }
 

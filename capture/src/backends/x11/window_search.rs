@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use x11rb::protocol::xproto::{Atom, AtomEnum, ConnectionExt as _, MapState, Window};
+use x11rb::protocol::xproto::{AtomEnum, ConnectionExt as _, MapState, Window};
 
 use super::server::Server;
 use crate::Error;
@@ -80,12 +80,5 @@ fn list(server: &Server) -> Result<Vec<Candidate>, Error> {
             }
         }
     }
-    let properties = [server.atom("_NET_WM_NAME")?, AtomEnum::WM_NAME.into()];
-    // A window may close meanwhile, and then has no title.
-    let text = |id: Window, property: Atom| {
-        let value = connection.get_property(false, id, property, AtomEnum::ANY, 0, 256).ok()?.reply().ok()?.value;
-        (!value.is_empty()).then(|| String::from_utf8_lossy(&value).into_owned())
-    };
-    let title = |id| properties.into_iter().find_map(|property| text(id, property)).unwrap_or_default();
-    Ok(ids.into_iter().map(|id| Candidate { id, title: title(id) }).collect())
+    Ok(ids.into_iter().map(|id| Candidate { id, title: server.title(id) }).collect())
 }

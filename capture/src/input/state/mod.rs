@@ -1,13 +1,16 @@
 //! Translates a viewer's input into this desktop's keys and buttons, and tracks which of them are down.
 
-use std::time::{Duration, Instant};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use super::{
     Button, ClipboardEntry, Injector, KeyAction, KeyStroke, KeySymbol, Modifier, Named, PasteAction,
     keys::{character, physical, us_position},
     lease::Lease,
 };
-use crate::{Error, Monitor};
+use crate::{Error, Monitor, automation::Browser};
 
 const DOUBLE_CLICK_INTERVAL: Duration = Duration::from_millis(500);
 /// How far apart the clicks of a double click may be, in pixels.
@@ -52,6 +55,7 @@ pub struct InputState {
     last_key: Option<u32>,
     lease: Option<Lease>,
     clipboard_mark: Option<ClipboardMark>,
+    browser: Option<Arc<dyn Browser>>,
 }
 
 fn no_key(what: impl std::fmt::Display) -> Error {
@@ -73,7 +77,14 @@ impl InputState {
             last_key: None,
             lease: None,
             clipboard_mark: None,
+            browser: None,
         }
+    }
+
+    /// Offers each key to `browser` first.
+    pub fn with_browser(mut self, browser: Option<Arc<dyn Browser>>) -> Self {
+        self.browser = browser;
+        self
     }
 
     /// For what involves no key or button.
@@ -155,6 +166,11 @@ impl InputState {
         if let Some(held) = self.keys.iter().find(|held| held.id == id) {
             return if held.modifier.is_some() { Ok(()) } else { self.repeat(held.key) };
         }
+        if let Some(browser) = &self.browser
+            && browser.press(&self.chord_name(meaning, code))?
+        {
+            return Ok(());
+        }
         // Shift swaps the keypad's meanings on some systems, so with Shift down a key is located by meaning alone.
         let keypad = Named::on_keypad(meaning, code)
             .filter(|key| !key.depends_on_num_lock() || !self.is_modifier_down(Modifier::Shift));
@@ -193,6 +209,14 @@ impl InputState {
         self.release(|held| held.key == stroke.key)?;
         self.keys.push(HeldKey { id, key: stroke.key, modifier: name.and_then(Named::modifier), is_implied: false });
         self.press(stroke.key)
+    }
+
+    /// As [`Browser::press`] takes it. A letter of another script counts as the Latin one in its place.
+    fn chord_name(&self, meaning: &str, code: &str) -> String {
+        let modifiers = [Modifier::Control, Modifier::Alt, Modifier::Shift, Modifier::Meta];
+        let held = modifiers.into_iter().filter(|&modifier| self.is_modifier_down(modifier));
+        let key = code.strip_prefix("Key").filter(|_| !meaning.is_ascii()).unwrap_or(meaning);
+        held.map(|modifier| modifier.key().name).chain([key]).collect::<Vec<_>>().join("+").to_lowercase()
     }
 
     fn repeat(&mut self, key: u32) -> Result<(), Error> {
@@ -296,6 +320,14 @@ impl InputState {
         };
         self.tap(KeyStroke { shift: self.is_modifier_down(Modifier::Shift), ..stroke })?;
         self.set_modifiers(|_| false)
+    }
+
+    /// Deletes all that is in the field with the focus.
+    pub fn clear_field(&mut self) -> Result<(), Error> {
+        let modifier = if cfg!(target_os = "macos") { Modifier::Meta } else { Modifier::Control };
+        self.chord(&[modifier], KeySymbol::Shortcut('a'))?;
+        let Some(backspace) = named("Backspace") else { return Ok(()) };
+        self.chord(&[], backspace)
     }
 
     /// Types a line break as Enter. Other control characters except Tab are skipped.

@@ -1,9 +1,13 @@
-//! Sound, the clipboard, files, resizing and further terminals. Each is a task on a declared channel, as an embedder's
-//! own feature would be, and is not started unless it is allowed.
+//! Sound, the clipboard, files, resizing, further terminals, and what agents use. Each is a task on a declared channel, as
+//! an embedder's own feature would be, and is not started unless it is allowed.
 
+mod browser;
 mod clipboard;
+mod desktop;
 mod file_server;
 mod files;
+mod help;
+mod journal;
 mod resize;
 mod sound;
 mod terminals;
@@ -14,13 +18,13 @@ use framewire_protocol::builtin;
 use tokio::task::JoinSet;
 
 use super::{channel::NodeChannel, control::ControlHandle, options::NodeOptions, shared::Shared};
-use crate::{Channel, Grant, Problem};
+use crate::{Channel, Grant, Problem, Source};
 
 /// The rest of [`Channel::MAX_COUNT`] is for the built-in ones.
-const MAX_EMBEDDER_CHANNELS: usize = 20;
+const MAX_EMBEDDER_CHANNELS: usize = 12;
 
 /// The embedder's channels, and after them the built-in ones that `options` call for.
-pub(super) fn all_declarations(options: &NodeOptions) -> Result<Vec<Channel>, Problem> {
+pub(super) fn all_declarations(options: &NodeOptions, source: &Source) -> Result<Vec<Channel>, Problem> {
     if options.channels.len() > MAX_EMBEDDER_CHANNELS {
         let message = format!("A node has at most {MAX_EMBEDDER_CHANNELS} channels of its own.");
         return Err(Problem::invalid(message, "Put several kinds of message on one channel."));
@@ -37,6 +41,18 @@ pub(super) fn all_declarations(options: &NodeOptions) -> Result<Vec<Channel>, Pr
     // Transfers have no step at which a person could be asked.
     channels.extend((allow.files == Grant::Always).then(builtin::files_channel));
     channels.extend(allow.resize.then(builtin::resize_channel));
+    channels.extend(allow.any().then(builtin::help_channel));
+    if allow.control || allow.terminal {
+        channels.push(builtin::actions_channel());
+    }
+    if allow.control {
+        channels.extend([builtin::inspect_channel(), builtin::operate_channel()]);
+        channels.extend(source.backend.browser().map(|_| builtin::browser_channel()));
+    }
+    if allow.exec != Grant::Never {
+        channels.extend([builtin::commands_channel(), builtin::output_channel()]);
+    }
+    // These come last, since their task takes all that follow.
     if allow.terminal {
         channels.push(builtin::terminals_channel());
         channels.extend((0..builtin::FURTHER_TERMINALS).map(builtin::terminal_channel));
@@ -80,6 +96,18 @@ impl Builtins {
                     let environment = shared.source.shell_environment(&options.environment);
                     terminals::spawn(&mut tasks, channel, channels.by_ref().collect(), &control, &environment);
                 }
+                (builtin::HELP, _) => _ = tasks.spawn(help::run(channel, shared.clone())),
+                (builtin::INSPECT | builtin::OPERATE, _) => {
+                    _ = tasks.spawn(desktop::run(channel, control, shared.clone()))
+                }
+                (builtin::BROWSER, folder) => {
+                    let uploads = folder.clone().filter(|_| options.allow.files == Grant::Always);
+                    tasks.spawn(browser::run(channel, control, shared.clone(), uploads));
+                }
+                (builtin::ACTIONS | builtin::COMMANDS, _) => {
+                    _ = tasks.spawn(journal::send_lines(channel, shared.clone()))
+                }
+                (builtin::OUTPUT, _) => _ = tasks.spawn(journal::send_outputs(channel, shared.clone())),
                 _ => {}
             }
         }

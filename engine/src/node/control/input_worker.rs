@@ -14,6 +14,7 @@ use framewire_protocol::{Button, HOLD_PERIOD, Input, Modifiers, capability};
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
+use super::secret_entry::type_secret;
 use crate::{Problem, code, node::reply::Reply};
 
 /// After this many periods without a Hold, the viewer is presumed gone, and its keys are released.
@@ -75,17 +76,20 @@ pub(super) enum Command {
     Run(u64, Job, oneshot::Sender<Result<(), Problem>>),
 }
 
-/// What the clipboard's task has the input thread do.
+/// What a built-in channel's task has the input thread do.
 pub(in crate::node) enum Job {
     FollowClipboard(CopyListener),
     Paste(ClipboardEntry),
+    TypeSecret(String),
 }
 
-pub(super) fn unavailable(error: capture::Error) -> Problem {
+pub(in crate::node) fn unavailable(error: capture::Error) -> Problem {
     let code = match error.kind {
         ErrorKind::Failed => code::DEVICE_UNAVAILABLE,
         ErrorKind::MissingKey => code::KEY_UNAVAILABLE,
         ErrorKind::Refused => code::NOT_ALLOWED,
+        ErrorKind::Invalid => code::INVALID_ARGUMENT,
+        ErrorKind::NotLoaded => code::NAVIGATION_FAILED,
     };
     Problem::new(code, error.message, error.hint)
 }
@@ -179,15 +183,17 @@ impl InputWorker {
                 if let Some(listener) = &self.copy_listener {
                     injector.follow_clipboard(listener.clone())?;
                 }
-                InputState::new(injector)
+                InputState::new(injector).with_browser(self.source.browser())
             }
         };
         Ok((self.devices.insert(devices), self.confinement.as_mut()))
     }
 
     fn run_job(&mut self, job: Job) -> Result<(), capture::Error> {
+        let (source, turn, number) = (self.source.clone(), self.turn.clone(), self.seen_turn.number);
         let (devices, _) = self.devices()?;
         match job {
+            Job::TypeSecret(secret) => type_secret(&*source, devices, &secret, &|| turn.lock().number == number),
             Job::FollowClipboard(listener) => {
                 devices.injector().follow_clipboard(listener.clone())?;
                 self.copy_listener = Some(listener);

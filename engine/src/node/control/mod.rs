@@ -1,29 +1,32 @@
 //! Drives the [`ControlLock`]: publishes each change, and passes on only the holder's input.
 
+mod action_log;
 mod handle;
 mod input_thread;
 mod input_worker;
 mod lock;
+mod secret_entry;
 
 use std::{sync::Arc, thread::JoinHandle, time::Duration};
 
 use framewire_capture::Monitor;
 use framewire_protocol::{
-    ControlEnd, ControlRequest, ControlState, Input, Message, Participant, Permissions, Step, capability,
+    ControlEnd, ControlRequest, ControlState, Grant, Input, Message, Participant, Permissions, Role, Step, capability,
 };
 use tokio::{
     sync::watch,
     time::{Instant, sleep_until},
 };
 
-pub(super) use self::{
-    handle::{ControlHandle, Hold},
-    input_worker::Job,
-};
 use self::{
+    action_log::ActionLog,
     input_thread::InputThread,
     input_worker::Monitors,
     lock::{ControlLock, Effect},
+};
+pub(super) use self::{
+    handle::{ControlHandle, Hold},
+    input_worker::{Job, unavailable},
 };
 use super::{
     event::NodeEvent,
@@ -43,6 +46,7 @@ pub(super) struct Control {
     input_thread: Option<InputThread>,
     pub(super) terminal: Option<Terminal>,
     tasks: Tasks,
+    action_log: ActionLog,
     monitors: Monitors,
     /// `None` between connections.
     uplink: watch::Sender<Option<Arc<Uplink>>>,
@@ -64,6 +68,9 @@ impl Control {
         let environment = shared.source.shell_environment(&options.environment);
         let tasks = Tasks::new(shared.clone(), allowed, options.folder.clone(), environment.clone(), times.answer)?;
         let mut capabilities = Vec::from_iter(options.watermark.then_some(capability::WATERMARK));
+        if allowed.exec != Grant::Never || allowed.files != Grant::Never {
+            capabilities.push(capability::PARALLEL_TASKS);
+        }
         let mut input_thread = None;
         if allowed.control {
             let (started, abilities) = InputThread::start(shared.source.backend.clone(), allowed.clipboard).await?;
@@ -78,6 +85,7 @@ impl Control {
             input_thread,
             terminal,
             tasks,
+            action_log: ActionLog::default(),
             monitors: Monitors::default(),
             uplink: watch::Sender::new(None),
             hold: watch::Sender::new(None),
@@ -99,10 +107,16 @@ impl Control {
         if let Some(terminal) = &self.terminal {
             terminal.connect(Some(Outlet::Relay(uplink.clone())));
         }
-        self.update_lock(|_, _| {});
+        // First, so that a viewer knows them by the time it is given control.
         if !self.capabilities.is_empty() {
             uplink.send(Message::Capabilities { names: self.capabilities.clone() });
         }
+        self.update_lock(|_, _| {});
+        self.tasks.connected(uplink.clone());
+    }
+
+    pub(super) fn on_viewer_left(&mut self, viewer: u64) {
+        self.tasks.withdraw(viewer);
     }
 
     pub(super) fn rename_client(&mut self, old: &str, new: &str) {
@@ -146,14 +160,22 @@ impl Control {
         let due = self.due_at.and_then(|due| self.start.checked_add(due));
         tokio::select! {
             Some(()) = async { sleep_until(due?).await; Some(()) } => self.update_lock(|_, _| {}),
-            () = self.shared.revocation.notified() => self.update_lock(|lock, _| lock.clear(ControlEnd::Revoked)),
+            () = self.shared.revocation.notified() => {
+                self.tasks.stop_commands(|_| true);
+                self.update_lock(|lock, _| lock.clear(ControlEnd::Revoked));
+            }
             () = self.tasks.poll_events() => {}
         }
     }
 
     pub(super) fn on_request(&mut self, from: Participant, request: ControlRequest) {
         let (ControlRequest::Approve(number) | ControlRequest::Refuse(number)) = request else {
-            return self.update_lock(|lock, now| lock.request(from, request, now));
+            let sender = from.id;
+            self.update_lock(|lock, now| lock.request(from, request, now));
+            if request == ControlRequest::GiveBack {
+                self.tasks.withdraw(sender);
+            }
+            return;
         };
         if let Err(problem) = self.tasks.decide(&from, number, request == ControlRequest::Approve(number)) {
             self.send(Message::Outcome { id: 0, problem: Some(problem), is_partial: false, to: from.id });
@@ -162,13 +184,13 @@ impl Control {
 
     pub(super) fn on_task(&mut self, from: u64, id: u32, step: Step, uplink: &Arc<Uplink>) {
         self.note_activity(from, true);
-        let holder = self
-            .published
-            .holder
-            .clone()
-            .filter(|holder| holder.id == from)
-            .ok_or_else(|| self.published.not_in_control());
-        self.tasks.on_step(step, holder, Reply { uplink: uplink.clone(), id, to: from });
+        let holder = self.published.holder.clone().filter(|holder| holder.id == from);
+        let sender = holder.or_else(|| self.shared.roster.participant(from).filter(|_| !step.needs_control()));
+        self.tasks.on_step(
+            step,
+            sender.ok_or_else(|| self.published.not_in_control()),
+            Reply { uplink: uplink.clone(), id, to: from },
+        );
     }
 
     /// Fails unless this viewer holds control. Activity defers the idle timeout.
@@ -206,6 +228,11 @@ impl Control {
                 input_thread.apply(releases, self.monitors.clone(), Reply { uplink: uplink.clone(), id, to: from });
             }
             return reply.refuse(problem);
+        }
+        if self.published.holder.as_ref().is_some_and(|holder| holder.role == Role::Agent) {
+            for line in self.action_log.describe(&inputs) {
+                self.shared.journal.actions.push(line, None);
+            }
         }
         let is_for_terminal = |input: &Input| matches!(input, Input::TerminalKeys { .. } | Input::TerminalSize { .. });
         let (terminal_inputs, desktop_inputs): (Vec<_>, Vec<_>) = inputs.into_iter().partition(is_for_terminal);
@@ -248,6 +275,10 @@ impl Control {
                     if let Some(input_thread) = &self.input_thread {
                         input_thread.stop_draining();
                     }
+                    if holder.role == Role::Controller {
+                        self.tasks.stop_commands(|by| by.role == Role::Agent);
+                    }
+                    self.action_log = ActionLog::default();
                     let turn = self.input_thread.as_ref().map_or(0, InputThread::turn_number);
                     self.hold.send_replace(Some(Hold { holder: holder.clone(), turn }));
                     self.shared.report(NodeEvent::ControlTaken(holder));
@@ -261,7 +292,10 @@ impl Control {
                         Some(input_thread) => input_thread.end_turn(),
                         None => {}
                     }
-                    self.tasks.end_turn(self.published.not_in_control());
+                    self.tasks.end_turn(&self.published.not_in_control());
+                    if release.reason == ControlEnd::Revoked {
+                        self.tasks.stop_commands(|by| *by == release.holder);
+                    }
                     self.shared.report(NodeEvent::ControlEnded(release));
                 }
                 Effect::Refused(to, problem) => {

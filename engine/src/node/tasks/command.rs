@@ -2,7 +2,7 @@
 
 use std::{
     io::{self, Read},
-    path::Path,
+    path::{Path, PathBuf},
     process::{Child, Command, ExitStatus, Stdio},
     sync::{
         Arc,
@@ -18,7 +18,11 @@ use framewire_sys::ProcessTree;
 use parking_lot::{Condvar, Mutex};
 
 use super::result::TaskResult;
-use crate::{Problem, system_error};
+use crate::{
+    Problem,
+    node::{journal::Journal, secrets::Secrets},
+    system_error,
+};
 
 const POLL_PERIOD: Duration = Duration::from_millis(10);
 /// How long to wait for the rest of the output, if a background program keeps the pipes open.
@@ -33,13 +37,43 @@ struct Output {
     is_taken: bool,
 }
 
-#[derive(Default)]
-struct Collector {
+/// Gathers one command's output.
+pub(super) struct Collector {
+    /// The number of the command's task.
+    number: u64,
+    journal: Arc<Journal>,
+    secrets: Arc<Secrets>,
     output: Mutex<Output>,
     closed: Condvar,
 }
 
 impl Collector {
+    pub(super) fn new(number: u64, journal: Arc<Journal>, secrets: Arc<Secrets>) -> Self {
+        Self { number, journal, secrets, output: Mutex::default(), closed: Condvar::new() }
+    }
+
+    /// The result of a command that still runs.
+    pub(super) fn so_far(&self) -> TaskResult {
+        let output = self.output.lock();
+        self.result(output.streams.clone(), output.is_cut, TaskStage::Running, None)
+    }
+
+    /// Frees the output. A program that the command left running keeps the collector.
+    pub(super) fn release(&self) {
+        self.output.lock().streams = Default::default();
+    }
+
+    fn result(&self, streams: [Vec<u8>; 2], is_cut: bool, stage: TaskStage, exit_code: Option<i32>) -> TaskResult {
+        let [mut out, mut errors] = streams.map(|stream| self.secrets.redact_bytes(stream));
+        let is_cut = is_cut || out.len() + errors.len() > MAX_OUTPUT_LENGTH;
+        // Each stream is guaranteed half of the limit, so that a flood on one does not hide the other.
+        errors.truncate(MAX_OUTPUT_LENGTH.saturating_sub(out.len()).max(MAX_OUTPUT_LENGTH / 2));
+        out.truncate(MAX_OUTPUT_LENGTH - errors.len());
+        let report =
+            TaskReport { stage, exit_code, is_cut, errors_length: errors.len() as u64, ..TaskReport::default() };
+        TaskResult { report, data: [out, errors].concat().into() }
+    }
+
     /// Keeps reading after the command has ended, so that programs which it left running do not die on a write.
     fn collect(self: &Arc<Self>, stream: usize, mut pipe: impl Read + Send + 'static) -> io::Result<()> {
         let collector = self.clone();
@@ -55,6 +89,7 @@ impl Collector {
                 let kept = length.min(MAX_OUTPUT_LENGTH - output.streams[stream].len());
                 output.streams[stream].extend_from_slice(&buffer[..kept]);
                 output.is_cut |= kept < length;
+                collector.journal.outputs.append(collector.number, &buffer[..length]);
             }
             collector.output.lock().closed += 1;
             collector.closed.notify_all();
@@ -112,11 +147,23 @@ fn wait_for_exit(
     }
 }
 
+/// `cwd` may be empty, absolute, or relative to the shared `folder`.
+pub(super) fn working_folder(folder: Option<&Path>, cwd: &str) -> Result<Option<PathBuf>, Problem> {
+    if cwd.is_empty() {
+        return Ok(folder.map(Into::into));
+    }
+    let path = folder.unwrap_or(Path::new(".")).join(cwd);
+    let missing =
+        || Problem::invalid(format!("{cwd:?} is not a folder."), "Give a whole path, or one from the shared folder.");
+    path.is_dir().then_some(Some(path)).ok_or_else(missing)
+}
+
 pub(super) fn run(
     line: &str,
-    folder: Option<&Path>,
+    folder: Option<PathBuf>,
     environment: &Environment,
     limit: Duration,
+    collector: &Arc<Collector>,
     stop: &AtomicBool,
 ) -> Result<TaskResult, Problem> {
     let mut command = shell(line, environment);
@@ -126,8 +173,7 @@ pub(super) fn run(
     }
     let failed = |error| system_error("run the command", error);
     let mut tree = ProcessTree::spawn(&mut command).map_err(failed)?;
-    let collector = Arc::<Collector>::default();
-    let exit = wait_for_exit(&mut tree.root, &collector, limit, stop);
+    let exit = wait_for_exit(&mut tree.root, collector, limit, stop);
     if !matches!(exit, Ok((TaskStage::Finished, _))) {
         tree.kill();
     }
@@ -135,17 +181,6 @@ pub(super) fn run(
     let mut output = collector.output.lock();
     collector.closed.wait_while_for(&mut output, |output| output.closed < 2, PIPE_DRAIN_TIMEOUT);
     output.is_taken = true;
-    let [mut out, mut errors] = std::mem::take(&mut output.streams);
-    output.is_cut |= out.len() + errors.len() > MAX_OUTPUT_LENGTH;
-    // Each stream is guaranteed half of the limit, so that a flood on one does not hide the other.
-    errors.truncate((MAX_OUTPUT_LENGTH - out.len()).max(MAX_OUTPUT_LENGTH / 2));
-    out.truncate(MAX_OUTPUT_LENGTH - errors.len());
-    let report = TaskReport {
-        stage,
-        exit_code,
-        is_cut: output.is_cut,
-        errors_length: errors.len() as u64,
-        ..TaskReport::default()
-    };
-    Ok(TaskResult { report, data: [out, errors].concat().into() })
+    // Not taken out, since a poll may come before the task's end is handled.
+    Ok(collector.result(output.streams.clone(), output.is_cut, stage, exit_code))
 }

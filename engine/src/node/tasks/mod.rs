@@ -1,17 +1,14 @@
-//! Commands and files for the holder of control: one task at a time, approved if required, and announced to all
-//! viewers.
+//! Commands and files: each is approved if required, runs on a thread of its own, and is announced to all viewers.
 
 mod command;
 mod files;
 mod result;
 mod result_cache;
+mod task;
 
 use std::{
     path::PathBuf,
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering::SeqCst},
-    },
+    sync::Arc,
     thread::{self, JoinHandle},
     time::{Duration, SystemTime},
 };
@@ -19,43 +16,28 @@ use std::{
 use bytes::Bytes;
 use framewire_capture::Environment;
 use framewire_protocol::{
-    Activity, Grant, Message, Participant, Permissions, Role, Step, TASK_CHUNK_SIZE, TaskReport, TaskStage,
+    Activity, Grant, MAX_RUN_TIME, Message, Participant, Permissions, Role, Step, TaskKind, TaskStage,
 };
 use tokio::{
-    sync::oneshot,
+    sync::mpsc,
     time::{Instant, sleep_until},
 };
 
 pub(super) use self::files::{SharedFolder, failed, not_a_file, relative};
-use self::{result::TaskResult, result_cache::ResultCache};
-use super::{event::NodeEvent, reply::Reply, shared::Shared};
+use self::{
+    command::Collector,
+    result::{Downloads, TaskResult},
+    result_cache::{ResultCache, check_repeat},
+    task::Task,
+};
+use super::{event::NodeEvent, reply::Reply, shared::Shared, uplink::Uplink};
 use crate::{Problem, code, system_error};
 
-/// The last task's output, and the viewer that may fetch it.
-#[derive(Default)]
-struct Download {
-    viewer: u64,
-    data: Bytes,
-}
+/// Of one kind, so that commands leave room for files.
+const MAX_TASKS: usize = 16;
 
-enum Phase {
-    /// Waiting for approval, until this deadline.
-    Asking(Instant),
-    Running {
-        stop: Arc<AtomicBool>,
-        ended: oneshot::Receiver<Result<TaskResult, Problem>>,
-        thread: JoinHandle<()>,
-    },
-}
-
-struct Task {
-    activity: Activity,
-    /// The namespace of the task's request id.
-    client: String,
-    step: Step,
-    reply: Reply,
-    phase: Phase,
-}
+/// A task's number, and how it ended.
+type Ending = (u64, Result<TaskResult, Problem>);
 
 pub(super) struct Tasks {
     shared: Arc<Shared>,
@@ -65,10 +47,15 @@ pub(super) struct Tasks {
     folder: Option<PathBuf>,
     environment: Environment,
     root: Option<Arc<SharedFolder>>,
-    current: Option<Task>,
+    /// `None` between connections.
+    uplink: Option<Arc<Uplink>>,
+    /// At most one of them waits for approval.
+    tasks: Vec<Task>,
+    /// Each thread sends once.
+    endings: (mpsc::UnboundedSender<Ending>, mpsc::UnboundedReceiver<Ending>),
     last_number: u64,
     upload: Vec<u8>,
-    download: Download,
+    downloads: Downloads,
     results: ResultCache,
 }
 
@@ -94,109 +81,144 @@ impl Tasks {
         Ok(Self {
             shared,
             allowed,
-            approval_timeout,
+            approval_timeout: approval_timeout.min(Duration::from_secs(1 << 30)),
             folder,
             environment,
             root,
-            current: None,
+            uplink: None,
+            tasks: Vec::new(),
+            endings: mpsc::unbounded_channel(),
             last_number: 0,
             upload: Vec::new(),
-            download: Download::default(),
+            downloads: Downloads::default(),
             results: ResultCache::default(),
         })
     }
 
-    /// `holder` is the sender if it has control, and otherwise the refusal.
-    pub(super) fn on_step(&mut self, step: Step, holder: Result<Participant, Problem>, reply: Reply) {
+    /// `sender` is the refusal if the step needs control, and its sender lacks that.
+    pub(super) fn on_step(&mut self, step: Step, sender: Result<Participant, Problem>, reply: Reply) {
         let grant = match step.grant(self.allowed).and_then(|grant| step.check().map(|()| grant)) {
             Ok(grant) => grant,
             Err(problem) => return reply.refuse(problem),
         };
-        match (step, holder) {
-            (Step::Download { offset }, _) if self.download.viewer == reply.to => {
-                reply.deliver(None, chunk_at(&self.download.data, offset))
-            }
-            (Step::Download { .. }, _) => {
-                reply.abort(Problem::new(code::TIMED_OUT, "The task's bytes are gone.", "Do it again."))
-            }
+        let incomplete = || Problem::invalid("A piece of the file is missing.", "Write it again.");
+        match (step, sender) {
+            (Step::Download { offset }, _) => self.downloads.deliver_more(offset, reply),
             (_, Err(problem)) => reply.refuse(problem),
-            _ if self.current.is_some() => {
-                reply.refuse(Problem::new(code::INPUT_BUSY, "Another task is under way.", "Wait for its end."))
-            }
+            (Step::Output { handle, stops }, Ok(sender)) => self.poll(&handle, stops, &sender, reply),
             (Step::Upload { offset, data }, _) if offset == 0 || offset == self.upload.len() as u64 => {
                 self.upload.truncate(offset as usize);
                 self.upload.extend_from_slice(&data);
                 reply.deliver(None, Bytes::new());
             }
-            (Step::Upload { .. }, _) => {
-                reply.refuse(Problem::invalid("A piece of the file is missing.", "Write it again."))
-            }
+            (Step::Upload { .. }, _) => reply.refuse(incomplete()),
             (Step::Write { size, .. }, _) if size != 0 && size != self.upload.len() as u64 => {
-                reply.refuse(Problem::invalid("A piece of the file is missing.", "Write it again."));
+                reply.refuse(incomplete())
             }
-            (step, Ok(holder)) => self.begin(step, holder, grant, reply),
+            (step, Ok(sender)) => self.begin(step, sender, grant, reply),
         }
+    }
+
+    fn poll(&mut self, handle: &str, stops: bool, sender: &Participant, reply: Reply) {
+        let client = self.shared.roster.client_of(sender);
+        let is_meant = |task: &&mut Task| task.client == client && task.handle == handle && !handle.is_empty();
+        if let Some(task) = self.tasks.iter_mut().find(is_meant) {
+            if stops && task.reply.is_none() {
+                task.request_stop();
+                task.reply = Some(reply);
+            } else {
+                self.downloads.deliver(task.detach(), reply);
+            }
+        } else if let Some(result) = self.results.by_handle(&client, handle, SystemTime::now()) {
+            self.downloads.deliver(result, reply);
+        } else {
+            let hint = "A handle lasts for an hour after its command's end, and not beyond the node's.";
+            reply.refuse(Problem::invalid(format!("No command has the handle {handle:?}."), hint));
+        }
+    }
+
+    /// The result of an earlier command with the same request id, which may still run.
+    fn earlier_result(&mut self, client: &str, step: &Step) -> Option<Result<TaskResult, Problem>> {
+        let mut running = self.tasks.iter_mut().filter(|task| task.client == client && !task.is_asking());
+        let repeat = running.find_map(|task| Some(check_repeat(step, &task.step)?.map(|()| task.detach().repeated())));
+        repeat.or_else(|| self.results.get(client, step, SystemTime::now()))
     }
 
     fn begin(&mut self, step: Step, by: Participant, grant: Grant, reply: Reply) {
         let client = self.shared.roster.client_of(&by);
-        // A task that needs approval is looked up in the cache only after it is approved.
+        // A task that needs approval is looked up only after it is approved.
         if grant != Grant::Ask
-            && let Some(earlier) = self.results.get(&client, &step, SystemTime::now())
+            && let Some(earlier) = self.earlier_result(&client, &step)
         {
             return match earlier {
-                Ok(result) => self.deliver(result, reply),
+                Ok(result) => self.downloads.deliver(result, reply),
                 Err(problem) => reply.refuse(problem),
             };
         }
         let Some((kind, subject)) = step.subject() else { return };
+        if grant == Grant::Ask && self.tasks.iter().any(Task::is_asking) {
+            return reply.refuse(Problem::new(
+                code::INPUT_BUSY,
+                "Another task waits for approval.",
+                "Wait for its answer.",
+            ));
+        }
+        if self.tasks.iter().filter(|task| task.activity.kind == kind).count() >= MAX_TASKS {
+            let message = format!("{MAX_TASKS} such tasks are under way.");
+            // The program that started them may have ended.
+            let own = self.tasks.iter().filter(|task| task.client == client && !task.handle.is_empty());
+            let handles = own.map(|task| task.handle.as_str()).collect::<Vec<_>>().join(" ");
+            let hint = format!("Wait for the end of one, or stop one of this link's by its handle: {handles}");
+            return reply.refuse(Problem::new(code::INPUT_BUSY, message, hint));
+        }
         self.last_number += 1;
-        let activity = Activity::new(self.last_number, by, kind, subject.into(), TaskStage::Asking, None);
+        let Shared { journal, secrets, .. } = &*self.shared;
         let mut task = Task {
-            activity,
+            activity: Activity::new(self.last_number, by, kind, subject, TaskStage::Asking, None),
             client,
             step,
-            reply,
-            phase: Phase::Asking(Instant::now() + self.approval_timeout.min(Duration::from_secs(1 << 30))),
+            upload: if kind == TaskKind::Write { std::mem::take(&mut self.upload) } else { Vec::new() },
+            reply: Some(reply),
+            handle: String::new(),
+            deadline: Some(Instant::now() + self.approval_timeout),
+            output: Arc::new(Collector::new(self.last_number, journal.clone(), secrets.clone())),
+            stop: Arc::default(),
+            thread: None,
         };
         if grant == Grant::Ask {
             self.announce(&mut task, TaskStage::Asking);
-            self.current = Some(task);
+            self.tasks.push(task);
         } else {
             self.start(task);
         }
     }
 
-    fn start_approved(&mut self, task: Task) {
-        match self.results.get(&task.client, &task.step, SystemTime::now()) {
-            Some(Ok(result)) => self.finish(task, result),
-            Some(Err(problem)) => self.fail(task, TaskStage::Failed, problem),
-            None => self.start(task),
-        }
-    }
-
     fn start(&mut self, mut task: Task) {
-        let (report, ended) = oneshot::channel();
-        let stop = Arc::<AtomicBool>::default();
-        let thread_stop = stop.clone();
-        let step = task.step.clone();
-        let upload = std::mem::take(&mut self.upload);
-        let root = self.root.clone();
-        let folder = self.folder.clone();
-        let environment = self.environment.clone();
+        let (step, upload, output, stop) =
+            (task.step.clone(), std::mem::take(&mut task.upload), task.output.clone(), task.stop.clone());
+        let (root, folder, environment) = (self.root.clone(), self.folder.clone(), self.environment.clone());
         let work = move || match (step, root) {
             (Step::Run { command, limit, .. }, _) => {
-                command::run(&command, folder.as_deref(), &environment, limit, &thread_stop)
+                command::run(&command, folder, &environment, limit, &output, &stop)
+            }
+            (Step::Start { command, limit, cwd, .. }, _) => {
+                let folder = command::working_folder(folder.as_deref(), &cwd)?;
+                command::run(&command, folder, &environment, limit, &output, &stop)
             }
             (Step::Read { path, offset, length }, Some(root)) => root.read(&path, offset, length),
             (Step::Write { path, size }, Some(root)) => root.write(&path, &upload[..upload.len().min(size as usize)]),
             _ => Err(framewire_protocol::not_allowed("files")),
         };
-        match thread::Builder::new().name("fw-task".into()).spawn(move || _ = report.send(work())) {
+        let (number, endings) = (task.activity.number, self.endings.0.clone());
+        match thread::Builder::new().name("fw-task".into()).spawn(move || _ = endings.send((number, work()))) {
             Ok(thread) => {
-                task.phase = Phase::Running { stop, ended, thread };
+                task.thread = Some(thread);
+                task.deadline = match task.step {
+                    Step::Start { wait, limit, .. } if wait < limit => Some(Instant::now() + wait.min(MAX_RUN_TIME)),
+                    _ => None,
+                };
                 self.announce(&mut task, TaskStage::Running);
-                self.current = Some(task);
+                self.tasks.push(task);
             }
             Err(error) => self.fail(task, TaskStage::Failed, system_error("start a thread", error)),
         }
@@ -204,103 +226,155 @@ impl Tasks {
 
     fn announce(&self, task: &mut Task, stage: TaskStage) {
         task.activity.stage = stage;
-        task.reply.uplink.send(Message::Activity { activity: task.activity.clone() });
+        if let Some(uplink) = &self.uplink {
+            uplink.send(Message::Activity { activity: task.activity.clone() });
+        }
+        if let Some(line) = task.journal_line() {
+            // The relay audits the end of a task that it has not seen answered.
+            self.shared.journal.commands.push(line, (!task.handle.is_empty()).then(|| task.activity.by.clone()));
+        }
         self.shared.report(NodeEvent::Activity(task.activity.clone()));
     }
 
     fn fail(&mut self, mut task: Task, stage: TaskStage, problem: Problem) {
-        self.upload = Vec::new();
         self.announce(&mut task, stage);
-        task.reply.refuse(problem);
+        if let Some(reply) = task.reply {
+            reply.refuse(problem);
+        }
     }
 
     fn finish(&mut self, mut task: Task, result: TaskResult) {
         task.activity.exit_code = result.report.exit_code;
-        self.announce(&mut task, result.report.stage);
-        self.deliver(result, task.reply);
+        // A repeat of a command that still runs has ended as a task of its own.
+        self.announce(
+            &mut task,
+            Some(result.report.stage).filter(|stage| stage.is_over()).unwrap_or(TaskStage::Finished),
+        );
+        if let Some(reply) = task.reply {
+            self.downloads.deliver(result, reply);
+        }
     }
 
-    fn deliver(&mut self, TaskResult { report, data }: TaskResult, reply: Reply) {
-        self.download = Download { viewer: reply.to, data: data.clone() };
-        reply.deliver(Some(TaskReport { length: data.len() as u64, ..report }), chunk_at(&data, 0));
+    fn take(&mut self, is_wanted: impl Fn(&Task) -> bool) -> Option<Task> {
+        self.tasks.iter().position(is_wanted).map(|index| self.tasks.remove(index))
     }
 
     /// Approves or refuses the waiting task. Only a person other than the task's sender may do that.
     pub(super) fn decide(&mut self, from: &Participant, number: u64, approves: bool) -> Result<(), Problem> {
-        let is_awaited = |task: &mut Task| task.activity.number == number && matches!(task.phase, Phase::Asking(_));
-        if from.role != Role::Controller || self.current.as_ref().is_some_and(|task| task.activity.by.id == from.id) {
+        let is_own = |task: &Task| task.is_asking() && task.activity.by.id == from.id;
+        if from.role != Role::Controller || self.tasks.iter().any(is_own) {
             return Err(Problem::new(
                 code::NOT_ALLOWED,
                 "Only another person can approve or refuse this.",
                 "Use a control link.",
             ));
         }
-        let Some(task) = self.current.take_if(is_awaited) else {
+        let Some(task) = self.take(|task| task.activity.number == number && task.is_asking()) else {
             return Err(Problem::invalid("That is no longer being asked.", "Nothing was changed."));
         };
-        if approves {
-            self.start_approved(task);
-        } else {
+        if !approves {
             self.fail(task, TaskStage::Refused, refused(format!("{} refused it.", from.name)));
+            return Ok(());
+        }
+        match self.earlier_result(&task.client, &task.step) {
+            Some(Ok(result)) => self.finish(task, result),
+            Some(Err(problem)) => self.fail(task, TaskStage::Failed, problem),
+            None => self.start(task),
         }
         Ok(())
     }
 
-    /// Stops the current task, because control has ended. `problem` says why.
-    pub(super) fn end_turn(&mut self, problem: Problem) {
+    /// Stops the holder's task, because control has ended. `problem` says why.
+    pub(super) fn end_turn(&mut self, problem: &Problem) {
         self.upload = Vec::new();
-        if let Some(task) = self.current.take_if(|task| matches!(task.phase, Phase::Asking(_))) {
-            self.fail(task, TaskStage::Stopped, problem);
-        } else if let Some(Task { phase: Phase::Running { stop, .. }, .. }) = &self.current {
-            stop.store(true, SeqCst);
+        if let Some(task) = self.take(|task| task.is_asking() && task.ends_with_control()) {
+            self.fail(task, TaskStage::Stopped, problem.clone());
+        }
+        for task in self.tasks.iter_mut().filter(|task| !task.is_asking() && task.ends_with_control()) {
+            task.deadline = None;
+            task.request_stop();
+        }
+    }
+
+    /// Drops a viewer's task that waits for approval.
+    pub(super) fn withdraw(&mut self, viewer: u64) {
+        if let Some(task) = self.take(|task| task.is_asking() && task.activity.by.id == viewer) {
+            self.fail(task, TaskStage::Stopped, refused("The request was withdrawn.".into()));
+        }
+    }
+
+    /// Stops the commands with a handle that these participants started.
+    pub(super) fn stop_commands(&self, is_starter: impl Fn(&Participant) -> bool) {
+        for task in self.tasks.iter().filter(|task| !task.handle.is_empty() && is_starter(&task.activity.by)) {
+            task.request_stop();
         }
     }
 
     /// A link was replaced, and those who stay on it keep their request ids.
     pub(super) fn rename_client(&mut self, old: &str, new: &str) {
         self.results.rename_client(old, new);
-        if let Some(task) = self.current.as_mut().filter(|task| task.client == old) {
+        for task in self.tasks.iter_mut().filter(|task| task.client == old) {
             task.client = new.into();
         }
     }
 
-    /// Drops the download, because the next relay may give its viewer's id to someone else.
-    pub(super) fn disconnected(&mut self) {
-        self.download = Default::default();
+    pub(super) fn connected(&mut self, uplink: Arc<Uplink>) {
+        for task in &self.tasks {
+            uplink.send(Message::Activity { activity: task.activity.clone() });
+        }
+        self.uplink = Some(uplink);
     }
 
-    /// Waits until the current task ends, and answers it. Cancel safe.
-    pub(super) async fn poll_events(&mut self) {
-        let outcome = match self.current.as_mut().map(|task| &mut task.phase) {
-            None => std::future::pending().await,
-            Some(&mut Phase::Asking(until)) => {
-                sleep_until(until).await;
-                Err((TaskStage::Refused, refused("Nobody approved it in time.".into())))
-            }
-            Some(Phase::Running { ended, .. }) => {
-                let ended = ended.await.unwrap_or_else(|error| Err(system_error("finish a task", error)));
-                ended.map_err(|problem| (TaskStage::Failed, problem))
-            }
-        };
-        match (self.current.take(), outcome) {
-            (Some(task), Ok(result)) => {
-                self.results.insert(&task.client, &task.step, &result, SystemTime::now());
-                self.finish(task, result);
-            }
-            (Some(task), Err((stage, problem))) => self.fail(task, stage, problem),
-            (None, _) => {}
+    /// Forgets the viewers, because the next relay may give their ids to others.
+    pub(super) fn disconnected(&mut self) {
+        self.uplink = None;
+        self.downloads = Downloads::default();
+        if let Some(task) = self.take(Task::is_asking) {
+            self.fail(task, TaskStage::Stopped, Problem::lost("the node is reconnecting"));
+        }
+        for task in &mut self.tasks {
+            task.reply = None;
         }
     }
 
-    /// Asks the task's thread to end, without waiting.
-    pub(super) fn stop(&mut self) -> Option<JoinHandle<()>> {
-        let Phase::Running { stop, thread, .. } = self.current.take()?.phase else { return None };
-        stop.store(true, SeqCst);
-        Some(thread)
+    /// Waits until a task ends or reaches its deadline, and answers it. Cancel safe.
+    pub(super) async fn poll_events(&mut self) {
+        let deadline = self.tasks.iter().filter_map(|task| task.deadline).min();
+        tokio::select! {
+            biased;
+            Some((number, outcome)) = self.endings.1.recv() => self.on_ending(number, outcome),
+            Some(()) = async { sleep_until(deadline?).await; Some(()) } => self.on_deadline(deadline),
+        }
     }
-}
 
-fn chunk_at(bytes: &Bytes, offset: u64) -> Bytes {
-    let start = offset.min(bytes.len() as u64) as usize;
-    bytes.slice(start..bytes.len().min(start + TASK_CHUNK_SIZE))
+    fn on_ending(&mut self, number: u64, outcome: Result<TaskResult, Problem>) {
+        let Some(task) = self.take(|task| task.activity.number == number) else { return };
+        task.output.release();
+        match outcome {
+            Ok(result) => {
+                let result = task.identify(result);
+                self.results.insert(&task.client, &task.step, &result, SystemTime::now());
+                self.finish(task, result);
+            }
+            Err(problem) => self.fail(task, TaskStage::Failed, problem),
+        }
+    }
+
+    fn on_deadline(&mut self, deadline: Option<Instant>) {
+        let Some(mut task) = self.take(|task| task.deadline == deadline) else { return };
+        if task.is_asking() {
+            return self.fail(task, TaskStage::Refused, refused("Nobody approved it in time.".into()));
+        }
+        let so_far = task.detach();
+        if let Some(reply) = task.reply.take() {
+            self.downloads.deliver(so_far, reply);
+        }
+        self.tasks.push(task);
+    }
+
+    /// Asks the tasks' threads to end, without waiting.
+    pub(super) fn stop(&mut self) -> Vec<JoinHandle<()>> {
+        self.tasks.iter().for_each(Task::request_stop);
+        self.tasks.drain(..).filter_map(|task| task.thread).collect()
+    }
 }

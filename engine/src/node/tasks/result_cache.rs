@@ -1,4 +1,4 @@
-//! The results of commands by request id, so that a command which is sent again does not run again.
+//! The results of commands by request id, so that a command which is sent again does not run again, and by handle.
 
 use std::{
     collections::VecDeque,
@@ -6,7 +6,7 @@ use std::{
 };
 
 use bytes::Bytes;
-use framewire_protocol::{Step, TaskReport};
+use framewire_protocol::Step;
 
 use super::result::TaskResult;
 use crate::Problem;
@@ -20,8 +20,7 @@ const LIFETIME: Duration = Duration::from_secs(3600);
 struct CachedRun {
     /// Each client has ids of its own.
     client: String,
-    request_id: String,
-    command: String,
+    step: Step,
     result: TaskResult,
     ended_at: SystemTime,
 }
@@ -29,28 +28,44 @@ struct CachedRun {
 #[derive(Default)]
 pub(super) struct ResultCache(VecDeque<CachedRun>);
 
+fn request_id(step: &Step) -> Option<&str> {
+    match step {
+        Step::Run { request_id, .. } | Step::Start { request_id, .. } if !request_id.is_empty() => Some(request_id),
+        _ => None,
+    }
+}
+
+/// `None` unless both have one request id, and an error if they are not the same command.
+pub(super) fn check_repeat(step: &Step, earlier: &Step) -> Option<Result<(), Problem>> {
+    let reused =
+        || Problem::invalid("Another command has run under this request's id.", "Give each command an id of its own.");
+    (request_id(step)? == request_id(earlier)?)
+        .then(|| if step.subject() == earlier.subject() { Ok(()) } else { Err(reused()) })
+}
+
 impl ResultCache {
     pub(super) fn get(&mut self, client: &str, step: &Step, now: SystemTime) -> Option<Result<TaskResult, Problem>> {
+        let repeat = |run: &CachedRun| Some(check_repeat(step, &run.step)?.map(|()| run.result.clone().repeated()));
+        self.runs_of(client, now).find_map(repeat)
+    }
+
+    pub(super) fn by_handle(&mut self, client: &str, handle: &str, now: SystemTime) -> Option<TaskResult> {
+        let found = self.runs_of(client, now).find(|run| !handle.is_empty() && run.result.report.handle == handle);
+        found.map(|run| run.result.clone())
+    }
+
+    fn runs_of(&mut self, client: &str, now: SystemTime) -> impl Iterator<Item = &CachedRun> {
         self.0.retain(|run| now < run.ended_at + LIFETIME);
-        let Step::Run { command, request_id, .. } = step else { return None };
-        let run = self.0.iter().find(|run| run.client == client && run.request_id == *request_id)?;
-        if run.command != *command {
-            let message = "Another command has run under this request's id.";
-            return Some(Err(Problem::invalid(message, "Give each command an id of its own.")));
-        }
-        let report = TaskReport { is_repeat: true, ..run.result.report.clone() };
-        Some(Ok(TaskResult { report, data: run.result.data.clone() }))
+        self.0.iter().filter(move |run| run.client == client)
     }
 
     pub(super) fn insert(&mut self, client: &str, step: &Step, result: &TaskResult, now: SystemTime) {
-        let Step::Run { command, request_id, .. } = step.clone() else { return };
-        if request_id.is_empty() {
+        if request_id(step).is_none() && result.report.handle.is_empty() {
             return;
         }
         self.0.push_front(CachedRun {
             client: client.into(),
-            request_id,
-            command,
+            step: step.clone(),
             result: result.clone(),
             ended_at: now,
         });

@@ -1,9 +1,13 @@
 //! The channels that framewire's own nodes declare, and their payloads. A relay knows nothing of these.
 
+mod desktop;
+mod supervision;
+
 use std::{collections::VecDeque, time::Duration};
 
 use bytes::{Bytes, BytesMut};
 
+pub use self::{desktop::*, supervision::*};
 use crate::{
     Channel, Delivery, Direction, Priority, Problem, Scope, TerminalOutput,
     field::{Field, fields, numbered, tagged},

@@ -1,0 +1,218 @@
+//! Answers the calls on a desktop's controls, windows, keyboard layout and browser, one at a time.
+
+use std::sync::Arc;
+
+use framewire_capture::{
+    Error,
+    automation::{self, Aim, Placement},
+};
+use framewire_protocol::builtin::{
+    self, Bounds, BrowserAction, DesktopAnswer, DesktopCall, DesktopReply, DesktopRequest, Element, ITEMS_PER_MESSAGE,
+    MAX_NAME_LENGTH, MAX_VALUE_LENGTH, Window,
+};
+
+use super::browser::{shorten, state_of};
+use crate::{
+    ChannelEvent, NodeChannel, Participant, Problem, Role, code,
+    node::{
+        control::{ControlHandle, Job, unavailable},
+        shared::Shared,
+    },
+    system_error,
+};
+
+const MAX_ITEMS: usize = 2000;
+
+pub(super) async fn run(channel: NodeChannel, control: ControlHandle, shared: Arc<Shared>) {
+    while let Ok(event) = channel.next_event().await {
+        let ChannelEvent::Message { from, data } = event else { continue };
+        let Some(DesktopRequest { id, call }) = builtin::decode(data) else { continue };
+        let outcome = answer(call, &from, &channel, &control, &shared).await;
+        let answers = match outcome {
+            Ok(_) if id == 0 => continue,
+            Err(problem) if id == 0 => {
+                control.refuse(&from, problem);
+                continue;
+            }
+            Ok(answers) => [answers, vec![DesktopAnswer::Done {}]].concat(),
+            Err(problem) => vec![DesktopAnswer::Failed { problem }],
+        };
+        for answer in answers {
+            if channel.send_to(&from, builtin::encode(&DesktopReply { id, answer })).await.is_err() {
+                break;
+            }
+        }
+    }
+}
+
+async fn answer(
+    call: DesktopCall,
+    from: &Participant,
+    channel: &NodeChannel,
+    control: &ControlHandle,
+    shared: &Arc<Shared>,
+) -> Result<Vec<DesktopAnswer>, Problem> {
+    if call.channel() != channel.declaration().name {
+        return Err(Problem::invalid(
+            format!("This call belongs on the channel {}.", call.channel()),
+            "Send it there.",
+        ));
+    }
+    let hold = control.hold_of(from);
+    if channel.declaration().needs_control && hold.is_none() {
+        return Err(Problem::new(code::NOT_IN_CONTROL, "Control has ended.", "Take it again."));
+    }
+    if let Some(line) = describe(&call).filter(|_| from.role == Role::Agent) {
+        shared.journal.actions.push(line, None);
+    }
+    if let (DesktopCall::TypeSecret { name }, Some(hold), Some(jobs)) = (&call, hold, &control.jobs) {
+        let secret = shared.secrets.get(name)?;
+        channel.audit(from, "secret", name)?;
+        return jobs.run(hold.turn, Job::TypeSecret(secret)).await.map(|()| Vec::new());
+    }
+    let worker = shared.clone();
+    let outcome = tokio::task::spawn_blocking(move || carry_out(call, &worker)).await;
+    outcome
+        .map_err(|error| system_error("reach the desktop", error))?
+        .map_err(|error| unavailable(Error { message: shared.secrets.redact(&error.message), ..error }))
+}
+
+/// For a recording, which a watch link can open.
+fn describe(call: &DesktopCall) -> Option<String> {
+    Some(match call {
+        DesktopCall::FocusWindow { .. } => "Focused a window".into(),
+        DesktopCall::PlaceWindow { .. } => "Moved or resized a window".into(),
+        DesktopCall::CloseWindow { .. } => "Closed a window".into(),
+        DesktopCall::SetLayout { layout } => format!("Set the keyboard layout to {layout:.40}"),
+        DesktopCall::TypeSecret { name } => format!("Typed the secret {name:.64}"),
+        DesktopCall::Browse { action, text, .. } => match action {
+            BrowserAction::NewTab if text.is_empty() => "Opened a tab".into(),
+            BrowserAction::NewTab => format!("Opened {} in a new tab", host_of(text)),
+            BrowserAction::Navigate => format!("Opened {}", host_of(text)),
+            BrowserAction::SwitchTab => "Switched tabs".into(),
+            BrowserAction::CloseTab => "Closed a tab".into(),
+            BrowserAction::Back => "Went back".into(),
+            BrowserAction::Forward => "Went forward".into(),
+            BrowserAction::Reload => "Reloaded the page".into(),
+            BrowserAction::AcceptDialog => "Accepted a dialog".into(),
+            BrowserAction::DismissDialog => "Dismissed a dialog".into(),
+            BrowserAction::Unknown => return None,
+        },
+        _ => return None,
+    })
+}
+
+/// The rest of an address can hold a credential.
+fn host_of(address: &str) -> &str {
+    let address = address.trim();
+    let rest = ["http://", "https://"].iter().find_map(|scheme| address.strip_prefix(scheme)).unwrap_or(address);
+    let authority = rest.split(['/', '?', '#', '\\']).next().unwrap_or_default();
+    let host = authority.rsplit('@').next().unwrap_or_default();
+    let is_host = host.rsplit_once(':').is_none_or(|(_, port)| port.parse::<u16>().is_ok());
+    if is_host && (1..=255).contains(&host.len()) { host } else { "a page" }
+}
+
+fn carry_out(call: DesktopCall, shared: &Shared) -> Result<Vec<DesktopAnswer>, Error> {
+    let source = &shared.source.backend;
+    let browser = || {
+        source.browser().ok_or_else(|| Error::refused("This source is no browser.", "That takes `--source browser`."))
+    };
+    match call {
+        DesktopCall::Elements {} => return list_elements(shared),
+        DesktopCall::Aim { key } => {
+            return Ok(match automation::aim(&mut *source.accessibility()?, key)? {
+                Aim::At(bounds, (x, y)) => vec![DesktopAnswer::Point { bounds: to_bounds(bounds), x, y }],
+                Aim::Covered(text) => {
+                    vec![DesktopAnswer::Covered { text: shorten(&text, MAX_NAME_LENGTH, &shared.secrets) }]
+                }
+                Aim::Gone => Vec::new(),
+            });
+        }
+        DesktopCall::Windows {} => return list_windows(shared),
+        DesktopCall::Tabs {} => {
+            return Ok(vec![DesktopAnswer::Browser { state: state_of(&*browser()?, &shared.secrets) }]);
+        }
+        DesktopCall::FocusWindow { window } => source.window_manager()?.focus(window)?,
+        DesktopCall::PlaceWindow { window, x, y, width, height } => {
+            source.window_manager()?.place(window, Placement { x, y, width, height })?;
+        }
+        DesktopCall::CloseWindow { window } => source.window_manager()?.close(window)?,
+        DesktopCall::SetLayout { layout } => source.set_keyboard_layout(layout.trim())?,
+        DesktopCall::Browse { action, tab, text } => {
+            browser()?.act((tab != 0).then_some(tab), browser_action(action, text)?)?
+        }
+        DesktopCall::TypeSecret { .. } | DesktopCall::Unknown => return Err(from_later_release()),
+    }
+    Ok(Vec::new())
+}
+
+fn from_later_release() -> Error {
+    Error::invalid("This call is from a later release.", "Update the node.")
+}
+
+fn browser_action(action: BrowserAction, text: String) -> Result<automation::BrowserAction, Error> {
+    use automation::BrowserAction as Action;
+    Ok(match action {
+        BrowserAction::Navigate => Action::Navigate(text),
+        BrowserAction::NewTab => Action::NewTab(text),
+        BrowserAction::SwitchTab => Action::SwitchTab,
+        BrowserAction::CloseTab => Action::CloseTab,
+        BrowserAction::Back => Action::Back,
+        BrowserAction::Forward => Action::Forward,
+        BrowserAction::Reload => Action::Reload,
+        BrowserAction::AcceptDialog => Action::AcceptDialog(text),
+        BrowserAction::DismissDialog => Action::DismissDialog,
+        BrowserAction::Unknown => return Err(from_later_release()),
+    })
+}
+
+fn to_bounds(automation::Bounds { x, y, width, height }: automation::Bounds) -> Bounds {
+    Bounds { x, y, width, height }
+}
+
+fn list_elements(shared: &Shared) -> Result<Vec<DesktopAnswer>, Error> {
+    let tree = shared.source.backend.accessibility()?.tree()?;
+    let is_truncated = tree.is_truncated;
+    let convert = |automation::Element { key, role, name, value, states, bounds }| Element {
+        key,
+        role: role.into(),
+        name: shorten(&name, MAX_NAME_LENGTH, &shared.secrets),
+        value: shorten(&value, MAX_VALUE_LENGTH, &shared.secrets),
+        states: states.join(" "),
+        bounds: to_bounds(bounds),
+    };
+    let elements = tree.into_elements().into_iter().map(convert).collect();
+    Ok(split(elements, is_truncated, |elements| DesktopAnswer::Elements { elements }))
+}
+
+fn list_windows(shared: &Shared) -> Result<Vec<DesktopAnswer>, Error> {
+    let convert = |automation::Window { id, title, program, bounds, is_focused, is_minimized }| Window {
+        id,
+        title: shorten(&title, MAX_NAME_LENGTH, &shared.secrets),
+        program: shorten(&program, MAX_NAME_LENGTH, &shared.secrets),
+        bounds: to_bounds(bounds),
+        is_focused,
+        is_minimized,
+    };
+    let windows = shared.source.backend.window_manager()?.list()?.into_iter().map(convert).collect();
+    Ok(split(windows, false, |windows| DesktopAnswer::Windows { windows }))
+}
+
+fn split<T: Clone>(items: Vec<T>, is_truncated: bool, answer: impl Fn(Vec<T>) -> DesktopAnswer) -> Vec<DesktopAnswer> {
+    let parts = items[..items.len().min(MAX_ITEMS)].chunks(ITEMS_PER_MESSAGE).map(|part| answer(part.into()));
+    parts.chain((is_truncated || items.len() > MAX_ITEMS).then_some(DesktopAnswer::Truncated {})).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_recording_has_only_the_host_of_an_address() {
+        for address in ["https://ada:pw@example.org/reset/1?token=2#3", " example.org?token=2", "http://example.org#2"]
+        {
+            assert_eq!(host_of(address), "example.org");
+        }
+        assert_eq!(host_of("data:,private"), "a page");
+    }
+}

@@ -1,0 +1,43 @@
+"""Computer tools for agents, on a desktop or a browser that framewire shares.
+
+    with framewire.Computer.connect(link) as computer:
+        computer.click(element="Sign in")
+        computer.screenshot().to_pil().show()
+"""
+
+from ._computer import AsyncComputer, Computer
+from ._results import (
+    Answer,
+    Bounds,
+    Browser,
+    Dialog,
+    Element,
+    Error,
+    ExecResult,
+    Monitor,
+    Result,
+    Screenshot,
+    Status,
+    Tab,
+    Waited,
+    Window,
+)
+
+__all__ = [
+    "Answer",
+    "AsyncComputer",
+    "Bounds",
+    "Browser",
+    "Computer",
+    "Dialog",
+    "Element",
+    "Error",
+    "ExecResult",
+    "Monitor",
+    "Result",
+    "Screenshot",
+    "Status",
+    "Tab",
+    "Waited",
+    "Window",
+]
