@@ -9,6 +9,7 @@ BUILD_PACKAGES=(
 RUN_PACKAGES=(
   gstreamer1.0-plugins-good gstreamer1.0-plugins-bad gstreamer1.0-plugins-ugly gstreamer1.0-libav
   xvfb openbox xterm at-spi2-core dbus-daemon x11-xkb-utils fonts-dejavu-core libxkbcommon-x11-0 libxcursor1 libxi6 libx11-xcb1
+  bubblewrap e2fsprogs fuse2fs iproute2 slirp4netns
 )
 # The desktops that the tests and benchmarks run on, besides Xvfb.
 # shellcheck disable=SC2034
@@ -69,6 +70,17 @@ unpack_package() {
   local tools
   tools=$(target_dir)/tools
   [ -x "$tools/usr/sbin/$1" ] || [ -x "$tools/usr/bin/$1" ] || ! command -v apt-get >/dev/null || unpack_into "$tools" "$1"
+}
+
+# Installs conda-forge's package $2 under the target folder, unless its program $1 is found.
+install_from_conda() {
+  local tools verb=create
+  tools=$(target_dir)/tools/conda
+  PATH=$PATH:$tools/bin
+  command -v "$1" >/dev/null && return
+  command -v micromamba >/dev/null || fail "install $1, or micromamba to fetch it from conda-forge"
+  [ ! -d "$tools" ] || verb=install
+  micromamba "$verb" -y -q -p "$tools" -c conda-forge "${2:-$1}"
 }
 
 # Unpacks QEMU and the kernel of the package $1. Installing them would change how this machine boots, or its own QEMU.

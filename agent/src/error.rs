@@ -5,7 +5,7 @@ use std::fmt;
 use framewire_engine::{Problem, TaskOutput, code};
 
 /// Failures that the call itself caused, so that repeating it cannot help.
-const CALLER_ERRORS: [&str; 11] = [
+const CALLER_ERRORS: [&str; 12] = [
     code::FILE_ERROR,
     code::INVALID_ARGUMENT,
     code::KEY_UNAVAILABLE,
@@ -17,6 +17,7 @@ const CALLER_ERRORS: [&str; 11] = [
     code::STALE_FRAME,
     code::TOKEN_EXPIRED,
     code::UNKNOWN_FRAME,
+    code::WAKE_REFUSED,
 ];
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;

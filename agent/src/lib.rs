@@ -30,7 +30,9 @@ pub use computer::{Computer, ComputerOptions};
 pub use error::{Applied, Error};
 #[doc(no_inline)]
 pub use framewire_engine::{
-    Button, Bytes, Link, Modifiers, Monitor, Permissions, Problem, Rect, Size, TaskStage, code,
+    Button, Bytes, Link, Modifiers, Monitor, Permissions, Problem, Rect, Size, TaskStage,
+    builtin::{ComputerState, ComputerStatus, HomeStorage, PastCommand},
+    code,
 };
 pub use geometry::{Area, Bounds, Coordinates, Point, Target, Unit};
 pub use session::{ExecOutput, HelpOutcome, Screenshot};

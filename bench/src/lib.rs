@@ -5,6 +5,7 @@
 mod agents;
 mod chart;
 mod client;
+mod computers;
 mod congestion;
 mod embedder;
 mod end_to_end;
@@ -92,6 +93,8 @@ enum Command {
     Resize,
     /// An agent's screenshots, what it is sent while it thinks, and a killed X server; fails if a target is missed
     Agents,
+    /// A computer's wake, its memory while idle, 1,000 asleep and 20 waking at once; fails if a target is missed
+    Computers,
     /// What recording adds to a watched node's CPU; fails above 10%
     RecordingCost {
         /// Only this scene [default: all]
@@ -169,6 +172,7 @@ pub fn run() -> ExitCode {
         Some(Command::Transfer { megabytes }) => transfer::run(*megabytes),
         Some(Command::Resize) => resize::run(),
         Some(Command::Agents) => agents::run(),
+        Some(Command::Computers) => computers::run(),
         Some(Command::RecordingCost { scene }) => recording_cost::run(scene.as_deref()),
         Some(Command::RecordingHour { minutes }) => recording_hour::run(*minutes),
         Some(Command::Seek { file }) => recording_hour::run_seeks(file),

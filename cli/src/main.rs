@@ -3,9 +3,13 @@
 #[cfg(unix)]
 mod attach;
 mod call;
+#[cfg(all(target_os = "linux", feature = "computer"))]
+mod computer;
+mod destination;
 mod doctor;
 mod export;
 mod link;
+mod listen;
 mod mcp;
 mod monitors;
 mod output;
@@ -13,6 +17,7 @@ mod replay;
 mod share;
 mod snapshot;
 mod source;
+mod token_store;
 mod viewers;
 mod watch;
 
@@ -54,6 +59,9 @@ enum Command {
     Call(call::Arguments),
     #[command(hide = true)]
     CallServer(call::server::Arguments),
+    /// Give each agent an isolated computer of its own, which sleeps while it is not used
+    #[cfg(all(target_os = "linux", feature = "computer"))]
+    Computer(Box<computer::Arguments>),
     /// Serve a folder of recordings to a browser, and share nothing
     Replay(replay::Arguments),
     /// Save a recording as an MP4, or one moment of it as a PNG
@@ -98,6 +106,8 @@ fn run(command: Command, ca_file: Option<PathBuf>, json: bool) -> Result<(), Pro
         }
         Command::Call(arguments) => call::run(arguments, ca_file),
         Command::CallServer(arguments) => runtime.block_on(call::server::run(arguments, ca_file)),
+        #[cfg(all(target_os = "linux", feature = "computer"))]
+        Command::Computer(arguments) => computer::run(*arguments, ca_file, json, &runtime),
         Command::Replay(arguments) => runtime.block_on(replay::run(arguments, json)),
         Command::Export(arguments) => runtime.block_on(export::run(arguments, json)),
         Command::Monitors(arguments) => runtime.block_on(monitors::run(arguments, ca_file, json)),
@@ -108,6 +118,12 @@ fn run(command: Command, ca_file: Option<PathBuf>, json: bool) -> Result<(), Pro
 }
 
 fn main() -> ExitCode {
+    #[cfg(all(target_os = "linux", feature = "computer"))]
+    if let [_, command, argument] = &std::env::args_os().collect::<Vec<_>>()[..]
+        && command == framewire_computer::HELPER_COMMAND
+    {
+        return framewire_computer::run_helper(&argument.to_string_lossy());
+    }
     let Arguments { command, ca_file, output } = command::parse_arguments();
     output.start_logging();
     // `call` prints one JSON object itself, also for a failure.

@@ -1,16 +1,13 @@
 //! `framewire mcp`: computer tools for an agent, on stdin and stdout or over HTTP.
 
-use std::{
-    net::{Ipv4Addr, SocketAddr},
-    path::PathBuf,
-};
+use std::path::PathBuf;
 
 use framewire_agent::{
     Computer, ComputerOptions,
     mcp::{ServerOptions, serve_http, serve_stdio},
 };
-use framewire_command::{self as command, note, print, secret};
-use framewire_engine::{Problem, code};
+use framewire_command::{self as command, print, secret};
+use framewire_engine::Problem;
 use serde_json::json;
 use tokio::net::TcpListener;
 
@@ -18,7 +15,6 @@ use crate::link;
 
 const DEFAULT_HTTP_ADDRESS: &str = "127.0.0.1:7421";
 const TOKEN_VARIABLE: &str = "FRAMEWIRE_MCP_TOKEN";
-const MIN_TOKEN_LENGTH: usize = 16;
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -43,33 +39,20 @@ impl HttpServer {
         let given = std::env::var(TOKEN_VARIABLE).ok().map(|token| token.trim().to_owned());
         if given
             .as_ref()
-            .is_some_and(|token| token.len() < MIN_TOKEN_LENGTH || !token.bytes().all(|byte| byte.is_ascii_graphic()))
+            .is_some_and(|token| token.len() < secret::MIN_LENGTH || !token.bytes().all(|byte| byte.is_ascii_graphic()))
         {
             let hint = format!(
-                "Give at least {MIN_TOKEN_LENGTH} ASCII characters without spaces, or unset it to have one made."
+                "Give at least {} ASCII characters without spaces, or unset it to have one made.",
+                secret::MIN_LENGTH
             );
             return Err(Problem::invalid(format!("{TOKEN_VARIABLE} cannot be a bearer token."), hint));
         }
-        // A port alone does not open the tools to the network.
-        let address = match address.trim().trim_start_matches(':').parse() {
-            Ok(port) => SocketAddr::from((Ipv4Addr::LOCALHOST, port)),
-            Err(_) => framewire_relay::parse_listen(address)?,
-        };
-        let listener = TcpListener::bind(address).await.map_err(|error| {
-            let code =
-                if error.kind() == std::io::ErrorKind::AddrInUse { code::PORT_IN_USE } else { code::LISTEN_FAILED };
-            Problem::new(code, format!("{address} cannot be listened on: {error}."), "Give --http another address.")
-        })?;
+        let listener = crate::listen::bind(address, "--http").await?;
         Ok(Self { listener, is_token_given: given.is_some(), token: given.unwrap_or_else(secret::generate) })
     }
 
     async fn serve(self, computer: &Computer, options: ServerOptions, json: bool) -> Result<(), Problem> {
         let address = self.listener.local_addr().map_err(|error| command::system_error("listen for MCP", error))?;
-        if !address.ip().is_loopback() {
-            note(
-                "warning: HTTP is not encrypted, so the network can read the token and the screen. Put TLS in front of it.",
-            );
-        }
         let url = format!("http://{address}/mcp");
         let new_token = Some(&self.token).filter(|_| !self.is_token_given);
         if json {

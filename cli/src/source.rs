@@ -90,7 +90,7 @@ pub(crate) struct Arguments {
     command: Vec<OsString>,
 }
 
-fn parse_monitors(text: &str) -> Result<Vec<Size>, &'static str> {
+pub(crate) fn parse_monitors(text: &str) -> Result<Vec<Size>, &'static str> {
     let mut sizes = Vec::new();
     for item in text.split([',', ';']).filter(|item| !item.trim().is_empty()) {
         let numbers: Result<Vec<u32>, _> =

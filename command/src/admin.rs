@@ -21,7 +21,7 @@ use crate::{accept::accept_tcp, output::ProblemJson, secret, state_files};
 
 const FOLDER: &str = "running";
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(15);
-const MAX_CONNECTIONS: usize = 16;
+const MAX_CONNECTIONS: usize = 128;
 const MAX_REQUEST_LENGTH: u64 = 4096;
 /// Of the start of a request, which holds the secret.
 const MAX_GREETING_LENGTH: u64 = 128;

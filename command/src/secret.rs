@@ -20,3 +20,6 @@ pub fn bearer_token(authorization: Option<&str>) -> &str {
     let parts = authorization.and_then(|value| value.split_once(' '));
     parts.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map_or("", |(_, token)| token.trim())
 }
+
+/// Of a token that a user chooses.
+pub const MIN_LENGTH: usize = 16;

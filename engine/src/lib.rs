@@ -47,7 +47,7 @@ pub use export::render;
 pub use export::{ExportEvent, save_png, write_png};
 pub use framewire_codec::{Picture, Rect, Size, View};
 #[doc(hidden)]
-pub use framewire_protocol::{builtin, capability, system_error};
+pub use framewire_protocol::{builtin, capability, check_session, system_error};
 #[cfg(target_os = "linux")]
 #[doc(inline)]
 pub use framewire_sys::hide_environment;
@@ -60,6 +60,8 @@ pub use framewire_protocol::{
     Priority, Problem, Release, Role, Scope, TaskKind, TaskStage, TerminalOutput, code,
 };
 pub use node::{ChannelEvent, ControlTimes, Links, Node, NodeChannel, NodeEvent, NodeOptions, ViewerInfo};
+#[doc(hidden)]
+pub use node::{Proxy, ProxyEvent};
 pub use sound::SoundPlayer;
 #[cfg(feature = "browser")]
 pub use source::BrowserOptions;

@@ -7,8 +7,9 @@ use std::fmt::Debug;
 use bytes::Bytes;
 use framewire_protocol::{
     builtin::{
-        self, BrowserState, ClipboardExchange, ClipboardMessage, CommandOutput, DesktopReply, DesktopRequest,
-        FileReply, FileRequest, HelpMessage, HelpRequest, ResizeRequest, SoundPacket, TerminalRequest,
+        self, BrowserState, ClipboardExchange, ClipboardMessage, CommandOutput, ComputerReply, ComputerRequest,
+        ComputerStatus, DesktopReply, DesktopRequest, FileReply, FileRequest, HelpMessage, HelpRequest, ResizeRequest,
+        SoundPacket, TerminalRequest,
     },
     field::Field,
 };
@@ -33,6 +34,9 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
         round_trip::<HelpMessage>(&payload);
         round_trip::<Option<HelpRequest>>(&payload);
         round_trip::<CommandOutput>(&payload);
+        round_trip::<ComputerStatus>(&payload);
+        round_trip::<ComputerRequest>(&payload);
+        round_trip::<ComputerReply>(&payload);
         if let Some(message) = round_trip::<ClipboardMessage>(&payload) {
             exchange.receive(&message);
         }

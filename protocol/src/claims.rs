@@ -42,6 +42,9 @@ pub struct Claims {
     pub recordings_since: Option<u64>,
     #[serde(rename = "sub", default, skip_serializing_if = "String::is_empty")]
     pub holder: String,
+    /// The session in which its bearer's commands start.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub session: String,
     /// Seconds since 1970.
     #[serde(rename = "exp", deserialize_with = "seconds")]
     pub expires: u64,
@@ -107,6 +110,7 @@ impl Claims {
             needs_admission: false,
             recordings_since: None,
             holder: holder.into(),
+            session: String::new(),
             expires: expiry(now, lifetime.as_secs()),
             until: None,
             is_ticket: false,
@@ -175,7 +179,7 @@ impl Claims {
         if self.node.is_empty() {
             self.role != Role::Node && !group.is_empty() && self.group == group
         } else {
-            self.node == node
+            self.node == node || self.role == Role::Node && crate::parent_of(node) == Some(&self.node)
         }
     }
 }

@@ -36,7 +36,7 @@ pub use envelope::{Approval, ChannelId, Envelope, Policy, Request};
 pub use fingerprint::Fingerprint;
 pub use framing::{Deframer, MAX_MESSAGE_LENGTH, append_frame, append_head, with_headers};
 pub use input::{Button, HOLD_PERIOD, Input, KEY_HOLD_PERIOD, Modifiers};
-pub use link::{LINK_VARIABLE, Link, NODE_LINK_VARIABLE, check_name};
+pub use link::{LINK_VARIABLE, Link, NODE_LINK_VARIABLE, check_name, parent_of};
 pub use message::{
     HEARTBEAT_PERIOD, LinkSeries, MAX_DEFERRABLE_LENGTH, MAX_DEFERRED_ACKS, Message, Monitor, PointerShape, Route,
     Stream, Update, VERSION, ViewerDetails, capability,
@@ -49,6 +49,7 @@ pub use role::Role;
 pub use scope::Scope;
 pub use task::{
     Activity, MAX_FILE_SIZE, MAX_OUTPUT_LENGTH, MAX_RUN_TIME, Step, TASK_CHUNK_SIZE, TaskKind, TaskReport, TaskStage,
+    check_session, session_folder,
 };
 pub use terminal::TerminalOutput;
 pub use text::printable;

@@ -13,9 +13,17 @@ pub const LINK_VARIABLE: &str = "FRAMEWIRE_LINK";
 /// The variable that may hold a node's own link. The programs that a node starts do not inherit it.
 pub const NODE_LINK_VARIABLE: &str = "FRAMEWIRE_NODE_LINK";
 
+/// A node's token also serves the nodes that are called as it is, with this and any name after it.
+const CHILD_SEPARATOR: char = '~';
+
+/// The node whose token also serves `name`.
+pub fn parent_of(name: &str) -> Option<&str> {
+    name.split_once(CHILD_SEPARATOR).map(|(parent, _)| parent)
+}
+
 /// Whether a node or a group may be called `name`. Names stand in links as they are.
 pub fn check_name(name: &str) -> Result<(), Problem> {
-    let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte));
+    let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.~".contains(&byte));
     if is_plain && name.len() <= MAX_NAME_LENGTH && name.starts_with(|first: char| first.is_ascii_alphanumeric()) {
         return Ok(());
     }
@@ -60,6 +68,23 @@ impl Link {
     /// The same node at the same relay, under another token.
     pub fn with_token(&self, token: String) -> Self {
         Self { token, ..self.clone() }
+    }
+
+    /// For a further node under this node's token.
+    #[doc(hidden)]
+    pub fn for_child(&self, name: &str) -> Result<Self, Problem> {
+        let node = format!("{}{CHILD_SEPARATOR}{name}", self.node);
+        check_name(&node)?;
+        let mut url = self.url.clone();
+        url.set_path(&format!("{}/n/{node}", self.base_path()));
+        Ok(Self { url, node, ..self.clone() })
+    }
+
+    /// The session in which an agent's commands start: the key `session`, or else that claim of the token.
+    #[doc(hidden)]
+    pub fn session(&self) -> Option<String> {
+        let claimed = || Claims::unverified(&self.token).map(|claims| claims.session);
+        self.option("session").map(Into::into).or_else(claimed).filter(|session| !session.is_empty())
     }
 
     /// Without the further keys of its fragment, which were meant for its own bearer.

@@ -140,7 +140,7 @@ messages! {
     38 Merged, Pictures, Node, { lane: u32, into: u32 }
     39 LinkRequest, Control, Node, { role: Role, seconds: u64 }
     40 LinkGrant, Control, ToNode, { role: Role, token: String, expires: u64, seconds: u64 }
-    41 Audience, Control, ToNode, { viewers: u32, names: Vec<String> }
+    41 Audience, Control, ToNode, { viewers: u32, names: Vec<String>, people: u32 }
     /// A viewer that has made a ControlRequest can no longer hold control.
     42 Dismiss, Control, ToNode, { viewer: u64, reason: ControlEnd }
     /// A node's first message: the only links of its own that are valid. Unless they `are_kept`, they end when it stops.

@@ -132,6 +132,22 @@ pub mod code {
     pub const COMMAND_FAILED: &str = "command_failed";
     /// Another node is connected under this name.
     pub const NAME_IN_USE: &str = "name_in_use";
+    /// The computer sleeps until it is woken.
+    pub const ASLEEP: &str = "asleep";
+    /// The computer is starting.
+    pub const WAKING: &str = "waking";
+    /// The computer may not wake: its time is used up, another host runs it, or it is deleted.
+    pub const WAKE_REFUSED: &str = "wake_refused";
+    /// The computer's sandbox, home or desktop did not start.
+    pub const WAKE_FAILED: &str = "wake_failed";
+    /// This machine cannot isolate a computer.
+    pub const ISOLATION_UNAVAILABLE: &str = "isolation_unavailable";
+    /// A command runs on the computer, or someone has control.
+    pub const COMPUTER_BUSY: &str = "computer_busy";
+    /// There is no computer of this name.
+    pub const COMPUTER_UNKNOWN: &str = "computer_unknown";
+    /// The object store cannot be reached, or has a damaged object.
+    pub const STORAGE_ERROR: &str = "storage_error";
     /// The node is not connected to the relay.
     pub const NODE_OFFLINE: &str = "node_offline";
     /// The node is connected, but has fallen silent.

@@ -34,10 +34,12 @@ pub enum Scope {
     Resize,
     /// See who else is watching.
     Viewers,
+    /// Wake a computer, put it to sleep, and reset it.
+    Computer,
 }
 
 impl Scope {
-    pub(crate) const ALL: [Self; 13] = [
+    pub(crate) const ALL: [Self; 14] = [
         Self::Picture,
         Self::Control,
         Self::Paste,
@@ -51,6 +53,7 @@ impl Scope {
         Self::Clipboard,
         Self::Resize,
         Self::Viewers,
+        Self::Computer,
     ];
 
     /// As a token spells it.
@@ -69,6 +72,7 @@ impl Scope {
             Self::Clipboard => "clipboard",
             Self::Resize => "resize",
             Self::Viewers => "viewers",
+            Self::Computer => "computer",
         }
     }
 

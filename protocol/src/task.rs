@@ -32,10 +32,21 @@ tagged! {
         /// More of the last task's bytes.
         5 Download { offset: u64 }
         /// Like `Run`, in `cwd`. A command that outlasts `wait` is answered as running, with a handle.
-        6 Start { command: String, limit: Duration, request_id: String, cwd: String, wait: Duration }
+        6 Start { command: String, limit: Duration, request_id: String, cwd: String, wait: Duration, session: String }
         /// All the output so far of the command with this handle. With `stops`, it is killed first.
         7 Output { handle: String, stops: bool }
     }
+}
+
+/// Whether a session may be called `id`, which is also its folder's name.
+pub fn check_session(id: &str) -> Result<(), Problem> {
+    let hint = "Use up to 64 letters, digits, '-', '_' and '.', starting with a letter or digit.";
+    crate::check_name(id).map_err(|_| Problem::invalid(format!("{id:.80?} cannot be a session's id."), hint))
+}
+
+/// From the shared folder. Empty for no session.
+pub fn session_folder(id: &str) -> String {
+    if id.is_empty() { String::new() } else { format!("sessions/{id}") }
 }
 
 impl Step {
@@ -43,8 +54,9 @@ impl Step {
     pub fn subject(&self) -> Option<(TaskKind, String)> {
         match self {
             // Whoever approves a command must see where it runs.
-            Self::Start { command, cwd, .. } if !cwd.is_empty() => {
-                Some((TaskKind::Run, format!("cd {cwd:?}; {command}")))
+            Self::Start { command, cwd, session, .. } if !cwd.is_empty() || !session.is_empty() => {
+                let folders = [session_folder(session), cwd.clone()].into_iter().filter(|folder| !folder.is_empty());
+                Some((TaskKind::Run, folders.map(|folder| format!("cd {folder:?}; ")).collect::<String>() + command))
             }
             Self::Run { command, .. } | Self::Start { command, .. } => Some((TaskKind::Run, command.clone())),
             Self::Read { path, .. } => Some((TaskKind::Read, path.clone())),
@@ -96,6 +108,7 @@ impl Step {
             {
                 ("The path is longer than 1,024 bytes, or holds a zero byte.", "Give a path from the shared folder.")
             }
+            Self::Start { session, .. } if !session.is_empty() => return check_session(session),
             Self::Read { length, .. } if *length > MAX_OUTPUT_LENGTH as u64 => {
                 ("At most 1 MiB is read at once.", "Read the rest from an offset.")
             }

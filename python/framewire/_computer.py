@@ -151,6 +151,10 @@ class Computer:
     poll = _blocking(_tools.poll)
     read_file = _blocking(_tools.read_file)
     write_file = _blocking(_tools.write_file)
+    wake = _blocking(_tools.wake)
+    sleep = _blocking(_tools.sleep)
+    reset = _blocking(_tools.reset)
+    recent_commands = _blocking(_tools.recent_commands)
 
 
 class _Connecting:
@@ -244,3 +248,7 @@ class AsyncComputer:
     poll = _awaitable(_tools.poll)
     read_file = _awaitable(_tools.read_file)
     write_file = _awaitable(_tools.write_file)
+    wake = _awaitable(_tools.wake)
+    sleep = _awaitable(_tools.sleep)
+    reset = _awaitable(_tools.reset)
+    recent_commands = _awaitable(_tools.recent_commands)

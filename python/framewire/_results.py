@@ -111,6 +111,29 @@ class Monitor:
 
 
 @dataclass(frozen=True)
+class ComputerStatus:
+    """Of a computer of `framewire computer`. Sizes are in bytes, and the time is that of this calendar month."""
+
+    name: str
+    state: Literal["asleep", "waking", "awake"]
+    disk_used: int
+    disk_quota: int
+    home: Literal["this-host-only", "saved", "unsaved"]
+    awake_seconds: int
+    max_awake_seconds: int | None
+
+
+@dataclass(frozen=True)
+class PastCommand:
+    time: int
+    by: str
+    command: str
+    stage: str
+    exit_code: int | None
+    output: str
+
+
+@dataclass(frozen=True)
 class Status:
     node: str
     live: bool
@@ -119,6 +142,7 @@ class Status:
     control: Literal["you", "nobody", "person", "another_agent"]
     holder: str | None
     allowed: list[str]
+    computer: ComputerStatus | None
 
 
 @dataclass(frozen=True)

@@ -12,11 +12,13 @@ from ._results import (
     Answer,
     Bounds,
     Browser,
+    ComputerStatus,
     Dialog,
     Element,
     ExecResult,
     Json,
     Monitor,
+    PastCommand,
     Result,
     Screenshot,
     Status,
@@ -127,8 +129,30 @@ def wait(
 def status() -> Steps[Status]:
     """Tells the monitors, who has control, and what is allowed."""
     data = (yield Call("status", {})).data
-    built: Status = _build(Status, data, monitors=[_build(Monitor, monitor) for monitor in data["monitors"]])
+    monitors = [_build(Monitor, monitor) for monitor in data["monitors"]]
+    computer = _build(ComputerStatus, data["computer"]) if "computer" in data else None
+    built: Status = _build(Status, data, monitors=monitors, computer=computer)
     return built
+
+
+def wake() -> Steps[None]:
+    """Wakes a computer of `framewire computer`, as any call but `status` does."""
+    yield Call("power", {"action": "wake"})
+
+
+def sleep() -> Steps[None]:
+    """Ends the computer's programs, and saves its home."""
+    yield Call("power", {"action": "sleep"})
+
+
+def reset(confirm: str, *, browser_only: bool = False) -> Steps[None]:
+    """Wipes the computer's home, or only its browsers' profiles. `confirm` is its name."""
+    yield Call("power", {"action": "reset_browser" if browser_only else "reset", "confirm": confirm})
+
+
+def recent_commands() -> Steps[list[PastCommand]]:
+    """The computer's last 20 commands, the earliest first, without waking it."""
+    return [_build(PastCommand, data) for data in (yield Call("power", {"action": "commands"})).data["commands"]]
 
 
 def elements(
@@ -285,6 +309,7 @@ def exec_command(
     command: str,
     *,
     cwd: str | None = None,
+    session: str | None = None,
     timeout: float | None = None,
     wait: float | None = None,
     request_id: str | None = None,
@@ -296,7 +321,7 @@ def exec_command(
     if wait is None:
         wait = timeout = 30 if timeout is None else timeout
     times = {"timeout_ms": _milliseconds(timeout), "wait_ms": _milliseconds(wait)}
-    result = yield Call("exec", {"command": command, "cwd": cwd, "request_id": request_id, **times})
+    result = yield Call("exec", {"command": command, "cwd": cwd, "session": session, "request_id": request_id, **times})
     built: ExecResult = _build(ExecResult, result.data)
     return built
 

@@ -33,6 +33,8 @@ const HELLO_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Timers pause during suspend and ignore clock changes, so waiting for an expiry checks the wall clock this often.
 const CLOCK_CHECK_PERIOD: Duration = Duration::from_secs(5);
+/// No suspend or change of the clock brings an expiry that is this far off.
+const FAR_FUTURE: Duration = Duration::from_secs(20 * 365 * 24 * 3600);
 
 /// A connection that has not sent its token yet.
 #[derive(Clone, Debug)]
@@ -311,7 +313,8 @@ impl Admission {
                         .collect();
                     for series in series {
                         let link = claims.derived(&series, allowed, Duration::from_secs(seconds));
-                        connection.sender().send(self.grant(&link)?);
+                        // The token may be the parent's.
+                        connection.sender().send(self.grant(&Claims { node: session.name.clone(), ..link })?);
                     }
                 }
                 Message::RemoveViewer { viewer, series, replacement } => {
@@ -354,7 +357,7 @@ async fn await_expiry(ends_at: impl Fn() -> Option<u64>) -> Problem {
         if left.is_zero() {
             return Problem::expired();
         }
-        tokio::time::sleep(left.min(CLOCK_CHECK_PERIOD)).await;
+        tokio::time::sleep(if left > FAR_FUTURE { FAR_FUTURE } else { left.min(CLOCK_CHECK_PERIOD) }).await;
     }
 }
 

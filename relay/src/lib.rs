@@ -94,6 +94,9 @@ pub struct RelayOptions {
     /// A folder of recordings, or one file, to play and never to change. The relay then records nothing.
     #[doc(hidden)]
     pub replays: Option<PathBuf>,
+    /// In place of the default of 1,000.
+    #[doc(hidden)]
+    pub max_nodes: Option<usize>,
     /// The other sites whose pages may connect, such as `https://app.example`, or `*` for all.
     pub origins: Vec<String>,
     /// A PEM file of Ed25519 public keys, whose tokens are admitted in addition to the relay's own.
@@ -129,6 +132,7 @@ impl RelayOptions {
             audit: false,
             recording: None,
             replays: None,
+            max_nodes: None,
             origins: Vec::new(),
             trusted_keys: None,
         }
@@ -161,6 +165,7 @@ impl Relay {
     /// and `limit`, reach it through its state folder. A viewing lasts until its link expires.
     pub async fn start(options: &RelayOptions) -> Result<Self, Problem> {
         let mut settings = Settings { listen: options.listen, viewing_time: None, ..PartialSettings::default().into() };
+        settings.max_nodes = options.max_nodes.unwrap_or(settings.max_nodes);
         let origins: Result<_, String> = options.origins.iter().map(|origin| origin.parse()).collect();
         let invalid = |why| Problem::invalid(format!("{why}."), "Correct `origins`.");
         settings.origins = origins.map_err(invalid)?;

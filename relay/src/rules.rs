@@ -126,7 +126,10 @@ impl Rules {
     }
 
     pub(crate) fn is_paused(&self, node: &str) -> bool {
-        self.paused.contains(&Target::Relay) || self.paused.contains(&Target::Node(node.into()))
+        let is_named = |name: &str| self.paused.contains(&Target::Node(name.into()));
+        self.paused.contains(&Target::Relay)
+            || is_named(node)
+            || framewire_protocol::parent_of(node).is_some_and(is_named)
     }
 
     pub(crate) fn check(&self, claims: &Claims) -> Result<(), Problem> {

@@ -83,6 +83,11 @@ impl NodeSession {
         self.state.lock().subjects.insert(subject.connection, subject);
     }
 
+    /// The node's own audit entries name no viewer, and get this subject.
+    pub(crate) fn audit_node_as(&self, subject: Subject) {
+        self.state.lock().subjects.insert(0, subject);
+    }
+
     pub(crate) fn stop_auditing(&self, id: ViewerId, reason: &Problem) {
         let subject = self.state.lock().subjects.remove(&id);
         if let Some(subject) = subject {
@@ -99,12 +104,14 @@ impl NodeSession {
     /// not.
     pub(crate) async fn claim_name(&self) -> Result<(), Problem> {
         let asked_at = self.start.elapsed();
+        let is_dormant = self.with(|router, _| router.ping_dormant_node());
         loop {
             {
                 let state = self.state.lock();
                 match state.router.node_heard_at().zip(state.senders.get(&Peer::Node)) {
                     None => return Ok(()),
                     Some((heard_at, _)) if heard_at > asked_at => return Err(self.name_in_use()),
+                    Some(_) if is_dormant && self.start.elapsed() - asked_at < NODE_TIMEOUT => {}
                     Some((heard_at, node)) if self.start.elapsed() - heard_at >= NODE_TIMEOUT => {
                         node.close(Problem::lost("another node has taken its name"));
                     }

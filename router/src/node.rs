@@ -29,7 +29,7 @@ pub(crate) struct NodeState {
     /// `None` while the node is away.
     liveness: Option<Liveness>,
     /// The node's latest Monitors or Problem, or why it left.
-    pub(crate) status: Message,
+    status: Message,
     /// The node's Capabilities message.
     pub(crate) capabilities: Option<Message>,
     pub(crate) is_paused: bool,
@@ -68,7 +68,8 @@ impl NodeState {
             code::RELAY_STOPPING => "has not come back since the relay was restarted",
             _ => "lost its connection",
         };
-        let problem = if reason.code() == code::SHARE_ENDED { reason.clone() } else { offline(&self.name, how) };
+        let is_announced = [code::SHARE_ENDED, code::ASLEEP, code::WAKING].contains(&reason.code());
+        let problem = if is_announced { reason.clone() } else { offline(&self.name, how) };
         self.liveness = None;
         self.capabilities = None;
         self.status = Message::Problem { problem: problem.clone(), fatal: false };
@@ -86,8 +87,26 @@ impl NodeState {
         was_stalled
     }
 
+    /// A node that has no picture because it sleeps or wakes sends no heartbeats.
+    pub(crate) fn is_dormant(&self) -> bool {
+        matches!(&self.status, Message::Problem { problem, .. } if [code::ASLEEP, code::WAKING].contains(&problem.code()))
+    }
+
+    /// Takes the node's Monitors or Problem.
+    pub(crate) fn set_status(&mut self, status: Message, cx: &mut Context) {
+        let was_dormant = self.is_dormant();
+        self.status = status;
+        if was_dormant {
+            self.mark_alive(cx);
+            cx.tick_at(self.next_timeout());
+        }
+    }
+
     pub(crate) fn next_timeout(&self) -> Option<Duration> {
-        self.liveness.as_ref().map(|liveness| liveness.heard_at + SILENCE_TIMEOUTS[liveness.timeouts])
+        self.liveness
+            .as_ref()
+            .filter(|_| !self.is_dormant())
+            .map(|liveness| liveness.heard_at + SILENCE_TIMEOUTS[liveness.timeouts])
     }
 
     /// Takes the next timeout that has passed. The last one is an error, which ends the node's connection.

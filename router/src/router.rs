@@ -180,12 +180,12 @@ impl Router {
             Message::Monitors { ref monitors, .. } => {
                 monitors.iter().try_for_each(Monitor::check_size).map_err(Problem::violation)?;
                 let monitors = monitors.clone();
-                self.node.status = message;
+                self.node.set_status(message, &mut self.cx);
                 self.broadcast_status();
                 self.lanes.set_monitors(monitors, &mut self.cx);
             }
             Message::Problem { .. } => {
-                self.node.status = message;
+                self.node.set_status(message, &mut self.cx);
                 self.broadcast_status();
             }
             Message::Capabilities { .. } => {
@@ -247,6 +247,15 @@ impl Router {
     /// When the node last showed that it works. `None` while it is away.
     pub fn node_heard_at(&self) -> Option<Duration> {
         self.node.heard_at()
+    }
+
+    /// Has a node that sends no heartbeats of its own send one. Returns whether it is such a node.
+    pub fn ping_dormant_node(&mut self) -> bool {
+        let is_dormant = self.node.is_connected() && self.node.is_dormant();
+        if is_dormant {
+            self.cx.send_to_node(Message::Heartbeat { round_trip: 0 });
+        }
+        is_dormant
     }
 
     /// Why there is no current picture.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use framewire_protocol::{ControlState, Message, Participant, Permissions, Rights, Scope, ViewerDetails};
+use framewire_protocol::{ControlState, Message, Participant, Permissions, Rights, Role, Scope, ViewerDetails};
 
 use crate::context::{Context, RECORDER, ViewerId};
 
@@ -108,7 +108,8 @@ impl Viewers {
         }
         let named = audience.iter().take(MAX_AUDIENCE_NAMES).filter_map(|&id| self.get(id));
         let names = named.map(|viewer| viewer.who.name.clone()).collect();
-        cx.send_to_node(Message::Audience { viewers: audience.len() as u32, names });
+        let people = audience.iter().filter_map(|&id| self.get(id)).filter(|viewer| viewer.who.role != Role::Agent);
+        cx.send_to_node(Message::Audience { viewers: audience.len() as u32, names, people: people.count() as u32 });
         self.audience = audience;
     }
 

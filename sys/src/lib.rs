@@ -11,6 +11,8 @@ mod diff;
 mod environment;
 #[cfg(all(target_os = "macos", feature = "macos"))]
 pub mod macos;
+#[cfg(target_os = "linux")]
+pub mod namespaces;
 mod pages;
 #[cfg(target_os = "linux")]
 mod parent_death;

@@ -7,6 +7,7 @@ mod agents;
 mod browsers;
 mod capture;
 mod commands;
+mod computers;
 mod conformance;
 mod control;
 mod durability;

@@ -36,6 +36,19 @@ as_desk set-environment DISPLAY=:5
 as_desk restart framewire
 has_picture desk
 
+insmod /modules/fuse.ko
+insmod /modules/tun.ko
+chmod 666 /dev/fuse /dev/net/tun
+as_desk enable --now framewire-computers
+await 'runuser -u desk -- framewire computer create ada --memory 300MB --json >/tmp/ada.json'
+on_ada() { FRAMEWIRE_LINK=$(sed 's/.*"agent_url":"\([^"]*\)".*/\1/' /tmp/ada.json) framewire call exec "{\"command\": \"$1\", \"timeout_ms\": 300000, \"wait_ms\": 300000}"; }
+set +x
+on_ada 'echo kept >file; head -c 400000000 /dev/zero | tail' | grep '"exit_code":137'
+as_desk restart framewire-computers
+await 'runuser -u desk -- framewire computer wake ada'
+on_ada 'cat file' | grep kept
+set -x
+
 systemd-analyze security --no-pager | grep framewire
 [ "$(journalctl | grep -v units-trial | grep -c 'token=')" = 0 ]
 echo 'units' 'passed'

@@ -2,9 +2,10 @@
 
 use std::{fmt, time::Duration};
 
-use bytes::Bytes;
+use bytes::{Bytes, BytesMut};
 use framewire_protocol::{Link, MAX_MESSAGE_LENGTH, Message, PresetName, Problem, Role, Route, Stream, VERSION, code};
-use futures_util::{Sink, stream::BoxStream};
+use futures_util::{Sink, StreamExt, stream::BoxStream};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use web_transport_quinn::{RecvStream, SendStream, Session};
 
 use crate::{
@@ -15,6 +16,7 @@ use crate::{
 const WELCOME_TIMEOUT: Duration = Duration::from_secs(10);
 /// A Hello with each of its texts at its longest fits.
 const MAX_UNAUTHENTICATED_LENGTH: usize = 33 << 10;
+const STREAM_READ_LENGTH: usize = 32 << 10;
 const PICTURE_WINDOW: u32 = 8 << 20;
 const UPLOAD_WINDOW: u32 = 1 << 20;
 
@@ -71,6 +73,25 @@ impl Connection {
     ) -> Self {
         let (sender, inbox) = websocket::start(outgoing, incoming, side);
         Self::new(sender, Inbox::WebSocket(inbox), Transport::WebSocket)
+    }
+
+    /// Over a local byte stream, such as a Unix socket.
+    pub fn stream(stream: impl AsyncRead + AsyncWrite + Send + 'static, side: Side) -> Self {
+        let (reader, writer) = tokio::io::split(stream);
+        let outgoing = futures_util::sink::unfold(writer, async |mut writer, frame| {
+            match frame {
+                Frame::Data(bytes) => writer.write_all(&bytes).await?,
+                Frame::Ping => {}
+                Frame::Close { .. } => writer.shutdown().await?,
+            }
+            std::io::Result::Ok(writer)
+        });
+        let incoming = futures_util::stream::unfold((reader, BytesMut::new()), async |(mut reader, mut buffer)| {
+            buffer.reserve(STREAM_READ_LENGTH);
+            reader.read_buf(&mut buffer).await.ok().filter(|&length| length > 0)?;
+            Some((Some(buffer.split().freeze()), (reader, buffer)))
+        });
+        Self::websocket(outgoing, incoming.fuse().boxed(), side)
     }
 
     /// The two ends of a connection within this process. Its messages are handed over as they are.

@@ -6,9 +6,20 @@ export const MAX_TOKEN_LENGTH = 4096;
 const MAX_NAME_LENGTH = 64;
 
 /** The scopes that a token has without listing them. */
-const AGENT_SCOPES = ["picture", "sound", "control", "paste", "clipboard", "resize", "terminal", "exec", "files"];
+const VIEWER_SCOPES = ["picture", "sound"];
+const AGENT_SCOPES = [
+  ...VIEWER_SCOPES,
+  "control",
+  "paste",
+  "clipboard",
+  "resize",
+  "terminal",
+  "exec",
+  "files",
+  "computer",
+];
 const DEFAULT_SCOPES = {
-  viewer: ["picture", "sound"],
+  viewer: VIEWER_SCOPES,
   agent: AGENT_SCOPES,
   controller: [...AGENT_SCOPES, "approve", "viewers"],
 };

@@ -10,7 +10,9 @@ use super::{
     batch,
     response::{Response, ToolResult},
     tool::{self, Effect, Tool, tool},
-    tools::{browser, display, elements, exec, files, help, keyboard, pointer, screenshot, status, wait, windows},
+    tools::{
+        browser, display, elements, exec, files, help, keyboard, pointer, power, screenshot, status, wait, windows,
+    },
 };
 use crate::{
     computer::Computer,
@@ -57,6 +59,9 @@ static TOOLS: LazyLock<Vec<Tool>> = LazyLock::new(|| {
         tool("computer_read_file", Files, ReadOnly, files::read_file, "Reads a file under the shared folder, or lists a folder."),
         tool("computer_write_file", Files, Destructive, files::write_file,
             "Makes or replaces a file under the shared folder, all at once, with any folders that it needs."),
+        tool("computer_power", Manage, Destructive, power::power,
+            "Puts this computer to sleep, which ends its programs and keeps its home, wakes it, wipes its home or its browser's \
+             profile, or lists its last commands. Any call wakes it, and it sleeps by itself when it is not used."),
         // The last, since it may call all the others.
         tool("computer_batch", Act, Destructive, run_batch,
             "Calls several tools in order, and stops at the first that fails or whose wait runs out. Returns the last image."),

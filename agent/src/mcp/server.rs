@@ -81,10 +81,10 @@ impl ServerHandler for Server {
     }
 
     async fn listen(&self, context: SubscriptionContext) -> Result<(), ErrorData> {
-        let mut permissions = self.computer.session.permissions.clone();
-        permissions.mark_unchanged();
+        let mut offer = self.computer.session.offer.clone();
+        offer.mark_unchanged();
         let announce = async {
-            while permissions.changed().await.is_ok() {
+            while offer.changed().await.is_ok() {
                 // This fails if the host has not asked for it.
                 _ = context.sink().notify_tool_list_changed().await;
             }
@@ -97,11 +97,11 @@ impl ServerHandler for Server {
     }
 
     async fn on_initialized(&self, context: NotificationContext<RoleServer>) {
-        let mut permissions = self.computer.session.permissions.clone();
-        permissions.mark_unchanged();
+        let mut offer = self.computer.session.offer.clone();
+        offer.mark_unchanged();
         let mut announcer = JoinSet::new();
         announcer.spawn(async move {
-            while permissions.changed().await.is_ok() && context.peer.notify_tool_list_changed().await.is_ok() {}
+            while offer.changed().await.is_ok() && context.peer.notify_tool_list_changed().await.is_ok() {}
         });
         if let Ok(mut slot) = self.announcer.lock() {
             *slot = announcer;

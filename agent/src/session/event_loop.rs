@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use framewire_engine::{Permissions, Problem, ViewerEvent};
+use framewire_engine::{Permissions, Problem, ViewerEvent, builtin};
 use tokio::{
     sync::{mpsc, watch},
     time::{Instant, sleep_until},
@@ -13,6 +13,15 @@ use super::state::{Activity, SessionState};
 /// Called once with `Ok(None)`, and then with each event until it breaks. An error means that the viewer has ended.
 pub(super) type Observer =
     Box<dyn FnMut(&mut SessionState, Result<Option<&ViewerEvent>, &Problem>) -> ControlFlow<()> + Send>;
+
+/// What the node offers this link.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Offer {
+    pub(super) allowed: Permissions,
+    /// Whether it sleeps and wakes, and whether this link may make it.
+    pub(super) is_computer: bool,
+    pub(super) may_manage: bool,
+}
 
 pub(super) enum Command {
     Observe(Observer),
@@ -26,7 +35,7 @@ pub(super) enum Command {
 pub(super) async fn run(
     mut state: SessionState,
     mut commands: mpsc::UnboundedReceiver<Command>,
-    permissions: watch::Sender<Option<Permissions>>,
+    offer: watch::Sender<Option<Offer>>,
 ) {
     let mut observers = Vec::<Observer>::new();
     let mut fatal_error = None::<Problem>;
@@ -53,9 +62,16 @@ pub(super) async fn run(
                 }
                 // A node that is offline allows nothing, but keeps its tools.
                 let allowed = state.viewer.control().allowed;
-                let is_online = allowed.any() || matches!(event, Ok(ViewerEvent::Watching(_)));
-                if is_online && *permissions.borrow() != Some(allowed) {
-                    permissions.send_replace(Some(allowed));
+                let is_computer = state.power.is_computer;
+                let is_online = match &event {
+                    Ok(ViewerEvent::Watching(_)) => true,
+                    // A computer's node leaves for a moment at each wake and sleep.
+                    _ if is_computer => state.viewer.offers(builtin::COMPUTER),
+                    _ => allowed.any(),
+                };
+                let now = Offer { allowed, is_computer, may_manage: state.viewer.offers(builtin::COMPUTER_MANAGE) };
+                if is_online && *offer.borrow() != Some(now) {
+                    offer.send_replace(Some(now));
                 }
                 for mut observer in std::mem::take(&mut observers) {
                     if observer(&mut state, event.as_ref().map(Some)).is_continue() {

@@ -2,11 +2,12 @@
 
 use std::{ops::ControlFlow, sync::Arc};
 
-use framewire_engine::{Grant, Link, Permissions, Viewer, ViewerEvent, code};
+use framewire_engine::{Grant, Link, Permissions, Viewer, ViewerEvent, builtin, code};
 use tokio::sync::{Mutex, mpsc, oneshot, watch};
 
 use super::{
-    event_loop::{self, Command, Observer},
+    cancellation::Cancellation,
+    event_loop::{self, Command, Observer, Offer},
     state::{Activity, SessionState},
 };
 use crate::error::{Error, Result};
@@ -21,14 +22,20 @@ pub(crate) enum Permission {
     Resize,
     Exec,
     Files,
+    /// Of a computer's sleep and its home.
+    Manage,
 }
 
 pub(crate) struct Session {
     pub(crate) node: String,
     /// Whether the link's role may take control.
     pub(crate) may_control: bool,
-    /// As the node last reported them; `None` until it has.
-    pub(crate) permissions: watch::Receiver<Option<Permissions>>,
+    /// As the node last reported it; `None` until it has.
+    pub(crate) offer: watch::Receiver<Option<Offer>>,
+    /// The session that the link names.
+    pub(crate) default_session: Option<String>,
+    /// Held by the call that asks for a computer to be awake.
+    pub(super) wake_lock: Mutex<()>,
     /// The monitor that the link names.
     pub(super) default_monitor: Option<String>,
     /// Held by the call that sends input or runs a task.
@@ -41,12 +48,14 @@ pub(crate) struct Session {
 impl Session {
     pub(crate) fn spawn(viewer: Viewer, link: &Link) -> Self {
         let (commands, receiver) = mpsc::unbounded_channel();
-        let (permissions_sender, permissions) = watch::channel(None);
-        tokio::spawn(event_loop::run(SessionState::new(viewer), receiver, permissions_sender));
+        let (offer_sender, offer) = watch::channel(None);
+        tokio::spawn(event_loop::run(SessionState::new(viewer), receiver, offer_sender));
         Self {
             node: link.node().into(),
             may_control: link.role().may_control(),
-            permissions,
+            offer,
+            default_session: link.session(),
+            wake_lock: Mutex::default(),
             default_monitor: link.option("monitor").map(Into::into),
             action_lock: Arc::default(),
             monitor_lock: Mutex::default(),
@@ -56,7 +65,8 @@ impl Session {
 
     /// Fails if the relay rejects the link.
     pub(crate) async fn wait_for_greeting(&self) -> Result<()> {
-        self.observe(|state, _| Ok(state.is_greeted.then_some(()))).await
+        let is_known = |state: &SessionState| !state.power.is_computer || state.viewer.offers(builtin::COMPUTER);
+        self.observe(move |state, _| Ok((state.is_greeted && is_known(state)).then_some(()))).await
     }
 
     pub(crate) async fn close(&self) {
@@ -66,9 +76,19 @@ impl Session {
 
     /// Until the node has reported its permissions, a link that may take control is assumed to have them all.
     pub(crate) fn authorize(&self, permission: Permission) -> Result<()> {
-        let allowed = *self.permissions.borrow();
+        let offer = *self.offer.borrow();
+        let allowed = offer.map(|offer| offer.allowed);
         let (name, is_allowed) = match permission {
             Permission::Watch => return Ok(()),
+            Permission::Manage if offer.is_some_and(|offer| offer.may_manage) => return Ok(()),
+            Permission::Manage => {
+                let hint = "That takes `framewire computer`, and a link with the scope computer.";
+                return Err(Error::new(
+                    code::NOT_ALLOWED,
+                    "This link cannot wake, put to sleep or reset this node.",
+                    hint,
+                ));
+            }
             Permission::Act => ("control", allowed.is_none_or(Permissions::any)),
             Permission::Control => ("control", allowed.is_none_or(|allowed| allowed.control)),
             Permission::Resize => ("resize", allowed.is_none_or(|allowed| allowed.resize)),
@@ -85,10 +105,17 @@ impl Session {
         Ok(())
     }
 
-    /// The first step of every tool. The guard must live as long as the call.
-    pub(crate) fn begin_call(&self, permission: Permission) -> Result<DropGuard<'_>> {
+    /// The first step of every tool that needs a computer awake. The guard must live as long as the call.
+    pub(crate) async fn begin_call(
+        &self,
+        permission: Permission,
+        cancellation: &Cancellation,
+    ) -> Result<DropGuard<'_>> {
         let guard = self.begin(Activity::Call);
         self.authorize(permission)?;
+        if self.may_control && self.is_computer() {
+            self.keep_awake(cancellation).await?;
+        }
         Ok(guard)
     }
 

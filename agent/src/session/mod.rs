@@ -12,6 +12,8 @@ mod event_loop;
 mod handle;
 mod help;
 mod input;
+mod power;
+mod power_state;
 mod state;
 mod task;
 mod task_states;

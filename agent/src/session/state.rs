@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use framewire_engine::{ControlEnd, ControlRequest, Input, Picture, Problem, Role, Viewer, ViewerEvent, builtin, code};
 use tokio::time::Instant;
 
-use super::{help::Help, task_states::TaskStates};
+use super::{help::Help, power_state::PowerState, task_states::TaskStates};
 use crate::{
     error::{Applied, Error, Result},
     frames::FrameHistory,
@@ -45,6 +45,7 @@ pub(crate) struct SessionState {
     pub(super) modifiers: HeldModifiers,
     pub(crate) help: Help,
     pub(super) tasks: TaskStates,
+    pub(super) power: PowerState,
     pub(super) element_ids: ElementIds,
     /// When the agent last scrolled.
     pub(super) scrolled_at: Option<Instant>,
@@ -74,6 +75,7 @@ impl SessionState {
             modifiers: HeldModifiers::default(),
             help: Help::default(),
             tasks: TaskStates::default(),
+            power: PowerState::default(),
             element_ids: ElementIds::default(),
             scrolled_at: None,
             last_call_id: 0,
@@ -95,6 +97,9 @@ impl SessionState {
 
     pub(super) fn end(&mut self, activity: Activity) {
         *self.count_mut(activity) -= 1;
+        if self.active_calls == 0 {
+            self.power.end_use(&mut self.viewer);
+        }
         self.last_call_at = Instant::now();
         self.unseen_updates = 0;
         self.is_idle = false;
@@ -131,6 +136,7 @@ impl SessionState {
 
     pub(super) fn handle_event(&mut self, event: &ViewerEvent) {
         self.help.handle_event(event, &mut self.viewer);
+        self.power.handle_event(event, &mut self.viewer);
         if self.viewer.id().is_none() {
             self.tasks.disconnected();
         }

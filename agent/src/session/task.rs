@@ -63,7 +63,7 @@ fn stop_task(action: Arc<OwnedMutexGuard<()>>) -> Observer {
 fn for_this_node(task: Task, state: &SessionState) -> Result<Task> {
     match task {
         _ if state.viewer.has_capability(capability::PARALLEL_TASKS) => Ok(task),
-        Task::Start { command, limit, request_id, cwd, .. } if cwd.is_empty() => {
+        Task::Start { command, limit, request_id, cwd, session, .. } if cwd.is_empty() && session.is_empty() => {
             Ok(Task::run(command, limit, request_id))
         }
         Task::Start { .. } | Task::Output { .. } => {

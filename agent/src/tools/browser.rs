@@ -114,7 +114,7 @@ impl Computer {
     /// Does what a browser's toolbar does, waits up to 15 s for a page that this loads, and lists the tabs.
     pub async fn browser(&self, request: Browse) -> Result<BrowserOutput, Error> {
         let session = &self.session;
-        let _call = session.begin_call(Permission::Control)?;
+        let _call = session.begin_call(Permission::Control, &self.cancellation).await?;
         request.after.check()?;
         let mut applied = Applied::No;
         if let Some((action, text)) = request.action.into_wire() {

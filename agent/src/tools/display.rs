@@ -31,7 +31,7 @@ impl Computer {
     /// Sets the size of a virtual desktop or a browser, or a virtual desktop's keyboard layout. Returns the monitors.
     pub async fn set_display(&self, request: SetDisplay) -> Result<Vec<Monitor>, Error> {
         let session = &self.session;
-        let _call = session.begin_call(Permission::Control)?;
+        let _call = session.begin_call(Permission::Control, &self.cancellation).await?;
         if let Some(size) = request.size {
             session.authorize(Permission::Resize)?;
             check_range("width", size.width, 320..=5120)?;

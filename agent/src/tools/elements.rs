@@ -73,7 +73,7 @@ pub struct Elements {
 impl Computer {
     /// Lists the visible controls of the active window, and of the menus and dialogs over it. It needs no control.
     pub async fn elements(&self, filter: ElementFilter) -> Result<Elements, Error> {
-        let _call = self.session.begin_call(Permission::Control)?;
+        let _call = self.session.begin_call(Permission::Control, &self.cancellation).await?;
         let limit = filter.limit.unwrap_or(DEFAULT_LIMIT);
         check_range("limit", limit, 1..=2000)?;
         let frame = self.session.frame_for_bounds().await?;

@@ -28,12 +28,21 @@ pub struct Exec {
     /// A command that takes longer is returned as running, with a handle. It goes on until it ends or a person takes
     /// over. By default its end is waited for.
     pub wait: Option<Duration>,
+    /// It then starts in `sessions/ID` of the shared folder, from which `cwd` counts. By default the link's, if it has one.
+    pub session: Option<String>,
 }
 
 impl Exec {
     /// Runs `command` for up to 30 s.
     pub fn new(command: impl Into<String>) -> Self {
-        Self { command: command.into(), timeout: DEFAULT_TIMEOUT, request_id: None, cwd: None, wait: None }
+        Self {
+            command: command.into(),
+            timeout: DEFAULT_TIMEOUT,
+            request_id: None,
+            cwd: None,
+            wait: None,
+            session: None,
+        }
     }
 }
 
@@ -59,9 +68,10 @@ impl PollExec {
 impl Computer {
     /// Runs a line in the node's shell, in the desktop's environment and with no input.
     pub async fn exec(&self, request: Exec) -> Result<ExecOutput, Error> {
-        let _call = self.session.begin_call(Permission::Exec)?;
+        let _call = self.session.begin_call(Permission::Exec, &self.cancellation).await?;
         check_millis("timeout_ms", request.timeout, 1..=3_600_000)?;
-        let Exec { command, timeout, request_id, cwd, wait } = request;
+        let Exec { command, timeout, request_id, cwd, wait, session } = request;
+        let session = session.or_else(|| self.session.default_session.clone()).unwrap_or_default();
         check_millis("wait_ms", wait.unwrap_or_default(), 0..=3_600_000)?;
         let task = Task::start(
             command,
@@ -70,13 +80,13 @@ impl Computer {
             cwd.unwrap_or_default(),
             wait.unwrap_or(timeout),
         );
-        self.session.run_task(task, &self.cancellation).await.map(Into::into)
+        self.session.run_task(task.in_session(session), &self.cancellation).await.map(Into::into)
     }
 
     /// Fetches the output of a command that was returned as running, waits for its end, or stops it. It needs no control,
     /// and other calls go on while it waits.
     pub async fn poll_exec(&self, request: PollExec) -> Result<ExecOutput, Error> {
-        let _call = self.session.begin_call(Permission::Exec)?;
+        let _call = self.session.begin_call(Permission::Exec, &self.cancellation).await?;
         check_millis("wait_ms", request.wait, 0..=3_600_000)?;
         let fetch = || self.session.run_task(Task::output(request.handle.trim(), request.stop), &self.cancellation);
         let output = fetch().await?;

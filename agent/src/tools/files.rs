@@ -73,7 +73,7 @@ pub struct WriteOutput {
 impl Computer {
     /// Reads a file under the shared folder, or lists a folder. It needs no control.
     pub async fn read_file(&self, request: ReadFile) -> Result<FileContents, Error> {
-        let _call = self.session.begin_call(Permission::Files)?;
+        let _call = self.session.begin_call(Permission::Files, &self.cancellation).await?;
         check_range("length", request.length, 1..=MAX_READ_BYTES)?;
         let task = Task::read(request.path, request.offset, request.length.into());
         let output = self.session.run_task(task, &self.cancellation).await?;
@@ -82,7 +82,7 @@ impl Computer {
 
     /// Creates or replaces a file under the shared folder atomically, with any folders that it needs.
     pub async fn write_file(&self, request: WriteFile) -> Result<WriteOutput, Error> {
-        let _call = self.session.begin_call(Permission::Files)?;
+        let _call = self.session.begin_call(Permission::Files, &self.cancellation).await?;
         let output = self.session.run_task(Task::write(request.path, request.contents), &self.cancellation).await?;
         Ok(WriteOutput { size: output.size })
     }

@@ -38,7 +38,7 @@ impl Computer {
     /// or after two minutes without a call.
     pub async fn ask_human(&self, request: AskHuman) -> Result<HelpOutcome, Error> {
         let session = &self.session;
-        let _call = session.begin_call(Permission::Act)?;
+        let _call = session.begin_call(Permission::Act, &self.cancellation).await?;
         check_millis("timeout_ms", request.timeout, 1..=3_600_000)?;
         let text = request.text.trim().to_owned();
         if !(1..=MAX_HELP_LENGTH).contains(&text.len()) {

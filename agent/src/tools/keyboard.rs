@@ -104,7 +104,7 @@ impl HoldKeys {
 impl Computer {
     /// Types any Unicode text into what has the focus.
     pub async fn type_text(&self, request: TypeText) -> Result<InputOutput, Error> {
-        let _call = self.session.begin_call(Permission::Control)?;
+        let _call = self.session.begin_call(Permission::Control, &self.cancellation).await?;
         let characters = request.characters();
         if !(1..=MAX_TEXT_LENGTH).contains(&characters.len()) {
             let hint = "Type it in parts, or write it to a file.";
@@ -125,7 +125,7 @@ impl Computer {
 
     /// Has the node type one of its secrets in place of a password field's text. The value never leaves the node.
     pub async fn type_secret(&self, request: TypeSecret) -> Result<InputOutput, Error> {
-        let _call = self.session.begin_call(Permission::Control)?;
+        let _call = self.session.begin_call(Permission::Control, &self.cancellation).await?;
         request.after.check()?;
         if let Some(element) = request.element {
             self.click(Click::new(Target::Element(element))).await?;
@@ -136,7 +136,7 @@ impl Computer {
 
     /// Presses and releases a key or a chord.
     pub async fn key(&self, request: PressKeys) -> Result<InputOutput, Error> {
-        let _call = self.session.begin_call(Permission::Control)?;
+        let _call = self.session.begin_call(Permission::Control, &self.cancellation).await?;
         check_range("repeat", request.repeat, 1..=100)?;
         let tap = |chord: &Chord| [chord.press(), chord.release()].concat();
         self.send_chords(&request.keys, tap, request.repeat, request.after).await
@@ -144,13 +144,13 @@ impl Computer {
 
     /// Presses keys, and holds them until [`Self::key_up`].
     pub async fn key_down(&self, request: HoldKeys) -> Result<InputOutput, Error> {
-        let _call = self.session.begin_call(Permission::Control)?;
+        let _call = self.session.begin_call(Permission::Control, &self.cancellation).await?;
         self.send_chords(&request.keys, Chord::press, 1, request.after).await
     }
 
     /// Releases keys.
     pub async fn key_up(&self, request: HoldKeys) -> Result<InputOutput, Error> {
-        let _call = self.session.begin_call(Permission::Control)?;
+        let _call = self.session.begin_call(Permission::Control, &self.cancellation).await?;
         self.send_chords(&request.keys, Chord::release, 1, request.after).await
     }
 

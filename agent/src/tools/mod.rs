@@ -12,6 +12,7 @@ pub(crate) mod help;
 pub(crate) mod input;
 pub(crate) mod keyboard;
 pub(crate) mod pointer;
+mod power;
 pub(crate) mod screenshot;
 pub(crate) mod status;
 pub(crate) mod wait;

@@ -176,7 +176,7 @@ impl HoldButton {
 impl Computer {
     /// Clicks at a point, or on a control.
     pub async fn click(&self, request: Click) -> Result<InputOutput, Error> {
-        let _call = self.session.begin_call(Permission::Control)?;
+        let _call = self.session.begin_call(Permission::Control, &self.cancellation).await?;
         let Click { at, button, count, modifiers, coordinates, after } = request;
         check_range("count", count, 1..=3)?;
         let plan = |pixels| with_modifiers(modifiers, click_steps(pixels, button, count));
@@ -185,13 +185,13 @@ impl Computer {
 
     /// Moves the pointer to a point.
     pub async fn move_pointer(&self, request: MovePointer) -> Result<InputOutput, Error> {
-        let _call = self.session.begin_call(Permission::Control)?;
+        let _call = self.session.begin_call(Permission::Control, &self.cancellation).await?;
         self.send_input(&[request.to], request.coordinates, request.after, moves).await
     }
 
     /// Presses a button at one point, and releases it at another.
     pub async fn drag(&self, request: Drag) -> Result<InputOutput, Error> {
-        let _call = self.session.begin_call(Permission::Control)?;
+        let _call = self.session.begin_call(Permission::Control, &self.cancellation).await?;
         let Drag { from, to, waypoints, button, modifiers, coordinates, after } = request;
         if waypoints.len() > MAX_WAYPOINTS {
             return Err(Error::invalid(format!("A drag has at most {MAX_WAYPOINTS} waypoints."), "Leave some out."));
@@ -202,7 +202,7 @@ impl Computer {
 
     /// Turns the wheel.
     pub async fn scroll(&self, request: Scroll) -> Result<InputOutput, Error> {
-        let _call = self.session.begin_call(Permission::Control)?;
+        let _call = self.session.begin_call(Permission::Control, &self.cancellation).await?;
         let Scroll { direction, amount, at, modifiers, coordinates, after } = request;
         check_range("amount", amount, 1..=100)?;
         let distance = amount as i32 * WHEEL_NOTCH;
@@ -231,7 +231,7 @@ impl Computer {
     }
 
     async fn set_button(&self, request: HoldButton, is_down: bool) -> Result<InputOutput> {
-        let _call = self.session.begin_call(Permission::Control)?;
+        let _call = self.session.begin_call(Permission::Control, &self.cancellation).await?;
         let plan = |pixels| {
             let mut steps = moves(pixels);
             steps.push(button_step(request.button, is_down));

@@ -29,7 +29,7 @@ pub struct ScreenshotOptions {
 impl Computer {
     /// Takes a PNG of a monitor, no older than this call. It becomes the latest frame, to which later points refer.
     pub async fn screenshot(&self, options: ScreenshotOptions) -> Result<Screenshot, Error> {
-        let _call = self.session.begin_call(Permission::Watch)?;
+        let _call = self.session.begin_call(Permission::Watch, &self.cancellation).await?;
         let ScreenshotOptions { mut monitor, crop, coordinates, max_width, max_height } = options;
         check_range("max_width", max_width.unwrap_or(1), 1..=u32::MAX)?;
         check_range("max_height", max_height.unwrap_or(1), 1..=u32::MAX)?;

@@ -6,7 +6,7 @@ use crate::{
     computer::Computer,
     error::{Error, Result},
     geometry::Point,
-    session::Permission,
+    session::Activity,
 };
 
 /// Who has control.
@@ -39,6 +39,8 @@ pub struct Status {
     pub holder: Option<String>,
     /// What this link may do besides watching.
     pub allowed: Permissions,
+    /// For a computer of `framewire computer`, which asking does not wake.
+    pub computer: Option<builtin::ComputerStatus>,
     /// The id of the latest screenshot.
     pub latest_frame: Option<u64>,
     /// Where the pointer was last seen, in the pixels of the latest screenshot.
@@ -48,7 +50,8 @@ pub struct Status {
 impl Computer {
     /// Reports the monitors, who has control, what is allowed, and why there is no picture if there is none.
     pub async fn status(&self) -> Result<Status, Error> {
-        let _call = self.session.begin_call(Permission::Watch)?;
+        let _call = self.session.begin(Activity::Call);
+        let computer = self.session.computer_status().await;
         let node = self.session.node.clone();
         let may_control = self.session.may_control;
         let status = self.session.with_state(move |state| {
@@ -65,6 +68,7 @@ impl Computer {
                 },
                 holder: control.holder.as_ref().map(|holder| holder.name.clone()),
                 allowed: if may_control { control.allowed } else { Permissions::default() },
+                computer,
                 latest_frame: state.frames.latest_id(),
                 pointer: state.frames.get(None).ok().flatten().zip(state.viewer.pointer_on_desktop()).map(
                     |(frame, (x, y))| {

@@ -104,7 +104,7 @@ struct Observation {
 impl Computer {
     /// Waits until the screen changes, until it is still, until a control comes or goes, or until a person gives control back.
     pub async fn wait(&self, request: Wait) -> Result<WaitOutput, Error> {
-        let _call = self.session.begin_call(Permission::Watch)?;
+        let _call = self.session.begin_call(Permission::Watch, &self.cancellation).await?;
         check_millis("still_ms", request.still_time, 1..=600_000)?;
         check_millis("timeout_ms", request.timeout, 0..=600_000)?;
         let start = Instant::now();

@@ -57,7 +57,7 @@ pub enum WindowAction {
 impl Computer {
     /// Lists the windows, the topmost first. It needs no control.
     pub async fn windows(&self) -> Result<Vec<Window>, Error> {
-        let _call = self.session.begin_call(Permission::Control)?;
+        let _call = self.session.begin_call(Permission::Control, &self.cancellation).await?;
         let frame = self.session.frame_for_bounds().await?;
         let convert = |builtin::Window { id, title, program, bounds, is_focused, is_minimized }| Window {
             id,
@@ -79,7 +79,7 @@ impl Computer {
     /// Changes the window that has this id, or this in its title, and lists the windows as they are afterwards.
     pub async fn change_window(&self, window: &str, action: WindowAction) -> Result<Vec<Window>, Error> {
         let session = &self.session;
-        let _call = session.begin_call(Permission::Control)?;
+        let _call = session.begin_call(Permission::Control, &self.cancellation).await?;
         let _action = session.lock_actions(&self.cancellation).await?;
         let window = find(&self.windows().await?, window)?;
         let call = match action {

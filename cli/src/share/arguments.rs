@@ -10,10 +10,10 @@ use framewire_command::{self as command, note};
 use framewire_engine::{ControlTimes, EncoderChoice, Grant, Permissions, Problem, Scope};
 
 use super::{
-    destination::{self, Destination},
     folder::{self, PrivatePath},
     recording, secrets,
 };
+use crate::destination::{self, Destination};
 use crate::source::{self, Environment, SourceKind};
 
 #[derive(clap::Args)]

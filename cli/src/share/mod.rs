@@ -2,12 +2,10 @@
 
 pub(crate) mod admin;
 mod arguments;
-mod destination;
 mod folder;
 mod recording;
 mod report;
 mod secrets;
-mod token_store;
 
 use std::{net::SocketAddr, path::PathBuf};
 
@@ -15,8 +13,9 @@ use framewire_command::{self as command, note, problem_text};
 use framewire_engine::{Link, Node, NodeEvent, NodeOptions, Permissions, PresetName, Problem, Source, code};
 use framewire_relay::{Relay, RelayOptions};
 
-use self::{destination::Destination, report::Reporter, token_store::TokenStore};
+use self::report::Reporter;
 use crate::source::{self, Needs, SourceKind};
+use crate::{destination::Destination, token_store::TokenStore};
 
 pub(crate) use self::arguments::Arguments;
 pub(crate) async fn run(arguments: Arguments, ca_file: Option<PathBuf>, json: bool) -> Result<(), Problem> {
@@ -26,7 +25,7 @@ pub(crate) async fn run(arguments: Arguments, ca_file: Option<PathBuf>, json: bo
     let folder = arguments.folder(allow, ca_file.as_deref())?;
     let environment = arguments.environment()?;
     let secrets = secrets::read(&arguments.secret)?;
-    let destination = arguments.destination.resolve()?;
+    let destination = arguments.destination.resolve(framewire_relay::DEFAULT_PORT)?;
     let watch_scopes = arguments.watch_scopes(&destination)?;
     let label = arguments.recording.validated_label(matches!(destination, Destination::RemoteRelay(_)))?;
     let (relay, link) = match destination {

@@ -13,20 +13,21 @@ const MAX_LINES: usize = 256;
 const MAX_COMMANDS: usize = 20;
 const MAX_TAIL_LENGTH: usize = 8 << 10;
 
-#[derive(Default)]
+#[derive(Debug, Default)]
 pub(super) struct Journal {
     pub(super) actions: Lines,
     pub(super) commands: Lines,
     pub(super) outputs: Outputs,
 }
 
+#[derive(Debug)]
 pub(super) struct Line {
     pub(super) text: String,
     /// Whose entry in the audit log it also is.
     pub(super) audited_for: Option<Participant>,
 }
 
-#[derive(Default)]
+#[derive(Debug, Default)]
 pub(super) struct Lines {
     queue: Mutex<VecDeque<Line>>,
     added: Notify,
@@ -53,7 +54,7 @@ impl Lines {
     }
 }
 
-#[derive(Default)]
+#[derive(Debug, Default)]
 struct Tail {
     number: u64,
     bytes: VecDeque<u8>,
@@ -61,7 +62,7 @@ struct Tail {
     is_unsent: bool,
 }
 
-#[derive(Default)]
+#[derive(Debug, Default)]
 pub(super) struct Outputs {
     /// The one that was written to last comes last.
     tails: Mutex<VecDeque<Tail>>,
@@ -83,6 +84,16 @@ impl Outputs {
         }
         tails.push_back(tail);
         self.changed.notify_one();
+    }
+
+    /// Empty once later commands have taken its place.
+    pub(super) fn tail(&self, number: u64) -> Vec<u8> {
+        self.tails
+            .lock()
+            .iter()
+            .find(|tail| tail.number == number)
+            .map(|tail| tail.bytes.clone().into())
+            .unwrap_or_default()
     }
 
     /// Those that have changed since the last call, or all.

@@ -105,6 +105,12 @@ impl LinkRenewer {
         }
     }
 
+    /// With a lifetime, asks for links now. With `None`, asks for none until then.
+    pub(super) fn schedule_links(&mut self, lifetime: Option<Duration>) {
+        self.lifetime = lifetime.unwrap_or(self.lifetime);
+        self.links_renewal = lifetime.map_or(Renewal::Never, |_| Renewal::after(Duration::ZERO));
+    }
+
     /// Call this again at each heartbeat, since the wall clock may jump.
     pub(super) fn next_request_at(&self) -> Option<Instant> {
         self.own_renewal.due_at().into_iter().chain(self.links_renewal.due_at()).min()

@@ -5,6 +5,7 @@ mod capture_event;
 mod channel;
 mod control;
 mod desktop_thread;
+mod dial;
 mod event;
 mod journal;
 mod lane;
@@ -15,6 +16,7 @@ mod monitor_thread;
 mod options;
 mod pacer;
 mod pipeline;
+mod proxy;
 mod reply;
 mod roster;
 mod secrets;
@@ -28,8 +30,7 @@ mod workers;
 
 use std::{sync::Arc, time::Duration};
 
-use framewire_protocol::Role;
-use framewire_transport::{Connection, Dialer};
+use framewire_transport::Connection;
 use tokio::{
     sync::{Notify, mpsc, oneshot},
     task::JoinHandle,
@@ -39,6 +40,8 @@ use self::{
     builtin::Builtins,
     channel::ChannelSet,
     control::Control,
+    dial::{join, reconnect},
+    journal::Journal,
     links::LinkRenewer,
     roster::Roster,
     secrets::Secrets,
@@ -52,9 +55,10 @@ pub use self::{
     event::NodeEvent,
     links::Links,
     options::{ControlTimes, NodeOptions},
+    proxy::{Proxy, ProxyEvent},
     roster::ViewerInfo,
 };
-use crate::{EncoderChoice, Link, Problem, Source, backoff::Backoff, code, system_error, video::Encoders};
+use crate::{EncoderChoice, Link, Problem, Source, code, system_error, video::Encoders};
 
 /// While this many events wait for the embedder, further ones are dropped.
 const MAX_QUEUED_EVENTS: usize = 256;
@@ -68,6 +72,7 @@ pub struct Node {
     events: mpsc::Receiver<NodeEvent>,
     revocation: Arc<Notify>,
     roster: Arc<Roster>,
+    journal: Arc<Journal>,
     requests: mpsc::Sender<HostRequest>,
     channels: Vec<NodeChannel>,
     stop: oneshot::Sender<()>,
@@ -95,11 +100,16 @@ impl Node {
         let builtin_channels = channels.split_off(options.channels.len());
         let series = SeriesSet::open(&options)?;
         let choice = if source.has_desktop() { options.encoder.clone() } else { EncoderChoice::None };
-        let encoders = tokio::task::spawn_blocking(move || Encoders::new(&choice));
+        let is_deferred = options.defers_encoders;
+        let encoders =
+            tokio::task::spawn_blocking(
+                move || if is_deferred { Ok(Encoders::deferred()) } else { Encoders::new(&choice) },
+            );
         let encoders = Arc::new(encoders.await.map_err(|error| system_error("try the video encoders", error))??);
         let (event_sender, events) = mpsc::channel(MAX_QUEUED_EVENTS);
         let (stop, stopped) = oneshot::channel();
-        let encoder = encoders.best();
+        let encoder = if is_deferred { None } else { encoders.best() };
+        let journal = Arc::<Journal>::default();
         let revocation = Arc::<Notify>::default();
 
         let (requests, host_requests) = mpsc::channel(MAX_QUEUED_REQUESTS);
@@ -111,7 +121,7 @@ impl Node {
             revocation: revocation.clone(),
             roster: roster.clone(),
             secrets,
-            journal: Arc::default(),
+            journal: journal.clone(),
         });
         let control = Control::start(shared.clone(), &options).await?;
         let builtins = Builtins::start(builtin_channels, &shared, control.handle(), &options).await?;
@@ -130,7 +140,7 @@ impl Node {
             session.close().await;
             ending
         });
-        Ok(Self { encoder, events, revocation, roster, requests, channels, stop, task, ended: None })
+        Ok(Self { encoder, events, revocation, roster, journal, requests, channels, stop, task, ended: None })
     }
 
     /// The video encoder that a viewer gets if it decodes every codec; `None` if motion goes as still pictures.
@@ -158,6 +168,12 @@ impl Node {
             return Err(Problem::invalid(message, "Declare it in `NodeOptions::channels`."));
         };
         Ok(channel.clone())
+    }
+
+    /// The last 8 KiB that a recent command has written to stdout and stderr, by its [`Activity::number`](crate::Activity::number).
+    #[doc(hidden)]
+    pub fn command_output(&self, number: u64) -> Vec<u8> {
+        self.journal.outputs.tail(number)
     }
 
     /// Takes control away from whoever has it, and declines all who ask. Their links stay valid.
@@ -200,15 +216,6 @@ impl Node {
     }
 }
 
-async fn join(link: &Link, options: &NodeOptions) -> Result<Connection, Problem> {
-    let connection = match &options.local_relay {
-        Some(connect) => connect(),
-        None => Dialer { ca_file: options.ca_file.clone() }.dial(link, Role::Node).await?,
-    };
-    let labelled = options.label.as_ref().map(|label| link.clone().with_option("label", label));
-    connection.join(labelled.as_ref().unwrap_or(link), Role::Node, Some(options.highest_preset)).await
-}
-
 async fn run(
     shared: &Shared,
     session: &mut Session,
@@ -238,27 +245,4 @@ async fn run(
         };
         shared.report(NodeEvent::Resumed);
     }
-}
-
-/// Retries until the node has joined or the problem is permanent. `report` is called whenever the problem changes.
-async fn reconnect(
-    mut problem: Problem,
-    link: &Link,
-    options: &NodeOptions,
-    report: impl Fn(Problem),
-) -> Result<Connection, Problem> {
-    let mut backoff = Backoff::default();
-    let mut reported = None;
-    while !problem.is_permanent() {
-        if reported.as_ref() != Some(&problem) {
-            reported = Some(problem.clone());
-            report(problem);
-        }
-        tokio::time::sleep(backoff.next()).await;
-        match join(link, options).await {
-            Ok(connection) => return Ok(connection),
-            Err(next) => problem = next,
-        }
-    }
-    Err(problem)
 }

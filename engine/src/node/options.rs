@@ -54,6 +54,8 @@ pub struct NodeOptions {
     pub local_relay: Option<LocalRelay>,
     #[doc(hidden)]
     pub offers_replay: bool,
+    /// Whether the best encoder is sought only once a viewer can use it.
+    pub(super) defers_encoders: bool,
 }
 
 impl Default for NodeOptions {
@@ -78,6 +80,7 @@ impl Default for NodeOptions {
             waits_for_relay: false,
             local_relay: None,
             offers_replay: false,
+            defers_encoders: false,
         }
     }
 }

@@ -75,6 +75,10 @@ impl Roster {
         self.0.lock().get(&id).is_some_and(|(_, details)| details.covered.files == crate::Grant::Always)
     }
 
+    pub(super) fn holder_of(&self, id: u64) -> Option<String> {
+        self.0.lock().get(&id).map(|(_, details)| details.holder.clone()).filter(|holder| !holder.is_empty())
+    }
+
     pub(super) fn link_of(&self, id: u64) -> Option<String> {
         self.0.lock().get(&id).map(|(_, details)| details.link.clone())
     }

@@ -313,7 +313,7 @@ impl Session {
     /// Handles the messages about viewers, control and channels.
     fn on_audience_message(&mut self, message: Message, uplink: &Arc<Uplink>) {
         match message {
-            Message::Audience { viewers, names } => self.set_audience(viewers, names),
+            Message::Audience { viewers, names, .. } => self.set_audience(viewers, names),
             Message::Recording { is_on } => self.shared.report(NodeEvent::Recording(is_on)),
             Message::ViewerJoined { viewer, details } => {
                 let info = ViewerInfo::new(&viewer, &details);

@@ -65,13 +65,22 @@ pub struct VirtualDesktopOptions {
     pub sound: bool,
     /// Whether viewers can be allowed to resize it, up to 5120x2880. That takes one monitor, and 50 MB more.
     pub is_resizable: bool,
+    /// Whether its programs can use OpenGL, which takes 50 MB more. On by default.
+    pub has_opengl: bool,
 }
 
 #[cfg(all(target_os = "linux", feature = "x11"))]
 impl Default for VirtualDesktopOptions {
     fn default() -> Self {
         let monitors = vec![crate::Size::new(1920, 1080)];
-        Self { monitors, command: Vec::new(), environment: Vec::new(), sound: false, is_resizable: false }
+        Self {
+            monitors,
+            command: Vec::new(),
+            environment: Vec::new(),
+            sound: false,
+            is_resizable: false,
+            has_opengl: true,
+        }
     }
 }
 
@@ -188,9 +197,14 @@ impl Source {
         let (sound, mut variables) = SoundOrigin::private(options.sound)?;
         let environment = inherited_environment(&options.environment, &variables);
         let session = capture::x11::Session::Command(options.command);
-        let desktop =
-            capture::x11::VirtualDesktop::start(&options.monitors, options.is_resizable, session, environment)
-                .map_err(unavailable)?;
+        let desktop = capture::x11::VirtualDesktop::start(
+            &options.monitors,
+            options.is_resizable,
+            options.has_opengl,
+            session,
+            environment,
+        )
+        .map_err(unavailable)?;
         variables.splice(..0, desktop.environment());
         Ok(Self {
             environment: variables,

@@ -52,6 +52,10 @@ impl Encoders {
         if matches!(choice, EncoderChoice::Named(_)) { Err(not_built()) } else { Ok(Self) }
     }
 
+    pub(crate) fn deferred() -> Self {
+        Self
+    }
+
     pub(crate) fn best(&self) -> Option<String> {
         None
     }

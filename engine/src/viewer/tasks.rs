@@ -36,6 +36,8 @@ pub enum Task {
         /// A command that takes longer is answered as running, with a [`TaskOutput::handle`]. It then goes on without
         /// control, until it ends or a person takes over.
         wait: Duration,
+        /// Unless this is empty, `cwd` counts from `sessions/ID` in the shared folder, which is made if it is missing.
+        session: String,
     },
     /// Fetches all the output so far of a command that was answered as running.
     #[non_exhaustive]
@@ -79,7 +81,16 @@ impl Task {
         cwd: impl Into<String>,
         wait: Duration,
     ) -> Self {
-        Self::Start { command: command.into(), limit, request_id: request_id.into(), cwd: cwd.into(), wait }
+        let (command, request_id, cwd) = (command.into(), request_id.into(), cwd.into());
+        Self::Start { command, limit, request_id, cwd, wait, session: String::new() }
+    }
+
+    /// Sets the `session` of a [`Task::Start`].
+    pub fn in_session(mut self, id: impl Into<String>) -> Self {
+        if let Self::Start { session, .. } = &mut self {
+            *session = id.into();
+        }
+        self
     }
 
     /// A [`Task::Output`].
@@ -107,8 +118,8 @@ impl Task {
     fn into_step(self) -> (Step, Bytes) {
         match self {
             Self::Run { command, limit, request_id } => (Step::Run { command, limit, request_id }, Bytes::new()),
-            Self::Start { command, limit, request_id, cwd, wait } => {
-                (Step::Start { command, limit, request_id, cwd, wait }, Bytes::new())
+            Self::Start { command, limit, request_id, cwd, wait, session } => {
+                (Step::Start { command, limit, request_id, cwd, wait, session }, Bytes::new())
             }
             Self::Output { handle, stops } => (Step::Output { handle, stops }, Bytes::new()),
             Self::Read { path, offset, length } => (Step::Read { path, offset, length }, Bytes::new()),

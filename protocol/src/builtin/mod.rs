@@ -1,5 +1,6 @@
 //! The channels that framewire's own nodes declare, and their payloads. A relay knows nothing of these.
 
+mod computer;
 mod desktop;
 mod supervision;
 
@@ -7,7 +8,7 @@ use std::{collections::VecDeque, time::Duration};
 
 use bytes::{Bytes, BytesMut};
 
-pub use self::{desktop::*, supervision::*};
+pub use self::{computer::*, desktop::*, supervision::*};
 use crate::{
     Channel, Delivery, Direction, Priority, Problem, Scope, TerminalOutput,
     field::{Field, fields, numbered, tagged},

@@ -29,7 +29,7 @@ pub(super) struct Arguments {
     /// Further rights, joined by commas. For a viewer: terminal, exec or files to see those, and replay
     #[arg(long, value_name = "LIST")]
     scope: Vec<String>,
-    /// Rights to take away: any of picture, control, paste, terminal, exec, files, approve and history
+    /// Rights to take away: any scope, such as control, terminal, exec, files or computer
     #[arg(long, value_name = "LIST")]
     without: Vec<String>,
     /// Let it open the recordings too. For one node, the link leads to their player
@@ -38,6 +38,9 @@ pub(super) struct Arguments {
     /// Who it is for, as other viewers, `status`, `usage`, `audit` and `revoke` will know them
     #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true)]
     holder: String,
+    /// For an agent: its commands start in the folder sessions/ID of the node's shared folder or home
+    #[arg(long, value_name = "ID")]
+    session: Option<String>,
     /// When it expires and its connections end, such as 90m, 12h or 30d. A node renews its own [default: 1d, for a node 365d]
     #[arg(long, value_name = "TIME", value_parser = command::parse_lifetime)]
     expires: Option<Duration>,
@@ -82,10 +85,12 @@ pub(super) fn run(arguments: Arguments, folder: &Path, json: bool) -> Result<Com
     }
     let without = Scope::parse_list(&arguments.without.join(","))?;
     check_scopes(role, &scopes, &without)?;
+    arguments.session.as_deref().map_or(Ok(()), framewire_protocol::check_session)?;
     let lifetime = arguments.expires.unwrap_or(Duration::from_secs(days * 24 * 3600));
     let names = |scopes: &[Scope]| scopes.iter().map(Scope::to_string).collect();
     let claims = Claims {
         group,
+        session: arguments.session.unwrap_or_default(),
         scopes: names(&scopes),
         without: names(&without),
         recordings_since: without.contains(&Scope::History).then(|| jiff::Timestamp::now().as_millisecond() as u64),

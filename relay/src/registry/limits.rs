@@ -6,7 +6,7 @@ use std::{
 };
 
 use framewire_command::units::Rate;
-use framewire_protocol::{PresetName, unix_now};
+use framewire_protocol::{PresetName, parent_of, unix_now};
 use framewire_router::ViewerLimits;
 
 use super::{Client, Registry, last_seen};
@@ -106,7 +106,9 @@ impl Registry {
             Target::Node(name) => {
                 let of_token =
                     |node: &Client| self.rule_limit(&Target::Token(node.claims.id.clone())).or(node.claimed_limit());
-                let node = self.nodes.get(name).map(|id| of_token(&self.clients[id])).unwrap_or_default();
+                let child = || self.clients.values().find(|client| client.is_node() && client.claims.node == *name);
+                let node =
+                    self.nodes.get(name).map(|id| &self.clients[id]).or_else(child).map(of_token).unwrap_or_default();
                 let table = self.settings.named_nodes.get(name).copied().unwrap_or_default();
                 Limit { preset: table.preset, bandwidth: table.bandwidth }.or(node).or(self.settings.each_node)
             }
@@ -119,20 +121,24 @@ impl Registry {
         self.rules.limits.get(target).copied().unwrap_or_default()
     }
 
-    fn limits(&self, viewer: &Client) -> [(Target, Limit); 3] {
+    fn limits(&self, viewer: &Client) -> impl Iterator<Item = (Target, Limit)> {
         // A node's token that is used to watch is limited as its node is, not once more.
         let claimed_limit = if viewer.claims.role == Role::Node { Limit::default() } else { viewer.claimed_limit() };
+        // A node's children share its limits.
+        let parent = parent_of(&viewer.session.name).map(|name| Target::Node(name.into()));
         [Target::Token(viewer.claims.id.clone()), Target::Node(viewer.session.name.clone()), Target::Relay]
-            .map(|target| (target.clone(), self.limit(&target, claimed_limit)))
+            .into_iter()
+            .chain(parent)
+            .map(move |target| (target.clone(), self.limit(&target, claimed_limit)))
     }
 
     fn caps(&self, viewer: &Client) -> Vec<(Target, u64)> {
-        self.limits(viewer).into_iter().filter_map(|(target, limit)| Some((target, limit.bandwidth?.0?))).collect()
+        self.limits(viewer).filter_map(|(target, limit)| Some((target, limit.bandwidth?.0?))).collect()
     }
 
     pub(super) fn viewer_limits(&self, viewer: &Client) -> ViewerLimits {
         let node = self.nodes.get(&viewer.session.name).map(|id| self.clients[id].highest);
-        let presets = self.limits(viewer).into_iter().filter_map(|(_, limit)| limit.preset).chain(node);
+        let presets = self.limits(viewer).filter_map(|(_, limit)| limit.preset).chain(node);
         let allowed = presets.fold(viewer.highest, PresetName::min);
         let budget = self.budget_status.highest;
         ViewerLimits {

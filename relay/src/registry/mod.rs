@@ -117,6 +117,7 @@ impl Registry {
         client.sender.send(welcome);
         session.connect(if client.is_node() { Peer::Node } else { Peer::Viewer(id) }, &client.sender);
         if client.is_node() {
+            session.audit_node_as(Subject::new(&session.name, &client.claims, client.role, client.address));
             session.with(Router::node_joined);
             if let Some(recorders) = &self.recorders
                 && let Some(preset) = self.settings.recorded_preset(&session.name)

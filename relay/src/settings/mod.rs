@@ -140,7 +140,8 @@ impl Settings {
 
     /// `None` if the node is not recorded.
     pub(crate) fn recorded_preset(&self, node: &str) -> Option<PresetName> {
-        let table = self.named_nodes.get(node).copied().unwrap_or_default();
+        let of_parent = || self.named_nodes.get(framewire_protocol::parent_of(node)?);
+        let table = self.named_nodes.get(node).or_else(of_parent).copied().unwrap_or_default();
         table.record.unwrap_or(self.record).then(|| table.record_preset.unwrap_or(self.record_preset))
     }
 

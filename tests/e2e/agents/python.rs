@@ -2,7 +2,7 @@
 
 use std::{fs, path::Path, process::Command};
 
-use framewire_rig::{Form, Share, binary};
+use framewire_rig::{Computers, Form, Share, binary};
 use tempfile::TempDir;
 
 use crate::support::run;
@@ -14,7 +14,9 @@ fn run_tests(python: &mut Command, pattern: &str) {
     let folder = TempDir::new().unwrap();
     let allowed = ["--allow", "control,exec,files,resize", "--folder", folder.path().to_str().unwrap()];
     let share = Share::start("", &[&allowed[..], &["--source", "virtual", "--monitors", "1600x900"]].concat());
+    let computers = Computers::start(&["--no-network"]);
     python
+        .env("COMPUTER_LINK", &computers.create("ada")[2])
         .args(["-B", "-W", "error", "-m", "unittest", "discover", "-p", pattern, "-s"])
         .arg(Path::new(PACKAGE).join("tests"));
     run(python.current_dir(&folder).env("FRAMEWIRE_LINK", share.link_for("agent")).env("WATCH_LINK", &share.link));

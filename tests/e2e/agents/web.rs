@@ -94,7 +94,7 @@ fn an_order_is_placed_on_several_pages_and_the_password_stays_on_the_node() {
     click(&mut agent, "receipt.txt");
     assert_eq!(shop.received()["did"], "receipt.txt");
 
-    let audit = audit_details(&share, &[""]).join("\n");
+    let audit = audit_details(&share.state, &[""]).join("\n");
     assert!(share.process.terminate().success());
     let events: String = std::iter::from_fn(|| share.process.try_line()).collect();
     let recording = fs::read_dir(recordings).unwrap().flatten().map(|entry| entry.path()).find(|path| path.is_file());

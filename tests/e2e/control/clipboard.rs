@@ -84,7 +84,7 @@ fn copies_and_pastes(name: &str) {
     tab.chord(&["Control", "v"]);
     desktop.form.await_value("text", "one one twö three!secret?five");
 
-    let audit = audit_details(&share, &["copy", "paste"]);
+    let audit = audit_details(&share.state, &["copy", "paste"]);
     assert!(audit.len() == 5 && audit[0].contains("4 bytes of text") && !audit.concat().contains("four"), "{audit:?}");
 }
 
@@ -129,7 +129,7 @@ fn only_the_holder_gets_a_copy_and_a_button_stands_in_where_the_browser_refuses(
     tab.await_true(&format!("{OFFER}.hidden"));
     tab.devtools("Browser.grantPermissions", json!({ "permissions": ["clipboardReadWrite"] }));
     assert_eq!(tab.evaluate("navigator.clipboard.readText()"), "offered");
-    assert_eq!(audit_details(&share, &["copy"]).len(), 1);
+    assert_eq!(audit_details(&share.state, &["copy"]).len(), 1);
 }
 
 #[test]

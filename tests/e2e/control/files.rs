@@ -117,7 +117,7 @@ fn the_page_uploads_browses_and_downloads_and_asks_before_it_replaces() {
     wait_until("the download", || tree(downloads.path()) == ["large.bin"]);
     assert!(fs::read(downloads.path().join("large.bin")).unwrap() == large);
     tab.assert_passes_axe();
-    let audit = audit_details(&share, &["upload", "download"]);
+    let audit = audit_details(&share.state, &["upload", "download"]);
     assert!(audit.len() == 7 && audit[6].contains("photos/large.bin, 17825792 bytes"), "{audit:?}");
 }
 

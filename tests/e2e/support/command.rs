@@ -3,7 +3,7 @@
 use std::process::{Command, Output};
 
 use framewire_engine::Picture;
-use framewire_rig::{Host, Share, binary};
+use framewire_rig::{Host, binary};
 use tempfile::TempDir;
 
 use super::picture::from_png;
@@ -20,10 +20,10 @@ pub(crate) fn framewire(arguments: &[&str], setup: impl FnOnce(&mut Command) -> 
     setup(&mut command).output().unwrap()
 }
 
-/// The audit of a share's own relay, for the events given with commas between, as `EVENT: DETAIL`.
-pub(crate) fn audit_details(share: &Share, events: &[&str]) -> Vec<String> {
+/// The audit in a state folder, as `EVENT REASON DETAIL`: the lines that have one of `events`.
+pub(crate) fn audit_details(state: &TempDir, events: &[&str]) -> Vec<String> {
     let printed =
-        run(Command::new(binary("framewire-relay")).args(["audit", "--json", "--state-dir"]).arg(share.state.path()));
+        run(Command::new(binary("framewire-relay")).args(["audit", "--json", "--state-dir"]).arg(state.path()));
     let audit: serde_json::Value = serde_json::from_str(&printed).unwrap();
     let text = |entry: &serde_json::Value| {
         ["event", "reason", "detail"].map(|name| entry[name].as_str().unwrap_or_default().to_owned()).join(" ")

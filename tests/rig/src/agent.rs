@@ -4,7 +4,7 @@ use std::{ffi::OsStr, path::Path, process::Command};
 
 use serde_json::{Value, json};
 
-use crate::{Process, binary};
+use crate::{Host, Process, binary};
 
 /// A call's answer is its structured result, with its `summary`, its `image` in base64 and the `ms` that it took.
 pub struct Agent {
@@ -15,6 +15,10 @@ pub struct Agent {
 impl Agent {
     pub fn start(link: &str) -> Self {
         Self::under("framewire-tests", link)
+    }
+
+    pub fn on(host: &Host, link: &str) -> Self {
+        Self::run(host.command("node"), binary("framewire"), &[link, "framewire-tests"])
     }
 
     /// `host` is the name that the MCP client announces.
@@ -29,8 +33,12 @@ impl Agent {
     /// `server` is the binary or an HTTP address. `arguments` are the link or the token, the host's name, and perhaps
     /// the only version of MCP to speak.
     pub fn connect(server: impl AsRef<OsStr>, arguments: &[&str]) -> Self {
+        Self::run(Command::new("node"), server, arguments)
+    }
+
+    fn run(mut node: Command, server: impl AsRef<OsStr>, arguments: &[&str]) -> Self {
         let script = concat!(env!("CARGO_MANIFEST_DIR"), "/../../viewer/test/agent/host.mjs");
-        let host = Process::start(Command::new("node").arg(script).arg(server).args(arguments));
+        let host = Process::start(node.arg(script).arg(server).args(arguments));
         Self { server: host.line().parse().unwrap(), host }
     }
 

@@ -18,7 +18,9 @@ pub fn binary(name: &str) -> PathBuf {
 pub fn unpacked(name: &str) -> PathBuf {
     let this = std::env::current_exe().unwrap();
     this.ancestors()
-        .flat_map(|folder| ["tools/usr/sbin", "tools/usr/bin"].map(|programs| folder.join(programs).join(name)))
+        .flat_map(|folder| {
+            ["tools/usr/sbin", "tools/usr/bin", "tools/conda/bin"].map(|programs| folder.join(programs).join(name))
+        })
         .find(|path| path.is_file())
         .unwrap_or(name.into())
 }

@@ -1,36 +1,19 @@
-import type { Activity, TaskStage } from "../control.ts";
+import type { Activity } from "../control.ts";
 import type { FramewireView } from "../element/view.ts";
-import { type CommandOutput, OUTPUT, parseOutputs } from "../wire/agent.ts";
+import { OUTPUT, parseOutputs } from "../wire/agent.ts";
+import { outcomeText, outputText } from "./command-text.ts";
 import { byId, create, setText } from "./dom.ts";
 import { follow } from "./follow.ts";
 import { escapeHidden, pendingApproval } from "./format.ts";
 import { Prompt } from "./prompt.ts";
 
 const VERBS = { run: "run", read: "read", write: "write", unknown: "use" };
-const STAGES: Record<TaskStage, string> = {
-  asking: "waits for approval",
-  running: "running",
-  finished: "done",
-  "timed-out": "killed at its time limit",
-  stopped: "stopped",
-  refused: "refused",
-  failed: "failed",
-  unknown: "ended",
-};
 
 /** As many as the node keeps. */
 const MAX_OUTPUTS = 20;
-// biome-ignore lint/suspicious/noControlCharactersInRegex: a terminal's colour codes start with Escape
-const COLOUR_CODE = /\u001b\[[0-9;?]*[A-Za-z]/g;
 
-/** Without colours, and with only the last state of a progress bar's line. */
-function outputText({ isCut, data }: CommandOutput): string {
-  const lines = new TextDecoder().decode(data).replace(COLOUR_CODE, "").trimEnd().split(/\r*\n/);
-  return (isCut ? "…" : "") + escapeHidden(lines.map((line) => line.slice(line.lastIndexOf("\r") + 1)).join("\n"));
-}
-
-function heading({ by, kind, stage, exitCode }: Activity): string {
-  return `${by.name}: ${VERBS[kind]}, ${exitCode === null ? STAGES[stage] : `exit ${exitCode}`}`;
+function heading(activity: Activity): string {
+  return `${activity.by.name}: ${VERBS[activity.kind]}, ${outcomeText(activity)}`;
 }
 
 function entry(activity: Activity): HTMLElement {
@@ -60,7 +43,7 @@ export function setUpActivity(view: FramewireView): void {
     if (!data) outputs.clear();
     for (const output of data ? parseOutputs(data) : []) {
       outputs.delete(output.number);
-      outputs.set(output.number, outputText(output));
+      outputs.set(output.number, (output.isCut ? "…" : "") + outputText(new TextDecoder().decode(output.data)));
     }
     for (const number of [...outputs.keys()].slice(0, -MAX_OUTPUTS)) outputs.delete(number);
     showOutputs();

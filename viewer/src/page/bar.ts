@@ -6,11 +6,11 @@ export function setUpBar(): void {
   const more = byId("more");
 
   function layOut(): void {
-    const items = [...controls.children].filter((item) => item !== more && !item.hasAttribute("hidden"));
     const focused = document.activeElement;
+    for (const item of controls.children) item.classList.remove("overflow");
+    const items = [...controls.children].filter((item) => item !== more && item.getClientRects().length > 0);
     const [first] = items;
     const isWrapped = (item: Element) => item.getBoundingClientRect().top >= first.getBoundingClientRect().bottom;
-    for (const item of controls.children) item.classList.remove("overflow");
     more.classList.add("overflow");
     if (!items.some(isWrapped)) return;
     more.classList.remove("overflow");
@@ -32,6 +32,6 @@ export function setUpBar(): void {
     if (records.some(isChange)) layOut();
   });
   observer.observe(controls, { subtree: true, childList: true, attributeFilter: ["hidden"], attributeOldValue: true });
-  observer.observe(document.documentElement, { attributeFilter: ["data-ui"] });
+  observer.observe(document.documentElement, { attributeFilter: ["data-ui", "data-computer"] });
   layOut();
 }

@@ -81,9 +81,12 @@ export function readActivity(f: Fields): Activity {
     by: f.record(readParticipant),
     kind: KINDS[f.uint() - 1] ?? "unknown",
     subject: f.text(),
-    stage: STAGES[f.uint() - 1] ?? "unknown",
-    exitCode: f.bool() ? f.sint() : null,
+    ...readOutcome(f),
   };
+}
+
+export function readOutcome(f: Fields): Pick<Activity, "stage" | "exitCode"> {
+  return { stage: STAGES[f.uint() - 1] ?? "unknown", exitCode: f.bool() ? f.sint() : null };
 }
 
 export function readTerminal(f: Fields): TerminalOutput {

@@ -26,6 +26,8 @@ pub(in crate::mcp) struct ExecArguments {
     command: Option<String>,
     /// Where it starts: a whole path, or one from the shared folder.
     cwd: Option<String>,
+    /// An id of your own. The command then starts in the folder sessions/ID, which is made if it is missing.
+    session: Option<String>,
     /// It is then killed, with all that it has started: 30,000 by default, or with `wait_ms` 3,600,000, which is the most.
     timeout_ms: Option<u32>,
     /// How long to wait for its end before returning a handle and the output so far: 50,000 by default.
@@ -55,13 +57,13 @@ pub(in crate::mcp) struct ExecResult {
 }
 
 pub(in crate::mcp) async fn exec(computer: Computer, arguments: ExecArguments) -> Result<Response<ExecResult>> {
-    let ExecArguments { command, cwd, timeout_ms, wait_ms, request_id, handle, stop } = arguments;
+    let ExecArguments { command, cwd, session, timeout_ms, wait_ms, request_id, handle, stop } = arguments;
     let wait = millis_or(wait_ms, DEFAULT_WAIT);
     let outcome = match (command, handle, stop.unwrap_or_default()) {
         (Some(command), None, false) => {
             let plain = Exec::new(command);
             let timeout = millis_or(timeout_ms, if wait_ms.is_some() { LONG_TIMEOUT } else { plain.timeout });
-            computer.exec(Exec { timeout, request_id, cwd, wait: Some(wait), ..plain }).await
+            computer.exec(Exec { timeout, request_id, cwd, session, wait: Some(wait), ..plain }).await
         }
         (None, Some(handle), stop) => computer.poll_exec(PollExec { handle, wait, stop }).await,
         _ => Err(Error::invalid("It takes either `command` or `handle`.", "`stop` goes with `handle`.")),

@@ -12,6 +12,7 @@ pub(super) mod files;
 pub(super) mod help;
 pub(super) mod keyboard;
 pub(super) mod pointer;
+pub(super) mod power;
 pub(super) mod screenshot;
 pub(super) mod status;
 pub(super) mod wait;

@@ -1,6 +1,6 @@
 //! `computer_status`.
 
-use framewire_engine::Monitor;
+use framewire_engine::{Monitor, builtin::ComputerStatus};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -37,6 +37,37 @@ enum Holder {
 }
 
 #[derive(Serialize, JsonSchema)]
+struct ComputerResult {
+    name: String,
+    /// `asleep`, `waking` or `awake`. Any other call wakes it.
+    state: &'static str,
+    /// In bytes.
+    disk_used: u64,
+    disk_quota: u64,
+    /// `this-host-only`, or with an object store `saved` or `unsaved`.
+    home: &'static str,
+    /// In this calendar month.
+    awake_seconds: u64,
+    max_awake_seconds: Option<u64>,
+}
+
+impl From<ComputerStatus> for ComputerResult {
+    fn from(
+        ComputerStatus { name, state, disk_used, disk_quota, home, awake_seconds, max_awake_seconds }: ComputerStatus,
+    ) -> Self {
+        Self {
+            name,
+            state: state.as_str(),
+            disk_used,
+            disk_quota,
+            home: home.as_str(),
+            awake_seconds,
+            max_awake_seconds,
+        }
+    }
+}
+
+#[derive(Serialize, JsonSchema)]
 pub(in crate::mcp) struct StatusResult {
     node: String,
     /// Whether it can be seen.
@@ -52,6 +83,8 @@ pub(in crate::mcp) struct StatusResult {
     latest_frame: Option<u64>,
     /// Where the pointer was last seen in that frame: x and y.
     pointer: Option<Vec<i32>>,
+    /// For a computer that sleeps and wakes.
+    computer: Option<ComputerResult>,
 }
 
 pub(in crate::mcp) async fn status(computer: Computer, _: NoArguments) -> Result<Response<StatusResult>> {
@@ -77,6 +110,7 @@ pub(in crate::mcp) async fn status(computer: Computer, _: NoArguments) -> Result
         holder: status.holder,
         allowed: status.allowed.names(),
         latest_frame: status.latest_frame,
+        computer: status.computer.map(Into::into),
         pointer: status.pointer.map(|point| vec![point.x as i32, point.y as i32]),
     };
     Ok(Response::new(summary, result))

@@ -55,7 +55,7 @@ impl Kiosk {
         // variable, the usual one would be found.
         environment.set("DBUS_SESSION_BUS_ADDRESS", "disabled:");
         let session = Session::Kiosk(folder.path().join(MANAGER_SETTINGS_FILE));
-        let desktop = VirtualDesktop::start(&[size], is_resizable, session, environment)?;
+        let desktop = VirtualDesktop::start(&[size], is_resizable, true, session, environment)?;
         Ok(Arc::new(Self { desktop, _folder: folder }))
     }
 }

@@ -50,6 +50,7 @@ pub(super) struct DesktopConfig {
     /// The bounding box of all monitors, or the largest size of a resizable desktop.
     pub(super) screen: Size,
     pub(super) is_resizable: bool,
+    pub(super) has_opengl: bool,
     pub(super) session: Session,
     /// The address at which to start an accessibility bus.
     pub(super) bus_address: Option<String>,
@@ -214,6 +215,9 @@ impl DesktopProcesses {
             "-displayfd",
             "1",
         ]);
+        if !config.has_opengl {
+            command.args(["-extension", "GLX"]);
+        }
         command.arg("-auth").arg(&config.authority).stderr(log.try_clone()?);
         if self.spawn_until_ready(command)? {
             return Ok(Ok(()));

@@ -50,6 +50,7 @@ impl VirtualDesktop {
     pub fn start(
         monitors: &[Size],
         is_resizable: bool,
+        has_opengl: bool,
         session: Session,
         mut environment: Environment,
     ) -> Result<Self, Error> {
@@ -74,6 +75,7 @@ impl VirtualDesktop {
             monitors: monitors.into(),
             screen,
             is_resizable,
+            has_opengl,
             session,
             bus_address,
             environment: environment.clone(),

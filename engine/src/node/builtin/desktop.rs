@@ -115,7 +115,7 @@ fn host_of(address: &str) -> &str {
 fn carry_out(call: DesktopCall, shared: &Shared) -> Result<Vec<DesktopAnswer>, Error> {
     let source = &shared.source.backend;
     let browser = || {
-        source.browser().ok_or_else(|| Error::refused("This source is no browser.", "That takes `--source browser`."))
+        source.browser().ok_or_else(|| Error::refused("This source is no browser.", "That takes `--source browser`. On a desktop, start a browser as any other program, and use its elements."))
     };
     match call {
         DesktopCall::Elements {} => return list_elements(shared),

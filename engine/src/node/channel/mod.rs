@@ -37,10 +37,15 @@ impl ChannelSet {
 
     /// Declares the channels, if there are any. An older relay skips the unknown message.
     pub(super) fn connected(&mut self, sender: &Sender) {
+        self.connected_with(sender, Vec::new());
+    }
+
+    /// Also declares `others` after them, which the caller serves.
+    pub(super) fn connected_with(&mut self, sender: &Sender, others: Vec<Channel>) {
         if self.channels.is_empty() {
             return;
         }
-        let channels = self.channels.iter().map(|channel| channel.declaration.clone()).collect();
+        let channels = self.channels.iter().map(|channel| channel.declaration.clone()).chain(others).collect();
         sender.send(Message::Channels { channels });
         self.negotiating = Some(sender.clone());
         self.set_status(&Status::Negotiating);

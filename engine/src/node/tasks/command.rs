@@ -148,11 +148,19 @@ fn wait_for_exit(
 }
 
 /// `cwd` may be empty, absolute, or relative to the shared `folder`.
-pub(super) fn working_folder(folder: Option<&Path>, cwd: &str) -> Result<Option<PathBuf>, Problem> {
-    if cwd.is_empty() {
-        return Ok(folder.map(Into::into));
+pub(super) fn working_folder(folder: Option<PathBuf>, session: &str, cwd: &str) -> Result<Option<PathBuf>, Problem> {
+    if cwd.is_empty() && session.is_empty() {
+        return Ok(folder);
     }
-    let path = folder.unwrap_or(Path::new(".")).join(cwd);
+    let base = folder.unwrap_or(".".into()).join(framewire_protocol::session_folder(session));
+    std::fs::create_dir_all(&base).map_err(|error| {
+        Problem::new(
+            crate::code::FILE_ERROR,
+            format!("The session's folder cannot be made: {error}."),
+            "Make room for it.",
+        )
+    })?;
+    let path = base.join(cwd);
     let missing =
         || Problem::invalid(format!("{cwd:?} is not a folder."), "Give a whole path, or one from the shared folder.");
     path.is_dir().then_some(Some(path)).ok_or_else(missing)

@@ -26,11 +26,12 @@ pub(in crate::node) fn failed(path: &str, verb: &str, error: io::Error) -> Probl
     if error.kind() == ErrorKind::PermissionDenied && error.raw_os_error().is_none() {
         return outside(path);
     }
-    Problem::new(
-        code::FILE_ERROR,
-        format!("{path:?} cannot be {verb}: {error}."),
-        "Read its folder to see what is there.",
-    )
+    let hint = if error.kind() == ErrorKind::StorageFull {
+        "Remove other files."
+    } else {
+        "Read its folder to see what is there."
+    };
+    Problem::new(code::FILE_ERROR, format!("{path:?} cannot be {verb}: {error}."), hint)
 }
 
 pub(in crate::node) fn relative(path: &str) -> Result<&Path, Problem> {

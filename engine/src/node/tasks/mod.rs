@@ -132,7 +132,7 @@ impl Tasks {
         } else if let Some(result) = self.results.by_handle(&client, handle, SystemTime::now()) {
             self.downloads.deliver(result, reply);
         } else {
-            let hint = "A handle lasts for an hour after its command's end, and not beyond the node's.";
+            let hint = "A handle lasts for an hour after its command's end, and not beyond the node's end or sleep.";
             reply.refuse(Problem::invalid(format!("No command has the handle {handle:?}."), hint));
         }
     }
@@ -201,8 +201,8 @@ impl Tasks {
             (Step::Run { command, limit, .. }, _) => {
                 command::run(&command, folder, &environment, limit, &output, &stop)
             }
-            (Step::Start { command, limit, cwd, .. }, _) => {
-                let folder = command::working_folder(folder.as_deref(), &cwd)?;
+            (Step::Start { command, limit, cwd, session, .. }, _) => {
+                let folder = command::working_folder(folder, &session, &cwd)?;
                 command::run(&command, folder, &environment, limit, &output, &stop)
             }
             (Step::Read { path, offset, length }, Some(root)) => root.read(&path, offset, length),

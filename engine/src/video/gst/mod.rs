@@ -54,10 +54,9 @@ pub(crate) struct Encoders {
 impl Encoders {
     /// Blocks until the best encoder has been tested.
     pub(crate) fn new(choice: &EncoderChoice) -> Result<Self, Problem> {
-        let table = || table::KNOWN_ENCODERS.iter().map(|spec| (spec.clone(), OnceLock::new()));
+        let table = || Self::deferred().candidates.into_iter();
         let candidates = match choice {
             EncoderChoice::None => Vec::new(),
-            EncoderChoice::Best if init().is_err() => Vec::new(),
             EncoderChoice::Best => table().collect(),
             EncoderChoice::Named(name) => {
                 init()?;
@@ -69,6 +68,11 @@ impl Encoders {
         let encoders = Self { candidates };
         encoders.best();
         Ok(encoders)
+    }
+
+    /// Loads nothing until an encoder is asked for.
+    pub(crate) fn deferred() -> Self {
+        Self { candidates: table::KNOWN_ENCODERS.iter().map(|spec| (spec.clone(), OnceLock::new())).collect() }
     }
 
     pub(crate) fn best(&self) -> Option<String> {
@@ -87,6 +91,6 @@ impl Encoders {
             }
         };
         let mut suitable = self.candidates.iter().filter(|(spec, _)| is_suitable(spec));
-        suitable.find(|(spec, works)| *works.get_or_init(|| test(spec))).map(|(spec, _)| spec)
+        suitable.find(|(spec, works)| *works.get_or_init(|| init().is_ok() && test(spec))).map(|(spec, _)| spec)
     }
 }

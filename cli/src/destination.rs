@@ -1,4 +1,4 @@
-//! The flags of `share` about where it streams to.
+//! The flags that choose a relay: one in this process, or another.
 
 use std::{
     net::{Ipv4Addr, SocketAddr},
@@ -7,7 +7,7 @@ use std::{
 
 use framewire_command::read_text;
 use framewire_engine::{Link, NODE_LINK_VARIABLE, Problem, code};
-use framewire_relay::{DEFAULT_PORT, any_address, parse_listen};
+use framewire_relay::{any_address, parse_listen};
 
 use crate::link::{from_variable, parse_from};
 
@@ -15,7 +15,7 @@ const MAX_FILE_BYTES: u64 = 64 << 10;
 
 #[derive(clap::Args)]
 #[group(id = "where", multiple = false)]
-pub(super) struct Arguments {
+pub(crate) struct Arguments {
     /// Serve on this address and port, TCP and UDP; port 0 is any free one [default: 127.0.0.1:7420]
     #[arg(long, value_name = "ADDR:PORT")]
     listen: Option<String>,
@@ -28,10 +28,10 @@ pub(super) struct Arguments {
     relay: Option<String>,
     /// The same, with the link in a file
     #[arg(long, value_name = "FILE")]
-    pub(super) relay_file: Option<PathBuf>,
+    pub(crate) relay_file: Option<PathBuf>,
 }
 
-pub(super) enum Destination {
+pub(crate) enum Destination {
     EmbeddedRelay(SocketAddr),
     RemoteRelay(Link),
 }
@@ -58,8 +58,8 @@ fn read_link(path: &Path) -> Result<Link, Problem> {
 
 impl Arguments {
     /// Any of the flags overrides the variable.
-    pub(super) fn resolve(&self) -> Result<Destination, Problem> {
-        let on_default_port = |ip| Ok(Destination::EmbeddedRelay(SocketAddr::new(ip, DEFAULT_PORT)));
+    pub(crate) fn resolve(&self, default_port: u16) -> Result<Destination, Problem> {
+        let on_default_port = |ip| Ok(Destination::EmbeddedRelay(SocketAddr::new(ip, default_port)));
         if let Some(address) = &self.listen {
             parse_listen(address).map(Destination::EmbeddedRelay)
         } else if self.lan {

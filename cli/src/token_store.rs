@@ -7,23 +7,23 @@ use framewire_engine::{Link, Problem, code};
 
 const MAX_FILE_BYTES: u64 = 64 << 10;
 
-pub(super) struct TokenStore {
+pub(crate) struct TokenStore {
     path: PathBuf,
 }
 
 impl TokenStore {
     /// The file is named after the end of the original token, which is its signature.
-    pub(super) fn new(state_dir: &Path, original: &Link) -> Self {
+    pub(crate) fn new(state_dir: &Path, original: &Link) -> Self {
         let suffix: String = original.token().chars().rev().filter(char::is_ascii_alphanumeric).take(16).collect();
         Self { path: state_dir.join("joined").join(format!("{}-{}", original.node(), suffix.to_lowercase())) }
     }
 
     /// The original link with the saved token, if there is one.
-    pub(super) fn load(&self, original: &Link) -> Option<Link> {
+    pub(crate) fn load(&self, original: &Link) -> Option<Link> {
         read_text(&self.path, MAX_FILE_BYTES).ok().map(|token| original.with_token(token.trim().into()))
     }
 
-    pub(super) fn save(&self, renewed: &Link) -> Result<(), Problem> {
+    pub(crate) fn save(&self, renewed: &Link) -> Result<(), Problem> {
         write_privately(&self.path, renewed.token()).map_err(|error| {
             let message = format!("The renewed token cannot be saved as {}: {error}.", self.path.display());
             let hint = "Give a --state-dir that can be written to, or the link will expire.";

@@ -1,0 +1,76 @@
+//! One computer. A task of its own takes it through its states, one command at a time, so ten callers cause one wake.
+
+mod awake;
+mod command;
+mod history;
+mod lifecycle;
+mod persistence;
+mod requests;
+mod state;
+
+use std::{path::PathBuf, sync::Arc, time::Duration};
+
+use framewire_engine::{Links, NodeOptions, Problem, Proxy, builtin};
+use tokio::sync::{mpsc, oneshot};
+
+pub(crate) use self::command::{Action, Caller};
+use self::{command::Command, lifecycle::Lifecycle, state::State};
+pub use self::{history::CommandRecord, state::ComputerInfo};
+use crate::{host::Host, record::Record};
+
+/// The supervisor's handle.
+#[derive(Clone)]
+pub(crate) struct Computer {
+    commands: mpsc::Sender<Command>,
+    state: Arc<State>,
+    proxy: Proxy,
+    folder: PathBuf,
+}
+
+impl Computer {
+    /// With `is_new`, it fails if the relay cannot be reached. Otherwise it keeps trying.
+    pub(crate) async fn start(host: Arc<Host>, record: Record, is_new: bool) -> Result<Self, Problem> {
+        let folder = record.folder(&host.root);
+        let mut options = NodeOptions::default();
+        options.allow = record.definition.settings.allow;
+        options.channels = builtin::computer_channels().into();
+        options.links_file = Some(folder.join("links"));
+        options.waits_for_relay = !is_new;
+        // A recording of a deleted computer with this name is then not continued.
+        options.label = Some(record.definition.key());
+        let link = host.link_for(&record.definition.name, &mut options)?;
+        let (proxy, events) = Proxy::start(link, options, state::asleep(&record.definition.name)).await?;
+        let state = Arc::new(State::new(record, host.storage.is_some(), proxy.channels()[0].clone()));
+        let (commands, inbox) = mpsc::channel(command::MAX_QUEUED);
+        tokio::spawn(requests::serve(proxy.clone(), state.clone(), folder.clone(), commands.clone()));
+        tokio::spawn(Lifecycle::new(host, state.clone(), proxy.clone(), events, inbox).run());
+        Ok(Self { commands, state, proxy, folder })
+    }
+
+    pub(crate) fn info(&self) -> ComputerInfo {
+        self.state.info()
+    }
+
+    pub(crate) fn record(&self) -> Record {
+        self.state.record()
+    }
+
+    pub(crate) fn history(&self) -> Vec<CommandRecord> {
+        history::read(&self.folder)
+    }
+
+    pub(crate) fn audit(&self, action: &'static str) {
+        self.proxy.audit(action, format!("by {}", Caller::operator().name));
+    }
+
+    pub(crate) async fn links(&self, lifetime: Duration) -> Result<Links, Problem> {
+        self.proxy.links(lifetime).await
+    }
+
+    /// The action goes on if this is dropped.
+    pub(crate) async fn act(&self, action: Action) -> Result<(), Problem> {
+        let (reply, answer) = oneshot::channel();
+        _ = self.commands.send(Command { action, caller: Caller::operator(), reply }).await;
+        answer.await.unwrap_or_else(|_| Err(command::gone()))
+    }
+}

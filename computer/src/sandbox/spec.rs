@@ -1,0 +1,51 @@
+//! What a helper process is told on its command line, which holds no secret.
+
+use std::{path::PathBuf, time::Duration};
+
+use serde::{Deserialize, Serialize};
+
+use crate::settings::Settings;
+
+/// The hidden command of `framewire` that runs a helper.
+pub const HELPER_COMMAND: &str = "computer-helper";
+pub(super) const HOME: &str = "/home/agent";
+pub(super) const RUNTIME_FOLDER: &str = "/run/user/1000";
+/// How long a computer's programs get to save and end.
+pub(super) const SAVE_TIME: Duration = Duration::from_secs(10);
+/// Threads count too.
+pub(super) const MAX_PROCESSES: u64 = 4096;
+
+#[derive(Serialize, Deserialize)]
+pub(super) enum Role {
+    Keeper(Spec),
+    Guest(Job),
+    /// Has GStreamer write its list of plugins, which a guest would take seconds to make.
+    PluginScan,
+}
+
+impl Role {
+    pub(super) fn arguments(&self) -> std::io::Result<[String; 2]> {
+        Ok([HELPER_COMMAND.into(), serde_json::to_string(self)?])
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Spec {
+    pub(super) name: String,
+    pub(super) image: PathBuf,
+    pub(super) program: PathBuf,
+    pub(super) plugin_list: PathBuf,
+    pub(super) has_network: bool,
+    /// The keeper kills the computer once the supervisor has been silent for this long.
+    pub(super) lease: Option<Duration>,
+    pub(super) job: Job,
+}
+
+/// What the guest does.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) enum Job {
+    Desktop(Settings),
+    ResetBrowser,
+    /// Nothing, which shows that a sandbox can be made.
+    Check,
+}

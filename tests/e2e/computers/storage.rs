@@ -1,0 +1,51 @@
+//! Homes in an object store, between two hosts.
+
+use framewire_rig::{Agent, Computers, ObjectStore, wait_until};
+use serde_json::json;
+use tempfile::TempDir;
+
+use super::shell;
+
+const ARGUMENTS: [&str; 2] = ["--storage", ObjectStore::ADDRESS];
+
+#[test]
+#[ignore = "needs SeaweedFS; scripts/test --full runs it"]
+fn a_home_moves_between_hosts_whole_and_survives_kills() {
+    let store = ObjectStore::start();
+    let [mut first, mut second] =
+        [(); 2].map(|()| Computers::with(store.client(), TempDir::new().unwrap(), &ARGUMENTS));
+    let agent_at = |host: &Computers| Agent::start(host.ask("links ada")["agent_url"].as_str().unwrap());
+    first.create("ada --quota 500MB");
+    assert_eq!(second.attempt("create ada")["code"], "name_in_use");
+    let mut agent = agent_at(&first);
+    shell(&mut agent, "seq 999999 >a; chmod 741 a; ln a hard; ln -s a soft; truncate -s 3G sparse; echo end >>sparse");
+    let describe = "stat -c '%N %a %h %s %b %Y' a hard soft sparse; md5sum a; tail -c 4 sparse";
+    let before = shell(&mut agent, describe);
+    assert_eq!(second.attempt("wake ada")["code"], "wake_refused");
+    assert_eq!(first.ask("sleep ada")["home"], "saved");
+    // A refusal is repeated for a second.
+    wait_until("a wake", || second.attempt("wake ada")["state"] == "awake");
+    assert_eq!(shell(&mut agent_at(&second), describe), before);
+    assert_eq!(first.attempt("wake ada")["code"], "wake_refused");
+
+    // Killed while it saves, which is after its state has changed.
+    let mut agent = agent_at(&second);
+    shell(&mut agent, "head -c 200000000 /dev/urandom >large; md5sum large >sum");
+    agent.begin([("power", json!({ "action": "sleep" }))]);
+    wait_until("the snapshot", || second.state_of("ada") == "asleep");
+    assert_eq!(second.ask("show ada")["home"], "unsaved");
+    second.process.kill();
+    let second = second.again(store.client(), &ARGUMENTS);
+    wait_until("the snapshot", || second.ask("show ada")["home"] == "saved");
+
+    // Killed while it restores.
+    let folder = std::fs::read_dir(first.state.path().join("computers")).unwrap().flatten().map(|entry| entry.path());
+    let partial = folder.filter(|path| path.join("home.img").exists()).last().unwrap().join("home.img.new");
+    let mut agent = agent_at(&first);
+    agent.begin([("screenshot", json!({}))]);
+    wait_until("the restore", || partial.exists());
+    first.process.kill();
+    let first = first.again(store.client(), &ARGUMENTS);
+    let mut agent = agent_at(&first);
+    assert_eq!((shell(&mut agent, "md5sum -c sum"), shell(&mut agent, describe)), ("large: OK".into(), before));
+}
