@@ -13,13 +13,22 @@ use crate::{
 const GREETING_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// How a [`Computer`] connects.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 #[non_exhaustive]
 pub struct ComputerOptions {
     /// Authorities to trust for the relay, in PEM, besides the link's pin and the system's.
     pub ca_file: Option<PathBuf>,
     /// Keep trying a relay that cannot be reached at first. Calls fail until it answers.
     pub waits_for_relay: bool,
+    /// Names and values that skills type. They come before the node's own secrets, and no tool returns them.
+    pub secrets: Vec<(String, String)>,
+}
+
+impl fmt::Debug for ComputerOptions {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut options = formatter.debug_struct("ComputerOptions");
+        options.field("ca_file", &self.ca_file).field("waits_for_relay", &self.waits_for_relay).finish_non_exhaustive()
+    }
 }
 
 /// A node's desktop, shell and files, as an agent uses them. Clones share one connection, which reconnects by itself.
@@ -48,7 +57,7 @@ impl Computer {
         viewer_options.waits_for_relay = options.waits_for_relay;
         let viewer = Viewer::connect(link.clone(), viewer_options).await?;
 
-        let session = Session::spawn(viewer, &link);
+        let session = Session::spawn(viewer, &link, options.secrets);
         if let Ok(Err(error)) = tokio::time::timeout(GREETING_TIMEOUT, session.wait_for_greeting()).await {
             session.close().await;
             return Err(error);

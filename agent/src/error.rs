@@ -5,7 +5,7 @@ use std::fmt;
 use framewire_engine::{Problem, TaskOutput, code};
 
 /// Failures that the call itself caused, so that repeating it cannot help.
-const CALLER_ERRORS: [&str; 12] = [
+const CALLER_ERRORS: [&str; 13] = [
     code::FILE_ERROR,
     code::INVALID_ARGUMENT,
     code::KEY_UNAVAILABLE,
@@ -15,6 +15,7 @@ const CALLER_ERRORS: [&str; 12] = [
     code::OUTSIDE_ROOT,
     code::OUT_OF_BOUNDS,
     code::STALE_FRAME,
+    code::STEP_FAILED,
     code::TOKEN_EXPIRED,
     code::UNKNOWN_FRAME,
     code::WAKE_REFUSED,

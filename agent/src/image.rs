@@ -23,7 +23,7 @@ const BAND_HEIGHT: u32 = 4;
 const SAMPLE_STEP: usize = 13;
 /// The bytes per pixel change with the scale, which a second estimate corrects.
 const SAMPLE_ROUNDS: usize = 2;
-/// The share of `MAX_PNG_BYTES` that an estimate aims at, which leaves room for its error.
+/// The share of the byte limit that an estimate aims at, which leaves room for its error.
 const TARGET_FILL: f64 = 0.93;
 
 type EncodeError = Box<dyn std::error::Error + Send + Sync>;
@@ -59,10 +59,16 @@ pub(crate) fn encode_within(view: View<'_>, limit: SizeLimit) -> Result<Png, Enc
     // The resizer needs contiguous rows, which a cropped view lacks.
     let contiguous = (view.raw().1 != view.size().width as usize).then(|| copy(view));
     let view = contiguous.as_ref().map_or(view, Picture::view);
-    let mut size = fit_within(view.size(), limit.size());
-    if !limit.caps_bytes() {
-        return Ok(Png { size, bytes: encode(view, size, 1)? });
+    if limit.caps_bytes() {
+        return encode_capped(view, limit.size(), MAX_PNG_BYTES);
     }
+    let size = fit_within(view.size(), limit.size());
+    Ok(Png { size, bytes: encode(view, size, 1)? })
+}
+
+/// `view` has contiguous rows.
+pub(crate) fn encode_capped(view: View<'_>, max_size: Size, max_bytes: usize) -> Result<Png, EncodeError> {
+    let mut size = fit_within(view.size(), max_size);
     let largest = size;
     let rescale = |size: Size, fill: f64| {
         let scale = |length: u32| ((f64::from(length) * (TARGET_FILL / fill).sqrt()) as u32).max(1);
@@ -70,7 +76,7 @@ pub(crate) fn encode_within(view: View<'_>, limit: SizeLimit) -> Result<Png, Enc
     };
     // Samples find the size, so that the whole image is usually encoded only once.
     for _ in 0..SAMPLE_ROUNDS {
-        let fill = (encode(view, size, SAMPLE_STEP)?.len() * SAMPLE_STEP) as f64 / MAX_PNG_BYTES as f64;
+        let fill = (encode(view, size, SAMPLE_STEP)?.len() * SAMPLE_STEP) as f64 / max_bytes as f64;
         size = rescale(size, fill);
         if size == largest {
             break;
@@ -78,10 +84,10 @@ pub(crate) fn encode_within(view: View<'_>, limit: SizeLimit) -> Result<Png, Enc
     }
     loop {
         let bytes = encode(view, size, 1)?;
-        if bytes.len() <= MAX_PNG_BYTES {
+        if bytes.len() <= max_bytes {
             return Ok(Png { size, bytes });
         }
-        size = rescale(size, bytes.len() as f64 / MAX_PNG_BYTES as f64);
+        size = rescale(size, bytes.len() as f64 / max_bytes as f64);
     }
 }
 

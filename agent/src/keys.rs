@@ -101,7 +101,6 @@ fn parse_key(word: &str) -> Option<String> {
 }
 
 /// Parses modifier names such as `ctrl`, `ctrl+shift` or `ctrl, alt`.
-#[cfg(feature = "mcp")]
 pub(crate) fn parse_modifiers(words: &[String]) -> Result<Modifiers> {
     let mut keys = Vec::new();
     for word in words.iter().filter(|word| !word.trim().is_empty()) {

@@ -9,7 +9,8 @@
 //! ```
 //!
 //! The cargo feature `mcp`, on by default, adds the module `mcp`, which serves the same tools to an MCP host.
-//! The feature `http` lets it do so over HTTP.
+//! The feature `http` lets it do so over HTTP. The feature `teach`, on by default, adds the module `teach`, with which a
+//! node records demonstrations and keeps skills.
 
 #![warn(missing_docs)]
 
@@ -22,8 +23,12 @@ mod keys;
 mod limits;
 #[cfg(feature = "mcp")]
 pub mod mcp;
+mod replay;
 mod selector;
 mod session;
+mod skills;
+#[cfg(feature = "teach")]
+pub mod teach;
 mod tools;
 
 pub use computer::{Computer, ComputerOptions};
@@ -35,7 +40,9 @@ pub use framewire_engine::{
     code,
 };
 pub use geometry::{Area, Bounds, Coordinates, Point, Target, Unit};
+pub use replay::{RunSkill, SkillOutcome, Stop};
 pub use session::{ExecOutput, HelpOutcome, Screenshot};
+pub use skills::{DemonstrationInfo, Listing, SkillInfo, StepInfo};
 pub use tools::{
     browser::{Browse, BrowserAction, BrowserOutput, Dialog, Tab},
     display::SetDisplay,

@@ -15,7 +15,7 @@ pub struct Monitor {
 }
 
 impl Monitor {
-    pub(crate) fn contains(&self, x: i32, y: i32) -> bool {
+    pub fn contains(&self, x: i32, y: i32) -> bool {
         let covers = |start: i32, length: u32, at: i32| (start..start.saturating_add_unsigned(length)).contains(&at);
         covers(self.x, self.size.width, x) && covers(self.y, self.size.height, y)
     }

@@ -14,7 +14,9 @@ mod mcp;
 mod monitors;
 mod output;
 mod replay;
+mod secrets;
 mod share;
+mod skill;
 mod snapshot;
 mod source;
 mod token_store;
@@ -62,6 +64,8 @@ enum Command {
     /// Give each agent an isolated computer of its own, which sleeps while it is not used
     #[cfg(all(target_os = "linux", feature = "computer"))]
     Computer(Box<computer::Arguments>),
+    /// List, show, run or export the skills that the node in FRAMEWIRE_LINK has been taught
+    Skill(skill::Arguments),
     /// Serve a folder of recordings to a browser, and share nothing
     Replay(replay::Arguments),
     /// Save a recording as an MP4, or one moment of it as a PNG
@@ -108,6 +112,7 @@ fn run(command: Command, ca_file: Option<PathBuf>, json: bool) -> Result<(), Pro
         Command::CallServer(arguments) => runtime.block_on(call::server::run(arguments, ca_file)),
         #[cfg(all(target_os = "linux", feature = "computer"))]
         Command::Computer(arguments) => computer::run(*arguments, ca_file, json, &runtime),
+        Command::Skill(arguments) => runtime.block_on(skill::run(arguments, ca_file, json)),
         Command::Replay(arguments) => runtime.block_on(replay::run(arguments, json)),
         Command::Export(arguments) => runtime.block_on(export::run(arguments, json)),
         Command::Monitors(arguments) => runtime.block_on(monitors::run(arguments, ca_file, json)),
@@ -126,7 +131,7 @@ fn main() -> ExitCode {
     }
     let Arguments { command, ca_file, output } = command::parse_arguments();
     output.start_logging();
-    // `call` prints one JSON object itself, also for a failure.
-    let prints_failure = output.json && !matches!(command, Command::Call(_));
+    // These print one JSON object themselves, also for a failure.
+    let prints_failure = output.json && !matches!(command, Command::Call(_) | Command::Skill(_));
     command::exit(run(command, ca_file, output.json), prints_failure)
 }

@@ -26,6 +26,9 @@ pub(crate) struct Arguments {
     /// Leave out output schemas and structured results, for a host that drops the image beside one
     #[arg(long)]
     unstructured: bool,
+    /// A secret that skills type, in place of the node's. The file holds it on one line. Repeat for more
+    #[arg(long, value_name = "NAME=FILE")]
+    secret: Vec<String>,
 }
 
 struct HttpServer {
@@ -81,6 +84,7 @@ pub(crate) async fn run(mut arguments: Arguments, ca_file: Option<PathBuf>, json
     let mut computer_options = ComputerOptions::default();
     computer_options.ca_file = ca_file;
     computer_options.waits_for_relay = true;
+    computer_options.secrets = crate::secrets::read(&arguments.secret)?;
     let computer = tokio::select! {
         computer = Computer::connect(link, computer_options) => computer?,
         () = &mut stop_signal => return Ok(()),

@@ -19,7 +19,7 @@ pub mod table;
 pub mod units;
 
 pub use framewire_protocol::{printable, system_error};
-pub use framewire_transport::read_text;
+pub use framewire_transport::{decode_text, read_text};
 
 pub use self::{
     accept::accept_tcp,

@@ -50,8 +50,8 @@ impl Settings {
         let Self { allow, quota, size, memory, .. } = self;
         let (message, hint) = if !allow.any() {
             ("A computer that allows nothing is of no use.", "Allow control, exec or files.")
-        } else if (allow.paste || allow.resize) && !allow.control || allow.clipboard && !allow.paste {
-            ("Pasting, the clipboard and resizing need control of the desktop.", "Allow `control` too.")
+        } else if (allow.paste || allow.resize || allow.teach) && !allow.control || allow.clipboard && !allow.paste {
+            ("Pasting, the clipboard, resizing and teaching need control of the desktop.", "Allow `control` too.")
         } else if !QUOTAS.contains(quota) {
             ("A quota is from 10 MB to 1 TB.", "Give one such as 5GB.")
         } else if *memory < MIN_MEMORY {

@@ -62,6 +62,13 @@ pub use framewire_protocol::{
 pub use node::{ChannelEvent, ControlTimes, Links, Node, NodeChannel, NodeEvent, NodeOptions, ViewerInfo};
 #[doc(hidden)]
 pub use node::{Proxy, ProxyEvent};
+/// For the recorder of demonstrations in `framewire-agent`.
+#[doc(hidden)]
+pub mod teaching {
+    pub use framewire_capture::automation;
+
+    pub use crate::node::{Hold, Observed, SecretEntry, Teacher, TeachingNode};
+}
 pub use sound::SoundPlayer;
 #[cfg(feature = "browser")]
 pub use source::BrowserOptions;

@@ -34,6 +34,7 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
         round_trip::<HelpMessage>(&payload);
         round_trip::<Option<HelpRequest>>(&payload);
         round_trip::<CommandOutput>(&payload);
+        round_trip::<builtin::JsonPart>(&payload);
         round_trip::<ComputerStatus>(&payload);
         round_trip::<ComputerRequest>(&payload);
         round_trip::<ComputerReply>(&payload);

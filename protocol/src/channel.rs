@@ -91,7 +91,7 @@ pub struct Channel {
 
 impl Channel {
     /// The most channels that a node declares.
-    pub const MAX_COUNT: usize = 32;
+    pub const MAX_COUNT: usize = 36;
     /// The most bytes in one message.
     pub const MAX_MESSAGE_LENGTH: usize = 32 << 10;
 

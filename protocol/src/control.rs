@@ -40,6 +40,8 @@ pub struct Permissions {
     pub clipboard: bool,
     /// Set the size of a virtual desktop or a browser. It needs `control`.
     pub resize: bool,
+    /// Record demonstrations, and make and run skills. It needs `control`, and `framewire_agent::teach::start_node`.
+    pub teach: bool,
 }
 
 impl Permissions {
@@ -56,6 +58,7 @@ impl Permissions {
             ("paste", self.paste),
             ("clipboard", self.clipboard),
             ("resize", self.resize),
+            ("teach", self.teach),
             ("terminal", self.terminal),
         ];
         let graded = [(["exec", "exec=ask"], self.exec), (["files", "files=ask"], self.files)];
@@ -84,6 +87,7 @@ impl FromStr for Permissions {
                     all.clipboard = true;
                 }
                 "resize" => all.resize = true,
+                "teach" => all.teach = true,
                 "terminal" => all.terminal = true,
                 // Given both ways, the stricter holds.
                 "exec" if all.exec == Grant::Ask => {}
@@ -93,7 +97,7 @@ impl FromStr for Permissions {
                 "exec=ask" => all.exec = Grant::Ask,
                 "files=ask" => all.files = Grant::Ask,
                 _ => {
-                    let hint = "Give any of control, paste, clipboard, resize, terminal, exec, files, exec=ask and \
+                    let hint = "Give any of control, paste, clipboard, resize, teach, terminal, exec, files, exec=ask and \
                                 files=ask, joined by commas.";
                     return Err(Problem::invalid(format!("{name:.40?} cannot be allowed."), hint));
                 }
@@ -107,15 +111,17 @@ impl Field for Permissions {
     fn put(&self, out: &mut BytesMut) {
         let plain = u32::from(self.control) | u32::from(self.paste) << 1 | u32::from(self.terminal) << 2;
         let graded = (self.exec as u32) << 3 | (self.files as u32) << 5;
-        (plain | graded | u32::from(self.clipboard) << 7 | u32::from(self.resize) << 8).put(out);
+        let later = u32::from(self.clipboard) << 7 | u32::from(self.resize) << 8 | u32::from(self.teach) << 9;
+        (plain | graded | later).put(out);
     }
 
     fn get(input: &mut Bytes) -> Result<Self, Malformed> {
         let bits = u64::get(input)?;
         let [exec, files] =
             [3, 5].map(|shift| [Grant::Never, Grant::Always, Grant::Ask, Grant::Ask][(bits >> shift & 3) as usize]);
-        let [control, paste, terminal, clipboard, resize] = [0, 1, 2, 7, 8].map(|shift| bits >> shift & 1 != 0);
-        Ok(Self { control, paste, terminal, exec, files, clipboard, resize })
+        let [control, paste, terminal, clipboard, resize, teach] =
+            [0, 1, 2, 7, 8, 9].map(|shift| bits >> shift & 1 != 0);
+        Ok(Self { control, paste, terminal, exec, files, clipboard, resize, teach })
     }
 }
 

@@ -132,6 +132,8 @@ pub mod code {
     pub const COMMAND_FAILED: &str = "command_failed";
     /// Another node is connected under this name.
     pub const NAME_IN_USE: &str = "name_in_use";
+    /// A step of a skill did not find what it was taught with, or did not have its effect.
+    pub const STEP_FAILED: &str = "step_failed";
     /// The computer sleeps until it is woken.
     pub const ASLEEP: &str = "asleep";
     /// The computer is starting.

@@ -46,6 +46,7 @@ impl Rights {
             paste,
             clipboard: paste && allowed.clipboard && ceiling.clipboard && self.has(Scope::Clipboard),
             resize: control && allowed.resize && ceiling.resize && self.has(Scope::Resize),
+            teach: control && allowed.teach && ceiling.teach && self.has(Scope::Teach),
             terminal: allowed.terminal && ceiling.terminal && self.has(Scope::Terminal),
             exec: grant(Scope::Exec, allowed.exec, ceiling.exec),
             files: grant(Scope::Files, allowed.files, ceiling.files),
@@ -63,6 +64,7 @@ impl Rights {
             files,
             clipboard: true,
             resize: true,
+            teach: true,
         })
     }
 
@@ -73,6 +75,7 @@ impl Rights {
             Scope::Paste => self.narrow(allowed).paste,
             Scope::Clipboard => self.narrow(allowed).clipboard,
             Scope::Resize => self.narrow(allowed).resize,
+            Scope::Teach => self.narrow(allowed).teach,
             Scope::Terminal => self.reads_terminal(),
             Scope::Exec => self.narrow(allowed).exec != Grant::Never,
             Scope::Files => self.narrow(allowed).files != Grant::Never,

@@ -36,10 +36,12 @@ pub enum Scope {
     Viewers,
     /// Wake a computer, put it to sleep, and reset it.
     Computer,
+    /// Record demonstrations, and see and run skills. A person also reviews and approves them.
+    Teach,
 }
 
 impl Scope {
-    pub(crate) const ALL: [Self; 14] = [
+    pub(crate) const ALL: [Self; 15] = [
         Self::Picture,
         Self::Control,
         Self::Paste,
@@ -54,6 +56,7 @@ impl Scope {
         Self::Resize,
         Self::Viewers,
         Self::Computer,
+        Self::Teach,
     ];
 
     /// As a token spells it.
@@ -73,6 +76,7 @@ impl Scope {
             Self::Resize => "resize",
             Self::Viewers => "viewers",
             Self::Computer => "computer",
+            Self::Teach => "teach",
         }
     }
 
@@ -87,7 +91,7 @@ impl Scope {
     pub fn check_role(self, role: Role) -> Result<(), Problem> {
         let hint = match (self, role) {
             (_, Role::Node) => "Make a second link, without --role node.",
-            (Self::Control | Self::Paste | Self::Clipboard | Self::Resize, Role::Viewer)
+            (Self::Control | Self::Paste | Self::Clipboard | Self::Resize | Self::Teach, Role::Viewer)
             | (Self::Approve, Role::Viewer | Role::Agent) => "That takes a control link.",
             _ => return Ok(()),
         };

@@ -24,6 +24,7 @@ from ._results import (
     Waited,
     Window,
 )
+from ._skills import Demonstration, Skill, Step
 
 __all__ = [
     "Answer",
@@ -32,6 +33,7 @@ __all__ = [
     "Browser",
     "Computer",
     "ComputerStatus",
+    "Demonstration",
     "Dialog",
     "Element",
     "Error",
@@ -40,7 +42,9 @@ __all__ = [
     "PastCommand",
     "Result",
     "Screenshot",
+    "Skill",
     "Status",
+    "Step",
     "Tab",
     "Waited",
     "Window",

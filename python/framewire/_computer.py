@@ -7,11 +7,11 @@ import functools
 import json
 import os
 import time
-from collections.abc import Callable, Coroutine, Generator
+from collections.abc import Callable, Coroutine, Generator, Mapping
 from concurrent.futures import Future
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from . import _native, _tools
+from . import _native, _skills, _tools
 from ._results import Error, Json, Result
 from ._tools import Call, Sleep, Steps
 
@@ -41,13 +41,16 @@ def _request(start: Callable[[_Callback], None]) -> Future[Result]:
     return future
 
 
-def _connect(link: str | None, ca_file: str | os.PathLike[str] | None) -> tuple[_native.Connection, Future[Result]]:
+def _connect(
+    link: str | None, ca_file: str | os.PathLike[str] | None, secrets: Mapping[str, str] | None
+) -> tuple[_native.Connection, Future[Result]]:
     link = os.environ.get("FRAMEWIRE_LINK") if link is None else link
     if not link:
         raise ValueError("No link was given, and FRAMEWIRE_LINK is not set.")
     ca_file = ca_file or os.environ.get("FRAMEWIRE_CA_FILE")
     future, done = _promise()
-    return _native.Connection(link, os.fspath(ca_file) if ca_file else None, done), future
+    named = list((secrets or {}).items())
+    return _native.Connection(link, os.fspath(ca_file) if ca_file else None, named, done), future
 
 
 def _to_json(value: Any) -> Any:
@@ -81,9 +84,15 @@ class Computer:
         self._connection = connection
 
     @classmethod
-    def connect(cls, link: str | None = None, *, ca_file: str | os.PathLike[str] | None = None) -> Computer:
-        """Connects with an agent's link, by default the one in FRAMEWIRE_LINK."""
-        connection, connected = _connect(link, ca_file)
+    def connect(
+        cls,
+        link: str | None = None,
+        *,
+        ca_file: str | os.PathLike[str] | None = None,
+        secrets: Mapping[str, str] | None = None,
+    ) -> Computer:
+        """Connects with an agent's link, by default the one in FRAMEWIRE_LINK. Skills type `secrets` by their names."""
+        connection, connected = _connect(link, ca_file, secrets)
         connected.result()
         return cls(connection)
 
@@ -155,6 +164,11 @@ class Computer:
     sleep = _blocking(_tools.sleep)
     reset = _blocking(_tools.reset)
     recent_commands = _blocking(_tools.recent_commands)
+    skills = _blocking(_skills.skills)
+    skill_run = _blocking(_skills.skill_run)
+    skill_propose = _blocking(_skills.skill_propose)
+    teach_start = _blocking(_skills.teach_start)
+    teach_finish = _blocking(_skills.teach_finish)
 
 
 class _Connecting:
@@ -182,9 +196,15 @@ class AsyncComputer:
         self._connection = connection
 
     @classmethod
-    def connect(cls, link: str | None = None, *, ca_file: str | os.PathLike[str] | None = None) -> _Connecting:
+    def connect(
+        cls,
+        link: str | None = None,
+        *,
+        ca_file: str | os.PathLike[str] | None = None,
+        secrets: Mapping[str, str] | None = None,
+    ) -> _Connecting:
         """As `Computer.connect`. Await it, or enter it with `async with`."""
-        return _Connecting(*_connect(link, ca_file))
+        return _Connecting(*_connect(link, ca_file, secrets))
 
     async def close(self) -> None:
         """Gives control back, and disconnects."""
@@ -252,3 +272,8 @@ class AsyncComputer:
     sleep = _awaitable(_tools.sleep)
     reset = _awaitable(_tools.reset)
     recent_commands = _awaitable(_tools.recent_commands)
+    skills = _awaitable(_skills.skills)
+    skill_run = _awaitable(_skills.skill_run)
+    skill_propose = _awaitable(_skills.skill_propose)
+    teach_start = _awaitable(_skills.teach_start)
+    teach_finish = _awaitable(_skills.teach_finish)

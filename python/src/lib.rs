@@ -67,10 +67,17 @@ impl Pending {
 impl Connection {
     /// `connected` is called once the relay has answered.
     #[new]
-    fn new(link: String, ca_file: Option<PathBuf>, connected: Py<PyAny>) -> PyResult<Self> {
+    fn new(
+        link: String,
+        ca_file: Option<PathBuf>,
+        secrets: Vec<(String, String)>,
+        connected: Py<PyAny>,
+    ) -> PyResult<Self> {
+        let mut options = ComputerOptions::default();
+        (options.ca_file, options.secrets) = (ca_file, secrets);
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let (sender, requests) = mpsc::unbounded_channel();
-        let run = move || runtime.block_on(serve(&link, ca_file, Callback(connected), requests));
+        let run = move || runtime.block_on(serve(&link, options, Callback(connected), requests));
         thread::Builder::new().name("framewire".into()).spawn(run)?;
         Ok(Self { requests: sender, process: std::process::id() })
     }
@@ -114,12 +121,10 @@ fn answer_closed(request: &Request, done: Callback) {
 
 async fn serve(
     link: &str,
-    ca_file: Option<PathBuf>,
+    options: ComputerOptions,
     connected: Callback,
     mut requests: mpsc::UnboundedReceiver<(Request, Callback)>,
 ) {
-    let mut options = ComputerOptions::default();
-    options.ca_file = ca_file;
     let connecting = async { Ok::<_, Problem>(Computer::connect(link.parse()?, options).await?) };
     let mut calls = JoinSet::new();
     let mut unanswered = Vec::new();

@@ -29,6 +29,7 @@ mod prometheus;
 mod proxies;
 mod recording;
 mod self_test;
+mod skills;
 mod sound;
 mod stored_formats;
 mod support;

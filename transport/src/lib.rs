@@ -22,7 +22,7 @@ pub use congestion::CappedBbrFactory;
 pub use connection::{Connection, Transport};
 pub use dial::Dialer;
 pub use outbox::Sender;
-pub use text_file::{PemFile, read_text};
+pub use text_file::{PemFile, decode_text, read_text};
 pub use timeouts::NODE_IDLE_TIMEOUT;
 pub use tls::{PINNED_ALPN, crypto};
 pub use traffic::Traffic;

@@ -24,7 +24,12 @@ pub fn read_text(path: &Path, max_length: u64) -> io::Result<String> {
         };
         return Err(io::Error::other(format!("it is longer than {limit}")));
     }
-    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+    Ok(decode_text(&bytes))
+}
+
+/// As [`read_text`] does.
+pub fn decode_text(bytes: &[u8]) -> String {
+    encoding_rs::UTF_8.decode(bytes).0.into_owned()
 }
 
 /// A PEM file, with each line as the parser needs it.

@@ -17,6 +17,7 @@ const AGENT_SCOPES = [
   "exec",
   "files",
   "computer",
+  "teach",
 ];
 const DEFAULT_SCOPES = {
   viewer: VIEWER_SCOPES,
@@ -114,7 +115,8 @@ export function withOption(hash: string, key: string, value: string): string {
 
 /** The address of another page with the same link. `kind` is as in `parseLink`. */
 export function pageUrl({ base }: Link, kind: "n" | "g" | "r", name: string, hash: string): string {
-  return `${base}/${kind}/${encodeURIComponent(name)}${withOption(withOption(hash, "recording", ""), "at", "")}`;
+  const options = ["recording", "at", "review"].reduce((rest, key) => withOption(rest, key, ""), hash);
+  return `${base}/${kind}/${encodeURIComponent(name)}${options}`;
 }
 
 function split(url: URL, kind: string): Link {

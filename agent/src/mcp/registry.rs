@@ -11,7 +11,8 @@ use super::{
     response::{Response, ToolResult},
     tool::{self, Effect, Tool, tool},
     tools::{
-        browser, display, elements, exec, files, help, keyboard, pointer, power, screenshot, status, wait, windows,
+        browser, display, elements, exec, files, help, keyboard, pointer, power, screenshot, skills, status, wait,
+        windows,
     },
 };
 use crate::{
@@ -62,6 +63,16 @@ static TOOLS: LazyLock<Vec<Tool>> = LazyLock::new(|| {
         tool("computer_power", Manage, Destructive, power::power,
             "Puts this computer to sleep, which ends its programs and keeps its home, wakes it, wipes its home or its browser's \
              profile, or lists its last commands. Any call wakes it, and it sleeps by itself when it is not used."),
+        tool("computer_skills", Teach, ReadOnly, skills::skills,
+            "Lists the skills, which are tasks that were shown once and can be run again, and the demonstrations that wait for review."),
+        tool("computer_skill_run", Teach, Destructive, skills::run,
+            "Runs a skill. If a step does not match, it stops, and returns that step, the reason and a screenshot."),
+        tool("computer_teach_start", Teach, NonDestructive, skills::teach_start,
+            "Records the input that follows as a demonstration of a task. Secrets are left out."),
+        tool("computer_teach_finish", Teach, NonDestructive, skills::teach_finish,
+            "Ends the demonstration, and returns its steps. A person can then approve it as a skill."),
+        tool("computer_skill_propose", Teach, NonDestructive, skills::propose,
+            "Proposes a title and a description for a demonstration, to the person who reviews it."),
         // The last, since it may call all the others.
         tool("computer_batch", Act, Destructive, run_batch,
             "Calls several tools in order, and stops at the first that fails or whose wait runs out. Returns the last image."),

@@ -27,6 +27,14 @@ const ELEMENT_POLL_PERIOD: Duration = Duration::from_millis(25);
 /// Chromium reports where its controls are up to half a second after they have scrolled.
 const SCROLL_REPORT_DELAY: Duration = Duration::from_millis(600);
 
+/// The active window, and its visible controls.
+#[derive(Default)]
+pub(crate) struct View {
+    pub(crate) listed: Vec<Listed>,
+    pub(crate) is_truncated: bool,
+    pub(crate) place: builtin::Place,
+}
+
 impl Session {
     pub(crate) async fn await_channel(&self, name: &'static str) -> Result<()> {
         let declared = self.observe(move |state, _| {
@@ -101,28 +109,27 @@ impl Session {
         }
     }
 
-    /// Also returns whether the list is incomplete.
-    pub(crate) async fn list_elements(&self) -> Result<(Vec<Listed>, bool)> {
+    pub(crate) async fn list_elements(&self) -> Result<View> {
         if let Some(scrolled_at) = self.with_state(|state| Ok(state.scrolled_at)).await? {
             sleep_until(scrolled_at + SCROLL_REPORT_DELAY).await;
         }
-        let mut all = Vec::new();
-        let mut is_truncated = false;
+        let (mut all, mut view) = (Vec::new(), View::default());
         for answer in self.call_desktop(DesktopCall::Elements {}).await? {
             match answer {
                 DesktopAnswer::Elements { elements } => all.extend(elements),
-                DesktopAnswer::Truncated {} => is_truncated = true,
+                DesktopAnswer::Truncated {} => view.is_truncated = true,
+                DesktopAnswer::Place { place } => view.place = place,
                 _ => {}
             }
         }
-        self.with_state(move |state| Ok((state.element_ids.assign(all), is_truncated))).await
+        self.with_state(move |state| Ok(View { listed: state.element_ids.assign(all), ..view })).await
     }
 
     /// Waits until `element` names one control that is at rest and uncovered, and returns where to click it.
     pub(crate) async fn locate_element(&self, element: &str) -> Result<(i32, i32)> {
         let deadline = Instant::now() + ELEMENT_TIMEOUT;
         loop {
-            let (all, _) = self.list_elements().await?;
+            let all = self.list_elements().await?.listed;
             let found = Selector(element).only(&all);
             sleep(ELEMENT_POLL_PERIOD).await;
             let obstacle = match found {

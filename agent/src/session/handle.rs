@@ -20,6 +20,7 @@ pub(crate) enum Permission {
     Act,
     Control,
     Resize,
+    Teach,
     Exec,
     Files,
     /// Of a computer's sleep and its home.
@@ -34,6 +35,8 @@ pub(crate) struct Session {
     pub(crate) offer: watch::Receiver<Option<Offer>>,
     /// The session that the link names.
     pub(crate) default_session: Option<String>,
+    /// Names and values, for skills.
+    pub(crate) secrets: Vec<(String, String)>,
     /// Held by the call that asks for a computer to be awake.
     pub(super) wake_lock: Mutex<()>,
     /// The monitor that the link names.
@@ -46,7 +49,7 @@ pub(crate) struct Session {
 }
 
 impl Session {
-    pub(crate) fn spawn(viewer: Viewer, link: &Link) -> Self {
+    pub(crate) fn spawn(viewer: Viewer, link: &Link, secrets: Vec<(String, String)>) -> Self {
         let (commands, receiver) = mpsc::unbounded_channel();
         let (offer_sender, offer) = watch::channel(None);
         tokio::spawn(event_loop::run(SessionState::new(viewer), receiver, offer_sender));
@@ -55,6 +58,7 @@ impl Session {
             may_control: link.role().may_control(),
             offer,
             default_session: link.session(),
+            secrets,
             wake_lock: Mutex::default(),
             default_monitor: link.option("monitor").map(Into::into),
             action_lock: Arc::default(),
@@ -92,6 +96,7 @@ impl Session {
             Permission::Act => ("control", allowed.is_none_or(Permissions::any)),
             Permission::Control => ("control", allowed.is_none_or(|allowed| allowed.control)),
             Permission::Resize => ("resize", allowed.is_none_or(|allowed| allowed.resize)),
+            Permission::Teach => ("teach", allowed.is_none_or(|allowed| allowed.teach)),
             Permission::Exec => ("exec", allowed.is_none_or(|allowed| allowed.exec != Grant::Never)),
             Permission::Files => ("files", allowed.is_none_or(|allowed| allowed.files != Grant::Never)),
         };
@@ -99,7 +104,9 @@ impl Session {
             return Err(Error::new(code::NOT_ALLOWED, "This link is only for watching.", "Ask for the agent's link."));
         }
         if !is_allowed {
-            let hint = format!("It takes `framewire share --allow {name}` there, and a link with the scope {name}.");
+            let command = if self.is_computer() { "computer create" } else { "share" };
+            let hint =
+                format!("It takes `framewire {command} --allow {name}` there, and a link with the scope {name}.");
             return Err(Error::new(code::NOT_ALLOWED, format!("The node does not allow {name} with this link."), hint));
         }
         Ok(())

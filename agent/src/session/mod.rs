@@ -12,6 +12,7 @@ mod event_loop;
 mod handle;
 mod help;
 mod input;
+mod json_call;
 mod power;
 mod power_state;
 mod state;
@@ -21,6 +22,7 @@ mod task_states;
 pub(crate) use {
     cancellation::Cancellation,
     capture::Capture,
+    desktop::View,
     handle::{Permission, Session},
     input::{STEP_PAUSE, Step},
     state::{Activity, Baseline},

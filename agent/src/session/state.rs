@@ -124,8 +124,9 @@ impl SessionState {
         self.release_control();
         self.help.withdraw(&mut self.viewer);
         // A subscription counts as watching.
-        self.viewer.unsubscribe(builtin::INSPECT);
-        self.viewer.unsubscribe(builtin::OPERATE);
+        for channel in [builtin::INSPECT, builtin::OPERATE, builtin::SKILLS, builtin::TEACH] {
+            self.viewer.unsubscribe(channel);
+        }
     }
 
     /// Never 0, which asks for no answer.

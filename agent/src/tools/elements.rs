@@ -7,7 +7,7 @@ use crate::{
     geometry::Bounds,
     limits::check_range,
     selector::{Listed, normalize},
-    session::Permission,
+    session::{Permission, View},
 };
 
 const DEFAULT_LIMIT: u32 = 200;
@@ -77,7 +77,7 @@ impl Computer {
         let limit = filter.limit.unwrap_or(DEFAULT_LIMIT);
         check_range("limit", limit, 1..=2000)?;
         let frame = self.session.frame_for_bounds().await?;
-        let (mut all, is_truncated) = self.session.list_elements().await?;
+        let View { listed: mut all, is_truncated, .. } = self.session.list_elements().await?;
         let [role, name] =
             [filter.role, filter.name].map(|text| text.map(|text| normalize(&text)).filter(|text| !text.is_empty()));
         let includes_plain = filter.all || role.is_some() || name.is_some();

@@ -53,7 +53,7 @@ pub struct InputOutput {
 
 impl Computer {
     /// Sends the steps that `plan` makes from `targets`, which it gets as pixels of one monitor.
-    pub(super) async fn send_input(
+    pub(crate) async fn send_input(
         &self,
         targets: &[Target],
         coordinates: Coordinates,

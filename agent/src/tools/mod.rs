@@ -14,6 +14,7 @@ pub(crate) mod keyboard;
 pub(crate) mod pointer;
 mod power;
 pub(crate) mod screenshot;
+pub(crate) mod skills;
 pub(crate) mod status;
 pub(crate) mod wait;
 pub(crate) mod windows;

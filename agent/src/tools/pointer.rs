@@ -241,11 +241,11 @@ impl Computer {
     }
 }
 
-fn moves(pixels: Vec<Pixel>) -> Vec<Step> {
+pub(crate) fn moves(pixels: Vec<Pixel>) -> Vec<Step> {
     pixels.into_iter().map(Step::MoveTo).collect()
 }
 
-pub(super) fn click_steps(pixels: Vec<Pixel>, button: Button, count: u32) -> Vec<Step> {
+pub(crate) fn click_steps(pixels: Vec<Pixel>, button: Button, count: u32) -> Vec<Step> {
     let mut steps = moves(pixels);
     for _ in 0..count {
         steps.extend([button_step(button, true), button_step(button, false)]);
@@ -257,7 +257,7 @@ fn button_step(button: Button, is_down: bool) -> Step {
     Step::Send(Input::Button { button, is_down })
 }
 
-fn with_modifiers(modifiers: Modifiers, steps: Vec<Step>) -> Vec<Step> {
+pub(crate) fn with_modifiers(modifiers: Modifiers, steps: Vec<Step>) -> Vec<Step> {
     let chord = Chord::of_modifiers(modifiers);
     let press = chord.press().into_iter().map(Step::Send);
     let release = chord.release().into_iter().map(Step::Send);
@@ -265,7 +265,7 @@ fn with_modifiers(modifiers: Modifiers, steps: Vec<Step>) -> Vec<Step> {
 }
 
 /// `path` has at least two pixels.
-fn drag_steps(path: &[Pixel], button: Button) -> Vec<Step> {
+pub(crate) fn drag_steps(path: &[Pixel], button: Button) -> Vec<Step> {
     let per_segment = MIN_DRAG_STEPS.div_ceil(path.len() as u32 - 1);
     let mut steps = vec![Step::MoveTo(path[0]), button_step(button, true), Step::Pause(STEP_PAUSE)];
     for (&from, &to) in path.iter().zip(&path[1..]) {

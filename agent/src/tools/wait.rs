@@ -14,7 +14,7 @@ use crate::{
     image,
     limits::check_millis,
     selector::Selector,
-    session::{Activity, Baseline, Permission, Screenshot},
+    session::{Activity, Baseline, Permission, Screenshot, View},
 };
 
 /// Shorter than a caret's blink.
@@ -132,7 +132,7 @@ impl Computer {
     async fn wait_for_element(&self, element: &str, is_wanted: bool, deadline: Instant) -> Result<Observation> {
         self.session.authorize(Permission::Control)?;
         loop {
-            let (all, is_truncated) = self.session.list_elements().await?;
+            let View { listed: all, is_truncated, .. } = self.session.list_elements().await?;
             let found = Selector(element).any(&all).cloned();
             let is_met = if is_wanted { found.is_some() } else { found.is_none() && !is_truncated };
             if is_met || Instant::now() >= deadline {

@@ -29,18 +29,6 @@ fn candidates(bounds: Bounds) -> impl Iterator<Item = (i32, i32)> {
     along(bounds.y, bounds.height).into_iter().flat_map(move |y| columns.map(|x| (x, y)))
 }
 
-/// From the root to the node with this key. Empty if there is none.
-fn path_to(nodes: &[Node], key: u64) -> Vec<&Node> {
-    for node in nodes {
-        let mut path = if node.element.key == key { Vec::new() } else { path_to(&node.children, key) };
-        if node.element.key == key || !path.is_empty() {
-            path.insert(0, node);
-            return path;
-        }
-    }
-    Vec::new()
-}
-
 /// The text of what takes a click in place of `target`. `None` if the click will do all the same.
 fn cover_text(target: &Element, path: &[&Node], hit: &[&Node]) -> Option<String> {
     let shared = path.iter().zip(hit).take_while(|(a, b)| a.element.key == b.element.key).count();
@@ -60,7 +48,7 @@ pub fn aim(accessibility: &mut dyn Accessibility, key: u64) -> Result<Aim, Error
     let Some(target) = tree.clone().into_elements().into_iter().find(|element| element.key == key) else {
         return Ok(Aim::Gone);
     };
-    let path = path_to(&tree.roots, key);
+    let path = tree.path_to(key);
     let is_testable = path.iter().any(|node| node.is_page) && !target.role.starts_with("menuitem");
     let mut fallback = None;
     for point in candidates(target.bounds) {
@@ -69,7 +57,7 @@ pub fn aim(accessibility: &mut dyn Accessibility, key: u64) -> Result<Aim, Error
             return Ok(Aim::At(target.bounds, point));
         }
         fallback.get_or_insert_with(|| {
-            let hit = keys.iter().map(|&key| path_to(&tree.roots, key)).find(|path| !path.is_empty());
+            let hit = keys.iter().map(|&key| tree.path_to(key)).find(|path| !path.is_empty());
             cover_text(&target, &path, &hit.unwrap_or_default()).map_or(Aim::At(target.bounds, point), Aim::Covered)
         });
     }

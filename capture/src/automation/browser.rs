@@ -68,6 +68,9 @@ pub trait Browser: Send + Sync {
     /// lower case, with its modifiers in the order of `control+alt+shift+meta+key`.
     fn press(&self, chord: &str) -> Result<bool, Error>;
 
+    /// The `autocomplete` attribute of the active page's focused field. `None` if it cannot be read.
+    fn autocomplete(&self) -> Option<String>;
+
     /// Without an operator, a page's request for a file is left to whatever else drives the browser.
     fn set_operator(&self, operator: Option<Operator>);
 }

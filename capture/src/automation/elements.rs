@@ -8,6 +8,8 @@ use crate::Error;
 /// These have no controls inside them. A password's children could spell it.
 pub const LEAF_ROLES: [&str; 7] = ["button", "checkbox", "password", "radio", "slider", "spinbutton", "textbox"];
 const TEXT: &str = "text";
+/// In elements.
+const MAX_ROW_LENGTH: usize = 60;
 /// These lie over all other controls, wherever they stand in the tree.
 const MENU_ITEMS: [&str; 3] = ["menuitem", "menuitemcheckbox", "menuitemradio"];
 /// Without a name or a value, these say nothing, and nothing can be done with them.
@@ -18,6 +20,27 @@ const PASSIVE_ROLES: [&str; 9] =
 pub trait Accessibility {
     /// The active window, and the menus over it.
     fn tree(&mut self) -> Result<Tree, Error>;
+
+    /// Like `tree`, but where the system allows that, without reading the text in any field.
+    fn outline(&mut self) -> Result<Tree, Error> {
+        self.tree()
+    }
+
+    /// A control of the last tree, as it is now. `None` if it is gone.
+    fn field(&mut self, key: u64) -> Option<Field> {
+        let element = self.tree().ok()?.path_to(key).last()?.element.clone();
+        Some(Field {
+            is_focused: element.states.contains(&"focused"),
+            is_password: element.role == "password",
+            length: element.value.chars().count() as u32,
+            hints: String::new(),
+        })
+    }
+
+    /// What a control of the last tree holds now. `None` if it is gone.
+    fn value(&mut self, key: u64) -> Option<String> {
+        Some(self.tree().ok()?.path_to(key).last()?.element.value.clone())
+    }
 
     /// The number of characters in the password field that has the keyboard focus. `None` if none has it.
     fn password_length(&mut self) -> Result<Option<u32>, Error>;
@@ -39,6 +62,18 @@ pub struct Element {
     pub value: String,
     pub states: Vec<&'static str>,
     pub bounds: Bounds,
+    /// The first text of the table row or the line that a control is in. [`Tree::into_elements`] sets it.
+    pub row: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Field {
+    pub is_focused: bool,
+    pub is_password: bool,
+    /// In characters.
+    pub length: u32,
+    /// Its placeholder, and the names that its program has for it.
+    pub hints: String,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -56,9 +91,27 @@ pub struct Tree {
     pub roots: Vec<Node>,
     /// The reader ran out of time or met its limit on nodes, or the program is still building it.
     pub is_truncated: bool,
+    /// That of the outermost web page, if the system tells it.
+    pub address: String,
+}
+
+fn path_to(nodes: &[Node], key: u64) -> Vec<&Node> {
+    for node in nodes {
+        let mut path = if node.element.key == key { Vec::new() } else { path_to(&node.children, key) };
+        if node.element.key == key || !path.is_empty() {
+            path.insert(0, node);
+            return path;
+        }
+    }
+    Vec::new()
 }
 
 impl Tree {
+    /// From the root to the node with this key. Empty if there is none.
+    pub fn path_to(&self, key: u64) -> Vec<&Node> {
+        path_to(&self.roots, key)
+    }
+
     /// In reading order, each cut to its visible part, and without those that a click would not reach.
     pub fn into_elements(self) -> Vec<Element> {
         let mut list = List::default();
@@ -119,9 +172,33 @@ impl List {
                 }
             }
             self.add_all(children, inner_clip, if is_listed { &name } else { said });
+            name_row(&mut self.elements[start..]);
             if role == "dialog" && is_listed {
                 self.dialogs.push((bounds, start..self.elements.len()));
             }
+        }
+    }
+}
+
+/// `group` is a node and its descendants. If they lie in one row, that is named after its first text.
+fn name_row(group: &mut [Element]) {
+    let is_passive = |element: &Element| PASSIVE_ROLES.contains(&element.role);
+    let is_text = |element: &Element| is_passive(element) || element.role == "link";
+    let (Some(first), true) =
+        (group.iter().position(|each| is_text(each) && each.role != "listitem"), group.len() <= MAX_ROW_LENGTH)
+    else {
+        return;
+    };
+    let Element { name, bounds, .. } = group[first].clone();
+    if group.iter().all(|each| each.bounds.y < bounds.bottom() && bounds.y < each.bounds.bottom()) {
+        let is_named_by = |each: &&mut Element| {
+            !is_passive(each) && each.row.is_empty() && each.bounds.x >= bounds.right() && !each.name.contains(&name)
+        };
+        // Neighbouring links are a menu, and fields with their labels a form. Both wrap in a narrow window.
+        let is_row = !group.iter().all(|each| ["link", "listitem"].contains(&each.role))
+            && !group[first + 1..].iter().any(|each| !is_passive(each) && each.name == name);
+        for control in group[first + 1..].iter_mut().filter(is_named_by).filter(|_| is_row) {
+            control.row.clone_from(&name);
         }
     }
 }
@@ -165,7 +242,7 @@ mod tests {
             node("button", "Under the menu", [0, 30, 10, 40], vec![]),
             node("dialog", "Sure?", [50, 50, 90, 90], vec![node("button", "OK", [60, 60, 70, 70], vec![])]),
         ];
-        let elements = Tree { roots: vec![node("", "", [0, 0, 100, 100], page)], is_truncated: false }.into_elements();
+        let elements = Tree { roots: vec![node("", "", [0, 0, 100, 100], page)], ..Tree::default() }.into_elements();
         let names: Vec<_> = elements.iter().map(|element| &element.name).collect();
         assert_eq!(names, ["Home page", "It is late", "Half", "Copy", "Sure?", "OK"]);
         assert_eq!(elements[2].bounds, Bounds::from_edges(0, 90, 10, 100));

@@ -14,6 +14,6 @@ pub use self::{
     bounds::Bounds,
     browser::{Browser, BrowserAction, BrowserState, Dialog, Operator, Tab},
     budget::Budget,
-    elements::{Accessibility, Element, LEAF_ROLES, Node, Tree},
+    elements::{Accessibility, Element, Field, LEAF_ROLES, Node, Tree},
     windows::{Placement, Window, WindowManager},
 };

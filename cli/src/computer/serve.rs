@@ -61,11 +61,12 @@ async fn start_relay(listen: SocketAddr, state_dir: &Path, record: Option<PathBu
     Relay::start(&options).await.map(Arc::new)
 }
 
-fn local_access(relay: &Arc<Relay>) -> RelayAccess {
+fn local_access(relay: &Arc<Relay>, is_recording: bool) -> RelayAccess {
     let relay = Arc::downgrade(relay);
     RelayAccess::Local(Arc::new(move |name: &str, options: &mut NodeOptions| {
         let relay = relay.upgrade().ok_or_else(|| Problem::lost("the relay has stopped"))?;
         options.local_relay = Some(Box::new(relay.local()));
+        options.offers_replay = is_recording;
         relay.local_node_link(name)
     }))
 }
@@ -130,8 +131,9 @@ pub(super) async fn run(
             (RelayAccess::Remote(renewed.unwrap_or(link)), url)
         }
         Destination::EmbeddedRelay(listen) => {
+            let is_recording = arguments.record.is_some();
             let relay = relay.insert(start_relay(listen, &state_dir, arguments.record).await?);
-            (local_access(relay), relay.url())
+            (local_access(relay, is_recording), relay.url())
         }
     };
     let mut options = SupervisorOptions::new(state_dir.clone(), access);

@@ -11,10 +11,13 @@ use framewire_engine::{ControlTimes, EncoderChoice, Grant, Permissions, Problem,
 
 use super::{
     folder::{self, PrivatePath},
-    recording, secrets,
+    recording,
 };
-use crate::destination::{self, Destination};
 use crate::source::{self, Environment, SourceKind};
+use crate::{
+    destination::{self, Destination},
+    secrets,
+};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -56,7 +59,7 @@ pub(crate) struct Arguments {
     #[arg(long, value_name = "NAME[=VALUE]")]
     env: Vec<OsString>,
     /// What whoever takes control may do: any of control (pointer and keyboard), paste, clipboard (paste, and copy out), resize,
-    /// terminal, exec and files, joined by commas.
+    /// teach (demonstrations and skills), terminal, exec and files, joined by commas.
     /// With exec=ask or files=ask, a person approves each use
     #[arg(long, value_name = "LIST", num_args = 1..)]
     allow: Vec<String>,
@@ -84,7 +87,9 @@ pub(crate) struct Arguments {
 impl Arguments {
     pub(super) fn permissions(&self) -> Result<Permissions, Problem> {
         let allow: Permissions = self.allow.join(",").parse()?;
-        if self.desktop.kind() == SourceKind::None && (!allow.any() || allow.control || allow.paste || allow.resize) {
+        if self.desktop.kind() == SourceKind::None
+            && (!allow.any() || allow.control || allow.paste || allow.resize || allow.teach)
+        {
             let message = "`--source none` has no desktop, so it has only a terminal, commands and files to share.";
             return Err(Problem::invalid(message, "Give `--allow terminal`, exec or files, and leave out the rest."));
         }

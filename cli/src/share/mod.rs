@@ -5,17 +5,16 @@ mod arguments;
 mod folder;
 mod recording;
 mod report;
-mod secrets;
 
 use std::{net::SocketAddr, path::PathBuf};
 
 use framewire_command::{self as command, note, problem_text};
-use framewire_engine::{Link, Node, NodeEvent, NodeOptions, Permissions, PresetName, Problem, Source, code};
+use framewire_engine::{Link, NodeEvent, NodeOptions, Permissions, PresetName, Problem, Source, code};
 use framewire_relay::{Relay, RelayOptions};
 
 use self::report::Reporter;
 use crate::source::{self, Needs, SourceKind};
-use crate::{destination::Destination, token_store::TokenStore};
+use crate::{destination::Destination, secrets, token_store::TokenStore};
 
 pub(crate) use self::arguments::Arguments;
 pub(crate) async fn run(arguments: Arguments, ca_file: Option<PathBuf>, json: bool) -> Result<(), Problem> {
@@ -43,6 +42,8 @@ pub(crate) async fn run(arguments: Arguments, ca_file: Option<PathBuf>, json: bo
     let node_name = link.node().to_owned();
     let links_file =
         if arguments.keep_links { Some(arguments.desktop.state_dir()?.join("links").join(&node_name)) } else { None };
+    let skills =
+        if allow.teach { arguments.desktop.state_dir()?.join("skills").join(&node_name) } else { PathBuf::new() };
     let needs = Needs {
         input: allow.control,
         sound: arguments.sound,
@@ -78,7 +79,7 @@ pub(crate) async fn run(arguments: Arguments, ca_file: Option<PathBuf>, json: bo
         options.offers_replay = arguments.recording.record.is_some();
         options.local_relay = relay.as_ref().map(|relay| Box::new(relay.local()) as _);
         options.encoder = arguments.encoder();
-        Node::start(source.clone(), link, options)
+        framewire_agent::teach::start_node(source.clone(), link, options, &skills)
     };
     let token_store = match arguments.desktop.state_dir() {
         Ok(state_dir) if relay.is_none() => Some(TokenStore::new(&state_dir, &link)),

@@ -7,10 +7,12 @@ use std::{
     time::{Duration, Instant},
 };
 
+use framewire_agent::teach::Library;
 use framewire_engine::{Problem, Proxy, ProxyEvent, builtin::ComputerState, code};
 use futures_util::future::BoxFuture;
 use tokio::{
     sync::mpsc,
+    task::JoinSet,
     time::{sleep_until, timeout},
 };
 
@@ -18,13 +20,14 @@ use super::{
     command::{Action, Command},
     history::{CommandRecord, History},
     persistence::Persistence,
+    skills,
     state::asleep,
 };
 use crate::{
     error::wake_failed,
     home::Home,
     record::this_month,
-    sandbox::{Job, Report, Sandbox},
+    sandbox::{Job, Report, ReportWithStream, Sandbox},
     storage::{LEASE_TIME, RENEWAL_PERIOD},
 };
 
@@ -50,6 +53,7 @@ pub(super) struct Context {
     pub(super) proxy: Proxy,
     pub(super) events: mpsc::UnboundedReceiver<ProxyEvent>,
     pub(super) inbox: mpsc::Receiver<Command>,
+    pub(super) library: Option<Library>,
     pub(super) activity: Activity,
 }
 
@@ -141,6 +145,8 @@ struct Awake<'a> {
     history: History,
     /// The id of whoever has control.
     holder: Option<u64>,
+    /// Of demonstrations.
+    transfers: JoinSet<()>,
 }
 
 impl<'a> Awake<'a> {
@@ -171,8 +177,17 @@ impl<'a> Awake<'a> {
         };
         let folder = persistence.state.record().folder(&host.root);
         let history = History::open(&folder);
-        let mut awake =
-            Self { context, name: name.into(), waker: waker.into(), folder, home, sandbox, history, holder: None };
+        let mut awake = Self {
+            context,
+            name: name.into(),
+            waker: waker.into(),
+            folder,
+            home,
+            sandbox,
+            history,
+            holder: None,
+            transfers: JoinSet::new(),
+        };
         if timeout(START_TIMEOUT, awake.await_picture()).await != Ok(true) {
             awake.context.proxy.detach(asleep(name));
             let cause = awake.sandbox.stop(|_| {}).await.err().unwrap_or("it did not reach the relay in time".into());
@@ -203,11 +218,16 @@ impl<'a> Awake<'a> {
         }
     }
 
-    async fn on_report(&mut self, (report, stream): (Report, Option<tokio::net::UnixStream>)) {
+    async fn on_report(&mut self, (report, stream): ReportWithStream) {
         match (report, stream) {
             // A node whose stream is dropped connects again.
             (Report::Connect, Some(stream)) => _ = self.context.proxy.attach(stream).await,
-            (Report::Connect, None) => {}
+            (Report::Demonstration, Some(stream)) => {
+                // One at a time, which bounds the memory.
+                self.transfers.join_next().await;
+                self.transfers.extend(self.context.library.clone().map(|library| skills::receive(library, stream)));
+            }
+            (Report::Connect | Report::Demonstration, None) => {}
             (Report::Holder(holder), _) => self.holder = holder,
             (Report::Disk(used), _) if used == self.context.persistence.definition().disk_used => {}
             (Report::Disk(used), _) => {
@@ -360,14 +380,18 @@ impl<'a> Awake<'a> {
         self.history.save(&self.folder);
         let persistence = &self.context.persistence;
         let mut used = None;
-        let stopped = self.sandbox.stop(|(report, _)| {
-            if let Report::Disk(bytes) = report {
-                used = Some(bytes);
+        let mut library = self.context.library.clone();
+        let stopped = self.sandbox.stop(|report| match report {
+            (Report::Disk(bytes), _) => used = Some(bytes),
+            (Report::Demonstration, Some(stream)) => {
+                self.transfers.extend(library.take().map(|library| skills::receive(library, stream)))
             }
+            _ => {}
         });
         if let Err(cause) = stopped.await {
             tracing::warn!("{} did not end by itself: {cause}", self.name);
         }
+        self.transfers.join_all().await;
         persistence.state.change(|inner| {
             inner.state = ComputerState::Asleep;
             inner.record.definition.disk_used = used.unwrap_or(inner.record.definition.disk_used);

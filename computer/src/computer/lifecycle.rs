@@ -5,6 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use framewire_agent::teach::Library;
 use framewire_engine::{Problem, Proxy, ProxyEvent, code};
 use tokio::{sync::mpsc, time::sleep_until};
 
@@ -35,9 +36,10 @@ impl Lifecycle {
         proxy: Proxy,
         events: mpsc::UnboundedReceiver<ProxyEvent>,
         inbox: mpsc::Receiver<Command>,
+        library: Option<Library>,
     ) -> Self {
         let persistence = Persistence { host, state };
-        let context = awake::Context { persistence, proxy, events, inbox, activity: Activity::default() };
+        let context = awake::Context { persistence, proxy, events, inbox, library, activity: Activity::default() };
         Self { context, failure: None, save_at: Instant::now() }
     }
 

@@ -6,6 +6,7 @@ mod history;
 mod lifecycle;
 mod persistence;
 mod requests;
+mod skills;
 mod state;
 
 use std::{path::PathBuf, sync::Arc, time::Duration};
@@ -33,7 +34,9 @@ impl Computer {
         let folder = record.folder(&host.root);
         let mut options = NodeOptions::default();
         options.allow = record.definition.settings.allow;
+        let library = skills::open(&host, &record)?;
         options.channels = builtin::computer_channels().into();
+        options.channels.extend(library.as_ref().map(|_| builtin::skills_channel()));
         options.links_file = Some(folder.join("links"));
         options.waits_for_relay = !is_new;
         // A recording of a deleted computer with this name is then not continued.
@@ -43,7 +46,10 @@ impl Computer {
         let state = Arc::new(State::new(record, host.storage.is_some(), proxy.channels()[0].clone()));
         let (commands, inbox) = mpsc::channel(command::MAX_QUEUED);
         tokio::spawn(requests::serve(proxy.clone(), state.clone(), folder.clone(), commands.clone()));
-        tokio::spawn(Lifecycle::new(host, state.clone(), proxy.clone(), events, inbox).run());
+        if let Some((library, channel)) = library.clone().zip(proxy.channels().last()) {
+            tokio::spawn(library.serve(channel.clone()));
+        }
+        tokio::spawn(Lifecycle::new(host, state.clone(), proxy.clone(), events, inbox, library).run());
         Ok(Self { commands, state, proxy, folder })
     }
 

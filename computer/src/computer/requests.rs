@@ -48,7 +48,7 @@ async fn send_reply(channel: NodeChannel, to: Participant, reply: ComputerReply)
 
 /// Runs until the proxy has stopped.
 pub(super) async fn serve(proxy: Proxy, state: Arc<State>, folder: PathBuf, commands: mpsc::Sender<Command>) {
-    let channels = &proxy.channels()[1..];
+    let channels = &proxy.channels()[1..builtin::computer_channels().len()];
     let mut recent = VecDeque::<((u64, u32), Shared<_>)>::new();
     while let (Ok(event), index, _) = select_all(channels.iter().map(|channel| Box::pin(channel.next_event()))).await {
         let ChannelEvent::Message { from, data, .. } = event else { continue };

@@ -24,6 +24,8 @@ const MAX_PACKET_LENGTH: usize = 16 << 10;
 pub(crate) enum Report {
     /// It comes with one end of the node's new connection.
     Connect,
+    /// It comes with a stream that has the demonstration. The answer there is nothing once that is stored, or else the cause.
+    Demonstration,
     Command {
         number: u64,
         by: String,

@@ -15,6 +15,7 @@ use framewire_engine::{
     system_error,
 };
 use rustix::process::{self, DumpableBehavior, Resource, Rlimit};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::{
     control::{ControlSocket, Report},
@@ -135,6 +136,28 @@ fn report_of(node: &Node, event: NodeEvent) -> Option<Report> {
     }
 }
 
+fn open_stream(socket: &ControlSocket, report: &Report) -> io::Result<tokio::net::UnixStream> {
+    let (ours, theirs) = UnixStream::pair()?;
+    socket.report(report, Some(theirs.as_fd()))?;
+    ours.set_nonblocking(true)?;
+    tokio::net::UnixStream::from_std(ours)
+}
+
+/// The supervisor keeps the skills, where the agent cannot write.
+async fn deliver(socket: Arc<ControlSocket>, package: Vec<u8>) -> Result<(), Problem> {
+    let mut cause = String::new();
+    let exchange = async {
+        let mut stream = open_stream(&socket, &Report::Demonstration)?;
+        stream.write_all(&package).await?;
+        stream.shutdown().await?;
+        stream.read_to_string(&mut cause).await
+    };
+    match exchange.await.map_err(|error| system_error("reach the supervisor", error))? {
+        0 => Ok(()),
+        _ => Err(Problem::new(code::STORAGE_ERROR, cause, "Tell the supervisor's operator.")),
+    }
+}
+
 async fn share(settings: &Settings, socket: Arc<ControlSocket>) -> Result<(), Problem> {
     let allow = settings.allow;
     let mut desktop = VirtualDesktopOptions::default();
@@ -155,15 +178,12 @@ async fn share(settings: &Settings, socket: Arc<ControlSocket>) -> Result<(), Pr
     options.folder = Some(HOME.into());
     options.environment = environment();
     let connector = socket.clone();
-    let link = Proxy::configure_node(&mut options, move || {
-        let (ours, theirs) = UnixStream::pair()?;
-        connector.report(&Report::Connect, Some(theirs.as_fd()))?;
-        ours.set_nonblocking(true)?;
-        tokio::net::UnixStream::from_std(ours)
-    })?;
+    let link = Proxy::configure_node(&mut options, move || open_stream(&connector, &Report::Connect))?;
+    let sender = socket.clone();
+    let teacher = framewire_agent::teach::remote_teacher(move |package| Box::pin(deliver(sender.clone(), package)));
     _ = socket.report(&disk_report(), None);
     let mut node = tokio::select! {
-        node = Node::start(source.clone(), link, options) => node?,
+        node = Node::start_with(source.clone(), link, options, Some(teacher)) => node?,
         () = async { while socket.receive().await.is_some() {} } => return Ok(()),
     };
     let outcome = loop {

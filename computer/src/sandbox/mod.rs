@@ -19,7 +19,7 @@ use self::spec::Role;
 pub(crate) use self::{
     bubblewrap::check_hidden,
     control::Report,
-    launcher::{Launcher, Sandbox},
+    launcher::{Launcher, ReportWithStream, Sandbox},
     spec::Job,
 };
 

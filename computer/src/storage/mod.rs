@@ -54,6 +54,10 @@ fn head_path(key: &str) -> Path {
     Path::from_iter([key, "head"])
 }
 
+fn library_path(computer: &Definition) -> Path {
+    Path::from_iter([&*computer.key(), "library"])
+}
+
 #[cfg(feature = "s3")]
 fn open_bucket(bucket: &str) -> Result<impl ObjectStore + use<>, Problem> {
     use object_store::{RetryConfig, aws::AmazonS3Builder};
@@ -83,6 +87,10 @@ impl Storage {
         let storage = Self { store: Arc::new(PrefixStore::new(open_bucket(bucket)?, prefix.join("computers"))), host };
         storage.check_conditions().await?;
         Ok(storage)
+    }
+
+    pub(crate) fn for_skills(&self, computer: &Definition) -> Arc<dyn ObjectStore> {
+        Arc::new(PrefixStore::new(self.store.clone(), library_path(computer)))
     }
 
     /// Some stores accept a write's conditions, and ignore them.
@@ -231,6 +239,9 @@ impl Storage {
             return self.release(computer).await;
         }
         self.under_lease(computer, self.remove_all_but(computer, None)).await?;
+        for path in self.list(&library_path(computer)).await? {
+            self.store.delete(&path).await.map_err(storage_error)?;
+        }
         self.store.delete(&head_path(&computer.key())).await.map_err(storage_error)
     }
 

@@ -7,6 +7,7 @@ mod control;
 mod desktop_thread;
 mod dial;
 mod event;
+mod input_tap;
 mod journal;
 mod lane;
 mod lane_slot;
@@ -51,8 +52,11 @@ use self::{
     workers::WorkerPool,
 };
 pub use self::{
+    builtin::{Teacher, TeachingNode},
     channel::{ChannelEvent, NodeChannel},
+    control::{Hold, SecretEntry},
     event::NodeEvent,
+    input_tap::Observed,
     links::Links,
     options::{ControlTimes, NodeOptions},
     proxy::{Proxy, ProxyEvent},
@@ -83,9 +87,22 @@ pub struct Node {
 impl Node {
     /// Chooses a video encoder and joins the relay. `link` holds a node's token, from `framewire-relay token`.
     pub async fn start(source: Source, link: Link, options: NodeOptions) -> Result<Self, Problem> {
+        Self::start_with(source, link, options, None).await
+    }
+
+    #[doc(hidden)]
+    pub async fn start_with(
+        source: Source,
+        link: Link,
+        options: NodeOptions,
+        teacher: Option<Teacher>,
+    ) -> Result<Self, Problem> {
         if (options.allow.paste || options.allow.resize) && !options.allow.control {
             let what = if options.allow.paste { "Pasting" } else { "Resizing" };
             return Err(Problem::invalid(format!("{what} needs control of the desktop."), "Allow `control` too."));
+        }
+        if options.allow.teach && !options.allow.control {
+            return Err(Problem::invalid("Teaching needs control of the desktop.", "Allow `control` too."));
         }
         if options.allow.clipboard && !options.allow.paste {
             return Err(Problem::invalid("Sharing the clipboard includes pasting.", "Allow `paste` too."));
@@ -95,7 +112,8 @@ impl Node {
         }
         let secrets = Arc::new(Secrets::new(options.secrets.clone())?);
         let roster = Arc::<Roster>::default();
-        let channel_set = ChannelSet::new(&builtin::all_declarations(&options, &source)?, roster.clone())?;
+        let channel_set =
+            ChannelSet::new(&builtin::all_declarations(&options, &source, teacher.as_ref())?, roster.clone())?;
         let mut channels = channel_set.handles();
         let builtin_channels = channels.split_off(options.channels.len());
         let series = SeriesSet::open(&options)?;
@@ -122,9 +140,11 @@ impl Node {
             roster: roster.clone(),
             secrets,
             journal: journal.clone(),
+            tap: Arc::default(),
+            is_recorded: Arc::default(),
         });
         let control = Control::start(shared.clone(), &options).await?;
-        let builtins = Builtins::start(builtin_channels, &shared, control.handle(), &options).await?;
+        let builtins = Builtins::start(builtin_channels, &shared, control.handle(), &options, teacher).await?;
         let connection = match join(&link, &options).await {
             Err(problem) if options.waits_for_relay => {
                 reconnect(problem, &link, &options, |problem| tracing::warn!("waiting for the relay: {problem}"))

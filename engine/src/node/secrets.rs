@@ -44,12 +44,17 @@ impl Secrets {
         Ok(Self(secrets))
     }
 
+    pub(super) fn names(&self) -> Vec<&str> {
+        let mut names: Vec<_> = self.0.iter().map(|(name, _)| name.as_str()).collect();
+        names.sort_unstable();
+        names
+    }
+
     pub(super) fn get(&self, name: &str) -> Result<String, Problem> {
         if let Some((_, value)) = self.0.iter().find(|(known, _)| known.eq_ignore_ascii_case(name.trim())) {
             return Ok(value.clone());
         }
-        let mut names: Vec<_> = self.0.iter().map(|(name, _)| name.as_str()).collect();
-        names.sort_unstable();
+        let names = self.names();
         let hint = match names[..] {
             [] => "The node has none. It takes `framewire share --secret NAME=FILE` there.".into(),
             _ => format!("The node has: {}.", names.join(", ")),

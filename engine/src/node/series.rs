@@ -50,6 +50,8 @@ pub(super) struct SeriesSet {
     pub(super) has_replay: bool,
     pub(super) asks_to_join: bool,
     has_sound: bool,
+    /// Whether the control link opens the recordings too, so that a run can be made a skill.
+    has_control_replay: bool,
     file: Option<PathBuf>,
 }
 
@@ -88,6 +90,7 @@ impl SeriesSet {
             has_replay: options.offers_replay,
             asks_to_join: options.asks_to_join,
             has_sound: options.sound,
+            has_control_replay: options.offers_replay && options.allow.teach && !options.asks_to_join,
             file: options.links_file.clone(),
         };
         if series.text() != saved {
@@ -125,7 +128,8 @@ impl SeriesSet {
     pub(super) fn declaration(&self) -> Message {
         let declare = |purpose: Purpose| {
             let mut scopes = if purpose.role() == Role::Viewer { self.watch_scopes.clone() } else { Vec::new() };
-            if purpose == Purpose::Replay && !scopes.contains(&Scope::Replay) {
+            let replays = purpose == Purpose::Replay || purpose == Purpose::Control && self.has_control_replay;
+            if replays && !scopes.contains(&Scope::Replay) {
                 scopes.push(Scope::Replay);
             }
             let scopes = scopes.iter().map(Scope::to_string).collect();

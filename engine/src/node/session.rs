@@ -314,7 +314,10 @@ impl Session {
     fn on_audience_message(&mut self, message: Message, uplink: &Arc<Uplink>) {
         match message {
             Message::Audience { viewers, names, .. } => self.set_audience(viewers, names),
-            Message::Recording { is_on } => self.shared.report(NodeEvent::Recording(is_on)),
+            Message::Recording { is_on } => {
+                self.shared.is_recorded.store(is_on, std::sync::atomic::Ordering::Relaxed);
+                self.shared.report(NodeEvent::Recording(is_on));
+            }
             Message::ViewerJoined { viewer, details } => {
                 let info = ViewerInfo::new(&viewer, &details);
                 self.shared.roster.add(viewer, details);

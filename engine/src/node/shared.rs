@@ -1,10 +1,12 @@
 //! The state that all parts of a node share.
 
-use std::sync::Arc;
+use std::sync::{Arc, atomic::AtomicBool};
 
 use tokio::sync::{Notify, mpsc};
 
-use super::{event::NodeEvent, journal::Journal, roster::Roster, secrets::Secrets, workers::WorkerPool};
+use super::{
+    event::NodeEvent, input_tap::InputTap, journal::Journal, roster::Roster, secrets::Secrets, workers::WorkerPool,
+};
 use crate::{Source, video::Encoders};
 
 pub(super) struct Shared {
@@ -17,6 +19,9 @@ pub(super) struct Shared {
     pub(super) roster: Arc<Roster>,
     pub(super) secrets: Arc<Secrets>,
     pub(super) journal: Arc<Journal>,
+    pub(super) tap: Arc<InputTap>,
+    /// Whether the relay records this node.
+    pub(super) is_recorded: Arc<AtomicBool>,
 }
 
 impl Shared {

@@ -13,10 +13,11 @@ pub const OPERATE: &str = "framewire.operate";
 pub const BROWSER: &str = "framewire.browser";
 
 /// With the limits on their texts, this many elements or windows fit into a message.
-pub const ITEMS_PER_MESSAGE: usize = 32;
+pub const ITEMS_PER_MESSAGE: usize = 28;
 /// In bytes.
 pub const MAX_NAME_LENGTH: usize = 300;
 pub const MAX_VALUE_LENGTH: usize = 600;
+pub const MAX_ROW_LENGTH: usize = 100;
 pub const MAX_URL_LENGTH: usize = 4096;
 
 pub fn inspect_channel() -> Channel {
@@ -101,6 +102,8 @@ tagged! {
         7 Point { bounds: Bounds, x: i32, y: i32 }
         /// With the text of what lies over the element.
         8 Covered { text: String }
+        /// Where the elements are.
+        9 Place { place: Place }
     }
 }
 
@@ -123,6 +126,8 @@ pub struct Element {
     /// Words such as `checked`, joined by spaces.
     pub states: String,
     pub bounds: Bounds,
+    /// The first text of the table row or the line that it is in.
+    pub row: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -134,6 +139,16 @@ pub struct Window {
     pub bounds: Bounds,
     pub is_focused: bool,
     pub is_minimized: bool,
+}
+
+/// The active window, as far as the source tells.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Place {
+    pub title: String,
+    pub program: String,
+    /// The address of the web page that it shows.
+    pub page: String,
+    pub bounds: Bounds,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -166,8 +181,9 @@ numbered!(BrowserAction { Navigate, NewTab, SwitchTab, CloseTab, Back, Forward, 
 fields!(inline DesktopRequest { id, call });
 fields!(inline DesktopReply { id, answer });
 fields!(inline Bounds { x, y, width, height });
-fields!(record Element { key, role, name, value, states, bounds });
+fields!(record Element { key, role, name, value, states, bounds, row });
 fields!(record Window { id, title, program, bounds, is_focused, is_minimized });
+fields!(record Place { title, program, page, bounds });
 fields!(record BrowserState { tabs, dialog });
 fields!(record Tab { id, title, url, is_active, is_loading });
 fields!(record Dialog { kind, message, is_visible });

@@ -3,12 +3,13 @@
 mod computer;
 mod desktop;
 mod supervision;
+mod teach;
 
 use std::{collections::VecDeque, time::Duration};
 
 use bytes::{Bytes, BytesMut};
 
-pub use self::{computer::*, desktop::*, supervision::*};
+pub use self::{computer::*, desktop::*, supervision::*, teach::*};
 use crate::{
     Channel, Delivery, Direction, Priority, Problem, Scope, TerminalOutput,
     field::{Field, fields, numbered, tagged},

@@ -16,7 +16,7 @@ fn run_tests(python: &mut Command, pattern: &str) {
     let share = Share::start("", &[&allowed[..], &["--source", "virtual", "--monitors", "1600x900"]].concat());
     let computers = Computers::start(&["--no-network"]);
     python
-        .env("COMPUTER_LINK", &computers.create("ada")[2])
+        .env("COMPUTER_LINK", &computers.create("ada --allow control,exec,teach")[2])
         .args(["-B", "-W", "error", "-m", "unittest", "discover", "-p", pattern, "-s"])
         .arg(Path::new(PACKAGE).join("tests"));
     run(python.current_dir(&folder).env("FRAMEWIRE_LINK", share.link_for("agent")).env("WATCH_LINK", &share.link));

@@ -77,7 +77,7 @@ fn mcp_starts_before_the_relay_and_lists_only_allowed_tools() {
     relay.process.terminate();
     let mut agent = Agent::start(&link);
     assert!(failure(&agent.attempt("move", at((1, 1)))).ends_with(" no retryable"));
-    assert_eq!(agent.tools().len(), 22);
+    assert_eq!(agent.tools().len(), 27);
     let relay = relay.again(&[]);
     wait_until("the relay", || agent.attempt("screenshot", json!({}))["code"] == "node_offline");
     let _share = Share::start(&server.display, &["--relay", &relay.node_link("desk"), "--allow", "control"]);

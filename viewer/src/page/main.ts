@@ -22,6 +22,7 @@ import { setUpPresets } from "./presets.ts";
 import { setUpScaling } from "./scaling.ts";
 import { setUpShortcuts } from "./shortcuts.ts";
 import { setUpSound } from "./sound.ts";
+import { setUpSkills } from "./teach/panel.ts";
 import { setUpToast } from "./toast.ts";
 
 const view = document.createElement("framewire-view");
@@ -64,6 +65,7 @@ const showToast = setUpToast(view);
 setUpControl(view, showToast);
 setUpFiles(view, showToast);
 setUpComputer(view, showToast);
+setUpSkills(view, showToast);
 setUpPointerLock(view, showToast);
 setUpActivity(view);
 setUpBrowserBar(view);

@@ -9,12 +9,14 @@ import { setUpMonitorMenu } from "../page/monitors.ts";
 import { setUpSound } from "../page/sound.ts";
 import { problemOf } from "../problems.ts";
 import type { Problem } from "../state.ts";
+import { RUNS } from "../wire/teach.ts";
 import { setUpActions } from "./actions.ts";
 import { fetchList, fetchOutline, type RecordingInfo } from "./api.ts";
 import { setUpControls } from "./controls.ts";
 import { setUpCopyLink } from "./copy-link.ts";
 import { RecordingElement } from "./element.ts";
 import { formatStart, showList } from "./list.ts";
+import { setUpMakeSkill } from "./make-skill.ts";
 import { hashAt, loadPosition, parseTime, savePosition } from "./position.ts";
 import { setUpShortcuts } from "./shortcuts.ts";
 import { setUpTerminal } from "./terminal.ts";
@@ -30,6 +32,7 @@ const NO_RECORDINGS: Problem = {
 
 const player = Object.assign(new RecordingElement(), { id: "view" });
 const showActions = setUpActions(player);
+const offerSkill = setUpMakeSkill(player);
 let current: RecordingInfo | null = null;
 let timer: ReturnType<typeof setTimeout> | undefined;
 /** Responses to an earlier generation of requests are dropped. */
@@ -71,7 +74,11 @@ async function refresh(link: Link, isCurrent: () => boolean): Promise<boolean> {
   if (shouldAutoplay) player.updateSettings({ isPlaying: true });
   shouldAutoplay = false;
   drawMarks(outline);
-  showActions(outline.marks, isNew);
+  showActions(
+    outline.marks.filter(({ channel }) => channel !== RUNS),
+    isNew,
+  );
+  offerSkill(link, outline);
   return listed.growing;
 }
 

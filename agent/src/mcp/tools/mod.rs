@@ -14,6 +14,7 @@ pub(super) mod keyboard;
 pub(super) mod pointer;
 pub(super) mod power;
 pub(super) mod screenshot;
+pub(super) mod skills;
 pub(super) mod status;
 pub(super) mod wait;
 pub(super) mod windows;

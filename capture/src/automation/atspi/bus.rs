@@ -1,6 +1,6 @@
 //! Calls on the accessibility bus. A control can vanish at any moment, so a failed call gives `None`.
 
-use std::time::Duration;
+use std::{collections::HashMap, time::Duration};
 
 use serde::{Serialize, de::DeserializeOwned};
 use tokio::sync::Semaphore;
@@ -11,6 +11,7 @@ use crate::{Error, automation::Bounds};
 pub(super) const ACCESSIBLE: &str = "org.a11y.atspi.Accessible";
 pub(super) const APPLICATION: &str = "org.a11y.atspi.Application";
 pub(super) const COMPONENT: &str = "org.a11y.atspi.Component";
+pub(super) const DOCUMENT: &str = "org.a11y.atspi.Document";
 pub(super) const SELECTION: &str = "org.a11y.atspi.Selection";
 pub(super) const TEXT: &str = "org.a11y.atspi.Text";
 pub(super) const VALUE: &str = "org.a11y.atspi.Value";
@@ -119,6 +120,11 @@ impl Bus {
 
     pub(super) async fn name(&self, object: &Object) -> Option<String> {
         self.property(object, ACCESSIBLE, "Name").await
+    }
+
+    /// `interface` is that of a control, or of a document.
+    pub(super) async fn attributes(&self, object: &Object, interface: &str) -> HashMap<String, String> {
+        self.call(object, interface, "GetAttributes", &()).await.unwrap_or_default()
     }
 
     pub(super) async fn states(&self, object: &Object) -> Option<States> {

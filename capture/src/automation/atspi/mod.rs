@@ -6,6 +6,7 @@ mod walk;
 
 use std::{
     cell::RefCell,
+    collections::HashMap,
     time::{Duration, Instant},
 };
 
@@ -17,7 +18,7 @@ use self::{
     roles::{role, state},
     walk::{Walk, WindowOrigin, key_of},
 };
-use super::{Accessibility, Bounds, Budget, Tree};
+use super::{Accessibility, Bounds, Budget, Field, Tree};
 use crate::Error;
 
 /// Chromium builds a page's tree only once it has been asked for attributes.
@@ -35,6 +36,8 @@ pub(crate) struct AtSpi {
     password: Option<Object>,
     /// The window of the last tree.
     window: RefCell<Option<Object>>,
+    /// Its controls that can take the focus, by their keys.
+    focusable: RefCell<HashMap<u64, Object>>,
 }
 
 /// The window that has the focus, as the X server has it.
@@ -69,7 +72,14 @@ impl AtSpi {
     pub(crate) fn connect(address: &str, focused_window: FocusedWindow) -> Result<Self, Error> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(Error::no_thread)?;
         let bus = runtime.block_on(Bus::connect(address))?;
-        Ok(Self { bus, runtime, focused_window, password: None, window: RefCell::default() })
+        Ok(Self {
+            bus,
+            runtime,
+            focused_window,
+            password: None,
+            window: RefCell::default(),
+            focusable: RefCell::default(),
+        })
     }
 
     async fn focused_program(&self) -> Result<Option<Program>, Error> {
@@ -98,7 +108,7 @@ impl AtSpi {
         is_focused.then_some(Program { likeness, root, active_window, popups })
     }
 
-    async fn read(&self) -> Result<(Tree, Option<Object>), Error> {
+    async fn read(&self, reads_text: bool) -> Result<(Tree, Option<Object>), Error> {
         let Some(Program { root, active_window, popups, .. }) = self.focused_program().await? else {
             return Ok((Tree::default(), None));
         };
@@ -126,10 +136,11 @@ impl AtSpi {
         let windows = [vec![active_window], popups].concat();
         let deadline = Instant::now() + WAKE_TIMEOUT;
         loop {
-            let walk = Walk::new(bus, scale, origin);
+            let walk = Walk::new(bus, scale, origin, reads_text);
             let tree = walk.tree(&windows).await;
             let is_built = !is_chromium || walk.has_seen_content();
             if is_built || Instant::now() >= deadline {
+                self.focusable.replace(walk.take_focusable());
                 return Ok((Tree { is_truncated: tree.is_truncated || !is_built, ..tree }, walk.focused_password()));
             }
             tokio::time::sleep(WAKE_POLL_PERIOD).await;
@@ -171,7 +182,34 @@ impl AtSpi {
 
 impl Accessibility for AtSpi {
     fn tree(&mut self) -> Result<Tree, Error> {
-        Ok(self.runtime.block_on(self.read())?.0)
+        Ok(self.runtime.block_on(self.read(true))?.0)
+    }
+
+    fn outline(&mut self) -> Result<Tree, Error> {
+        Ok(self.runtime.block_on(self.read(false))?.0)
+    }
+
+    fn field(&mut self, key: u64) -> Option<Field> {
+        let (bus, field) = (&self.bus, self.focusable.get_mut().get(&key)?);
+        let (length, states, role, attributes) = self.runtime.block_on(async {
+            let length = bus.property::<i32>(field, TEXT, "CharacterCount");
+            tokio::join!(length, bus.states(field), bus.role(field), bus.attributes(field, ACCESSIBLE))
+        });
+        let hints = ["placeholder", "placeholder-text", "html-input-name", "id"].map(|name| attributes.get(name));
+        Some(Field {
+            is_focused: states?.has(state::FOCUSED),
+            is_password: role? == role::PASSWORD,
+            length: length.unwrap_or(0).max(0) as u32,
+            hints: hints.into_iter().flatten().map(String::as_str).collect::<Vec<_>>().join(" "),
+        })
+    }
+
+    fn value(&mut self, key: u64) -> Option<String> {
+        let (bus, field) = (&self.bus, self.focusable.get_mut().get(&key)?);
+        self.runtime.block_on(async {
+            let role = roles::role_name(bus.role(field).await?, bus.states(field).await?);
+            Some(Walk::new(bus, 1, None, true).value(field, role).await.unwrap_or_default())
+        })
     }
 
     fn hit_test(&mut self, point: (i32, i32)) -> Vec<u64> {
@@ -181,7 +219,7 @@ impl Accessibility for AtSpi {
 
     fn password_length(&mut self) -> Result<Option<u32>, Error> {
         if self.password.is_none() {
-            self.password = self.runtime.block_on(self.read())?.1;
+            self.password = self.runtime.block_on(self.read(false))?.1;
         }
         Ok(self.password.as_ref().and_then(|field| self.runtime.block_on(self.length_if_focused(field))))
     }

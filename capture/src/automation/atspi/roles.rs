@@ -70,6 +70,8 @@ pub(super) fn role_name(role: u32, states: States) -> &'static str {
         88 => "link",
         91 => "treeitem",
         130 => "switch",
+        // A page's `contenteditable`.
+        73 | 85 if states.has(state::EDITABLE) && states.has(state::FOCUSABLE) => "textbox",
         _ => "",
     }
 }
@@ -84,6 +86,9 @@ pub(super) fn state_names(states: States, role_name: &str) -> Vec<&'static str> 
         REPORTED_STATES.iter().filter(|(state, _)| states.has(*state)).map(|(_, name)| *name).collect();
     if !states.has(state::SENSITIVE) && !names.contains(&"readonly") {
         names.push("disabled");
+    }
+    if role_name == "combobox" && states.has(state::EDITABLE) {
+        names.push("editable");
     }
     if matches!(role_name, "text" | "heading" | "image") {
         names.clear();

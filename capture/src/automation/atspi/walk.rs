@@ -2,13 +2,14 @@
 
 use std::{
     cell::{Cell, RefCell},
+    collections::HashMap,
     hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
 };
 
 use futures_util::future::{FutureExt, LocalBoxFuture, join_all};
 
 use super::{
-    bus::{ACCESSIBLE, Bus, COMPONENT, Object, SELECTION, States, TEXT, VALUE},
+    bus::{ACCESSIBLE, Bus, COMPONENT, DOCUMENT, Object, SELECTION, States, TEXT, VALUE},
     roles::{self, role, state},
 };
 use crate::automation::{Bounds, Budget, Element, LEAF_ROLES, Node, Tree};
@@ -38,10 +39,15 @@ pub(super) struct Walk<'a> {
     budget: Budget,
     has_seen_content: Cell<bool>,
     focused_password: RefCell<Option<Object>>,
+    reads_text: bool,
+    /// The controls that can take the focus, by their keys.
+    focusable: RefCell<HashMap<u64, Object>>,
+    /// The outermost page, and its depth.
+    page: RefCell<Option<(usize, Object)>>,
 }
 
 impl<'a> Walk<'a> {
-    pub(super) fn new(bus: &'a Bus, scale: u32, origin: Option<WindowOrigin>) -> Self {
+    pub(super) fn new(bus: &'a Bus, scale: u32, origin: Option<WindowOrigin>, reads_text: bool) -> Self {
         Self {
             bus,
             scale,
@@ -49,11 +55,25 @@ impl<'a> Walk<'a> {
             budget: Budget::start(),
             has_seen_content: Cell::new(false),
             focused_password: RefCell::new(None),
+            reads_text,
+            focusable: RefCell::default(),
+            page: RefCell::default(),
         }
     }
 
     pub(super) async fn tree(&self, windows: &[Object]) -> Tree {
-        Tree { roots: self.nodes(windows.into(), 0).await, is_truncated: self.budget.is_exceeded() }
+        let roots = self.nodes(windows.into(), 0).await;
+        let mut address = None;
+        if let Some((_, page)) = self.page.take() {
+            // The second name is Firefox's.
+            let mut attributes = self.bus.attributes(&page, DOCUMENT).await;
+            address = attributes.remove("URI").or(attributes.remove("DocURL"));
+        }
+        Tree { roots, is_truncated: self.budget.is_exceeded(), address: address.unwrap_or_default() }
+    }
+
+    pub(super) fn take_focusable(&self) -> HashMap<u64, Object> {
+        self.focusable.take()
     }
 
     /// Whether there was a loaded web page, or a dialog.
@@ -91,6 +111,14 @@ impl<'a> Walk<'a> {
         if role == role::PASSWORD && states.has(state::FOCUSED) {
             self.focused_password.replace(Some(object.clone()));
         }
+        if states.has(state::FOCUSABLE) || states.has(state::FOCUSED) || role_name == "combobox" {
+            self.focusable.borrow_mut().insert(key_of(&object), object.clone());
+        }
+        if is_page && self.page.borrow().as_ref().is_none_or(|(outer, _)| depth < *outer) {
+            self.page.replace(Some((depth, object.clone())));
+        }
+        let has_text = states.has(state::EDITABLE) || ["terminal", "textbox"].contains(&role_name);
+        let value = async { if has_text && !self.reads_text { None } else { self.value(&object, role_name).await } };
         let clips = roles::clips(role);
         let name = async { if role_name.is_empty() { None } else { self.name(&object, states).await } };
         let bounds = async { if role_name.is_empty() && !clips { None } else { self.bounds(&object).await } };
@@ -100,7 +128,7 @@ impl<'a> Walk<'a> {
             }
             self.nodes(self.children(&object, states).await, depth + 1).await
         };
-        let (name, value, bounds, children) = tokio::join!(name, self.value(&object, role_name), bounds, children);
+        let (name, value, bounds, children) = tokio::join!(name, value, bounds, children);
         let element = Element {
             key: key_of(&object),
             role: role_name,
@@ -108,6 +136,7 @@ impl<'a> Walk<'a> {
             value: value.unwrap_or_default(),
             states: roles::state_names(states, role_name),
             bounds: bounds.unwrap_or_default(),
+            row: String::new(),
         };
         Some(Node { element, clips: clips && bounds.is_some(), is_page, children })
     }
@@ -144,7 +173,7 @@ impl<'a> Walk<'a> {
         Some(Bounds { x: place(x, left), y: place(y, top), width, height })
     }
 
-    async fn value(&self, object: &Object, role_name: &str) -> Option<String> {
+    pub(super) async fn value(&self, object: &Object, role_name: &str) -> Option<String> {
         let bus = self.bus;
         let text = async || {
             let length: i32 = bus.property(object, TEXT, "CharacterCount").await?;

@@ -124,13 +124,16 @@ impl Page<'_> {
             Value::Number(number) => number.to_string(),
             _ => String::new(),
         };
+        let is_editable =
+            role == "combobox" && items(&node["properties"]).any(|property| property["name"] == "editable");
         let element = Element {
             key: self.key ^ id,
             role,
             name: node["name"]["value"].as_str().unwrap_or_default().into(),
             value,
-            states: STATES.into_iter().filter(is_set).collect(),
+            states: STATES.into_iter().filter(is_set).chain(is_editable.then_some("editable")).collect(),
             bounds: layout.map(|layout| layout.bounds).unwrap_or_default(),
+            row: String::new(),
         };
         let children = items(&node["childIds"]).filter(|_| !["password", "text", "textbox"].contains(&role));
         Some(Node {
@@ -182,7 +185,7 @@ impl Accessibility for PageAccessibility {
         let children = page.node(&tree["nodes"][0]["nodeId"], 0).into_iter().collect();
         let viewport =
             Node { element: Element { bounds, ..Element::default() }, clips: true, is_page: false, children };
-        Ok(Tree { roots: vec![viewport], is_truncated: false })
+        Ok(Tree { roots: vec![viewport], is_truncated: false, address: tab.tab.url })
     }
 
     fn hit_test(&mut self, point: (i32, i32)) -> Vec<u64> {

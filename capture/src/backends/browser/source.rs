@@ -21,6 +21,13 @@ use crate::{
     support::session::SessionSource,
 };
 
+/// Null for a field in a closed shadow root, or in a frame of another origin.
+const AUTOCOMPLETE: &str = r#"{
+  let field = document.activeElement, inner;
+  while ((inner = (field?.shadowRoot ?? field?.contentDocument)?.activeElement)) field = inner;
+  field?.matches("input, textarea") || field?.isContentEditable ? field.getAttribute("autocomplete") ?? "" : null;
+}"#;
+
 /// Dropping it closes a browser that framewire launched.
 pub struct BrowserSource {
     pub(super) session: SessionSource,
@@ -140,6 +147,12 @@ impl Browser for BrowserHandle {
 
     fn press(&self, chord: &str) -> Result<bool, Error> {
         shortcuts::press(&self.0, chord)
+    }
+
+    fn autocomplete(&self) -> Option<String> {
+        let tab = self.0.tab(None).ok().filter(|tab| tab.dialog.is_none())?;
+        let script = serde_json::json!({ "expression": AUTOCOMPLETE, "silent": true });
+        self.0.call(&tab.session, "Runtime.evaluate", script).ok()?["result"]["value"].as_str().map(Into::into)
     }
 
     fn set_operator(&self, operator: Option<Operator>) {

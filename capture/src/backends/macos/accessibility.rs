@@ -118,7 +118,7 @@ impl Accessibility for Ax {
         let budget = Budget::start();
         let root = |attribute| self.node(&program.element(attribute)?, 0, &budget);
         let roots = ["AXMenuBar", "AXFocusedWindow"].into_iter().filter_map(root).collect();
-        Ok(Tree { roots, is_truncated: budget.is_exceeded() })
+        Ok(Tree { roots, is_truncated: budget.is_exceeded(), address: String::new() })
     }
 
     fn password_length(&mut self) -> Result<Option<u32>, Error> {

@@ -101,6 +101,7 @@ fn describe(element: &UIElement, kind: ControlType) -> Option<Element> {
         value: value.unwrap_or_default(),
         states: states.into_iter().filter(|(_, applies)| *applies).map(|(name, _)| name).collect(),
         bounds: Bounds::from_edges(rect.get_left(), rect.get_top(), rect.get_right(), rect.get_bottom()),
+        row: String::new(),
     })
 }
 
@@ -155,7 +156,7 @@ impl Accessibility for UiAutomation {
     fn tree(&mut self) -> Result<Tree, Error> {
         let budget = Budget::start();
         let roots = self.node(&self.focused_window().map_err(failed)?, 0, &budget).into_iter().collect();
-        Ok(Tree { roots, is_truncated: budget.is_exceeded() })
+        Ok(Tree { roots, is_truncated: budget.is_exceeded(), address: String::new() })
     }
 
     /// Browsers give a password's value as bullets. Windows' own fields give none, and so take no secret.

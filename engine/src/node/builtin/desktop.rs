@@ -8,14 +8,15 @@ use framewire_capture::{
 };
 use framewire_protocol::builtin::{
     self, Bounds, BrowserAction, DesktopAnswer, DesktopCall, DesktopReply, DesktopRequest, Element, ITEMS_PER_MESSAGE,
-    MAX_NAME_LENGTH, MAX_VALUE_LENGTH, Window,
+    MAX_NAME_LENGTH, MAX_URL_LENGTH, MAX_VALUE_LENGTH, Place, Window,
 };
 
 use super::browser::{shorten, state_of};
 use crate::{
     ChannelEvent, NodeChannel, Participant, Problem, Role, code,
     node::{
-        control::{ControlHandle, Job, unavailable},
+        control::{ControlHandle, Job, SecretEntry, unavailable},
+        input_tap::Observed,
         shared::Shared,
     },
     system_error,
@@ -65,13 +66,20 @@ async fn answer(
     if let Some(line) = describe(&call).filter(|_| from.role == Role::Agent) {
         shared.journal.actions.push(line, None);
     }
-    if let (DesktopCall::TypeSecret { name }, Some(hold), Some(jobs)) = (&call, hold, &control.jobs) {
-        let secret = shared.secrets.get(name)?;
+    if let (DesktopCall::TypeSecret { name }, Some(hold), Some(jobs)) = (&call, &hold, &control.jobs) {
+        let job =
+            Job::TypeSecret { name: name.clone(), value: shared.secrets.get(name)?, entry: SecretEntry::Password };
         channel.audit(from, "secret", name)?;
-        return jobs.run(hold.turn, Job::TypeSecret(secret)).await.map(|()| Vec::new());
+        return jobs.run(hold.turn, job).await.map(|()| Vec::new());
     }
     let worker = shared.clone();
-    let outcome = tokio::task::spawn_blocking(move || carry_out(call, &worker)).await;
+    let outcome = tokio::task::spawn_blocking(move || {
+        if let Some(hold) = hold.filter(|_| call.channel() == builtin::OPERATE) {
+            worker.tap.report(hold.turn, Observed::Call(&call));
+        }
+        carry_out(call, &worker)
+    });
+    let outcome = outcome.await;
     outcome
         .map_err(|error| system_error("reach the desktop", error))?
         .map_err(|error| unavailable(Error { message: shared.secrets.redact(&error.message), ..error }))
@@ -170,19 +178,45 @@ fn to_bounds(automation::Bounds { x, y, width, height }: automation::Bounds) -> 
     Bounds { x, y, width, height }
 }
 
-fn list_elements(shared: &Shared) -> Result<Vec<DesktopAnswer>, Error> {
-    let tree = shared.source.backend.accessibility()?.tree()?;
-    let is_truncated = tree.is_truncated;
-    let convert = |automation::Element { key, role, name, value, states, bounds }| Element {
+pub(super) fn describe_element(element: automation::Element, shared: &Shared) -> Element {
+    let automation::Element { key, role, name, value, states, bounds, row } = element;
+    Element {
         key,
         role: role.into(),
         name: shorten(&name, MAX_NAME_LENGTH, &shared.secrets),
         value: shorten(&value, MAX_VALUE_LENGTH, &shared.secrets),
         states: states.join(" "),
+        row: shorten(&row, builtin::MAX_ROW_LENGTH, &shared.secrets),
         bounds: to_bounds(bounds),
+    }
+}
+
+pub(super) fn place_of(shared: &Shared, tree: &automation::Tree) -> Place {
+    let source = &shared.source.backend;
+    let windows = source.window_manager().and_then(|manager| manager.list()).unwrap_or_default();
+    let root = || tree.roots.first().map(|root| root.element.bounds).unwrap_or_default();
+    let (title, program, bounds) = match windows.into_iter().find(|window| window.is_focused) {
+        Some(window) => (window.title, window.program, window.bounds),
+        None => (String::new(), String::new(), root()),
     };
-    let elements = tree.into_elements().into_iter().map(convert).collect();
-    Ok(split(elements, is_truncated, |elements| DesktopAnswer::Elements { elements }))
+    // A browser's own dialog has no address.
+    let tab = || Some(source.browser()?.state().tabs.into_iter().find(|tab| tab.is_active)?.url);
+    let page = Some(tree.address.clone()).filter(|address| !address.is_empty()).or_else(tab).unwrap_or_default();
+    Place {
+        title: shorten(&title, MAX_NAME_LENGTH, &shared.secrets),
+        program: shorten(&program, MAX_NAME_LENGTH, &shared.secrets),
+        page: shorten(&page, MAX_URL_LENGTH, &shared.secrets),
+        bounds: to_bounds(bounds),
+    }
+}
+
+fn list_elements(shared: &Shared) -> Result<Vec<DesktopAnswer>, Error> {
+    let tree = shared.source.backend.accessibility()?.tree()?;
+    let (is_truncated, place) = (tree.is_truncated, place_of(shared, &tree));
+    let elements = tree.into_elements().into_iter().map(|element| describe_element(element, shared)).collect();
+    let mut answers = split(elements, is_truncated, |elements| DesktopAnswer::Elements { elements });
+    answers.push(DesktopAnswer::Place { place });
+    Ok(answers)
 }
 
 fn list_windows(shared: &Shared) -> Result<Vec<DesktopAnswer>, Error> {

@@ -10,21 +10,29 @@ mod help;
 mod journal;
 mod resize;
 mod sound;
+mod teach;
 mod terminals;
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use framewire_protocol::builtin;
-use tokio::task::JoinSet;
+use tokio::{sync::watch, task::JoinSet};
 
+pub use self::teach::{Teacher, TeachingNode};
 use super::{channel::NodeChannel, control::ControlHandle, options::NodeOptions, shared::Shared};
 use crate::{Channel, Grant, Problem, Source};
 
 /// The rest of [`Channel::MAX_COUNT`] is for the built-in ones.
 const MAX_EMBEDDER_CHANNELS: usize = 12;
+/// For an unfinished demonstration to be stored.
+const TEACHER_STOP_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// The embedder's channels, and after them the built-in ones that `options` call for.
-pub(super) fn all_declarations(options: &NodeOptions, source: &Source) -> Result<Vec<Channel>, Problem> {
+pub(super) fn all_declarations(
+    options: &NodeOptions,
+    source: &Source,
+    teacher: Option<&Teacher>,
+) -> Result<Vec<Channel>, Problem> {
     if options.channels.len() > MAX_EMBEDDER_CHANNELS {
         let message = format!("A node has at most {MAX_EMBEDDER_CHANNELS} channels of its own.");
         return Err(Problem::invalid(message, "Put several kinds of message on one channel."));
@@ -52,6 +60,12 @@ pub(super) fn all_declarations(options: &NodeOptions, source: &Source) -> Result
     if allow.exec != Grant::Never {
         channels.extend([builtin::commands_channel(), builtin::output_channel()]);
     }
+    if allow.teach {
+        let hint = "Start the node with `framewire_agent::teach::start_node`.";
+        let teacher = teacher.ok_or_else(|| Problem::invalid("The skills have no folder.", hint))?;
+        channels.extend(builtin::recorder_channels());
+        channels.extend(teacher.serves_skills.then(builtin::skills_channel));
+    }
     // These come last, since their task takes all that follow.
     if allow.terminal {
         channels.push(builtin::terminals_channel());
@@ -67,7 +81,11 @@ pub(super) fn is_activity(channel: &Channel) -> bool {
 }
 
 /// Dropping this ends the tasks.
-pub(super) struct Builtins(JoinSet<()>);
+pub(super) struct Builtins {
+    tasks: JoinSet<()>,
+    teacher: JoinSet<()>,
+    stop_teacher: watch::Sender<()>,
+}
 
 impl Builtins {
     /// Fails if the source cannot do what is allowed.
@@ -76,8 +94,10 @@ impl Builtins {
         shared: &Arc<Shared>,
         control: ControlHandle,
         options: &NodeOptions,
+        teacher: Option<Teacher>,
     ) -> Result<Self, Problem> {
-        let mut tasks = JoinSet::new();
+        let (mut tasks, mut teaching, stop_teacher) = (JoinSet::new(), JoinSet::new(), watch::Sender::new(()));
+        let mut teaching_channels = Vec::new();
         let mut channels = channels.into_iter();
         while let Some(channel) = channels.next() {
             let control = control.clone();
@@ -108,13 +128,26 @@ impl Builtins {
                     _ = tasks.spawn(journal::send_lines(channel, shared.clone()))
                 }
                 (builtin::OUTPUT, _) => _ = tasks.spawn(journal::send_outputs(channel, shared.clone())),
+                (builtin::TEACHING | builtin::TEACH | builtin::RUNS | builtin::SKILLS, _) => {
+                    teaching_channels.push(channel)
+                }
                 _ => {}
             }
         }
-        Ok(Self(tasks))
+        if let Some(Teacher { run, .. }) = teacher.filter(|_| options.allow.teach) {
+            teaching.spawn(run(
+                TeachingNode { shared: shared.clone(), control },
+                teaching_channels,
+                stop_teacher.subscribe(),
+            ));
+        }
+        Ok(Self { tasks, teacher: teaching, stop_teacher })
     }
 
     pub(super) async fn stop(mut self) {
-        self.0.shutdown().await;
+        drop(self.stop_teacher);
+        _ = tokio::time::timeout(TEACHER_STOP_TIMEOUT, self.teacher.join_next()).await;
+        self.teacher.shutdown().await;
+        self.tasks.shutdown().await;
     }
 }

@@ -10,7 +10,7 @@ use tokio::sync::Notify;
 
 use crate::{Channel, Delivery, Participant, Priority, Problem, code};
 
-/// The ack window, by weight. The windows of all 32 channels together must fit into the connection's outbox.
+/// The ack window, by weight. The windows of all channels together must fit into the connection's outbox.
 pub(super) const MAX_UNACKED_BYTES: u64 = 64 << 10;
 /// Viewers' messages that the embedder has not taken yet. Beyond either limit, a message is refused.
 pub(super) const MAX_INCOMING_MESSAGES: usize = 1024;

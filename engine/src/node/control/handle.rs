@@ -10,10 +10,11 @@ use crate::{Participant, Problem, node::uplink::Uplink};
 
 /// One turn of control.
 #[derive(Clone, PartialEq, Eq)]
-pub(in crate::node) struct Hold {
-    pub(in crate::node) holder: Participant,
+pub struct Hold {
+    /// Whose it is.
+    pub holder: Participant,
     /// The input thread's number for it.
-    pub(in crate::node) turn: u64,
+    pub turn: u64,
 }
 
 #[derive(Clone)]

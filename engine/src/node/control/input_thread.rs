@@ -13,7 +13,11 @@ use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
 use super::input_worker::{Command, InputBatch, InputWorker, Job, Monitors, Turn, control_ended, unavailable};
-use crate::{Problem, code, node::reply::Reply, system_error};
+use crate::{
+    Problem, code,
+    node::{input_tap::InputTap, reply::Reply},
+    system_error,
+};
 
 /// The relay limits the rate of input, which also bounds the memory of these.
 const MAX_QUEUED_COMMANDS: usize = 1024;
@@ -47,6 +51,7 @@ impl InputThread {
     /// Also returns the names of the source's capabilities. Fails if it takes no input.
     pub(super) async fn start(
         source: Arc<dyn Source>,
+        tap: Arc<InputTap>,
         needs_clipboard: bool,
     ) -> Result<(Self, Vec<&'static str>), Problem> {
         let (commands, inbox) = bounded(MAX_QUEUED_COMMANDS);
@@ -54,7 +59,7 @@ impl InputThread {
         let turn = Arc::<Mutex<Turn>>::default();
         let worker_turn = turn.clone();
         let thread = thread::Builder::new().name("fw-input".into()).spawn(move || {
-            let mut worker = InputWorker::new(source, worker_turn);
+            let mut worker = InputWorker::new(source, tap, worker_turn);
             _ = report.send(worker.open(needs_clipboard));
             worker.run(&inbox);
         });

@@ -14,8 +14,14 @@ use framewire_protocol::{Button, HOLD_PERIOD, Input, Modifiers, capability};
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
-use super::secret_entry::type_secret;
-use crate::{Problem, code, node::reply::Reply};
+use super::secret_entry::{SecretEntry, type_secret};
+use crate::{
+    Problem, code,
+    node::{
+        input_tap::{InputTap, Observed},
+        reply::Reply,
+    },
+};
 
 /// After this many periods without a Hold, the viewer is presumed gone, and its keys are released.
 const MAX_MISSED_HOLDS: u32 = 3;
@@ -80,7 +86,21 @@ pub(super) enum Command {
 pub(in crate::node) enum Job {
     FollowClipboard(CopyListener),
     Paste(ClipboardEntry),
-    TypeSecret(String),
+    TypeSecret {
+        name: String,
+        value: String,
+        entry: SecretEntry,
+    },
+    /// Nothing, after all earlier input.
+    Flush,
+}
+
+/// What input is applied with.
+struct Context<'a> {
+    monitors: &'a Monitors,
+    /// `None` unless teaching is allowed.
+    report: Option<&'a dyn Fn(Observed<'_>)>,
+    should_continue: &'a mut dyn FnMut() -> bool,
 }
 
 pub(in crate::node) fn unavailable(error: capture::Error) -> Problem {
@@ -119,6 +139,7 @@ pub(super) fn check(input: &Input, monitors: &Monitors) -> Result<(), Problem> {
 
 pub(super) struct InputWorker {
     source: Arc<dyn Source>,
+    tap: Arc<InputTap>,
     devices: Option<InputState>,
     turn: Arc<Mutex<Turn>>,
     seen_turn: Turn,
@@ -136,18 +157,18 @@ struct Confinement {
 
 impl Confinement {
     /// Puts the pointer back before a press or a turn of the wheel.
-    fn prepare(&mut self, devices: &mut InputState, input: &Input, monitors: &Monitors) -> Result<(), capture::Error> {
+    fn prepare(&mut self, devices: &mut InputState, input: &Input, cx: &mut Context<'_>) -> Result<(), capture::Error> {
         match input {
             Input::Move { .. } => self.last_move = Some(input.clone()),
             Input::MoveBy { .. } => return Err(capture::Error::no_relative_motion()),
             Input::Button { is_down: true, .. } | Input::Scroll { .. } => {
-                let Some(last_move) = self.last_move.as_ref().filter(|last| check(last, monitors).is_ok()) else {
+                let Some(last_move) = self.last_move.as_ref().filter(|last| check(last, cx.monitors).is_ok()) else {
                     return Err(capture::Error::refused(
                         "The pointer may be outside what is shared.",
                         "Move it first.",
                     ));
                 };
-                apply(devices, last_move, monitors, &mut || true)?;
+                apply(devices, last_move, cx)?;
             }
             _ => {}
         }
@@ -156,9 +177,9 @@ impl Confinement {
 }
 
 impl InputWorker {
-    pub(super) fn new(source: Arc<dyn Source>, turn: Arc<Mutex<Turn>>) -> Self {
+    pub(super) fn new(source: Arc<dyn Source>, tap: Arc<InputTap>, turn: Arc<Mutex<Turn>>) -> Self {
         let confinement = source.is_partial().then(Confinement::default);
-        Self { source, devices: None, turn, seen_turn: Turn::default(), copy_listener: None, confinement }
+        Self { source, tap, devices: None, turn, seen_turn: Turn::default(), copy_listener: None, confinement }
     }
 
     /// Opens the injector, and returns the names of its capabilities.
@@ -191,15 +212,23 @@ impl InputWorker {
 
     fn run_job(&mut self, job: Job) -> Result<(), capture::Error> {
         let (source, turn, number) = (self.source.clone(), self.turn.clone(), self.seen_turn.number);
+        let tap = self.tap.clone();
         let (devices, _) = self.devices()?;
         match job {
-            Job::TypeSecret(secret) => type_secret(&*source, devices, &secret, &|| turn.lock().number == number),
+            Job::TypeSecret { name, value, entry } => {
+                tap.report(number, Observed::Secret(&name, &value));
+                type_secret(&*source, devices, &value, entry, &|| turn.lock().number == number)
+            }
+            Job::Flush => Ok(()),
             Job::FollowClipboard(listener) => {
                 devices.injector().follow_clipboard(listener.clone())?;
                 self.copy_listener = Some(listener);
                 Ok(())
             }
-            Job::Paste(entry) => devices.paste(&entry).and(devices.flush()),
+            Job::Paste(entry) => {
+                tap.report(number, Observed::Paste(&entry.text));
+                devices.paste(&entry).and(devices.flush())
+            }
         }
     }
 
@@ -284,7 +313,7 @@ impl InputWorker {
     }
 
     fn apply_batch(&mut self, batch: InputBatch) {
-        let turn = self.turn.clone();
+        let (turn, tap, number) = (self.turn.clone(), self.tap.clone(), self.seen_turn.number);
         let is_over = || !turn.lock().admits(&batch);
         if is_over() {
             return batch.reply.refuse(control_ended());
@@ -298,7 +327,10 @@ impl InputWorker {
             is_interrupted = is_interrupted || is_over();
             !is_interrupted
         };
-        let applied = apply_all(devices, confinement, &batch, &mut should_continue);
+        let report: &dyn Fn(Observed<'_>) = &|observed| tap.report(number, observed);
+        let report = tap.0.get().map(|_| report);
+        let mut cx = Context { monitors: &batch.monitors, report, should_continue: &mut should_continue };
+        let applied = apply_all(devices, confinement, &batch, &mut cx);
         match applied.and(devices.flush()) {
             Ok(()) if is_interrupted => batch.reply.abort(control_ended()),
             Ok(()) => batch.reply.confirm(),
@@ -311,21 +343,21 @@ fn apply_all(
     devices: &mut InputState,
     mut confinement: Option<&mut Confinement>,
     batch: &InputBatch,
-    should_continue: &mut dyn FnMut() -> bool,
+    cx: &mut Context<'_>,
 ) -> Result<(), capture::Error> {
     for input in &batch.inputs {
-        if !should_continue() {
+        if !(cx.should_continue)() {
             return Ok(());
         }
         if let Some(confinement) = &mut confinement {
-            confinement.prepare(devices, input, &batch.monitors)?;
+            confinement.prepare(devices, input, cx)?;
         }
         if let Input::PasteUnlessCopied { text } = input
             && !devices.has_copied()?
         {
-            return apply(devices, &Input::Paste { text: text.clone() }, &batch.monitors, should_continue);
+            return apply(devices, &Input::Paste { text: text.clone() }, cx);
         }
-        apply(devices, input, &batch.monitors, should_continue)?;
+        apply(devices, input, cx)?;
     }
     if batch.asks_for_lease() {
         devices.lease_last_key()?;
@@ -333,29 +365,42 @@ fn apply_all(
     devices.renew_lease()
 }
 
+/// An observer looks at the desktop, which has to have all earlier input by then.
+fn report(devices: &mut InputState, observed: Observed<'_>, cx: &Context<'_>) -> Result<(), capture::Error> {
+    if let Some(report) = cx.report {
+        devices.flush()?;
+        report(observed);
+    }
+    Ok(())
+}
+
 fn type_text(
     devices: &mut InputState,
     text: &str,
-    should_continue: &mut dyn FnMut() -> bool,
+    is_pasted: bool,
+    cx: &mut Context<'_>,
 ) -> Result<(), capture::Error> {
     for character in text.replace("\r\n", "\n").chars() {
-        if !should_continue() {
+        if !(cx.should_continue)() {
             break;
+        }
+        if !is_pasted {
+            report(devices, Observed::Character(character), cx)?;
         }
         devices.type_character(character)?;
     }
     Ok(())
 }
 
-fn apply(
-    devices: &mut InputState,
-    input: &Input,
-    monitors: &Monitors,
-    should_continue: &mut dyn FnMut() -> bool,
-) -> Result<(), capture::Error> {
+fn apply(devices: &mut InputState, input: &Input, cx: &mut Context<'_>) -> Result<(), capture::Error> {
+    if !matches!(input, Input::Move { .. } | Input::Text { .. } | Input::Paste { .. }) {
+        report(devices, Observed::Input(input), cx)?;
+    }
     match *input {
         Input::Move { monitor, x, y } => {
-            for (_, monitor) in monitors.iter().filter(|(id, _)| *id == monitor) {
+            for (_, monitor) in cx.monitors.iter().filter(|(id, _)| *id == monitor) {
+                let (left, top) = (monitor.x.saturating_add_unsigned(x), monitor.y.saturating_add_unsigned(y));
+                report(devices, Observed::Move(left, top), cx)?;
                 devices.move_pointer(monitor, x, y)?;
             }
             Ok(())
@@ -381,14 +426,11 @@ fn apply(
                 Modifier::Meta => Modifiers::META,
             })
         }),
-        Input::Text { ref text } => type_text(devices, text, should_continue),
+        Input::Text { ref text } => type_text(devices, text, false, cx),
         Input::Paste { ref text } => {
             let text = String::from_utf8_lossy(text);
-            if devices.paste(&ClipboardEntry::from_text(&text))? {
-                Ok(())
-            } else {
-                type_text(devices, &text, should_continue)
-            }
+            report(devices, Observed::Paste(&text), cx)?;
+            if devices.paste(&ClipboardEntry::from_text(&text))? { Ok(()) } else { type_text(devices, &text, true, cx) }
         }
         Input::MarkClipboard {} => devices.mark_clipboard(),
         Input::ReleaseAll {} => devices.release_all(),

@@ -25,9 +25,10 @@ use self::{
     lock::{ControlLock, Effect},
 };
 pub(super) use self::{
-    handle::{ControlHandle, Hold},
+    handle::ControlHandle,
     input_worker::{Job, unavailable},
 };
+pub use self::{handle::Hold, secret_entry::SecretEntry};
 use super::{
     event::NodeEvent,
     options::NodeOptions,
@@ -73,7 +74,8 @@ impl Control {
         }
         let mut input_thread = None;
         if allowed.control {
-            let (started, abilities) = InputThread::start(shared.source.backend.clone(), allowed.clipboard).await?;
+            let (started, abilities) =
+                InputThread::start(shared.source.backend.clone(), shared.tap.clone(), allowed.clipboard).await?;
             input_thread = Some(started);
             capabilities.extend(abilities);
         }

@@ -9,7 +9,7 @@ const MAX_FILE_BYTES: u64 = 16 << 10;
 const HINT: &str = "Save the value on one line of a text file, and give `--secret NAME=FILE`.";
 
 /// The name and the file.
-pub(super) fn split(argument: &str) -> Result<(&str, PathBuf), Problem> {
+pub(crate) fn split(argument: &str) -> Result<(&str, PathBuf), Problem> {
     let (name, file) = argument.split_once('=').ok_or_else(|| Problem::invalid("--secret takes NAME=FILE.", HINT))?;
     // Not every shell expands a tilde after an equals sign.
     let in_home = file.strip_prefix("~/").and_then(|rest| Some(std::env::home_dir()?.join(rest)));
@@ -17,7 +17,7 @@ pub(super) fn split(argument: &str) -> Result<(&str, PathBuf), Problem> {
 }
 
 /// Spaces are part of a value, and the line breaks around it are not.
-pub(super) fn read(arguments: &[String]) -> Result<Vec<(String, String)>, Problem> {
+pub(crate) fn read(arguments: &[String]) -> Result<Vec<(String, String)>, Problem> {
     let read = |argument: &String| {
         let (name, file) = split(argument)?;
         let unusable = |cause: &dyn std::fmt::Display| {
