@@ -201,7 +201,8 @@ fn nothing_outside_the_folder_is_reached_and_only_a_person_with_control_transfer
     std::os::unix::fs::symlink(outside.path(), shared.path().join("link")).unwrap();
     let share = share(&server.display, shared.path(), &[]);
     let list = || FileStep::List { path: String::new(), offset: 0 };
-    assert_eq!(call(&mut TestViewer::holding(share.link_for("agent")), list()).unwrap_err(), code::NOT_ALLOWED);
+    let mut agent = TestViewer::holding(share.link_for("agent"));
+    assert_eq!(call(&mut agent, list()).unwrap_err(), code::NOT_ALLOWED);
     let mut client = TestViewer::ready(share.link_for("control"));
     assert_eq!(call(&mut client, list()).unwrap_err(), code::CONTROL_HELD);
     client.take().unwrap();
