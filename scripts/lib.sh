@@ -72,6 +72,11 @@ unpack_package() {
   [ -x "$tools/usr/sbin/$1" ] || [ -x "$tools/usr/bin/$1" ] || ! command -v apt-get >/dev/null || unpack_into "$tools" "$1"
 }
 
+# Debian keeps the server's programs off the PATH. The tests start a server of their own.
+need_postgres() {
+  command -v initdb >/dev/null || compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null || install_packages postgresql
+}
+
 # Installs conda-forge's package $2 under the target folder, unless its program $1 is found.
 install_from_conda() {
   local tools verb=create

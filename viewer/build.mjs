@@ -14,6 +14,7 @@ await Promise.all([
     entryPoints: {
       page: "src/page/main.ts",
       group: "src/page/group.ts",
+      operator: "src/operator/main.ts",
       player: "src/player/main.ts",
       sound: "src/sound/worklet.ts",
     },
@@ -37,7 +38,7 @@ await Promise.all([
     entryPoints: { terminal: "node_modules/@xterm/xterm/css/xterm.css" },
     banner: await notices("@xterm/xterm"),
   }),
-  ...["page/index.html", "page/group.html", "page/icon.svg", "player/player.html"].map((file) =>
-    copyFile(join(root, "src", file), join(outdir, basename(file))),
+  ...["page/index.html", "page/group.html", "page/icon.svg", "operator/operator.html", "player/player.html"].map(
+    (file) => copyFile(join(root, "src", file), join(outdir, basename(file))),
   ),
 ]);

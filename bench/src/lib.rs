@@ -9,6 +9,7 @@ mod computers;
 mod congestion;
 mod embedder;
 mod end_to_end;
+mod failover;
 mod falling_link;
 mod fan_out;
 mod faults;
@@ -66,8 +67,10 @@ enum Command {
     Instructions,
     /// Many viewers of one scrolling desktop, some of them troublesome, and a cap on them
     FanOut(fan_out::Arguments),
-    /// 100 nodes and 1,000 viewers of typing on one relay
-    Fleet,
+    /// 100 nodes and 1,000 viewers of typing, on one relay or on a cluster
+    Fleet(fleet::Arguments),
+    /// Three relays: the node's cost, how soon a revocation acts, and the gap at a drain and at a kill
+    Failover,
     /// The bandwidth that each preset takes on each scene; fails unless each step down sends fewer bytes
     Presets,
     /// A link that falls from 50 Mbit/s to 300 kbit/s and returns; fails if the viewer does not recover in time
@@ -162,7 +165,8 @@ pub fn run() -> ExitCode {
         Some(Command::Instructions) => instructions::check(),
         Some(Command::Replay { scene }) => instructions::replay(scene),
         Some(Command::FanOut(arguments)) => fan_out::run(arguments),
-        Some(Command::Fleet) => fleet::run(),
+        Some(Command::Fleet(arguments)) => fleet::run(arguments),
+        Some(Command::Failover) => failover::run(),
         Some(Command::Presets) => presets::run(),
         Some(Command::FallingLink) => falling_link::run(),
         Some(Command::SlowUplink) => slow_uplink::run(),

@@ -12,7 +12,7 @@ use crate::console::{STDERR, STDOUT};
 pub const MAX_LABEL_LENGTH: usize = 200;
 
 /// A [`Problem`] as it is serialised in HTTP and admin responses.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ProblemJson {
     pub code: String,
     pub message: String,

@@ -38,8 +38,8 @@ pub use framing::{Deframer, MAX_MESSAGE_LENGTH, append_frame, append_head, with_
 pub use input::{Button, HOLD_PERIOD, Input, KEY_HOLD_PERIOD, Modifiers};
 pub use link::{LINK_VARIABLE, Link, NODE_LINK_VARIABLE, check_name, parent_of};
 pub use message::{
-    HEARTBEAT_PERIOD, LinkSeries, MAX_DEFERRABLE_LENGTH, MAX_DEFERRED_ACKS, Message, Monitor, PointerShape, Route,
-    Stream, Update, VERSION, ViewerDetails, capability,
+    ABSENT_HOLDER, HEARTBEAT_PERIOD, LinkSeries, MAX_DEFERRABLE_LENGTH, MAX_DEFERRED_ACKS, Message, Monitor,
+    PointerShape, RESERVATION_TIMEOUT, RelayAddress, Route, Stream, Update, VERSION, ViewerDetails, capability,
 };
 pub use paced_queue::{Chunk, PacedQueue};
 pub use preset::{Preset, PresetName};

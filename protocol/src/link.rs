@@ -70,6 +70,18 @@ impl Link {
         Self { token, ..self.clone() }
     }
 
+    /// The relay's address.
+    #[doc(hidden)]
+    pub fn relay_url(&self) -> String {
+        format!("{}{}", self.url.origin().ascii_serialization(), self.base_path())
+    }
+
+    /// The same node and token at another relay of the cluster, which the same pin verifies.
+    #[doc(hidden)]
+    pub fn at_relay(&self, base: &str) -> Result<Self, Problem> {
+        Ok(Self { options: self.options.clone(), ..Self::new(base, &self.node, &self.token, self.pin)? })
+    }
+
     /// For a further node under this node's token.
     #[doc(hidden)]
     pub fn for_child(&self, name: &str) -> Result<Self, Problem> {

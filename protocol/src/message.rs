@@ -18,6 +18,10 @@ pub const MAX_DEFERRED_ACKS: usize = 3;
 pub const MAX_DEFERRABLE_LENGTH: usize = 512;
 /// The period of a node's heartbeats.
 pub const HEARTBEAT_PERIOD: Duration = Duration::from_secs(2);
+/// How long control, and a command that can be resumed, are kept for a viewer that has lost its connection.
+pub const RESERVATION_TIMEOUT: Duration = Duration::from_secs(30);
+/// The id under which a relay keeps control for a holder who has not reached that relay yet.
+pub const ABSENT_HOLDER: u64 = 1 << 48;
 
 /// The sender of a message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,6 +32,8 @@ pub enum Route {
     ToViewer,
     /// The relay, to a node.
     ToNode,
+    /// One relay of a cluster, to another.
+    Peer,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -88,7 +94,7 @@ messages! {
     /// `name` labels its recordings.
     1 Hello, Control, Viewer | Node, { version: u32, role: Role, node: String, token: String, preset: String, name: String }
     2 Welcome, Control, ToViewer | ToNode, { node: String, expires: u64, presets: Vec<Preset>, id: u64 }
-    3 Problem, Control, Node | ToViewer | ToNode, { problem: Problem, fatal: bool }
+    3 Problem, Control, Node | ToViewer | ToNode | Peer, { problem: Problem, fatal: bool }
     4 Monitors, Control, Node | ToViewer, { source: String, monitors: Vec<Monitor> }
     5 Watch, Control, Viewer, { monitor: u32, preset: String, codecs: u32 }
     6 Unwatch, Control, Viewer, { monitor: u32 }
@@ -172,6 +178,24 @@ messages! {
     56 ViewerNames, Control, ToViewer, { names: Vec<String> }
     /// Lets in a viewer that is waiting.
     57 Admit, Control, Node, { viewer: u64 }
+    /// The cluster's other relays. With `is_draining`, this one is about to stop.
+    58 Relays, Control, ToViewer | ToNode, { relays: Vec<RelayAddress>, is_draining: bool }
+    /// Who has just been given control. The node repeats it before the first Control of its next connection.
+    59 Reservation, Control, Node | ToNode, { holder: Participant, link: String, session_key: String }
+    /// The viewer is closing in order to connect again, so its control and its command are kept for it.
+    60 Move, Control, Viewer, {}
+    /// In place of Hello. `from` and `to` are ids of relays. With a `node`, the connection carries that node's viewers.
+    64 PeerHello, Control, Peer, { secret: String, from: String, to: String, node: String }
+    /// A part of a JSON document.
+    65 PeerData, Control, Peer, { data: Bytes, is_last: bool }
+    /// A viewer has connected to the sender. Its Hello follows.
+    66 TunnelOpen, Control, Peer, { viewer: u64, address: String, transport: String }
+    67 TunnelClose, Control, Peer, { viewer: u64, problem: Problem }
+    /// A message of a viewer's, and the bytes that its connection has carried so far. Without a message, only those.
+    68 TunnelUp, Control, Peer, { viewer: u64, is_low_priority: bool, frame: Bytes, sent: u64, received: u64 }
+    /// A message for a viewer. With a `number`, it is kept, and those before `oldest` no longer are. Without a `frame`, it
+    /// is the one that is kept under `number`.
+    69 TunnelDown, Control, Peer, { viewer: u64, is_low_priority: bool, frame: Bytes, number: u64, oldest: u64 }
 }
 
 /// The names in [`Message::Capabilities`].
@@ -197,6 +221,16 @@ pub struct LinkSeries {
     pub scopes: Vec<String>,
     /// Each viewer waits until the node admits it.
     pub needs_admission: bool,
+}
+
+/// Where clients reach a relay.
+#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub struct RelayAddress {
+    pub url: String,
+    /// For WebTransport; 0 if it is not offered.
+    pub udp_port: u32,
+    /// Of the WebTransport certificates.
+    pub hashes: Vec<String>,
 }
 
 /// What a node is told of a viewer, besides its name.
@@ -233,6 +267,9 @@ impl Message {
     pub fn stream(&self) -> Stream {
         match self {
             Self::ChannelData { message } if message.flags & ChannelData::LOW_PRIORITY != 0 => Stream::Pictures,
+            Self::TunnelUp { is_low_priority: true, .. } | Self::TunnelDown { is_low_priority: true, .. } => {
+                Stream::Pictures
+            }
             _ => self.usual_stream(),
         }
     }
@@ -384,5 +421,6 @@ fields!(inline PointerShape { width, height, hot_x, hot_y, pixels });
 fields!(inline Update { lane, monitor, flags, age, data });
 fields!(record Monitor { id, name, x, y, width, height, scale, primary });
 fields!(record LinkSeries { id, role, scopes, needs_admission });
+fields!(record RelayAddress { url, udp_port, hashes });
 fields!(inline ViewerDetails { link, holder, address, since, is_waiting, covered });
 fields!(record Preset { name, widest, fps, quality, rate, keyframes });

@@ -50,6 +50,11 @@ impl Problem {
     }
 
     #[doc(hidden)]
+    pub fn moved() -> Self {
+        Self::new(code::MOVED, "The stream is moving to another connection.", "The picture returns by itself.")
+    }
+
+    #[doc(hidden)]
     pub fn lost(cause: impl std::fmt::Display) -> Self {
         let message = format!("The connection was lost: {cause}.");
         Self::new(code::CONNECTION_LOST, message, "Check the network, and that the relay is still running.")
@@ -184,6 +189,10 @@ pub mod code {
     pub const RECORDING_UNKNOWN: &str = "recording_unknown";
     /// The relay is at one of its limits.
     pub const RELAY_FULL: &str = "relay_full";
+    /// The connection ended so that another can take its place at once, to another relay or over another transport.
+    pub const MOVED: &str = "moved";
+    /// A relay's database or object store does not answer, or refuses.
+    pub const STORE_UNAVAILABLE: &str = "store_unavailable";
     /// The relay is shutting down.
     pub const RELAY_STOPPING: &str = "relay_stopping";
     /// The relay did not answer.

@@ -31,8 +31,12 @@ tagged! {
         4 Upload { offset: u64, data: Bytes }
         /// More of the last task's bytes.
         5 Download { offset: u64 }
-        /// Like `Run`, in `cwd`. A command that outlasts `wait` is answered as running, with a handle.
-        6 Start { command: String, limit: Duration, request_id: String, cwd: String, wait: Duration, session: String }
+        /// Like `Run`, in `cwd`. A command that outlasts `wait` is answered as running, with a handle. A `resume_key`
+        /// serves as its handle after a lost connection.
+        6 Start {
+            command: String, limit: Duration, request_id: String, cwd: String, wait: Duration, session: String,
+            resume_key: String
+        }
         /// All the output so far of the command with this handle. With `stops`, it is killed first.
         7 Output { handle: String, stops: bool }
     }
@@ -61,6 +65,14 @@ impl Step {
             Self::Run { command, .. } | Self::Start { command, .. } => Some((TaskKind::Run, command.clone())),
             Self::Read { path, .. } => Some((TaskKind::Read, path.clone())),
             Self::Write { path, .. } => Some((TaskKind::Write, path.clone())),
+            _ => None,
+        }
+    }
+
+    /// `None` unless this is a command that can be resumed.
+    pub fn resume_key(&self) -> Option<&str> {
+        match self {
+            Self::Start { resume_key, .. } if !resume_key.is_empty() => Some(resume_key),
             _ => None,
         }
     }
@@ -102,6 +114,9 @@ impl Step {
                 if id.len() > MAX_REQUEST_ID_LENGTH =>
             {
                 ("A request's id or a handle has at most 128 bytes.", "Give a shorter one.")
+            }
+            Self::Start { resume_key, .. } if resume_key.len() > MAX_REQUEST_ID_LENGTH => {
+                ("A key to resume a command by has at most 128 bytes.", "Give a shorter one.")
             }
             Self::Read { path, .. } | Self::Write { path, .. } | Self::Start { cwd: path, .. }
                 if path.len() > MAX_PATH_LENGTH || path.contains('\0') =>

@@ -80,6 +80,12 @@ impl TokenKey {
         crate::Fingerprint::of(self.own.sign(format!("secret for {purpose}").as_bytes()).as_ref()).0
     }
 
+    /// A key for another `purpose`. Neither key admits the other's tokens.
+    pub fn derive(&self, purpose: &str) -> Option<Self> {
+        let own = Ed25519KeyPair::from_seed_unchecked(&self.secret(purpose)).ok()?;
+        Some(Self { own, trusted: Vec::new(), url: None })
+    }
+
     /// The claims of a token that `fits`, and lets its bearer be `role` at `now`, in seconds since 1970.
     pub fn admit(&self, token: &str, fits: impl Fn(&Claims) -> bool, role: Role, now: u64) -> Result<Claims, Problem> {
         // A token for another node is refused just as a forged one is, so it learns nothing of which nodes exist.

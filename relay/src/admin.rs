@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use framewire_command::admin;
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::{Deserialize, Serialize};
 
 use crate::Problem;
 
@@ -18,13 +18,6 @@ pub(crate) enum Request {
     ReloadRules,
     /// Save the usage, the nodes and the audit.
     Save,
-}
-
-/// Sends a request to every relay that runs in the folder, and returns their responses.
-pub(crate) fn ask_relays<T: DeserializeOwned>(folder: &Path, request: Request) -> Result<Vec<T>, Problem> {
-    // Every relay is asked even if one fails, since the request may carry a revocation.
-    let answers: Vec<_> = admin::running(folder, ADMIN_KIND)?.iter().map(|relay| relay.ask(&request)).collect();
-    answers.into_iter().collect()
 }
 
 pub(crate) fn is_any_relay_running(folder: &Path) -> Result<bool, Problem> {

@@ -10,10 +10,20 @@ use std::{
 use framewire_protocol::{Claims, Role};
 use framewire_router::AuditEvent;
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 use tokio::{sync::Notify, task::spawn_blocking};
 
 use crate::Problem;
 
+pub(crate) const DAYS_KEPT: u64 = 400;
+/// Refusals have their own cap, so that the holder of an old link cannot push out the record of its use.
+pub(crate) const MAX_REFUSALS: u64 = 200_000;
+/// What a crash can leave open: the event that begins it, the one that ends it, and the reason that it is given then.
+pub(crate) const OPEN_ENDED: [[&str; 3]; 3] = [
+    ["task", "task-ended", "stopped"],
+    ["control-taken", "control-ended", "session-ended"],
+    ["joined", "left", "relay_restarted"],
+];
 /// Entries kept in memory while saving fails. Any more are counted in one `lost` entry.
 const MAX_UNSAVED_ENTRIES: usize = 10_000;
 const RETRY_PERIOD: Duration = Duration::from_secs(1);
@@ -47,6 +57,8 @@ pub(crate) enum Event {
     Lost,
     /// A node's own channel put something on record
     Channel,
+    /// An operator changed something through the HTTP API
+    Operator,
 }
 
 impl Event {
@@ -63,12 +75,13 @@ impl Event {
             Self::Replayed => "replayed",
             Self::Lost => "lost",
             Self::Channel => "channel",
+            Self::Operator => "operator",
         }
     }
 }
 
 /// Whom an entry is about.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Subject {
     pub(crate) node: String,
     /// The connection's id, which restarts with the relay. 0 for a connection that was refused.
@@ -94,11 +107,13 @@ impl Subject {
     }
 }
 
-#[derive(Clone, Debug)]
+/// As JSON, it has the table's columns.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct AuditRecord {
     /// Milliseconds since 1970.
     pub(crate) at: u64,
     pub(crate) event: String,
+    #[serde(flatten)]
     pub(crate) subject: Subject,
     pub(crate) reason: String,
     /// A task's command or path, or a recording's id.
@@ -114,7 +129,7 @@ impl AuditRecord {
 
 /// Where the audit log is persisted. Every method may block.
 pub(crate) trait AuditStore: Send {
-    /// Appends all of the entries durably, or none.
+    /// Appends all of the entries durably, or none. After a failure, the next call starts with the same entries.
     fn add_entries(&mut self, entries: &[AuditRecord]) -> Result<(), Problem>;
 
     /// Deletes the entries that are too old, and surplus refusals.
@@ -166,7 +181,7 @@ impl AuditLog {
         }
     }
 
-    fn add_with(&self, event: Event, subject: &Subject, reason: &str, detail: String) {
+    pub(crate) fn add_with(&self, event: Event, subject: &Subject, reason: &str, detail: String) {
         if self.store.is_none() {
             return;
         }

@@ -46,7 +46,7 @@ pub(crate) struct BandwidthAllocator {
 
 /// Water-filling: the level at which `needs`, each clipped to it, add up to `cap`. If all fit, what is left for the
 /// largest.
-fn level(cap: f64, mut needs: Vec<f64>) -> f64 {
+pub(crate) fn level(cap: f64, mut needs: Vec<f64>) -> f64 {
     needs.sort_by(f64::total_cmp);
     let mut left = cap;
     for (need, sharers) in needs.iter().zip((1..=needs.len()).rev()) {

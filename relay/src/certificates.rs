@@ -88,30 +88,40 @@ impl Rotation {
 #[derive(Debug)]
 pub(crate) struct Certificates {
     long_lived: Arc<CertifiedKey>,
-    /// The CA-signed certificate, and the files of its chain and key.
-    signed: Option<(Mutex<Arc<CertifiedKey>>, [PathBuf; 2])>,
+    /// The CA-signed certificate.
+    signed: Mutex<Option<Arc<CertifiedKey>>>,
+    /// Its chain and key, unless it comes by ACME.
+    files: Option<[PathBuf; 2]>,
     rotation: Mutex<Rotation>,
 }
 
 impl Certificates {
     pub(crate) fn new(keys: &Keys, files: Option<[PathBuf; 2]>) -> Result<Self, Problem> {
         let long_lived = certified(keys.certificate.clone(), keys.certificate_key.clone_key())?;
-        let signed = files.map(|files| read_signed(&files).map(|signed| (Mutex::new(signed), files))).transpose()?;
-        Ok(Self { long_lived, signed, rotation: Mutex::new(Rotation::new(SystemTime::now())?) })
+        let signed = Mutex::new(files.as_ref().map(read_signed).transpose()?);
+        Ok(Self { long_lived, signed, files, rotation: Mutex::new(Rotation::new(SystemTime::now())?) })
     }
 
     /// Whether there is a CA-signed certificate to `reload`.
     pub(crate) fn has_files(&self) -> bool {
-        self.signed.is_some()
+        self.files.is_some()
+    }
+
+    pub(crate) fn has_signed(&self) -> bool {
+        self.signed.lock().is_some()
+    }
+
+    pub(crate) fn set_signed(&self, fresh: Arc<CertifiedKey>) {
+        let previous = self.signed.lock().replace(fresh.clone());
+        if previous.is_some_and(|previous| previous.cert != fresh.cert) {
+            tracing::info!("the certificate was renewed");
+        }
     }
 
     /// Loads a renewed certificate. While its files are half written, the old certificate stays in use.
     pub(crate) fn reload(&self) -> Result<(), Problem> {
-        let Some((signed, files)) = &self.signed else { return Ok(()) };
-        let fresh = read_signed(files)?;
-        let previous = std::mem::replace(&mut *signed.lock(), fresh.clone());
-        if previous.cert != fresh.cert {
-            tracing::info!("the certificate was renewed");
+        if let Some(files) = &self.files {
+            self.set_signed(read_signed(files)?);
         }
         Ok(())
     }
@@ -142,9 +152,9 @@ impl ResolvesServerCert for Certificates {
     fn resolve(&self, hello: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
         let offers =
             |wanted: &[u8]| hello.alpn().is_some_and(|mut protocols| protocols.any(|protocol| protocol == wanted));
-        match &self.signed {
+        match self.signed.lock().clone() {
             _ if offers(WEBTRANSPORT_ALPN) => self.short_lived(SystemTime::now()).into_iter().next(),
-            Some((signed, _)) if !offers(PINNED_ALPN) => Some(signed.lock().clone()),
+            Some(signed) if !offers(PINNED_ALPN) => Some(signed),
             _ => Some(self.long_lived.clone()),
         }
     }

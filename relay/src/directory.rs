@@ -41,6 +41,24 @@ impl NodeDirectory {
         self.links.entry(node.into()).or_default()
     }
 
+    pub(crate) fn forget_links(&mut self, node: &str) {
+        self.links.remove(node);
+    }
+
+    pub(crate) fn get(&self, node: &str) -> Option<&NodeRecord> {
+        self.entries.get(node)
+    }
+
+    /// For a node that was last connected to another relay, which is the one that saves its record.
+    pub(crate) fn learn(&mut self, node: &str, record: NodeRecord, links: Option<DeclaredLinks>) {
+        self.entries.insert(node.into(), record);
+        self.unsaved.remove(node);
+        match links {
+            Some(links) => self.links.insert(node.into(), links),
+            None => self.links.remove(node),
+        };
+    }
+
     pub(crate) fn has_unsaved(&self) -> bool {
         !self.unsaved.is_empty()
     }

@@ -1,28 +1,26 @@
-//! The relay's persistent keys, in files that only their owner can read.
+//! The relay's persistent keys.
 
-use std::{
-    io,
-    path::{Path, PathBuf},
-    time::Duration,
-};
+use std::{path::Path, time::Duration};
 
-use framewire_command::{secret, state_files};
-use framewire_protocol::{Claims, Fingerprint, Scope, TokenKey, TrustedKey};
-use framewire_transport::{PemFile, read_text};
+use framewire_command::secret;
+use framewire_protocol::{Claims, Fingerprint, Scope, TokenKey, TrustedKey, system_error};
+use framewire_transport::PemFile;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, SubjectPublicKeyInfoDer};
 
-use crate::{Link, Problem, Role, code, self_signed};
+use crate::{Link, Problem, Role, code, secrets::Secrets, self_signed};
 
-const TOKEN_KEY_FILE: &str = "token-key.pem";
+pub(crate) const TOKEN_KEY_FILE: &str = "token-key.pem";
 /// The certificate and its key share a file, so that they are made in one step.
-const TLS_FILE: &str = "tls.pem";
-const METRICS_FILE: &str = "metrics-secret";
+pub(crate) const TLS_FILE: &str = "tls.pem";
+pub(crate) const METRICS_FILE: &str = "metrics-secret";
 /// Bounded because a forged token is checked against every trusted key.
 const MAX_TRUSTED_KEYS: usize = 16;
 
 /// A relay's key for tokens, and its long-lived certificate.
 pub struct Keys {
     pub(crate) token: TokenKey,
+    /// Signs operators' tokens. It is a key of its own, so that no backend and no node can make one.
+    pub(crate) operator: TokenKey,
     pub(crate) certificate: CertificateDer<'static>,
     pub(crate) certificate_key: PrivateKeyDer<'static>,
 }
@@ -30,14 +28,21 @@ pub struct Keys {
 impl Keys {
     /// Reads the keys from `folder`, and creates any that are missing.
     pub fn open(folder: &Path) -> Result<Self, Problem> {
-        let (path, pem) = read_or_create(folder, TOKEN_KEY_FILE, PemFile::read, new_token_key)?;
-        let token = pem.private_key().and_then(|key| TokenKey::from_pkcs8(key.secret_der()));
-        let token = token.ok_or_else(|| damaged(&path, "an Ed25519 key"))?;
+        Self::load(&folder.to_owned())
+    }
 
-        let (path, pem) = read_or_create(folder, TLS_FILE, PemFile::read, self_signed::long_lived_pem)?;
+    pub(crate) fn load(secrets: &dyn Secrets) -> Result<Self, Problem> {
+        let pem = PemFile::new(&secrets.read_or_create(TOKEN_KEY_FILE, &new_token_key)?);
+        let token = pem.private_key().and_then(|key| TokenKey::from_pkcs8(key.secret_der()));
+        let keys = token.and_then(|token| Some((token.derive("operators")?, token)));
+        let (operator, token) = keys.ok_or_else(|| damaged(&secrets.locate(TOKEN_KEY_FILE), "an Ed25519 key"))?;
+
+        let new_certificate = || self_signed::long_lived_pem().map_err(|error| system_error("make a key", error));
+        let pem = PemFile::new(&secrets.read_or_create(TLS_FILE, &new_certificate)?);
         let pair = pem.objects().next().flatten().zip(pem.private_key());
-        let (certificate, certificate_key) = pair.ok_or_else(|| damaged(&path, "a certificate and its key"))?;
-        Ok(Self { token, certificate, certificate_key })
+        let (certificate, certificate_key) =
+            pair.ok_or_else(|| damaged(&secrets.locate(TLS_FILE), "a certificate and its key"))?;
+        Ok(Self { token, operator, certificate, certificate_key })
     }
 
     /// The certificate's SHA-256, as a browser shows it.
@@ -64,8 +69,9 @@ impl Keys {
     }
 }
 
-fn new_token_key() -> Result<String, rcgen::Error> {
-    Ok(rcgen::KeyPair::generate_for(&rcgen::PKCS_ED25519)?.serialize_pem())
+fn new_token_key() -> Result<String, Problem> {
+    let key = rcgen::KeyPair::generate_for(&rcgen::PKCS_ED25519).map_err(|error| system_error("make a key", error))?;
+    Ok(key.serialize_pem())
 }
 
 pub(crate) fn has_token_key(folder: &Path) -> bool {
@@ -74,9 +80,7 @@ pub(crate) fn has_token_key(folder: &Path) -> bool {
 
 /// Invalidates every token that the old key signed.
 pub(crate) fn replace_token_key(folder: &Path) -> Result<(), Problem> {
-    let path = folder.join(TOKEN_KEY_FILE);
-    let replaced = new_token_key().map_err(io::Error::other).and_then(|pem| state_files::write_privately(&path, &pem));
-    replaced.map_err(|error| state_files::unusable(&path, error))
+    folder.to_owned().replace(TOKEN_KEY_FILE, &new_token_key()?)
 }
 
 /// The public keys in a file of `trusted_keys`.
@@ -101,33 +105,11 @@ pub(crate) fn read_trusted(path: &Path) -> Result<Vec<TrustedKey>, Problem> {
     }
 }
 
-pub(crate) fn metrics_secret(folder: &Path) -> Result<String, Problem> {
-    let (_, secret) = read_or_create(folder, METRICS_FILE, |path| read_text(path, 4096), || Ok(secret::generate()))?;
-    Ok(secret.trim().into())
+pub(crate) fn metrics_secret(secrets: &dyn Secrets) -> Result<String, Problem> {
+    Ok(secrets.read_or_create(METRICS_FILE, &|| Ok(secret::generate()))?.trim().into())
 }
 
-fn damaged(path: &Path, contents: &str) -> Problem {
+fn damaged(place: &str, contents: &str) -> Problem {
     let hint = "Restore it from a backup. If you delete it, a new one is made and every old link stops working.";
-    Problem::new(code::FILE_ERROR, format!("{} does not hold {contents} in PEM.", path.display()), hint)
-}
-
-fn read_or_create<T>(
-    folder: &Path,
-    name: &str,
-    read: fn(&Path) -> io::Result<T>,
-    make: fn() -> Result<String, rcgen::Error>,
-) -> Result<(PathBuf, T), Problem> {
-    let path = folder.join(name);
-    let contents = match read(&path) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => {
-            let made = make().map_err(io::Error::other).and_then(|text| state_files::create(&path, &text));
-            made.and_then(|()| read(&path))
-        }
-        other => other,
-    };
-    let contents = contents.map_err(|error| {
-        let hint = "Check the folder's owner and permissions, or give another with --state-dir.";
-        Problem::new(code::FILE_ERROR, format!("{} cannot be read or made: {error}.", path.display()), hint)
-    })?;
-    Ok((path, contents))
+    Problem::new(code::FILE_ERROR, format!("{place} does not hold {contents} in PEM."), hint)
 }

@@ -9,20 +9,34 @@
 //! |---|---|---|
 //! | `cli` | The `framewire-relay` binary. Implies `sqlite` | Only the library |
 //! | `sqlite` | `relay.db` in the state folder | [`RelayOptions::audit`] and [`RelayOptions::recording`] fail. Usage and the nodes seen are not saved. Revocations, limits and pauses still are |
+//! | `postgres` | The binary's `--database`, for a cluster of relays. Implies `cli` | One relay for each state folder |
+//! | `s3` | The binary's `--storage`. Implies `cli` | Recordings stay on the relay's disk |
+//! | `acme` | The binary's `--acme`. Implies `cli` | A certificate comes from files |
 //! | `pages` | The viewer's web pages, whose build needs Node.js | Browsers connect only from pages that you serve; see [`RelayOptions::origins`] |
 
 #![warn(missing_docs)]
-// Settings files, rule changes and queries have callers only in the operator's commands.
-#![cfg_attr(not(feature = "cli"), allow(dead_code))]
+// Settings files, rule changes and queries have callers only in the operator's commands, and so on for each feature.
+#![cfg_attr(not(all(feature = "acme", feature = "postgres", feature = "s3")), allow(dead_code))]
 
+#[cfg(feature = "acme")]
+mod acme;
 mod address;
 mod admin;
+#[cfg(feature = "cli")]
+mod admin_store;
 mod admission;
 mod audit;
+#[cfg(any(feature = "postgres", feature = "s3"))]
+mod background;
 mod bandwidth;
+mod cap_shares;
 mod certificates;
+mod cluster;
 mod descriptors;
 mod directory;
+#[cfg(feature = "cli")]
+mod folder_admin;
+mod folder_store;
 mod http;
 mod keys;
 mod limiter;
@@ -34,10 +48,16 @@ mod node_links;
 #[doc(hidden)]
 pub mod operator;
 mod origin;
+mod peers;
+#[cfg(feature = "postgres")]
+mod postgres;
 mod recording;
 mod registry;
+#[cfg(feature = "sqlite")]
+mod reports;
 mod rule_log;
 mod rules;
+mod secrets;
 mod self_signed;
 mod serve_info;
 mod session;
@@ -45,7 +65,7 @@ mod settings;
 #[cfg(feature = "sqlite")]
 mod sqlite;
 mod status;
-mod storage;
+mod store;
 mod usage;
 
 use std::{
@@ -57,17 +77,22 @@ use std::{
 
 use framewire_protocol::{Claims, Scope};
 use framewire_transport::Connection;
-use tokio::task::JoinSet;
+use tokio::{sync::mpsc, task::JoinSet};
 
 use self::{
     admission::{Admission, PendingClient},
     audit::AuditLog,
     certificates::Certificates,
+    cluster::{Cluster, Member, PeerDialer},
+    folder_store::FolderStore,
+    http::HttpServer,
     listen::Sockets,
     maintenance::Maintenance,
+    peers::Peers,
     recording::{FolderIndex, Recorders, RecordingStore},
     serve_info::ServeInfo,
     settings::{PartialSettings, Retention, Settings},
+    store::Store,
 };
 
 pub use address::DEFAULT_PORT;
@@ -78,6 +103,13 @@ pub use keys::Keys;
 
 /// How long a stopping relay waits for its recordings to be finished, and then for its last messages to be delivered.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(2);
+
+/// How long a stopping relay waits for its clients to move to the cluster's other relays.
+const MOVE_TIMEOUT: Duration = Duration::from_secs(5);
+/// How long it then waits for the object store to take the end of its recordings.
+const UPLOAD_TIMEOUT: Duration = Duration::from_secs(20);
+/// Of other relays, which have authenticated and wait to be served.
+const MAX_WAITING_PEERS: usize = 1024;
 
 /// Where a relay listens and keeps its keys.
 #[derive(Clone, Debug)]
@@ -176,49 +208,79 @@ impl Relay {
             settings.retention.validate()?;
         }
         let mode = options.replays.as_deref().map_or(Mode::Embedded { audit: options.audit }, Mode::Replay);
-        Self::launch(settings, &options.state_dir, mode).await
+        let store = Arc::new(FolderStore::open(options.state_dir.clone())?);
+        Self::launch(settings, &options.state_dir, store, mode, |_| axum::Router::new()).await
     }
 
-    async fn launch(settings: Settings, folder: &Path, mode: Mode<'_>) -> Result<Self, Problem> {
+    /// `routes` makes the HTTP routes that the caller adds to the relay's own.
+    async fn launch(
+        settings: Settings,
+        folder: &Path,
+        store: Arc<dyn Store>,
+        mode: Mode<'_>,
+        routes: impl FnOnce(Arc<Admission>) -> axum::Router,
+    ) -> Result<Self, Problem> {
         let is_standalone = mode == Mode::Standalone;
         let settings = Arc::new(settings);
         let sockets = Sockets::bind(settings.listen)?;
         let address = sockets.address;
         let url = settings.url.clone().unwrap_or_else(|| address::url(address));
         let lock = if is_standalone { Some(serve_info::lock(folder)?) } else { None };
-        let usage_store = storage::prepare_state(folder, is_standalone)?;
+        let usage_store = store.prepare(is_standalone)?;
 
-        let mut keys = Keys::open(folder)?;
+        let mut keys = Keys::load(store.secrets())?;
         keys.token.url = Some(url.clone());
         if let Some(file) = &settings.trusted_keys {
             keys.token.trusted = keys::read_trusted(file)?;
         }
         let certificates = Arc::new(Certificates::new(&keys, settings.certificate.clone())?);
-        let metrics_secret = if is_standalone { Some(keys::metrics_secret(folder)?) } else { None };
+        let metrics_secret = if is_standalone { Some(keys::metrics_secret(store.secrets())?) } else { None };
 
         let audit = match mode {
             Mode::Embedded { audit: false } | Mode::Replay(_) => AuditLog::default(),
-            _ => AuditLog::new(storage::open_audit_store(folder, is_standalone)?),
+            _ => AuditLog::new(store.open_audit(is_standalone)?),
         };
-        let maintenance = Arc::new(Maintenance::new(folder, usage_store));
+        let maintenance = Arc::new(Maintenance::new(folder, store.clone(), usage_store));
         let mut registry = maintenance.load_registry(settings.clone(), audit)?;
         if let Mode::Replay(path) = mode {
             let store = RecordingStore::new(Box::new(FolderIndex::open(path)?), folder, &settings.retention, false)?;
             registry.recorders = Some(Recorders::new(store));
         } else if is_standalone || settings.records_any() {
             // A standalone relay serves and sweeps existing recordings even when it records nothing.
-            let index = storage::open_recording_index(folder)?;
+            let index = store.open_index()?;
             registry.recorders = Some(Recorders::new(RecordingStore::open(index, folder, &settings, !is_standalone)?));
         }
-        let admission = Arc::new(Admission::new(keys, registry));
-        let (endpoint, mut tasks) = sockets.serve(&admission, &certificates, metrics_secret)?;
+        let (peer_sender, incoming_peers) = mpsc::channel(MAX_WAITING_PEERS);
+        let cluster = store.open_cluster().map(|store| {
+            let peer_url = settings.peer_url.clone().unwrap_or_else(|| address::url(address));
+            let own = Member { id: store.id().into(), url: url.clone(), peer_url };
+            let dialer = PeerDialer::new(&keys, &own.id);
+            Arc::new(Cluster::new(own, store, dialer, peer_sender))
+        });
+        if let Some(cluster) = &cluster {
+            cluster.store.join(&cluster.own)?;
+        }
+        let admission = Arc::new(Admission::new(keys, registry, cluster.clone()));
+        let udp_port = http::advertised_udp_port(&settings, address);
+        let routes = routes(admission.clone());
+        let server = HttpServer::new(admission.clone(), certificates.clone(), udp_port, metrics_secret, routes)?;
+        let (endpoint, mut tasks) = sockets.serve(&admission, &certificates, server)?;
         tasks.spawn(admission.audit.clone().run());
         if let Some(recorders) = admission.recorders.as_ref().filter(|_| !matches!(mode, Mode::Replay(_))) {
             tasks.spawn(recorders.store.clone().run_sweeps());
+            tasks.spawn(recorders.store.clone().run_uploads());
+        }
+        if let Some(cluster) = cluster {
+            Peers::new(cluster, admission.clone(), maintenance.clone(), certificates.clone(), udp_port)
+                .start(incoming_peers, &mut tasks);
+        }
+        #[cfg(feature = "acme")]
+        if let Some(acme) = &settings.acme {
+            acme::start(acme, &url, store.clone(), certificates.clone(), &mut tasks)?;
         }
         if is_standalone {
             ServeInfo { url, is_pinned: settings.is_pinned(), monthly_budget: settings.monthly_budget }
-                .write(folder)?;
+                .write(store.secrets())?;
         }
         maintenance.start(&admission, &certificates, &mut tasks)?;
         Ok(Self { address, admission, endpoint, maintenance, tasks, _lock: lock })
@@ -282,6 +344,13 @@ impl Relay {
 
     /// Tells every node and viewer that it is stopping, and closes.
     pub async fn stop(mut self) {
+        if let Some(cluster) = &self.admission.cluster {
+            let has_others = cluster.begin_draining();
+            self.admission.changed.notify_waiters();
+            if has_others {
+                _ = tokio::time::timeout(MOVE_TIMEOUT, cluster.await_no_clients()).await;
+            }
+        }
         self.tasks.abort_all();
         let drained = async {
             self.admission.stop().await;
@@ -297,6 +366,14 @@ impl Relay {
         _ = tokio::time::timeout(DRAIN_TIMEOUT, drained).await;
         if let Err(problem) = self.maintenance.save(&self.admission) {
             tracing::warn!("the last seconds were not saved: {problem}");
+        }
+        if let Some(Err(problem)) = self.admission.cluster.as_ref().map(|cluster| cluster.store.leave()) {
+            tracing::info!("the relay's leases are left to expire: {problem}");
+        }
+        if let Some(recorders) = &self.admission.recorders
+            && !matches!(tokio::time::timeout(UPLOAD_TIMEOUT, recorders.store.clone().upload_now()).await, Ok(Ok(())))
+        {
+            tracing::warn!("Some recordings are only in this relay's spool, until it is started again.");
         }
     }
 }

@@ -59,6 +59,13 @@ impl ConnectionLimiter {
         self.buckets.lock().get(&bucket_key(address)).is_some_and(|bucket| self.is_half_used(bucket, now))
     }
 
+    /// Takes back the count of a connection that has turned out to be another relay's.
+    pub(crate) fn refund(&self, address: IpAddr, now: Instant) {
+        if let Some(bucket) = self.buckets.lock().get_mut(&bucket_key(address)) {
+            bucket.take(-1.0, now.saturating_duration_since(self.epoch));
+        }
+    }
+
     /// Counts a connection. A whole minute's worth may come at once, as from an office after a restart.
     pub(crate) fn count(&self, address: IpAddr, now: Instant) -> RateVerdict {
         let now = now.saturating_duration_since(self.epoch);

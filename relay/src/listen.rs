@@ -47,7 +47,7 @@ fn bind_error(protocol: &str, address: SocketAddr, error: &io::Error) -> Problem
     Problem::new(code::LISTEN_FAILED, format!("framewire cannot listen on {address} ({protocol}): {error}."), hint)
 }
 
-fn bind(address: SocketAddr, kind: Type) -> io::Result<Socket> {
+pub(crate) fn bind(address: SocketAddr, kind: Type) -> io::Result<Socket> {
     let socket = Socket::new(Domain::for_address(address), kind, None)?;
     if address.is_ipv6() {
         // `::` then takes IPv4 too, whatever the system's default.
@@ -85,7 +85,7 @@ impl Sockets {
         self,
         admission: &Arc<Admission>,
         certificates: &Arc<Certificates>,
-        metrics_secret: Option<String>,
+        server: http::HttpServer,
     ) -> Result<(quinn::Endpoint, JoinSet<()>), Problem> {
         let failed = |protocol| move |error: io::Error| bind_error(protocol, self.address, &error);
         let crypto = certificates.server_config(&[quic::ALPN, quic::WEBTRANSPORT_ALPN])?;
@@ -97,7 +97,6 @@ impl Sockets {
 
         self.tcp.set_nonblocking(true).map_err(failed("TCP"))?;
         let tcp = tokio::net::TcpListener::from_std(self.tcp).map_err(failed("TCP"))?;
-        let server = http::HttpServer::new(admission.clone(), certificates.clone(), self.address, metrics_secret)?;
 
         let mut listeners = JoinSet::new();
         listeners.spawn(accept_quic(endpoint.clone(), admission.clone()));
@@ -117,6 +116,11 @@ async fn accept_quic(endpoint: quinn::Endpoint, admission: Arc<Admission>) {
         }
         let verdict = admission.limiter.count(from, now);
         if verdict == RateVerdict::Drop || endpoint.open_connections() >= admission::MAX_CONNECTIONS {
+            incoming.refuse();
+            continue;
+        }
+        // A client that is looking for another relay must not take this one, as it could behind a load balancer.
+        if admission.is_draining() {
             incoming.refuse();
             continue;
         }

@@ -21,8 +21,8 @@ use crate::{
     certificates::Certificates,
     directory::NodeDirectory,
     registry::Registry,
-    rule_log,
     settings::Settings,
+    store::Store,
     usage::{self, UsageMeter, UsageStore},
 };
 
@@ -32,6 +32,7 @@ const WARNING_PERIOD: Duration = Duration::from_secs(600);
 
 pub(crate) struct Maintenance {
     folder: PathBuf,
+    state: Arc<dyn Store>,
     /// `None` in a build without a database.
     store: Mutex<Option<Box<dyn UsageStore>>>,
     /// Held from reading the rules until they are in force, so that older ones never replace newer ones.
@@ -39,8 +40,8 @@ pub(crate) struct Maintenance {
 }
 
 impl Maintenance {
-    pub(crate) fn new(folder: &Path, store: Option<Box<dyn UsageStore>>) -> Self {
-        Self { folder: folder.into(), store: Mutex::new(store), reloading: Mutex::default() }
+    pub(crate) fn new(folder: &Path, state: Arc<dyn Store>, store: Option<Box<dyn UsageStore>>) -> Self {
+        Self { folder: folder.into(), state, store: Mutex::new(store), reloading: Mutex::default() }
     }
 
     pub(crate) fn load_registry(&self, settings: Arc<Settings>, audit: AuditLog) -> Result<Registry, Problem> {
@@ -51,7 +52,7 @@ impl Maintenance {
             sent = store.sent_in_month(&usage::month_of(today))?;
             directory = NodeDirectory::new(store.load_nodes()?);
         }
-        Ok(Registry::new(settings, rule_log::read(&self.folder)?, UsageMeter::new(today, sent), directory, audit))
+        Ok(Registry::new(settings, self.state.load_rules()?, UsageMeter::new(today, sent), directory, audit))
     }
 
     pub(crate) fn start(
@@ -87,17 +88,18 @@ impl Maintenance {
                     let admission = admission.clone();
                     let certificates = certificates.clone();
                     move || {
-                        [
-                            certificates.reload(),
-                            maintenance.reload_rules(&admission).map(drop),
-                            maintenance.save(&admission),
-                        ]
+                        // In a cluster, the heartbeat reloads the rules.
+                        let reloaded = match admission.cluster {
+                            Some(_) => maintenance.reload_total(&admission),
+                            None => maintenance.reload_rules(&admission),
+                        };
+                        [certificates.reload(), reloaded, maintenance.save(&admission)]
                     }
                 };
                 let problems: Vec<_> =
                     spawn_blocking(work).await.into_iter().flatten().filter_map(Result::err).collect();
                 if problems.is_empty() {
-                    if !certificates.has_files() {
+                    if !certificates.has_files() && admission.cluster.is_none() {
                         admission.await_work().await;
                     }
                 } else if warned_at.is_none_or(|at| at.elapsed() > WARNING_PERIOD) {
@@ -111,11 +113,23 @@ impl Maintenance {
         tokio::join!(sampling, saving);
     }
 
-    /// Returns how many connections the rules closed. Blocks.
-    fn reload_rules(&self, admission: &Admission) -> Result<usize, Problem> {
+    /// Blocks.
+    pub(crate) fn reload_rules(&self, admission: &Admission) -> Result<(), Problem> {
         let _reloading = self.reloading.lock();
-        let rules = rule_log::read(&self.folder)?;
-        Ok(admission.registry.lock().set_rules(rules))
+        let rules = self.state.load_rules()?;
+        admission.registry.lock().set_rules(rules);
+        admission.changed.notify_waiters();
+        Ok(())
+    }
+
+    /// Counts the other relays' bytes against the budget. Blocks.
+    fn reload_total(&self, admission: &Admission) -> Result<(), Problem> {
+        let month = usage::month_of(usage::date_of(unix_now()));
+        if let Some(store) = &*self.store.lock() {
+            let sent = store.sent_in_month(&month)?;
+            admission.registry.lock().meter.set_saved_total(&month, sent);
+        }
+        Ok(())
     }
 
     /// Saves the usage, the nodes and the audit. Blocks.
@@ -143,10 +157,20 @@ impl Maintenance {
         admission.audit.save()
     }
 
-    async fn handle_request(self: Arc<Self>, admission: Arc<Admission>, request: Request) -> Result<Value, Problem> {
+    pub(crate) async fn handle_request(
+        self: Arc<Self>,
+        admission: Arc<Admission>,
+        request: Request,
+    ) -> Result<Value, Problem> {
         let work = move || match request {
-            Request::Status => Ok(json!(admission.registry.lock().status(|_| true))),
-            Request::ReloadRules => self.reload_rules(&admission).map(Value::from),
+            Request::Status => {
+                let status = admission.registry.lock().status(|_| true);
+                Ok(json!(admission.cluster.iter().fold(status, |status, cluster| status.in_cluster(cluster))))
+            }
+            Request::ReloadRules => {
+                self.reload_rules(&admission)?;
+                Ok(std::mem::take(&mut admission.registry.lock().closed_by_rules).into())
+            }
             Request::Save => self.save(&admission).map(|()| Value::Null),
         };
         spawn_blocking(work).await.map_err(|error| system_error("answer a command", error))?

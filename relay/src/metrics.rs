@@ -1,10 +1,13 @@
 //! The relay's metrics in Prometheus's text format. Labels are node names, presets and codes, which need no escaping.
 
-use std::fmt::{Display, Write};
+use std::{
+    fmt::{Display, Write},
+    sync::atomic::Ordering::Relaxed,
+};
 
 use framewire_protocol::PresetName;
 
-use crate::registry::Registry;
+use crate::{cluster::Cluster, registry::Registry};
 
 #[derive(Default)]
 struct Page(String);
@@ -23,7 +26,7 @@ impl Page {
     }
 }
 
-pub(crate) fn render(registry: &Registry) -> String {
+pub(crate) fn render(registry: &Registry, cluster: Option<&Cluster>) -> String {
     let status = registry.status(|_| true);
     let mut page = Page::default();
     let label = |node: &str| format!("{{node=\"{node}\"}}");
@@ -57,5 +60,14 @@ pub(crate) fn render(registry: &Registry) -> String {
     page.family("refusals_total", "Connections that were not admitted.", refusals);
     page.single("month_sent_bytes", "Bytes sent in this month.", Some(status.sent_this_month));
     page.single("month_budget_bytes", "The monthly budget.", status.monthly_budget);
+    page.single("bandwidth_cap_bytes", "The cap on all viewers, a second.", status.bandwidth.map(|bits| bits / 8));
+    let of_cluster = |value: fn(&Cluster) -> u64| cluster.map(value);
+    page.single("peers", "Other relays that are heard from.", of_cluster(|cluster| cluster.peers().len() as u64));
+    let has_database = of_cluster(|cluster| cluster.has_database.load(Relaxed).into());
+    page.single("database_up", "Whether the relay reaches Postgres.", has_database);
+    let tunnelled = of_cluster(|cluster| cluster.tunnelled_bytes.load(Relaxed));
+    page.single("peer_sent_bytes_total", "Bytes of messages sent to other relays for their viewers.", tunnelled);
+    let spooled = registry.recorders.as_ref().and_then(|recorders| recorders.store.spooled_bytes());
+    page.single("spooled_bytes", "Bytes of recordings that are not in the object store yet.", spooled);
     page.0
 }

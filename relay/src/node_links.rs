@@ -2,6 +2,8 @@
 
 use framewire_protocol::{Claims, LinkSeries, Scope};
 
+use serde::{Deserialize, Serialize};
+
 use crate::{Problem, Role, code};
 
 const MAX_SERIES: usize = 8;
@@ -12,6 +14,17 @@ pub(crate) struct DeclaredLinks {
     series: Vec<LinkSeries>,
     /// Whether the links stay valid after the node stops sharing.
     are_kept: bool,
+}
+
+/// What another relay needs to know of a node's links, in order to check one.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct SeriesIds(Vec<String>);
+
+impl From<SeriesIds> for DeclaredLinks {
+    fn from(SeriesIds(ids): SeriesIds) -> Self {
+        let series = |id| LinkSeries { id, role: Role::Viewer, scopes: Vec::new(), needs_admission: false };
+        Self { series: ids.into_iter().map(series).collect(), are_kept: true }
+    }
 }
 
 fn check_id(id: &str) -> Result<(), Problem> {
@@ -52,6 +65,10 @@ impl DeclaredLinks {
                 .into(),
             are_kept: true,
         }
+    }
+
+    pub(crate) fn ids(&self) -> SeriesIds {
+        SeriesIds(self.series.iter().map(|series| series.id.clone()).collect())
     }
 
     pub(crate) fn of_role(&self, role: Role) -> impl Iterator<Item = &LinkSeries> {

@@ -2,6 +2,7 @@
 
 use std::str::FromStr;
 
+use parking_lot::Mutex;
 use serde::Serialize;
 use url::Url;
 
@@ -28,19 +29,26 @@ impl FromStr for Origin {
 /// The origins that are allowed in addition to the relay's own.
 pub(crate) struct OriginPolicy {
     origins: Vec<Origin>,
+    /// Those of the cluster's relays, whose pages move here when their own relay fails.
+    cluster: Mutex<Vec<Origin>>,
 }
 
 impl OriginPolicy {
     /// `url` is the relay's public address, if one is configured.
     pub(crate) fn new(listed: &[Origin], url: Option<&str>) -> Self {
         let own = url.and_then(|url| url.parse().ok());
-        Self { origins: listed.iter().cloned().chain(own).collect() }
+        Self { origins: listed.iter().cloned().chain(own).collect(), cluster: Mutex::default() }
+    }
+
+    pub(crate) fn set_cluster(&self, urls: &[String]) {
+        *self.cluster.lock() = urls.iter().flat_map(|url| url.parse()).collect();
     }
 
     /// Whether a page from `origin` may connect to `authority`, the host and port that it asked for.
     pub(crate) fn check(&self, origin: &str, authority: &str) -> Result<(), Problem> {
         let is_own = origin.split_once("://").is_some_and(|(_, theirs)| theirs == authority.trim_end_matches(":443"));
-        if is_own || self.origins.iter().any(|allowed| allowed.0 == "*" || allowed.0 == origin) {
+        let matches = |allowed: &Origin| allowed.0 == "*" || allowed.0 == origin;
+        if is_own || self.origins.iter().any(matches) || self.cluster.lock().iter().any(matches) {
             return Ok(());
         }
         let hint = "Its operator can add that to origins, or set url if it is the relay's own address.";

@@ -63,11 +63,7 @@ fn rules_of(contents: Contents, folder: &Path) -> Result<Rules, Problem> {
         let message = format!("{} is missing or damaged.", folder.join(FILE).display());
         return Err(Problem::new(code::FILE_ERROR, message, "Restart the relay, which restores it from the database."));
     }
-    let mut rules = Rules::default();
-    for change in contents.changes {
-        rules.apply(change);
-    }
-    Ok(rules)
+    Ok(contents.changes.into_iter().collect())
 }
 
 pub(crate) fn read(folder: &Path) -> Result<Rules, Problem> {

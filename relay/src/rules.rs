@@ -101,6 +101,29 @@ pub(crate) struct Rules {
     pub(crate) revoked: BTreeSet<Revoked>,
 }
 
+#[derive(Clone, Debug, Default)]
+pub(crate) struct VersionedRules {
+    /// Rises with each change in a cluster, where rules also arrive from other relays. Otherwise it is 0.
+    pub(crate) version: u64,
+    pub(crate) rules: Rules,
+}
+
+/// The rules on both sides of a change.
+pub(crate) struct Recorded {
+    pub(crate) before: Rules,
+    pub(crate) after: Rules,
+}
+
+impl FromIterator<RuleChange> for Rules {
+    fn from_iter<I: IntoIterator<Item = RuleChange>>(changes: I) -> Self {
+        let mut rules = Self::default();
+        for change in changes {
+            rules.apply(change);
+        }
+        rules
+    }
+}
+
 impl Rules {
     pub(crate) fn apply(&mut self, change: RuleChange) {
         match change {

@@ -1,18 +1,19 @@
 //! What a standalone relay leaves in its state folder for the operator's commands.
 
 use std::{
-    fs::{self, File, TryLockError},
-    io,
+    fs::{File, TryLockError},
     path::Path,
 };
 
 use framewire_command::state_files::{self, unusable};
 use serde::{Deserialize, Serialize};
 
-use crate::{Problem, code};
+use crate::{Problem, code, secrets::Secrets};
 
 pub(crate) const PACKAGE_STATE_DIR: &str = "/var/lib/framewire-relay";
-const FILE: &str = "serving.json";
+pub(crate) const FILE: &str = "serving.json";
+/// An empty file that marks a folder whose relay has its state in Postgres.
+pub(crate) const DATABASE_MARKER: &str = "uses-postgres";
 const LOCK_FILE: &str = "serving.lock";
 
 /// The settings of the standalone relay that last ran in the folder.
@@ -34,6 +35,15 @@ pub(crate) fn never_ran(folder: &Path) -> Problem {
     Problem::invalid(message, hint)
 }
 
+/// Fails for a folder whose state is now in Postgres. What is left in the folder lacks the later revocations.
+pub(crate) fn check_not_moved(folder: &Path) -> Result<(), Problem> {
+    if !folder.join(DATABASE_MARKER).exists() {
+        return Ok(());
+    }
+    let message = format!("The relay of {} keeps its state in Postgres.", folder.display());
+    Err(Problem::invalid(message, "Give --database, or set FRAMEWIRE_RELAY_DATABASE."))
+}
+
 /// Keeps a second standalone relay out of the folder, until the file is dropped or the process ends.
 pub(crate) fn lock(folder: &Path) -> Result<File, Problem> {
     let path = folder.join(LOCK_FILE);
@@ -49,10 +59,8 @@ pub(crate) fn lock(folder: &Path) -> Result<File, Problem> {
 }
 
 impl ServeInfo {
-    pub(crate) fn write(&self, folder: &Path) -> Result<(), Problem> {
-        let path = folder.join(FILE);
-        state_files::write_privately(&path, &serde_json::to_string(self).unwrap_or_default())
-            .map_err(|error| unusable(&path, error))
+    pub(crate) fn write(&self, secrets: &dyn Secrets) -> Result<(), Problem> {
+        secrets.replace(FILE, &serde_json::to_string(self).unwrap_or_default())
     }
 
     pub(crate) fn exists(folder: &Path) -> bool {
@@ -60,12 +68,8 @@ impl ServeInfo {
     }
 
     /// `None` if no standalone relay has run there.
-    pub(crate) fn read(folder: &Path) -> Result<Option<Self>, Problem> {
-        let path = folder.join(FILE);
-        match fs::read(&path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-            contents => serde_json::from_slice(&contents.map_err(|error| unusable(&path, error))?)
-                .map_err(|error| unusable(&path, error)),
-        }
+    pub(crate) fn read(secrets: &dyn Secrets) -> Result<Option<Self>, Problem> {
+        let parsed = secrets.read(FILE)?.map(|text| serde_json::from_str(&text)).transpose();
+        parsed.map_err(|error| unusable(Path::new(&secrets.locate(FILE)), error))
     }
 }

@@ -1,12 +1,13 @@
 //! A snapshot of the running relay, for `status`, the metrics and a group's page.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::atomic::Ordering::Relaxed};
 
 use framewire_command::ProblemJson;
 use framewire_protocol::PresetName;
 use serde::{Deserialize, Serialize};
 
 use crate::{
+    cluster::Cluster,
     registry::{Client, Registry},
     rules::Target,
     settings::Limit,
@@ -23,18 +24,63 @@ pub(crate) struct Status {
     pub(crate) sent_this_month: u64,
     pub(crate) monthly_budget: Option<u64>,
     pub(crate) warning: Option<String>,
+    /// Empty unless the relay is in a cluster.
+    #[serde(default)]
+    pub(crate) relays: Vec<RelayStatus>,
     pub(crate) nodes: Vec<NodeStatus>,
 }
 
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct RelayStatus {
+    pub(crate) url: String,
+    pub(crate) peer_url: String,
+    pub(crate) nodes: usize,
+    /// Those that are connected to this relay, wherever their node is.
+    pub(crate) viewers: usize,
+    /// How many other relays it hears from.
+    pub(crate) peers: usize,
+    pub(crate) has_database: bool,
+    pub(crate) is_draining: bool,
+}
+
 impl Status {
-    /// For two relays in one state folder. Each also lists the other's nodes, as absent.
+    pub(crate) fn in_cluster(mut self, cluster: &Cluster) -> Self {
+        let mut nodes = 0;
+        for node in self.nodes.iter_mut().filter(|node| node.connection.is_some()) {
+            node.relay = Some(cluster.own.url.clone());
+            nodes += 1;
+        }
+        let mut viewers = cluster.tunnels.viewers();
+        for viewer in self.nodes.iter_mut().flat_map(|node| &mut node.viewers).filter(|viewer| viewer.relay.is_none()) {
+            viewer.relay = Some(cluster.own.url.clone());
+            viewers += 1;
+        }
+        self.relays.push(RelayStatus {
+            url: cluster.own.url.clone(),
+            peer_url: cluster.own.peer_url.clone(),
+            nodes,
+            viewers,
+            peers: cluster.peers().len(),
+            has_database: cluster.has_database.load(Relaxed),
+            is_draining: cluster.is_draining(),
+        });
+        self
+    }
+
+    /// For two relays with one state. Each may also list the other's nodes, as absent.
     pub(crate) fn merge(mut self, other: Self) -> Self {
         self.rate += other.rate;
         self.sent_this_month = self.sent_this_month.max(other.sent_this_month);
-        let is_idle = |node: &NodeStatus| node.connection.is_none() && node.viewers.is_empty();
+        self.relays.extend(other.relays);
         self.nodes.extend(other.nodes);
-        self.nodes.sort_by_key(|node| (node.name.clone(), is_idle(node)));
-        self.nodes.dedup_by(|later, earlier| later.name == earlier.name && is_idle(later));
+        self.nodes.sort_by_key(|node| (node.name.clone(), node.connection.is_none()));
+        self.nodes.dedup_by(|later, earlier| {
+            let is_same = later.name == earlier.name && later.connection.is_none();
+            if is_same {
+                earlier.viewers.append(&mut later.viewers);
+            }
+            is_same
+        });
         self
     }
 }
@@ -43,6 +89,10 @@ impl Status {
 pub(crate) struct NodeStatus {
     pub(crate) name: String,
     pub(crate) group: String,
+    /// In a cluster, the URL of the relay that it is connected to.
+    pub(crate) relay: Option<String>,
+    #[serde(default)]
+    pub(crate) paused: bool,
     pub(crate) last_seen: Option<u64>,
     /// Why the node cannot be watched.
     pub(crate) problem: Option<ProblemJson>,
@@ -59,6 +109,8 @@ pub(crate) struct ClientStatus {
     pub(crate) token: String,
     pub(crate) holder: String,
     pub(crate) address: Option<String>,
+    /// In a cluster, the URL of the relay that a viewer is connected to.
+    pub(crate) relay: Option<String>,
     pub(crate) transport: String,
     pub(crate) since: u64,
     pub(crate) preset: Option<PresetName>,
@@ -93,6 +145,7 @@ impl ClientStatus {
             token: client.claims.id.clone(),
             holder: client.claims.holder.clone(),
             address: client.address.map(|address| address.to_string()),
+            relay: client.via.clone(),
             transport: client.transport.name().into(),
             since: client.since,
             preset: report.preset,
@@ -106,12 +159,12 @@ impl ClientStatus {
 }
 
 impl Registry {
-    /// With the nodes that `select` picks by their group.
+    /// With the nodes that `select` picks by their group, except those that are connected to another relay.
     pub(crate) fn status(&self, select: impl Fn(&str) -> bool) -> Status {
         let known = self.directory.entries().map(|(name, entry)| (name, Some(entry.seen)));
         let awaited = self.clients.values().map(|client| (&client.session.name, None));
-        let names: BTreeMap<_, _> =
-            awaited.chain(known).filter(|(name, _)| select(self.directory.group_of(name))).collect();
+        let is_listed = |name| select(self.directory.group_of(name)) && self.homes.relay_of(name).is_none();
+        let names: BTreeMap<_, _> = awaited.chain(known).filter(|&(name, _)| is_listed(name)).collect();
         let mut nodes: BTreeMap<_, _> =
             names.into_iter().map(|(name, seen)| (name, self.node_status(name, seen))).collect();
         for (&id, client) in self.clients.iter().filter(|(_, client)| !client.is_node()) {
@@ -128,6 +181,7 @@ impl Registry {
             sent_this_month: self.meter.sent_this_month(),
             monthly_budget: self.settings.monthly_budget,
             warning: self.budget_status.warning(),
+            relays: Vec::new(),
             nodes: nodes.into_values().collect(),
         }
     }
@@ -139,10 +193,13 @@ impl Registry {
             Some(report) => (report.problem, report.presets),
             None => (Some(self.directory.absence_of(name)), Vec::new()),
         };
+        let paused = self.rules.is_paused(name);
         let limit = self.limit(&Target::Node(name.into()), Limit::default());
         NodeStatus {
             name: name.into(),
             group: self.directory.group_of(name).into(),
+            relay: None,
+            paused,
             last_seen,
             problem: problem.map(Into::into),
             highest_preset: limit

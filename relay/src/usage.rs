@@ -20,6 +20,8 @@ pub(crate) struct UsageKey {
     pub(crate) day: String,
     pub(crate) node: String,
     pub(crate) holder: String,
+    /// The token's id.
+    pub(crate) token: String,
 }
 
 /// Where the usage and the nodes seen are persisted. Every method may block.
@@ -101,9 +103,18 @@ impl UsageMeter {
         self.sent_this_month
     }
 
-    pub(crate) fn count(&mut self, node: &str, holder: &str, traffic: Traffic) {
+    /// Takes the month's total from the store, which in a cluster has the other relays' bytes too.
+    pub(crate) fn set_saved_total(&mut self, month: &str, sent: u64) {
+        if month == month_of(self.today) {
+            let unsaved = self.unsaved.iter().filter(|(key, _)| key.day.starts_with(month));
+            self.sent_this_month = sent + unsaved.map(|(_, traffic)| traffic.sent).sum::<u64>();
+        }
+    }
+
+    pub(crate) fn count(&mut self, node: &str, holder: &str, token: &str, traffic: Traffic) {
         if traffic != Traffic::default() {
-            let key = UsageKey { day: self.today.to_string(), node: node.into(), holder: holder.into() };
+            let key =
+                UsageKey { day: self.today.to_string(), node: node.into(), holder: holder.into(), token: token.into() };
             add(self.unsaved.entry(key).or_default(), traffic);
             add(self.totals.entry(node.into()).or_default(), traffic);
             self.sent_this_month += traffic.sent;
@@ -125,7 +136,7 @@ mod tests {
         let mut meter = UsageMeter::new(Date::constant(2026, 12, 30), 5);
         for (day, total) in [(Date::constant(2026, 12, 31), 15), (Date::constant(2027, 1, 1), 10)] {
             meter.set_date(day);
-            meter.count("desk", "", Traffic { sent: 10, received: 99 });
+            meter.count("desk", "", "", Traffic { sent: 10, received: 99 });
             assert_eq!(meter.sent_this_month(), total);
         }
         assert_eq!(meter.unsaved.len(), 2);

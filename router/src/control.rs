@@ -2,12 +2,13 @@
 //!
 //! When a person who holds control drops out, control is reserved for them, so that an agent does not get it in the middle of a
 //! login. The node's lock is not told. When the person is back, the router has the old connection hand over to the new one.
+//! An agent gets the same if the relay is the cause. The node keeps a copy of the reservation, for the next relay.
 
 use std::{collections::BTreeMap, time::Duration};
 
 use framewire_protocol::{
-    Approval, ControlEnd, ControlRequest, ControlState, Input, Message, Participant, Permissions, Problem, Release,
-    Role, Scope, TokenBucket, code, not_allowed,
+    ABSENT_HOLDER, Approval, ControlEnd, ControlRequest, ControlState, Input, Message, Participant, Permissions,
+    Problem, RESERVATION_TIMEOUT, Release, Role, Scope, TokenBucket, code, not_allowed,
 };
 
 use crate::{
@@ -20,7 +21,6 @@ const MAX_REQUESTS_PER_MINUTE: usize = 20;
 const INPUT_RATE: f64 = 256e3;
 /// What each message counts as against that rate, besides its content.
 const MESSAGE_OVERHEAD: usize = 128;
-const RESERVATION_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_SESSION_KEY_LENGTH: usize = 64;
 /// A viewer's refusals with one code are audited once in this period.
 const REFUSAL_AUDIT_PERIOD: Duration = Duration::from_secs(10);
@@ -138,14 +138,15 @@ impl Control {
         }
     }
 
-    /// With `may_reserve`, control is reserved for the viewer if it is a person who holds it.
+    /// With `may_reserve`, control is reserved for the viewer if it holds it.
     pub(crate) fn remove_viewer(&mut self, viewer: &Viewer, reason: ControlEnd, may_reserve: bool, cx: &mut Context) {
         let id = viewer.who.id;
-        if may_reserve && self.is_held_by(id) && self.reserve(viewer, cx) {
+        if may_reserve && self.is_held_by(id) {
+            self.reserve(viewer, cx);
             cx.send_to_node(Message::Input { id: 0, inputs: vec![Input::ReleaseAll {}], from: id });
-            self.release_holder(ControlEnd::Disconnected, cx);
+            self.release_holder(reason, cx);
         }
-        if reason != ControlEnd::Disconnected || !self.is_reserved_for(id) {
+        if reason == ControlEnd::Revoked || !self.is_reserved_for(id) {
             self.dismiss(id, reason, cx);
         }
         self.clients.remove(&id);
@@ -185,6 +186,10 @@ impl Control {
                 client.open_requests -= 1;
                 self.holder = Some(id);
                 cx.audit(id, AuditEvent::TookControl);
+                if let Some(viewer) = viewers.get(id).filter(|_| !client.session_key.is_empty()) {
+                    let (link, session_key) = (viewer.access.details.link.clone(), client.session_key.clone());
+                    cx.send_to_node(Message::Reservation { holder: viewer.who.clone(), link, session_key });
+                }
             }
         }
         broadcast_state(&state, viewers, cx);
@@ -196,7 +201,9 @@ impl Control {
     pub(crate) fn on_node_left(&mut self, has_ended: bool, viewers: &Viewers, cx: &mut Context) {
         if has_ended {
             self.reservation = None;
-        } else if let Some(holder) = self.holder.and_then(|id| viewers.get(id)) {
+        } else if let Some(holder) = self.holder.and_then(|id| viewers.get(id))
+            && holder.who.role == Role::Controller
+        {
             self.reserve(holder, cx);
         }
         self.pending_approval = None;
@@ -349,17 +356,33 @@ impl Control {
         }
     }
 
-    /// Returns whether it did, which it does only for a person.
-    fn reserve(&mut self, holder: &Viewer, cx: &mut Context) -> bool {
-        let Some(client) = self.clients.get(&holder.who.id).filter(|_| holder.who.role == Role::Controller) else {
-            return false;
-        };
+    fn reserve(&mut self, holder: &Viewer, cx: &mut Context) {
+        let Some(client) = self.clients.get(&holder.who.id) else { return };
         let until = cx.now + RESERVATION_TIMEOUT;
         let link = holder.access.details.link.clone();
         self.reservation =
             Some(Reservation { who: holder.who.clone(), link, session_key: client.session_key.clone(), until });
         cx.tick_at(until);
-        true
+    }
+
+    /// Takes the reservation that the node has brought from its last connection.
+    pub(crate) fn restore_reservation(
+        &mut self,
+        holder: Participant,
+        link: String,
+        session_key: String,
+        viewers: &Viewers,
+        cx: &mut Context,
+    ) {
+        if self.state.allowed.any() || session_key.is_empty() {
+            return;
+        }
+        let returned = self.clients.iter().rev().find(|(_, client)| client.session_key == session_key);
+        let who = match returned.and_then(|(&id, _)| viewers.get(id)) {
+            Some(viewer) => viewer.who.clone(),
+            None => Participant::new(ABSENT_HOLDER, holder.name, holder.role),
+        };
+        self.reservation = Some(Reservation { who, link, session_key, until: cx.now + RESERVATION_TIMEOUT });
     }
 
     fn is_reserved_for(&self, id: ViewerId) -> bool {
@@ -401,13 +424,15 @@ impl Control {
             return;
         }
         client.session_key = key.clone();
-        if viewer.who.role != Role::Controller {
+        if !viewer.who.role.may_control() {
             return;
         }
         // The relay may not have noticed yet that the old connection is gone.
         let has_same_key = |holder: &ViewerId| self.clients.get(holder).is_some_and(|client| client.session_key == key);
         let old_connection = self.holder.filter(|&holder| holder != id).filter(has_same_key);
         if let Some(old) = old_connection.and_then(|holder| viewers.get(holder)) {
+            // The node keeps the command of a viewer that has left, and would stop it at the hand-over otherwise.
+            cx.send_to_node(Message::ViewerLeft { viewer: old.who.id });
             self.transfer(old.who.clone(), viewer, cx);
         } else if let Some(reservation) = self.reservation.as_mut().filter(|reservation| reservation.session_key == key)
         {

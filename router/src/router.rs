@@ -199,6 +199,10 @@ impl Router {
             }
             Message::Outcome { id, problem, is_partial, to } => self.on_outcome(to, id, problem, is_partial),
             Message::Admit { viewer } => self.admit(viewer),
+            Message::Reservation { .. } if self.node.is_paused => {}
+            Message::Reservation { holder, link, session_key } => {
+                self.control.restore_reservation(holder, link, session_key, &self.viewers, &mut self.cx);
+            }
             other => self.on_node_channel_message(other)?,
         }
         Ok(())
@@ -366,6 +370,7 @@ impl Router {
         self.viewers.insert(viewer);
     }
 
+    /// `ControlEnd::SessionEnded` is for a viewer that has left through no doing of its own, and is expected back.
     pub fn viewer_left(&mut self, id: ViewerId, reason: ControlEnd, now: Duration) {
         self.cx.now = now;
         if self.lobby.remove(id, reason == ControlEnd::Revoked) && self.node.is_connected() {
@@ -373,8 +378,9 @@ impl Router {
         }
         let Some(viewer) = self.viewers.get(id) else { return };
         // A running command must end with its connection, and only the end of control stops it.
-        let may_reserve = reason == ControlEnd::Disconnected && !self.channels.requests.is_pending(id);
-        self.channels.remove_viewer(id, &mut self.cx);
+        let is_idle_person = viewer.who.role == Role::Controller && !self.channels.requests.is_pending(id);
+        let may_reserve = reason == ControlEnd::SessionEnded || reason == ControlEnd::Disconnected && is_idle_person;
+        self.channels.remove_viewer(id, reason == ControlEnd::SessionEnded, &mut self.cx);
         self.control.remove_viewer(viewer, reason, may_reserve, &mut self.cx);
         if id != RECORDER && self.node.is_connected() {
             self.cx.send_to_node(Message::ViewerLeft { viewer: id });

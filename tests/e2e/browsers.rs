@@ -229,6 +229,7 @@ fn chromium_paints_each_encoder_in_its_true_colours() {
 }
 
 #[test]
+#[ignore = "slow; scripts/test --full runs it"]
 fn firefox_paints_each_encoder_in_its_true_colours() {
     video_keeps_its_colours("firefox", &["x264enc", "openh264enc", "vp8enc"]);
 }

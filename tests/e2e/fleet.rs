@@ -85,6 +85,7 @@ fn forty_nodes_and_forty_viewers_at_one_address_return_after_the_relay_crashes()
 }
 
 #[test]
+#[ignore = "slow; scripts/test --full runs it"]
 fn a_node_and_its_viewers_go_on_after_their_address_changes() {
     let [near, far] = Host::pair();
     let server = XServer::start(SIZE);

@@ -6,6 +6,7 @@ mod admission;
 mod agents;
 mod browsers;
 mod capture;
+mod cluster;
 mod commands;
 mod computers;
 mod conformance;

@@ -138,6 +138,7 @@ fn viewers_that_send_false_acks_or_node_messages_are_dropped() {
 }
 
 #[test]
+#[ignore = "slow; scripts/test --full runs it"]
 fn viewers_that_never_read_are_dropped() {
     let fixture = Fixture::start();
     let watch = |preset: String| Message::Watch { monitor: 0, preset, codecs: 0 };

@@ -63,6 +63,7 @@ fn with_only_the_other_monitors_are_not_listed_shown_or_reached() {
 }
 
 #[test]
+#[ignore = "slow; scripts/test --full runs it"]
 fn a_window_is_shown_without_what_covers_it_and_input_goes_nowhere_else() {
     let server = XServer::start(Size::new(1000, 700));
     let _manager = server.manage_windows();

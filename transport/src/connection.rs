@@ -3,9 +3,14 @@
 use std::{fmt, time::Duration};
 
 use bytes::{Bytes, BytesMut};
-use framewire_protocol::{Link, MAX_MESSAGE_LENGTH, Message, PresetName, Problem, Role, Route, Stream, VERSION, code};
+use framewire_protocol::{
+    Link, MAX_MESSAGE_LENGTH, Message, PresetName, Problem, RelayAddress, Role, Route, Stream, VERSION, code,
+};
 use futures_util::{Sink, StreamExt, stream::BoxStream};
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::{
+    io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt},
+    sync::watch,
+};
 use web_transport_quinn::{RecvStream, SendStream, Session};
 
 use crate::{
@@ -16,6 +21,8 @@ use crate::{
 const WELCOME_TIMEOUT: Duration = Duration::from_secs(10);
 /// A Hello with each of its texts at its longest fits.
 const MAX_UNAUTHENTICATED_LENGTH: usize = 33 << 10;
+/// Between relays, a message may have another of the longest inside it.
+const MAX_PEER_LENGTH: usize = MAX_MESSAGE_LENGTH + 1024;
 const STREAM_READ_LENGTH: usize = 32 << 10;
 const PICTURE_WINDOW: u32 = 8 << 20;
 const UPLOAD_WINDOW: u32 = 1 << 20;
@@ -29,6 +36,10 @@ pub enum Transport {
 }
 
 impl Transport {
+    pub fn named(name: &str) -> Option<Self> {
+        [Self::Quic, Self::WebTransport, Self::WebSocket].into_iter().find(|transport| transport.name() == name)
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Quic => "QUIC",
@@ -37,6 +48,13 @@ impl Transport {
             Self::Memory => "memory",
         }
     }
+}
+
+/// The fields of the last `Message::Relays`.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct OtherRelays {
+    pub(crate) relays: Vec<RelayAddress>,
+    pub(crate) is_draining: bool,
 }
 
 enum Inbox {
@@ -53,11 +71,13 @@ pub struct Connection {
     transport: Transport,
     peer: Option<Route>,
     id: u64,
+    /// If set, `Message::Relays` goes here and not to the caller.
+    other_relays: Option<watch::Sender<OtherRelays>>,
 }
 
 impl Connection {
     fn new(sender: Sender, inbox: Inbox, transport: Transport) -> Self {
-        Self { sender, inbox, transport, peer: None, id: 0 }
+        Self { sender, inbox, transport, peer: None, id: 0, other_relays: None }
     }
 
     pub(crate) fn quic(session: Session, streams: [(SendStream, RecvStream); 2], transport: Transport) -> Self {
@@ -103,6 +123,16 @@ impl Connection {
         (end(&a, &b), end(&b, &a))
     }
 
+    /// For an end in memory that stands for a connection which another relay has.
+    pub fn with_transport(mut self, transport: Transport) -> Self {
+        self.transport = transport;
+        self
+    }
+
+    pub(crate) fn watch_other_relays(&mut self) -> watch::Receiver<OtherRelays> {
+        self.other_relays.insert(watch::Sender::default()).subscribe()
+    }
+
     pub fn transport(&self) -> Transport {
         self.transport
     }
@@ -119,6 +149,9 @@ impl Connection {
     /// From now on, a message that `peer` may not send ends the connection.
     pub fn expect(&mut self, peer: Route) {
         self.peer = Some(peer);
+        if peer == Route::Peer {
+            self.sender.raise_limits_for_peer();
+        }
         if peer != Route::Viewer {
             self.set_receive_window(PICTURE_WINDOW);
         }
@@ -159,7 +192,22 @@ impl Connection {
 
     /// The next message, or why there will be no more. Nothing is lost if it is cancelled.
     pub async fn receive(&mut self) -> Result<Message, Problem> {
-        let max_length = if self.peer.is_some() { MAX_MESSAGE_LENGTH } else { MAX_UNAUTHENTICATED_LENGTH };
+        loop {
+            match (self.next_message().await?, &self.other_relays) {
+                (Message::Relays { relays, is_draining }, Some(watcher)) => {
+                    watcher.send_replace(OtherRelays { relays, is_draining });
+                }
+                (message, _) => return Ok(message),
+            }
+        }
+    }
+
+    async fn next_message(&mut self) -> Result<Message, Problem> {
+        let max_length = match self.peer {
+            None => MAX_UNAUTHENTICATED_LENGTH,
+            Some(Route::Peer) => MAX_PEER_LENGTH,
+            Some(_) => MAX_MESSAGE_LENGTH,
+        };
         let incoming = async {
             match &mut self.inbox {
                 Inbox::Quic(inbox) => inbox.receive(max_length).await,

@@ -23,9 +23,18 @@ pub struct Dialer {
 }
 
 impl Dialer {
+    fn verifier(&self, link: &Link) -> Result<RelayVerifier, Problem> {
+        RelayVerifier::new(link, self.ca_file.as_deref().filter(|path| *path != Path::new("")))
+    }
+
+    /// `None` unless the relay can be reached over QUIC.
+    pub(crate) async fn dial_quic(&self, link: &Link, role: Role) -> Option<Connection> {
+        quic::dial(link, &self.verifier(link).ok()?, role).await.ok()
+    }
+
     /// Connects to the link's relay, and verifies its certificate. `role` only sets the idle timeout.
     pub async fn dial(&self, link: &Link, role: Role) -> Result<Connection, Problem> {
-        let verifier = RelayVerifier::new(link, self.ca_file.as_deref().filter(|path| *path != Path::new("")))?;
+        let verifier = self.verifier(link)?;
         let unreachable = |causes: String| {
             let message = format!("The relay at {} cannot be reached {causes}.", link.authority());
             let hint = format!("Check the address, that the relay runs, and that port {} is open.", link.port());

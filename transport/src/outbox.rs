@@ -13,6 +13,8 @@ use crate::{Traffic, timeouts::CLOSE_TIMEOUT, traffic::Meter};
 /// Only a peer that does not read reaches these. The bytes leave out updates, which its acks bound.
 const MAX_QUEUED_MESSAGES: usize = 16_384;
 const MAX_QUEUED_BYTES: usize = 4 << 20;
+/// A connection between relays carries the messages of many viewers, and its limits are so many times higher.
+const PEER_LIMIT_FACTOR: usize = 64;
 /// How far back a message looks for one to supersede.
 const MAX_SUPERSEDE_DEPTH: usize = 256;
 /// Where datagrams have to share a stream, further ones are dropped while this many wait.
@@ -26,6 +28,7 @@ struct State {
     /// The number of updates whose last part is queued.
     updates: usize,
     datagrams: usize,
+    is_to_peer: bool,
     closed: Option<Problem>,
 }
 
@@ -52,13 +55,14 @@ impl State {
         }
         let (bytes, updates) = queue_cost(&message);
         let queue = &mut self.queues[stream];
-        match queue.iter_mut().rev().take(MAX_SUPERSEDE_DEPTH).find(|older| message.supersedes(older)) {
+        let (depth, factor) = if self.is_to_peer { (0, PEER_LIMIT_FACTOR) } else { (MAX_SUPERSEDE_DEPTH, 1) };
+        match queue.iter_mut().rev().take(depth).find(|older| message.supersedes(older)) {
             Some(older) => self.bytes -= std::mem::replace(older, message).heap_bytes(),
             None => queue.push_back(message),
         }
         self.bytes += bytes;
         self.updates += updates;
-        queue.len() <= MAX_QUEUED_MESSAGES && self.bytes <= MAX_QUEUED_BYTES
+        queue.len() <= factor * MAX_QUEUED_MESSAGES && self.bytes <= factor * MAX_QUEUED_BYTES
     }
 
     fn pop(&mut self, stream: usize) -> Option<Message> {
@@ -128,6 +132,21 @@ impl Sender {
         self.0.state.lock().updates
     }
 
+    /// The memory that the queued messages take, without updates' data.
+    pub fn bytes_waiting(&self) -> usize {
+        let state = self.0.state.lock();
+        state.bytes + state.queues.iter().map(VecDeque::len).sum::<usize>() * size_of::<Message>()
+    }
+
+    pub(crate) fn raise_limits_for_peer(&self) {
+        self.0.state.lock().is_to_peer = true;
+    }
+
+    /// For a connection in memory that stands for one on the network: what that one has carried so far.
+    pub fn report_traffic(&self, traffic: Traffic) {
+        self.0.meter.raise_to(traffic);
+    }
+
     /// The bytes sent and received so far.
     pub fn traffic(&self) -> Traffic {
         self.0.meter.read()
@@ -158,9 +177,14 @@ impl Sender {
 
     /// Closes after the queued messages have been written.
     pub fn finish(&self) {
+        self.finish_with(Problem::lost("it was closed"));
+    }
+
+    /// Only this side learns of `problem`.
+    pub(crate) fn finish_with(&self, problem: Problem) {
         let mut state = self.0.state.lock();
         if state.closed.is_none() {
-            state.closed = Some(Problem::lost("it was closed"));
+            state.closed = Some(problem);
             self.notify_closed();
         }
     }

@@ -38,8 +38,12 @@ pub struct PemFile(String);
 impl PemFile {
     /// The blocks may be indented, as when copied from YAML, or joined without a line break.
     pub fn read(path: &Path) -> io::Result<Self> {
-        let text = read_text(path, MAX_PEM_LENGTH)?.replace("-----BEGIN", "\n-----BEGIN");
-        Ok(Self(text.split(['\r', '\n']).map(str::trim).collect::<Vec<_>>().join("\n")))
+        Ok(Self::new(&read_text(path, MAX_PEM_LENGTH)?))
+    }
+
+    pub fn new(text: &str) -> Self {
+        let text = text.replace("-----BEGIN", "\n-----BEGIN");
+        Self(text.split(['\r', '\n']).map(str::trim).collect::<Vec<_>>().join("\n"))
     }
 
     /// The blocks of one kind, in order. `None` stands for a block that is damaged or cut off.

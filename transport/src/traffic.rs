@@ -33,6 +33,11 @@ impl Meter {
         self.received.fetch_add(with_headers(payload as u64), Relaxed);
     }
 
+    pub(crate) fn raise_to(&self, traffic: Traffic) {
+        self.sent.fetch_max(traffic.sent, Relaxed);
+        self.received.fetch_max(traffic.received, Relaxed);
+    }
+
     pub(crate) fn read(&self) -> Traffic {
         let [sent, received] = match self.quic.get().map(quinn::Connection::stats) {
             Some(stats) => [stats.udp_tx, stats.udp_rx].map(|udp| udp.bytes + udp.datagrams * UDP_HEADERS),

@@ -20,6 +20,7 @@ const MESSAGES = {
   token_missing: ["The relay gave up waiting for this viewer.", "Check your network."],
   protocol_violation: ["The relay and this viewer do not understand each other.", HINT_UPDATE],
   version_unsupported: ["The relay speaks another version of framewire.", HINT_UPDATE],
+  moved: ["The stream is moving to another connection.", HINT_AUTOMATIC],
   relay_stopping: ["The relay has stopped.", HINT_AUTOMATIC],
   share_ended: ["Sharing has ended.", "The picture returns by itself if it starts again."],
   relay_full: ["The relay has no room for another viewer.", "The picture appears by itself when there is."],

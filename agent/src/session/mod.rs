@@ -15,6 +15,7 @@ mod input;
 mod json_call;
 mod power;
 mod power_state;
+mod resume;
 mod state;
 mod task;
 mod task_states;

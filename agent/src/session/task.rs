@@ -74,7 +74,7 @@ fn for_this_node(task: Task, state: &SessionState) -> Result<Task> {
 }
 
 impl Session {
-    pub(crate) async fn run_task(&self, task: Task, cancellation: &Cancellation) -> Result<TaskOutput> {
+    pub(super) async fn run_task_once(&self, task: Task, cancellation: &Cancellation) -> Result<TaskOutput> {
         task.check()?;
         let action = Arc::new(self.lock_actions(cancellation).await?);
         let is_passive = matches!(task, Task::Read { .. } | Task::Output { .. });
@@ -108,7 +108,7 @@ impl Session {
         _ = tokio::time::timeout(limit, ended).await;
     }
 
-    async fn start_and_await(&self, task: Task) -> Result<TaskOutput> {
+    pub(super) async fn start_and_await(&self, task: Task) -> Result<TaskOutput> {
         let is_poll = matches!(task, Task::Output { .. });
         let mut task = Some(task);
         let mut task_id = None;

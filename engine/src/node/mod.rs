@@ -41,7 +41,7 @@ use self::{
     builtin::Builtins,
     channel::ChannelSet,
     control::Control,
-    dial::{join, reconnect},
+    dial::{failover, join, reconnect},
     journal::Journal,
     links::LinkRenewer,
     roster::Roster,
@@ -145,17 +145,20 @@ impl Node {
         });
         let control = Control::start(shared.clone(), &options).await?;
         let builtins = Builtins::start(builtin_channels, &shared, control.handle(), &options, teacher).await?;
-        let connection = match join(&link, &options).await {
+        let failover = failover(&options);
+        let connection = match join(&link, &options, &failover).await {
             Err(problem) if options.waits_for_relay => {
-                reconnect(problem, &link, &options, |problem| tracing::warn!("waiting for the relay: {problem}"))
-                    .await?
+                reconnect(problem, &link, &options, &failover, |problem| {
+                    tracing::warn!("waiting for the relay: {problem}")
+                })
+                .await?
             }
             joined => joined?,
         };
         let links = LinkRenewer::new(link, series, &options);
         let task = tokio::spawn(async move {
             let mut session = Session::new(shared.clone(), links, control, channel_set, host_requests);
-            let ending = run(&shared, &mut session, connection, &options, stopped).await;
+            let ending = run(&shared, &mut session, connection, &options, &failover, stopped).await;
             builtins.stop().await;
             session.close().await;
             ending
@@ -241,6 +244,7 @@ async fn run(
     session: &mut Session,
     mut connection: Connection,
     options: &NodeOptions,
+    failover: &framewire_transport::Failover,
     mut stopped: oneshot::Receiver<()>,
 ) -> Problem {
     let ended = Problem::new(code::SHARE_ENDED, "Sharing has ended.", "The picture returns if it is started again.");
@@ -256,8 +260,10 @@ async fn run(
             return ended;
         };
         let interrupted = |problem| shared.report(NodeEvent::Interrupted(problem));
+        let link = session.links.own.clone();
         connection = tokio::select! {
-            rejoined = reconnect(problem, &session.links.own, options, interrupted) => match rejoined {
+            never = session.serve_offline() => match never {},
+            rejoined = reconnect(problem, &link, options, failover, interrupted) => match rejoined {
                 Ok(connection) => connection,
                 Err(problem) => return problem,
             },

@@ -158,6 +158,13 @@ impl Session {
         }
     }
 
+    /// Between connections, commands still end and the host can still revoke control.
+    pub(super) async fn serve_offline(&mut self) -> std::convert::Infallible {
+        loop {
+            self.control.poll_events().await;
+        }
+    }
+
     fn on_host_request(&mut self, request: HostRequest, uplink: &Uplink) {
         match request {
             // After a reconnection, the id may be another viewer's.
@@ -330,6 +337,7 @@ impl Session {
                 self.control.on_viewer_left(viewer);
             }
             Message::ControlRequest { request, from: Some(from) } => self.control.on_request(from, request),
+            Message::Reservation { ref holder, .. } => self.control.on_reservation(holder.id, message),
             Message::Dismiss { viewer, reason } => self.control.on_dismiss(viewer, reason),
             Message::Input { id, inputs, from } => self.control.on_input(from, id, inputs, uplink),
             Message::Task { id, step, from } => self.control.on_task(from, id, step, uplink),

@@ -15,7 +15,7 @@ mod tasks;
 use std::{collections::BTreeSet, path::PathBuf, pin::Pin, time::Duration};
 
 use framewire_protocol::{Message, Rights, Role, capability, codecs, random_id};
-use framewire_transport::{Connection, Dialer};
+use framewire_transport::{Connection, Dialer, Failover};
 use tokio::time::Instant;
 
 use self::{
@@ -78,6 +78,7 @@ pub struct Viewer {
     session_key: String,
     options: ViewerOptions,
     state: State,
+    failover: Failover,
     backoff: Backoff,
     codecs: CodecBans,
     monitors: Vec<Monitor>,
@@ -115,7 +116,8 @@ pub struct Viewer {
 
 async fn join(
     link: Link,
-    ViewerOptions { ca_file, as_agent, .. }: ViewerOptions,
+    failover: Failover,
+    as_agent: bool,
     session_key: String,
     after: Duration,
 ) -> Result<Connection, Problem> {
@@ -125,7 +127,7 @@ async fn join(
         _ if as_agent => Role::Agent,
         role => role,
     };
-    let connection = Dialer { ca_file }.dial(&link, role).await?.join(&link, role, None).await?;
+    let connection = failover.join(&link, role, None).await?;
     connection.sender().send(Message::Session { key: session_key });
     Ok(connection)
 }
@@ -144,13 +146,16 @@ impl Viewer {
             );
         let codecs = video.await.map_err(|error| system_error("look for video decoders", error))?;
         let session_key = random_id() + &random_id();
-        let joining = Box::pin(join(link.clone(), options.clone(), session_key.clone(), Duration::ZERO));
+        let failover = Failover::new(Dialer { ca_file: options.ca_file.clone() });
+        let joining =
+            Box::pin(join(link.clone(), failover.clone(), options.as_agent, session_key.clone(), Duration::ZERO));
         Ok(Self {
             state: if options.waits_for_relay { State::Joining(joining) } else { State::Connected(joining.await?) },
             link,
             has_new_token: false,
             session_key,
             options,
+            failover,
             backoff: Backoff::default(),
             codecs: CodecBans::new(codecs.unwrap_or(0) | codecs::COLUMNS | codecs::UNFINISHED_UPDATES),
             monitor: None,
@@ -217,8 +222,9 @@ impl Viewer {
 
     fn rejoin(&mut self, after: Duration) {
         self.has_new_token = false;
-        self.state =
-            State::Joining(Box::pin(join(self.link.clone(), self.options.clone(), self.session_key.clone(), after)));
+        let Self { link, failover, options, session_key, .. } = self;
+        let joining = join(link.clone(), failover.clone(), options.as_agent, session_key.clone(), after);
+        self.state = State::Joining(Box::pin(joining));
     }
 
     /// Where the pointer is, in the picture's pixels; `None` if it is hidden or on another monitor.
@@ -359,7 +365,7 @@ impl Viewer {
 
     fn on_disconnected(&mut self, problem: Problem) -> Result<ViewerEvent, Problem> {
         let is_final = problem.is_permanent() && !(self.has_new_token && problem.code() == code::TOKEN_EXPIRED);
-        let delay = self.backoff.next();
+        let delay = if problem.code() == code::MOVED { Duration::ZERO } else { self.backoff.next() };
         self.rejoin(delay);
         self.monitor = None;
         self.monitors.clear();

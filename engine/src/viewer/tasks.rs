@@ -38,6 +38,9 @@ pub enum Task {
         wait: Duration,
         /// Unless this is empty, `cwd` counts from `sessions/ID` in the shared folder, which is made if it is missing.
         session: String,
+        /// Unless this is empty, the command goes on for 30 s after the relay has failed, and [`Task::Output`] takes this
+        /// key as its handle. It must be random.
+        resume_key: String,
     },
     /// Fetches all the output so far of a command that was answered as running.
     #[non_exhaustive]
@@ -82,7 +85,14 @@ impl Task {
         wait: Duration,
     ) -> Self {
         let (command, request_id, cwd) = (command.into(), request_id.into(), cwd.into());
-        Self::Start { command, limit, request_id, cwd, wait, session: String::new() }
+        Self::Start { command, limit, request_id, cwd, wait, session: String::new(), resume_key: String::new() }
+    }
+
+    /// Gives a [`Task::Start`] a random `resume_key`, and returns that.
+    pub fn make_resumable(&mut self) -> Option<String> {
+        let Self::Start { resume_key, .. } = self else { return None };
+        *resume_key = framewire_protocol::random_id();
+        Some(resume_key.clone())
     }
 
     /// Sets the `session` of a [`Task::Start`].
@@ -118,8 +128,8 @@ impl Task {
     fn into_step(self) -> (Step, Bytes) {
         match self {
             Self::Run { command, limit, request_id } => (Step::Run { command, limit, request_id }, Bytes::new()),
-            Self::Start { command, limit, request_id, cwd, wait, session } => {
-                (Step::Start { command, limit, request_id, cwd, wait, session }, Bytes::new())
+            Self::Start { command, limit, request_id, cwd, wait, session, resume_key } => {
+                (Step::Start { command, limit, request_id, cwd, wait, session, resume_key }, Bytes::new())
             }
             Self::Output { handle, stops } => (Step::Output { handle, stops }, Bytes::new()),
             Self::Read { path, offset, length } => (Step::Read { path, offset, length }, Bytes::new()),

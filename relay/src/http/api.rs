@@ -1,6 +1,6 @@
 //! The JSON and text routes: how to connect, a group's nodes, health and metrics.
 
-use std::{sync::Arc, time::SystemTime};
+use std::{collections::BTreeMap, sync::Arc, time::SystemTime};
 
 use axum::{
     extract::{Path, State},
@@ -15,7 +15,12 @@ use super::context::{Context, bearer_token, json_response};
 use crate::Role;
 
 pub(super) async fn connect(State(context): State<Arc<Context>>) -> impl IntoResponse {
-    let hashes = context.certificates.webtransport_hashes(SystemTime::now());
+    let mut hashes = Vec::from(context.certificates.webtransport_hashes(SystemTime::now()));
+    if let Some(cluster) = &context.admission.cluster {
+        // Behind a load balancer, UDP may reach another relay than this request did.
+        let alike = cluster.peers().into_iter().filter(|peer| peer.address.url == cluster.own.url);
+        hashes.extend(alike.flat_map(|peer| peer.address.hashes));
+    }
     let body = json!({ "port": context.udp_port, "hashes": hashes });
     // The response holds no secret, and the connection's origin is checked separately.
     ([(header::ACCESS_CONTROL_ALLOW_ORIGIN, "*")], json_response(StatusCode::OK, &body))
@@ -33,15 +38,31 @@ pub(super) async fn nodes(
     if let Err(problem) = claims.and_then(|claims| admission.registry.lock().rules.check(&claims)) {
         return json_response(StatusCode::FORBIDDEN, &json!(ProblemJson::from(problem)));
     }
-    let nodes = admission.registry.lock().status(|theirs| theirs == group).nodes.into_iter().map(|node| {
-        let ago = node.last_seen.map(|seen| now.saturating_sub(seen));
-        json!({ "name": node.name, "seen_seconds_ago": ago, "viewers": node.viewers.len(), "problem": node.problem })
+    let registry = admission.registry.lock();
+    let here = registry.status(|theirs| theirs == group).nodes.into_iter().map(|node| {
+        (node.name, (node.last_seen.map(|seen| now.saturating_sub(seen)), node.viewers.len(), node.problem))
+    });
+    let elsewhere = registry.homes.elsewhere().filter(|node| node.group == group);
+    let elsewhere = elsewhere.map(|node| (node.name.clone(), (Some(0), node.viewers, node.problem.clone())));
+    let nodes = here.chain(elsewhere).collect::<BTreeMap<_, _>>().into_iter().map(|(name, (ago, viewers, problem))| {
+        json!({ "name": name, "seen_seconds_ago": ago, "viewers": viewers, "problem": problem })
     });
     json_response(StatusCode::OK, &json!({ "nodes": nodes.collect::<Vec<_>>() }))
 }
 
 pub(super) async fn health() -> &'static str {
     "ok\n"
+}
+
+/// A relay without its database is ready: it streams, and an outage of that would take every relay out at once.
+pub(super) async fn readiness(State(context): State<Arc<Context>>) -> (StatusCode, &'static str) {
+    if context.admission.is_draining() {
+        (StatusCode::SERVICE_UNAVAILABLE, "draining\n")
+    } else if context.admission.settings.acme.is_some() && !context.certificates.has_signed() {
+        (StatusCode::SERVICE_UNAVAILABLE, "waiting for a certificate\n")
+    } else {
+        (StatusCode::OK, "ready\n")
+    }
 }
 
 /// A request from loopback proves nothing, since a reverse proxy's all come from there.
@@ -51,6 +72,6 @@ pub(super) async fn metrics(State(context): State<Arc<Context>>, headers: Header
         let advice = "Send the contents of metrics-secret, in the relay's state folder, as a bearer token.\n";
         return (StatusCode::UNAUTHORIZED, [(header::WWW_AUTHENTICATE, "Bearer")], advice).into_response();
     }
-    let page = crate::metrics::render(&context.admission.registry.lock());
+    let page = crate::metrics::render(&context.admission.registry.lock(), context.admission.cluster.as_deref());
     ([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], page).into_response()
 }

@@ -30,8 +30,8 @@ pub(super) struct Context {
 
 /// The other end of a TCP connection.
 #[derive(Clone)]
-pub(super) struct TcpPeer {
-    pub(super) address: IpAddr,
+pub(crate) struct TcpPeer {
+    pub(crate) address: IpAddr,
     /// `None` for a reverse proxy, whose clients are rate-limited individually.
     pub(super) verdict: Option<RateVerdict>,
     pub(super) _permit: Arc<OwnedSemaphorePermit>,
@@ -39,7 +39,7 @@ pub(super) struct TcpPeer {
 
 /// The last address in X-Forwarded-For that is not a trusted proxy. Each proxy appends its peer; the client can forge
 /// the rest.
-pub(super) fn client_address(peer: IpAddr, headers: &HeaderMap, settings: &Settings) -> IpAddr {
+pub(crate) fn client_address(peer: IpAddr, headers: &HeaderMap, settings: &Settings) -> IpAddr {
     let lists = headers.get_all("x-forwarded-for").iter().map(|value| value.to_str().unwrap_or("?"));
     let mut client = peer;
     for entry in lists.flat_map(|list| list.split(',')).map(str::trim).rev() {
@@ -56,12 +56,12 @@ pub(super) fn last_header(headers: &HeaderMap, name: impl header::AsHeaderName) 
     headers.get_all(name).iter().next_back().map(|value| value.to_str().unwrap_or("?"))
 }
 
-pub(super) fn json_response(status: StatusCode, body: &Value) -> Response {
+pub(crate) fn json_response(status: StatusCode, body: &Value) -> Response {
     let headers = [(header::CONTENT_TYPE, "application/json"), (header::CACHE_CONTROL, "no-store")];
     (status, headers, body.to_string()).into_response()
 }
 
-pub(super) fn bearer_token(headers: &HeaderMap) -> &str {
+pub(crate) fn bearer_token(headers: &HeaderMap) -> &str {
     framewire_command::secret::bearer_token(last_header(headers, header::AUTHORIZATION))
 }
 

@@ -8,4 +8,11 @@ mod recordings;
 mod server;
 mod websocket;
 
-pub(crate) use self::server::HttpServer;
+#[cfg(feature = "acme")]
+pub(crate) use self::server::serve_http;
+pub(crate) use self::server::{HttpServer, advertised_udp_port};
+#[cfg(feature = "cli")]
+pub(crate) use self::{
+    context::{TcpPeer, bearer_token, client_address, json_response},
+    recordings::ErrorResponse,
+};

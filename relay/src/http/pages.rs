@@ -19,9 +19,11 @@ macro_rules! asset {
 }
 
 /// Each file's name, type and contents.
-static ASSETS: [(&str, &str, &[u8]); 13] = [
+static ASSETS: [(&str, &str, &[u8]); 15] = [
     asset!("index.html", "text/html; charset=utf-8"),
     asset!("group.html", "text/html; charset=utf-8"),
+    asset!("operator.html", "text/html; charset=utf-8"),
+    asset!("operator.js", "text/javascript"),
     asset!("player.html", "text/html; charset=utf-8"),
     asset!("player.js", "text/javascript"),
     asset!("player-worker.js", "text/javascript"),
@@ -46,6 +48,7 @@ pub(super) fn routes<S: Clone + Send + Sync + 'static>() -> Router<S> {
         .route("/g/{group}/", get(without_slash))
         .route("/r/{node}", get(async || asset("player.html")))
         .route("/r/{node}/", get(without_slash))
+        .route("/o/relay", get(async || asset("operator.html")))
         .route("/assets/{name}", get(async |Path(name): Path<String>| asset(&name)))
 }
 

@@ -10,14 +10,19 @@ use axum::{
 };
 use framewire_command::ProblemJson;
 use framewire_protocol::{Claims, Rights, Scope, system_error, unix_now};
-use framewire_recording::Reader;
 use framewire_transport::Traffic;
 use serde_json::json;
 
 use super::context::{Context, TcpPeer, bearer_token, client_address, json_response};
-use crate::{Problem, Role, admission::Admission, audit::Subject, code, recording::RecordingStore};
+use crate::{
+    Problem, Role,
+    admission::Admission,
+    audit::Subject,
+    code,
+    recording::{RecordingReader, RecordingStore},
+};
 
-pub(super) struct ErrorResponse(Problem);
+pub(crate) struct ErrorResponse(Problem);
 
 impl From<Problem> for ErrorResponse {
     fn from(problem: Problem) -> Self {
@@ -29,6 +34,8 @@ impl IntoResponse for ErrorResponse {
     fn into_response(self) -> Response {
         let status = match self.0.code() {
             code::RECORDING_UNKNOWN => StatusCode::NOT_FOUND,
+            code::INVALID_ARGUMENT => StatusCode::BAD_REQUEST,
+            code::STORE_UNAVAILABLE | code::RELAY_UNREACHABLE => StatusCode::SERVICE_UNAVAILABLE,
             code::NOT_ALLOWED | code::PAUSED => StatusCode::FORBIDDEN,
             _ if self.0.close_code() == 4001 => StatusCode::FORBIDDEN,
             _ => StatusCode::INTERNAL_SERVER_ERROR,
@@ -59,8 +66,8 @@ fn admit(admission: &Admission, node: &str, headers: &HeaderMap) -> Result<Claim
     }
 }
 
-fn open(store: &RecordingStore, claims: &Claims, node: &str, id: &str) -> Result<Reader, Problem> {
-    Reader::open(&store.path_of(Some(node), id, |started| claims.opens_recording(started))?, id)
+fn open(store: &RecordingStore, claims: &Claims, node: &str, id: &str) -> Result<RecordingReader, Problem> {
+    store.read(&store.find(Some(node), id, |started| claims.opens_recording(started))?)
 }
 
 /// Runs `work` on a thread that may block.
@@ -116,7 +123,7 @@ pub(super) async fn piece(
     let rights = Rights::of(&claims);
     let piece = read(admission, move |store| open(store, &claims, &node, &id)?.filtered_piece(offset, rights)).await?;
     let traffic = Traffic { sent: piece.entries.len() as u64, received: 0 };
-    admission.registry.lock().meter.count(&subject.node, &subject.holder, traffic);
+    admission.registry.lock().meter.count(&subject.node, &subject.holder, &subject.token, traffic);
     admission.changed.notify_waiters();
     admission.audit.add_replay(subject, recording_id);
     let headers = [(header::CONTENT_TYPE, "application/octet-stream"), (header::CACHE_CONTROL, "no-store")];

@@ -45,7 +45,7 @@ const TLS_RECORD: u8 = 0x16;
 
 /// A proxy forwards no UDP. Unless the relay's URL also resolves to this machine, no port is advertised, which saves
 /// browsers a timeout.
-fn advertised_udp_port(settings: &Settings, listen: SocketAddr) -> Option<u16> {
+pub(crate) fn advertised_udp_port(settings: &Settings, listen: SocketAddr) -> Option<u16> {
     if let Some(port) = settings.udp_port {
         return (port > 0).then_some(port);
     }
@@ -65,13 +65,14 @@ impl HttpServer {
     pub(crate) fn new(
         admission: Arc<Admission>,
         certificates: Arc<Certificates>,
-        address: SocketAddr,
+        udp_port: Option<u16>,
         metrics_secret: Option<String>,
+        further_routes: Router,
     ) -> Result<Self, Problem> {
         let tls = TlsAcceptor::from(Arc::new(certificates.server_config(&[b"http/1.1"])?));
         let max_connections = descriptors::max_tcp_connections();
         let context = Arc::new(Context {
-            udp_port: advertised_udp_port(&admission.settings, address),
+            udp_port,
             admission,
             certificates,
             metrics_secret,
@@ -90,11 +91,13 @@ impl HttpServer {
             .route("/connect.json", get(api::connect))
             .route("/connect", get(websocket::upgrade))
             .route("/healthz", get(api::health))
+            .route("/readyz", get(api::readiness))
             .route("/metrics", get(api::metrics))
             .fallback(async || {
                 (StatusCode::NOT_FOUND, "This is a framewire relay. Open the link that you were given.\n")
             })
-            .with_state(context.clone());
+            .with_state(context.clone())
+            .merge(further_routes);
         Ok(Self { context, router, tls })
     }
 
@@ -130,7 +133,8 @@ impl HttpServer {
         } else if is_proxy || address.is_loopback() {
             serve_http(stream, router).await;
         } else {
-            serve_http(stream, Router::new().route("/healthz", get(api::health)).fallback(redirect_to_https)).await;
+            let probes = Router::new().route("/healthz", get(api::health)).route("/readyz", get(api::readiness));
+            serve_http(stream, probes.fallback(redirect_to_https).with_state(self.context.clone())).await;
         }
     }
 }
@@ -141,13 +145,13 @@ fn missing_pages() -> Router<Arc<Context>> {
     let text = "This framewire relay has no pages: it was built without the cargo feature `pages`.\n";
     let explain = get(move || std::future::ready((StatusCode::NOT_FOUND, text)));
     let mut routes = Router::new();
-    for path in ["/", "/n/{node}", "/g/{group}", "/r/{node}"] {
+    for path in ["/", "/n/{node}", "/g/{group}", "/r/{node}", "/o/relay"] {
         routes = routes.route(path, explain.clone());
     }
     routes
 }
 
-async fn serve_http(stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static, router: Router) {
+pub(crate) async fn serve_http(stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static, router: Router) {
     let mut builder = hyper::server::conn::http1::Builder::new();
     builder.timer(TokioTimer::new()).header_read_timeout(REQUEST_TIMEOUT).max_buf_size(64 << 10);
     let mut serving =

@@ -32,6 +32,9 @@ pub(super) async fn upgrade(
     request: WebSocketUpgrade,
 ) -> Response {
     let admission = context.admission.clone();
+    if admission.is_draining() {
+        return StatusCode::SERVICE_UNAVAILABLE.into_response();
+    }
     let address = client_address(peer.address, &headers, &admission.settings);
     // A browser hides a failed upgrade's response from the page, so a refusal is sent over the WebSocket.
     let refusal = match peer.verdict.unwrap_or_else(|| admission.limiter.count(address, Instant::now())) {

@@ -1,12 +1,9 @@
 //! `framewire-relay audit`.
 
-use std::{
-    path::Path,
-    time::{Duration, SystemTime},
-};
+use std::time::{Duration, SystemTime};
 
 use framewire_command::{
-    note, print, print_part, problem_text,
+    print, print_part,
     table::{Columns, format_time},
 };
 use jiff::{
@@ -14,14 +11,17 @@ use jiff::{
     civil::{Date, DateTime},
     tz::TimeZone,
 };
-use serde_json::json;
+use serde_json::{Value, json};
 
+use super::output::{CommandOutput, Context};
 use crate::{
     Problem,
-    admin::{Request, ask_relays},
     audit::{AuditRecord, Event, Subject},
-    sqlite::{Database, Filter, Selection},
+    reports::{Filter, Selection},
 };
+
+/// Of an answer that is held in memory. The command streams its own.
+const MAX_COLLECTED: u32 = 10_000;
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
@@ -61,37 +61,57 @@ fn parse_time(text: &str) -> Result<u64, &'static str> {
         .ok_or("give a span such as 2h or 7d, or a date such as 2026-03-01")
 }
 
-pub(super) fn run(arguments: Arguments, folder: &Path, json: bool) -> Result<(), Problem> {
-    let database = Database::open(folder)?;
-    if let Err(problem) = ask_relays::<()>(folder, Request::Save) {
-        note(problem_text("the latest entries may be missing", &problem));
+impl From<Arguments> for Filter {
+    fn from(Arguments { node, holder, token, event, since, until, last }: Arguments) -> Self {
+        let [node, holder, token] = [node, holder, token].map(|text| text.map(|text| text.trim().to_owned()));
+        Self { node, holder, token, events: event.into_iter().map(Event::as_str).collect(), since, until, last }
     }
-    let Arguments { node, holder, token, event, since, until, last } = arguments;
-    let [node, holder, token] = [node, holder, token].map(|text| text.map(|text| text.trim().to_owned()));
-    let events = event.into_iter().map(Event::as_str).collect();
-    let filter = Filter { node, holder, token, events, since, until, last };
-    let selection = database.select(&filter)?;
-    if json { print_json(&selection) } else { print_table(&selection) }
 }
 
-fn print_json(selection: &Selection<'_>) -> Result<(), Problem> {
+pub(super) fn print_all(arguments: Arguments, context: &Context<'_>, json: bool) -> Result<(), Problem> {
+    context.save_relays();
+    let (database, filter) = (context.store.reports()?, arguments.into());
+    let selection = database.select(&filter)?;
+    if json { print_json(&*selection) } else { print_table(&*selection) }
+}
+
+/// For the HTTP API.
+pub(super) fn collect(arguments: Arguments, context: &Context<'_>) -> Result<CommandOutput, Problem> {
+    if arguments.last > MAX_COLLECTED {
+        return Err(Problem::invalid(format!("last is at most {MAX_COLLECTED}."), "Get earlier entries with until."));
+    }
+    context.save_relays();
+    let (database, filter) = (context.store.reports()?, arguments.into());
+    let selection = database.select(&filter)?;
+    let mut entries = Vec::new();
+    selection.for_each(&mut |entry| entries.push(to_json(entry)))?;
+    Ok(CommandOutput {
+        json: json!({ "entries": entries, "has_earlier": selection.has_earlier() }),
+        text: String::new(),
+    })
+}
+
+fn to_json(AuditRecord { at, event, subject, reason, detail }: AuditRecord) -> Value {
+    let Subject { node, connection, name, role, holder, token, address } = subject;
+    let time = Timestamp::from_millisecond(at as i64).unwrap_or_default();
+    json!({
+        "time": format!("{time:.3}"), "event": event, "reason": reason, "detail": detail, "node": node, "connection": connection,
+        "name": name, "role": role, "holder": holder, "token": token, "address": address,
+    })
+}
+
+fn print_json(selection: &dyn Selection) -> Result<(), Problem> {
     print_part("{\"entries\":[");
     let mut separator = "";
-    selection.for_each(|AuditRecord { at, event, subject, reason, detail }| {
-        let Subject { node, connection, name, role, holder, token, address } = subject;
-        let time = Timestamp::from_millisecond(at as i64).unwrap_or_default();
-        let entry = json!({
-            "time": format!("{time:.3}"), "event": event, "reason": reason, "detail": detail, "node": node, "connection": connection,
-            "name": name, "role": role, "holder": holder, "token": token, "address": address,
-        });
-        print_part(format_args!("{separator}{entry}"));
+    selection.for_each(&mut |entry| {
+        print_part(format_args!("{separator}{}", to_json(entry)));
         separator = ",";
     })?;
     print(format_args!("],\"has_earlier\":{}}}", selection.has_earlier()));
     Ok(())
 }
 
-fn print_table(selection: &Selection<'_>) -> Result<(), Problem> {
+fn print_table(selection: &dyn Selection) -> Result<(), Problem> {
     const HEADING: [&str; 9] = ["TIME", "NODE", "EVENT", "REASON", "WHO", "ROLE", "ADDRESS", "TOKEN", "DETAIL"];
     let row = |AuditRecord { at, event, subject, reason, detail }| {
         let Subject { node, name, role, holder, token, address, .. } = subject;
@@ -100,12 +120,12 @@ fn print_table(selection: &Selection<'_>) -> Result<(), Problem> {
     };
     let mut columns = Columns::new(HEADING);
     let mut is_empty = true;
-    selection.for_each(|entry| {
+    selection.for_each(&mut |entry| {
         columns.fit(&row(entry));
         is_empty = false;
     })?;
     print(if is_empty { "No entry matches.".into() } else { columns.line(&HEADING) });
-    selection.for_each(|entry| print(columns.line(&row(entry))))?;
+    selection.for_each(&mut |entry| print(columns.line(&row(entry))))?;
     if selection.has_earlier() {
         print("\nThere are earlier ones. Raise --last, or give --until.");
     }

@@ -3,7 +3,11 @@
 // The doc comments in this module are the command's help.
 #![allow(rustdoc::bare_urls)]
 
+mod api;
 mod audit;
+mod command;
+mod copy;
+mod openapi;
 mod output;
 mod recordings;
 mod recover;
@@ -16,13 +20,15 @@ mod usage;
 use std::{
     path::{Path, PathBuf},
     process::ExitCode,
+    sync::Arc,
 };
 
 use clap::{Parser, Subcommand};
-use framewire_command::{self as command, Output, default_state_dir, manual::Manual};
+use framewire_command::{Output, default_state_dir, manual::Manual, note, print, table::format_time};
 use serde_json::Value;
 
-use crate::{Problem, serve_info::PACKAGE_STATE_DIR};
+use self::{command::StateCommand, output::Context};
+use crate::{Problem, admin_store::AdminStore, folder_store::FolderStore, serve_info::PACKAGE_STATE_DIR};
 
 /// Carries framewire streams from nodes to viewers.
 #[derive(Parser)]
@@ -33,6 +39,9 @@ struct Arguments {
     /// The folder of the relay's keys and database [default: framewire-relay in the user's state folder]
     #[arg(long, global = true, env = "FRAMEWIRE_RELAY_STATE_DIR", value_name = "DIR")]
     state_dir: Option<PathBuf>,
+    /// Keep the state in Postgres, which several relays can share: postgres://USER:PASSWORD@HOST/DATABASE
+    #[arg(long, global = true, env = "FRAMEWIRE_RELAY_DATABASE", hide_env_values = true, value_name = "URL")]
+    database: Option<String>,
     #[command(flatten)]
     output: Output,
 }
@@ -41,22 +50,14 @@ struct Arguments {
 enum Command {
     /// Run the relay
     Serve(Box<serve::Arguments>),
-    /// Print a link: for `framewire share --relay`, for a viewer, or for a group's page
-    Token(token::Arguments),
-    /// Show each node and viewer, with its preset, rate and delay
-    Status,
-    /// Show the bytes of a month, and where they are heading
-    Usage(usage::Arguments),
-    /// Set the highest preset or the bandwidth of the relay, a node or a token, at once
-    Limit(rules::LimitArguments),
-    /// Stop the picture of one node or of all
-    Pause(rules::PauseArguments),
-    /// Cut off a token or a holder, for good
-    Revoke(rules::RevokeArguments),
-    /// Show who watched, who held control, and who was refused
-    Audit(audit::Arguments),
-    /// List the recordings, or delete some
-    Recordings(recordings::Arguments),
+    #[command(flatten)]
+    State(StateCommand),
+    /// Copy the keys, rules, usage, audit and recordings' index into a new folder, also while the relay runs
+    Backup(copy::BackupArguments),
+    /// Copy a backup into a new state folder, or into an empty database
+    Restore(copy::RestoreArguments),
+    /// Move a stopped relay's state from its folder into an empty --database
+    Migrate,
     /// Check the database of a stopped relay, and rebuild it if it is damaged or lost
     Recover(recover::Arguments),
     #[command(flatten)]
@@ -71,34 +72,55 @@ fn own_state_dir() -> Result<PathBuf, Problem> {
     }
 }
 
-fn run(Arguments { command, state_dir, output }: Arguments) -> Result<(), Problem> {
+fn open_store(folder: &Path, database: Option<&str>) -> Result<Arc<dyn AdminStore>, Problem> {
+    match database.filter(|url| !url.trim().is_empty()) {
+        None => Ok(Arc::new(FolderStore::open(folder.into())?)),
+        #[cfg(feature = "postgres")]
+        Some(url) => Ok(Arc::new(crate::postgres::Postgres::new(url)?)),
+        #[cfg(not(feature = "postgres"))]
+        Some(_) => Err(crate::settings::missing_feature("--database", "postgres")),
+    }
+}
+
+fn run(Arguments { command, state_dir, database, output: Output { json, .. } }: Arguments) -> Result<(), Problem> {
+    if let Command::Manual(manual) = command {
+        return manual.run::<Arguments>();
+    }
     let folder = &match state_dir {
         Some(folder) => folder,
         None => own_state_dir()?,
     };
+    let store = open_store(folder, database.as_deref())?;
+    let context = &Context::new(folder, &*store);
+    let is_token = matches!(command, Command::State(StateCommand::Token(_)));
     let answer = match command {
-        Command::Serve(arguments) => return serve::run(*arguments, folder, output.json),
-        Command::Manual(manual) => return manual.run::<Arguments>(),
-        Command::Token(arguments) => token::run(arguments, folder, output.json),
-        Command::Status => status::run(folder),
-        Command::Usage(arguments) => usage::run(arguments, folder),
-        Command::Limit(arguments) => rules::limit(arguments, folder),
-        Command::Pause(arguments) => rules::pause(arguments, folder),
-        Command::Revoke(arguments) => rules::revoke(arguments, folder),
-        Command::Audit(arguments) => return audit::run(arguments, folder, output.json),
-        Command::Recover(arguments) => recover::run(arguments, folder),
-        Command::Recordings(arguments) => recordings::run(arguments, folder),
-    }?;
-    command::print(if output.json { answer.json.to_string() } else { answer.text });
+        Command::Serve(arguments) => return serve::run(*arguments, folder, store.clone(), json),
+        Command::Manual(_) => Ok(None),
+        Command::State(StateCommand::Audit(arguments)) => audit::print_all(arguments, context, json).map(|()| None),
+        Command::State(command) => command.run(context).map(Some),
+        Command::Backup(arguments) => copy::backup(arguments, context).map(Some),
+        Command::Restore(arguments) => copy::restore(arguments, context).map(Some),
+        Command::Migrate => copy::migrate(context).map(Some),
+        Command::Recover(arguments) => recover::run(arguments, context).map(Some),
+    };
+    for warning in context.warnings.take() {
+        note(format_args!("warning: {warning}"));
+    }
+    let Some(answer) = answer? else { return Ok(()) };
+    if is_token && !json {
+        let expires = format_time(answer.json["expires"].as_u64().unwrap_or(0));
+        note(format_args!("Token {}, good until {expires}:", answer.json["id"].as_str().unwrap_or_default()));
+    }
+    print(if json { answer.json.to_string() } else { answer.text });
     Ok(())
 }
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
-    let arguments: Arguments = command::parse_arguments();
+    let arguments: Arguments = framewire_command::parse_arguments();
     let json = arguments.output.json;
     arguments.output.start_logging();
-    command::exit(run(arguments), json)
+    framewire_command::exit(run(arguments), json)
 }
 
 /// What `serve --check` makes of a file with this text. For the fuzzer.

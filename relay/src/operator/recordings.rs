@@ -1,6 +1,6 @@
 //! `framewire-relay recordings`.
 
-use std::{path::Path, time::Duration};
+use std::time::Duration;
 
 use framewire_command::{
     table::{counted, format_time, table},
@@ -9,12 +9,11 @@ use framewire_command::{
 use framewire_protocol::unix_now;
 use serde_json::json;
 
-use super::output::CommandOutput;
+use super::output::{CommandOutput, Context};
 use crate::{
     Problem,
     recording::{RecordingInfo, RecordingStore},
     settings::Retention,
-    sqlite::Database,
 };
 
 #[derive(clap::Args)]
@@ -30,13 +29,23 @@ pub(super) struct Arguments {
     delete: Vec<String>,
 }
 
-pub(super) fn run(Arguments { node, label, delete }: Arguments, folder: &Path) -> Result<CommandOutput, Problem> {
-    let store = RecordingStore::new(Box::new(Database::open(folder)?), folder, &Retention::default(), false)?;
+pub(super) fn run(
+    Arguments { node, label, delete }: Arguments,
+    context: &Context<'_>,
+) -> Result<CommandOutput, Problem> {
+    let store = RecordingStore::new(context.store.existing_index()?, context.folder, &Retention::default(), false)?;
     let node = node.as_deref().map(str::trim);
     if !delete.is_empty() {
         return remove(&store, node, &delete);
     }
     let mut recordings = store.list(node)?;
+    let elsewhere = store.count_elsewhere(node)?;
+    if elsewhere > 0 {
+        context.warn(format!(
+            "Not listed, since only another relay's disk has them: {}.",
+            counted(elsewhere, "recording")
+        ));
+    }
     recordings.retain(|recording| label.as_ref().is_none_or(|label| recording.label == label.trim()));
     let rows =
         recordings.iter().map(|recording @ RecordingInfo { id, node, label, started, duration, bytes, .. }| {
@@ -83,9 +92,9 @@ fn remove(store: &RecordingStore, node: Option<&str>, names: &[String]) -> Resul
         .filter_map(|name| name.trim().rsplit(['/', '\\']).next())
         .map(|name| name.trim_end_matches(".fwr"));
     let found: std::collections::BTreeMap<_, _> =
-        ids.map(|id| Ok((id, store.path_of(node, id, |_| true)?))).collect::<Result<_, Problem>>()?;
-    for (id, path) in &found {
-        store.delete(id, path)?;
+        ids.map(|id| Ok((id, store.find(node, id, |_| true)?))).collect::<Result<_, Problem>>()?;
+    for entry in found.values() {
+        store.delete(entry)?;
     }
     let text = format!("Deleted {}.", counted(found.len(), "recording"));
     Ok(CommandOutput { json: json!({ "deleted": found.keys().collect::<Vec<_>>() }), text })

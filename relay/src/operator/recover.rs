@@ -5,7 +5,7 @@ use std::path::Path;
 use framewire_command::state_files;
 use serde_json::json;
 
-use super::output::CommandOutput;
+use super::output::{CommandOutput, Context};
 use crate::{
     Problem,
     admin::is_any_relay_running,
@@ -26,7 +26,16 @@ pub(super) struct Arguments {
     forget_revocations: bool,
 }
 
-pub(super) fn run(arguments: Arguments, folder: &Path) -> Result<CommandOutput, Problem> {
+pub(super) fn run(
+    arguments: Arguments,
+    &Context { folder, store, .. }: &Context<'_>,
+) -> Result<CommandOutput, Problem> {
+    if store.open_cluster().is_some() {
+        return Err(Problem::invalid(
+            "recover is for a state folder, not for Postgres.",
+            "Use `restore` with a backup.",
+        ));
+    }
     if !keys::has_token_key(folder) {
         return Err(serve_info::never_ran(folder));
     }

@@ -1,22 +1,22 @@
-//! `limit`, `pause` and `revoke`. Each appends to the rule log, and then tells the running relays to reload it.
+//! `limit`, `pause` and `revoke`. Each saves its change, and then tells the running relays to reload the rules.
 
-use std::path::Path;
+use std::cell::LazyCell;
 
 use framewire_command::{
-    note,
     table::{counted, or_empty, table},
     units::Rate,
 };
 use framewire_protocol::{Claims, PresetName};
 use serde_json::json;
 
-use super::output::CommandOutput;
+use super::output::{CommandOutput, Context};
 use crate::{
-    Keys, Problem,
-    admin::{Request, ask_relays},
+    Problem,
+    admin::Request,
+    reports::Reports,
     rules::{Revoked, RuleChange, Rules, Target},
     settings::{Limit, Name},
-    sqlite::{Database, recovery},
+    status::Status,
 };
 
 const NOT_RUNNING: &str = " The relay is not running; this holds when it does.";
@@ -64,23 +64,32 @@ pub(super) struct RevokeArguments {
     undo: bool,
 }
 
+/// The token in a link, or else the text itself, without the breaks that a terminal or a mail program has put in.
+pub(super) fn bare_token(given: &str) -> String {
+    let given: String = given.split_whitespace().collect();
+    let in_link = given.rsplit_once("token=").and_then(|(_, rest)| rest.split(['&', '\'', '"', '>']).next());
+    in_link.unwrap_or(&given).into()
+}
+
+type OpenReports<'a> = Box<dyn FnOnce() -> Option<Box<dyn Reports>> + 'a>;
+
 /// The state that a command checks its arguments against.
 struct RelayState<'a> {
-    folder: &'a Path,
+    context: &'a Context<'a>,
     rules: Rules,
-    /// `None` on a full disk or if the database is damaged. Neither may prevent a rule change.
-    database: Option<Database>,
+    /// `None` on a full disk or if the database is damaged. Neither may prevent a rule change. It is opened only if it is
+    /// needed, since that waits for every relay.
+    database: LazyCell<Option<Box<dyn Reports>>, OpenReports<'a>>,
 }
 
 impl<'a> RelayState<'a> {
-    fn load(folder: &'a Path) -> Result<Self, Problem> {
-        let rules = recovery::rules(folder)?;
-        // Saving puts the newest connections into the database.
-        let is_current = ask_relays::<()>(folder, Request::Save).is_ok();
-        if !is_current {
-            tracing::debug!("the database lacks the latest connections");
-        }
-        Ok(Self { folder, rules, database: Database::open(folder).ok() })
+    fn load(context: &'a Context<'a>) -> Result<Self, Problem> {
+        let open: OpenReports<'a> = Box::new(|| {
+            // Saving puts the newest connections into the database.
+            _ = context.store.ask_relays(Request::Save);
+            context.store.reports().ok()
+        });
+        Ok(Self { context, rules: context.store.known_rules()?, database: LazyCell::new(open) })
     }
 
     fn has_token(&self, id: &str) -> bool {
@@ -91,28 +100,32 @@ impl<'a> RelayState<'a> {
     }
 
     fn is_connected(&self, id: &str) -> bool {
-        let relays = ask_relays::<crate::status::Status>(self.folder, Request::Status).unwrap_or_default();
+        let answers = self.context.store.ask_relays(Request::Status).into_iter().flatten().flatten();
+        let relays: Vec<Status> = answers.flat_map(serde_json::from_value).collect();
         let mut nodes = relays.iter().flat_map(|status| &status.nodes);
         nodes.any(|node| node.viewers.iter().chain(&node.connection).any(|connection| connection.token == id))
     }
 
     /// Finds the token id in an id, a token or a link.
     fn token_id(&self, given: &str) -> Result<String, Problem> {
+        let token = &bare_token(given);
+        if Claims::could_be_id(given.trim()) {
+            return Ok(given.trim().into());
+        }
+        let keys = self.context.store.open_keys()?;
+        if let Ok(claims) = keys.token.verify(token).or_else(|_| keys.operator.verify(token)) {
+            return Ok(claims.id);
+        }
         if self.has_token(given.trim()) {
             return Ok(given.trim().into());
         }
-        let given: String = given.split_whitespace().collect();
-        let token = given
-            .rsplit_once("token=")
-            .map_or(given.as_str(), |(_, rest)| rest.split(['&', '\'', '"', '>']).next().unwrap_or(rest));
         if Claims::could_be_id(token) {
             return Ok(token.into());
         }
         // Only the running relay has the backends' keys. Their tokens are told from another relay's by their ids.
         let backends =
             Claims::unverified(token).filter(|claims| !Claims::could_be_id(&claims.id) || self.has_token(&claims.id));
-        let claims = Keys::open(self.folder)?.token.verify(token).ok().or(backends);
-        claims.map(|claims| claims.id).ok_or_else(|| {
+        backends.map(|claims| claims.id).ok_or_else(|| {
             Problem::invalid(
                 "That is no token of this relay's.",
                 "Give the whole link in quotes, or the id that `status` shows.",
@@ -121,41 +134,46 @@ impl<'a> RelayState<'a> {
     }
 
     /// A name that the relay has never seen is likely mistyped, but may be a node that is yet to come.
-    fn target(&self, node: Option<Name>) -> Target {
-        let Some(Name(name)) = node else { return Target::Relay };
-        if let Some(Ok(nodes)) = self.database.as_ref().map(Database::nodes)
-            && !nodes.contains_key(&name)
+    fn check_node(&self, target: &Target) {
+        if let Target::Node(name) = target
+            && let Some(Ok(nodes)) = self.database.as_ref().map(|database| database.nodes())
+            && !nodes.contains_key(name)
         {
-            note(format_args!("warning: no node called {name} has connected to this relay."));
+            self.context.warn(format!("no node called {name} has connected to this relay."));
         }
-        Target::Node(name)
     }
 }
 
+fn target_of(node: Option<Name>) -> Target {
+    node.map_or(Target::Relay, |Name(name)| Target::Node(name))
+}
+
 /// Makes the relays reload the rules. Returns how many connections that closed, or `None` if no relay is running.
-fn reload_relays(folder: &Path) -> Result<Option<usize>, Problem> {
-    let cut = ask_relays::<usize>(folder, Request::ReloadRules).map_err(|problem| {
+fn reload_relays(context: &Context<'_>) -> Result<Option<usize>, Problem> {
+    let meaning = "It gets the change from the database, or from another relay.";
+    let cut = context.ask_relays::<usize>(Request::ReloadRules, meaning).map_err(|problem| {
         let message = format!("The order is saved, but not confirmed. {}", problem.message());
         Problem::new(problem.code(), message, problem.hint())
     })?;
     Ok(cut.into_iter().reduce(|sum, cut| sum + cut))
 }
 
-pub(super) fn limit(arguments: LimitArguments, folder: &Path) -> Result<CommandOutput, Problem> {
-    let state = RelayState::load(folder)?;
+pub(super) fn limit(arguments: LimitArguments, context: &Context<'_>) -> Result<CommandOutput, Problem> {
+    let state = RelayState::load(context)?;
     let limit = Limit { preset: arguments.preset, bandwidth: arguments.bandwidth };
     let target = match arguments.token {
         Some(token) => Target::Token(state.token_id(&token)?),
-        None => state.target(arguments.node),
+        None => target_of(arguments.node),
     };
     let limits = if arguments.reset {
-        recovery::record(folder, RuleChange::ResetLimit(target))?.after.limits
+        context.store.record(RuleChange::ResetLimit(target.clone()))?.after.limits
     } else if limit != Limit::default() {
-        recovery::record(folder, RuleChange::limit(target, limit))?.after.limits
+        context.store.record(RuleChange::limit(target.clone(), limit))?.after.limits
     } else {
-        state.rules.limits
+        state.rules.limits.clone()
     };
-    let is_running = reload_relays(folder)?.is_some();
+    let is_running = reload_relays(context)?.is_some();
+    state.check_node(&target);
     let rows =
         limits.iter().map(|(target, limit)| [target.to_string(), or_empty(limit.preset), or_empty(limit.bandwidth)]);
     let text = if limits.is_empty() {
@@ -172,11 +190,13 @@ pub(super) fn limit(arguments: LimitArguments, folder: &Path) -> Result<CommandO
     Ok(CommandOutput { json: json!({ "running": is_running, "limits": rows.collect::<Vec<_>>() }), text })
 }
 
-pub(super) fn pause(arguments: PauseArguments, folder: &Path) -> Result<CommandOutput, Problem> {
-    let target = RelayState::load(folder)?.target(arguments.node);
-    let change = if arguments.resume { RuleChange::Resume(target) } else { RuleChange::Pause(target) };
-    let paused = recovery::record(folder, change)?.after.paused;
-    let is_running = reload_relays(folder)?.is_some();
+pub(super) fn pause(arguments: PauseArguments, context: &Context<'_>) -> Result<CommandOutput, Problem> {
+    let state = RelayState::load(context)?;
+    let target = target_of(arguments.node);
+    let change = if arguments.resume { RuleChange::Resume } else { RuleChange::Pause };
+    let paused = context.store.record(change(target.clone()))?.after.paused;
+    let is_running = reload_relays(context)?.is_some();
+    state.check_node(&target);
     let all = paused.contains(&Target::Relay);
     let nodes: Vec<_> =
         paused.iter().filter(|target| **target != Target::Relay).map(|target| target.parts().1).collect();
@@ -191,8 +211,8 @@ pub(super) fn pause(arguments: PauseArguments, folder: &Path) -> Result<CommandO
     Ok(CommandOutput { json, text: text + if is_running { "" } else { NOT_RUNNING } })
 }
 
-pub(super) fn revoke(arguments: RevokeArguments, folder: &Path) -> Result<CommandOutput, Problem> {
-    let state = RelayState::load(folder)?;
+pub(super) fn revoke(arguments: RevokeArguments, context: &Context<'_>) -> Result<CommandOutput, Problem> {
+    let state = RelayState::load(context)?;
     let revoked = match (arguments.token, arguments.holder.as_deref().map(str::trim)) {
         (Some(token), _) => Revoked::Token(state.token_id(&token)?),
         (None, Some(holder)) if !holder.is_empty() => Revoked::Holder(holder.into()),
@@ -203,18 +223,18 @@ pub(super) fn revoke(arguments: RevokeArguments, folder: &Path) -> Result<Comman
             ));
         }
     };
+    let change =
+        if arguments.undo { RuleChange::Unrevoke(revoked.clone()) } else { RuleChange::Revoke(revoked.clone()) };
+    let recorded = context.store.record(change)?;
+    let has_changed = recorded.before != recorded.after;
+    let (kind, name) = revoked.parts();
+    let cut = reload_relays(context)?;
     if let Revoked::Holder(holder) = &revoked
         && !arguments.undo
         && let Some(Ok(false)) = state.database.as_ref().map(|database| database.knows_holder(holder))
     {
-        note(format_args!("warning: no holder {holder:?} has used this relay. Case and spelling matter."));
+        context.warn(format!("no holder {holder:?} has used this relay. Case and spelling matter."));
     }
-    let change =
-        if arguments.undo { RuleChange::Unrevoke(revoked.clone()) } else { RuleChange::Revoke(revoked.clone()) };
-    let recorded = recovery::record(folder, change)?;
-    let has_changed = recorded.before != recorded.after;
-    let (kind, name) = revoked.parts();
-    let cut = reload_relays(folder)?;
     let text = match (arguments.undo, cut) {
         (true, _) => format!("The {kind} {name:?} {} revoked.", if has_changed { "is no longer" } else { "was not" }),
         (false, Some(cut)) => format!("The {kind} {name:?} is revoked, which cut {}.", counted(cut, "connection")),

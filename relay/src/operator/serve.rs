@@ -1,12 +1,20 @@
 //! `framewire-relay serve`.
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use framewire_command::{self as command, print};
 use serde_json::json;
 
+use super::{api, copy};
 use crate::{
     DEFAULT_PORT, Problem, Relay,
+    admin_store::AdminStore,
+    keys,
+    secrets::Secrets,
+    serve_info,
     settings::{PartialSettings, Settings},
 };
 
@@ -22,7 +30,7 @@ pub(super) struct Arguments {
     flags: PartialSettings,
 }
 
-pub(super) fn run(arguments: Arguments, folder: &Path, json: bool) -> Result<(), Problem> {
+pub(super) fn run(arguments: Arguments, folder: &Path, store: Arc<dyn AdminStore>, json: bool) -> Result<(), Problem> {
     let settings = Settings::load(arguments.flags, arguments.config.as_deref())?;
     if arguments.check {
         if let Some(files) = &settings.certificate {
@@ -34,18 +42,31 @@ pub(super) fn run(arguments: Arguments, folder: &Path, json: bool) -> Result<(),
         print(if json { settings.to_json().to_string() } else { format!("{:#}", settings.to_json()) });
         return Ok(());
     }
+    let is_clustered = store.open_cluster().is_some();
+    if is_clustered && keys::has_token_key(folder) && serve_info::check_not_moved(folder).is_ok() {
+        let message = format!("{} holds a relay's state, whose links would stop working.", folder.display());
+        let hint = "Move it into the database with `framewire-relay migrate`, or give another --state-dir.";
+        return Err(Problem::invalid(message, hint));
+    }
     crate::descriptors::raise_limit();
     command::detach_output();
     command::runtime(tokio::runtime::Builder::new_multi_thread())?.block_on(async {
         let stop_signal = command::stop_signal()?;
         let is_pinned = settings.is_pinned();
-        let relay = Relay::launch(settings, folder, crate::Mode::Standalone).await?;
+        let routes = |admission| api::routes(admission, folder.into(), store.clone());
+        let relay = Relay::launch(settings, folder, store.clone(), crate::Mode::Standalone, routes).await?;
+        if is_clustered {
+            copy::mark_moved(folder)?;
+            // Whoever sets up Prometheus finds it where a single relay has it.
+            folder.to_owned().replace(keys::METRICS_FILE, &keys::metrics_secret(store.secrets())?)?;
+        }
         let url = relay.url();
         let fingerprint = is_pinned.then(|| relay.keys().fingerprint());
         if json {
             print(json!({ "event": "ready", "url": url, "listen": relay.address().to_string(), "fingerprint": fingerprint }));
         } else {
-            print(introduction(&relay, folder, fingerprint));
+            let place = if is_clustered { "Postgres".into() } else { folder.display().to_string() };
+            print(introduction(&relay, &place, fingerprint));
         }
         stop_signal.await;
         relay.stop().await;
@@ -53,7 +74,7 @@ pub(super) fn run(arguments: Arguments, folder: &Path, json: bool) -> Result<(),
     })
 }
 
-fn introduction(relay: &Relay, folder: &Path, fingerprint: Option<String>) -> String {
+fn introduction(relay: &Relay, place: &str, fingerprint: Option<String>) -> String {
     let url = relay.url();
     let address = relay.address();
     let advice = match fingerprint {
@@ -66,8 +87,7 @@ fn introduction(relay: &Relay, folder: &Path, fingerprint: Option<String>) -> St
         }
     };
     format!(
-        "The relay is at {url}, listening on {address} (TCP and UDP), with its state in {}.\n{advice}\
-         Make a link for `framewire share --relay` with\n  framewire-relay token --role node --node NAME",
-        folder.display()
+        "The relay is at {url}, listening on {address} (TCP and UDP), with its state in {place}.\n{advice}\
+         Make a link for `framewire share --relay` with\n  framewire-relay token --role node --node NAME"
     )
 }

@@ -1,19 +1,16 @@
 //! `framewire-relay status`.
 
-use std::path::Path;
-
 use framewire_command::{
     table::{counted, format_time, or_empty, table},
     units::{Rate, Volume},
 };
 use serde_json::json;
 
-use super::output::CommandOutput;
+use super::output::{CommandOutput, Context};
 use crate::{
     Problem,
-    admin::{Request, ask_relays},
-    code,
-    status::{ClientStatus, NodeStatus, Status},
+    admin::Request,
+    status::{ClientStatus, NodeStatus, RelayStatus, Status},
 };
 
 fn rate(bits: u64) -> String {
@@ -61,15 +58,19 @@ fn viewer_row(node: &NodeStatus, viewer: &ClientStatus) -> [String; 9] {
     ]
 }
 
-pub(super) fn run(folder: &Path) -> Result<CommandOutput, Problem> {
-    let relays = ask_relays::<Status>(folder, Request::Status)?;
-    let status = relays.into_iter().reduce(Status::merge).ok_or_else(|| {
-        if !folder.exists() {
-            return crate::serve_info::never_ran(folder);
-        }
-        let message = format!("The relay of {} is not running.", folder.display());
-        Problem::new(code::RELAY_UNREACHABLE, message, "Start it with `framewire-relay serve`.")
-    })?;
+fn relay_row(relay: &RelayStatus) -> [String; 6] {
+    let state = match relay {
+        RelayStatus { is_draining: true, .. } => "draining",
+        RelayStatus { has_database: false, .. } => "no database",
+        _ => "ready",
+    };
+    let [nodes, viewers, peers] = [relay.nodes, relay.viewers, relay.peers].map(|count| count.to_string());
+    [relay.url.clone(), relay.peer_url.clone(), nodes, viewers, peers, state.into()]
+}
+
+pub(super) fn run(context: &Context<'_>) -> Result<CommandOutput, Problem> {
+    let relays = context.ask_relays::<Status>(Request::Status, "Its nodes and viewers are not listed.")?;
+    let status = relays.into_iter().reduce(Status::merge).ok_or_else(|| context.store.not_running())?;
     let viewers: Vec<_> =
         status.nodes.iter().flat_map(|node| node.viewers.iter().map(|viewer| viewer_row(node, viewer))).collect();
     let summary = format!(
@@ -87,6 +88,8 @@ pub(super) fn run(folder: &Path) -> Result<CommandOutput, Problem> {
     let nodes = (!status.nodes.is_empty()).then(|| table(heading, status.nodes.iter().map(node_row)));
     let heading = ["VIEWER OF", "HOLDER", "PRESET", "RATE", "DELAY", "SHARE", "OVER", "FROM", "TOKEN"];
     let viewers = (!viewers.is_empty()).then(|| table(heading, viewers));
-    let parts: Vec<_> = [Some(summary), status.warning.clone(), nodes, viewers].into_iter().flatten().collect();
+    let heading = ["RELAY", "PEER URL", "NODES", "VIEWERS", "PEERS", "STATE"];
+    let relays = (!status.relays.is_empty()).then(|| table(heading, status.relays.iter().map(relay_row)));
+    let parts: Vec<_> = [Some(summary), status.warning.clone(), relays, nodes, viewers].into_iter().flatten().collect();
     Ok(CommandOutput { json: json!(status), text: parts.join("\n\n") })
 }

@@ -1,24 +1,25 @@
 //! `framewire-relay token`.
 
-use std::{path::Path, time::Duration};
+use std::time::Duration;
 
 use clap::ValueEnum;
-use framewire_command::{self as command, table::format_time, units::Rate};
+use framewire_command::{self as command, units::Rate};
 use framewire_protocol::{Claims, Link, PresetName, Rights, Scope};
 use serde_json::json;
 
-use super::output::CommandOutput;
+use super::output::{CommandOutput, Context};
 use crate::{
-    Keys, Problem, Role, code, keys,
-    serve_info::{self, ServeInfo},
+    Problem, Role, code,
     settings::{BaseUrl, Name},
-    sqlite::recovery,
 };
+
+/// Stands in the place of a node's name, in an operator's token and link.
+const OPERATOR_PAGE: &str = "relay";
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
     /// The node's name
-    #[arg(long, value_name = "NAME", required_unless_present = "group", required_if_eq("role", "node"))]
+    #[arg(long, value_name = "NAME", required_if_eq("role", "node"))]
     node: Option<Name>,
     /// For a node, the group that it joins. For a viewer, the group whose nodes it may watch
     #[arg(long, value_name = "NAME")]
@@ -55,7 +56,7 @@ pub(super) struct Arguments {
     url: Option<BaseUrl>,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 enum RoleArgument {
     /// See the node's picture, and who has control
     Viewer,
@@ -65,11 +66,34 @@ enum RoleArgument {
     Agent,
     /// Share a desktop as the node
     Node,
+    /// Use the operator's page and the HTTP API, which can make every other kind of link
+    Operator,
 }
 
-pub(super) fn run(arguments: Arguments, folder: &Path, json: bool) -> Result<CommandOutput, Problem> {
+impl Arguments {
+    pub(super) fn is_for_operator(&self) -> bool {
+        self.role == RoleArgument::Operator
+    }
+
+    fn check_subject(&self) -> Result<(), Problem> {
+        let has_subject = self.node.is_some() || self.group.is_some();
+        let has_rights = !self.scope.is_empty() || !self.without.is_empty() || self.replay || self.session.is_some();
+        if !self.is_for_operator() && !has_subject {
+            return Err(Problem::invalid("The link needs a node or a group.", "Give --node NAME or --group NAME."));
+        }
+        if self.is_for_operator() && (has_subject || has_rights || self.preset.is_some() || self.bandwidth.is_some()) {
+            let message = "An operator's link is for everything, and cannot be narrowed.";
+            return Err(Problem::invalid(message, "Give it only --holder, --expires and --url."));
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn run(arguments: Arguments, &Context { store, .. }: &Context<'_>) -> Result<CommandOutput, Problem> {
+    arguments.check_subject()?;
+    let is_for_operator = arguments.is_for_operator();
     let (role, days) = match arguments.role {
-        RoleArgument::Viewer => (Role::Viewer, 1),
+        RoleArgument::Viewer | RoleArgument::Operator => (Role::Viewer, 1),
         RoleArgument::Controller => (Role::Controller, 1),
         RoleArgument::Agent => (Role::Agent, 1),
         RoleArgument::Node => (Role::Node, 365),
@@ -98,32 +122,28 @@ pub(super) fn run(arguments: Arguments, folder: &Path, json: bool) -> Result<Com
         bandwidth: arguments.bandwidth.and_then(|rate| rate.0).map(|bytes| 8 * bytes),
         ..Claims::new(&node, role, arguments.holder.trim(), lifetime)
     };
-    let last_run = ServeInfo::read(folder)?;
-    if last_run.is_some() && recovery::rules(folder)?.check(&claims).is_err() {
+    let last_run = store.serve_info()?;
+    if last_run.is_some() && store.known_rules()?.check(&claims).is_err() {
         let message = format!("The holder {:?} is revoked, so the link would not work.", claims.holder);
         return Err(Problem::new(code::TOKEN_REVOKED, message, "Take that back with `revoke --undo --holder`."));
     }
     let is_pinned = last_run.as_ref().is_none_or(|info| info.is_pinned);
     let url = arguments.url.map(|url| url.0).or(last_run.map(|info| info.url));
-    let url = url.ok_or_else(|| serve_info::never_ran(folder))?;
-    if !keys::has_token_key(folder) {
-        // A relay refuses to start from keys alone, since a folder with lost revocations looks the same.
-        recovery::prepare(folder, true)?;
-    }
-    let keys = Keys::open(folder)?;
-    let token = keys.token.sign(&claims)?;
+    let url = url.ok_or_else(|| store.never_ran())?;
+    let keys = store.open_keys()?;
+    let token = if is_for_operator { &keys.operator } else { &keys.token }.sign(&claims)?;
     let pin = is_pinned.then(|| keys.pin());
-    let link = if node.is_empty() {
+    let link = if is_for_operator {
+        Link::new(&url, OPERATOR_PAGE, &token, None)?.for_page('o')
+    } else if node.is_empty() {
         Link::new(&url, &claims.group, &token, pin)?.for_page('g')
     } else if arguments.replay && Rights::of(&claims).has(Scope::Replay) {
         Link::new(&url, &node, &token, pin)?.for_page('r')
     } else {
         Link::new(&url, &node, &token, pin)?.to_string()
     };
-    if !json {
-        command::note(format_args!("Token {}, good until {}:", claims.id, format_time(claims.expires)));
-    }
-    Ok(CommandOutput { json: json!({ "link": link, "id": claims.id, "expires": claims.expires }), text: link })
+    let json = json!({ "link": link, "token": token, "id": claims.id, "expires": claims.expires });
+    Ok(CommandOutput { json, text: link })
 }
 
 fn check_scopes(role: Role, scopes: &[Scope], without: &[Scope]) -> Result<(), Problem> {

@@ -1,10 +1,9 @@
 //! `framewire-relay usage`.
 
-use std::{collections::BTreeMap, path::Path};
+use std::collections::BTreeMap;
 
 use clap::ValueEnum;
 use framewire_command::{
-    note, problem_text,
     table::{or_empty, table},
     units::Volume,
 };
@@ -13,12 +12,9 @@ use framewire_transport::Traffic;
 use jiff::{civil::Date, tz::TimeZone};
 use serde_json::json;
 
-use super::output::CommandOutput;
+use super::output::{CommandOutput, Context};
 use crate::{
     Problem,
-    admin::{Request, ask_relays},
-    serve_info::ServeInfo,
-    sqlite::Database,
     usage::{self, BudgetStatus, UsageKey},
 };
 
@@ -37,6 +33,7 @@ enum Key {
     Day,
     Node,
     Holder,
+    Token,
 }
 
 fn parse_month(text: &str) -> Result<Date, &'static str> {
@@ -54,18 +51,16 @@ fn projection(sent: u64, month: Date, counting_since: u64, now: u64) -> Option<u
     (start..end).contains(&now).then(|| sent + (sent as f64 * (end - now) as f64 / elapsed as f64) as u64)
 }
 
-pub(super) fn run(arguments: Arguments, folder: &Path) -> Result<CommandOutput, Problem> {
-    let database = Database::open(folder)?;
-    if let Err(problem) = ask_relays::<()>(folder, Request::Save) {
-        note(problem_text("the latest bytes may be missing", &problem));
-    }
+pub(super) fn run(arguments: Arguments, context: &Context<'_>) -> Result<CommandOutput, Problem> {
+    context.save_relays();
+    let database = context.store.reports()?;
     let now = unix_now();
     let month = arguments.month.unwrap_or_else(|| usage::date_of(now));
     let name = usage::month_of(month);
     let mut rows = BTreeMap::<_, Traffic>::new();
     let mut total = Traffic::default();
-    for (UsageKey { day, node, holder }, traffic) in database.usage(&name)? {
-        let keys = [(Key::Day, day), (Key::Node, node), (Key::Holder, holder)];
+    for (UsageKey { day, node, holder, token }, traffic) in database.usage(&name)? {
+        let keys = [(Key::Day, day), (Key::Node, node), (Key::Holder, holder), (Key::Token, token)];
         usage::add(
             rows.entry(keys.map(|(key, value)| arguments.by.contains(&key).then_some(value))).or_default(),
             traffic,
@@ -73,15 +68,15 @@ pub(super) fn run(arguments: Arguments, folder: &Path) -> Result<CommandOutput, 
         usage::add(&mut total, traffic);
     }
     let projected = projection(total.sent, month, database.counting_since()?, now);
-    let budget = ServeInfo::read(folder)?.and_then(|info| info.monthly_budget).filter(|_| projected.is_some());
+    let budget = context.store.serve_info()?.and_then(|info| info.monthly_budget).filter(|_| projected.is_some());
     let warning = BudgetStatus::of(total.sent, budget).warning().or_else(|| {
         (projected > budget && budget.is_some()).then(|| "At this rate the budget will not last the month.".into())
     });
 
     let bytes = |count: u64| Volume(Some(count)).to_string();
     let lines = rows.iter().map(|(keys, traffic)| {
-        let [day, node, holder] = keys.clone().map(|key| key.unwrap_or("all".into()));
-        [day, node, holder, bytes(traffic.sent), bytes(traffic.received)]
+        let [day, node, holder, token] = keys.clone().map(|key| key.unwrap_or("all".into()));
+        [day, node, holder, token, bytes(traffic.sent), bytes(traffic.received)]
     });
     let summary = format!(
         "{name}: {} sent and {} received.{}{}",
@@ -92,10 +87,10 @@ pub(super) fn run(arguments: Arguments, folder: &Path) -> Result<CommandOutput, 
         ),
         or_empty(budget.map(|budget| format!(" The budget is {}.", bytes(budget)))),
     );
-    let lines = (!rows.is_empty()).then(|| table(["DAY", "NODE", "HOLDER", "SENT", "RECEIVED"], lines));
+    let lines = (!rows.is_empty()).then(|| table(["DAY", "NODE", "HOLDER", "TOKEN", "SENT", "RECEIVED"], lines));
     let text = [lines, Some(summary), warning.clone()].into_iter().flatten().collect::<Vec<_>>().join("\n\n");
-    let rows = rows.iter().map(|([day, node, holder], traffic)| {
-        json!({ "day": day, "node": node, "holder": holder, "sent": traffic.sent, "received": traffic.received })
+    let rows = rows.iter().map(|([day, node, holder, token], Traffic { sent, received })| {
+        json!({ "day": day, "node": node, "holder": holder, "token": token, "sent": sent, "received": received })
     });
     let json = json!({
         "month": name,

@@ -6,7 +6,7 @@ use std::{
 };
 
 use framewire_protocol::check_name;
-use framewire_recording::{Reader, Title};
+use framewire_recording::Reader;
 
 use super::index::{IndexEntry, RecordingIndex};
 use crate::{Problem, code, settings::Retention};
@@ -34,9 +34,9 @@ fn read_only<T>() -> Result<T, Problem> {
 
 fn read_entry(path: &Path) -> Result<IndexEntry, Problem> {
     let id = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
-    let Title { node, label, started, .. } = Reader::open(path, &id)?.title()?;
-    check_name(&node)?;
-    Ok(IndexEntry { id, node, label, started, file: path.to_string_lossy().into() })
+    let title = Reader::open(path, &id)?.title()?;
+    check_name(&title.node)?;
+    Ok(IndexEntry::new(id, title, path.to_string_lossy().into()))
 }
 
 impl RecordingIndex for FolderIndex {
@@ -72,7 +72,11 @@ impl RecordingIndex for FolderIndex {
         read_only()
     }
 
-    fn move_recording(&self, _: &str, _: &str) -> Result<(), Problem> {
+    fn update_recording(&self, _: &IndexEntry) -> Result<(), Problem> {
+        read_only()
+    }
+
+    fn mark_deleted(&self, _: &str) -> Result<(), Problem> {
         read_only()
     }
 

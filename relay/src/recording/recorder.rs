@@ -100,7 +100,7 @@ impl Recorders {
                 biased;
                 Ok(()) = params.changed() => muxer.set_params(params.borrow_and_update().clone(), start.elapsed()),
                 _ = ticks.tick() => {
-                    apply_writer_status(&writer, &mut muxer, start.elapsed());
+                    apply_writer_status(&writer, self.store.is_spool_full(), &mut muxer, start.elapsed());
                     muxer.tick(self.store.max_file_bytes(self.params_by_node.lock().len()), start.elapsed());
                     if muxer.is_abandoned(start.elapsed()) {
                         let has_left = self.leave(session, Some(&params));
@@ -152,14 +152,20 @@ impl Recorders {
     }
 }
 
-fn apply_writer_status(writer: &FileWriter, muxer: &mut Muxer, now: Duration) {
+fn apply_writer_status(writer: &FileWriter, is_spool_full: bool, muxer: &mut Muxer, now: Duration) {
     if writer.take_failure() {
         muxer.halt(None, now);
     }
     if writer.take_deletion() {
         muxer.roll_over(now);
     }
-    if writer.is_ready() {
+    if is_spool_full {
+        let hint = "Restore the object store sooner, or raise the relay's spool.";
+        muxer.halt(
+            Some(Problem::new(code::STORE_UNAVAILABLE, "The object store was away, and the spool was full.", hint)),
+            now,
+        );
+    } else if writer.is_ready() {
         muxer.resume(now);
     }
 }

@@ -1,38 +1,48 @@
-//! The recordings' folder, kept within the retention and the quota. Only files that the index names are touched.
+//! The recordings, in their folder and in the object store. Only what the index names is touched.
 
 use std::{
-    collections::{BTreeMap, HashSet, VecDeque},
+    collections::{HashMap, HashSet},
     fs::{self, File},
-    io::{self, ErrorKind, Read, Write},
+    io::{self, Read, Seek, Write},
     path::{Path, PathBuf},
     sync::{
         Arc,
         atomic::{AtomicU64, Ordering::Relaxed},
     },
-    time::Duration,
 };
 
-use framewire_command::{secret, state_files, units::Volume};
-use framewire_protocol::unix_now;
-use framewire_recording::{Destination, MAX_FILE_DURATION, Reader, Title};
+use framewire_command::{secret, state_files};
+use framewire_recording::{Destination, Reader, Title};
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use serde::Serialize;
 use tokio::sync::Notify;
 
-use super::index::{IndexEntry, RecordingIndex};
+use super::{
+    bucket::Bucket,
+    index::{IndexEntry, RecordingIndex},
+};
 use crate::{
     Problem, code,
     settings::{Retention, Settings},
 };
 
 const MAX_FILE_BYTES: u64 = 200_000_000;
-const SWEEP_PERIOD: Duration = Duration::from_secs(600);
-const RETRY_PERIOD: Duration = Duration::from_secs(10);
 /// The quota is divided into this many parts. A sweep leaves two free, and the next sweep runs once one has been
 /// written.
-const QUOTA_PARTS: u64 = 40;
+pub(super) const QUOTA_PARTS: u64 = 40;
 const ID_SUFFIX_LENGTH: usize = 6;
+/// Of an empty file that marks a recording which is not in the index yet.
+pub(super) const UNINDEXED_SUFFIX: &str = ".unindexed";
+/// How old the end of a recording that is being written may be, in its file and in the object store.
+const FILE_LAG_SECONDS: u64 = 10;
+const OBJECT_LAG_SECONDS: u64 = 30;
+
+pub(crate) trait Source: Read + Seek {}
+
+impl<T: Read + Seek> Source for T {}
+
+pub(crate) type RecordingReader = Reader<Box<dyn Source>>;
 
 /// A recording as it is listed.
 #[derive(Clone, Debug, Serialize)]
@@ -46,23 +56,36 @@ pub(crate) struct RecordingInfo {
     pub(crate) duration: u32,
     pub(crate) bytes: u64,
     pub(crate) finished: bool,
+    /// A file's path, or an `s3://` address.
     #[serde(skip)]
     pub(crate) path: PathBuf,
+    #[serde(skip)]
+    lag_seconds: u64,
 }
 
 pub(crate) struct RecordingStore {
-    index: Mutex<Box<dyn RecordingIndex>>,
+    pub(super) index: Mutex<Box<dyn RecordingIndex>>,
     /// The index's paths are relative to this folder, so that it can be moved with the recordings inside it.
-    state_dir: PathBuf,
-    retention: Retention,
-    /// The index also holds other relays' recordings, which are in other folders.
+    pub(super) state_dir: PathBuf,
+    pub(super) retention: Retention,
+    /// The index also holds other embedded relays' recordings, which are in other folders.
     is_shared: bool,
+    pub(super) is_clustered: bool,
     /// Bytes since the last sweep.
-    written: AtomicU64,
-    sweep_due: Notify,
+    pub(super) written: AtomicU64,
+    pub(super) sweep_due: Notify,
+    /// The `s3://` address that new recordings are moved to.
+    pub(super) storage: Option<String>,
+    /// By their addresses. Earlier recordings stay where they were put.
+    buckets: Mutex<HashMap<String, Arc<Bucket>>>,
+    pub(super) spooled: AtomicU64,
+    pub(super) max_spooled: Option<u64>,
+    pub(super) uploading: Mutex<()>,
+    /// In milliseconds since 1970. No earlier file is still being written.
+    pub(super) opened_at: u64,
 }
 
-fn failed(path: &Path, what: &str, error: &io::Error) -> Problem {
+pub(super) fn failed(path: &Path, what: &str, error: &io::Error) -> Problem {
     let hint = "Check the folder's owner and permissions, and its disk.";
     Problem::new(code::FILE_ERROR, format!("{} cannot be {what}: {error}.", path.display()), hint)
 }
@@ -71,19 +94,6 @@ fn failed(path: &Path, what: &str, error: &io::Error) -> Problem {
 fn id_prefix(title: &Title) -> String {
     let time = Timestamp::from_millisecond(title.started as i64).unwrap_or_default().strftime("%Y%m%d-%H%M%S");
     format!("{}-{time}-", title.node)
-}
-
-/// One node's recordings, in the order of eviction.
-#[derive(Default)]
-struct NodeRecordings {
-    bytes: u64,
-    files: VecDeque<StoredFile>,
-}
-
-struct StoredFile {
-    entry: IndexEntry,
-    path: PathBuf,
-    bytes: u64,
 }
 
 impl RecordingStore {
@@ -97,7 +107,21 @@ impl RecordingStore {
         let folder = absolute(&retention.folder.clone().unwrap_or_else(|| state_dir.join("recordings")))?;
         let retention = Retention { folder: Some(folder.canonicalize().unwrap_or(folder)), ..retention.clone() };
         let state_dir = state_dir.canonicalize().or_else(|_| absolute(state_dir))?;
-        Ok(Self { index: index.into(), state_dir, retention, is_shared, written: 0.into(), sweep_due: Notify::new() })
+        Ok(Self {
+            is_clustered: index.is_clustered(),
+            index: index.into(),
+            state_dir,
+            retention,
+            is_shared,
+            written: 0.into(),
+            sweep_due: Notify::new(),
+            storage: None,
+            buckets: Mutex::default(),
+            spooled: 0.into(),
+            max_spooled: None,
+            uploading: Mutex::default(),
+            opened_at: Timestamp::now().as_millisecond() as u64,
+        })
     }
 
     /// For a relay that is starting.
@@ -108,13 +132,19 @@ impl RecordingStore {
         is_shared: bool,
     ) -> Result<Self, Problem> {
         let mut retention = settings.retention.clone();
-        if !settings.records_any() && !settings.is_retention_set {
+        if (!settings.records_any() || index.is_clustered()) && !settings.is_retention_set {
             // A relay that is started without its settings must not delete what those settings would keep.
             retention = Retention { folder: retention.folder, ..index.saved_retention()? };
         } else if !is_shared {
             index.save_retention(&retention)?;
         }
         let store = Self::new(index, state_dir, &retention, is_shared)?;
+        let store = Self { storage: settings.storage.clone(), max_spooled: settings.spool, ..store };
+        if let Some(storage) = &store.storage {
+            store.bucket(storage)?;
+        } else if store.is_clustered && settings.records_any() {
+            tracing::warn!("Without storage, no other relay of the cluster can play this one's recordings.");
+        }
         if settings.records_any() {
             store.check_writable()?;
             store.restore_index()?;
@@ -136,8 +166,7 @@ impl RecordingStore {
             let Ok(title) = Reader::open(&entry.path(), id).and_then(|mut file| file.title()) else { continue };
             // A file that the user has copied or renamed must not be indexed, or it would be swept.
             if id.strip_prefix(&id_prefix(&title)).is_some_and(|suffix| suffix.len() == ID_SUFFIX_LENGTH) {
-                let Title { node, label, started, .. } = title;
-                index.add_recording(&IndexEntry { id: id.into(), node, label, started, file: self.locate(id).1 })?;
+                index.add_recording(&IndexEntry::new(id.into(), title, self.locate(id).1))?;
             }
         }
         index.mark_index_complete()
@@ -147,21 +176,32 @@ impl RecordingStore {
         let index = self.index.lock();
         for entry in index.recordings(None)? {
             let (path, file) = self.locate(&entry.id);
-            if !self.state_dir.join(&entry.file).exists() && path.exists() {
-                index.move_recording(&entry.id, &file)?;
+            if !entry.has_file {
+                // A crash came between its upload and this.
+                _ = fs::remove_file(path);
+            } else if !self.state_dir.join(&entry.file).exists() && path.exists() {
+                index.update_recording(&IndexEntry { file, ..entry })?;
             }
         }
         Ok(())
     }
 
     /// A recording's path, and the form of it that the index stores.
-    fn locate(&self, id: &str) -> (PathBuf, String) {
+    pub(super) fn locate(&self, id: &str) -> (PathBuf, String) {
         let path = self.folder().join(format!("{id}.fwr"));
         let file = path.strip_prefix(&self.state_dir).unwrap_or(&path).to_string_lossy().into();
         (path, file)
     }
 
-    fn folder(&self) -> &Path {
+    pub(super) fn bucket(&self, address: &str) -> Result<Arc<Bucket>, Problem> {
+        let mut buckets = self.buckets.lock();
+        if let Some(bucket) = buckets.get(address) {
+            return Ok(bucket.clone());
+        }
+        Ok(buckets.entry(address.into()).or_insert(Bucket::open(address)?.into()).clone())
+    }
+
+    pub(super) fn folder(&self) -> &Path {
         self.retention.folder.as_deref().unwrap_or(&self.state_dir)
     }
 
@@ -180,131 +220,86 @@ impl RecordingStore {
         self.retention.quota.map_or(MAX_FILE_BYTES, |quota| MAX_FILE_BYTES.min(quota / 4 / recorders.max(1) as u64))
     }
 
-    /// Oldest first, each with its path.
-    fn entries(&self, node: Option<&str>) -> Result<Vec<(IndexEntry, PathBuf)>, Problem> {
-        let entries = self.index.lock().recordings(node)?.into_iter().map(|entry| {
+    /// Oldest first.
+    pub(super) fn entries(&self, node: Option<&str>) -> Result<Vec<IndexEntry>, Problem> {
+        let mut entries = self.index.lock().recordings(node)?;
+        let is_ours = |entry: &IndexEntry| {
             let path = self.state_dir.join(&entry.file);
-            (entry, path)
-        });
-        let is_ours = |path: &Path| {
             path.parent().and_then(|folder| folder.canonicalize().ok()) == self.folder().canonicalize().ok()
         };
-        Ok(entries.filter(|(_, path)| !self.is_shared || is_ours(path)).collect())
+        entries.retain(|entry| !self.is_shared || is_ours(entry));
+        Ok(entries)
     }
 
-    /// Oldest first. A recording whose file is missing is left out.
+    /// `None` for a recording that cannot be played here.
+    pub(super) fn info(&self, entry: &IndexEntry) -> Option<RecordingInfo> {
+        let IndexEntry { id, node, label, started, bytes, duration, is_finished, storage, .. } = entry.clone();
+        let path = format!("{storage}/recordings/{id}.{}", if entry.has_file { "parts" } else { "fwr" }).into();
+        let (finished, lag_seconds) = (is_finished, OBJECT_LAG_SECONDS);
+        let stored = RecordingInfo { id, node, label, started, duration, bytes, finished, path, lag_seconds };
+        let path = self.state_dir.join(&entry.file);
+        match path.metadata() {
+            _ if entry.is_deleted => None,
+            Ok(file) => {
+                let ending = Reader::open(&path, &entry.id).and_then(|mut file| file.ending());
+                let (duration, finished) = ending.unwrap_or_default();
+                Some(RecordingInfo {
+                    duration,
+                    bytes: file.len(),
+                    finished,
+                    path,
+                    lag_seconds: FILE_LAG_SECONDS,
+                    ..stored
+                })
+            }
+            Err(_) => (bytes > 0).then_some(stored),
+        }
+    }
+
+    /// Oldest first. A recording that cannot be played here is left out.
     pub(crate) fn list(&self, node: Option<&str>) -> Result<Vec<RecordingInfo>, Problem> {
-        Ok(self.entries(node)?.into_iter().filter_map(|(entry, path)| read_info(entry, path)).collect())
+        Ok(self.entries(node)?.iter().filter_map(|entry| self.info(entry)).collect())
+    }
+
+    /// How many recordings are only on other relays' disks.
+    pub(crate) fn count_elsewhere(&self, node: Option<&str>) -> Result<usize, Problem> {
+        let is_elsewhere =
+            |entry: &IndexEntry| !entry.is_deleted && entry.bytes == 0 && !self.state_dir.join(&entry.file).exists();
+        Ok(if self.is_clustered { self.entries(node)?.into_iter().filter(is_elsewhere).count() } else { 0 })
     }
 
     /// `is_visible` is called with the recording's start time. A recording that it rejects is reported as unknown.
-    pub(crate) fn path_of(
+    pub(crate) fn find(
         &self,
         node: Option<&str>,
         id: &str,
         is_visible: impl Fn(u64) -> bool,
-    ) -> Result<PathBuf, Problem> {
+    ) -> Result<IndexEntry, Problem> {
+        let exists =
+            |entry: &IndexEntry| self.is_clustered || entry.bytes > 0 || self.state_dir.join(&entry.file).exists();
         let mut entries = self.entries(node)?.into_iter();
-        let found = entries.find(|(entry, path)| entry.id == id && is_visible(entry.started) && path.exists());
-        found.map(|(_, path)| path).ok_or_else(|| {
-            let hint = "It may have been deleted, or have passed the retention. Look at the list of recordings.";
-            Problem::new(code::RECORDING_UNKNOWN, format!("There is no recording {id:.120?}."), hint)
-        })
+        let found =
+            entries.find(|entry| entry.id == id && !entry.is_deleted && is_visible(entry.started) && exists(entry));
+        found.ok_or_else(|| unknown(id))
     }
 
-    /// The file is deleted first, so that after a failure its entry remains for a retry.
-    pub(crate) fn delete(&self, id: &str, path: &Path) -> Result<(), Problem> {
-        match fs::remove_file(path) {
-            Err(error) if error.kind() != ErrorKind::NotFound => Err(failed(path, "deleted", &error)),
-            _ => self.index.lock().remove_recording(id),
-        }
-    }
-
-    /// Enforces the retention and the quota at `now`, in seconds since 1970. Continues after an error, and returns the
-    /// first.
-    pub(super) fn sweep(&self, now: u64) -> Result<(), Problem> {
-        self.written.store(0, Relaxed);
-        let by_age = self.enforce_retention(now);
-        by_age.and(self.enforce_quota(now))
-    }
-
-    fn enforce_retention(&self, now: u64) -> Result<(), Problem> {
-        let now = self.index.lock().retention_time(now)?;
-        let oldest = 1000 * now.saturating_sub(self.retention.max_age.as_secs());
-        let mut outcome = Ok(());
-        for (entry, path) in self.entries(None)? {
-            let end =
-                || read_info(entry.clone(), path.clone()).map_or(0, |file| file.started + u64::from(file.duration));
-            if entry.started < oldest && end() < oldest {
-                tracing::info!("deleting {}, which is past the retention", path.display());
-                outcome = outcome.and(self.delete(&entry.id, &path));
+    pub(crate) fn read(&self, entry: &IndexEntry) -> Result<RecordingReader, Problem> {
+        let path = self.state_dir.join(&entry.file);
+        let source: Box<dyn Source> = match File::open(&path) {
+            Ok(file) => Box::new(file),
+            Err(_) if entry.bytes > 0 => {
+                Box::new(self.bucket(&entry.storage)?.read(&entry.id, (!entry.has_file).then_some(entry.bytes))?)
             }
-        }
-        outcome
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Err(unknown(&entry.id)),
+            Err(error) => return Err(failed(Path::new(&entry.id), "read", &error)),
+        };
+        Reader::new(source, &entry.id)
     }
+}
 
-    /// Deletes the earliest recording of whichever node has the most bytes, so that a busy node cannot evict the
-    /// others.
-    fn enforce_quota(&self, now: u64) -> Result<(), Problem> {
-        let Some(quota) = self.retention.quota else { return Ok(()) };
-        let max_bytes = quota - 2 * (quota / QUOTA_PARTS);
-        let sized =
-            |(entry, path): (IndexEntry, PathBuf)| Some(StoredFile { bytes: path.metadata().ok()?.len(), entry, path });
-        let mut files: Vec<_> = self.entries(None)?.into_iter().filter_map(sized).collect();
-        let mut total: u64 = files.iter().map(|file| file.bytes).sum();
-        if total <= max_bytes {
-            return Ok(());
-        }
-        // Files that are still being written are evicted last.
-        files.sort_by_cached_key(|StoredFile { entry, path, .. }| {
-            let is_recent = entry.started + MAX_FILE_DURATION.as_millis() as u64 >= 1000 * now;
-            is_recent && read_info(entry.clone(), path.clone()).is_some_and(|file| file.is_growing(now))
-        });
-        let mut nodes = BTreeMap::<String, NodeRecordings>::new();
-        for file in files {
-            let node = nodes.entry(file.entry.node.clone()).or_default();
-            node.bytes += file.bytes;
-            node.files.push_back(file);
-        }
-        let mut outcome = Ok(());
-        while total > max_bytes
-            && let Some((name, node)) = nodes.iter_mut().max_by_key(|(_, node)| node.bytes)
-            && let Some(StoredFile { entry: IndexEntry { id, .. }, path, bytes }) = node.files.pop_front()
-        {
-            match self.delete(&id, &path) {
-                Ok(()) => {
-                    tracing::warn!(
-                        "The recording {id} was deleted before its time: the quota of {} is full, and {name} has the most, {}.",
-                        Volume(Some(quota)),
-                        Volume(Some(node.bytes))
-                    );
-                    total -= bytes;
-                }
-                Err(problem) => outcome = outcome.and(Err(problem)),
-            }
-            node.bytes -= bytes;
-        }
-        outcome
-    }
-
-    /// Sweeps periodically, and whenever enough has been written.
-    pub(crate) async fn run_sweeps(self: Arc<Self>) {
-        let mut last_failure = None;
-        loop {
-            let store = self.clone();
-            let failure = tokio::task::spawn_blocking(move || store.sweep(unix_now())).await.ok().and_then(Result::err);
-            if failure != last_failure
-                && let Some(problem) = &failure
-            {
-                tracing::warn!("{problem} {}", problem.hint());
-            }
-            last_failure = failure;
-            match last_failure {
-                Some(_) => tokio::time::sleep(RETRY_PERIOD).await,
-                None => _ = tokio::time::timeout(SWEEP_PERIOD, self.sweep_due.notified()).await,
-            }
-        }
-    }
+fn unknown(id: &str) -> Problem {
+    let hint = "It may have been deleted, or have passed the retention. Look at the list of recordings.";
+    Problem::new(code::RECORDING_UNKNOWN, format!("There is no recording {id:.120?}."), hint)
 }
 
 fn create_file(path: &Path, title: &Title) -> io::Result<File> {
@@ -323,10 +318,15 @@ impl Destination for RecordingStore {
             secret::generate().chars().filter(char::is_ascii_alphanumeric).take(ID_SUFFIX_LENGTH).collect();
         let id = id_prefix(title) + &suffix.to_lowercase();
         let (path, file) = self.locate(&id);
-        let entry =
-            IndexEntry { id, node: title.node.clone(), label: title.label.clone(), started: title.started, file };
+        let entry = IndexEntry::new(id, title.clone(), file);
         state_files::make_folder(self.folder())?;
-        self.index.lock().add_recording(&entry).map_err(io::Error::other)?;
+        if let Err(problem) = self.index.lock().add_recording(&entry) {
+            if !self.is_clustered {
+                return Err(io::Error::other(problem));
+            }
+            // Recording goes on while the database is away.
+            state_files::private_file().write(true).open(self.folder().join(entry.id.clone() + UNINDEXED_SUFFIX))?;
+        }
         let created = create_file(&path, title);
         if created.is_err() {
             // An entry without a file is not listed, so a failure here is harmless.
@@ -343,6 +343,7 @@ impl Destination for RecordingStore {
     }
 
     fn on_written(&self, bytes: u64) {
+        self.spooled.fetch_add(bytes, Relaxed);
         let written = self.written.fetch_add(bytes, Relaxed) + bytes;
         if self.retention.quota.is_some_and(|quota| written >= quota / QUOTA_PARTS) {
             self.sweep_due.notify_one();
@@ -353,12 +354,6 @@ impl Destination for RecordingStore {
 impl RecordingInfo {
     /// `now` is in seconds since 1970.
     pub(crate) fn is_growing(&self, now: u64) -> bool {
-        !self.finished && (self.started + u64::from(self.duration)) / 1000 + 10 >= now
+        !self.finished && (self.started + u64::from(self.duration)) / 1000 + self.lag_seconds >= now
     }
-}
-
-fn read_info(IndexEntry { id, node, label, started, .. }: IndexEntry, path: PathBuf) -> Option<RecordingInfo> {
-    let bytes = path.metadata().ok()?.len();
-    let (duration, finished) = Reader::open(&path, &id).and_then(|mut file| file.ending()).unwrap_or_default();
-    Some(RecordingInfo { id, node, label, started, duration, bytes, finished, path })
 }

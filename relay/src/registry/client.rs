@@ -25,6 +25,8 @@ pub(crate) struct Client {
     pub(crate) sender: Sender,
     pub(crate) transport: Transport,
     pub(crate) address: Option<IpAddr>,
+    /// The URL of the other relay that has a viewer's connection.
+    pub(crate) via: Option<String>,
     /// Seconds since 1970.
     pub(crate) since: u64,
     /// The traffic that the usage meter has counted so far.
@@ -42,7 +44,7 @@ impl Client {
     pub(super) fn count(&mut self, meter: &mut UsageMeter) -> Traffic {
         let before = std::mem::replace(&mut self.counted, self.sender.traffic());
         let new = Traffic { sent: self.counted.sent - before.sent, received: self.counted.received - before.received };
-        meter.count(&self.session.name, &self.claims.holder, new);
+        meter.count(&self.session.name, &self.claims.holder, &self.claims.id, new);
         new
     }
 

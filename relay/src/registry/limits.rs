@@ -14,7 +14,7 @@ use crate::{
     Problem, Role,
     bandwidth::ViewerUsage,
     code,
-    rules::{Rules, Target},
+    rules::{Target, VersionedRules},
     settings::Limit,
     usage::{self, BudgetStatus},
 };
@@ -29,10 +29,14 @@ impl Client {
 }
 
 impl Registry {
-    /// Applies new rules, and returns how many connections they closed.
-    pub(crate) fn set_rules(&mut self, rules: Rules) -> usize {
+    /// Applies new rules, unless they are older than those in force.
+    pub(crate) fn set_rules(&mut self, VersionedRules { version, rules }: VersionedRules) {
+        if version < self.rules_version {
+            return;
+        }
+        self.rules_version = version;
         if self.rules == rules {
-            return 0;
+            return;
         }
         self.rules = rules;
         for session in self.sessions.values().filter_map(Weak::upgrade) {
@@ -45,8 +49,8 @@ impl Registry {
                 closed += 1;
             }
         }
+        self.closed_by_rules = closed;
         self.sample_traffic();
-        closed
     }
 
     /// Meters every client's traffic, and reallocates the bandwidth caps. Returns the time until the next call is due.
@@ -66,6 +70,11 @@ impl Registry {
                 sent.push((id, new.sent));
             }
         }
+        let viewers = sent.iter().map(|(id, _)| &self.clients[id]);
+        let demands: Vec<_> = viewers
+            .flat_map(|viewer| self.whole_caps(viewer).map(|(target, cap)| (target, cap, viewer.rate)))
+            .collect();
+        self.cap_shares.update(demands.into_iter());
         let mut capped = Vec::new();
         for (id, sent) in sent {
             let client = &self.clients[&id];
@@ -132,8 +141,17 @@ impl Registry {
             .map(move |target| (target.clone(), self.limit(&target, claimed_limit)))
     }
 
+    fn whole_caps(&self, viewer: &Client) -> impl Iterator<Item = (Target, u64)> {
+        self.limits(viewer).filter_map(|(target, limit)| Some((target, limit.bandwidth?.0?)))
+    }
+
+    /// This relay's part of each.
     fn caps(&self, viewer: &Client) -> Vec<(Target, u64)> {
-        self.limits(viewer).filter_map(|(target, limit)| Some((target, limit.bandwidth?.0?))).collect()
+        let share = |(target, cap)| {
+            let share = self.cap_shares.share_of(&target, cap);
+            (target, share)
+        };
+        self.whole_caps(viewer).map(share).collect()
     }
 
     pub(super) fn viewer_limits(&self, viewer: &Client) -> ViewerLimits {

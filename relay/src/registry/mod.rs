@@ -1,6 +1,7 @@
 //! All connected clients and their sessions.
 
 mod client;
+mod homes;
 mod limits;
 mod links;
 
@@ -16,15 +17,20 @@ use framewire_recording::RecordingParams;
 use framewire_router::{Peer, Router};
 use framewire_transport::Transport;
 
-pub(crate) use self::client::Client;
+use self::homes::Homes;
+pub(crate) use self::{
+    client::Client,
+    homes::{Lease, NodeReport},
+};
 use crate::{
     Problem,
     audit::{AuditLog, Subject},
     bandwidth::BandwidthAllocator,
+    cap_shares::CapShares,
     code,
     directory::NodeDirectory,
     recording::Recorders,
-    rules::Rules,
+    rules::{Rules, VersionedRules},
     session::NodeSession,
     settings::Settings,
     usage::{BudgetStatus, UsageMeter},
@@ -35,6 +41,11 @@ pub(crate) struct Registry {
     pub(crate) audit: Arc<AuditLog>,
     pub(crate) recorders: Option<Arc<Recorders>>,
     pub(crate) rules: Rules,
+    pub(crate) rules_version: u64,
+    /// How many connections the last change of the rules closed, until a command has been told.
+    pub(crate) closed_by_rules: usize,
+    pub(crate) homes: Homes,
+    pub(crate) cap_shares: CapShares,
     pub(crate) meter: UsageMeter,
     pub(crate) directory: NodeDirectory,
     pub(crate) clients: BTreeMap<u64, Client>,
@@ -57,7 +68,7 @@ fn full(message: String, setting: &str) -> Problem {
 impl Registry {
     pub(crate) fn new(
         settings: Arc<Settings>,
-        rules: Rules,
+        VersionedRules { version, rules }: VersionedRules,
         meter: UsageMeter,
         directory: NodeDirectory,
         audit: AuditLog,
@@ -67,6 +78,10 @@ impl Registry {
             audit: audit.into(),
             recorders: None,
             rules,
+            rules_version: version,
+            closed_by_rules: 0,
+            homes: Homes::default(),
+            cap_shares: CapShares::default(),
             meter,
             directory,
             clients: BTreeMap::new(),
@@ -96,6 +111,9 @@ impl Registry {
 
     /// Adds a client to its session, sends it Welcome, and returns its id.
     pub(crate) fn add_client(&mut self, client: Client) -> Result<u64, Problem> {
+        if self.homes.relay_of(&client.session.name).is_some() {
+            return Err(Problem::moved());
+        }
         self.check(&client.claims, &client.session.name)?;
         let session = client.session.clone();
         let Settings { max_nodes, max_viewers, .. } = *self.settings;
@@ -151,7 +169,9 @@ impl Registry {
         if client.is_node() {
             let seen = client.session.with(last_seen);
             let absence = client.session.with(|router, now| router.node_left(reason, now));
-            self.directory.on_seen(&client.session.name, seen, Some(absence));
+            if self.homes.relay_of(&client.session.name).is_none() {
+                self.directory.on_seen(&client.session.name, seen, Some(absence));
+            }
             self.nodes.remove(&client.session.name);
             if reason.code() == code::SHARE_ENDED {
                 self.end_run(&client.session.name);
@@ -159,7 +179,7 @@ impl Registry {
         } else {
             let end = match reason.code() {
                 code::TOKEN_REVOKED | code::TOKEN_INVALID | code::TOKEN_EXPIRED => ControlEnd::Revoked,
-                code::RELAY_STOPPING => ControlEnd::SessionEnded,
+                code::RELAY_STOPPING | code::MOVED => ControlEnd::SessionEnded,
                 _ => ControlEnd::Disconnected,
             };
             client.session.with(|router, now| router.viewer_left(id, end, now));

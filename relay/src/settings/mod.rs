@@ -31,6 +31,17 @@ use crate::{
 
 const MAX_FILE_BYTES: u64 = 4 << 20;
 
+const LETS_ENCRYPT: &str = "https://acme-v02.api.letsencrypt.org/directory";
+const DEFAULT_SPOOL_BYTES: u64 = 2_000_000_000;
+
+#[derive(Clone, Debug)]
+pub(crate) struct AcmeSettings {
+    pub(crate) email: String,
+    pub(crate) directory: String,
+    pub(crate) ca_file: Option<PathBuf>,
+    pub(crate) listen: SocketAddr,
+}
+
 /// The limits of a token, a node or the relay. `None` leaves a part to a less specific source.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Limit {
@@ -48,6 +59,8 @@ impl Limit {
 pub(crate) struct Settings {
     pub(crate) listen: SocketAddr,
     pub(crate) url: Option<String>,
+    pub(crate) peer_url: Option<String>,
+    pub(crate) acme: Option<AcmeSettings>,
     pub(crate) behind_proxy: bool,
     /// Behind a proxy, the addresses whose X-Forwarded-For is trusted.
     pub(crate) trusted_proxies: Vec<ProxyRange>,
@@ -72,8 +85,17 @@ pub(crate) struct Settings {
     pub(crate) record: bool,
     pub(crate) record_preset: PresetName,
     pub(crate) retention: Retention,
+    /// The `s3://` address that recordings are moved to.
+    pub(crate) storage: Option<String>,
+    /// The most bytes of recordings that may wait for that.
+    pub(crate) spool: Option<u64>,
     /// The operator has set the retention or the quota.
     pub(crate) is_retention_set: bool,
+}
+
+pub(crate) fn missing_feature(setting: &str, feature: &str) -> Problem {
+    let message = format!("This build of framewire-relay does not have {setting}.");
+    Problem::invalid(message, format!("Build it with the cargo feature `{feature}`."))
 }
 
 fn read(path: &Path) -> Result<PartialSettings, Problem> {
@@ -103,10 +125,15 @@ fn parse(text: &str, path: &Path) -> Result<PartialSettings, Problem> {
         )
     })?;
     // Paths are relative to the settings file, since a service's working folder is rarely the file's.
-    for file in
-        [&mut partial.certificate, &mut partial.certificate_key, &mut partial.trusted_keys, &mut partial.recordings_dir]
-            .into_iter()
-            .flatten()
+    for file in [
+        &mut partial.certificate,
+        &mut partial.certificate_key,
+        &mut partial.trusted_keys,
+        &mut partial.acme_ca_file,
+        &mut partial.recordings_dir,
+    ]
+    .into_iter()
+    .flatten()
     {
         let at_home = file.strip_prefix("~").ok().and_then(|rest| Some(std::env::home_dir()?.join(rest)));
         *file = at_home.unwrap_or_else(|| path.parent().unwrap_or(path).join(&file));
@@ -132,6 +159,20 @@ impl Settings {
                 "behind_proxy is set, but url is not.",
                 "Set url to the proxy's address, such as https://relay.example.",
             ));
+        }
+        if partial.acme.is_some() && (partial.certificate.is_some() || partial.behind_proxy == Some(true)) {
+            let hint = "The certificate comes from one of acme, certificate and a proxy. Choose one.";
+            return Err(Problem::invalid("acme is set, and so is certificate or behind_proxy.", hint));
+        }
+        if partial.acme.is_some() && !partial.url.as_ref().is_some_and(|url| url.0.starts_with("https://")) {
+            let hint = "Set url to the address that the certificate is for, such as https://relay.example:7420.";
+            return Err(Problem::invalid("acme is set, but url is not, or is not https.", hint));
+        }
+        if partial.acme.is_some() && !cfg!(feature = "acme") {
+            return Err(missing_feature("acme", "acme"));
+        }
+        if partial.storage.is_some() && !cfg!(feature = "s3") {
+            return Err(missing_feature("storage", "s3"));
         }
         let settings = Self::from(partial);
         settings.retention.validate()?;
@@ -174,6 +215,11 @@ impl Settings {
         json!({
             "listen": self.listen.to_string(),
             "url": self.url,
+            "peer_url": self.peer_url,
+            "acme": self.acme.as_ref().map(|acme| &acme.email),
+            "acme_directory": self.acme.as_ref().map(|acme| &acme.directory),
+            "acme_ca_file": self.acme.as_ref().and_then(|acme| acme.ca_file.as_ref()).map(|file| file.display().to_string()),
+            "acme_listen": self.acme.as_ref().map(|acme| acme.listen.to_string()),
             "behind_proxy": self.behind_proxy,
             "trusted_proxies": self.trusted_proxies.iter().map(ToString::to_string).collect::<Vec<_>>(),
             "udp_port": self.udp_port,
@@ -196,6 +242,8 @@ impl Settings {
             "record": self.record,
             "record_preset": self.record_preset,
             "recordings_dir": self.retention.folder.as_ref().map(|folder| folder.display().to_string()),
+            "storage": self.storage,
+            "spool": Volume(self.spool).to_string(),
             "retention": format!("{}d", self.retention.max_age.as_secs_f64() / 86_400.0),
             "quota": Volume(self.retention.quota).to_string(),
             "presets": presets.collect::<Map<_, _>>(),
@@ -210,7 +258,7 @@ impl Settings {
 
     /// Whether links must pin the hash of the relay's self-signed certificate.
     pub(crate) fn is_pinned(&self) -> bool {
-        self.certificate.is_none() && !self.behind_proxy
+        self.certificate.is_none() && self.acme.is_none() && !self.behind_proxy
     }
 }
 
@@ -231,8 +279,18 @@ impl From<PartialSettings> for Settings {
                 ..default
             }
         });
+        let listen: SocketAddr = partial.listen.map_or((Ipv4Addr::LOCALHOST, DEFAULT_PORT).into(), |listen| listen.0);
         Self {
-            listen: partial.listen.map_or((Ipv4Addr::LOCALHOST, DEFAULT_PORT).into(), |listen| listen.0),
+            listen,
+            peer_url: partial.peer_url.map(|url| url.0),
+            acme: partial.acme.map(|email| AcmeSettings {
+                email: email.0,
+                directory: partial.acme_directory.as_deref().unwrap_or(LETS_ENCRYPT).trim().into(),
+                ca_file: partial.acme_ca_file,
+                listen: partial.acme_listen.map_or((listen.ip(), 80).into(), |listen| listen.0),
+            }),
+            storage: partial.storage.map(|url| url.0),
+            spool: partial.spool.map_or(Some(DEFAULT_SPOOL_BYTES), |spool| spool.0),
             url: partial.url.map(|url| url.0),
             behind_proxy: partial.behind_proxy.unwrap_or(false),
             trusted_proxies: partial.trusted_proxies.unwrap_or_else(ProxyRange::private),

@@ -46,8 +46,26 @@ macro_rules! checked {
 checked! {
     Listen(std::net::SocketAddr) = parse_listen;
     BaseUrl(String) = base_url;
+    Email(String) = parse_email;
+    BucketUrl(String) = parse_bucket_url;
     /// A node's or a group's.
     Name(String) = |name: &str| check_name(name.trim()).map(|()| name.trim().to_owned());
+}
+
+fn parse_email(text: &str) -> Result<String, Problem> {
+    let email = text.trim().trim_start_matches("mailto:");
+    match email.split_once('@') {
+        Some((user, host)) if !user.is_empty() && host.contains('.') && !email.contains([' ', ',']) => Ok(email.into()),
+        _ => Err(Problem::invalid(format!("{text:?} is not an email address."), "Give one such as ops@example.com.")),
+    }
+}
+
+fn parse_bucket_url(text: &str) -> Result<String, Problem> {
+    let url = text.trim().trim_end_matches('/');
+    if url.strip_prefix("s3://").is_some_and(|rest| rest.split('/').all(|part| !["", ".", ".."].contains(&part))) {
+        return Ok(url.into());
+    }
+    Err(Problem::invalid(format!("{text:?} is no address of S3."), "Give it as s3://BUCKET or s3://BUCKET/PREFIX."))
 }
 
 macro_rules! partial {
@@ -96,6 +114,16 @@ partial! {
     listen: Listen, "LISTEN", (value_name = "ADDR:PORT");
     /// Where nodes and viewers reach the relay, such as https://relay.example [default: where it listens]
     url: BaseUrl, "URL", (value_name = "URL");
+    /// With --database: where the other relays and the commands reach this one directly [default: where it listens]
+    peer_url: BaseUrl, "PEER_URL", (value_name = "URL");
+    /// Obtain and renew a certificate for url's host, and accept the authority's terms. It needs port 80
+    acme: Email, "ACME", (value_name = "EMAIL");
+    /// The authority's directory [default: Let's Encrypt's]
+    acme_directory: String, "ACME_DIRECTORY", (value_name = "URL");
+    /// For a private authority: the certificate, in PEM, that verifies its directory
+    acme_ca_file: PathBuf, "ACME_CA_FILE", (value_name = "FILE");
+    /// Where the authority's requests to port 80 arrive [default: port 80 of listen's address]
+    acme_listen: Listen, "ACME_LISTEN", (value_name = "ADDR:PORT");
     /// A reverse proxy has the certificate, and names each client in X-Forwarded-For
     behind_proxy: bool, "BEHIND_PROXY", (num_args = 0..=1, default_missing_value = "true", value_name = "BOOL", value_parser = clap::builder::BoolishValueParser::new());
     /// The UDP port at which browsers reach the relay, or 0 for none [default: its own; behind a proxy, only if url leads to it]
@@ -136,6 +164,10 @@ partial! {
     record_preset: PresetName, "RECORD_PRESET", (value_name = "PRESET");
     /// The folder of the recordings [default: recordings in the state folder]
     recordings_dir: PathBuf, "RECORDINGS_DIR", (value_name = "DIR");
+    /// Move recordings to an object store, such as s3://BUCKET/PREFIX. The AWS_ variables say how to reach it
+    storage: BucketUrl, "STORAGE", (value_name = "URL");
+    /// What may wait on this disk for the object store. Beyond it, recordings have a gap [default: 2GB]
+    spool: Volume, "SPOOL", (value_name = "BYTES");
     /// How long a recording is kept, from 1d to 90d [default: 14d]
     retention: Time, "RETENTION", (value_name = "TIME");
     /// What all recordings may take together. Beyond it, the earliest are deleted [default: 10GB]

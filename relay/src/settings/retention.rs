@@ -24,6 +24,20 @@ impl Default for Retention {
 }
 
 impl Retention {
+    /// The maximum age in seconds, and the quota in bytes or 0, as a database holds them.
+    pub(crate) fn to_saved(&self) -> [u64; 2] {
+        [self.max_age.as_secs(), self.quota.unwrap_or(0).min(i64::MAX as u64)]
+    }
+
+    pub(crate) fn from_saved([seconds, bytes]: [Option<u64>; 2]) -> Self {
+        let usual = Self::default();
+        Self {
+            max_age: seconds.map_or(usual.max_age, Duration::from_secs),
+            quota: bytes.map_or(usual.quota, |bytes| (bytes > 0).then_some(bytes)),
+            ..usual
+        }
+    }
+
     pub(crate) fn validate(&self) -> Result<(), Problem> {
         let Self { max_age, quota, .. } = *self;
         if !(DAY..=90 * DAY).contains(&max_age.as_secs()) {

@@ -13,9 +13,8 @@ use super::{
     database::{Database, connect, failed, is_damage},
     schema::schema_version,
 };
-use crate::{Problem, rule_log::DATABASE_FILE};
+use crate::{Problem, rule_log::DATABASE_FILE, store::TABLES};
 
-const TABLES: [&str; 8] = ["facts", "limits", "pauses", "revocations", "usage", "nodes", "recordings", "audit"];
 /// A relay reads these as it starts. They are small, unlike the audit.
 const STARTUP_CHECK: &str =
     "SELECT (SELECT count(*) FROM facts), (SELECT count(*) FROM limits), (SELECT count(*) FROM pauses),
@@ -155,7 +154,9 @@ fn copy_rows(from: &Connection, to: &Connection, table: &str, order: &str) -> ru
         return Ok(false);
     };
     let columns = query.column_count();
-    let Ok(mut insert) = to.prepare(&format!("REPLACE INTO {table} VALUES ({})", vec!["?"; columns].join(", "))) else {
+    // The damaged file may be of an earlier schema, with fewer columns.
+    let (names, places) = (query.column_names().collect::<Vec<_>>().join(", "), vec!["?"; columns].join(", "));
+    let Ok(mut insert) = to.prepare(&format!("REPLACE INTO {table} ({names}) VALUES ({places})")) else {
         return Ok(false);
     };
     let read = |row: &rusqlite::Row<'_>| (0..columns).map(|column| row.get(column)).collect::<Result<Vec<Value>, _>>();

@@ -1,7 +1,5 @@
 //! The table that indexes the recordings.
 
-use std::{collections::HashMap, time::Duration};
-
 use rusqlite::params;
 
 use super::database::Database;
@@ -16,9 +14,9 @@ impl RecordingIndex for Database {
         self.retention_clock(now)
     }
 
-    fn add_recording(&self, IndexEntry { id, node, label, started, file }: &IndexEntry) -> Result<(), Problem> {
-        self.write("INSERT INTO recordings VALUES (?1, ?2, ?3, ?4, ?5)", params![id, node, label, started, file])
-            .map(drop)
+    fn add_recording(&self, IndexEntry { id, node, label, started, file, .. }: &IndexEntry) -> Result<(), Problem> {
+        let statement = "INSERT INTO recordings (id, node, label, started, file) VALUES (?1, ?2, ?3, ?4, ?5)";
+        self.write(statement, params![id, node, label, started, file]).map(drop)
     }
 
     fn is_index_incomplete(&self) -> Result<bool, Problem> {
@@ -33,30 +31,30 @@ impl RecordingIndex for Database {
         self.write("DELETE FROM recordings WHERE id = ?1", [id]).map(drop)
     }
 
-    fn move_recording(&self, id: &str, file: &str) -> Result<(), Problem> {
-        self.write("UPDATE recordings SET file = ?2 WHERE id = ?1", [id, file]).map(drop)
+    fn update_recording(&self, entry: &IndexEntry) -> Result<(), Problem> {
+        let IndexEntry { id, file, has_file, storage, bytes, duration, is_finished, .. } = entry;
+        let statement =
+            "UPDATE recordings SET (file, has_file, storage, bytes, duration, is_finished) = (?2, ?3, ?4, ?5, ?6, ?7)
+             WHERE id = ?1";
+        self.write(statement, params![id, file, has_file, storage, bytes, duration, is_finished]).map(drop)
+    }
+
+    fn mark_deleted(&self, id: &str) -> Result<(), Problem> {
+        self.write("UPDATE recordings SET is_deleted = 1 WHERE id = ?1", [id]).map(drop)
     }
 
     fn save_retention(&self, retention: &Retention) -> Result<(), Problem> {
-        let values = [retention.max_age.as_secs(), retention.quota.unwrap_or(0).min(i64::MAX as u64)];
+        let values = retention.to_saved();
         self.write("REPLACE INTO facts VALUES ('retention_seconds', ?1), ('quota_bytes', ?2)", values).map(drop)
     }
 
     fn saved_retention(&self) -> Result<Retention, Problem> {
-        let facts: HashMap<String, u64> =
-            self.read("SELECT name, value FROM facts", [], |row| Ok((row.get(0)?, row.get(1)?)))?;
-        let usual = Retention::default();
-        Ok(Retention {
-            max_age: facts.get("retention_seconds").map_or(usual.max_age, |&time| Duration::from_secs(time)),
-            quota: facts.get("quota_bytes").map_or(usual.quota, |&bytes| (bytes > 0).then_some(bytes)),
-            ..usual
-        })
+        Ok(Retention::from_saved([self.fact("retention_seconds")?, self.fact("quota_bytes")?]))
     }
 
     fn recordings(&self, node: Option<&str>) -> Result<Vec<IndexEntry>, Problem> {
         let only = if node.is_some() { "node = ?1" } else { "?1 IS NULL" };
-        let query =
-            format!("SELECT id, node, label, started, file FROM recordings WHERE {only} ORDER BY started, rowid");
+        let query = format!("SELECT * FROM recordings WHERE {only} ORDER BY started, rowid");
         self.read(&query, [node], |row| {
             Ok(IndexEntry {
                 id: row.get(0)?,
@@ -64,6 +62,12 @@ impl RecordingIndex for Database {
                 label: row.get(2)?,
                 started: row.get(3)?,
                 file: row.get(4)?,
+                has_file: row.get(5)?,
+                storage: row.get(6)?,
+                bytes: row.get(7)?,
+                duration: row.get(8)?,
+                is_finished: row.get(9)?,
+                is_deleted: row.get(10)?,
             })
         })
     }

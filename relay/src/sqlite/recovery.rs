@@ -9,7 +9,7 @@ use super::{database::Database, rebuild::DatabaseHealth};
 use crate::{
     Problem, code,
     rule_log::{self, CHANGES_MARKER},
-    rules::{RuleChange, Rules},
+    rules::{Recorded, RuleChange, Rules},
     serve_info::{self, ServeInfo},
 };
 
@@ -74,12 +74,6 @@ pub(crate) fn prepare(folder: &Path, is_standalone: bool) -> Result<Database, Pr
 pub(crate) fn rules(folder: &Path) -> Result<Rules, Problem> {
     known_rules(folder)?
         .ok_or_else(|| if ServeInfo::exists(folder) { rules_lost(folder) } else { serve_info::never_ran(folder) })
-}
-
-/// The rules on both sides of a change.
-pub(crate) struct Recorded {
-    pub(crate) before: Rules,
-    pub(crate) after: Rules,
 }
 
 /// Persists a change, even on a full disk or with a damaged database.

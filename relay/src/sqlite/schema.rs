@@ -3,7 +3,7 @@
 use rusqlite::{Connection, TransactionBehavior};
 
 /// The entry at index N takes the database from version N to N + 1.
-pub(super) const MIGRATIONS: [&str; 3] = [FIRST_TABLES, AUDIT_TABLE, RECORDINGS_TABLE];
+pub(super) const MIGRATIONS: [&str; 4] = [FIRST_TABLES, AUDIT_TABLE, RECORDINGS_TABLE, TOKENS_AND_OBJECTS];
 const FIRST_TABLES: &str = "
     CREATE TABLE facts (name TEXT PRIMARY KEY, value INTEGER NOT NULL) STRICT;
     INSERT INTO facts VALUES ('counting_since', unixepoch());
@@ -35,6 +35,22 @@ const RECORDINGS_TABLE: &str = "
         id TEXT PRIMARY KEY, node TEXT NOT NULL, label TEXT NOT NULL, started INTEGER NOT NULL, file TEXT NOT NULL
     ) STRICT;
     CREATE INDEX recordings_by_node ON recordings (node);
+";
+
+const TOKENS_AND_OBJECTS: &str = "
+    CREATE TABLE usage_by_token (
+        day TEXT, node TEXT, holder TEXT, sent INTEGER NOT NULL, received INTEGER NOT NULL, token TEXT DEFAULT '',
+        PRIMARY KEY (day, node, holder, token)
+    ) STRICT;
+    INSERT INTO usage_by_token SELECT *, '' FROM usage;
+    DROP TABLE usage;
+    ALTER TABLE usage_by_token RENAME TO usage;
+    ALTER TABLE recordings ADD has_file INTEGER NOT NULL DEFAULT 1;
+    ALTER TABLE recordings ADD storage TEXT NOT NULL DEFAULT '';
+    ALTER TABLE recordings ADD bytes INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE recordings ADD duration INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE recordings ADD is_finished INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE recordings ADD is_deleted INTEGER NOT NULL DEFAULT 0;
 ";
 
 /// 0 for an empty file.

@@ -1,6 +1,6 @@
 //! The tables of the usage and of the nodes seen.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
 use framewire_protocol::unix_now;
 use framewire_transport::Traffic;
@@ -10,36 +10,9 @@ use super::database::{Database, failed};
 use crate::{
     Problem,
     directory::{self, NodeRecord},
+    reports::Reports,
     usage::{UsageKey, UsageStore},
 };
-
-impl Database {
-    /// Of one month, given as `YYYY-MM`.
-    pub(crate) fn usage(&self, month: &str) -> Result<BTreeMap<UsageKey, Traffic>, Problem> {
-        let query = "SELECT day, node, holder, sent, received FROM usage WHERE day BETWEEN ?1 || '-01' AND ?1 || '-31'";
-        self.read(query, [month], |row| {
-            let account = UsageKey { day: row.get(0)?, node: row.get(1)?, holder: row.get(2)? };
-            Ok((account, Traffic { sent: row.get(3)?, received: row.get(4)? }))
-        })
-    }
-
-    pub(crate) fn knows_holder(&self, holder: &str) -> Result<bool, Problem> {
-        self.read("SELECT 1 FROM usage WHERE holder = ?1 LIMIT 1", [holder], |_| Ok(()))
-            .map(|rows: Vec<_>| !rows.is_empty())
-    }
-
-    /// When the database was made, in seconds since 1970.
-    pub(crate) fn counting_since(&self) -> Result<u64, Problem> {
-        Ok(self.fact("counting_since")?.unwrap_or_else(unix_now))
-    }
-
-    pub(crate) fn nodes(&self) -> Result<HashMap<String, NodeRecord>, Problem> {
-        self.read("SELECT name, in_group, seen, code, message, hint FROM nodes", [], |row| {
-            let absence = Problem::new(&row.get::<_, String>(3)?, row.get::<_, String>(4)?, row.get::<_, String>(5)?);
-            Ok((row.get(0)?, NodeRecord { group: row.get(1)?, seen: row.get(2)?, absence }))
-        })
-    }
-}
 
 impl UsageStore for Database {
     fn sent_in_month(&self, month: &str) -> Result<u64, Problem> {
@@ -55,11 +28,11 @@ impl UsageStore for Database {
     fn save(&mut self, usage: &HashMap<UsageKey, Traffic>, nodes: &[(String, NodeRecord)]) -> Result<(), Problem> {
         let mut save = || {
             let transaction = self.db.transaction_with_behavior(TransactionBehavior::Immediate)?;
-            for (UsageKey { day, node, holder }, traffic) in usage {
+            for (UsageKey { day, node, holder, token }, traffic) in usage {
                 transaction.execute(
-                    "INSERT INTO usage VALUES (?1, ?2, ?3, ?4, ?5)
+                    "INSERT INTO usage VALUES (?1, ?2, ?3, ?4, ?5, ?6)
                      ON CONFLICT DO UPDATE SET sent = sent + ?4, received = received + ?5",
-                    params![day, node, holder, traffic.sent, traffic.received],
+                    params![day, node, holder, traffic.sent, traffic.received, token],
                 )?;
             }
             for (name, NodeRecord { group, seen, absence }) in nodes {

@@ -170,8 +170,9 @@ impl Channels {
         self.by_id.values().any(|channel| is_stream(channel.policy) && channel.subscribers.contains_key(&viewer))
     }
 
-    pub(crate) fn remove_viewer(&mut self, viewer: ViewerId, cx: &mut Context) {
-        self.requests.end(viewer, None, "stopped".into(), cx);
+    /// The command of a viewer that `is_expected_back` may go on.
+    pub(crate) fn remove_viewer(&mut self, viewer: ViewerId, is_expected_back: bool, cx: &mut Context) {
+        self.requests.end(viewer, None, if is_expected_back { code::MOVED } else { "stopped" }.into(), cx);
         self.stale_bytes.remove(&viewer);
         for channel in self.by_id.values_mut() {
             channel.remove_viewer(viewer);

@@ -57,6 +57,7 @@ fn an_agent_fills_in_a_form() {
 }
 
 #[test]
+#[ignore = "slow; scripts/test --full runs it"]
 fn calls_at_once_apply_whole_and_text_arrives_exactly() {
     let desktop = FormDesktop::start();
     let (_share, mut agent) = start(&desktop.server, "control");

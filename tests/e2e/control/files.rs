@@ -122,6 +122,7 @@ fn the_page_uploads_browses_and_downloads_and_asks_before_it_replaces() {
 }
 
 #[test]
+#[ignore = "slow; scripts/test --full runs it"]
 fn a_transfer_resumes_after_the_relay_has_died_and_a_cancelled_one_leaves_nothing() {
     let server = XServer::start(SIZE);
     let shared = TempDir::new().unwrap();

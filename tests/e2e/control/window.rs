@@ -8,6 +8,7 @@ use super::FormDesktop;
 use crate::support::NativeWindow;
 
 #[test]
+#[ignore = "slow; scripts/test --full runs it"]
 fn the_window_takes_over_gives_back_and_leaves_no_key_down_when_it_is_killed() {
     let desktop = FormDesktop::start();
     let viewer_display = XServer::start(Size::new(1000, 700));

@@ -40,6 +40,7 @@ fn viewers(relay: &Relay) -> Vec<Vec<Value>> {
 }
 
 #[test]
+#[ignore = "slow; scripts/test --full runs it"]
 fn a_wall_from_another_origin_paints_renews_its_tokens_and_lets_tiles_off_screen_sleep() {
     let folder = installed();
     let backend = Backend::new();

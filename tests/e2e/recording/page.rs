@@ -25,6 +25,7 @@ impl Tab<'_> {
 }
 
 #[test]
+#[ignore = "slow; scripts/test --full runs it"]
 fn the_player_seeks_exactly_and_shows_the_terminal_and_the_holder() {
     let server = XServer::start(SIZE);
     let label = "<img src=x> & co";
@@ -89,13 +90,17 @@ fn the_player_seeks_exactly_and_shows_the_terminal_and_the_holder() {
     assert_eq!(tab.tell("axe"), json!([]));
 
     // After a click, the keys still belong to the player.
-    for id in ["skip", "skip", "terminal", "shelf"] {
+    for id in ["skip", "skip", "terminal"] {
         tab.click(id, 1);
         tab.press("Home");
         tab.press("Space");
         assert_eq!(tab.evaluate("view.settings.isPlaying && view.position < 5000"), true, "{id}");
         tab.press("Space");
     }
+    tab.click_on("recordings.querySelector('a')");
+    tab.await_true("view.settings.isPlaying");
+    tab.press("Space");
+    assert_eq!(tab.evaluate("view.settings.isPlaying"), false);
     tab.press("f");
     tab.await_true("document.fullscreenElement?.contains(bar) && bar.offsetHeight > 0");
     tab.press("f");

@@ -241,6 +241,7 @@ fn on_a_page_where_steps_look_alike(flags: &[&str]) {
 }
 
 #[test]
+#[ignore = "slow; scripts/test --full runs it"]
 fn a_run_tells_rows_pages_and_dialogs_apart() {
     on_a_page_where_steps_look_alike(&[]);
 }

@@ -17,8 +17,21 @@ pub async fn join(link: &str, role: Role) -> Result<Connection, Problem> {
 }
 
 /// Watches the first monitor and acks, until the connection ends. Like a real viewer, it acks small updates in fours.
-pub async fn watch(mut connection: Connection, preset: &str, mut on_update: impl FnMut(&Update)) -> Problem {
-    let mut is_watching = false;
+pub async fn watch(mut connection: Connection, preset: &str, on_update: impl FnMut(&Update)) -> Problem {
+    match await_monitors(&mut connection).await {
+        Ok(()) => watch_now(connection, preset, on_update).await,
+        Err(problem) => problem,
+    }
+}
+
+pub async fn await_monitors(connection: &mut Connection) -> Result<(), Problem> {
+    while !matches!(connection.receive().await?, Message::Monitors { .. }) {}
+    Ok(())
+}
+
+/// Like [`watch`], after [`await_monitors`].
+pub async fn watch_now(mut connection: Connection, preset: &str, mut on_update: impl FnMut(&Update)) -> Problem {
+    connection.sender().send(Message::Watch { monitor: 0, preset: preset.into(), codecs: CODECS });
     let mut unacked = 0;
     let mut last_at = Instant::now();
     loop {
@@ -26,11 +39,6 @@ pub async fn watch(mut connection: Connection, preset: &str, mut on_update: impl
         let message = if unacked > 0 { next.await.ok() } else { Some(next.into_inner().await) };
         let may_wait = match message {
             Some(Err(problem)) => return problem,
-            Some(Ok(Message::Monitors { .. })) if !is_watching => {
-                is_watching = true;
-                connection.sender().send(Message::Watch { monitor: 0, preset: preset.into(), codecs: CODECS });
-                true
-            }
             Some(Ok(Message::Update { update })) if update.is_last_part() => {
                 on_update(&update);
                 unacked += 1;
@@ -67,9 +75,9 @@ pub async fn share(
         tokio::select! {
             message = connection.receive() => match message {
                 Ok(Message::Credit { lane: id, updates, .. }) => {
-            lane = id;
-            credit = updates as usize;
-        }
+                    lane = id;
+                    credit = updates as usize;
+                }
                 Ok(_) => {}
                 Err(problem) => return problem,
             },
@@ -77,11 +85,11 @@ pub async fn share(
             Some(()) = async { tokio::time::sleep_until(next?.into()).await; Some(()) } => {
                 on_send(sent);
                 let flags = if sent == 0 { Update::KEY } else { 0 };
-        let update = Update { lane, monitor: 0, flags, age: 0, data: updates[sent].clone().into() };
-        for part in update.into_parts() {
-            connection.sender().send(part);
-        }
-        sent += 1;
+                let update = Update { lane, monitor: 0, flags, age: 0, data: updates[sent].clone().into() };
+                for part in update.into_parts() {
+                    connection.sender().send(part);
+                }
+                sent += 1;
             }
         }
     }

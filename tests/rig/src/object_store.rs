@@ -10,7 +10,9 @@ const KEYS: [(&str, &str); 2] = [("AWS_ACCESS_KEY_ID", "framewire"), ("AWS_SECRE
 
 pub struct ObjectStore {
     pub process: Process,
-    endpoint: String,
+    /// As `HOST:PORT`.
+    pub address: String,
+    command: Command,
     _folder: TempDir,
 }
 
@@ -34,21 +36,42 @@ impl ObjectStore {
         command
             .args(flags.as_flattened().iter().zip(ports.as_flattened()).map(|(flag, port)| format!("{flag}={port}")));
         let process = Process::start(command.current_dir(&folder).envs(KEYS));
-        let endpoint = format!("http://127.0.0.1:{}", ports[3][0]);
-        let put = |path: &str| {
-            let mut curl = Command::new("curl");
-            curl.args(["--silent", "--fail", "--noproxy", "*", "--aws-sigv4", "aws:amz:us-east-1:s3", "-X", "PUT"]);
-            curl.args(["--user", &format!("{}:{}", KEYS[0].1, KEYS[1].1), &format!("{endpoint}/{path}")]);
-            curl.args(["-H", "x-amz-content-sha256: UNSIGNED-PAYLOAD"]).output().unwrap().status.success()
-        };
-        wait_until("a bucket", || put("homes"));
-        Self { process, endpoint, _folder: folder }
+        let store = Self { process, address: format!("127.0.0.1:{}", ports[3][0]), command, _folder: folder };
+        wait_until("a bucket", || store.request("PUT", "homes").is_some());
+        store
+    }
+
+    /// After it was killed.
+    pub fn restart(&mut self) {
+        self.process = Process::start(&mut self.command);
+        wait_until("the bucket", || self.request("GET", "homes").is_some());
+    }
+
+    fn request(&self, method: &str, path: &str) -> Option<Vec<u8>> {
+        let mut curl = Command::new("curl");
+        curl.args(["--silent", "--fail", "--noproxy", "*", "--aws-sigv4", "aws:amz:us-east-1:s3", "-X", method]);
+        curl.args(["--user", &format!("{}:{}", KEYS[0].1, KEYS[1].1), &format!("http://{}/{path}", self.address)]);
+        let output = curl.args(["-H", "x-amz-content-sha256: UNSIGNED-PAYLOAD"]).output().unwrap();
+        output.status.success().then_some(output.stdout)
+    }
+
+    /// Of every object.
+    pub fn keys(&self) -> Vec<String> {
+        let listing = String::from_utf8(self.request("GET", "homes").unwrap()).unwrap();
+        listing.split("<Key>").skip(1).map(|rest| rest.split('<').next().unwrap().into()).collect()
+    }
+
+    /// The variables that lead to a store at this address, which may be a gate's.
+    pub fn environment(address: &str) -> Vec<(String, String)> {
+        let endpoint = format!("http://{address}");
+        let all = KEYS.into_iter().chain([("AWS_ENDPOINT", endpoint.as_str()), ("NO_PROXY", "127.0.0.1")]);
+        all.map(|(name, value)| (name.into(), value.into())).collect()
     }
 
     /// `framewire`, with the variables that lead here.
     pub fn client(&self) -> Command {
         let mut command = Command::new(binary("framewire"));
-        command.envs(KEYS).env("AWS_ENDPOINT", &self.endpoint).env("NO_PROXY", "127.0.0.1");
+        command.envs(Self::environment(&self.address));
         command
     }
 }

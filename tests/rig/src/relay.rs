@@ -13,6 +13,8 @@ pub struct Relay {
     /// The listening address, as `HOST:PORT`.
     pub address: String,
     pub state: TempDir,
+    /// For its commands, and for its next run.
+    pub environment: Vec<(String, String)>,
     host: Host,
 }
 
@@ -26,29 +28,53 @@ impl Relay {
         Self::with(host.command(binary("framewire-relay")), host, listen, state, arguments)
     }
 
+    /// With its state in this Postgres, or else in its folder.
+    pub fn in_store(database: Option<String>, arguments: &[&str]) -> Self {
+        let environment = Vec::from_iter(database.map(|url| ("FRAMEWIRE_RELAY_DATABASE".into(), url)));
+        Self::with_environment(environment, &Host::default(), "127.0.0.1:0", TempDir::new().unwrap(), arguments)
+    }
+
+    pub fn with_environment(
+        environment: Vec<(String, String)>,
+        host: &Host,
+        listen: &str,
+        state: TempDir,
+        arguments: &[&str],
+    ) -> Self {
+        let mut command = host.command(binary("framewire-relay"));
+        command.envs(environment.clone());
+        Self { environment, ..Self::with(command, host, listen, state, arguments) }
+    }
+
     /// `command` is the binary, with whatever environment it is to have.
     pub fn with(mut command: Command, host: &Host, listen: &str, state: TempDir, arguments: &[&str]) -> Self {
         command.args(["serve", "--json", "--listen", listen, "--state-dir"]).arg(state.path()).args(arguments);
         let process = Process::start(&mut command);
         let ready: Value = serde_json::from_str(&process.line()).unwrap();
         let address = ready["listen"].as_str().unwrap_or_else(|| panic!("{ready}")).into();
-        Self { address, process, state, host: host.clone() }
+        Self { address, process, state, environment: Vec::new(), host: host.clone() }
     }
 
     /// Starts a relay that has ended again, with the same address and state.
     pub fn again(self, arguments: &[&str]) -> Self {
-        Self::on(&self.host, &self.address, self.state, arguments)
+        Self::with_environment(self.environment, &self.host, &self.address, self.state, arguments)
     }
 
     /// Like [`Self::again`], in place.
     pub fn restart(&mut self, arguments: &[&str]) {
         let state = std::mem::replace(&mut self.state, TempDir::new().unwrap());
-        *self = Self::on(&self.host, &self.address, state, arguments);
+        *self = Self::with_environment(self.environment.clone(), &self.host, &self.address, state, arguments);
     }
 
     pub fn run(&self, arguments: &[&str]) -> Output {
         let mut command = self.host.command(binary("framewire-relay"));
-        command.args(arguments).arg("--state-dir").arg(self.state.path()).output().unwrap()
+        command
+            .envs(self.environment.clone())
+            .args(arguments)
+            .arg("--state-dir")
+            .arg(self.state.path())
+            .output()
+            .unwrap()
     }
 
     /// Runs a command that must succeed, and returns its `--json` output.

@@ -14,8 +14,16 @@ const FLAG_DISCARD = 8;
 /** Kinds that exist, but that a relay never sends to a viewer. */
 const NOT_FOR_VIEWERS = new Set([
   1, 5, 6, 7, 10, 14, 17, 21, 22, 24, 26, 27, 32, 33, 34, 35, 36, 37, 38, 39, 40, 41, 42, 43, 44, 45, 46, 47, 48, 52,
-  53, 54, 57,
+  53, 54, 57, 59, 60, 64, 65, 66, 67, 68, 69,
 ]);
+
+/** Where clients reach a relay. */
+export interface RelayAddress {
+  readonly url: string;
+  /** For WebTransport; 0 if it is not offered. */
+  readonly udpPort: number;
+  readonly hashes: readonly string[];
+}
 
 export type Message =
   | { kind: "welcome"; node: string; expires: number; presets: Preset[]; id: number }
@@ -33,6 +41,7 @@ export type Message =
   | { kind: "capabilities"; names: string[] }
   | { kind: "ownName"; name: string }
   | { kind: "viewerNames"; names: string[] }
+  | { kind: "relays"; relays: RelayAddress[]; isDraining: boolean }
   | { kind: "channels"; channels: Channel[] }
   | { kind: "channelData"; message: ChannelData }
   | { kind: "activity"; activity: Activity }
@@ -102,11 +111,15 @@ export function parseMessage(body: Bytes): Message | null {
       return { kind: "ownName", name: f.text() };
     case 56:
       return { kind: "viewerNames", names: f.texts() };
+    case 58:
+      return { kind: "relays", relays: f.records(readRelay), isDraining: f.bool() };
     default:
       if (NOT_FOR_VIEWERS.has(kind)) throw new FormatError(`message kind ${kind} is not for a viewer`);
       return null;
   }
 }
+
+const readRelay = (f: Fields): RelayAddress => ({ url: f.text(), udpPort: f.uint(), hashes: f.texts() });
 
 const readPreset = (f: Fields): Preset => ({ name: f.text(), widest: f.uint(), fps: f.uint() });
 

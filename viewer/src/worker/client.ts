@@ -15,7 +15,8 @@ import { encode, type Message } from "../wire/messages.ts";
 import { UpdateAssembler } from "./assembler.ts";
 import { Backoff } from "./backoff.ts";
 import { ChannelClient } from "./channels.ts";
-import { Connection } from "./connection.ts";
+import { Connection, type ConnectionEvents } from "./connection.ts";
+import { Failover } from "./failover.ts";
 import type { Media } from "./media.ts";
 import type { Dialer, Stream } from "./socket.ts";
 import { Statistics } from "./statistics.ts";
@@ -51,7 +52,9 @@ export class Client {
   private readonly channels: ChannelClient;
   private readonly backoff = new Backoff();
   private reconnectTimer: ReturnType<typeof setTimeout> | undefined;
+  private readonly failover = new Failover();
   private stalled = false;
+  private probes = 0;
   private progressSentAt = performance.now();
   /** A token from the host is `fresh` until the relay has accepted it. */
   private tokenState: "accepted" | "requested" | "fresh" = "accepted";
@@ -98,7 +101,7 @@ export class Client {
       return;
     }
     this.assembler = new UpdateAssembler();
-    this.connection = new Connection(this.link, this.dialer, {
+    const events: ConnectionEvents = {
       welcomed: ({ node, presets, id }, transport, fallback) => {
         this.isAdmitted = true;
         this.id = id;
@@ -116,7 +119,8 @@ export class Client {
         for (const { watcher } of this.slots) watcher.run();
       },
       ended: (reason, retry) => this.ended(reason, retry),
-    });
+    };
+    this.connection = new Connection(this.failover.target(this.link), this.dialer, events, this.probes);
     void this.connection.open(this.stalled);
   }
 
@@ -297,6 +301,9 @@ export class Client {
         this.ownName = message.name;
         this.publishCapabilities();
         break;
+      case "relays":
+        this.failover.setOthers(message.relays);
+        break;
       case "viewerNames":
         this.statistics.viewerNames = message.names;
         break;
@@ -423,8 +430,13 @@ export class Client {
     if (this.isRenewable(reason)) this.link = withToken(this.link, "");
     // Control must not be taken long after the user requested it.
     if (!isRoutine) this.request = null;
-    const displayed = problemAfter(this.state.problem, reason);
-    this.stalled = this.connection?.stalled ?? false;
+    const isRelayDown = ["connection_lost", "relay_unreachable", "relay_stopping", "relay_full"].includes(reason.code);
+    const hasOtherRelay = isRelayDown && this.failover.advance();
+    // A relay that refuses with `moved` may do so again.
+    const isMoving = hasOtherRelay || (reason.code === "moved" && this.isAdmitted);
+    const displayed = isMoving ? problem("moved") : problemAfter(this.state.problem, reason);
+    this.stalled = !hasOtherRelay && (this.connection?.stalled ?? false);
+    this.probes = this.connection?.probes ?? this.probes;
     this.close();
     if (!retry && reason.code.startsWith("token_")) this.clearNodeState();
     this.publish({
@@ -438,7 +450,7 @@ export class Client {
       isRecorded: false,
       channels: [],
     });
-    if (isRoutine) this.connect();
+    if (isRoutine || isMoving) this.connect();
     else if (retry) this.reconnectTimer = setTimeout(() => this.connect(), this.backoff.failed(performance.now()));
   }
 

@@ -1,17 +1,21 @@
-import type { Link } from "../link.ts";
 import { isProblemCode, problem } from "../problems.ts";
 import type { Problem, Transport } from "../state.ts";
 import { type Bytes, FormatError } from "../wire/bytes.ts";
 import { Deframer } from "../wire/framing.ts";
 import { encode, type Message, parseMessage } from "../wire/messages.ts";
-import type { Dialer, Socket, SocketEvents, Stream } from "./socket.ts";
+import type { Dialer, Socket, SocketEvents, Stream, Target } from "./socket.ts";
 
 /** Blocked UDP produces no error, only silence, so WebTransport gets a short timeout. */
 const WELCOME_TIMEOUT_MS: Record<Transport, number> = { WebTransport: 1500, WebSocket: 10_000 };
 
 /** An idle connection sends heartbeats at this interval, and is considered lost after `MAX_SILENT_INTERVALS`. */
 const KEEPALIVE_INTERVAL_MS = 3000;
+/** The same where another relay could take over. */
+const CLUSTER_KEEPALIVE_INTERVAL_MS = 1500;
 const MAX_SILENT_INTERVALS = 3;
+/** After a fallback to WebSocket, WebTransport is tried again after this long, and then ever more rarely. */
+const FIRST_PROBE_DELAY_MS = 4000;
+const MAX_PROBE_DELAY_MS = 60_000;
 
 const PERMANENT_PROBLEMS = new Set([
   "token_invalid",
@@ -43,16 +47,24 @@ export class Connection {
   private fallback: string | null = null;
   private phase: "opening" | "open" | "closed" = "opening";
   private silentIntervals = 0;
+  private keepaliveInterval = KEEPALIVE_INTERVAL_MS;
   private timer: ReturnType<typeof setTimeout> | undefined;
+  /** The fallback was for want of an answer over UDP, which may change. */
+  private isUdpBlocked = false;
+  private probe: Socket | null = null;
+  private probeTimer: ReturnType<typeof setTimeout> | undefined;
 
   constructor(
-    private readonly link: Link,
+    private readonly link: Target,
     private readonly dialer: Dialer,
     private readonly events: ConnectionEvents,
+    /** How often WebTransport has been tried again, on this connection and the earlier ones. */
+    public probes = 0,
   ) {}
 
   async open(stalledBefore: boolean): Promise<void> {
     if (this.link.webSocketOnly) return this.fallBack("the link asks for WebSocket");
+    this.isUdpBlocked = stalledBefore;
     if (stalledBefore) return this.fallBack("WebTransport got no answer last time");
     try {
       this.dial("WebTransport", await this.dialer.webTransport(this.link));
@@ -68,6 +80,31 @@ export class Connection {
   close(): void {
     this.phase = "closed";
     this.closeSocket();
+    clearTimeout(this.probeTimer);
+    this.probe?.close();
+  }
+
+  private scheduleProbe(): void {
+    const delay = Math.min(MAX_PROBE_DELAY_MS, FIRST_PROBE_DELAY_MS * 2 ** this.probes);
+    this.probeTimer = setTimeout(() => {
+      this.probes++;
+      this.scheduleProbe();
+      // A failure means only that UDP is still blocked.
+      this.tryWebTransport().catch(() => undefined);
+    }, delay);
+  }
+
+  /** Ends this connection as soon as WebTransport gets through, so that the next one uses it. */
+  private async tryWebTransport(): Promise<void> {
+    this.probe?.close();
+    const open = await this.dialer.webTransport(this.link);
+    if (this.phase === "closed") return;
+    const ignore = () => undefined;
+    const opened = () => {
+      this.stalled = false;
+      this.end(problem("moved"), true);
+    };
+    this.probe = open({ opened, data: ignore, datagram: ignore, closed: ignore });
   }
 
   private fallBack(reason: string): void {
@@ -116,7 +153,7 @@ export class Connection {
       if (this.silentIntervals > 0) this.send(encode.heartbeat());
       this.silentIntervals++;
       this.scheduleKeepalive();
-    }, KEEPALIVE_INTERVAL_MS);
+    }, this.keepaliveInterval);
   }
 
   private read(stream: Deframer, chunk: Bytes): void {
@@ -135,14 +172,21 @@ export class Connection {
       this.end(message.problem, !PERMANENT_PROBLEMS.has(message.problem.code));
     } else if (this.phase === "open") {
       this.events.message(message);
+      if (message.kind === "relays") this.onRelays(message.isDraining);
     } else if (message.kind === "welcome") {
       clearTimeout(this.timer);
       this.phase = "open";
       this.events.welcomed(message, this.transport, this.fallback);
       this.scheduleKeepalive();
+      if (this.isUdpBlocked) this.scheduleProbe();
     } else {
       throw new FormatError("a message came before Welcome");
     }
+  }
+
+  private onRelays(isDraining: boolean): void {
+    this.keepaliveInterval = CLUSTER_KEEPALIVE_INTERVAL_MS;
+    if (isDraining) this.end(problem("relay_stopping"), true);
   }
 
   /** The relay's Problem message did not arrive, so the close code and reason are the only information. */
@@ -155,6 +199,7 @@ export class Connection {
   }
 
   private attemptFailed(reason: string): void {
+    this.isUdpBlocked = true;
     if (this.transport === "WebTransport") this.fallBack(reason);
     else this.end(problem("relay_unreachable"), true);
   }

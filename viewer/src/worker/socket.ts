@@ -21,8 +21,14 @@ export interface SocketEvents {
   closed(code: number, reason: string): void;
 }
 
+/** A link, at its own relay or at another of the cluster. */
+export interface Target extends Link {
+  /** Another relay's port and certificate hashes. A page cannot fetch them from a relay whose certificate is self-signed. */
+  readonly offer?: { readonly port: number | null; readonly hashes: readonly string[] };
+}
+
 export interface Dialer {
-  webSocket(link: Link, events: SocketEvents): Socket;
+  webSocket(link: Target, events: SocketEvents): Socket;
   /** Fetches the port and certificate hashes. Rejects with the reason if WebTransport is unavailable. */
-  webTransport(link: Link): Promise<(events: SocketEvents) => Socket>;
+  webTransport(link: Target): Promise<(events: SocketEvents) => Socket>;
 }

@@ -1,6 +1,5 @@
-import type { Link } from "../link.ts";
 import type { Bytes } from "../wire/bytes.ts";
-import { CONTROL, PICTURES, type Socket, type SocketEvents, type Stream } from "./socket.ts";
+import { CONTROL, PICTURES, type Socket, type SocketEvents, type Stream, type Target } from "./socket.ts";
 
 const LOOKUP_TIMEOUT_MS = 3000;
 /** Streams end just before the close that carries the reason, so wait briefly for that close. */
@@ -16,18 +15,22 @@ export function isWebKit(userAgent: string): boolean {
   return userAgent.includes("AppleWebKit/") && !/Chrom(e|ium)\//.test(userAgent);
 }
 
-export async function prepareWebTransport(link: Link): Promise<(events: SocketEvents) => Socket> {
+async function fetchOffer({ base }: Target): Promise<NonNullable<Target["offer"]>> {
+  const response = await fetch(`${base}/connect.json`, {
+    cache: "no-store",
+    signal: AbortSignal.timeout(LOOKUP_TIMEOUT_MS),
+  });
+  return (await response.json()) as NonNullable<Target["offer"]>;
+}
+
+export async function prepareWebTransport(link: Target): Promise<(events: SocketEvents) => Socket> {
   // WebKit bug 319818: the session's flow control is never renewed.
   if (isWebKit(navigator.userAgent)) throw new Error("this browser's WebTransport stalls after 16 MiB");
   if (typeof WebTransport === "undefined") {
     throw new Error(isSecureContext ? "this browser has no WebTransport" : "WebTransport needs an https link");
   }
   try {
-    const response = await fetch(`${link.base}/connect.json`, {
-      cache: "no-store",
-      signal: AbortSignal.timeout(LOOKUP_TIMEOUT_MS),
-    });
-    const { port, hashes } = (await response.json()) as { port: number | null; hashes: string[] };
+    const { port, hashes } = link.offer ?? (await fetchOffer(link));
     if (port === null) throw new RangeError("no port");
     const url = new URL(`https://${new URL(link.base).hostname}:${Number(port)}/connect`);
     const serverCertificateHashes = hashes.map((hash) => ({ algorithm: "sha-256", value: fromBase64Url(hash) }));

@@ -11,7 +11,8 @@ use std::{sync::Arc, thread::JoinHandle, time::Duration};
 
 use framewire_capture::Monitor;
 use framewire_protocol::{
-    ControlEnd, ControlRequest, ControlState, Grant, Input, Message, Participant, Permissions, Role, Step, capability,
+    ABSENT_HOLDER, ControlEnd, ControlRequest, ControlState, Grant, Input, Message, Participant, Permissions,
+    RESERVATION_TIMEOUT, Role, Step, capability,
 };
 use tokio::{
     sync::watch,
@@ -59,6 +60,9 @@ pub(super) struct Control {
     /// The lock's next deadline, computed at the last change, so that a warning that has just become due is not
     /// skipped.
     due_at: Option<Duration>,
+    /// The relay's Reservation for the holder, by which the next relay gives control back to them.
+    reservation: Option<Message>,
+    disconnected_at: Instant,
     start: Instant,
 }
 
@@ -94,6 +98,8 @@ impl Control {
             capabilities: capabilities.into_iter().map(Into::into).collect(),
             published: ControlState::default(),
             due_at: None,
+            reservation: None,
+            disconnected_at: Instant::now(),
             start: Instant::now(),
         })
     }
@@ -113,12 +119,23 @@ impl Control {
         if !self.capabilities.is_empty() {
             uplink.send(Message::Capabilities { names: self.capabilities.clone() });
         }
+        self.reservation.take_if(|_| self.disconnected_at.elapsed() >= RESERVATION_TIMEOUT);
+        if let Some(reservation) = &self.reservation {
+            uplink.send(reservation.clone());
+        }
         self.update_lock(|_, _| {});
         self.tasks.connected(uplink.clone());
     }
 
+    pub(super) fn on_reservation(&mut self, holder: u64, reservation: Message) {
+        if self.lock.is_held_by(holder) {
+            self.reservation = Some(reservation);
+        }
+    }
+
     pub(super) fn on_viewer_left(&mut self, viewer: u64) {
         self.tasks.withdraw(viewer);
+        self.tasks.keep_commands(|by| by.id == viewer);
     }
 
     pub(super) fn rename_client(&mut self, old: &str, new: &str) {
@@ -130,7 +147,11 @@ impl Control {
         if let Some(terminal) = &self.terminal {
             terminal.connect(None);
         }
+        self.tasks.keep_commands(|_| true);
+        let reservation = self.reservation.take().filter(|_| self.published.holder.is_some());
         self.update_lock(|lock, _| lock.clear(ControlEnd::SessionEnded));
+        self.reservation = reservation;
+        self.disconnected_at = Instant::now();
         self.tasks.disconnected();
     }
 
@@ -163,6 +184,7 @@ impl Control {
         tokio::select! {
             Some(()) = async { sleep_until(due?).await; Some(()) } => self.update_lock(|_, _| {}),
             () = self.shared.revocation.notified() => {
+                self.reservation = None;
                 self.tasks.stop_commands(|_| true);
                 self.update_lock(|lock, _| lock.clear(ControlEnd::Revoked));
             }
@@ -274,6 +296,7 @@ impl Control {
         for effect in effects {
             match effect {
                 Effect::Taken(holder) => {
+                    self.reservation.take_if(|_| holder.id != ABSENT_HOLDER);
                     if let Some(input_thread) = &self.input_thread {
                         input_thread.stop_draining();
                     }
@@ -287,6 +310,7 @@ impl Control {
                 }
                 Effect::Asked(asker) => self.shared.report(NodeEvent::ControlAsked(asker)),
                 Effect::Ended(release) => {
+                    self.reservation = None;
                     self.hold.send_replace(None);
                     let is_voluntary = matches!(release.reason, ControlEnd::GivenBack | ControlEnd::Disconnected);
                     match &self.input_thread {
@@ -296,7 +320,7 @@ impl Control {
                     }
                     self.tasks.end_turn(&self.published.not_in_control());
                     if release.reason == ControlEnd::Revoked {
-                        self.tasks.stop_commands(|by| *by == release.holder);
+                        self.tasks.stop_commands_of(&release.holder);
                     }
                     self.shared.report(NodeEvent::ControlEnded(release));
                 }

@@ -19,7 +19,7 @@ pub use self::session::ProxyEvent;
 use self::session::{Command, Session};
 use super::{
     channel::{ChannelSet, NodeChannel},
-    dial::join,
+    dial::{failover, join},
     links::{LinkRenewer, Links},
     options::NodeOptions,
     roster::Roster,
@@ -51,11 +51,15 @@ impl Proxy {
         let channel_set = ChannelSet::new(&options.channels, roster.clone())?;
         let mut links = LinkRenewer::new(link, SeriesSet::open(&options)?, &options);
         links.schedule_links(None);
-        let connection = if options.waits_for_relay { None } else { Some(join(&links.own, &options).await?) };
+        let failover = failover(&options);
+        let connection =
+            if options.waits_for_relay { None } else { Some(join(&links.own, &options, &failover).await?) };
         let (commands, inbox) = mpsc::unbounded_channel();
         let (event_sender, events) = mpsc::unbounded_channel();
         let proxy = Self { commands, channels: channel_set.handles().into(), roster: roster.clone() };
-        tokio::spawn(Session::new(options, links, channel_set, roster, absence, event_sender).run(connection, inbox));
+        tokio::spawn(
+            Session::new(options, failover, links, channel_set, roster, absence, event_sender).run(connection, inbox),
+        );
         Ok((proxy, events))
     }
 

@@ -3,7 +3,7 @@
 use std::{collections::VecDeque, sync::Arc, time::Duration};
 
 use framewire_protocol::{ChannelData, ControlState, Message};
-use framewire_transport::{Connection, Sender};
+use framewire_transport::{Connection, Failover, Sender};
 use tokio::{
     sync::{mpsc, oneshot},
     time::{sleep, sleep_until, timeout},
@@ -64,6 +64,7 @@ enum Ending {
 }
 
 pub(super) struct Session {
+    failover: Failover,
     options: NodeOptions,
     links: LinkRenewer,
     channels: ChannelSet,
@@ -100,6 +101,7 @@ async fn leave(mut relay: Connection, reason: Problem) {
 impl Session {
     pub(super) fn new(
         options: NodeOptions,
+        failover: Failover,
         links: LinkRenewer,
         channels: ChannelSet,
         roster: Arc<Roster>,
@@ -108,6 +110,7 @@ impl Session {
     ) -> Self {
         Self {
             options,
+            failover,
             links,
             channels,
             roster,
@@ -131,7 +134,7 @@ impl Session {
         loop {
             let joined = match first.take() {
                 Some(relay) => Ok(relay),
-                None => join(&self.links.own, &self.options).await,
+                None => join(&self.links.own, &self.options, &self.failover).await,
             };
             let ending = match joined {
                 Ok(mut relay) => {
@@ -151,6 +154,9 @@ impl Session {
             tracing::info!("{} has no connection to the relay: {problem}", self.links.own.node());
             // The node connects again, and starts afresh.
             self.node = None;
+            if problem.code() == code::MOVED {
+                continue;
+            }
             let mut pause = std::pin::pin!(sleep(backoff.next()));
             loop {
                 tokio::select! {
@@ -172,7 +178,7 @@ impl Session {
             Ending::Stop { reason, ends_links } => {
                 leave(relay, reason.clone()).await;
                 // Series are declared only at the start of a connection.
-                if *ends_links && let Ok(relay) = join(&self.links.own, &self.options).await {
+                if *ends_links && let Ok(relay) = join(&self.links.own, &self.options, &self.failover).await {
                     relay.sender().send(Message::DeclareLinks { series: Vec::new(), are_kept: false });
                     leave(relay, reason.clone()).await;
                 }

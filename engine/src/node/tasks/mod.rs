@@ -16,7 +16,8 @@ use std::{
 use bytes::Bytes;
 use framewire_capture::Environment;
 use framewire_protocol::{
-    Activity, Grant, MAX_RUN_TIME, Message, Participant, Permissions, Role, Step, TaskKind, TaskStage,
+    Activity, Grant, MAX_RUN_TIME, Message, Participant, Permissions, RESERVATION_TIMEOUT, Role, Step, TaskKind,
+    TaskStage,
 };
 use tokio::{
     sync::mpsc,
@@ -28,7 +29,7 @@ use self::{
     command::Collector,
     result::{Downloads, TaskResult},
     result_cache::{ResultCache, check_repeat},
-    task::Task,
+    task::{Task, ending_line},
 };
 use super::{event::NodeEvent, reply::Reply, shared::Shared, uplink::Uplink};
 use crate::{Problem, code, system_error};
@@ -121,8 +122,12 @@ impl Tasks {
 
     fn poll(&mut self, handle: &str, stops: bool, sender: &Participant, reply: Reply) {
         let client = self.shared.roster.client_of(sender);
-        let is_meant = |task: &&mut Task| task.client == client && task.handle == handle && !handle.is_empty();
+        let is_meant = |task: &&mut Task| task.client == client && task.has_handle(handle);
         if let Some(task) = self.tasks.iter_mut().find(is_meant) {
+            // Its end is audited for this connection, and the one that started it is gone.
+            if self.shared.roster.participant(task.activity.by.id).as_ref() != Some(&task.activity.by) {
+                task.activity.by = sender.clone();
+            }
             if stops && task.reply.is_none() {
                 task.request_stop();
                 task.reply = Some(reply);
@@ -130,6 +135,11 @@ impl Tasks {
                 self.downloads.deliver(task.detach(), reply);
             }
         } else if let Some(result) = self.results.by_handle(&client, handle, SystemTime::now()) {
+            // No relay has seen the end of a command that ended while its viewer was away.
+            if let Some(subject) = self.results.subject_by_key(&client, handle, SystemTime::now()) {
+                let line = ending_line(&subject, result.report.stage, result.report.exit_code);
+                self.shared.journal.commands.push(line, Some(sender.clone()));
+            }
             self.downloads.deliver(result, reply);
         } else {
             let hint = "A handle lasts for an hour after its command's end, and not beyond the node's end or sleep.";
@@ -180,6 +190,7 @@ impl Tasks {
             upload: if kind == TaskKind::Write { std::mem::take(&mut self.upload) } else { Vec::new() },
             reply: Some(reply),
             handle: String::new(),
+            awaits_resume: false,
             deadline: Some(Instant::now() + self.approval_timeout),
             output: Arc::new(Collector::new(self.last_number, journal.clone(), secrets.clone())),
             stop: Arc::default(),
@@ -303,10 +314,32 @@ impl Tasks {
         }
     }
 
-    /// Stops the commands with a handle that these participants started.
+    /// Keeps these participants' commands running for a while, if they can be resumed.
+    pub(super) fn keep_commands(&mut self, is_starter: impl Fn(&Participant) -> bool) {
+        for task in &mut self.tasks {
+            let can_resume = task.step.resume_key().is_some() && !task.is_asking();
+            if can_resume && !task.is_detached() && !task.is_stopping() && is_starter(&task.activity.by) {
+                task.awaits_resume = true;
+                task.reply = None;
+                task.deadline = Some(Instant::now() + RESERVATION_TIMEOUT);
+            }
+        }
+    }
+
+    /// Stops the commands that these participants started, and that outlast control.
     pub(super) fn stop_commands(&self, is_starter: impl Fn(&Participant) -> bool) {
-        for task in self.tasks.iter().filter(|task| !task.handle.is_empty() && is_starter(&task.activity.by)) {
+        for task in self.tasks.iter().filter(|task| task.is_detached() && is_starter(&task.activity.by)) {
             task.request_stop();
+        }
+    }
+
+    /// Stops the commands that outlast control and were started with this participant's link, on any connection.
+    pub(super) fn stop_commands_of(&self, who: &Participant) {
+        let client = self.shared.roster.client_of(who);
+        for task in self.tasks.iter().filter(|task| task.is_detached()) {
+            if task.client == client || task.activity.by == *who {
+                task.request_stop();
+            }
         }
     }
 
@@ -364,6 +397,9 @@ impl Tasks {
         let Some(mut task) = self.take(|task| task.deadline == deadline) else { return };
         if task.is_asking() {
             return self.fail(task, TaskStage::Refused, refused("Nobody approved it in time.".into()));
+        }
+        if task.awaits_resume {
+            task.request_stop();
         }
         let so_far = task.detach();
         if let Some(reply) = task.reply.take() {

@@ -12,6 +12,8 @@ use super::result::TaskResult;
 use crate::Problem;
 
 const MAX_REQUESTS: usize = 1024;
+/// Of the commands that are kept only in case their answer was lost with the connection.
+const MAX_UNNAMED_RUNS: usize = 32;
 /// The output that is kept, of the latest commands. Earlier ones keep only their report.
 const MAX_OUTPUT_BYTES: usize = 8 << 20;
 /// Counted from a command's end, on the wall clock, which also runs while the machine sleeps.
@@ -23,6 +25,12 @@ struct CachedRun {
     step: Step,
     result: TaskResult,
     ended_at: SystemTime,
+}
+
+impl CachedRun {
+    fn is_unnamed(&self) -> bool {
+        request_id(&self.step).is_none() && self.result.report.handle.is_empty()
+    }
 }
 
 #[derive(Default)]
@@ -50,8 +58,15 @@ impl ResultCache {
     }
 
     pub(super) fn by_handle(&mut self, client: &str, handle: &str, now: SystemTime) -> Option<TaskResult> {
-        let found = self.runs_of(client, now).find(|run| !handle.is_empty() && run.result.report.handle == handle);
+        let is_meant = |run: &&CachedRun| run.result.report.handle == handle || run.step.resume_key() == Some(handle);
+        let found = self.runs_of(client, now).find(|run| !handle.is_empty() && is_meant(run));
         found.map(|run| run.result.clone())
+    }
+
+    /// The command that has ended, and has this key to be resumed by.
+    pub(super) fn subject_by_key(&mut self, client: &str, key: &str, now: SystemTime) -> Option<String> {
+        let run = self.runs_of(client, now).find(|run| run.step.resume_key() == Some(key))?;
+        run.step.subject().map(|(_, subject)| subject)
     }
 
     fn runs_of(&mut self, client: &str, now: SystemTime) -> impl Iterator<Item = &CachedRun> {
@@ -60,16 +75,13 @@ impl ResultCache {
     }
 
     pub(super) fn insert(&mut self, client: &str, step: &Step, result: &TaskResult, now: SystemTime) {
-        if request_id(step).is_none() && result.report.handle.is_empty() {
+        let run = CachedRun { client: client.into(), step: step.clone(), result: result.clone(), ended_at: now };
+        if run.is_unnamed() && step.resume_key().is_none() {
             return;
         }
-        self.0.push_front(CachedRun {
-            client: client.into(),
-            step: step.clone(),
-            result: result.clone(),
-            ended_at: now,
-        });
-        self.0.truncate(MAX_REQUESTS);
+        self.0.push_front(run);
+        let (mut named, mut unnamed) = (0..MAX_REQUESTS, 0..MAX_UNNAMED_RUNS);
+        self.0.retain(|run| if run.is_unnamed() { unnamed.next() } else { named.next() }.is_some());
         let mut total = 0;
         for CachedRun { result, .. } in &mut self.0 {
             total += result.data.len();

@@ -25,7 +25,9 @@ pub(super) struct Task {
     pub(super) reply: Option<Reply>,
     /// Empty until the command has outlasted its wait. From then on it also outlasts control.
     pub(super) handle: String,
-    /// When the approval times out, or when the command is answered as running.
+    /// The command has lost its viewer's connection, and is stopped at its deadline unless it is resumed.
+    pub(super) awaits_resume: bool,
+    /// When the approval times out, when the command is answered as running, or when it can no longer be resumed.
     pub(super) deadline: Option<Instant>,
     pub(super) output: Arc<Collector>,
     pub(super) stop: Arc<AtomicBool>,
@@ -39,7 +41,19 @@ impl Task {
     }
 
     pub(super) fn ends_with_control(&self) -> bool {
-        self.step.needs_control() && self.handle.is_empty()
+        self.step.needs_control() && !self.is_detached()
+    }
+
+    pub(super) fn is_detached(&self) -> bool {
+        !self.handle.is_empty() || self.awaits_resume
+    }
+
+    pub(super) fn has_handle(&self, handle: &str) -> bool {
+        !handle.is_empty() && self.handle == handle || !self.is_asking() && self.step.resume_key() == Some(handle)
+    }
+
+    pub(super) fn is_stopping(&self) -> bool {
+        self.stop.load(SeqCst)
     }
 
     pub(super) fn request_stop(&self) {
@@ -49,6 +63,7 @@ impl Task {
     /// Gives the command a handle, and returns its output so far.
     pub(super) fn detach(&mut self) -> TaskResult {
         self.deadline = None;
+        self.awaits_resume = false;
         if self.handle.is_empty() {
             self.handle = random_id();
         }
@@ -62,13 +77,15 @@ impl Task {
     /// What a recording lists of a command at its present stage. Nothing for one that succeeds within its wait.
     pub(super) fn journal_line(&self) -> Option<String> {
         let Activity { kind: TaskKind::Run, subject, stage, exit_code, .. } = &self.activity else { return None };
-        let outcome = match (stage, exit_code) {
-            (TaskStage::Asking, _) => return None,
-            (TaskStage::Running, _) => return Some(subject.clone()),
-            (_, Some(0)) if self.handle.is_empty() => return None,
-            (_, Some(code)) => format!("exit {code}"),
-            (stage, None) => stage.to_string(),
-        };
-        Some(format!("[{outcome}] {subject}"))
+        match (stage, exit_code) {
+            (TaskStage::Asking, _) => None,
+            (TaskStage::Running, _) => Some(subject.clone()),
+            (_, Some(0)) if self.handle.is_empty() => None,
+            _ => Some(ending_line(subject, *stage, *exit_code)),
+        }
     }
+}
+
+pub(super) fn ending_line(subject: &str, stage: TaskStage, exit_code: Option<i32>) -> String {
+    format!("[{}] {subject}", exit_code.map_or_else(|| stage.to_string(), |code| format!("exit {code}")))
 }
