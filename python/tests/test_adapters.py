@@ -27,8 +27,8 @@ ANTHROPIC_ACTIONS = [
     ("type", {"text": "Hi!"}, "Hi!"),
     ("key", {"text": "Return"}, "\r"),
     ("key", {"text": "ctrl+a", "repeat": 2}, "\x01\x01"),
-    ("hold_key", {"text": "shift", "duration": 0.1}, ""),
-    ("wait", {"duration": 0.1}, ""),
+    ("hold_key", {"text": "shift", "duration": 1}, ""),
+    ("wait", {"duration": 1}, ""),
 ]
 POINT = {"x": 100, "y": 100}
 OPENAI_ACTIONS = [
