@@ -2,7 +2,7 @@
 
 use std::{
     io::{self, Read},
-    path::{Path, PathBuf},
+    path::PathBuf,
     process::{Child, Command, ExitStatus, Stdio},
     sync::{
         Arc,
@@ -100,8 +100,9 @@ impl Collector {
 
 #[cfg(unix)]
 fn shell(line: &str, environment: &Environment) -> Command {
-    let mut shell = environment
-        .command(["/bin/bash", "/usr/bin/bash"].into_iter().find(|path| Path::new(path).exists()).unwrap_or("/bin/sh"));
+    let mut shell = environment.command(
+        ["/bin/bash", "/usr/bin/bash"].into_iter().find(|path| PathBuf::from(path).exists()).unwrap_or("/bin/sh"),
+    );
     shell.args(["-c", "--", line]);
     shell
 }
