@@ -109,6 +109,7 @@ fn measure(name: &str, link: Option<LinkConditions>, megabytes: u64, gate: &mut 
         let rate = 8.0 * megabytes as f64 / start.elapsed().as_secs_f64();
         assert_eq!(arrives_in.join(NAME).metadata().unwrap().len(), 1_000_000 * megabytes);
         let busy = percentile_ms(&delays, 50);
+        println!("{:?}", memory.iter().step_by(memory.len().div_ceil(60)).map(|m| m[2] >> 20).collect::<Vec<_>>());
         let fifth = memory.len().div_ceil(5);
         let peak = |samples: &[[u64; 3]], end: usize| samples.iter().map(|sample| sample[end]).max().unwrap();
         let [early, late] = [&memory[..fifth], &memory[memory.len() - fifth..]];

@@ -9,18 +9,18 @@ const SIZE: Size = Size::new(1920, 1080);
 
 /// Bytes of updates for each scene, refinement included and without video. Lower a figure when the codec improves.
 const BYTES: [(&str, usize); 12] = [
-    ("typing", 6136),
+    ("typing", 5553),
     ("scroll", 47_801),
-    ("page", 90_039),
+    ("page", 88_113),
     ("back", 38_818),
     ("pan", 502_029),
     ("drag", 388_577),
-    ("switch", 26_971),
+    ("switch", 23_395),
     ("film", 3_509_443),
     ("zoom", 5_837_500),
     ("fade", 1_931_499),
-    ("log", 122_219),
-    ("glass", 5_484_530),
+    ("log", 108_328),
+    ("glass", 5_301_401),
 ];
 
 #[test]

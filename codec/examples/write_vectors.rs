@@ -64,6 +64,7 @@ fn main() {
     let shifts = [(0, 7), (0, 31), (3, 9), (0, 12)];
     let with_columns = [
         ("columns-scroll", Scene::scroll(size, Theme::LIGHT, &shifts)),
+        ("columns-predicted", Scene::scroll(size, Theme { inks: [0xFB_4934; 3], ..Theme::DARK }, &shifts)),
         ("columns-subpixel", Scene::log(Size::new(271, 99), Font::SUBPIXEL, 3)),
     ];
     for (name, scene) in with_columns {

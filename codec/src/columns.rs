@@ -5,7 +5,7 @@
 
 use crate::{
     error::{Error, ensure},
-    format::Reader,
+    format::{Reader, Script},
     geometry::Rect,
     picture::Picture,
 };
@@ -13,6 +13,14 @@ use crate::{
 pub(crate) const MAX_COLUMNS: usize = 1 << 15;
 pub(crate) const MAX_PIXELS: usize = 1 << 20;
 pub(crate) const MAX_LINE_HEIGHT: u32 = 64;
+
+/// The operation's flags.
+pub(crate) mod flag {
+    /// The dictionary is emptied first.
+    pub(crate) const CLEARS: u32 = 1;
+    /// Each new pixel's chroma is sent less that of the last pixel with the same green. Text in one ink then has none.
+    pub(crate) const PREDICTS_CHROMA: u32 = 2;
+}
 
 /// The first byte of each token of a line.
 pub(crate) mod token {
@@ -48,18 +56,26 @@ pub(crate) struct Dictionary {
     pub(crate) pixels: Vec<u32>,
     /// How many of `pixels` belong to a column.
     used: usize,
+    /// R - G and B - G of the last pixel that was sent with each green.
+    chroma_by_green: [[u8; 2]; 256],
 }
 
 impl Dictionary {
     /// The reserved pages take no memory until they are written.
     pub(crate) fn new() -> Self {
-        Self { columns: Vec::with_capacity(MAX_COLUMNS), pixels: Vec::with_capacity(MAX_PIXELS), used: 0 }
+        Self {
+            columns: Vec::with_capacity(MAX_COLUMNS),
+            pixels: Vec::with_capacity(MAX_PIXELS),
+            used: 0,
+            chroma_by_green: [[0; 2]; 256],
+        }
     }
 
     pub(crate) fn clear(&mut self) {
         self.columns.clear();
         self.pixels.clear();
         self.used = 0;
+        self.chroma_by_green = [[0; 2]; 256];
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -78,18 +94,45 @@ impl Dictionary {
         self.columns.len() - 1
     }
 
+    /// Writes the fields of a Columns operation before its lines, for the pixels from `first` on.
+    pub(crate) fn write_pixels(&mut self, first: usize, clears: bool, script: &mut Script) {
+        let split = |pixel: &u32| {
+            let [_, r, g, b] = pixel.to_be_bytes();
+            (usize::from(g), [r.wrapping_sub(g), b.wrapping_sub(g)])
+        };
+        let pixels = &self.pixels[first..];
+        let mut trial = self.chroma_by_green;
+        let hits = pixels.iter().map(split).filter(|&(g, chroma)| std::mem::replace(&mut trial[g], chroma) == chroma);
+        // Grey text has runs of one chroma already, and sub-pixel text follows no green. A prediction would only hide
+        // their repeats from zstd.
+        let runs = pixels.windows(2).filter(|pair| split(&pair[0]).1 == split(&pair[1]).1).count();
+        let predicts = hits.count() > runs + pixels.len() / 16;
+        let flags = if clears { flag::CLEARS } else { 0 } | if predicts { flag::PREDICTS_CHROMA } else { 0 };
+        script.uint(flags as usize).uint(pixels.len());
+        script.bytes.extend(pixels.iter().map(|pixel| (pixel >> 8) as u8));
+        script.bytes.extend(pixels.iter().map(split).flat_map(|(g, chroma)| {
+            let last = std::mem::replace(&mut self.chroma_by_green[g], chroma);
+            if predicts { [0, 1].map(|at| chroma[at].wrapping_sub(last[at])) } else { chroma }
+        }));
+    }
+
     /// Reads the fields of a Columns operation, and returns a reader of its lines.
     pub(crate) fn begin<'a>(&mut self, script: &mut Reader<'a>) -> Result<Reader<'a>, Error> {
-        let clears = script.uint()?;
-        ensure(clears <= 1, "unknown flags")?;
-        if clears == 1 {
+        let flags = script.uint()?;
+        ensure(flags & !(flag::CLEARS | flag::PREDICTS_CHROMA) == 0, "unknown flags")?;
+        if flags & flag::CLEARS != 0 {
             self.clear();
         }
         let count = script.uint()? as usize;
         ensure(count <= MAX_PIXELS - self.pixels.len(), "the dictionary has too many pixels")?;
         let green = script.take(count)?;
         let chroma = script.take(2 * count)?.as_chunks().0;
-        let pixel = |(&g, &[r, b]): (&u8, &[u8; 2])| u32::from_be_bytes([0, r.wrapping_add(g), g, b.wrapping_add(g)]);
+        let pixel = |(&g, sent): (&u8, &[u8; 2])| {
+            let last = &mut self.chroma_by_green[usize::from(g)];
+            let predicts = flags & flag::PREDICTS_CHROMA != 0;
+            *last = if predicts { [0, 1].map(|at| sent[at].wrapping_add(last[at])) } else { *sent };
+            u32::from_be_bytes([0, last[0].wrapping_add(g), g, last[1].wrapping_add(g)])
+        };
         self.pixels.extend(green.iter().zip(chroma).map(pixel));
         let length = script.uint()? as usize;
         Ok(Reader::new(script.take(length)?))

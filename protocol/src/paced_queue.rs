@@ -2,7 +2,7 @@
 
 use std::{collections::VecDeque, time::Duration};
 
-use crate::TerminalOutput;
+use crate::{TerminalOutput, TokenBucket};
 
 const MAX_UNACKED_BYTES: u64 = 32 << 10;
 /// A channel takes at most the link's rate divided by this, within the two bounds in bytes per second.
@@ -37,6 +37,7 @@ pub struct PacedQueue<T = TerminalOutput> {
     waiting_bytes: u64,
     unacked_bytes: u64,
     max_unacked_bytes: u64,
+    bucket: TokenBucket,
     next_send_at: Duration,
 }
 
@@ -53,6 +54,8 @@ impl<T> PacedQueue<T> {
             waiting_bytes: 0,
             unacked_bytes: 0,
             max_unacked_bytes,
+            // Each `pop` sets the rate.
+            bucket: TokenBucket::new(MAX_RATE as f64, MAX_RATE as f64),
             next_send_at: Duration::ZERO,
         }
     }
@@ -124,8 +127,10 @@ impl<T: Chunk> PacedQueue<T> {
             return None;
         }
         let chunk = self.pop_unpaced()?;
-        let send_time = Duration::from_secs_f64(chunk.weight() as f64 / PacedQueue::share_of(link_rate) as f64);
-        self.next_send_at = self.next_send_at.max(now.saturating_sub(MAX_BURST)) + send_time;
+        let rate = PacedQueue::share_of(link_rate) as f64;
+        self.bucket.set_rate(rate, rate * MAX_BURST.as_secs_f64(), now);
+        self.bucket.take(chunk.weight() as f64, now);
+        self.next_send_at = self.bucket.debt_paid_at(now).unwrap_or(now);
         Some(chunk)
     }
 }

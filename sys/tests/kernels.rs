@@ -35,6 +35,9 @@ proptest! {
         for simd in Simd::available() {
             let mut changed = vec![!0; expected.len()];
             prop_assert_eq!(simd.diff(a, &b, &mut changed), expected.iter().any(|&word| word != 0));
+            let mut prefetching = vec![!0; changed.len()];
+            simd.diff_prefetching(a, &b, &mut prefetching, [1920, usize::MAX]);
+            prop_assert_eq!(&prefetching, &changed);
             prop_assert_eq!(&changed, &expected, "{}", simd.name());
         }
     }

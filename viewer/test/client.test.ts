@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { Codec } from "../src/codec/format.ts";
+import type { SoundDecoder } from "../src/sound/decoder.ts";
 import { encode } from "../src/wire/messages.ts";
 import { DOT, delta, FEATURES, keyframe, MONITORS, OPTIONS, Rig, update, WATCH, WELCOME } from "./rig.ts";
 import { message, record, Script } from "./support.ts";
@@ -11,6 +12,21 @@ test("queued updates are painted and acked once, and a still screen sends nothin
   await rig.wait(3_600_000);
   assert.deepEqual(rig.paints, [1, 4]);
   rig.assertSent(encode.ack(7, 3));
+});
+
+test("while sound plays, a picture waits for it or for the next picture, and is acked at once", async (context) => {
+  const rig = await Rig.live(context);
+  rig.client.sound = { pictureDelayMs: 20 } as SoundDecoder;
+  await rig.receive(delta(2));
+  rig.assertSent(encode.ack(7, 1));
+  await rig.wait(19);
+  assert.deepEqual(rig.paints, [1]);
+  await rig.wait(1);
+  await rig.receive(delta(3));
+  await rig.receive(delta(4));
+  assert.deepEqual(rig.paints, [1, 2, 3]);
+  await rig.wait(20);
+  assert.deepEqual(rig.paints, [1, 2, 3, 4]);
 });
 
 test("a silent WebTransport falls back to WebSocket, and the next attempt starts with WebSocket", async (context) => {

@@ -50,7 +50,7 @@ const CASES: Record<string, [Bytes, RegExp]> = {
   "half a zstd block": [withPiece(8, zstdHeader(), zstdBlocks(FILL), [8]), /left over/],
   "a reserved zstd block": [withPiece(8, zstdHeader(), [6, 0, 0]), /damaged/],
   "an unknown operation": [key((s) => s.op(10)), /operation 10/],
-  "unknown flags of Columns": [key((s) => s.columns([], [], 2)), /flags 2/],
+  "unknown flags of Columns": [key((s) => s.columns([], [], 4)), /flags 4/],
   "a pixel in no column": [key((s) => s.columns([7], [])), /left over/],
   "a tall line": [new Script().columns([], [0, 0, 5, 65, 0]).keyframe(70, 70), /too tall/],
   "an unknown token": [key((s) => s.columns([7], [0, 0, 5, 5, 100, 0, 0])), /unknown token/],

@@ -4,12 +4,16 @@ import { setImmediate } from "node:timers/promises";
 import { encode as encodeJpeg } from "jpeg-js";
 import { MAX_BOXES } from "../src/codec/damage.ts";
 import { Codec, type Rect, VIDEO_HALF_SIZE } from "../src/codec/format.ts";
-import { blackPixels, type Pixels } from "../src/codec/picture.ts";
+import { BLACK, type Pixels } from "../src/codec/picture.ts";
 import { newDecoder, noise, photoOf, rect, rgbOf, Script, seeded } from "./support.ts";
 
 const WIDTH = 150;
 const HEIGHT = 70;
 const SLOTS = 5;
+
+function blackPixels(width: number, height: number): Pixels {
+  return { width, height, words: new Int32Array(width * height).fill(BLACK) };
+}
 
 function eachPixel(where: Rect, visit: (x: number, y: number) => void): void {
   for (let y = 0; y < where.height; y++) for (let x = 0; x < where.width; x++) visit(x, y);

@@ -39,7 +39,7 @@ export const rect = (x: number, y: number, width: number, height: number): Rect 
 export const zigzag = (value: number) => (value < 0 ? -2 * value - 1 : 2 * value);
 
 export function rgbOf(picture: Pixels): Uint8Array {
-  return new Uint8Array(picture.words.buffer).filter((_, index) => index % 4 !== 3);
+  return new Uint8Array(picture.words.slice().buffer).filter((_, index) => index % 4 !== 3);
 }
 
 /** With a window of 2^`windowLog` bytes and no content size. */

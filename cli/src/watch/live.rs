@@ -87,6 +87,8 @@ pub(super) struct LiveView {
     awaits_shortcut: bool,
     message: Option<Message>,
     sound: Sound,
+    /// The picture waits until then for its sound.
+    present_at: Option<Instant>,
     clipboard: Clipboard,
     /// The events that wait for a paste.
     held_events: VecDeque<UiEvent>,
@@ -123,6 +125,7 @@ impl LiveView {
             awaits_shortcut: false,
             message: None,
             sound: Sound::default(),
+            present_at: None,
             clipboard: Clipboard::default(),
             held_events: VecDeque::new(),
             pointer_lock: PointerLock::default(),
@@ -145,15 +148,14 @@ impl LiveView {
             }
             self.update_banner();
             let [resize_at, watermark_at] = [self.request_size(), self.update_watermark()];
-            let layout = self.surface.layout();
-            if let Err(error) = self.surface.present(&self.viewer, Size::new(self.size.width, self.size.height)) {
-                break Err(window_error(error));
-            }
-            if self.surface.layout() != layout {
-                self.update_pointer();
+            self.present_at.take_if(|at| *at <= Instant::now());
+            if self.present_at.is_none()
+                && let Err(problem) = self.present()
+            {
+                break Err(problem);
             }
             let message_at = self.message.as_ref().map(|message| message.expires_at);
-            let deadlines = [self.input.next_deadline(), message_at, resize_at, watermark_at];
+            let deadlines = [self.input.next_deadline(), message_at, resize_at, watermark_at, self.present_at];
             tokio::select! {
                 event = events.recv() => match event {
                     Some(event) => self.held_events.push_back(event),
@@ -169,6 +171,15 @@ impl LiveView {
         };
         self.viewer.close().await;
         result
+    }
+
+    fn present(&mut self) -> Result<(), Problem> {
+        let layout = self.surface.layout();
+        self.surface.present(&self.viewer, Size::new(self.size.width, self.size.height)).map_err(window_error)?;
+        if self.surface.layout() != layout {
+            self.update_pointer();
+        }
+        Ok(())
     }
 
     /// A banner about control takes precedence over a message.
@@ -245,6 +256,8 @@ impl LiveView {
             ViewerEvent::Picture => {
                 self.surface.set_notice(None);
                 self.surface.on_picture_changed(&self.viewer);
+                // Whoever has control is waiting for the picture, and gets it at once.
+                self.present_at = self.present_at.or(self.sound.picture_due()).filter(|_| !self.has_control);
                 return;
             }
             ViewerEvent::Pointer => {

@@ -1,25 +1,38 @@
 //! The window's sound, with its mute and volume keys.
 
+use std::time::Duration;
+
 use framewire_engine::{ChannelMessage, Problem, SoundPlayer};
+use tokio::time::Instant;
 
 const MAX_LEVEL: u32 = 10;
+/// Sound passes several buffers that a picture does not. This brings the two to within 40 ms of each other.
+const PICTURE_DELAY: Duration = Duration::from_millis(12);
+/// No packet for this long means silence.
+const MAX_PACKET_GAP: Duration = Duration::from_millis(80);
 
 pub(super) struct Sound {
     /// `None` until the first packet, and while muted.
     player: Option<SoundPlayer>,
     level: u32,
     is_muted: bool,
+    played_at: Option<Instant>,
 }
 
 impl Default for Sound {
     fn default() -> Self {
-        Self { player: None, level: MAX_LEVEL, is_muted: false }
+        Self { player: None, level: MAX_LEVEL, is_muted: false, played_at: None }
     }
 }
 
 impl Sound {
     pub(super) fn is_wanted(&self) -> bool {
         !self.is_muted
+    }
+
+    /// When to show a picture that has just come, if it is to wait for its sound.
+    pub(super) fn picture_due(&self) -> Option<Instant> {
+        self.played_at.filter(|at| at.elapsed() < MAX_PACKET_GAP).map(|_| Instant::now() + PICTURE_DELAY)
     }
 
     /// A failure mutes the sound, so that it is reported once, and unmuting tries again.
@@ -33,6 +46,7 @@ impl Sound {
         player.set_volume((f64::from(self.level) / f64::from(MAX_LEVEL)).powi(2));
         player.play(message)?;
         self.player = Some(player);
+        self.played_at = Some(Instant::now());
         self.is_muted = false;
         Ok(())
     }

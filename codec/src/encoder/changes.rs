@@ -108,6 +108,7 @@ impl ChangeMap {
         step: u32,
     ) {
         let columns = self.grid.columns;
+        let ahead = [screen, reference].map(|picture| picture.raw().1 * step as usize);
         let mut first = tiles.start;
         // Adjacent tiles are compared a whole row at a time, since sequential reads are the fastest.
         for run in self.damage[tiles].split(|rect| rect.is_empty()) {
@@ -117,7 +118,8 @@ impl ChangeMap {
             let mut any = false;
             for y in span.sampled_rows(step, 0) {
                 let bits = &mut self.bits[y as usize * columns + first % columns..][..run.len()];
-                any |= simd.diff(&screen.row(y)[across.clone()], &reference.row(y)[across.clone()], bits);
+                let (new, old) = (&screen.row(y)[across.clone()], &reference.row(y)[across.clone()]);
+                any |= simd.diff_prefetching(new, old, bits, ahead);
             }
             if any {
                 self.tiles

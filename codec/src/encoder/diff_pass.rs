@@ -132,12 +132,13 @@ impl DiffPass {
         let span = (clip.x / TILE) as usize..clip.right().div_ceil(TILE) as usize;
         let head = clip.x.next_multiple_of(TILE) - clip.x;
         let head = head.min(clip.width) as usize;
+        let ahead = [new, old].map(|picture| picture.raw().1);
         for ((new, old), words) in new.rows().zip(old.rows()).zip(self.mismatches.chunks_mut(self.grid.columns)) {
             let words = &mut words[span.clone()];
             if head > 0 {
                 words[0] = diff_bits(self.simd, &new[..head], &old[..head]) << (clip.x % TILE);
             }
-            self.simd.diff(&new[head..], &old[head..], &mut words[usize::from(head > 0)..]);
+            self.simd.diff_prefetching(&new[head..], &old[head..], &mut words[usize::from(head > 0)..], ahead);
             for (any, word) in self.any_mismatch[span.clone()].iter_mut().zip(words) {
                 *any |= *word;
             }

@@ -143,6 +143,11 @@ impl MotionDetector {
         tile.heat >= threshold && now.saturating_sub(tile.changed_at) <= MAX_GAP
     }
 
+    /// Whether a change of this tile now would be the next frame of an animation.
+    pub(super) fn has_just_changed(&self, tile: usize, now: Duration) -> bool {
+        now.saturating_sub(self.tiles[tile].changed_at) <= MAX_ANIMATION_GAP
+    }
+
     /// Whether the change just observed in this tile came soon after another.
     pub(super) fn is_repeating(&self, tile: usize) -> bool {
         self.tiles[tile].heat > 1

@@ -23,8 +23,12 @@ use crate::{
 
 /// How many separate shifts one update can apply.
 const MAX_MOVES: usize = 3;
-/// Video tiles are searched for moves in only one update out of this many, in case the video has become a pan.
-const VIDEO_SEARCH_PERIOD: u64 = 16;
+/// Where a search is unlikely to succeed, it is still made in one update out of this many: a video may have become a
+/// pan, and a log may have given way to windows that are in the cache.
+const RETRY_PERIOD: u64 = 16;
+/// After this many updates in a row that were mostly not in the cache, an animation is no longer looked up. What a
+/// move uncovers always is.
+const MAX_CACHE_MISSES: u32 = 2;
 
 pub(super) struct ReuseStage {
     simd: Simd,
@@ -37,6 +41,7 @@ pub(super) struct ReuseStage {
     pub(super) moved_diagonally: bool,
     /// Tiles of a video whose sampled rows have changed. Comparing the other rows would only cost memory bandwidth.
     changing_video: Vec<usize>,
+    cache_misses: u32,
     updates: u64,
 }
 
@@ -63,6 +68,7 @@ impl ReuseStage {
             sources: Vec::with_capacity(MAX_MOVED_RECTS),
             moved_diagonally: false,
             changing_video: Vec::with_capacity(grid.count()),
+            cache_misses: 0,
             updates: 0,
         }
     }
@@ -78,17 +84,24 @@ impl ReuseStage {
         self.move_and_save(&mut input, builder);
 
         let ReuseInput { screen, now, changes, reference, motion } = input;
+        let changed: usize = changes.tiles().iter().map(|(_, bounds)| bounds.area()).sum();
+        let skips_animation = self.cache_misses >= MAX_CACHE_MISSES
+            && self.sources.is_empty()
+            && !self.updates.is_multiple_of(RETRY_PERIOD);
+        let consider = |tile| !(motion.is_video(tile, now) || skips_animation && motion.has_just_changed(tile, now));
         let mut context =
             RestoreContext { screen, changes, reference, script: &mut builder.script, due: now + PHOTO_REFINE_DELAY };
-        self.cache.restore_in_place(&mut context, |tile| !motion.is_video(tile, now));
-        self.cache.restore_shifted(&mut context, &mut self.scanner, |tile| !motion.is_video(tile, now));
+        self.cache.restore_in_place(&mut context, consider);
+        self.cache.restore_shifted(&mut context, &mut self.scanner, consider);
         builder.summary.restored = self.cache.restored();
+        let has_missed = 2 * self.cache.restored() < changed;
+        self.cache_misses = if has_missed { self.cache_misses.saturating_add(1) } else { 0 };
     }
 
     fn move_and_save(&mut self, input: &mut ReuseInput<'_>, builder: &mut UpdateBuilder) {
         let motion = input.motion;
         let now = input.now;
-        let search_video = self.updates.is_multiple_of(VIDEO_SEARCH_PERIOD);
+        let search_video = self.updates.is_multiple_of(RETRY_PERIOD);
         self.cache.begin_snapshot();
         for round in 0..MAX_MOVES {
             let is_first = round == 0;

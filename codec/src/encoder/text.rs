@@ -296,16 +296,10 @@ impl LineWriter {
         if self.lines.bytes.is_empty() {
             return;
         }
-        let pixels = &self.index.dictionary.pixels[self.first_new_pixel..];
-        script.byte(op::COLUMNS).uint(std::mem::take(&mut self.has_cleared).into()).uint(pixels.len());
-        // Apart from green, the differences of grey text are zeros.
-        script.bytes.extend(pixels.iter().map(|pixel| (pixel >> 8) as u8));
-        script.bytes.extend(pixels.iter().flat_map(|pixel| {
-            let [_, r, g, b] = pixel.to_be_bytes();
-            [r.wrapping_sub(g), b.wrapping_sub(g)]
-        }));
+        let dictionary = &mut self.index.dictionary;
+        dictionary.write_pixels(self.first_new_pixel, std::mem::take(&mut self.has_cleared), script.byte(op::COLUMNS));
         script.uint(self.lines.bytes.len()).bytes.extend_from_slice(&self.lines.bytes);
-        self.first_new_pixel += pixels.len();
+        self.first_new_pixel = dictionary.pixels.len();
         self.lines.clear();
         self.background = 0;
     }

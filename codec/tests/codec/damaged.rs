@@ -37,7 +37,7 @@ fn each_fault_is_named() {
         (keyframe(&[3, 2, 0, 1, 0, 0, 5, 5]), "out of bounds"),
         (keyframe(&[4, 8, 0, 0, 5, 5]), "no such slot"),
         (keyframe(&[5, 0, 60, 0, 0, 0, 5, 5]), "outside its slot"),
-        (keyframe(&[9, 2, 0, 0]), "unknown flags"),
+        (keyframe(&[9, 4, 0, 0]), "unknown flags"),
         (keyframe(&[9, 0, 0x81, 0x80, 0x40]), "too many pixels"),
         (keyframe(&[9, 0, 1, 7, 0, 0, 0]), "pixels are left over"),
         (columns(&[0, 0, 5, 65, 0]), "too tall"),

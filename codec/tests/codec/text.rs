@@ -49,6 +49,28 @@ fn columns_take_less_than_half_the_bytes_of_rows_in_any_font() {
 }
 
 #[test]
+fn text_in_one_colour_costs_about_as_much_as_grey_text() {
+    let [coloured, grey] = [0xFB_4934, 0xEB_EBEB]
+        .map(|ink| played(&Scene::typing(SIZE, Theme { paper: 0x20_2020, inks: [ink; 3], ..Theme::DARK }, 80)).bytes());
+    assert!(2 * coloured < 3 * grey, "{coloured} against {grey}");
+}
+
+#[test]
+fn windows_that_alternate_quickly_after_a_log_come_from_the_cache_again() {
+    let switch = Scene::switch(SIZE, 30);
+    let mut replay = played(&switch);
+    for (scene, count) in [(&Scene::log(SIZE, Font::MONOSPACE, 3), 3), (&switch, 30)] {
+        for step in &scene.steps[..count] {
+            replay.now += Duration::from_millis(33);
+            let damage = scene.paint(step, &mut replay.screen);
+            replay.send(damage);
+        }
+    }
+    let (last, _) = replay.updates.last().unwrap();
+    assert!(last.restored > 10 * (last.exact + last.video) && last.restored > 0, "{last:?}");
+}
+
+#[test]
 fn a_screenful_of_new_text_in_each_frame_stays_exact() {
     for font in FONTS {
         assert_eq!(kinds(&played(&Scene::log(SIZE, font, 12)), 12), ".".repeat(12), "{font:?}");

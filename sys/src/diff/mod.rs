@@ -15,15 +15,25 @@ impl Simd {
     /// If the rows' lengths differ, or `changed` does not have a word for each 64 pixels.
     #[inline]
     pub fn diff(self, a: &[u32], b: &[u32], changed: &mut [u64]) -> bool {
+        self.diff_prefetching(a, b, changed, [0; 2])
+    }
+
+    /// Like [`diff`](Self::diff), for a pass over pictures that are not in the processor's cache. It also starts loading
+    /// the rows that lie `ahead` pixels after `a` and after `b`, which need not exist. A processor's own prefetcher
+    /// stops at the end of each page, and a row of a screen spans several.
+    #[inline]
+    pub fn diff_prefetching(self, a: &[u32], b: &[u32], changed: &mut [u64], ahead: [usize; 2]) -> bool {
+        // Only x86-64 prefetches, since the gain has been measured there.
+        _ = ahead;
         assert!(a.len() == b.len() && changed.len() == a.len().div_ceil(64));
         match self.0 {
             Level::Scalar => by_words(a, b, changed, |a, b| scalar(a, b), |a, b| scalar(a, b)),
             // SAFETY: every x86-64 processor has SSE2.
             #[cfg(target_arch = "x86_64")]
-            Level::Sse2 => unsafe { x86::sse2(a, b, changed) },
+            Level::Sse2 => unsafe { x86::sse2(a, b, changed, ahead) },
             // SAFETY: this level is made only where AVX2 was detected.
             #[cfg(target_arch = "x86_64")]
-            Level::Avx2 => unsafe { x86::avx2(a, b, changed) },
+            Level::Avx2 => unsafe { x86::avx2(a, b, changed, ahead) },
             // SAFETY: this level is made only where NEON was detected.
             #[cfg(target_arch = "aarch64")]
             Level::Neon => unsafe { neon::diff(a, b, changed) },

@@ -1,5 +1,5 @@
 import { type Bytes, FormatError, type Reader } from "../wire/bytes.ts";
-import type { Rect } from "./format.ts";
+import { COLUMNS_CLEAR, COLUMNS_PREDICT, type Rect } from "./format.ts";
 import { BLACK, fill, type Pixels } from "./picture.ts";
 
 const MAX_COLUMNS = 2 ** 15;
@@ -17,6 +17,8 @@ export class ColumnDictionary {
   /** The position at which each column first appeared, relative to the column before it. A run repeats that. */
   private readonly skips = new Int32Array(MAX_COLUMNS);
   private readonly drops = new Int32Array(MAX_COLUMNS);
+  /** R - G and B - G of the last pixel that was sent with each green. */
+  private readonly chromaByGreen = new Uint8Array(2 * 256);
   private columnCount = 0;
   private pixelCount = 0;
   private background = BLACK;
@@ -24,16 +26,23 @@ export class ColumnDictionary {
   clear(): void {
     this.columnCount = 0;
     this.pixelCount = 0;
+    this.chromaByGreen.fill(0);
   }
 
   /** Starts an operation. `planes` holds the green of its new pixels, and then their pairs of differences. */
-  begin(planes: Bytes): void {
+  begin(flags: number, planes: Bytes): void {
+    if (flags & COLUMNS_CLEAR) this.clear();
     const count = planes.length / 3;
     if (this.pixelCount + count > MAX_PIXELS) throw new FormatError("the dictionary has too many pixels");
-    const { pixels } = this;
+    const { pixels, chromaByGreen } = this;
+    const predictionMask = flags & COLUMNS_PREDICT ? 0xff : 0;
     for (let index = 0, to = this.pixelCount, pair = count | 0; index < count; index++, to++, pair += 2) {
       const green = planes[index];
-      pixels[to] = BLACK | ((planes[pair] + green) & 0xff) | (green << 8) | (((planes[pair + 1] + green) & 0xff) << 16);
+      const red = planes[pair] + (chromaByGreen[2 * green] & predictionMask);
+      const blue = planes[pair + 1] + (chromaByGreen[2 * green + 1] & predictionMask);
+      chromaByGreen[2 * green] = red;
+      chromaByGreen[2 * green + 1] = blue;
+      pixels[to] = BLACK | ((red + green) & 0xff) | (green << 8) | (((blue + green) & 0xff) << 16);
     }
     this.pixelCount += count | 0;
     this.background = BLACK;

@@ -67,3 +67,7 @@ export function keyframeArea(keyframe: Bytes): number {
 export const VIDEO_KEY = 1;
 export const VIDEO_LIMITED = 2;
 export const VIDEO_HALF_SIZE = 4;
+
+/** The flags of Columns. */
+export const COLUMNS_CLEAR = 1;
+export const COLUMNS_PREDICT = 2;

@@ -1,4 +1,4 @@
-import { type Rect, TILE } from "./format.ts";
+import type { Rect } from "./format.ts";
 
 /** Pixels are RGBA bytes, read as little-endian words. As a signed number, this is opaque black. */
 export const BLACK = 0xff << 24;
@@ -11,10 +11,6 @@ export interface Pixels {
   readonly width: number;
   readonly height: number;
   readonly words: Int32Array<ArrayBuffer>;
-}
-
-export function blackPixels(width: number, height: number): Pixels {
-  return { width, height, words: new Int32Array(width * height).fill(BLACK) };
 }
 
 /** The caller has checked every coordinate given to the functions below. */
@@ -46,41 +42,5 @@ export function copy(target: Pixels, rect: Rect, source: Pixels, x: number, y: n
   for (let row = 0; row < height; row++, to += target.width, from += source.width) {
     if (width >= MIN_BULK_COPY_WIDTH) targetWords.set(sourceWords.subarray(from, from + width), to);
     else for (let column = 0; column < width; column++) targetWords[to + column] = sourceWords[from + column];
-  }
-}
-
-/** The tile cache. A slot that was never saved to is black, and takes no memory. */
-export class Cache {
-  private readonly slots: (Pixels | null)[];
-  private readonly freeTiles: Pixels[] = [];
-  private readonly corner: Rect = { x: 0, y: 0, width: 0, height: 0 };
-
-  constructor(count: number) {
-    this.slots = new Array(count).fill(null);
-  }
-
-  /** Keeps the tiles' memory for reuse. */
-  clear(): void {
-    for (const tile of this.slots) if (tile) this.freeTiles.push(tile);
-    this.slots.fill(null);
-  }
-
-  save(slot: number, picture: Pixels, tile: Rect): void {
-    this.slots[slot] ??= this.blackTile();
-    this.corner.width = tile.width;
-    this.corner.height = tile.height;
-    copy(this.slots[slot], this.corner, picture, tile.x, tile.y);
-  }
-
-  restore(slot: number, x: number, y: number, picture: Pixels, rect: Rect): void {
-    const saved = this.slots[slot];
-    if (saved) copy(picture, rect, saved, x, y);
-    else fill(picture, rect, BLACK);
-  }
-
-  private blackTile(): Pixels {
-    const tile = this.freeTiles.pop();
-    tile?.words.fill(BLACK);
-    return tile ?? blackPixels(TILE, TILE);
   }
 }

@@ -1,5 +1,7 @@
 import { type Bytes, FormatError, Reader } from "../wire/bytes.ts";
 import {
+  COLUMNS_CLEAR,
+  COLUMNS_PREDICT,
   Codec,
   emptyRect,
   MAX_COVERAGE,
@@ -26,7 +28,7 @@ export interface Operations {
   /** One rect to paint from (`x`, `y`) in the video frame. */
   videoRect(rect: Rect, x: number, y: number): void;
   /** `lines` visits each line. The visitor must read that line's tokens. */
-  columns(clears: boolean, planes: Bytes, lines: (visit: (rect: Rect, tokens: Reader) => void) => void): void;
+  columns(flags: number, planes: Bytes, lines: (visit: (rect: Rect, tokens: Reader) => void) => void): void;
 }
 
 const EMPTY_READER = new Reader(new Uint8Array());
@@ -161,14 +163,14 @@ export class ScriptReader {
   private columns(operations: Operations): void {
     const { script, lastRight, lastTop } = this;
     const flags = script.uint();
-    if (flags > 1) throw new FormatError(`Columns has the flags ${flags}`);
+    if (flags > (COLUMNS_CLEAR | COLUMNS_PREDICT)) throw new FormatError(`Columns has the flags ${flags}`);
     const planes = script.take(3 * script.uint());
     const lines = new Reader(script.bytes());
     // The rects of the lines are relative to each other, and not to the script's.
     this.script = lines;
     this.lastRight = 0;
     this.lastTop = 0;
-    operations.columns(flags === 1, planes, (visit) => {
+    operations.columns(flags, planes, (visit) => {
       while (lines.remaining > 0) visit(this.paintedRect(), lines);
     });
     this.script = script;

@@ -1,10 +1,11 @@
 import type { Bytes, Reader } from "../wire/bytes.ts";
+import { Cache } from "./cache.ts";
 import type { ColumnDictionary } from "./columns.ts";
 import type { Damage } from "./damage.ts";
 import { type Codec, type Rect, VIDEO_HALF_SIZE } from "./format.ts";
 import { move } from "./move.ts";
 import { writePhoto } from "./photo.ts";
-import { BLACK, blackPixels, Cache, copy, fill, type Pixels, writeRgb } from "./picture.ts";
+import { BLACK, copy, fill, type Pixels, writeRgb } from "./picture.ts";
 import { type Operations, ScriptReader } from "./script.ts";
 import { upscale } from "./upscale.ts";
 
@@ -29,9 +30,9 @@ export class Surface implements Operations {
     private readonly dictionary: ColumnDictionary,
     private readonly inflate: (frame: Bytes, size: number) => Bytes,
   ) {
-    this.picture = blackPixels(width, height);
+    this.cache = new Cache(width, height, slots);
+    this.picture = this.cache.picture;
     this.reader = new ScriptReader(width, height, slots);
-    this.cache = new Cache(slots);
     damage.clear();
     damage.add({ x: 0, y: 0, width, height });
   }
@@ -67,9 +68,8 @@ export class Surface implements Operations {
     this.damage.add(rect);
   }
 
-  columns(clears: boolean, planes: Bytes, lines: (visit: (rect: Rect, tokens: Reader) => void) => void): void {
-    if (clears) this.dictionary.clear();
-    this.dictionary.begin(planes);
+  columns(flags: number, planes: Bytes, lines: (visit: (rect: Rect, tokens: Reader) => void) => void): void {
+    this.dictionary.begin(flags, planes);
     lines((rect, tokens) => {
       this.dictionary.paintLine(tokens, this.picture, rect);
       this.damage.add(rect);
@@ -83,11 +83,11 @@ export class Surface implements Operations {
   }
 
   save(slot: number, tile: Rect): void {
-    this.cache.save(slot, this.picture, tile);
+    this.cache.save(slot, tile);
   }
 
   restore(slot: number, x: number, y: number, rect: Rect): void {
-    this.cache.restore(slot, x, y, this.picture, rect);
+    this.cache.restore(slot, x, y, rect);
     this.damage.add(rect);
   }
 

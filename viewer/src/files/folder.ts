@@ -13,6 +13,11 @@ const READ_AHEAD_BYTES = 1 << 20;
 const MAX_ENTRIES = 100_000;
 /** After a key or a click, no part is requested for this long. Its echo then finds the network and the threads idle. */
 const INPUT_PAUSE_MS = 20;
+/**
+ * On a fast link the processors limit a transfer, and no window keeps a key from waiting for them. So for a while after
+ * input, parts are requested only in a share of each period, and most keys meet none.
+ */
+const WHILE_TYPING = { lastsMs: 1000, periodMs: 40, activeMs: 10 };
 
 const ignore = () => undefined;
 
@@ -48,7 +53,7 @@ export class FolderClient implements SharedFolder {
   /** The node keeps one upload and one download open, and the two would share one window at the relay. */
   private readonly queue = new Queue();
   private window = new DelayWindow();
-  private pausedUntil = 0;
+  private inputAt = Number.NEGATIVE_INFINITY;
 
   constructor(hub: ChannelHub) {
     this.requests = new FileRequests(hub);
@@ -67,8 +72,7 @@ export class FolderClient implements SharedFolder {
   }
 
   onInput(inputs: readonly Input[]): void {
-    if (inputs.some((input) => "isDown" in input && input.isDown))
-      this.pausedUntil = performance.now() + INPUT_PAUSE_MS;
+    if (inputs.some((input) => "isDown" in input && input.isDown)) this.inputAt = performance.now();
   }
 
   list(path: string, { signal }: TransferOptions = {}): Promise<FileEntry[]> {
@@ -153,6 +157,15 @@ export class FolderClient implements SharedFolder {
     return value;
   }
 
+  /** How long the next request must wait for the sake of input. */
+  private pauseMs(): number {
+    const elapsed = performance.now() - this.inputAt;
+    if (elapsed < INPUT_PAUSE_MS) return INPUT_PAUSE_MS - elapsed;
+    if (elapsed >= WHILE_TYPING.lastsMs || !this.window.isFastLink) return 0;
+    const phase = (elapsed - INPUT_PAUSE_MS) % WHILE_TYPING.periodMs;
+    return phase < WHILE_TYPING.activeMs ? 0 : WHILE_TYPING.periodMs - phase;
+  }
+
   /** Keeps as many parts in flight as the window allows. */
   private async pipeline<Answer>(parts: Parts<Answer>, { signal, onProgress }: TransferOptions): Promise<void> {
     const inFlight: { length: number; answer: Promise<Answer> }[] = [];
@@ -162,8 +175,8 @@ export class FolderClient implements SharedFolder {
       signal?.throwIfAborted();
       onProgress?.(done, parts.size);
       while (requested < parts.size && requested - done + this.window.partLength <= this.window.size) {
-        const pause = this.pausedUntil - performance.now();
-        if (pause > 0) await new Promise((resolve) => setTimeout(resolve, pause));
+        for (let pause = this.pauseMs(); pause > 0; pause = this.pauseMs())
+          await new Promise((resolve) => setTimeout(resolve, Math.ceil(pause)));
         const length = Math.min(this.window.partLength, parts.size - requested);
         const answer = this.timed((await parts.request(requested, length)).answer, true);
         // After one failure, the later answers are never awaited.

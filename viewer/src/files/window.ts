@@ -27,6 +27,11 @@ export class DelayWindow {
     return Math.max(MIN_PART_LENGTH, Math.min(MAX_PART_LENGTH, Math.floor(this.size / parts)));
   }
 
+  /** Whether the least queueing delay that can be aimed at is more than a tenth of the round trip. */
+  get isFastLink(): boolean {
+    return this.shortest < 10 * TARGET.minMs;
+  }
+
   private get target(): number {
     return Math.max(TARGET.minMs, this.shortest * TARGET.share);
   }

@@ -8,20 +8,29 @@ const MAX_LOSS = 8;
 /** An Opus packet without a frame, for which a decoder conceals a loss. */
 const LOST = Uint8Array.of(0xf4);
 const MAX_QUEUED_PACKETS = 100;
+/** Sound passes several buffers that a picture does not. This brings the two to within 40 ms of each other. */
+const PICTURE_DELAY_MS = 20;
 
 /** Decodes the sound channel's messages in a worker, and posts the samples straight to the audio thread. */
 export class SoundDecoder {
   private decoder: AudioDecoder | undefined;
   private expected: number | undefined;
   private timestamp = 0;
+  private arrivedAt = Number.NEGATIVE_INFINITY;
   /** For each packet in the decoder, whether it follows silence. */
   private pending: boolean[] = [];
 
   constructor(private readonly port: MessagePort) {}
 
+  /** How long a picture should wait for its sound: not at all during silence. */
+  get pictureDelayMs(): number {
+    return 1000 * (performance.now() - this.arrivedAt) < MAX_LOSS * PACKET_MICROSECONDS ? PICTURE_DELAY_MS : 0;
+  }
+
   push(payload: Bytes): void {
     const packet = parseSound(payload);
     if (!packet || packet.opus.length === 0) return;
+    this.arrivedAt = performance.now();
     // As a signed 32-bit difference, because sequence numbers wrap.
     const lost = this.expected === undefined ? Number.POSITIVE_INFINITY : (packet.sequence - this.expected) | 0;
     const followsSilence = Math.abs(lost) > MAX_LOSS;

@@ -116,7 +116,9 @@ export class Client {
       },
       message: (message) => this.receive(message),
       caughtUp: () => {
-        for (const { watcher } of this.slots) watcher.run();
+        // Whoever has control is waiting for the picture, and gets it at once.
+        const delayMs = this.state.control.isMine ? 0 : (this.sound?.pictureDelayMs ?? 0);
+        for (const { watcher } of this.slots) watcher.run(delayMs);
       },
       ended: (reason, retry) => this.ended(reason, retry),
     };

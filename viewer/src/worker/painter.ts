@@ -29,7 +29,8 @@ class CanvasPainter implements Painter {
   paint(picture: Pixels, damage: Damage): void {
     if (this.shown?.picture !== picture) {
       const { width, height, words } = picture;
-      this.shown = { picture, image: new ImageData(new Uint8ClampedArray(words.buffer), width, height) };
+      const bytes = new Uint8ClampedArray(words.buffer, words.byteOffset, words.byteLength);
+      this.shown = { picture, image: new ImageData(bytes, width, height) };
       this.repaint();
       return;
     }

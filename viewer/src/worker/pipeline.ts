@@ -28,6 +28,8 @@ export class Pipeline {
   private hadKeyframe = false;
   private running = false;
   private paintedAt = 0;
+  private arrivedAt = 0;
+  private held: { picture: Pixels; timer: ReturnType<typeof setTimeout> } | null = null;
   private closed = false;
 
   constructor(
@@ -40,6 +42,7 @@ export class Pipeline {
 
   push(update: Bytes): void {
     this.acks.arrived(update.length);
+    this.arrivedAt = performance.now();
     // Updates before the keyframe were already in flight when the Watch was sent.
     this.hadKeyframe ||= isKeyframe(update);
     if (!this.hadKeyframe) return;
@@ -52,11 +55,15 @@ export class Pipeline {
     this.enqueue(reached);
   }
 
-  /** Decodes all that is queued, with whatever arrives meanwhile, and paints the result. */
-  async run(): Promise<void> {
+  /**
+   * Decodes all that is queued, with whatever arrives meanwhile, and paints the result: `delayMs` after its arrival, or
+   * as soon as more comes.
+   */
+  async run(delayMs: number): Promise<void> {
     if (this.running) return;
     this.running = true;
     try {
+      if (this.queue.length > 0) this.paintHeld();
       let picture: Pixels | null = null;
       for (let item = this.queue.shift(); item; item = this.queue.shift()) {
         if (typeof item === "function") {
@@ -74,7 +81,9 @@ export class Pipeline {
           }
         }
       }
-      this.paint(picture);
+      const waitMs = this.arrivedAt + delayMs - performance.now();
+      if (picture && waitMs > 0) this.held = { picture, timer: setTimeout(() => this.paintHeld(), waitMs) };
+      else this.paint(picture);
       this.acks.painted();
     } catch (error) {
       if (this.closed) return;
@@ -97,6 +106,14 @@ export class Pipeline {
     if (this.queue.length > MAX_QUEUE_LENGTH || this.queuedBytes > MAX_QUEUED_BYTES) {
       throw new FormatError("the relay sends updates without waiting for acks");
     }
+  }
+
+  private paintHeld(): void {
+    if (!this.held) return;
+    const { picture, timer } = this.held;
+    this.held = null;
+    clearTimeout(timer);
+    this.paint(picture);
   }
 
   private paint(picture: Pixels | null): void {

@@ -79,12 +79,12 @@ export class Watcher {
   }
 
   /** Processes what `push` and `fenceReached` have queued. */
-  run(): void {
+  run(pictureDelayMs = 0): void {
     if (this.target && this.active && this.codecs.expire(performance.now())) {
       this.stop();
       this.start(this.target);
     }
-    void this.active?.pipeline.run();
+    void this.active?.pipeline.run(pictureDelayMs);
   }
 
   private start(target: Target): void {

@@ -20,10 +20,10 @@ const MAX_CONSTANT_QUALITY_BITS_PER_PIXEL: f64 = 0.6;
 /// Below this, a frame occupies the link for most of its period, and each lost packet delays the next frames too. So a
 /// constant-quality encoder raises its quantizer there, by 2 for each halving.
 const LOW_BITS_PER_PIXEL: f64 = 0.25;
-const MAX_QUANTIZER_RAISE: u32 = 4;
-const QUANTIZER: u32 = 31;
+const MAX_QUANTIZER_RAISE: u32 = 5;
+const QUANTIZER: u32 = 30;
 /// Gives a frame of half size about the bytes and the quality of a whole one.
-const HALF_SIZE_QUANTIZER: u32 = 26;
+const HALF_SIZE_QUANTIZER: u32 = 25;
 /// Sharing a smaller frame among threads costs a quarter more CPU and saves little time.
 const MIN_PIXELS_PER_THREAD: usize = 1_000_000;
 /// One thread cannot keep up with more.
@@ -85,15 +85,16 @@ impl GstEncoder {
         }
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         pipeline::set(&element, "threads", &thread_count(frame_size, cores).to_string());
-        if let Some(options) = spec.wide_search_options().filter(|_| has_wide_search) {
-            pipeline::set(&element, "option-string", &(element.property::<String>("option-string") + options));
-        }
         let bitrate = useful_bitrate(spec, size, link);
         let is_uncontrolled = spec.is_constant_quality
             && !needs_rate_control
             && bitrate < link
             && pipeline::set(&element, "pass", "quant");
         let is_low_bitrate = spec.is_constant_quality && bits_per_pixel(size, bitrate) < LOW_BITS_PER_PIXEL;
+        let wide_search = spec.wide_search_options().filter(|_| has_wide_search);
+        for options in wide_search.into_iter().chain(spec.slow_link_options().filter(|_| is_low_bitrate)) {
+            pipeline::set(&element, "option-string", &(element.property::<String>("option-string") + options));
+        }
         if spec.is_constant_quality {
             let raise = (2.0 * (LOW_BITS_PER_PIXEL / bits_per_pixel(size, bitrate)).log2()).ceil() as u32;
             let quantizer = if is_half_size { HALF_SIZE_QUANTIZER } else { QUANTIZER } + raise.min(MAX_QUANTIZER_RAISE);

@@ -22,8 +22,8 @@ use super::{
 };
 use crate::Problem;
 
-/// Video leaves the rest of the link to text, headers and error in the estimate.
-const SHARE_OF_LINK: f64 = 0.8;
+/// Video leaves the rest of the link to text, headers and error in the estimate, and to catching up after a lost packet.
+const SHARE_OF_LINK: f64 = 0.6;
 /// With fewer bits a pixel a frame is unreadable, so the frame rate drops instead, down to one frame in
 /// `MAX_FRAME_PERIOD` seconds.
 const MIN_BITS_PER_PIXEL: f64 = 0.025;
