@@ -2,4 +2,4 @@
 
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|text: &str| drop(framewire_relay::operator::check_settings(text)));
+libfuzzer_sys::fuzz_target!(|text: &str| drop(framewire_relay::operator::fuzzing::check_settings(text)));

@@ -36,7 +36,7 @@ pub(crate) struct Contents {
     length: usize,
 }
 
-fn parse(bytes: &[u8]) -> Contents {
+pub(crate) fn parse(bytes: &[u8]) -> Contents {
     // A line without its line break was cut off by a crash, and so was never confirmed.
     let end = bytes.iter().rposition(|&byte| byte == b'\n').map_or(0, |at| at + 1);
     let body = bytes[..end].strip_prefix(HEADER.as_bytes());

@@ -7,6 +7,9 @@ mod credentials;
 mod demonstration;
 mod draft;
 mod entry;
+#[cfg(feature = "fuzzing")]
+#[doc(hidden)]
+pub mod fuzzing;
 mod gestures;
 mod library;
 mod recorder;

@@ -94,7 +94,7 @@ async fn read_options(request: Request) -> Result<Options, Problem> {
     Ok(options)
 }
 
-fn parse(operation: &Operation, options: &Options) -> Result<StateCommand, Problem> {
+pub(super) fn parse(operation: &Operation, options: &Options) -> Result<StateCommand, Problem> {
     let commands = openapi::commands();
     let known = operation.options(&commands);
     let mut arguments = vec![operation.command.to_owned()];

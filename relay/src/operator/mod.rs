@@ -7,6 +7,8 @@ mod api;
 mod audit;
 mod command;
 mod copy;
+#[cfg(feature = "fuzzing")]
+pub mod fuzzing;
 mod openapi;
 mod output;
 mod recordings;
@@ -25,7 +27,6 @@ use std::{
 
 use clap::{Parser, Subcommand};
 use framewire_command::{Output, default_state_dir, manual::Manual, note, print, table::format_time};
-use serde_json::Value;
 
 use self::{command::StateCommand, output::Context};
 use crate::{Problem, admin_store::AdminStore, folder_store::FolderStore, serve_info::PACKAGE_STATE_DIR};
@@ -121,9 +122,4 @@ pub fn main() -> ExitCode {
     let json = arguments.output.json;
     arguments.output.start_logging();
     framewire_command::exit(run(arguments), json)
-}
-
-/// What `serve --check` makes of a file with this text. For the fuzzer.
-pub fn check_settings(text: &str) -> Result<Value, Problem> {
-    crate::settings::Settings::from_text(text).map(|settings| settings.to_json())
 }

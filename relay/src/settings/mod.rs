@@ -146,6 +146,7 @@ impl Settings {
         Self::checked(flags.over(file.map(read).transpose()?.unwrap_or_default()))
     }
 
+    #[cfg(any(test, feature = "fuzzing"))]
     pub(crate) fn from_text(text: &str) -> Result<Self, Problem> {
         Self::checked(parse(text, Path::new("relay.toml"))?)
     }

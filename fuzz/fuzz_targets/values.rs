@@ -1,0 +1,25 @@
+//! Any file or variable that a user has typed is a value or an error.
+
+#![no_main]
+
+#[allow(dead_code)]
+#[path = "../../transport/src/proxy.rs"]
+mod proxy;
+
+use framewire_command::{
+    decode_text,
+    units::{Rate, Time, Volume},
+};
+use framewire_protocol::{Permissions, PresetName, Scope};
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    let text = decode_text(bytes);
+    _ = text.parse::<Rate>().map(|rate| rate.to_string());
+    _ = text.parse::<Volume>().map(|volume| volume.to_string());
+    _ = text.parse::<Time>().map(|time| time.to_string());
+    _ = (text.parse::<Permissions>(), text.parse::<PresetName>(), Scope::parse_list(&text));
+    let (address, bypassed) = text.split_once('\n').unwrap_or((&text, ""));
+    _ = proxy::Proxy::for_host("relay.example", |name| {
+        Some(if name == "no_proxy" { bypassed } else { address }.into())
+    });
+});
