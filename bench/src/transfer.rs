@@ -109,13 +109,15 @@ fn measure(name: &str, link: Option<LinkConditions>, megabytes: u64, gate: &mut 
         let rate = 8.0 * megabytes as f64 / start.elapsed().as_secs_f64();
         assert_eq!(arrives_in.join(NAME).metadata().unwrap().len(), 1_000_000 * megabytes);
         let busy = percentile_ms(&delays, 50);
-        println!("{:?}", memory.iter().step_by(memory.len().div_ceil(60)).map(|m| m[2] >> 20).collect::<Vec<_>>());
         let fifth = memory.len().div_ceil(5);
         let peak = |samples: &[[u64; 3]], end: usize| samples.iter().map(|sample| sample[end]).max().unwrap();
         let [early, late] = [&memory[..fifth], &memory[memory.len() - fifth..]];
         let ends = [0, 1, 2].map(|end| format!("{}>{}", peak(early, end) >> 20, peak(late, end) >> 20));
         let [node, relay, tab] = &ends;
-        println!("{name:18}{megabytes:5} {direction:5}{rate:8.1}{idle:9.1}{busy:9.1}{node:>9}{relay:>10}{tab:>10}");
+        // A tab's peaks are mostly garbage. What it holds shows just after a collection.
+        let lowest = [early, late].map(|samples| samples.iter().map(|sample| sample[2] >> 20).min().unwrap());
+        print!("{name:18}{megabytes:5} {direction:5}{rate:8.1}{idle:9.1}{busy:9.1}{node:>9}{relay:>10}{tab:>10}");
+        println!("{:>15}", format!("{}>{}", lowest[0], lowest[1]));
         gate.check(busy <= MAX_SLOWDOWN * idle, format!("typing at most {MAX_SLOWDOWN} times as slow"));
         let is_constant = (0..3).all(|end| peak(late, end) <= peak(early, end) + MAX_GROWTH_BYTES);
         gate.check(is_constant, "constant memory");
@@ -124,7 +126,7 @@ fn measure(name: &str, link: Option<LinkConditions>, megabytes: u64, gate: &mut 
 
 pub(crate) fn run(megabytes: u64) -> bool {
     let mut gate = Gate::default();
-    println!("link                 MB way    Mbit/s  idle_ms  busy_ms  node_MB  relay_MB    tab_MB");
+    println!("link                 MB way    Mbit/s  idle_ms  busy_ms  node_MB  relay_MB    tab_MB  tab_lowest_MB");
     measure("loopback", None, megabytes, &mut gate);
     measure("5 Mbit/s, 60 ms", Some(LinkConditions::at(5_000_000)), 10, &mut gate);
     gate.passed()

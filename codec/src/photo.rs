@@ -14,6 +14,9 @@ use crate::{
 /// From this JPEG quality up, chroma keeps its full resolution.
 const MIN_FULL_CHROMA_QUALITY: u8 = 85;
 
+/// In a smaller photograph, a third Huffman table costs more than it saves.
+const MIN_AREA_FOR_THREE_TABLES: usize = 4096;
+
 pub(crate) struct PhotoEncoder {
     jpeg: Compressor,
     zstd: CCtx<'static>,
@@ -61,9 +64,13 @@ impl PhotoEncoder {
             simd.photo_residuals(row, above, &mut green[offset + 1..], &mut red[offset + 1..], &mut blue[offset + 1..]);
             above = row;
         }
-        // A block for each plane gives each its own Huffman table.
+        // Each block has a Huffman table of its own.
         self.zstd.set_pledged_src_size(Some(3 * area as u64)).map_err(Error::zstd)?;
         compress(&mut self.zstd, green, Flush::Block, out)?;
+        if area < MIN_AREA_FOR_THREE_TABLES {
+            return compress(&mut self.zstd, rest, Flush::Frame, out);
+        }
+        let (red, blue) = rest.split_at(area);
         compress(&mut self.zstd, red, Flush::Block, out)?;
         compress(&mut self.zstd, blue, Flush::Frame, out)
     }

@@ -243,25 +243,27 @@ fn firefox_gets_no_encoder_whose_colour_space_it_would_guess() {
 }
 
 #[test]
-fn a_firefox_that_hides_canvas_pixels_still_has_true_photographs_and_snapshots() {
-    let size = Size::new(400, 300);
+fn photographs_of_odd_size_and_snapshots_are_true_also_in_a_firefox_that_hides_canvas_pixels() {
+    let size = Size::new(401, 299);
     let server = XServer::start(size);
     let scene = Scene::pan(size, 1);
     let _scene_window = SceneWindow::open(&server, &scene);
     let share = Share::start(&server.display, &[]);
-    let browser = Browser::start("private-firefox");
-    // At this preset a photograph stays a JPEG.
-    let tab = browser.open(&format!("{}&preset=sharp", share.link));
-    tab.await_phase("live");
     let reads_back = "(() => { const c = new OffscreenCanvas(9, 9).getContext('2d'); c.fillRect(0, 0, 9, 9);
         return c.getImageData(0, 0, 9, 9).data.every((byte, at) => byte === (at % 4 === 3 ? 255 : 0)); })()";
-    assert_eq!(tab.evaluate(reads_back), false);
-    wait_until("the photograph", || {
-        let words = tab.evaluate("view.snapshot().then((image) => [...new Uint32Array(image.data.buffer)].join())");
-        let rgba = words.as_str().unwrap().split(',').map(|word| word.parse::<u32>().unwrap());
-        let pixels: Vec<_> = rgba.map(|word| word.swap_bytes() >> 8).collect();
-        (30.0..60.0).contains(&psnr(View::new(&pixels, size, 400), scene.pictures[0].view()))
-    });
+    for name in ["chromium", "firefox", "private-firefox"] {
+        let browser = Browser::start(name);
+        // At this preset a photograph stays a JPEG.
+        let tab = browser.open(&format!("{}&preset=sharp", share.link));
+        tab.await_phase("live");
+        assert_eq!(tab.evaluate(reads_back), name != "private-firefox");
+        wait_until(name, || {
+            let words = tab.evaluate("view.snapshot().then((image) => [...new Uint32Array(image.data.buffer)].join())");
+            let rgba = words.as_str().unwrap().split(',').map(|word| word.parse::<u32>().unwrap());
+            let pixels: Vec<_> = rgba.map(|word| word.swap_bytes() >> 8).collect();
+            (30.0..60.0).contains(&psnr(View::new(&pixels, size, 401), scene.pictures[0].view()))
+        });
+    }
 }
 
 #[test]

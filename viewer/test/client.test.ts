@@ -1,8 +1,11 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { Damage } from "../src/codec/damage.ts";
+import type { UpdateDecoder } from "../src/codec/decoder.ts";
 import { Codec } from "../src/codec/format.ts";
 import type { SoundDecoder } from "../src/sound/decoder.ts";
 import { encode } from "../src/wire/messages.ts";
+import { Pipeline } from "../src/worker/pipeline.ts";
 import { DOT, delta, FEATURES, keyframe, MONITORS, OPTIONS, Rig, update, WATCH, WELCOME } from "./rig.ts";
 import { message, record, Script } from "./support.ts";
 
@@ -27,6 +30,19 @@ test("while sound plays, a picture waits for it or for the next picture, and is 
   assert.deepEqual(rig.paints, [1, 2, 3]);
   await rig.wait(20);
   assert.deepEqual(rig.paints, [1, 2, 3, 4]);
+});
+
+test("a frame of video waits for its sound too", async (context) => {
+  context.mock.timers.enable({ apis: ["setTimeout"] });
+  context.mock.method(performance, "now", () => 1000);
+  const decoder = { hadVideo: true, damage: new Damage(), decode: async () => ({}) } as unknown as UpdateDecoder;
+  const paint = context.mock.fn();
+  const pipeline = new Pipeline(decoder, { paint }, { finished() {}, painted() {}, failed: assert.ifError });
+  pipeline.push(new Script().keyframe(8, 8));
+  await pipeline.run(20);
+  assert.equal(paint.mock.callCount(), 0);
+  context.mock.timers.tick(20);
+  assert.equal(paint.mock.callCount(), 1);
 });
 
 test("a silent WebTransport falls back to WebSocket, and the next attempt starts with WebSocket", async (context) => {

@@ -6,8 +6,9 @@ use framewire_engine::{ChannelMessage, Problem, SoundPlayer};
 use tokio::time::Instant;
 
 const MAX_LEVEL: u32 = 10;
-/// Sound passes several buffers that a picture does not. This brings the two to within 40 ms of each other.
-const PICTURE_DELAY: Duration = Duration::from_millis(12);
+/// Sound passes several buffers that a picture does not. This brings the two to within 40 ms of each other. It is half a
+/// frame, since a picture that comes meanwhile replaces the one that waits.
+const PICTURE_DELAY: Duration = Duration::from_millis(8);
 /// No packet for this long means silence.
 const MAX_PACKET_GAP: Duration = Duration::from_millis(80);
 

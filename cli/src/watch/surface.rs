@@ -134,7 +134,7 @@ impl WindowSurface {
         self.damage.clear();
         buffer.present_with_damage(&self.presented)?;
         // On X11 the request would stay unsent until the next event. Asking for the buffer sends it, and waits until the
-        // server has painted, so that the ack means that the frame is on the screen.
+        // server has painted, so that acks keep to the pace of the screen.
         self.surface.buffer_mut().map(drop)
     }
 }

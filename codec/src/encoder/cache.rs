@@ -159,6 +159,7 @@ impl Cache {
 
     pub(super) fn begin_snapshot(&mut self) {
         self.snapshot = self.held.end;
+        self.restored = 0;
     }
 
     pub(super) fn save(
@@ -187,7 +188,6 @@ impl Cache {
 
     /// Restores content that has returned to the position that it was saved from.
     pub(super) fn restore_in_place(&mut self, context: &mut RestoreContext<'_>, consider: impl Fn(usize) -> bool) {
-        self.restored = 0;
         for i in 0..context.changes.tiles().len() {
             let (tile, _) = context.changes.tiles()[i];
             if !self.held.contains(&self.history[tile][0]) || !consider(tile) {

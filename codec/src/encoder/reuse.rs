@@ -23,12 +23,13 @@ use crate::{
 
 /// How many separate shifts one update can apply.
 const MAX_MOVES: usize = 3;
-/// Where a search is unlikely to succeed, it is still made in one update out of this many: a video may have become a
-/// pan, and a log may have given way to windows that are in the cache.
-const RETRY_PERIOD: u64 = 16;
-/// After this many updates in a row that were mostly not in the cache, an animation is no longer looked up. What a
-/// move uncovers always is.
+/// Video tiles are searched for moves in only one update out of this many, in case the video has become a pan.
+const VIDEO_SEARCH_PERIOD: u64 = 16;
+/// After this many updates in a row that were mostly not in the cache, an animation is looked up only if a sample of it
+/// is found, as when a window is raised over it. What a move uncovers always is.
 const MAX_CACHE_MISSES: u32 = 2;
+/// The sample is one tile in this many.
+const CACHE_SAMPLE_STEP: usize = 13;
 
 pub(super) struct ReuseStage {
     simd: Simd,
@@ -84,13 +85,19 @@ impl ReuseStage {
         self.move_and_save(&mut input, builder);
 
         let ReuseInput { screen, now, changes, reference, motion } = input;
-        let changed: usize = changes.tiles().iter().map(|(_, bounds)| bounds.area()).sum();
-        let skips_animation = self.cache_misses >= MAX_CACHE_MISSES
-            && self.sources.is_empty()
-            && !self.updates.is_multiple_of(RETRY_PERIOD);
-        let consider = |tile| !(motion.is_video(tile, now) || skips_animation && motion.has_just_changed(tile, now));
+        let changed_area = |step: usize| -> usize {
+            changes.tiles().iter().filter(|(tile, _)| tile % step == 0).map(|(_, bounds)| bounds.area()).sum()
+        };
+        let [changed, sampled] = [1, CACHE_SAMPLE_STEP].map(changed_area);
         let mut context =
             RestoreContext { screen, changes, reference, script: &mut builder.script, due: now + PHOTO_REFINE_DELAY };
+        let mut skips_animation = self.cache_misses >= MAX_CACHE_MISSES && self.sources.is_empty();
+        if skips_animation {
+            self.cache
+                .restore_in_place(&mut context, |tile| tile % CACHE_SAMPLE_STEP == 0 && !motion.is_video(tile, now));
+            skips_animation = 3 * self.cache.restored() < sampled;
+        }
+        let consider = |tile| !(motion.is_video(tile, now) || skips_animation && motion.has_just_changed(tile, now));
         self.cache.restore_in_place(&mut context, consider);
         self.cache.restore_shifted(&mut context, &mut self.scanner, consider);
         builder.summary.restored = self.cache.restored();
@@ -101,7 +108,7 @@ impl ReuseStage {
     fn move_and_save(&mut self, input: &mut ReuseInput<'_>, builder: &mut UpdateBuilder) {
         let motion = input.motion;
         let now = input.now;
-        let search_video = self.updates.is_multiple_of(RETRY_PERIOD);
+        let search_video = self.updates.is_multiple_of(VIDEO_SEARCH_PERIOD);
         self.cache.begin_snapshot();
         for round in 0..MAX_MOVES {
             let is_first = round == 0;

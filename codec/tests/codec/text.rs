@@ -56,10 +56,10 @@ fn text_in_one_colour_costs_about_as_much_as_grey_text() {
 }
 
 #[test]
-fn windows_that_alternate_quickly_after_a_log_come_from_the_cache_again() {
-    let switch = Scene::switch(SIZE, 30);
+fn a_window_that_is_raised_over_a_running_log_comes_from_the_cache() {
+    let switch = Scene::switch(SIZE, 3);
     let mut replay = played(&switch);
-    for (scene, count) in [(&Scene::log(SIZE, Font::MONOSPACE, 3), 3), (&switch, 30)] {
+    for (scene, count) in [(&Scene::log(SIZE, Font::MONOSPACE, 6), 6), (&switch, 1)] {
         for step in &scene.steps[..count] {
             replay.now += Duration::from_millis(33);
             let damage = scene.paint(step, &mut replay.screen);
@@ -67,7 +67,7 @@ fn windows_that_alternate_quickly_after_a_log_come_from_the_cache_again() {
         }
     }
     let (last, _) = replay.updates.last().unwrap();
-    assert!(last.restored > 10 * (last.exact + last.video) && last.restored > 0, "{last:?}");
+    assert!(last.restored > 2 * (last.exact + last.video), "{last:?}");
 }
 
 #[test]

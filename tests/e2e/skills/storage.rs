@@ -57,6 +57,23 @@ fn a_limit_loses_nothing_only_a_person_approves_and_the_rest_expires() {
 }
 
 #[test]
+fn the_sample_of_the_stored_format_opens_also_as_windows_saves_it() {
+    let folder = TempDir::new().unwrap();
+    let share = share(&folder, &["--source", "virtual", "--name", "desk", "--", "true"]);
+    let (_, mut agent) = connect(&share);
+    let kept = share.state.path().join("skills/desk/skills");
+    fs::create_dir_all(&kept).unwrap();
+    let sample = include_str!("../../samples/skill-format-1.json");
+    let windows = format!("\u{FEFF} {}", sample.replace('\n', " \r\n"));
+    let utf_16 = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for bytes in [sample.into(), windows.into_bytes(), utf_16] {
+        fs::write(kept.join("find-an-order.json"), bytes).unwrap();
+        let skill = &agent.call("skills", json!({}))["skills"][0];
+        assert_eq!((&skill["name"], &skill["parameters"]), (&json!("find-an-order"), &json!(["order"])));
+    }
+}
+
+#[test]
 fn a_computers_skills_outlast_its_sleep_and_its_reset() {
     let computers = Computers::start(&[]);
     let [_, control, link] = computers.create("ada --allow control,exec,teach");

@@ -6,6 +6,7 @@ const MIN_SIZE = 2 * MIN_PART_LENGTH;
 const MAX_SIZE = 15 * MAX_PART_LENGTH;
 /** The queueing delay that a transfer may cause: this share of the round trip, but no less than timers can tell. */
 const TARGET = { share: 0.04, minMs: 2 };
+const FAST_LINK = { maxRoundTripMs: 20, minBytesPerMs: 2500 };
 /** The shortest round trip is forgotten after one to two of these periods, in case the path has changed. */
 const BASE_PERIOD_MS = 30_000;
 
@@ -27,9 +28,9 @@ export class DelayWindow {
     return Math.max(MIN_PART_LENGTH, Math.min(MAX_PART_LENGTH, Math.floor(this.size / parts)));
   }
 
-  /** Whether the least queueing delay that can be aimed at is more than a tenth of the round trip. */
+  /** Whether the link is so near and wide that the processors add more delay than it does. */
   get isFastLink(): boolean {
-    return this.shortest < 10 * TARGET.minMs;
+    return this.shortest < FAST_LINK.maxRoundTripMs && this.size > FAST_LINK.minBytesPerMs * this.shortest;
   }
 
   private get target(): number {

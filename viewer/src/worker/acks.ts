@@ -28,7 +28,7 @@ export class AckScheduler {
     this.paintedAt = null;
   }
 
-  /** Call when every update that has arrived is on the canvas. */
+  /** Call when every update that has arrived is on the canvas, or only waits for its sound. */
   painted(): void {
     if (this.paintedAt !== null) return;
     this.paintedAt = performance.now();

@@ -37,6 +37,18 @@ export async function decodeJpeg(data: Bytes): Promise<Pixels> {
     const { width, height, data: rgba } = decodeInScript(data, { useTArray: true });
     return { width, height, words: new Int32Array(rgba.buffer) };
   }
+  // A Blob goes through another process, which for each of an update's many JPEGs takes longer than decoding it.
+  if (typeof ImageDecoder !== "undefined") {
+    const decoder = new ImageDecoder({ data, type: "image/jpeg", colorSpaceConversion: "none" });
+    let frame: VideoFrame | undefined;
+    try {
+      frame = (await decoder.decode()).image;
+      return readPixels(frame, frame.displayWidth, frame.displayHeight);
+    } finally {
+      frame?.close();
+      decoder.close();
+    }
+  }
   const bitmap = await createImageBitmap(new Blob([data], { type: "image/jpeg" }), { colorSpaceConversion: "none" });
   try {
     return readPixels(bitmap, bitmap.width, bitmap.height);

@@ -15,10 +15,13 @@ const LEAVE_DELAY_MS = 250;
 
 const painters = new PainterSet();
 const post = (message: WorkerMessage, transfer: Transferable[] = []) => postMessage(message, { transfer });
+/** A channel's message has a buffer of its own, and a copy of each would double a download's garbage. */
+const notify = (event: WorkerMessage) =>
+  post(event, event.type === "channelMessage" ? [event.message.data.buffer] : []);
 
 async function start({ link, options, sessionKey }: Extract<Command, { type: "start" }>): Promise<Client> {
   const dialer = { webSocket: openWebSocket, webTransport: prepareWebTransport };
-  const client = new Client(link, options, sessionKey, dialer, await loadMedia(painters), post);
+  const client = new Client(link, options, sessionKey, dialer, await loadMedia(painters), notify);
   client.connect();
   return client;
 }

@@ -13,7 +13,7 @@ const MAX_QUEUED_BYTES = 2 * maxUpdateBytes(MAX_AREA);
 const CATCH_UP_PAINT_MS = 14;
 
 export interface PipelineEvents {
-  /** Acks updates that have been painted or discarded. Also called by `close`. */
+  /** Acks updates that have been painted, held for their sound, or discarded. Also called by `close`. */
   finished: SendAck;
   painted(picture: Pixels): void;
   /** The pipeline has closed itself. */
@@ -75,7 +75,8 @@ export class Pipeline {
           this.queuedBytes -= item.length;
           picture = await this.decoder.decode(item);
           // Only video lets the browser present a frame before the queue is empty.
-          if (this.decoder.hadVideo && performance.now() - this.paintedAt >= CATCH_UP_PAINT_MS) {
+          const isCatchingUp = this.queue.length > 0;
+          if (isCatchingUp && this.decoder.hadVideo && performance.now() - this.paintedAt >= CATCH_UP_PAINT_MS) {
             this.paint(picture);
             picture = null;
           }

@@ -20,8 +20,8 @@ const MAX_CONSTANT_QUALITY_BITS_PER_PIXEL: f64 = 0.6;
 /// Below this, a frame occupies the link for most of its period, and each lost packet delays the next frames too. So a
 /// constant-quality encoder raises its quantizer there, by 2 for each halving.
 const LOW_BITS_PER_PIXEL: f64 = 0.25;
-const MAX_QUANTIZER_RAISE: u32 = 5;
-const QUANTIZER: u32 = 30;
+const MAX_QUANTIZER_RAISE: u32 = 4;
+const QUANTIZER: u32 = 31;
 /// Gives a frame of half size about the bytes and the quality of a whole one.
 const HALF_SIZE_QUANTIZER: u32 = 25;
 /// Sharing a smaller frame among threads costs a quarter more CPU and saves little time.
@@ -91,8 +91,12 @@ impl GstEncoder {
             && bitrate < link
             && pipeline::set(&element, "pass", "quant");
         let is_low_bitrate = spec.is_constant_quality && bits_per_pixel(size, bitrate) < LOW_BITS_PER_PIXEL;
-        let wide_search = spec.wide_search_options().filter(|_| has_wide_search);
-        for options in wide_search.into_iter().chain(spec.slow_link_options().filter(|_| is_low_bitrate)) {
+        let options = [
+            spec.wide_search_options().filter(|_| has_wide_search),
+            spec.film_options().filter(|_| is_half_size),
+            spec.slow_link_options().filter(|_| is_low_bitrate),
+        ];
+        for options in options.into_iter().flatten() {
             pipeline::set(&element, "option-string", &(element.property::<String>("option-string") + options));
         }
         if spec.is_constant_quality {
