@@ -9,7 +9,7 @@ use std::{
     },
     task::Waker,
     thread::{self, JoinHandle},
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 use wayland_client::{
@@ -31,6 +31,9 @@ use crate::{
         wayland::{Display, compositor_lost},
     },
 };
+
+/// A program asks for a paste, reads it from a pipe later, and does not say when it has. Keys would overtake it.
+const READ_TIME: Duration = Duration::from_millis(150);
 
 pub(super) fn is_offered(display: &Display) -> bool {
     display.has_interface("zwlr_data_control_manager_v1")
@@ -87,7 +90,7 @@ impl Drop for Clipboard {
 #[derive(Default)]
 struct Selections {
     serial: u64,
-    /// The entry is not replaced or withdrawn before this time, unless a program fetches it first.
+    /// The entry is not replaced or withdrawn before this time, which is brought forward once a program asks for it.
     fetch_deadline: Option<Instant>,
 }
 
@@ -172,7 +175,7 @@ impl Dispatch<ZwlrDataControlSourceV1, Arc<ClipboardEntry>> for Selections {
         match event {
             source::Event::Send { mime_type, fd } => {
                 if mime_type != mime::PASSWORD_HINT {
-                    selections.fetch_deadline = None;
+                    selections.fetch_deadline = selections.fetch_deadline.map(|at| at.min(Instant::now() + READ_TIME));
                 }
                 let entry = entry.clone();
                 // A program that reads slowly must not hold up input.
