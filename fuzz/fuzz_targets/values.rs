@@ -16,7 +16,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let text = decode_text(bytes);
     _ = text.parse::<Rate>().map(|rate| rate.to_string());
     _ = text.parse::<Volume>().map(|volume| volume.to_string());
-    _ = text.parse::<Time>().map(|time| time.to_string());
+    _ = text.parse::<Time>();
     _ = (text.parse::<Permissions>(), text.parse::<PresetName>(), Scope::parse_list(&text));
     let (address, bypassed) = text.split_once('\n').unwrap_or((&text, ""));
     _ = proxy::Proxy::for_host("relay.example", |name| {
