@@ -6,7 +6,7 @@ use framewire_engine::{ChannelMessage, Problem, SoundPlayer};
 use tokio::time::Instant;
 
 const MAX_LEVEL: u32 = 10;
-/// Sound passes several buffers that a picture does not. This brings the two to within 40 ms of each other. It is half a
+/// Sound passes several buffers that a picture does not. This narrows the gap between the two. It is only half a
 /// frame, since a picture that comes meanwhile replaces the one that waits.
 const PICTURE_DELAY: Duration = Duration::from_millis(8);
 /// No packet for this long means silence.

@@ -4,7 +4,7 @@ import type { LossyDecoders } from "../codec/lossy.ts";
 import { decodeJpeg } from "./images.ts";
 import type { Painter, PainterSet } from "./painter.ts";
 import { VideoStream } from "./video.ts";
-import { decodesFullChroma, decodesFullRange, probeVideo, warmUp } from "./video-config.ts";
+import { decodesFullChroma, decodesFullRange, probeVideo } from "./video-config.ts";
 
 /** The platform's decoders and painters. */
 export interface Media {
@@ -17,7 +17,6 @@ export interface Media {
 
 export async function loadMedia(painters: PainterSet): Promise<Media> {
   const [zstd, support] = await Promise.all([WebAssembly.compile(zstdWasm), probeVideo()]);
-  void warmUp(support);
   const range = decodesFullRange() ? 0 : Feature.limitedRange;
   const chroma = (await decodesFullChroma(support)) ? Feature.fullChroma : 0;
   const decoders = () => {

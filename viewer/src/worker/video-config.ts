@@ -39,19 +39,6 @@ export async function probeVideo(): Promise<VideoSupport> {
   return support;
 }
 
-/** A page's first decoder takes over 100 ms to start, which would otherwise be a pause in the first video. */
-export async function warmUp(support: VideoSupport): Promise<void> {
-  for (const [codec, hardwareAcceleration] of [...support].slice(0, 1)) {
-    const decoder = new VideoDecoder({ output: (frame) => frame.close(), error: () => undefined });
-    decoder.configure({ codec: CODEC_STRINGS[codec], hardwareAcceleration, optimizeForLatency: true });
-    // A decoder that fails has closed itself, and real video will report that.
-    await decoder.flush().then(
-      () => decoder.close(),
-      () => undefined,
-    );
-  }
-}
-
 /** Whether H.264 in 4:4:4 decodes. A browser that mishandles the range is not trusted with it. */
 export async function decodesFullChroma(support: VideoSupport): Promise<boolean> {
   const hardwareAcceleration = support.get(Codec.h264);
