@@ -18,6 +18,13 @@ fn point((x, y): (u32, u32)) -> Value {
 }
 
 impl Page<'_> {
+    /// A touch screen adds the row of keys, which moves the picture a frame later.
+    fn use_touch_screen(&self) {
+        self.tab.devtools("Emulation.setTouchEmulationEnabled", json!({ "enabled": true, "maxTouchPoints": 2 }));
+        self.tab.await_true("document.getElementById('key-row').offsetHeight > 0");
+        self.tab.await_layout();
+    }
+
     fn touch(&self, kind: &str, points: &[Value]) {
         self.tab.devtools("Input.dispatchTouchEvent", json!({ "type": kind, "touchPoints": points }));
     }
@@ -51,15 +58,11 @@ fn fingers_tap_hold_drag_scroll_zoom_and_act_as_a_trackpad_and_a_phones_keys_typ
     let share = share(&desktop.server.display, &["--allow", "control"]);
     let page = Page::take_over(&browser, share.link_for("control"));
     let form = &desktop.form;
-    page.tab.devtools("Emulation.setTouchEmulationEnabled", json!({ "enabled": true, "maxTouchPoints": 2 }));
+    page.use_touch_screen();
     page.tab.devtools("Input.insertText", json!({ "text": "phones" }));
     page.tab.devtools("Input.dispatchKeyEvent", json!({ "type": "rawKeyDown", "key": "Unidentified", "windowsVirtualKeyCode": 229, "commands": ["deleteBackward"] }));
     form.await_value("text", "phone");
-    let tap = page.place(Form::CHECKBOX);
-    page.tab.devtools(
-        "Input.synthesizeTapGesture",
-        json!({ "x": tap["x"], "y": tap["y"], "duration": 0, "gestureSourceType": "touch" }),
-    );
+    page.touch_briefly(&[page.place(Form::CHECKBOX)]);
     form.await_value("checked", true);
     page.touch("touchStart", &[page.place((Form::PAD.0 + 30, Form::PAD.1 + 40))]);
     form.await_value("pad", json!(["down 3 30,40", "up 3 30,40"]));
@@ -77,7 +80,7 @@ fn fingers_tap_hold_drag_scroll_zoom_and_act_as_a_trackpad_and_a_phones_keys_typ
     // At this width the picture has half its size. A pinch triples that, and two fingers then pan.
     let tab = &page.tab;
     tab.resize(Size::new(400, 800), 2.0);
-    tab.devtools("Emulation.setTouchEmulationEnabled", json!({ "enabled": true, "maxTouchPoints": 2 }));
+    page.use_touch_screen();
     let frame = |side: &str| format!("Math.round({FRAME}.getBoundingClientRect().{side})");
     page.swipe(&[(160, 400), (240, 400)].map(point), &[(80, 400), (320, 400)].map(point));
     tab.await_true(&format!("{} === 1200 && {} === -400", frame("width"), frame("left")));
@@ -114,14 +117,19 @@ fn fingers_tap_hold_drag_scroll_zoom_and_act_as_a_trackpad_and_a_phones_keys_typ
     tab.click("switch", 1);
     tab.await_text("terminal", "# ");
     tab.click("terminal", 1);
+    let await_log = |text: &str| {
+        wait_until(text, || std::fs::read_to_string(share.state.path().join("log")).is_ok_and(|log| log == text));
+    };
     tab.type_keys("echo $((6 * 7)) >>log\n");
     page.press_on_row("Up");
-    tab.type_keys("\nnot this");
+    tab.type_keys("\n");
+    // While a command runs the terminal itself edits lines, and its Ctrl-U misses what was typed before.
+    await_log("42\n42\n");
+    tab.type_keys("not this");
     page.press_on_row("Ctrl");
     type_on_phone("u");
     tab.type_keys("echo done >>log\n");
-    let log = || std::fs::read_to_string(share.state.path().join("log")).unwrap_or_default();
-    wait_until("the commands", || log() == "42\n42\ndone\n");
+    await_log("42\n42\ndone\n");
 }
 
 #[test]

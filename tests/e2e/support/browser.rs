@@ -121,6 +121,11 @@ impl Tab<'_> {
     pub(crate) fn resize(&self, size: Size, pixel_ratio: f64) {
         self.browser.ask(json!(["resize", self.id, viewport(size, pixel_ratio)]));
         self.await_true(&format!("innerWidth === {} && devicePixelRatio === {pixel_ratio}", size.width));
+        self.await_layout();
+    }
+
+    /// Waits for a whole frame, in which the page's observers react to a change.
+    pub(crate) fn await_layout(&self) {
         self.evaluate("new Promise((resolve) => requestAnimationFrame(() => requestAnimationFrame(resolve)))");
     }
 
