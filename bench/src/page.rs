@@ -13,12 +13,7 @@ pub(crate) const LOSSY: LinkConditions = LinkConditions { loss: 0.01, ..LinkCond
 /// A relay that browsers reach over `link`, if that is given.
 pub(crate) fn relay_behind(link: Option<LinkConditions>) -> (Relay, Option<Shaper>) {
     let mut relay = Relay::start(&[]);
-    let shaper = link.map(|conditions| Shaper::start(&relay.address, conditions));
-    if let Some(shaper) = &shaper {
-        relay.process.terminate();
-        let url = format!("http://{}", relay.address);
-        relay.restart(&["--url", &url, "--udp-port", &shaper.address.port().to_string()]);
-    }
+    let shaper = link.map(|conditions| Shaper::for_browsers(&mut relay, conditions));
     (relay, shaper)
 }
 

@@ -8,6 +8,7 @@ mod claims;
 pub mod codecs;
 mod control;
 mod envelope;
+mod fec;
 pub mod field;
 mod fingerprint;
 mod framing;
@@ -33,6 +34,7 @@ pub use control::{
     ControlEnd, ControlRequest, ControlState, Countdown, Grant, Participant, Permissions, Release, not_allowed,
 };
 pub use envelope::{Approval, ChannelId, Envelope, Policy, Request};
+pub use fec::{BlockReceiver, BlockSender, Shard};
 pub use fingerprint::Fingerprint;
 pub use framing::{Deframer, MAX_MESSAGE_LENGTH, append_frame, append_head, with_headers};
 pub use input::{Button, HOLD_PERIOD, Input, KEY_HOLD_PERIOD, Modifiers};

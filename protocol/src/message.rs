@@ -6,7 +6,7 @@ use bytes::{BufMut, Bytes, BytesMut};
 
 use crate::{
     Activity, Channel, ChannelData, ControlEnd, ControlRequest, ControlState, Input, Participant, Permissions, Preset,
-    Problem, Role, Step, TaskReport, TerminalOutput,
+    Problem, Role, Shard, Step, TaskReport, TerminalOutput,
     field::{Field, Malformed, fields},
 };
 
@@ -184,6 +184,12 @@ messages! {
     59 Reservation, Control, Node | ToNode, { holder: Participant, link: String, session_key: String }
     /// The viewer is closing in order to connect again, so its control and its command are kept for it.
     60 Move, Control, Viewer, {}
+    /// A part of an update that travels as datagrams. It is on the stream only when it is sent again.
+    61 Shard, Control, Node | ToViewer, { shard: Shard }
+    /// The place of that update in the stream.
+    62 BlockMarker, Pictures, Node | ToViewer, { block: u64 }
+    /// The blocks before `delivered` are done with. `missing` has a bit for each data shard of `block` to send again.
+    63 BlockAck, Control, Viewer | ToNode, { delivered: u64, block: u64, missing: u32 }
     /// In place of Hello. `from` and `to` are ids of relays. With a `node`, the connection carries that node's viewers.
     64 PeerHello, Control, Peer, { secret: String, from: String, to: String, node: String }
     /// A part of a JSON document.

@@ -9,6 +9,8 @@ use crate::{MAX_DEFERRABLE_LENGTH, MAX_DEFERRED_ACKS};
 const SPARE_UPDATES: u64 = 2;
 const MAX_UPDATES: u64 = 48;
 const FRAME_PERIOD: Duration = Duration::from_micros(16_667);
+/// A peer that paints within this time has no queue of its own, which more updates would lengthen.
+const MAX_PROMPT_HOLD: Duration = Duration::from_millis(30);
 /// The queueing delay that the window allows at the bottleneck.
 const TARGET_QUEUE_DELAY: Duration = Duration::from_millis(80);
 
@@ -81,6 +83,8 @@ pub struct Window {
     /// The link has stalled, and no later sample has confirmed the resulting rate.
     is_rate_suspect: bool,
     delay: Duration,
+    /// From an update's arrival until it is painted, smoothed.
+    held: Duration,
 }
 
 impl Default for Window {
@@ -94,6 +98,7 @@ impl Default for Window {
             sampled_at: None,
             is_rate_suspect: false,
             delay: Duration::ZERO,
+            held: Duration::ZERO,
         }
     }
 }
@@ -141,7 +146,8 @@ impl Window {
     pub fn capacity(&self, upstream: Duration) -> Capacity {
         let bytes = (self.rate() as f64 * (self.round_trip() + upstream + TARGET_QUEUE_DELAY).as_secs_f64()) as u64;
         Capacity {
-            updates: SPARE_UPDATES + self.updates_per_round_trip(upstream),
+            updates: MAX_UPDATES
+                .min(SPARE_UPDATES + self.updates_per_round_trip(upstream) + self.updates_per_lost_ack()),
             bytes: bytes.max(Capacity::MIN_BYTES),
         }
         .saturating_sub(self.unacked(), self.in_flight.iter().map(|sent| sent.bytes).sum())
@@ -149,6 +155,11 @@ impl Window {
 
     fn updates_per_round_trip(&self, upstream: Duration) -> u64 {
         ((self.round_trip() + upstream).div_duration_f32(FRAME_PERIOD).ceil() as u64).min(MAX_UPDATES - SPARE_UPDATES)
+    }
+
+    /// A lost ack comes a round trip late, and frames should not stop for it.
+    fn updates_per_lost_ack(&self) -> u64 {
+        if self.held > MAX_PROMPT_HOLD { 0 } else { self.round_trip().div_duration_f32(FRAME_PERIOD) as u64 }
     }
 
     /// Leaves out the small updates whose acks a viewer may defer, a few for each monitor.
@@ -213,6 +224,7 @@ impl Window {
             }
             self.sample(bytes, arrival.saturating_sub(start + jitter + idle), now);
         }
+        self.held = (self.held * 3 + ack.held.min(now.saturating_sub(last.at))) / 4;
         let delay = last.age + now.saturating_sub(last.at).saturating_sub(self.round_trip() / 2);
         self.delay = if self.delay.is_zero() { delay } else { (self.delay * 3 + delay) / 4 };
         Some((last.at, last.bytes))
@@ -275,6 +287,18 @@ mod tests {
             assert!(window.rate().abs_diff(rate.into()) * 10 < rate.into(), "{} for {rate}", window.rate());
             assert_eq!(window.round_trip(), ROUND_TRIP);
         }
+    }
+
+    #[test]
+    fn only_a_peer_that_paints_promptly_gets_room_for_a_lost_ack() {
+        let updates = |round_trip, held| {
+            let mut window = Window::default();
+            let mut now = Duration::ZERO;
+            window.observe_round_trip(Duration::from_millis(round_trip), now);
+            transfer(&mut window, &mut now, 10, 625_000, Duration::from_millis(held));
+            window.capacity(Duration::ZERO).updates
+        };
+        assert_eq!([updates(60, 10), updates(60, 50), updates(1, 10)], [9, 6, 3]);
     }
 
     #[test]

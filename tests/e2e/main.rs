@@ -18,6 +18,7 @@ mod fleet;
 mod lanes;
 mod limits;
 mod links;
+mod lossy_links;
 mod misbehaving;
 mod monitors;
 mod operating;

@@ -155,6 +155,9 @@ impl Connection {
         if peer != Route::Viewer {
             self.set_receive_window(PICTURE_WINDOW);
         }
+        if let Inbox::Quic(inbox) = &mut self.inbox {
+            inbox.expect(peer);
+        }
     }
 
     /// Lets a viewer send at the rate of a file transfer.
@@ -170,7 +173,6 @@ impl Connection {
 
     /// Authenticates with the link's token. `highest` asks for a lower preset than the token allows.
     pub async fn join(mut self, link: &Link, role: Role, highest: Option<PresetName>) -> Result<Self, Problem> {
-        self.expect(if role == Role::Node { Route::ToNode } else { Route::ToViewer });
         self.sender.send(Message::Hello {
             version: VERSION,
             role,
@@ -179,6 +181,7 @@ impl Connection {
             preset: highest.map_or("", PresetName::as_str).into(),
             name: link.option(if role == Role::Node { "label" } else { "name" }).unwrap_or_default().into(),
         });
+        self.expect(if role == Role::Node { Route::ToNode } else { Route::ToViewer });
         match tokio::time::timeout(WELCOME_TIMEOUT, self.receive()).await {
             Ok(Ok(Message::Welcome { id, .. })) => {
                 self.id = id;
@@ -224,6 +227,10 @@ impl Connection {
             Ok(message) if self.peer.is_some_and(|peer| !message.may_come_from(peer)) => {
                 Problem::violation(format_args!("{} was sent the wrong way", message.name()))
             }
+            // A QUIC inbox keeps these to itself where they apply. Passed on, they would act on another connection.
+            Ok(message @ (Message::Shard { .. } | Message::BlockMarker { .. } | Message::BlockAck { .. })) => {
+                Problem::violation(format_args!("{} was sent where no blocks are", message.name()))
+            }
             Ok(Message::Problem { problem, fatal: true }) => {
                 self.sender.shut_down(problem.clone(), false);
                 problem
@@ -246,5 +253,27 @@ impl Drop for Connection {
 impl fmt::Debug for Connection {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Connection").field("transport", &self.transport).finish_non_exhaustive()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use framewire_protocol::Shard;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn no_message_of_error_correction_is_passed_on() {
+        let shard = Shard { block: 0, length: 1, index: 0, follows_block: false, data: Bytes::from_static(b"a") };
+        for (peer, message) in [
+            (Route::Node, Message::Shard { shard }),
+            (Route::Node, Message::BlockMarker { block: 0 }),
+            (Route::Viewer, Message::BlockAck { delivered: 0, block: 0, missing: 0 }),
+        ] {
+            let (mut ours, theirs) = Connection::pair();
+            ours.expect(peer);
+            theirs.sender().send(message);
+            assert_eq!(ours.receive().await.unwrap_err().code(), code::PROTOCOL_VIOLATION);
+        }
     }
 }

@@ -3,6 +3,7 @@
 
 mod congestion;
 mod connection;
+mod datagrams;
 mod dial;
 mod dial_error;
 mod failover;

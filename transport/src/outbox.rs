@@ -2,13 +2,11 @@
 
 use std::{collections::VecDeque, sync::Arc};
 
-use bytes::BytesMut;
-use framewire_protocol::{Message, Problem, Stream, append_frame};
+use framewire_protocol::{Message, Problem, Stream};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
-use web_transport_quinn::Session;
 
-use crate::{Traffic, timeouts::CLOSE_TIMEOUT, traffic::Meter};
+use crate::{Traffic, datagrams::DatagramSender, timeouts::CLOSE_TIMEOUT, traffic::Meter};
 
 /// Only a peer that does not read reaches these. The bytes leave out updates, which its acks bound.
 const MAX_QUEUED_MESSAGES: usize = 16_384;
@@ -81,7 +79,7 @@ struct Outbox {
     ready: [Notify; 2],
     closed: Notify,
     /// `None` if the transport has only one stream, and no datagrams.
-    session: Option<Session>,
+    datagrams: Option<Arc<DatagramSender>>,
     meter: Meter,
     /// Held by the task that writes to the network, for as long as it runs.
     writer: Arc<tokio::sync::Mutex<()>>,
@@ -96,24 +94,17 @@ impl Sender {
         Self(Arc::new(Outbox::default()))
     }
 
-    pub(crate) fn for_quic(session: Session) -> Self {
-        Self(Arc::new(Outbox { session: Some(session), ..Outbox::default() }))
-    }
-
-    /// Returns `false` if the peer takes no datagram of that size.
-    fn send_datagram(&self, message: &Message) -> bool {
-        let Some(session) = &self.0.session else { return false };
-        let mut frame = BytesMut::new();
-        append_frame(message, &mut frame);
-        session.send_datagram(frame.freeze()).is_ok()
+    pub(crate) fn for_quic(datagrams: Arc<DatagramSender>) -> Self {
+        Self(Arc::new(Outbox { datagrams: Some(datagrams), ..Outbox::default() }))
     }
 
     /// After the connection has closed, this does nothing.
     pub fn send(&self, message: Message) {
-        if is_datagram(&message) && self.send_datagram(&message) {
+        let datagrams = self.0.datagrams.as_ref();
+        if is_datagram(&message) && datagrams.is_some_and(|datagrams| datagrams.send_unreliable(&message)) {
             return;
         }
-        let stream = if self.0.session.is_none() { Stream::Control } else { message.stream() } as usize;
+        let stream = if datagrams.is_none() { Stream::Control } else { message.stream() } as usize;
         let mut state = self.0.state.lock();
         if state.closed.is_some() {
             return;

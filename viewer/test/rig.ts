@@ -47,6 +47,8 @@ export class Rig {
   readonly events: WorkerEvent[] = [];
   state = INITIAL_STATE;
   socket!: SocketEvents;
+  /** Whether the client has said so on its latest connection. */
+  acceptsBlocks = false;
   private outbox: Bytes[] = [];
 
   constructor(
@@ -60,7 +62,12 @@ export class Rig {
     const open = (transport: Transport, events: SocketEvents) => {
       this.dialled.push(transport);
       this.socket = events;
-      return { send: (bytes: Bytes) => this.outbox.push(bytes), close: () => undefined };
+      const send = (bytes: Bytes) => {
+        if (bytes.join() === encode.blockAck(0).join()) this.acceptsBlocks = true;
+        else this.outbox.push(bytes);
+      };
+      this.acceptsBlocks = false;
+      return { send, close: () => undefined };
     };
     this.client = new Client(
       parseLink(`https://relay.example/n/box#token=${token}`).link ?? assert.fail(),
@@ -92,7 +99,7 @@ export class Rig {
     const rig = new Rig(context);
     await rig.receive(WELCOME, MONITORS, keyframe(1));
     rig.assertSent(WATCH, encode.ack(7, 1));
-    assert.equal(rig.state.phase, "live");
+    assert.deepEqual([rig.state.phase, rig.acceptsBlocks], ["live", true]);
     return rig;
   }
 

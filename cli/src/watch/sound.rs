@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use framewire_engine::{ChannelMessage, Problem, SoundPlayer};
+use framewire_protocol::builtin::SoundPacket;
 use tokio::time::Instant;
 
 const MAX_LEVEL: u32 = 10;
@@ -10,7 +11,7 @@ const MAX_LEVEL: u32 = 10;
 /// frame, since a picture that comes meanwhile replaces the one that waits.
 const PICTURE_DELAY: Duration = Duration::from_millis(8);
 /// No packet for this long means silence.
-const MAX_PACKET_GAP: Duration = Duration::from_millis(80);
+const MAX_PACKET_GAP: Duration = SoundPacket::DURATION.saturating_mul(SoundPacket::MAX_LOSS);
 
 pub(super) struct Sound {
     /// `None` until the first packet, and while muted.

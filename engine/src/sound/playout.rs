@@ -6,8 +6,10 @@ use framewire_protocol::builtin::SoundPacket;
 
 const MIN_DELAY: Duration = Duration::from_millis(5);
 const MAX_DELAY: Duration = Duration::from_millis(300);
-/// The delay shrinks by a packet after this many that all came at least two packets early.
-const CALM_PACKETS: u32 = 200;
+/// The delay shrinks after this many packets that all came at least two packets early.
+const CALM_PACKETS: u32 = 150;
+/// Then one packet in this many is dropped, while at least two packets' time is spare.
+const DROP_PERIOD: u32 = 15;
 
 #[derive(Debug, PartialEq, Eq)]
 pub(super) struct Slot {
@@ -24,11 +26,13 @@ pub(super) struct Playout {
     /// What the first packet after silence waits.
     delay: Duration,
     calm_packets: u32,
+    /// The least by which one of the calm packets was early, less what has been dropped since.
+    spare: Duration,
 }
 
 impl Default for Playout {
     fn default() -> Self {
-        Self { next: None, delay: MIN_DELAY, calm_packets: 0 }
+        Self { next: None, delay: MIN_DELAY, calm_packets: 0, spare: Duration::ZERO }
     }
 }
 
@@ -50,10 +54,12 @@ impl Playout {
             Slot { at: due, lost }
         };
         let lead = slot.at.saturating_sub(now);
-        self.calm_packets = if lead >= 2 * SoundPacket::DURATION { self.calm_packets + 1 } else { 0 };
+        self.spare = if self.calm_packets == 0 { lead } else { self.spare.min(lead) };
+        self.calm_packets = if self.spare >= 2 * SoundPacket::DURATION { self.calm_packets + 1 } else { 0 };
         // Dropping a packet also makes up for a node whose clock is faster.
         if self.calm_packets >= CALM_PACKETS || lead > MAX_DELAY {
-            self.calm_packets = 0;
+            self.calm_packets = self.calm_packets.saturating_sub(DROP_PERIOD);
+            self.spare = self.spare.saturating_sub(SoundPacket::DURATION);
             self.delay = self.delay.saturating_sub(SoundPacket::DURATION).max(MIN_DELAY);
             self.next = Some((sequence.wrapping_add(1), slot.at));
             return None;
@@ -78,6 +84,19 @@ mod tests {
         assert_eq!(playout.schedule(1, ms(20)), Some(Slot { at: ms(15), lost: 1 }));
         assert_eq!(playout.schedule(0, ms(21)), None);
         assert_eq!(playout.schedule(50, ms(5000)), Some(Slot { at: ms(5005), lost: 0 }));
+    }
+
+    #[test]
+    fn the_delay_that_a_stall_has_added_is_gone_within_three_seconds() {
+        let mut playout = Playout::default();
+        let mut delay = Duration::ZERO;
+        for sequence in 0..310 {
+            let sent = SoundPacket::DURATION * sequence;
+            let now = if sequence == 0 { sent } else { sent.max(ms(100)) };
+            delay = playout.schedule(sequence, now).map_or(delay, |slot| slot.at - sent);
+            assert!(sequence != 100 || delay == ms(100));
+        }
+        assert_eq!(delay, ms(10));
     }
 
     #[test]

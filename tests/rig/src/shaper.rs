@@ -7,6 +7,8 @@ use std::{
     time::{Duration, Instant},
 };
 
+use crate::Relay;
+
 /// Packets that would wait longer than this at the bottleneck are dropped.
 const MAX_QUEUE_DELAY: Duration = Duration::from_millis(250);
 /// IPv4 and UDP.
@@ -58,6 +60,15 @@ impl Shaper {
         let shaper = Self::start(relay, conditions);
         let link = link.replacen(relay, &shaper.address.to_string(), 1);
         (shaper, link)
+    }
+
+    /// Restarts `relay` so that it offers browsers the shaper's port for WebTransport.
+    pub fn for_browsers(relay: &mut Relay, conditions: LinkConditions) -> Self {
+        let shaper = Self::start(&relay.address, conditions);
+        relay.process.terminate();
+        let url = format!("http://{}", relay.address);
+        relay.restart(&["--url", &url, "--udp-port", &shaper.address.port().to_string()]);
+        shaper
     }
 
     /// In bytes, with headers.

@@ -4,7 +4,7 @@ use std::{io, net::UdpSocket, sync::Arc, time::Duration};
 
 use quinn::{Endpoint, EndpointConfig, TransportConfig};
 
-use crate::{congestion::CappedBbrFactory, runtime::Runtime};
+use crate::{congestion::CappedBbrFactory, datagrams, runtime::Runtime};
 
 pub const ALPN: &[u8] = b"framewire/1";
 pub const WEBTRANSPORT_ALPN: &[u8] = b"h3";
@@ -22,9 +22,8 @@ pub fn transport_config(idle_timeout: Duration) -> TransportConfig {
         .stream_receive_window((4u32 << 20).into())
         // Until the peer is known to send pictures.
         .receive_window((128u32 << 10).into())
-        .datagram_receive_buffer_size(Some(16 << 10))
-        // The oldest datagram is dropped beyond this, which is about a fifth of a second of sound.
-        .datagram_send_buffer_size(4096)
+        .datagram_receive_buffer_size(Some(datagrams::BUFFER_SIZE))
+        .datagram_send_buffer_size(datagrams::BUFFER_SIZE)
         // Packets stay at QUIC's 1,200 bytes. quinn takes a path to have narrowed only when whole bursts of full packets are
         // lost, and each of our bursts ends in a short one, so a larger size would stall for good once a VPN came up.
         .mtu_discovery_config(None)

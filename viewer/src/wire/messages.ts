@@ -14,7 +14,7 @@ const FLAG_DISCARD = 8;
 /** Kinds that exist, but that a relay never sends to a viewer. */
 const NOT_FOR_VIEWERS = new Set([
   1, 5, 6, 7, 10, 14, 17, 21, 22, 24, 26, 27, 32, 33, 34, 35, 36, 37, 38, 39, 40, 41, 42, 43, 44, 45, 46, 47, 48, 52,
-  53, 54, 57, 59, 60, 64, 65, 66, 67, 68, 69,
+  53, 54, 57, 59, 60, 63, 64, 65, 66, 67, 68, 69,
 ]);
 
 /** Where clients reach a relay. */
@@ -25,12 +25,26 @@ export interface RelayAddress {
   readonly hashes: readonly string[];
 }
 
+/** One datagram of a block, which holds an update. */
+export interface Shard {
+  readonly block: number;
+  /** Of the whole block. */
+  readonly length: number;
+  /** The data shards come first, then the parity shards. */
+  readonly index: number;
+  /** Nothing was sent on the stream since the previous block, so this one need not wait for its marker. */
+  readonly followsBlock: boolean;
+  readonly data: Bytes;
+}
+
 export type Message =
   | { kind: "welcome"; node: string; expires: number; presets: Preset[]; id: number }
   | { kind: "problem"; problem: Problem; fatal: boolean }
   | { kind: "monitors"; source: string; monitors: Monitor[] }
   | { kind: "update"; monitor: number; more: boolean; data: Bytes }
   | { kind: "discard"; monitor: number }
+  | { kind: "shard"; shard: Shard }
+  | { kind: "blockMarker"; block: number }
   | { kind: "laneInfo"; monitor: number; preset: string; encoder: string }
   | { kind: "fenceReached"; monitor: number; id: number; exact: boolean }
   | { kind: "pointerMove"; position: PointerPosition }
@@ -113,6 +127,13 @@ export function parseMessage(body: Bytes): Message | null {
       return { kind: "viewerNames", names: f.texts() };
     case 58:
       return { kind: "relays", relays: f.records(readRelay), isDraining: f.bool() };
+    case 61:
+      return {
+        kind: "shard",
+        shard: { block: f.uint(), length: f.uint(), index: f.uint(), followsBlock: f.bool(), data: f.bytes() },
+      };
+    case 62:
+      return { kind: "blockMarker", block: f.uint() };
     default:
       if (NOT_FOR_VIEWERS.has(kind)) throw new FormatError(`message kind ${kind} is not for a viewer`);
       return null;
@@ -182,5 +203,6 @@ export const encode = {
   channelData: (id: number, data: Uint8Array) => framed(begin(51).uint(id).uint(0).uint(0).bytes(data)),
   subscribe: (id: number, isOn: boolean, historyBytes: number) =>
     framed(begin(52).uint(id).uint(Number(isOn)).uint(historyBytes)),
+  blockAck: (delivered: number, block = 0, missing = 0) => framed(begin(63).uint(delivered).uint(block).uint(missing)),
   channelAck: (id: number, weight: number) => framed(begin(53).uint(id).uint(weight)),
 };

@@ -3,6 +3,7 @@ import type { Problem, Transport } from "../state.ts";
 import { type Bytes, FormatError } from "../wire/bytes.ts";
 import { Deframer } from "../wire/framing.ts";
 import { encode, type Message, parseMessage } from "../wire/messages.ts";
+import { BlockReceiver } from "./blocks.ts";
 import type { Dialer, Socket, SocketEvents, Stream, Target } from "./socket.ts";
 
 /** Blocked UDP produces no error, only silence, so WebTransport gets a short timeout. */
@@ -53,6 +54,8 @@ export class Connection {
   private isUdpBlocked = false;
   private probe: Socket | null = null;
   private probeTimer: ReturnType<typeof setTimeout> | undefined;
+  /** Only over WebTransport. */
+  private blocks: BlockReceiver | null = null;
 
   constructor(
     private readonly link: Target,
@@ -121,10 +124,18 @@ export class Connection {
     this.closeSocket();
     this.transport = transport;
     const isCurrent = () => this.socket === socket;
-    const deliver = (body: Bytes) => {
-      if (isCurrent()) this.receive(parseMessage(body));
+    const receive = (message: Message) => {
+      if (isCurrent()) this.receive(message);
     };
-    const streams = [new Deframer(deliver), new Deframer(deliver)];
+    const blocks = transport === "WebTransport" ? new BlockReceiver(receive, (bytes) => socket.send(bytes)) : null;
+    this.blocks = blocks;
+    const deliver = (body: Bytes, isFromPictures = false) => {
+      const message = isCurrent() ? parseMessage(body) : null;
+      if (blocks && message?.kind === "shard") blocks.onShard(message.shard);
+      else if (blocks && message && isFromPictures) blocks.onStreamMessage(message, body.length);
+      else if (message) receive(message);
+    };
+    const streams = [new Deframer(deliver), new Deframer((body) => deliver(body, true))];
     const socket: Socket = open({
       opened: () => {
         if (isCurrent()) socket.send(encode.hello(this.link.node, this.link.token, this.link.role, this.link.name));
@@ -166,8 +177,7 @@ export class Connection {
     if (this.phase === "open") this.events.caughtUp();
   }
 
-  private receive(message: Message | null): void {
-    if (!message) return;
+  private receive(message: Message): void {
     if (message.kind === "problem" && message.fatal) {
       this.end(message.problem, !PERMANENT_PROBLEMS.has(message.problem.code));
     } else if (this.phase === "open") {
@@ -176,6 +186,7 @@ export class Connection {
     } else if (message.kind === "welcome") {
       clearTimeout(this.timer);
       this.phase = "open";
+      this.blocks?.announce();
       this.events.welcomed(message, this.transport, this.fallback);
       this.scheduleKeepalive();
       if (this.isUdpBlocked) this.scheduleProbe();
@@ -212,6 +223,7 @@ export class Connection {
 
   private closeSocket(): void {
     clearTimeout(this.timer);
+    this.blocks?.close();
     const { socket } = this;
     this.socket = null;
     socket?.close();

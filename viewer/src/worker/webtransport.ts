@@ -5,7 +5,7 @@ const LOOKUP_TIMEOUT_MS = 3000;
 /** Streams end just before the close that carries the reason, so wait briefly for that close. */
 const CLOSE_GRACE_MS = 250;
 /** Browsers keep one by default, and drop the rest while the worker decodes a picture. */
-const MAX_QUEUED_DATAGRAMS = 32;
+const MAX_QUEUED_DATAGRAMS = 256;
 
 /** A failed write or close also shows as the end of the transport, which is handled there. */
 const ignore = () => undefined;

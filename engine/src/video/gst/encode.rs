@@ -33,6 +33,13 @@ const MIN_BITRATE: u32 = 40_000;
 const MIN_FREE_CHANGE: f64 = 1.1;
 const MIN_COSTLY_CHANGE: f64 = 2.0;
 
+/// A motion search that finds a scroll by a whole line of text.
+const X264_WIDE_SEARCH: &str = ":me=umh:merange=24";
+/// A tenth fewer bytes for a film. A fade of text would lag by a frame.
+const X264_FILM: &str = ":deadzone-inter=16";
+/// A fifth fewer bytes at the same quality, for a quarter more CPU.
+const X264_SLOW_LINK: &str = ":subme=2:deblock=0,0";
+
 /// What an encoder is started with.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Settings {
@@ -91,13 +98,12 @@ impl GstEncoder {
             && bitrate < link
             && pipeline::set(&element, "pass", "quant");
         let is_low_bitrate = spec.is_constant_quality && bits_per_pixel(size, bitrate) < LOW_BITS_PER_PIXEL;
-        let options = [
-            spec.wide_search_options().filter(|_| has_wide_search),
-            spec.film_options().filter(|_| is_half_size),
-            spec.slow_link_options().filter(|_| is_low_bitrate),
-        ];
-        for options in options.into_iter().flatten() {
-            pipeline::set(&element, "option-string", &(element.property::<String>("option-string") + options));
+        if spec.has_x264_options() {
+            let extras =
+                [(has_wide_search, X264_WIDE_SEARCH), (is_half_size, X264_FILM), (is_low_bitrate, X264_SLOW_LINK)];
+            let mut options = element.property::<String>("option-string");
+            options.extend(extras.into_iter().filter_map(|(applies, extra)| applies.then_some(extra)));
+            pipeline::set(&element, "option-string", &options);
         }
         if spec.is_constant_quality {
             let raise = (2.0 * (LOW_BITS_PER_PIXEL / bits_per_pixel(size, bitrate)).log2()).ceil() as u32;

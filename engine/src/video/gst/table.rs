@@ -106,14 +106,15 @@ pub(super) static KNOWN_ENCODERS: [EncoderSpec; 14] = [
         false,
     ),
     // Sub-pixel motion and CABAC bring ultrafast to within a decibel of superfast, at the same size. Weighted
-    // prediction makes dimming nearly free, and the small dead zone keeps a fade from lagging.
+    // prediction makes dimming nearly free, and the small dead zone keeps a fade from lagging. A buffer that starts half
+    // full halves the first frame, which the next ones wait behind on a slow link.
     tuned(
         h264(
             "x264enc",
             "software",
             "tune=zerolatency speed-preset=ultrafast pass=qual vbv-buf-capacity=120 key-int-max=100000 \
                 aud=false ip-factor=1.0 \
-                option-string=subme=1:cabac=1:psy=0:ipratio=1:weightp=1:deadzone-inter=6",
+                option-string=subme=1:cabac=1:psy=0:ipratio=1:weightp=1:deadzone-inter=6:vbv-init=0.5",
             "Install gstreamer1.0-plugins-ugly.",
         ),
         VideoCodec::H264,
@@ -216,19 +217,9 @@ impl EncoderSpec {
         self.element == "x264enc"
     }
 
-    /// What to append to the `option-string` for a motion search that finds a scroll by a whole line of text.
-    pub(super) fn wide_search_options(&self) -> Option<&'static str> {
-        (self.element == "x264enc").then_some(":me=umh:merange=24")
-    }
-
-    /// What to append to the `option-string` for a film: a tenth fewer bytes, but a fade of text would lag by a frame.
-    pub(super) fn film_options(&self) -> Option<&'static str> {
-        (self.element == "x264enc").then_some(":deadzone-inter=16")
-    }
-
-    /// What to append to the `option-string` for a fifth fewer bytes at the same quality, and a quarter more CPU.
-    pub(super) fn slow_link_options(&self) -> Option<&'static str> {
-        (self.element == "x264enc").then_some(":subme=2:deblock=0,0")
+    /// Whether the encoder takes x264's `option-string`.
+    pub(super) fn has_x264_options(&self) -> bool {
+        self.element == "x264enc"
     }
 
     pub(super) fn is_installed(&self) -> bool {
