@@ -13,8 +13,10 @@ mod failover;
 mod falling_link;
 mod fan_out;
 mod faults;
+mod features;
 mod fleet;
 mod gate;
+mod growth;
 mod instructions;
 mod keys;
 mod latency_probe;
@@ -125,6 +127,22 @@ enum Command {
         #[arg(long, default_value_t = 30, value_parser = clap::value_parser!(u32).range(6..=600))]
         minutes: u32,
     },
+    /// Faults amid sound, a transfer and a demonstration, with a computer on a cluster; fails if anything is lost
+    FeatureFaults {
+        /// The same seed gives the same faults
+        #[arg(long, default_value_t = 1)]
+        seed: u64,
+        #[arg(long, default_value_t = 45)]
+        rounds: usize,
+        /// Only the faults whose names hold this text, such as `Relay`
+        #[arg(long, default_value = "")]
+        only: String,
+    },
+    /// Sound, transfers, demonstrations and wakes on a cluster; fails if anything that a process holds grows
+    FeatureSoak {
+        #[arg(long, default_value_t = 30, value_parser = clap::value_parser!(u32).range(6..=600))]
+        minutes: u32,
+    },
     #[command(hide = true)]
     FaultViewer { link: String, ca_file: PathBuf },
     #[command(hide = true)]
@@ -185,6 +203,8 @@ pub fn run() -> ExitCode {
         Some(Command::Faults(arguments)) => faults::run(arguments),
         Some(Command::FaultViewer { link, ca_file }) => faults::run_viewer(link, ca_file),
         Some(Command::Soak { minutes }) => soak::run(*minutes),
+        Some(Command::FeatureFaults { seed, rounds, only }) => features::faults::run(*seed, *rounds, only),
+        Some(Command::FeatureSoak { minutes }) => features::soak::run(*minutes),
         None => measure(&arguments),
     };
     if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE }

@@ -15,6 +15,7 @@ use serde_json::json;
 
 use crate::{
     client::{Client, play, runtime},
+    growth::{Column, figures, median, medians, report},
     step_counter::StepCounter,
 };
 
@@ -24,8 +25,7 @@ const SCENES: [&str; 4] = ["typing", "scroll", "film", "drag"];
 /// The steps of each scene, so that every minute has the same work.
 const STEPS: usize = 60 * RATE as usize / SCENES.len();
 
-/// Each column's heading, and the growth that it is allowed on top of 10%.
-const COLUMNS: [(&str, f64); 11] = [
+const COLUMNS: [Column; 11] = [
     ("node MB", 5.0),
     ("files", 4.0),
     ("threads", 2.0),
@@ -80,32 +80,6 @@ async fn visit(link: &str, rng: &mut Rng) {
     }
 }
 
-fn median(values: impl IntoIterator<Item = f64>) -> f64 {
-    let mut values: Vec<_> = values.into_iter().collect();
-    values.sort_by(f64::total_cmp);
-    values[values.len() / 2]
-}
-
-/// Prints the medians of each minute, and returns whether the last sixth of the run stayed near the first.
-fn report(minutes: &[Vec<f64>]) -> bool {
-    let print = |name: &str, row: &[f64]| {
-        println!("{name:>7}{}", row.iter().map(|value| format!("{value:>10.1}")).collect::<String>());
-    };
-    let medians = |rows: &[Vec<f64>]| -> Vec<_> {
-        (0..COLUMNS.len()).map(|column| median(rows.iter().map(|row| row[column]))).collect()
-    };
-    println!(" minute{}", COLUMNS.map(|(name, _)| format!("{name:>10}")).concat());
-    for (row, minute) in minutes.iter().zip(1..) {
-        print(&minute.to_string(), row);
-    }
-    let sixth = minutes.len() / 6;
-    let early = medians(&minutes[..sixth]);
-    let late = medians(&minutes[minutes.len() - sixth..]);
-    print("early", &early);
-    print("late", &late);
-    COLUMNS.iter().zip(early).zip(late).all(|(((_, slack), early), late)| late <= 1.1 * early + slack)
-}
-
 pub(crate) fn run(minutes: u32) -> bool {
     let combined_scene = combined_scene();
     let steps =
@@ -126,9 +100,8 @@ pub(crate) fn run(minutes: u32) -> bool {
     let sample = || {
         let tab = browser.tabs().into_iter().map(Usage::of).max_by_key(|usage| usage.threads).unwrap();
         let usages = [Usage::of(share.process.id()), Usage::of(relay.process.id()), tab];
-        let figures = usages.map(|usage| [usage.memory as f64 / 1e6, usage.descriptors as f64, usage.threads as f64]);
         let stats = browser.ask(json!(["evaluate", 0, "document.getElementById('view').stats()"]));
-        [figures.as_flattened(), &[stats["delayMs"].as_f64().unwrap_or(f64::NAN)]].concat()
+        [usages.map(figures).as_flattened(), &[stats["delayMs"].as_f64().unwrap_or(f64::NAN)]].concat()
     };
     let visitors = |seed| {
         let mut rng = Rng::with_seed(seed);
@@ -167,9 +140,7 @@ pub(crate) fn run(minutes: u32) -> bool {
     println!("{visits} viewers came and went.");
     let delays = counter.delays();
     let rows = samples.iter().zip(delays.chunks(count / minutes as usize)).map(|(samples, delays)| {
-        let columns =
-            (0..COLUMNS.len() - 1).map(|column| median(samples.iter().map(|sample: &Vec<f64>| sample[column])));
-        columns.chain([median(delays.iter().map(|delay| delay.as_secs_f64() * 1000.0))]).collect()
+        [medians(samples), vec![median(delays.iter().map(|delay| delay.as_secs_f64() * 1000.0))]].concat()
     });
-    report(&rows.collect::<Vec<_>>())
+    report(&COLUMNS, &rows.collect::<Vec<_>>())
 }

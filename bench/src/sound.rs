@@ -19,6 +19,7 @@ use tempfile::TempDir;
 use crate::{
     client::play,
     gate::Gate,
+    growth,
     latency_probe::ViewerDisplay,
     page::{LOSSY, Page, SIZE, relay_behind},
 };
@@ -49,9 +50,7 @@ struct Measurement {
 }
 
 fn median(values: &[f64]) -> f64 {
-    let mut sorted = values.to_vec();
-    sorted.sort_by(f64::total_cmp);
-    sorted[sorted.len() / 2]
+    growth::median(values.iter().copied())
 }
 
 fn clicks_over_hum(count: usize) -> Vec<i16> {

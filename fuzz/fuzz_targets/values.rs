@@ -3,9 +3,13 @@
 #![no_main]
 
 #[allow(dead_code)]
+#[path = "../../capture/src/backends/browser/address.rs"]
+mod address;
+#[allow(dead_code)]
 #[path = "../../transport/src/proxy.rs"]
 mod proxy;
 
+use framewire_capture::Error;
 use framewire_command::{
     decode_text,
     units::{Rate, Time, Volume},
@@ -18,6 +22,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     _ = text.parse::<Volume>().map(|volume| volume.to_string());
     _ = text.parse::<Time>();
     _ = (text.parse::<Permissions>(), text.parse::<PresetName>(), Scope::parse_list(&text));
+    _ = (address::parse_address(&text), address::Address::parse(&text), framewire_relay::parse_listen(&text));
     let (address, bypassed) = text.split_once('\n').unwrap_or((&text, ""));
     _ = proxy::Proxy::for_host("relay.example", |name| {
         Some(if name == "no_proxy" { bypassed } else { address }.into())

@@ -3,7 +3,7 @@
 use std::{path::Path, time::Duration};
 
 use framewire_engine::{SoundPlayer, ViewerEvent, code};
-use framewire_rig::{Relay, Share, SoundDevice, XServer, binary, level_of, tone, wait_for, wait_until};
+use framewire_rig::{Cluster, Relay, Share, SoundDevice, XServer, binary, level_of, tone, wait_for, wait_until};
 use gstreamer::{self as gst, prelude::*};
 use tempfile::TempDir;
 
@@ -47,6 +47,24 @@ fn the_page_waits_for_a_gesture_and_hears_only_its_own_node() {
     let tab = browser.open(&format!("{}&transport=websocket", other.link));
     tab.await_phase("live");
     tab.click_on("view");
+    heard.await_level(HIGH, FULL);
+}
+
+#[test]
+fn a_page_keeps_its_sound_when_the_relay_that_served_it_has_gone() {
+    let speakers = SoundDevice::start();
+    let heard = speakers.listen();
+    let mut cluster = Cluster::start(2, &[]);
+    let share = Share::start("", &[&VIRTUAL[..], &["--relay", &cluster.node_link(1, "desk")]].concat());
+    let playing = SoundDevice::of(&share).play(&tone(LOW, LONG));
+    let browser = Browser::with_sound("chromium", &speakers);
+    let tab = browser.open(&cluster.token(0, &["--node", "desk"]));
+    tab.await_phase("live");
+    tab.click_on("view");
+    heard.await_level(LOW, FULL);
+    cluster.relays[0].process.terminate();
+    drop(playing);
+    let _playing = SoundDevice::of(&share).play(&tone(HIGH, LONG));
     heard.await_level(HIGH, FULL);
 }
 

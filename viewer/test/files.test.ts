@@ -19,6 +19,7 @@ for (const [bytesPerMs, roundTrip] of [
 ]) {
   test(`at ${bytesPerMs} kB/s and ${roundTrip} ms, a transfer fills the link and not its queue`, () => {
     const window = new DelayWindow();
+    window.setInteractive(true);
     window.answered(0, roundTrip, false);
     const inFlight = [];
     const waits = [];
@@ -39,3 +40,13 @@ for (const [bytesPerMs, roundTrip] of [
     assert.ok(delivered / now > 0.7 * bytesPerMs && median < 0.1 * roundTrip, `${delivered / now} kB/s, ${median} ms`);
   });
 }
+
+test("without input the window opens despite jitter, and with input it drops its queue at once", () => {
+  const window = new DelayWindow();
+  window.answered(0, 4, false);
+  for (let now = 4; now < 1000; now += 12) window.answered(now, now + 12, true);
+  const idleSize = window.size;
+  assert.ok(idleSize > 400_000, `${idleSize}`);
+  window.setInteractive(true);
+  assert.equal(window.size, idleSize / 2);
+});

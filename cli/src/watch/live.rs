@@ -401,6 +401,12 @@ impl LiveView {
             }
             _ => {}
         }
+        if matches!(
+            event,
+            WindowEvent::KeyboardInput { .. } | WindowEvent::CursorMoved { .. } | WindowEvent::MouseWheel { .. }
+        ) {
+            self.uploader.on_input();
+        }
         self.input.on_event(&event, &mut self.viewer, &self.surface);
     }
 

@@ -19,9 +19,16 @@ const MIN_PART_LENGTH: u64 = 1000;
 const MIN_WINDOW: u64 = 2 * MIN_PART_LENGTH;
 const MAX_WINDOW: u64 = 15 * MAX_PART_LENGTH as u64;
 
+/// The least queueing delay that an upload may cause: what timers can tell, and without input more than Wi-Fi's jitter.
+const MIN_TARGET_DELAY: Duration = Duration::from_millis(2);
+const IDLE_TARGET_DELAY: Duration = Duration::from_millis(25);
+/// The desktop counts as in use for this long after any input.
+const INTERACTIVE_TIME: Duration = Duration::from_secs(5);
+
 /// The queueing delay that an upload may cause.
-fn target_delay(round_trip: Duration) -> Duration {
-    (round_trip / 25).max(Duration::from_millis(2))
+fn target_delay(round_trip: Duration, input_at: Option<Instant>) -> Duration {
+    let is_interactive = input_at.is_some_and(|at| at.elapsed() < INTERACTIVE_TIME);
+    (round_trip / 25).max(if is_interactive { MIN_TARGET_DELAY } else { IDLE_TARGET_DELAY })
 }
 
 struct Item {
@@ -59,6 +66,7 @@ pub(super) struct Uploader {
     /// The bytes that may be in flight. As in LEDBAT, it shrinks when answers start to wait in a queue.
     window: u64,
     shortest_round_trip: Option<Duration>,
+    input_at: Option<Instant>,
 }
 
 fn unreadable(path: &Path, error: io::Error) -> Problem {
@@ -94,6 +102,10 @@ impl Uploader {
     pub(super) fn progress(&self) -> Option<String> {
         let transfer = self.current.as_ref()?;
         Some(format!("uploading {}: {}%", transfer.path(), 100 * transfer.confirmed / transfer.size.max(1)))
+    }
+
+    pub(super) fn on_input(&mut self) {
+        self.input_at = Some(Instant::now());
     }
 
     pub(super) fn add(&mut self, local: PathBuf, viewer: &mut Viewer) -> Result<(), Problem> {
@@ -167,7 +179,7 @@ impl Uploader {
         self.shortest_round_trip = Some(shortest);
         // On a slow link, even the smallest part takes longer than the target to send.
         let smallest_part_time = shortest.mul_f64(MIN_PART_LENGTH as f64 / self.window as f64);
-        let is_queueing = round_trip - shortest > target_delay(shortest).max(smallest_part_time * 3 / 2);
+        let is_queueing = round_trip - shortest > target_delay(shortest, self.input_at).max(smallest_part_time * 3 / 2);
         let window = if is_queueing { self.window - length.min(self.window) / 4 } else { self.window + length / 4 };
         self.window = window.clamp(MIN_WINDOW, MAX_WINDOW);
     }
@@ -209,7 +221,7 @@ impl Uploader {
         }
         // The window takes a round trip to send, and one part must take well under the target.
         let shortest = self.shortest_round_trip.unwrap_or_default();
-        let parts = (2.0 * shortest.div_duration_f64(target_delay(shortest))).max(4.0) as u64;
+        let parts = (2.0 * shortest.div_duration_f64(target_delay(shortest, self.input_at))).max(4.0) as u64;
         let length = (self.window / parts).clamp(MIN_PART_LENGTH, MAX_PART_LENGTH as u64).min(transfer.size - offset);
         if offset + length - transfer.confirmed > self.window {
             return Ok(None);

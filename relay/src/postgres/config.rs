@@ -61,29 +61,35 @@ fn tls(root_file: Option<&str>) -> Result<MakeRustlsConnect, Problem> {
     Ok(MakeRustlsConnect::new(builder.with_root_certificates(roots).with_no_client_auth()))
 }
 
+/// Also returns the file of root certificates, if the address names one.
+pub(crate) fn parse_url(url: &str) -> Result<(Config, Option<String>), Problem> {
+    let url = url.trim().trim_matches(['"', '\'']);
+    if !url.starts_with("postgres://") && !url.starts_with("postgresql://") {
+        return Err(invalid("it does not start with postgres://"));
+    }
+    let (base, query) = url.split_once('?').unwrap_or((url, ""));
+    let mut pairs: Vec<_> = query.split('&').filter(|pair| !pair.is_empty()).collect();
+    // The client library knows neither the file nor all of the modes.
+    let mut take = |key: &str| {
+        let pair = pairs.extract_if(.., |pair| pair.split('=').next() == Some(key)).last()?;
+        url::form_urlencoded::parse(pair.as_bytes()).next().map(|(_, value)| value.into_owned())
+    };
+    let (mode, root_file) = (take("sslmode"), take("sslrootcert"));
+    let rest = if pairs.is_empty() { base.into() } else { format!("{base}?{}", pairs.join("&")) };
+    let mut config: Config = rest.parse().map_err(|error| invalid(cause_of(&error)))?;
+    let needs_tls = match mode.as_deref() {
+        Some("disable") => false,
+        Some("require" | "verify-ca" | "verify-full") => true,
+        None | Some("allow" | "prefer") => root_file.is_some() || !config.get_hosts().iter().all(is_local),
+        Some(other) => return Err(invalid(format_args!("{other:?} is no sslmode"))),
+    };
+    config.ssl_mode(if needs_tls { SslMode::Require } else { SslMode::Disable });
+    Ok((config, root_file))
+}
+
 impl Target {
     pub(super) fn parse(url: &str) -> Result<Self, Problem> {
-        let url = url.trim().trim_matches(['"', '\'']);
-        if !url.starts_with("postgres://") && !url.starts_with("postgresql://") {
-            return Err(invalid("it does not start with postgres://"));
-        }
-        let (base, query) = url.split_once('?').unwrap_or((url, ""));
-        let mut pairs: Vec<_> = query.split('&').filter(|pair| !pair.is_empty()).collect();
-        // The client library knows neither the file nor all of the modes.
-        let mut take = |key: &str| {
-            let pair = pairs.extract_if(.., |pair| pair.split('=').next() == Some(key)).last()?;
-            url::form_urlencoded::parse(pair.as_bytes()).next().map(|(_, value)| value.into_owned())
-        };
-        let (mode, root_file) = (take("sslmode"), take("sslrootcert"));
-        let rest = if pairs.is_empty() { base.into() } else { format!("{base}?{}", pairs.join("&")) };
-        let mut config: Config = rest.parse().map_err(|error| invalid(cause_of(&error)))?;
-        let needs_tls = match mode.as_deref() {
-            Some("disable") => false,
-            Some("require" | "verify-ca" | "verify-full") => true,
-            None | Some("allow" | "prefer") => root_file.is_some() || !config.get_hosts().iter().all(is_local),
-            Some(other) => return Err(invalid(format_args!("{other:?} is no sslmode"))),
-        };
-        config.ssl_mode(if needs_tls { SslMode::Require } else { SslMode::Disable });
+        let (mut config, root_file) = parse_url(url)?;
         if config.get_application_name().is_none() {
             config.application_name("framewire-relay");
         }

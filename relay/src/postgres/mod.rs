@@ -3,7 +3,7 @@
 mod admin;
 mod audit;
 mod cluster;
-mod config;
+pub(crate) mod config;
 mod recordings;
 mod reports;
 mod rules;

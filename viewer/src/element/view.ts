@@ -331,6 +331,7 @@ export class FramewireView extends HTMLElement {
     this.#attached = undefined;
     this.#stop();
     this.#setState({ ...INITIAL_STATE, node: this.#state.node, phase: "asleep" });
+    this.#sound.close();
   }
 
   /** @internal */

@@ -19,6 +19,9 @@ const INPUT_PAUSE_MS = 20;
  */
 const WHILE_TYPING = { lastsMs: 1000, periodMs: 40, activeMs: 10 };
 
+/** The desktop counts as in use for this long after any input, a move of the pointer too. */
+const INTERACTIVE_MS = 5000;
+
 const ignore = () => undefined;
 
 /** Runs one transfer at a time. */
@@ -54,6 +57,7 @@ export class FolderClient implements SharedFolder {
   private readonly queue = new Queue();
   private window = new DelayWindow();
   private inputAt = Number.NEGATIVE_INFINITY;
+  private pressedAt = Number.NEGATIVE_INFINITY;
 
   constructor(hub: ChannelHub) {
     this.requests = new FileRequests(hub);
@@ -72,7 +76,8 @@ export class FolderClient implements SharedFolder {
   }
 
   onInput(inputs: readonly Input[]): void {
-    if (inputs.some((input) => "isDown" in input && input.isDown)) this.inputAt = performance.now();
+    if (inputs.some((input) => "isDown" in input && input.isDown)) this.pressedAt = performance.now();
+    this.inputAt = performance.now();
   }
 
   list(path: string, { signal }: TransferOptions = {}): Promise<FileEntry[]> {
@@ -159,7 +164,7 @@ export class FolderClient implements SharedFolder {
 
   /** How long the next request must wait for the sake of input. */
   private pauseMs(): number {
-    const elapsed = performance.now() - this.inputAt;
+    const elapsed = performance.now() - this.pressedAt;
     if (elapsed < INPUT_PAUSE_MS) return INPUT_PAUSE_MS - elapsed;
     if (elapsed >= WHILE_TYPING.lastsMs || !this.window.isFastLink) return 0;
     const phase = (elapsed - INPUT_PAUSE_MS) % WHILE_TYPING.periodMs;
@@ -174,6 +179,7 @@ export class FolderClient implements SharedFolder {
     for (;;) {
       signal?.throwIfAborted();
       onProgress?.(done, parts.size);
+      this.window.setInteractive(performance.now() - this.inputAt < INTERACTIVE_MS);
       while (requested < parts.size && requested - done + this.window.partLength <= this.window.size) {
         for (let pause = this.pauseMs(); pause > 0; pause = this.pauseMs())
           await new Promise((resolve) => setTimeout(resolve, Math.ceil(pause)));

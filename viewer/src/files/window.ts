@@ -6,6 +6,8 @@ const MIN_SIZE = 2 * MIN_PART_LENGTH;
 const MAX_SIZE = 15 * MAX_PART_LENGTH;
 /** The queueing delay that a transfer may cause: this share of the round trip, but no less than timers can tell. */
 const TARGET = { share: 0.04, minMs: 2 };
+/** The same while there is no input to delay. It is above the jitter of Wi-Fi, which would keep the window closed. */
+const IDLE_TARGET_MS = 25;
 const FAST_LINK = { maxRoundTripMs: 20, minBytesPerMs: 2500 };
 /** The shortest round trip is forgotten after one to two of these periods, in case the path has changed. */
 const BASE_PERIOD_MS = 30_000;
@@ -18,6 +20,8 @@ export class DelayWindow {
   /** The bytes that may be in flight. */
   size = 4 * MIN_SIZE;
   private isSlowStart = true;
+  private isInteractive = false;
+  private lastRoundTrip = 0;
   private base = { previous: Number.POSITIVE_INFINITY, current: Number.POSITIVE_INFINITY, since: 0 };
   /** A round ends with the answer to the first request that was sent after its start. */
   private round = { startedAt: 0, lowest: Number.POSITIVE_INFINITY };
@@ -34,11 +38,20 @@ export class DelayWindow {
   }
 
   private get target(): number {
-    return Math.max(TARGET.minMs, this.shortest * TARGET.share);
+    return Math.max(this.isInteractive ? TARGET.minMs : IDLE_TARGET_MS, this.shortest * TARGET.share);
   }
 
   private get shortest(): number {
     return Math.min(this.base.previous, this.base.current);
+  }
+
+  /** Whether someone is using the desktop. When they start, the window drops the queue that it has built. */
+  setInteractive(isInteractive: boolean): void {
+    const starts = isInteractive && !this.isInteractive;
+    this.isInteractive = isInteractive;
+    const allowed = this.shortest + this.target;
+    if (starts && this.lastRoundTrip > allowed)
+      this.size = Math.max(MIN_SIZE, (this.size * allowed) / this.lastRoundTrip);
   }
 
   /** Times are in milliseconds. Only a request that carried data changes the size. */
@@ -48,6 +61,7 @@ export class DelayWindow {
       this.base = { previous: this.base.current, current: roundTrip, since: now };
     this.base.current = Math.min(this.base.current, roundTrip);
     if (!hasData) return;
+    this.lastRoundTrip = roundTrip;
     this.round.lowest = Math.min(this.round.lowest, roundTrip);
     if (sentAt < this.round.startedAt) return;
     // On a slow link, even the smallest part takes longer than the target to send.

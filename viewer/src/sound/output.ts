@@ -15,7 +15,10 @@ interface Graph {
   node: AudioWorkletNode | null;
 }
 
-/** The sound device, open only while there is sound to play and it is wanted. */
+/**
+ * The sound device, which runs only while there is sound to play and it is wanted. In between it is suspended and not
+ * closed, because a new one would load its module from the page's own relay, which may have stopped by then.
+ */
 export class SoundOutput {
   status: SoundStatus = "absent";
   private graph: Graph | null = null;
@@ -41,11 +44,44 @@ export class SoundOutput {
   }
 
   update(isOffered: boolean, isWanted: boolean): void {
+    const wasActive = this.isActive;
     this.isOffered = isOffered;
     this.isWanted = isWanted;
-    if (!isOffered || !isWanted) this.close();
-    else if (!this.graph && this.isSupported) void this.open();
+    if (this.isActive && !wasActive) this.start();
+    if (wasActive && !this.isActive) {
+      this.hasFailed = false;
+      void this.graph?.context.suspend();
+    }
     this.updateStatus();
+  }
+
+  /** Frees the device's memory and thread. Call it after `update` has withdrawn the sound. */
+  close(): void {
+    this.graph?.listeners.abort();
+    void this.graph?.context.close();
+    this.graph = null;
+  }
+
+  private get isActive(): boolean {
+    return this.isOffered && this.isWanted;
+  }
+
+  private start(): void {
+    if (this.graph) {
+      // Closing the context rejects a resume that still waits for a gesture.
+      this.graph.context.resume().catch(() => undefined);
+      this.connectWorker(this.graph);
+    } else if (this.isSupported) {
+      void this.open();
+    }
+  }
+
+  /** The worker may be another one each time. */
+  private connectWorker({ node }: Graph): void {
+    if (!node) return;
+    const { port1, port2 } = new MessageChannel();
+    node.port.postMessage(port1, [port1]);
+    this.attach(port2);
   }
 
   private get isSupported(): boolean {
@@ -65,8 +101,8 @@ export class SoundOutput {
     context.addEventListener("statechange", () => this.updateStatus(), { signal });
     // Browsers start a context only after a user's gesture. A key on a button is left to the click that it causes.
     const resume = ({ type, target }: Event) => {
-      if (context.state !== "running" && !(type === "keydown" && target instanceof HTMLButtonElement))
-        void context.resume();
+      const isKeyOnButton = type === "keydown" && target instanceof HTMLButtonElement;
+      if (this.isActive && context.state !== "running" && !isKeyOnButton) void context.resume();
     };
     for (const type of ["click", "keydown"]) window.addEventListener(type, resume, { signal, capture: true });
     moduleUrl ??= WORKLET_SOURCE
@@ -77,21 +113,13 @@ export class SoundOutput {
       if (signal.aborted) return;
       graph.node = new AudioWorkletNode(context, PROCESSOR_NAME, { numberOfInputs: 0, outputChannelCount: [2] });
       graph.node.connect(graph.gain).connect(context.destination);
-      const { port1, port2 } = new MessageChannel();
-      graph.node.port.postMessage(port1, [port1]);
-      this.attach(port2);
+      this.connectWorker(graph);
     } catch {
       if (signal.aborted) return;
-      this.hasFailed = true;
+      this.hasFailed = this.isActive;
       this.close();
     }
     this.updateStatus();
-  }
-
-  private close(): void {
-    this.graph?.listeners.abort();
-    void this.graph?.context.close();
-    this.graph = null;
   }
 
   private currentStatus(): SoundStatus {

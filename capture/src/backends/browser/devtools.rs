@@ -15,7 +15,7 @@ use tungstenite::{
     protocol::{Role, WebSocketConfig},
 };
 
-use super::event::Event;
+use super::{address::Address, event::Event};
 use crate::Error;
 
 /// Enough for an 8K frame of noise, in base64.
@@ -23,28 +23,7 @@ const MAX_MESSAGE_LENGTH: usize = 256 << 20;
 const MAX_HTTP_RESPONSE_BYTES: u64 = 64 << 10;
 const SOCKET_TIMEOUT: Duration = Duration::from_secs(5);
 
-#[derive(Debug, PartialEq, Eq)]
-pub(super) struct Address {
-    pub(super) authority: String,
-    /// The path of the browser's WebSocket, if the user gave one.
-    path: Option<String>,
-}
-
 impl Address {
-    pub(super) fn parse(text: &str) -> Result<Self, Error> {
-        let text = text.trim();
-        let (scheme, rest) = text.split_once("://").unwrap_or(("http", text));
-        let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
-        let (host, port) = authority.rsplit_once(':').unwrap_or(("", authority));
-        let is_plain = text.bytes().all(|byte| byte.is_ascii_graphic()) && port.parse::<u16>().is_ok();
-        if !is_plain || !["http", "ws"].contains(&&*scheme.to_lowercase()) {
-            let hint = "Give the browser's --remote-debugging-port, such as 9222 or http://127.0.0.1:9222. Reach another machine's through a tunnel.";
-            return Err(Error::new(format!("{text:.80?} is not a DevTools address."), hint));
-        }
-        let authority = format!("{}:{port}", if host.is_empty() { "127.0.0.1" } else { host });
-        Ok(Self { authority, path: path.starts_with("/devtools/browser").then(|| path.into()) })
-    }
-
     fn connect_tcp(&self) -> io::Result<TcpStream> {
         let mut attempts =
             self.authority.to_socket_addrs()?.map(|address| TcpStream::connect_timeout(&address, SOCKET_TIMEOUT));
@@ -161,27 +140,5 @@ impl Drop for DevTools {
         if let Writer::Socket(socket) = &self.writer {
             _ = socket.get_ref().shutdown(Shutdown::Both);
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn an_address_is_read_as_browsers_and_people_write_it() {
-        for text in [
-            "9222",
-            " :9222 ",
-            "127.0.0.1:9222",
-            "HTTP://127.0.0.1:9222/",
-            "http://127.0.0.1:9222/json/version",
-            "ws://127.0.0.1:9222/devtools/page/1",
-        ] {
-            assert_eq!(Address::parse(text), Ok(Address { authority: "127.0.0.1:9222".into(), path: None }), "{text}");
-        }
-        let whole = Address { authority: "[::1]:1".into(), path: Some("/devtools/browser/a-b".into()) };
-        assert_eq!(Address::parse("ws://[::1]:1/devtools/browser/a-b"), Ok(whole));
-        assert!(["", "localhost", "99999", "wss://host:443", "a b:1"].iter().all(|text| Address::parse(text).is_err()));
     }
 }

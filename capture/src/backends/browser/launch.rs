@@ -14,11 +14,7 @@ use std::{
 
 use framewire_codec::Size;
 
-use super::{
-    devtools::{Address, DevTools},
-    event::Event,
-    profile::Profile,
-};
+use super::{address::Address, devtools::DevTools, event::Event, profile::Profile};
 use crate::{Environment, Error};
 
 const PROGRAM_NAMES: [&str; 6] =

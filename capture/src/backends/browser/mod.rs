@@ -4,6 +4,7 @@
 //! operated through DevTools, which shows only the page. Either way, DevTools gives the tabs.
 
 mod accessibility;
+mod address;
 mod client;
 mod devtools;
 mod event;
@@ -98,7 +99,7 @@ fn start_desktop(_: &mut Launch, _: &Profile) -> Result<Option<Arc<dyn Source>>,
 
 /// `address` is a port, `HOST:PORT`, or an `http://` or `ws://` address of DevTools.
 pub fn attach(address: &str) -> Result<BrowserSource, Error> {
-    let address = devtools::Address::parse(address)?;
+    let address = address::Address::parse(address)?;
     let client = Arc::new(Client::new(false));
     let session_client = client.clone();
     let session =

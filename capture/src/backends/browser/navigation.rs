@@ -1,4 +1,4 @@
-//! What a browser's toolbar does: addresses, history, tabs and dialogs.
+//! What a browser's toolbar does: navigation, history, tabs and dialogs.
 
 use std::{
     sync::mpsc::RecvTimeoutError,
@@ -6,12 +6,13 @@ use std::{
 };
 
 use serde_json::{Value, json};
-use url::{Host, Url};
 
-use super::client::{Client, TabState, no_tab, result_of};
+use super::{
+    address::{BLANK, parse_address},
+    client::{Client, TabState, no_tab, result_of},
+};
 use crate::{Error, ErrorKind, automation::BrowserAction};
 
-pub(super) const BLANK: &str = "about:blank";
 /// How long a change of tabs or the start of a load may take to show.
 pub(super) const CHANGE_TIMEOUT: Duration = Duration::from_secs(3);
 /// A page that takes longer is reported as still loading.
@@ -19,26 +20,6 @@ pub(super) const LOAD_TIMEOUT: Duration = Duration::from_secs(15);
 /// A page that does not answer for this long is taken to hang in a script.
 const HANG_TIMEOUT: Duration = Duration::from_secs(2);
 const POLL_PERIOD: Duration = Duration::from_millis(20);
-
-/// Reads an address as people type it. Local files and the browser's own pages are refused.
-pub(super) fn parse_address(text: &str) -> Result<String, Error> {
-    let text = text.trim();
-    let lower = text.to_lowercase();
-    let has_scheme = ["data:", "about:", "file:"].iter().any(|scheme| lower.starts_with(scheme))
-        || lower.split_once("://").is_some_and(|(scheme, _)| !scheme.contains(['/', '?', '#']));
-    let url = if has_scheme {
-        Url::parse(text).ok()
-    } else {
-        let local = Url::parse(&format!("http://{text}")).ok().filter(|url| match url.host() {
-            Some(Host::Domain(name)) => !name.contains('.') || name.ends_with(".localhost") || url.port().is_some(),
-            _ => true,
-        });
-        local.or_else(|| Url::parse(&format!("https://{text}")).ok()).filter(|_| !text.starts_with('/'))
-    };
-    let allowed = url.filter(|url| ["http", "https", "data"].contains(&url.scheme()) || url.as_str() == BLANK);
-    let hint = "Give one such as example.org or http://localhost:8000. Local files cannot be opened.";
-    allowed.map(String::from).ok_or_else(|| Error::invalid(format!("{text:.80?} is not a web address."), hint))
-}
 
 impl Client {
     /// Waits up to `patience` for a page that the action loads.
@@ -170,38 +151,5 @@ impl Client {
             self.responds(tab);
         }
         Ok(result)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn an_address_is_read_as_people_type_it_and_never_opens_a_file() {
-        for (text, url) in [
-            (" example.org/a b\n", "https://example.org/a%20b"),
-            ("localhost:8000", "http://localhost:8000/"),
-            ("192.0.2.1", "http://192.0.2.1/"),
-            ("example.org/?next=http://a", "https://example.org/?next=http://a"),
-            ("HTTP://Example.org", "http://example.org/"),
-            ("about:blank", "about:blank"),
-            ("data:text/plain,a", "data:text/plain,a"),
-        ] {
-            assert_eq!(parse_address(text).as_deref(), Ok(url));
-        }
-        let refused = [
-            "",
-            "two words",
-            "/etc/passwd",
-            "file:///etc",
-            "FILE:/etc",
-            "chrome://settings",
-            "about:flags",
-            "javascript:f()",
-        ];
-        for text in refused.into_iter().chain(["view-source:https://example.org"]) {
-            assert!(parse_address(text).is_err(), "{text}");
-        }
     }
 }

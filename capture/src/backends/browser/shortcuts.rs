@@ -5,8 +5,9 @@ use std::{sync::Arc, thread, time::Duration};
 use serde_json::{Value, json};
 
 use super::{
+    address::{BLANK, parse_address},
     client::{Client, TabState, result_of},
-    navigation::{BLANK, CHANGE_TIMEOUT, parse_address},
+    navigation::CHANGE_TIMEOUT,
 };
 use crate::{Error, ErrorKind, automation::BrowserAction};
 
