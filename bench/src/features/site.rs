@@ -137,15 +137,27 @@ impl Site {
         })
     }
 
+    /// Shows on which side the sound is lost.
+    fn describe_sound(&self) -> String {
+        let (played, heard_before) = (SoundDevice::of(&self.share).listen(), self.heard.length());
+        std::thread::sleep(Duration::from_secs(1));
+        let page = self.evaluate("[view.soundStatus, view.state.phase, view.state.transport, view.state.problem]");
+        let heard = self.heard.length() - heard_before;
+        format!(
+            "The desktop plays {}, the speakers took {heard} samples in a second, and the page is {page}.",
+            played.level(PITCH)
+        )
+    }
+
     fn await_sound(&mut self) {
         let start = Instant::now();
         wait_until("the sound", || {
-            let state = "[view.soundStatus, view.state.phase, view.state.transport, view.state.problem]";
-            assert!(start.elapsed() < TEST_TIMEOUT / 2, "no sound in a page that is {}", self.evaluate(state));
+            let level = self.heard.level(PITCH);
+            assert!(start.elapsed() < TEST_TIMEOUT / 2, "the level stays at {level}. {}", self.describe_sound());
             if self.player.as_mut().is_none_or(|(player, _)| player.has_ended()) {
                 self.player = Some(SoundDevice::of(&self.share).play(&tone(PITCH, TONE_LENGTH)));
             }
-            self.heard.level(PITCH) > 0.7
+            level > 0.7
         });
     }
 

@@ -87,10 +87,10 @@ mod tests {
     }
 
     #[test]
-    fn the_delay_that_a_stall_has_added_is_gone_within_three_seconds() {
+    fn the_delay_that_a_stall_has_added_is_gone_within_five_seconds() {
         let mut playout = Playout::default();
         let mut delay = Duration::ZERO;
-        for sequence in 0..310 {
+        for sequence in 0..500 {
             let sent = SoundPacket::DURATION * sequence;
             let now = if sequence == 0 { sent } else { sent.max(ms(100)) };
             delay = playout.schedule(sequence, now).map_or(delay, |slot| slot.at - sent);

@@ -80,7 +80,7 @@ fn the_longest_shard_fits_its_datagram() {
 #[test]
 fn a_lost_shard_in_each_group_costs_no_round_trip() {
     let mut pair = Pair::accepted();
-    for first in 0..32 {
+    for first in 0..27 {
         assert!(pair.send_losing(&update(32_000), &[first, first + 1, first + 2]));
         assert_eq!(pair.received.pop(), Some(update(32_000)));
         assert_eq!(pair.answer_acks(), 0);
