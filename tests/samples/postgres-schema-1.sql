@@ -119,6 +119,7 @@ INSERT INTO framewire.secrets VALUES ('serving.json', '{"url":"https://relay.exa
 INSERT INTO framewire.secrets VALUES ('token-key.pem', '-----BEGIN PRIVATE KEY-----
 MFECAQEwBQYDK2VwBCIEIMf4AlCPtuaUaMWhEjXdBmnCeX0hx8+3FA158F/lhtdj
 gSEA84Go31VvJIREhWR9Lmbil4XxzxuEDW8VVz/41M66AEw=
+-----END PRIVATE KEY-----
 ');
 INSERT INTO framewire.secrets VALUES ('tls.pem', '-----BEGIN CERTIFICATE-----
 MIIBTTCB9KADAgECAhQYa1qb66Txf5e+89ijXbpdqw9XIjAKBggqhkjOPQQDAjAa
@@ -129,9 +130,12 @@ Yv727y6bh/UYBZdr6NLPwtkOn99ocWeXvmqKhUeHx+AVoxgwFjAUBgNVHREEDTAL
 gglsb2NhbGhvc3QwCgYIKoZIzj0EAwIDSAAwRQIgaHRaY+/1dGlEBuT7OJXePgnQ
 HbVoZnTSfbLdhdt8ONECIQDHkf8HEUdLXHgiZLXYJS6Bf5NBDHwIWzBK//dvt+HF
 5Q==
+-----END CERTIFICATE-----
+-----BEGIN PRIVATE KEY-----
 MIGHAgEAMBMGByqGSM49AgEGCCqGSM49AwEHBG0wawIBAQQg9PDsq4iS1aOFwOnT
 6DtDaZwkQ8oQyUYZWWsVYGpn026hRANCAARHcfUgxJ+CHwt9o578OLbpRNsQu3If
 wtwmqXDfQ0RDYv727y6bh/UYBZdr6NLPwtkOn99ocWeXvmqKhUeHx+AV
+-----END PRIVATE KEY-----
 ');
 INSERT INTO framewire.usage VALUES ('2026-12-26', 'desk', '', '', 11685, 22197);
 INSERT INTO framewire.usage VALUES ('2026-12-26', 'desk', 'ada', '', 27074, 18376);
