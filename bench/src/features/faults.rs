@@ -10,7 +10,7 @@ use fastrand::Rng;
 use super::site::Site;
 
 /// Long enough for a connection to time out.
-const LONGEST_FAULT: Duration = Duration::from_secs(15);
+const MAX_FAULT_DURATION: Duration = Duration::from_secs(15);
 
 /// A number is a relay's index.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -82,7 +82,7 @@ pub(crate) fn run(seed: u64, rounds: usize, only: &str) -> bool {
             rng.shuffle(&mut faults);
         }
         let fault = faults.pop().unwrap();
-        let length = LONGEST_FAULT.mul_f64(rng.f64().powi(3));
+        let length = MAX_FAULT_DURATION.mul_f64(rng.f64().powi(3));
         site.begin_round(0.9 * rng.f64());
         print!("{round:>5}  {:<17}{:>7.1}", format!("{fault:?}"), length.as_secs_f64());
         fault.set(&mut site, true);
