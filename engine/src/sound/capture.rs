@@ -30,12 +30,16 @@ const DISCARD: gst::PadProbeReturn = gst::PadProbeReturn::Handled;
 
 /// The capture stops when this is dropped, which blocks briefly.
 pub(crate) struct SoundCapture {
+    #[cfg(all(target_os = "macos", feature = "macos"))]
+    _stream: Option<framewire_capture::macos::SoundStream>,
     _pipeline: Running,
 }
 
 fn failed(cause: impl std::fmt::Display) -> Problem {
     let hint = if cfg!(windows) {
         "Check that Windows has an output device."
+    } else if cfg!(target_os = "macos") {
+        "Check that Screen & System Audio Recording is allowed."
     } else {
         "Check that PipeWire or PulseAudio runs."
     };
@@ -80,7 +84,17 @@ impl SoundCapture {
                 gst::BusSyncReply::Drop
             });
         }
-        pipeline.take_error().map_or(Ok(Self { _pipeline: pipeline }), |cause| Err(failed(cause)))
+        if let Some(cause) = pipeline.take_error() {
+            return Err(failed(cause));
+        }
+        Ok(Self {
+            #[cfg(all(target_os = "macos", feature = "macos"))]
+            _stream: match origin {
+                SoundOrigin::ScreenCaptureKit(sound) => Some(super::screen_capture_kit::feed(sound, &chain[0])?),
+                _ => None,
+            },
+            _pipeline: pipeline,
+        })
     }
 }
 
@@ -112,9 +126,8 @@ fn drop_silence(encoder: &gst::Element) -> Arc<AtomicBool> {
 fn open_source(origin: &SoundOrigin) -> Result<gst::Element, Problem> {
     match origin {
         SoundOrigin::Host if cfg!(windows) => element("wasapi2src", "bad", "loopback=true low-latency=true"),
-        SoundOrigin::Host if cfg!(target_os = "macos") => {
-            Err(unavailable("framewire cannot capture sound on macOS.", "Share it without sound."))
-        }
+        #[cfg(all(target_os = "macos", feature = "macos"))]
+        SoundOrigin::ScreenCaptureKit(_) => super::screen_capture_kit::open(),
         SoundOrigin::Host => open_monitor("@DEFAULT_MONITOR@"),
         #[cfg(target_os = "linux")]
         SoundOrigin::Private(server) => {

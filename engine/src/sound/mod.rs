@@ -11,6 +11,8 @@ mod origin;
 mod player;
 #[cfg(feature = "sound")]
 mod playout;
+#[cfg(all(target_os = "macos", feature = "macos", feature = "sound"))]
+mod screen_capture_kit;
 
 #[cfg(feature = "sound")]
 pub(crate) use self::capture::SoundCapture;

@@ -9,6 +9,9 @@ pub(crate) enum SoundOrigin {
     #[cfg(all(target_os = "linux", feature = "sound"))]
     #[allow(dead_code, reason = "each such source is behind a cargo feature")]
     Private(std::sync::Arc<framewire_capture::sound_server::SoundServer>),
+    #[cfg(all(target_os = "macos", feature = "macos"))]
+    #[cfg_attr(not(feature = "sound"), allow(dead_code))]
+    ScreenCaptureKit(framewire_capture::macos::SystemSound),
     None,
 }
 

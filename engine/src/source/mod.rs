@@ -238,7 +238,8 @@ impl Source {
     /// The macOS desktop of this process. Without the user's consent it fails, and names the setting to change.
     #[cfg(all(target_os = "macos", feature = "macos"))]
     pub fn macos() -> Result<Self, Problem> {
-        capture::macos::MacOs::new().map(Self::on_host).map_err(unavailable)
+        let desktop = capture::macos::MacOs::new().map_err(unavailable)?;
+        Ok(Self { sound: SoundOrigin::ScreenCaptureKit(desktop.sound()), ..Self::on_host(desktop) })
     }
 
     /// The active tab of a new browser, which needs no display. It stops when the last clone of this is dropped.

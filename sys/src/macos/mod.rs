@@ -5,6 +5,7 @@ mod cursor;
 mod keys;
 mod power;
 mod sample;
+mod sound;
 mod stream;
 
 pub use self::{
@@ -13,6 +14,7 @@ pub use self::{
     keys::{character_of, may_post_input},
     power::{KeepAwake, online_displays},
     sample::Sample,
+    sound::SAMPLE_RATE,
     stream::{Receiver, Stream},
 };
 

@@ -1,4 +1,4 @@
-//! One display's ScreenCaptureKit stream.
+//! A ScreenCaptureKit stream, of one display's frames or of the system's sound.
 
 use std::{sync::mpsc, time::Duration};
 
@@ -8,17 +8,18 @@ use objc2::{
     AnyThread, DefinedClass, define_class, msg_send,
     rc::{Retained, autoreleasepool},
     runtime::ProtocolObject,
+    sel,
 };
 use objc2_core_graphics::kCGColorSpaceSRGB;
 use objc2_core_media::{CMSampleBuffer, CMTime};
 use objc2_core_video::kCVPixelFormatType_32BGRA;
 use objc2_foundation::{NSArray, NSError, NSObject, NSObjectProtocol};
 use objc2_screen_capture_kit::{
-    SCContentFilter, SCShareableContent, SCStream, SCStreamConfiguration, SCStreamDelegate, SCStreamErrorCode,
-    SCStreamOutput, SCStreamOutputType,
+    SCContentFilter, SCDisplay, SCShareableContent, SCStream, SCStreamConfiguration, SCStreamDelegate,
+    SCStreamErrorCode, SCStreamOutput, SCStreamOutputType,
 };
 
-use super::{Sample, sample};
+use super::{SAMPLE_RATE, Sample, sample, sound};
 
 const REPLY_TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_FRAME_RATE: i32 = 60;
@@ -27,7 +28,10 @@ type Handler = block2::DynBlock<dyn Fn(*mut NSError)>;
 
 /// The methods are called on the system's threads.
 pub trait Receiver: Send + Sync {
-    fn frame(&self, sample: Sample<'_>);
+    fn frame(&self, _sample: Sample<'_>) {}
+
+    /// Takes the left and the right channel.
+    fn sound(&self, _channels: [Vec<f32>; 2]) {}
 
     fn stopped(&self, cause: String, by_user: bool);
 }
@@ -47,6 +51,10 @@ define_class!(
         fn did_output(&self, _: &SCStream, buffer: &CMSampleBuffer, kind: SCStreamOutputType) {
             if kind == SCStreamOutputType::Screen {
                 autoreleasepool(|_| sample::read(buffer, |sample| self.ivars().frame(sample)));
+            } else if let Some(channels) = sound::read(buffer) {
+                self.ivars().sound(channels);
+            } else {
+                self.ivars().stopped("its sound is in an unknown format".into(), false);
             }
         }
     }
@@ -111,21 +119,13 @@ fn complete(call: impl FnOnce(&Handler)) -> Result<(), String> {
 impl Stream {
     /// Captures in sRGB, without the cursor. The size is in pixels, and must be set: the default is not the display's.
     pub fn start(display: u32, width: usize, height: usize, receiver: Box<dyn Receiver>) -> Result<Self, String> {
-        // SAFETY: every object is alive and of the class that its call takes, and the receiver may be called on any
-        // thread.
+        // SAFETY: every object is alive and of the class that its call takes.
         autoreleasepool(|_| unsafe {
             let display = shareable_content()?
                 .displays()
                 .iter()
                 .find(|candidate| candidate.displayID() == display)
                 .ok_or("the display has gone")?;
-            // An empty list of windows, rather than of programs, is known to give no frames on some releases.
-            let filter = SCContentFilter::initWithDisplay_excludingApplications_exceptingWindows(
-                SCContentFilter::alloc(),
-                &display,
-                &NSArray::new(),
-                &NSArray::new(),
-            );
             let settings = SCStreamConfiguration::new();
             settings.setWidth(width);
             settings.setHeight(height);
@@ -133,25 +133,65 @@ impl Stream {
             settings.setColorSpaceName(kCGColorSpaceSRGB);
             settings.setShowsCursor(false);
             settings.setMinimumFrameInterval(CMTime::new(1, MAX_FRAME_RATE));
+            Self::open(&display, &settings, &[SCStreamOutputType::Screen], receiver)
+        })
+    }
 
+    /// Captures what all programs play, in stereo. A stream always has frames too, so these are as few and small as can be.
+    pub fn start_sound(receiver: Box<dyn Receiver>) -> Result<Self, String> {
+        // SAFETY: every object is alive and of the class that its call takes, and the setters for sound exist.
+        autoreleasepool(|_| unsafe {
+            let settings = SCStreamConfiguration::new();
+            if !settings.respondsToSelector(sel!(setCapturesAudio:)) {
+                return Err("sound needs macOS 13 or later".into());
+            }
+            settings.setCapturesAudio(true);
+            settings.setSampleRate(SAMPLE_RATE as isize);
+            settings.setChannelCount(2);
+            settings.setWidth(2);
+            settings.setHeight(2);
+            settings.setMinimumFrameInterval(CMTime::new(1, 1));
+            let display = shareable_content()?.displays().firstObject().ok_or("there is no display")?;
+            Self::open(&display, &settings, &[SCStreamOutputType::Screen, SCStreamOutputType::Audio], receiver)
+        })
+    }
+
+    fn open(
+        display: &SCDisplay,
+        settings: &SCStreamConfiguration,
+        outputs: &[SCStreamOutputType],
+        receiver: Box<dyn Receiver>,
+    ) -> Result<Self, String> {
+        // SAFETY: every object is alive and of the class that its call takes, and the receiver may be called on any
+        // thread.
+        unsafe {
+            // An empty list of windows, rather than of programs, is known to give no frames on some releases.
+            let filter = SCContentFilter::initWithDisplay_excludingApplications_exceptingWindows(
+                SCContentFilter::alloc(),
+                display,
+                &NSArray::new(),
+                &NSArray::new(),
+            );
             let output: Retained<Output> = msg_send![super(Output::alloc().set_ivars(receiver)), init];
             let stream = SCStream::initWithFilter_configuration_delegate(
                 SCStream::alloc(),
                 &filter,
-                &settings,
+                settings,
                 Some(ProtocolObject::from_ref(&*output)),
             );
             let queue = DispatchQueue::new("framewire.capture", None);
-            stream
-                .addStreamOutput_type_sampleHandlerQueue_error(
-                    ProtocolObject::from_ref(&*output),
-                    SCStreamOutputType::Screen,
-                    Some(&queue),
-                )
-                .map_err(|error| error.localizedDescription().to_string())?;
+            for &kind in outputs {
+                stream
+                    .addStreamOutput_type_sampleHandlerQueue_error(
+                        ProtocolObject::from_ref(&*output),
+                        kind,
+                        Some(&queue),
+                    )
+                    .map_err(|error| error.localizedDescription().to_string())?;
+            }
             let this = Self { stream, _output: output, _queue: queue };
             complete(|handler| this.stream.startCaptureWithCompletionHandler(Some(handler))).map(|()| this)
-        })
+        }
     }
 }
 

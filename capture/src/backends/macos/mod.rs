@@ -2,11 +2,13 @@
 
 #[cfg(feature = "accessibility")]
 mod accessibility;
+mod consent;
 mod displays;
 mod input;
+mod sound;
 
 use std::{
-    sync::{Arc, OnceLock},
+    sync::Arc,
     time::{Duration, Instant},
 };
 
@@ -18,7 +20,11 @@ use core_graphics::{
 use framewire_codec::Size;
 use framewire_sys::macos::{KeepAwake, Receiver, Sample, Stream, cursor_image};
 
-use self::displays::{Display, displays, failed};
+pub use self::sound::{SoundStream, SystemSound};
+use self::{
+    consent::Consent,
+    displays::{Display, displays, failed},
+};
 use crate::{
     Capture, Change, Error, Monitor, Observer, Source,
     frame::{Frame, PixelLayout},
@@ -38,8 +44,7 @@ const SHAPE_POLL_PERIOD: Duration = Duration::from_millis(100);
 
 /// The desktop of the user who runs this process.
 pub struct MacOs {
-    /// Set once the user has stopped the sharing. macOS would let a capture restart without asking.
-    withdrawn: Arc<OnceLock<Error>>,
+    consent: Consent,
 }
 
 impl MacOs {
@@ -47,17 +52,14 @@ impl MacOs {
     pub fn new() -> Result<Self, Error> {
         let is_allowed = ScreenCaptureAccess.preflight() || ScreenCaptureAccess.request();
         if is_allowed {
-            Ok(Self { withdrawn: Arc::default() })
+            Ok(Self { consent: Consent::default() })
         } else {
             Err(failed("screen recording has not been allowed"))
         }
     }
 
-    fn check_not_withdrawn(&self) -> Result<(), Error> {
-        match self.withdrawn.get() {
-            Some(error) => Err(error.clone()),
-            None => Ok(()),
-        }
+    pub fn sound(&self) -> SystemSound {
+        SystemSound(self.consent.clone())
     }
 }
 
@@ -75,7 +77,7 @@ impl Source for MacOs {
     }
 
     fn capture(&self, monitor: &Monitor) -> Result<Box<dyn Capture>, Error> {
-        self.check_not_withdrawn()?;
+        self.consent.check()?;
         let is_wanted =
             |display: &Display| display.logical.name == monitor.name && display.logical.pixels == monitor.size;
         let Display { id, .. } = displays()?.into_iter().find(is_wanted).ok_or_else(Error::resized)?;
@@ -86,19 +88,19 @@ impl Source for MacOs {
             id,
             monitor.size.width as usize,
             monitor.size.height as usize,
-            Box::new(FrameReceiver { sink: sink.clone(), withdrawn: self.withdrawn.clone() }),
+            Box::new(FrameReceiver { sink: sink.clone(), consent: self.consent.clone() }),
         );
         Ok(Box::new(AwakeCapture { capture: PushedCapture::start(sink, stream.map_err(failed)?)?, assertion }))
     }
 
     fn injector(&self) -> Result<Box<dyn Injector>, Error> {
-        self.check_not_withdrawn()?;
+        self.consent.check()?;
         Ok(Box::new(input::MacInjector::new()?))
     }
 
     #[cfg(feature = "accessibility")]
     fn accessibility(&self) -> Result<Box<dyn crate::automation::Accessibility>, Error> {
-        self.check_not_withdrawn()?;
+        self.consent.check()?;
         Ok(Box::new(accessibility::Ax::connect()?))
     }
 }
@@ -107,7 +109,7 @@ impl FrameProducer for Stream {}
 
 struct FrameReceiver {
     sink: Arc<FrameSink>,
-    withdrawn: Arc<OnceLock<Error>>,
+    consent: Consent,
 }
 
 impl Receiver for FrameReceiver {
@@ -122,9 +124,7 @@ impl Receiver for FrameReceiver {
     }
 
     fn stopped(&self, cause: String, by_user: bool) {
-        let withdrawn =
-            || Error::new("Screen sharing was stopped on the Mac.", "Someone there must start framewire again.");
-        self.sink.fail(if by_user { self.withdrawn.get_or_init(withdrawn).clone() } else { failed(cause) });
+        self.sink.fail(if by_user { self.consent.withdraw() } else { failed(cause) });
     }
 }
 
