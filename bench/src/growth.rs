@@ -5,6 +5,12 @@ use framewire_rig::Usage;
 /// A heading, and the growth that the figure is allowed on top of 10%.
 pub(crate) type Column = (&'static str, f64);
 
+/// The columns of each kind of process, in the order of [`figures`].
+pub(crate) const NODE: [Column; 3] = [("node MB", 5.0), ("files", 4.0), ("threads", 2.0)];
+pub(crate) const RELAY: [Column; 3] = [("relay MB", 2.0), ("files", 2.0), ("threads", 1.0)];
+pub(crate) const SUPERVISOR: [Column; 3] = [("host MB", 5.0), ("files", 4.0), ("threads", 2.0)];
+pub(crate) const TAB: [Column; 3] = [("tab MB", 10.0), ("files", 4.0), ("threads", 2.0)];
+
 /// Megabytes, file descriptors and threads.
 pub(crate) fn figures(usage: Usage) -> [f64; 3] {
     [usage.memory as f64 / 1e6, usage.descriptors as f64, usage.threads as f64]

@@ -15,7 +15,7 @@ use serde_json::json;
 
 use crate::{
     client::{Client, play, runtime},
-    growth::{Column, figures, median, medians, report},
+    growth::{Column, NODE, RELAY, TAB, figures, median, medians, report},
     step_counter::StepCounter,
 };
 
@@ -25,19 +25,7 @@ const SCENES: [&str; 4] = ["typing", "scroll", "film", "drag"];
 /// The steps of each scene, so that every minute has the same work.
 const STEPS: usize = 60 * RATE as usize / SCENES.len();
 
-const COLUMNS: [Column; 11] = [
-    ("node MB", 5.0),
-    ("files", 4.0),
-    ("threads", 2.0),
-    ("relay MB", 2.0),
-    ("files", 2.0),
-    ("threads", 1.0),
-    ("tab MB", 10.0),
-    ("files", 4.0),
-    ("threads", 2.0),
-    ("tab ms", 5.0),
-    ("viewer ms", 2.0),
-];
+const LATENCIES: [Column; 2] = [("tab ms", 5.0), ("viewer ms", 2.0)];
 
 /// Concatenates the scenes.
 fn combined_scene() -> Scene {
@@ -142,5 +130,5 @@ pub(crate) fn run(minutes: u32) -> bool {
     let rows = samples.iter().zip(delays.chunks(count / minutes as usize)).map(|(samples, delays)| {
         [medians(samples), vec![median(delays.iter().map(|delay| delay.as_secs_f64() * 1000.0))]].concat()
     });
-    report(&COLUMNS, &rows.collect::<Vec<_>>())
+    report(&[&NODE[..], &RELAY, &TAB, &LATENCIES].concat(), &rows.collect::<Vec<_>>())
 }

@@ -19,7 +19,7 @@ use tempfile::TempDir;
 use crate::{
     client::play,
     gate::Gate,
-    growth,
+    growth::median,
     latency_probe::ViewerDisplay,
     page::{LOSSY, Page, SIZE, relay_behind},
 };
@@ -47,10 +47,6 @@ struct Measurement {
     /// The share of 10 ms blocks in which the hum is more than 6 dB down.
     dropout_percent: f64,
     node_cpu_percent: f64,
-}
-
-fn median(values: &[f64]) -> f64 {
-    growth::median(values.iter().copied())
 }
 
 fn clicks_over_hum(count: usize) -> Vec<i16> {
@@ -161,9 +157,9 @@ pub(crate) fn run(drift_minutes: Option<usize>) -> bool {
             if is_browser { "Chromium" } else { "window" },
             link.map_or("loopback", |_| "lossy, scrolling")
         );
-        let (latency, picture) = (median(&sound), median(&picture));
+        let (latency, picture) = (median(sound.clone()), median(picture));
         let tenth = sound.len().div_ceil(10);
-        let drift = median(&sound[sound.len() - tenth..]) - median(&sound[..tenth]);
+        let drift = median(sound[sound.len() - tenth..].to_vec()) - median(sound[..tenth].to_vec());
         println!("{name}{latency:10.1}{picture:12.1}{drift:10.1}{dropout_percent:12.2}{node_cpu_percent:12.1}");
         gate.check(dropout_percent <= MAX_DROPOUT_PERCENT, format!("at most {MAX_DROPOUT_PERCENT}% of dropouts"));
         if link.is_none() {

@@ -141,6 +141,15 @@ fn sound_of(movie: &Path) -> Vec<i16> {
     std::fs::read(raw).unwrap().as_chunks().0.iter().map(|&bytes| i16::from_le_bytes(bytes)).collect()
 }
 
+/// The samples at which the low tone starts and ends, and then the high one.
+fn edges(samples: &[i16]) -> [usize; 4] {
+    let [low, high] = [LOW, HIGH].map(|pitch| {
+        let blocks = || samples.chunks(480).map(|block| level_of(block, pitch) > 0.5);
+        [blocks().position(|is_heard| is_heard), blocks().rposition(|is_heard| is_heard)]
+    });
+    [low[0], low[1], high[0], high[1]].map(|block| 480 * block.unwrap())
+}
+
 #[test]
 fn sound_is_recorded_played_back_and_exported_with_its_pauses() {
     let folder = TempDir::new().unwrap();
@@ -149,7 +158,12 @@ fn sound_is_recorded_played_back_and_exported_with_its_pauses() {
     let mut client = TestViewer::ready(&share.link);
     client.exact();
     let melody = [tone(LOW, second), tone(0.0, second), tone(HIGH, second)].concat();
-    SoundDevice::of(&share).play(&melody).0.wait();
+    let device = SoundDevice::of(&share);
+    let played = device.listen();
+    device.play(&melody).0.wait();
+    played.await_level(HIGH, 0.0..0.1);
+    // A busy host stretches the melody, so the export is compared with what the desktop really played.
+    let played = edges(&played.samples_from(0)).map(|sample| played.time_of(sample));
 
     let speakers = SoundDevice::start();
     let heard = speakers.listen();
@@ -171,11 +185,10 @@ fn sound_is_recorded_played_back_and_exported_with_its_pauses() {
     let movie = folder.path().join("movie.mp4");
     let output = framewire(&["export"], |command| command.args([&file, &movie]));
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    let track = sound_of(&movie);
-    let tenths = |pitch| track.chunks(4800).map(move |samples| level_of(samples, pitch) > 0.5);
-    let [low, high] = [LOW, HIGH].map(|pitch| tenths(pitch).position(|is_heard| is_heard).unwrap());
-    assert!((18..=22).contains(&(high - low)), "{low} {high}");
-    assert!([LOW, HIGH].iter().all(|&pitch| (8..=11).contains(&tenths(pitch).filter(|&is_heard| is_heard).count())));
+    let exported = edges(&sound_of(&movie));
+    let exported = exported.map(|sample| (sample - exported[0]) as f64 / 48_000.0);
+    let played = played.map(|time| (time - played[0]).as_secs_f64());
+    assert!(exported.iter().zip(played).all(|(a, b)| (a - b).abs() < 0.2), "{exported:?} against {played:?}");
 }
 
 #[test]

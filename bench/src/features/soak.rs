@@ -5,25 +5,8 @@ use std::time::Instant;
 use framewire_rig::Usage;
 
 use super::site::Site;
-use crate::growth::{Column, medians, report};
+use crate::growth::{NODE, RELAY, SUPERVISOR, TAB, medians, report};
 
-const COLUMNS: [Column; 15] = [
-    ("node MB", 5.0),
-    ("files", 4.0),
-    ("threads", 2.0),
-    ("relay MB", 2.0),
-    ("files", 2.0),
-    ("threads", 1.0),
-    ("relay MB", 2.0),
-    ("files", 2.0),
-    ("threads", 1.0),
-    ("host MB", 5.0),
-    ("files", 4.0),
-    ("threads", 2.0),
-    ("tab MB", 10.0),
-    ("files", 4.0),
-    ("threads", 2.0),
-];
 const ROUNDS_PER_WAKE: usize = 3;
 
 fn sample(site: &Site) -> Vec<f64> {
@@ -48,5 +31,8 @@ pub(crate) fn run(minutes: u32) -> bool {
         }
     }
     println!("{rounds} transfers and demonstrations, and {} wakes.", rounds / ROUNDS_PER_WAKE);
-    report(&COLUMNS, &samples.iter().map(|minute| medians(minute)).collect::<Vec<_>>())
+    report(
+        [NODE, RELAY, RELAY, SUPERVISOR, TAB].as_flattened(),
+        &samples.iter().map(|minute| medians(minute)).collect::<Vec<_>>(),
+    )
 }

@@ -403,7 +403,10 @@ impl LiveView {
         }
         if matches!(
             event,
-            WindowEvent::KeyboardInput { .. } | WindowEvent::CursorMoved { .. } | WindowEvent::MouseWheel { .. }
+            WindowEvent::KeyboardInput { .. }
+                | WindowEvent::CursorMoved { .. }
+                | WindowEvent::MouseInput { .. }
+                | WindowEvent::MouseWheel { .. }
         ) {
             self.uploader.on_input();
         }

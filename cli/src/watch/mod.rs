@@ -5,6 +5,7 @@
 
 mod app;
 mod clipboard;
+mod delay_window;
 mod input;
 mod keymap;
 mod live;

@@ -7,9 +7,9 @@ use framewire_protocol::builtin::SoundPacket;
 use tokio::time::Instant;
 
 const MAX_LEVEL: u32 = 10;
-/// Sound passes several buffers that a picture does not. This narrows the gap between the two. It is only half a
+/// Sound passes several buffers that a picture does not. This narrows the gap between the two. It is less than a
 /// frame, since a picture that comes meanwhile replaces the one that waits.
-const PICTURE_DELAY: Duration = Duration::from_millis(8);
+const PICTURE_DELAY: Duration = Duration::from_millis(14);
 /// No packet for this long means silence.
 const MAX_PACKET_GAP: Duration = SoundPacket::DURATION.saturating_mul(SoundPacket::MAX_LOSS);
 

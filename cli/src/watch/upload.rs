@@ -5,31 +5,16 @@ use std::{
     fs::{self, File},
     io::{self, Read, Seek, SeekFrom},
     path::{Path, PathBuf},
-    time::Duration,
 };
 
 use framewire_engine::{
     Bytes, Problem, Viewer,
-    builtin::{self, FILES, FileAnswer, FileReply, FileRequest, FileStep, MAX_PART_LENGTH},
+    builtin::{self, FILES, FileAnswer, FileReply, FileRequest, FileStep},
     code,
 };
 use tokio::time::Instant;
 
-const MIN_PART_LENGTH: u64 = 1000;
-const MIN_WINDOW: u64 = 2 * MIN_PART_LENGTH;
-const MAX_WINDOW: u64 = 15 * MAX_PART_LENGTH as u64;
-
-/// The least queueing delay that an upload may cause: what timers can tell, and without input more than Wi-Fi's jitter.
-const MIN_TARGET_DELAY: Duration = Duration::from_millis(2);
-const IDLE_TARGET_DELAY: Duration = Duration::from_millis(25);
-/// The desktop counts as in use for this long after any input.
-const INTERACTIVE_TIME: Duration = Duration::from_secs(5);
-
-/// The queueing delay that an upload may cause.
-fn target_delay(round_trip: Duration, input_at: Option<Instant>) -> Duration {
-    let is_interactive = input_at.is_some_and(|at| at.elapsed() < INTERACTIVE_TIME);
-    (round_trip / 25).max(if is_interactive { MIN_TARGET_DELAY } else { IDLE_TARGET_DELAY })
-}
+use super::delay_window::DelayWindow;
 
 struct Item {
     local: PathBuf,
@@ -63,10 +48,7 @@ pub(super) struct Uploader {
     pending: VecDeque<Pending>,
     last_id: u32,
     is_available: bool,
-    /// The bytes that may be in flight. As in LEDBAT, it shrinks when answers start to wait in a queue.
-    window: u64,
-    shortest_round_trip: Option<Duration>,
-    input_at: Option<Instant>,
+    window: DelayWindow,
 }
 
 fn unreadable(path: &Path, error: io::Error) -> Problem {
@@ -105,7 +87,7 @@ impl Uploader {
     }
 
     pub(super) fn on_input(&mut self) {
-        self.input_at = Some(Instant::now());
+        self.window.on_input(Instant::now());
     }
 
     pub(super) fn add(&mut self, local: PathBuf, viewer: &mut Viewer) -> Result<(), Problem> {
@@ -139,8 +121,7 @@ impl Uploader {
     /// Goes on with an interrupted upload where the node has got to.
     pub(super) fn resume(&mut self, viewer: &mut Viewer) -> Result<(), Problem> {
         self.pending.clear();
-        self.window = 4 * MIN_WINDOW;
-        self.shortest_round_trip = None;
+        self.window.restart();
         if let Some(transfer) = &mut self.current {
             transfer.sent = None;
         }
@@ -154,7 +135,7 @@ impl Uploader {
             return Ok(None);
         };
         self.pending.pop_front();
-        self.adapt_window(length, sent_at.elapsed());
+        self.window.on_answer(length, sent_at, Instant::now());
         let Some(transfer) = &mut self.current else { return Ok(None) };
         let mut finished = None;
         match answer {
@@ -172,16 +153,6 @@ impl Uploader {
         }
         self.advance(viewer)?;
         Ok(finished.filter(|_| self.current.is_none()))
-    }
-
-    fn adapt_window(&mut self, length: u64, round_trip: Duration) {
-        let shortest = self.shortest_round_trip.map_or(round_trip, |shortest| shortest.min(round_trip));
-        self.shortest_round_trip = Some(shortest);
-        // On a slow link, even the smallest part takes longer than the target to send.
-        let smallest_part_time = shortest.mul_f64(MIN_PART_LENGTH as f64 / self.window as f64);
-        let is_queueing = round_trip - shortest > target_delay(shortest, self.input_at).max(smallest_part_time * 3 / 2);
-        let window = if is_queueing { self.window - length.min(self.window) / 4 } else { self.window + length / 4 };
-        self.window = window.clamp(MIN_WINDOW, MAX_WINDOW);
     }
 
     fn send(&mut self, step: FileStep, viewer: &mut Viewer) {
@@ -219,11 +190,8 @@ impl Uploader {
             transfer.sent = None;
             return Ok(Some(FileStep::Finish {}));
         }
-        // The window takes a round trip to send, and one part must take well under the target.
-        let shortest = self.shortest_round_trip.unwrap_or_default();
-        let parts = (2.0 * shortest.div_duration_f64(target_delay(shortest, self.input_at))).max(4.0) as u64;
-        let length = (self.window / parts).clamp(MIN_PART_LENGTH, MAX_PART_LENGTH as u64).min(transfer.size - offset);
-        if offset + length - transfer.confirmed > self.window {
+        let length = self.window.part_length(Instant::now()).min(transfer.size - offset);
+        if offset + length - transfer.confirmed > self.window.size {
             return Ok(None);
         }
         let data = transfer.read(offset, length).map_err(|error| unreadable(&transfer.item.local, error))?;

@@ -35,6 +35,10 @@ export class RecordingElement extends HTMLElement {
     this.#display.observe(this, new AbortController().signal);
   }
 
+  disconnectedCallback(): void {
+    this.#sound.close();
+  }
+
   attributeChangedCallback(): void {
     this.#sound.update(this.#moment.hasSound, this.hasAttribute("sound"));
   }
