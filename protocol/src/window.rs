@@ -131,6 +131,12 @@ impl Window {
         self.in_flight.is_empty()
     }
 
+    /// Whether more is in flight than one run of small updates, which a viewer may ack together.
+    pub fn is_busy(&self) -> bool {
+        self.in_flight.len() > MAX_DEFERRED_ACKS + 1
+            || self.in_flight.iter().any(|sent| sent.bytes > MAX_DEFERRABLE_LENGTH as u64)
+    }
+
     /// When the oldest unacked update left, among those that left from `since` on.
     pub fn unacked_since(&self, since: Duration) -> Option<Duration> {
         self.in_flight.iter().map(|sent| sent.at).find(|&at| at >= since)

@@ -51,6 +51,7 @@ mod origin;
 mod peers;
 #[cfg(feature = "postgres")]
 mod postgres;
+mod recorder_queue;
 mod recording;
 mod registry;
 #[cfg(feature = "sqlite")]

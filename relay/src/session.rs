@@ -4,7 +4,7 @@
 use std::{collections::HashMap, convert::Infallible, sync::Arc, time::Duration};
 
 use framewire_protocol::HEARTBEAT_PERIOD;
-use framewire_router::{Peer, Router, ViewerId};
+use framewire_router::{Peer, RECORDER, Router, ViewerId};
 use framewire_transport::Sender;
 use parking_lot::Mutex;
 use tokio::{sync::Notify, time::Instant};
@@ -13,6 +13,7 @@ use crate::{
     Problem,
     audit::{AuditLog, Event, Subject},
     code,
+    recorder_queue::RecorderQueue,
 };
 
 /// A node that has missed two heartbeats loses its name to another that asks for it.
@@ -31,6 +32,7 @@ struct State {
 pub(crate) struct NodeSession {
     /// The node's name.
     pub(crate) name: String,
+    pub(crate) recorder_queue: RecorderQueue,
     state: Mutex<State>,
     audit: Arc<AuditLog>,
     tick_rescheduled: Notify,
@@ -40,7 +42,14 @@ pub(crate) struct NodeSession {
 impl NodeSession {
     pub(crate) fn new(name: &str, router: Router, audit: Arc<AuditLog>) -> Self {
         let state = Mutex::new(State { router, senders: HashMap::new(), subjects: HashMap::new(), next_tick_at: None });
-        Self { name: name.into(), state, audit, tick_rescheduled: Notify::new(), start: Instant::now() }
+        Self {
+            name: name.into(),
+            recorder_queue: RecorderQueue::default(),
+            state,
+            audit,
+            tick_rescheduled: Notify::new(),
+            start: Instant::now(),
+        }
     }
 
     /// Calls `act` with the router and its clock, then delivers the resulting messages and audit events.
@@ -53,7 +62,9 @@ impl NodeSession {
             }
         }
         for (peer, message) in state.router.drain_messages() {
-            if let Some(sender) = state.senders.get(&peer) {
+            if peer == Peer::Viewer(RECORDER) {
+                self.recorder_queue.push(message);
+            } else if let Some(sender) = state.senders.get(&peer) {
                 sender.send(message);
             }
         }
@@ -146,6 +157,8 @@ impl NodeSession {
             if let Err(problem) = self.with(Router::tick) {
                 return problem;
             }
+            // A recorder that the tick has taken off its lane gets another only once it has acked everything.
+            self.recorder_queue.flush();
         }
     }
 }

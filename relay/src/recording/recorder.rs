@@ -7,8 +7,7 @@ use std::{
 };
 
 use framewire_recording::{FileWriter, Muxer, MuxerAction, RecordingParams};
-use framewire_router::{Peer, RECORDER, Router};
-use framewire_transport::Connection;
+use framewire_router::{RECORDER, Router};
 use parking_lot::Mutex;
 use tokio::{
     sync::watch,
@@ -22,6 +21,15 @@ use crate::{Problem, code, session::NodeSession};
 const FLUSH_PERIOD: Duration = Duration::from_secs(1);
 /// With more bytes than this waiting for the disk, the recording has a gap until they are written.
 const MAX_QUEUED_BYTES: u64 = 32 << 20;
+
+/// Why a recorder's task has woken.
+#[derive(PartialEq, Eq)]
+enum Wake {
+    Reconnect,
+    Tick,
+    Stop,
+    Messages,
+}
 
 /// The relay's recording store, and its running recorder tasks.
 pub(crate) struct Recorders {
@@ -48,18 +56,13 @@ impl Recorders {
             Ok(writer) => writer,
             Err(problem) => return tracing::warn!("{} is not recorded: {problem}", session.name),
         };
-        let (recorder_end, router_end) = Connection::pair();
         let (sender, params) = watch::channel(params);
         params_by_node.insert(session.name.clone(), sender);
-        session.connect(Peer::Viewer(RECORDER), router_end.sender());
         session.with(Router::recorder_joined);
         let recorders = self.clone();
         let session = session.clone();
         let stopping = self.stopping.subscribe();
-        tokio::spawn(async move {
-            recorders.run(&session, recorder_end, params, writer, stopping).await;
-            drop(router_end);
-        });
+        tokio::spawn(async move { recorders.run(&session, params, writer, stopping).await });
     }
 
     pub(crate) fn begin_stopping(&self) {
@@ -75,7 +78,6 @@ impl Recorders {
     async fn run(
         &self,
         session: &NodeSession,
-        mut connection: Connection,
         mut params: watch::Receiver<RecordingParams>,
         writer: FileWriter,
         mut stopping: watch::Receiver<bool>,
@@ -95,40 +97,41 @@ impl Recorders {
                 }
             }
         };
+        // The muxer's time must not go back, although a message may be older than the last wake-up.
+        let mut now = Duration::ZERO;
         loop {
-            tokio::select! {
+            let wake = tokio::select! {
                 biased;
-                Ok(()) = params.changed() => muxer.set_params(params.borrow_and_update().clone(), start.elapsed()),
-                _ = ticks.tick() => {
-                    apply_writer_status(&writer, self.store.is_spool_full(), &mut muxer, start.elapsed());
-                    muxer.tick(self.store.max_file_bytes(self.params_by_node.lock().len()), start.elapsed());
-                    if muxer.is_abandoned(start.elapsed()) {
-                        let has_left = self.leave(session, Some(&params));
-                        if has_left {
-                            break;
-                        }
-                    }
-                }
-                message = connection.receive() => match message {
-                    Ok(message) => muxer.on_message(message, start.elapsed()),
-                    Err(problem) => {
-                        tracing::warn!("{} is no longer recorded: {problem}", session.name);
-                        self.leave(session, None);
-                        break;
-                    }
-                },
-                _ = stopping.wait_for(|&is_stopping| is_stopping) => {
-                    self.leave(session, None);
-                    break;
-                }
+                Ok(()) = params.changed() => Wake::Reconnect,
+                _ = ticks.tick() => Wake::Tick,
+                _ = stopping.wait_for(|&is_stopping| is_stopping) => Wake::Stop,
+                () = session.recorder_queue.ready() => Wake::Messages,
+            };
+            if wake == Wake::Reconnect {
+                now = start.elapsed();
+                muxer.set_params(params.borrow_and_update().clone(), now);
+            }
+            for (sent_at, message) in session.recorder_queue.take() {
+                now = now.max(sent_at.saturating_duration_since(start));
+                muxer.on_message(message, now);
+            }
+            now = start.elapsed();
+            if wake == Wake::Tick {
+                apply_writer_status(&writer, self.store.is_spool_full(), &mut muxer, now);
+                muxer.tick(self.store.max_file_bytes(self.params_by_node.lock().len()), now);
+            }
+            if wake == Wake::Stop && self.leave(session, None)
+                || muxer.is_abandoned(now) && self.leave(session, Some(&params))
+            {
+                break;
             }
             if writer.queued_bytes() > MAX_QUEUED_BYTES {
                 let slow = Problem::new(code::DISK_SLOW, "The disk did not keep up.", "Record to a faster one.");
-                muxer.halt(Some(slow), start.elapsed());
+                muxer.halt(Some(slow), now);
             }
             run_actions(&mut muxer);
         }
-        muxer.finish(start.elapsed());
+        muxer.finish(now);
         // Messages for the router are dropped, since it may have another recorder by now.
         for action in muxer.drain_actions() {
             if let MuxerAction::Write(block) = action {
@@ -146,8 +149,9 @@ impl Recorders {
             return false;
         }
         params_by_node.remove(&session.name);
-        session.disconnect(Peer::Viewer(RECORDER));
         session.with(Router::recorder_left);
+        // The next recorder must not ack what this one was sent.
+        session.recorder_queue.take();
         true
     }
 }

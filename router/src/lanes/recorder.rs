@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use framewire_protocol::codecs::{ANY_VIDEO, FULL_CHROMA};
 
-use super::{Lanes, lane::Lane, merge_delay, tiers::RECORDER_TIER};
+use super::{Lanes, lane::Lane, merge_delay, receiver::Receiver, tiers::RECORDER_TIER};
 use crate::context::{Context, RECORDER};
 
 /// A lane is good enough to join while one viewer carries this many bytes per second, and to stay on at half of that.
@@ -21,9 +21,7 @@ impl Lanes {
     /// Call it when a lane has received an update.
     pub(super) fn on_recorded_update(&mut self, id: u32, cx: &mut Context) {
         let Some(lane) = self.by_id.get(&id).filter(|_| self.receivers.contains_key(&RECORDER)) else { return };
-        if lane.audience() > 0 {
-            cx.tick_at(cx.now + STALL_TIMEOUT);
-        }
+        self.watch_for_stall(lane, cx);
         // Until it is merged, the lane of the recorder's keyframe is a second encoding.
         if lane.key.tier == RECORDER_TIER && lane.received.updates == 1 {
             self.place_recorder(cx);
@@ -49,10 +47,7 @@ impl Lanes {
         let lane = &self.by_id[&id];
         let monitor = lane.key.monitor;
         if self.has_viewer_at_rate(lane, MIN_SHARED_RATE / 2, cx.now) {
-            if lane.members.iter().filter_map(|id| self.receivers.get(id)).any(|receiver| !receiver.window.is_idle()) {
-                cx.tick_at(cx.now + STALL_TIMEOUT);
-            }
-            return;
+            return self.watch_for_stall(lane, cx);
         }
         if let Some(watch) = self.watch_mut(RECORDER, monitor) {
             watch.has_fallen_behind = true;
@@ -60,6 +55,17 @@ impl Lanes {
         }
         self.leave_lane(RECORDER, monitor, cx);
         self.serve(RECORDER, cx);
+    }
+
+    /// Schedules a check while viewers could hold up the lane. Typing alone cannot, and so wakes no timer.
+    fn watch_for_stall(&self, lane: &Lane, cx: &mut Context) {
+        if self.viewers_of(lane).any(|receiver| receiver.window.is_busy()) {
+            cx.tick_at(cx.now + STALL_TIMEOUT);
+        }
+    }
+
+    fn viewers_of(&self, lane: &Lane) -> impl Iterator<Item = &Receiver> {
+        lane.members.iter().filter(|&&id| id != RECORDER).filter_map(|id| self.receivers.get(id))
     }
 
     /// Merges the recorder's own lane into a viewers' lane that is good enough.
@@ -91,7 +97,7 @@ impl Lanes {
 
     /// Whether one of a lane's viewers keeps up, on a link of at least this rate.
     fn has_viewer_at_rate(&self, lane: &Lane, rate: u64, now: Duration) -> bool {
-        lane.members.iter().filter(|&&id| id != RECORDER).filter_map(|id| self.receivers.get(id)).any(|receiver| {
+        self.viewers_of(lane).any(|receiver| {
             let owed_since = receiver.window.unacked_since(Duration::ZERO);
             receiver.rate() >= rate
                 && owed_since.is_none_or(|since| now - since < STALL_TIMEOUT + receiver.window.round_trip())
