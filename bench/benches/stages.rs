@@ -7,7 +7,7 @@ use std::{
 
 use criterion::{Criterion, criterion_group, criterion_main};
 use framewire_codec::{
-    Decoder, EncodeContext, Encoder, Error, OneThread, Picture, Range, Rect, Size, TextCoding, VideoCodec,
+    Decoder, EncodeContext, Encoder, Error, OneThread, OptionalOps, Picture, Range, Rect, Size, VideoCodec,
     VideoDecoder, VideoEncoder, VideoFrame, View,
 };
 use framewire_scenes::{Replay, Scene, art::photograph, differing_pixels, psnr};
@@ -91,7 +91,7 @@ fn keyframes(criterion: &mut Criterion) {
     for (label, size) in SIZES {
         let screen = Scene::drag(size, 0).pictures.swap_remove(0);
         let encode = || {
-            let mut encoder = Encoder::new(size, TextCoding::Columns).unwrap();
+            let mut encoder = Encoder::new(size, OptionalOps::ALL).unwrap();
             let mut lossy = Vec::new();
             let tools = EncodeContext {
                 now: Duration::ZERO,

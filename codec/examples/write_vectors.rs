@@ -3,7 +3,7 @@
 
 use std::{path::PathBuf, time::Duration};
 
-use framewire_codec::{Decoder, Encoder, Size, TextCoding};
+use framewire_codec::{Decoder, Encoder, OptionalOps, Rect, Size};
 use framewire_scenes::{Font, Replay, Scene, art::Theme};
 
 fn put_bytes(out: &mut Vec<u8>, bytes: &[u8]) {
@@ -16,9 +16,9 @@ fn put_bytes(out: &mut Vec<u8>, bytes: &[u8]) {
     out.extend_from_slice(bytes);
 }
 
-fn record(scene: &Scene, exact_pixels: usize, text_coding: TextCoding) -> Vec<u8> {
+fn record(scene: &Scene, exact_pixels: usize, ops: OptionalOps) -> Vec<u8> {
     let mut replay = Replay::new(scene.pictures[0].clone(), None);
-    replay.encoder = Encoder::new(scene.size(), text_coding).unwrap();
+    replay.encoder = Encoder::new(scene.size(), ops).unwrap();
     replay.quality.exact_pixels = exact_pixels;
     replay.send(scene.size().rect());
     let (last, steps) = scene.steps.split_last().unwrap();
@@ -28,7 +28,7 @@ fn record(scene: &Scene, exact_pixels: usize, text_coding: TextCoding) -> Vec<u8
         replay.send(damage);
     }
     // A merge makes the next update start a new zstd frame.
-    replay.encoder.absorb(&Encoder::new(scene.size(), text_coding).unwrap()).unwrap();
+    replay.encoder.absorb(&Encoder::new(scene.size(), ops).unwrap()).unwrap();
     let damage = scene.paint(last, &mut replay.screen);
     replay.send(damage);
     replay.rest();
@@ -59,7 +59,7 @@ fn main() {
     ];
     let write = |name: &str, bytes| std::fs::write(folder.join(format!("{name}.bin")), bytes).unwrap();
     for (name, scene, exact_pixels) in scenes {
-        write(name, record(&scene, exact_pixels, TextCoding::Rows));
+        write(name, record(&scene, exact_pixels, OptionalOps::NONE));
     }
     let shifts = [(0, 7), (0, 31), (3, 9), (0, 12)];
     let with_columns = [
@@ -68,6 +68,14 @@ fn main() {
         ("columns-subpixel", Scene::log(Size::new(271, 99), Font::SUBPIXEL, 3)),
     ];
     for (name, scene) in with_columns {
-        write(name, record(&scene, usize::MAX, TextCoding::Columns));
+        write(name, record(&scene, usize::MAX, OptionalOps { strip: false, ..OptionalOps::ALL }));
     }
+    // Noise has residuals of every size.
+    let mut strips = Scene::pan(Size::new(91, 71), 3);
+    let mut state = 1u32;
+    for pixel in strips.pictures[0].rows_mut(Rect::new(20, 10, 30, 9)).flatten() {
+        state = state.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
+        *pixel = state >> 8;
+    }
+    write("strips", record(&strips, usize::MAX, OptionalOps::ALL));
 }

@@ -11,6 +11,7 @@ use crate::{
     photo::{PhotoDecoder, grow_to},
     picture::{Picture, View},
     slots::{SLOT_SIZE, Slots},
+    strip::{MAX_STRIP_AREA, StripModel},
     upscale::Upscaler,
     video::{VideoDecoder, VideoFrame},
 };
@@ -34,6 +35,7 @@ impl Decoder {
             picture: Picture::default(),
             slots: Slots::new(0),
             dictionary: Dictionary::new(),
+            strips: StripModel::new(),
             photos: PhotoDecoder::new()?,
             video,
             half_frame: Picture::default(),
@@ -74,6 +76,7 @@ impl Decoder {
         if flags & NEW_STREAM != 0 {
             self.stream.reset(ResetDirective::SessionOnly).map_err(Error::zstd)?;
             self.canvas.dictionary.clear();
+            self.canvas.strips.clear();
         }
         let size = update.uint()? as usize;
         let length = update.uint()? as usize;
@@ -110,6 +113,7 @@ struct Canvas {
     picture: Picture,
     slots: Slots,
     dictionary: Dictionary,
+    strips: StripModel,
     photos: PhotoDecoder,
     video: Option<Box<dyn VideoDecoder + Send>>,
     half_frame: Picture,
@@ -137,6 +141,7 @@ impl Canvas {
         let grid = Grid::new(self.picture.size());
         let whole = grid.size.rect();
         let mut had_video = false;
+        let mut strip_area = 0;
         self.work_left = format::max_work(grid);
         while !script.is_empty() {
             self.bound_changed();
@@ -179,6 +184,12 @@ impl Canvas {
                 op::PHOTO => {
                     let rect = self.target(&mut script, whole)?;
                     self.photos.exact(attachments.take(script.uint()? as usize)?, &mut self.picture, rect)?;
+                }
+                op::STRIP => {
+                    let rect = self.target(&mut script, whole)?;
+                    strip_area += rect.area();
+                    ensure(strip_area <= MAX_STRIP_AREA, "its strips are too large")?;
+                    self.strips.decode(attachments.take(script.uint()? as usize)?, &mut self.picture, rect)?;
                 }
                 op::VIDEO => {
                     ensure(!had_video, "two video frames")?;

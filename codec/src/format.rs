@@ -26,6 +26,7 @@ pub(crate) mod op {
     pub(crate) const PHOTO: u8 = 7;
     pub(crate) const VIDEO: u8 = 8;
     pub(crate) const COLUMNS: u8 = 9;
+    pub(crate) const STRIP: u8 = 10;
 }
 
 /// Whether a picture of this size can be streamed.

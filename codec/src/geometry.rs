@@ -131,6 +131,19 @@ impl Rect {
         Self::between(self.x.saturating_sub(by), self.y.saturating_sub(by), self.right() + by, self.bottom() + by)
     }
 
+    /// The parts that lie above, left of, right of and below `hole`. Empty ones are left out.
+    pub(crate) fn around(self, hole: Self) -> impl Iterator<Item = Self> {
+        let hole = Some(self.intersection(hole)).filter(|hole| !hole.is_empty());
+        let hole = hole.unwrap_or(Self { height: 0, ..self });
+        let parts = [
+            Self::between(self.x, self.y, self.right(), hole.y),
+            Self::between(self.x, hole.y, hole.x, hole.bottom()),
+            Self::between(hole.right(), hole.y, self.right(), hole.bottom()),
+            Self::between(self.x, hole.bottom(), self.right(), self.bottom()),
+        ];
+        parts.into_iter().filter(|part| !part.is_empty())
+    }
+
     /// One row out of every `step`, chosen pseudo-randomly from `seed`. A fixed stride could fall between all the lines
     /// of a text.
     pub(crate) fn sampled_rows(self, step: u32, seed: u32) -> impl Iterator<Item = u32> {

@@ -12,13 +12,15 @@ mod format;
 mod geometry;
 mod photo;
 mod picture;
+mod range_coder;
 mod slots;
+mod strip;
 mod upscale;
 mod video;
 mod video_codec;
 
 pub use decoder::{Decoder, keyframe_size};
-pub use encoder::{Downscaler, EncodeContext, Encoder, OneThread, Quality, TextCoding, UpdateStats, Workers};
+pub use encoder::{Downscaler, EncodeContext, Encoder, OneThread, OptionalOps, Quality, UpdateStats, Workers};
 pub use error::Error;
 pub use format::{check_size, max_update_length};
 pub use framewire_sys::Range;

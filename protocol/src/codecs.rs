@@ -12,8 +12,10 @@ pub const FULL_CHROMA: u32 = 32;
 pub const UNFINISHED_UPDATES: u32 = 64;
 /// Video frames of half their area's size.
 pub const HALF_SIZE: u32 = 128;
+/// The Strip operation.
+pub const STRIP: u32 = 256;
 
 /// The bits that change what a node encodes. Others would only split lanes.
-pub const OF_LANE: u32 = ANY_VIDEO | LIMITED_RANGE | COLUMNS | FULL_CHROMA | HALF_SIZE;
+pub const OF_LANE: u32 = ANY_VIDEO | LIMITED_RANGE | COLUMNS | FULL_CHROMA | HALF_SIZE | STRIP;
 /// What every player of recordings decodes.
-pub const OF_RECORDING: u32 = ANY_VIDEO | COLUMNS | HALF_SIZE;
+pub const OF_RECORDING: u32 = ANY_VIDEO | COLUMNS | HALF_SIZE | STRIP;

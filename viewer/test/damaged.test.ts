@@ -49,7 +49,10 @@ const CASES: Record<string, [Bytes, RegExp]> = {
   "a Photo that inflates to 8 GiB": [key((s) => s.photo(DOT, join(zstdHeader(), ...RUNS))), /does not hold 3/],
   "half a zstd block": [withPiece(8, zstdHeader(), zstdBlocks(FILL), [8]), /left over/],
   "a reserved zstd block": [withPiece(8, zstdHeader(), [6, 0, 0]), /damaged/],
-  "an unknown operation": [key((s) => s.op(10)), /operation 10/],
+  "an unknown operation": [key((s) => s.op(11)), /operation 11/],
+  "a Strip cut short": [key((s) => s.strip(DOT, new Uint8Array(2))), /stated length/],
+  "bytes left in a Strip": [key((s) => s.strip(DOT, new Uint8Array(9))), /stated length/],
+  "too many pixels in Strips": [key((s) => s.strip(ALL, BYTE).strip(ALL, BYTE).strip(DOT, BYTE)), /too large/],
   "unknown flags of Columns": [key((s) => s.columns([], [], 4)), /flags 4/],
   "a pixel in no column": [key((s) => s.columns([7], [])), /left over/],
   "a tall line": [new Script().columns([], [0, 0, 5, 65, 0]).keyframe(70, 70), /too tall/],
@@ -101,6 +104,7 @@ test("randomly damaged updates decode or give a FormatError", async () => {
       .save(1, rect(0, 0, 9, 2))
       .move(2, -1, [rect(4, 0, 9, 9), rect(20, 4, 30, 30)])
       .restore(1, 2, 2, rect(70, 9, 20, 20))
+      .strip(rect(30, 9, 2, 2), new Uint8Array(5))
       .photo(rect(9, 9, 2, 2), photoOf(noise(random, 12), 2)),
   );
   const decoder = newDecoder();

@@ -97,6 +97,10 @@ export class Script {
     return this.op(Op.photo).rect(where).attach(frame);
   }
 
+  strip(where: Rect, data: Uint8Array): this {
+    return this.op(Op.strip).rect(where).attach(data);
+  }
+
   video(codec: number, key: boolean, area: Rect, data: Uint8Array, rects: Rect[], flags = 0): this {
     this.op(Op.video)
       .out.uint(codec)

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use framewire_codec::{
-    Decoder, EncodeContext, Encoder, OneThread, Picture, Quality, Rect, TextCoding, UpdateStats, VideoDecoder,
+    Decoder, EncodeContext, Encoder, OneThread, OptionalOps, Picture, Quality, Rect, UpdateStats, VideoDecoder,
     VideoEncoder, View,
 };
 
@@ -39,14 +39,14 @@ impl Replay {
 
     pub fn new(screen: Picture, video: Option<(Box<dyn VideoEncoder>, Box<dyn VideoDecoder + Send>)>) -> Self {
         let (video, video_decoder) = video.unzip();
-        let encoder = Encoder::new(screen.size(), TextCoding::Columns).unwrap();
+        let encoder = Encoder::new(screen.size(), OptionalOps::ALL).unwrap();
         let decoder = Decoder::new(video_decoder).unwrap();
         Self { screen, encoder, decoder, video, quality: Self::QUALITY, now: Duration::ZERO, updates: Vec::new() }
     }
 
-    /// Starts again, for a viewer that takes text only as rows.
-    pub fn without_columns(self) -> Self {
-        Self { encoder: Encoder::new(self.screen.size(), TextCoding::Rows).unwrap(), ..self }
+    /// Starts again, for a viewer that asks for no optional operation.
+    pub fn without_optional_ops(self) -> Self {
+        Self { encoder: Encoder::new(self.screen.size(), OptionalOps::NONE).unwrap(), ..self }
     }
 
     /// Starts on the scene's opening screen, already exact, with no update on record.

@@ -124,6 +124,13 @@ impl Cache {
         self.held.start = self.held.end;
     }
 
+    /// Like `invalidate`, and also starts the ring again, so that the same memory is used.
+    pub(super) fn clear(&mut self) {
+        self.held = 1..1;
+        self.history.fill([0; HISTORY_LENGTH]);
+        self.index.fill(IndexEntry::default());
+    }
+
     fn slot(&self, serial: Serial) -> usize {
         (serial % self.entries.len() as u64) as usize
     }

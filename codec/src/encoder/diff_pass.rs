@@ -186,6 +186,7 @@ impl DiffPass {
         }
         self.rects.clear();
         self.rects.extend(self.pieces.drain(..).filter(|piece| piece.useful).map(|piece| piece.rect));
+        self.widen_largest(clip);
         self.rects.sort_unstable_by_key(|rect| rect.x);
         for &rect in &self.rects {
             let abuts = |other: &&mut Rect| {
@@ -195,6 +196,38 @@ impl DiffPass {
                 Some(other) => *other = other.union(rect),
                 None => self.targets.push(rect),
             }
+        }
+    }
+
+    /// Widens the band's largest rectangle over all the columns that match. A window then has the same sides in every
+    /// band, even where its margin did not change, and moves as one rectangle.
+    fn widen_largest(&mut self, clip: Rect) {
+        let Some(largest) = self.rects.iter().copied().max_by_key(|rect| rect.area()) else { return };
+        let rows = self.mismatches.chunks(self.grid.columns).skip((largest.y - clip.y) as usize);
+        let rows = rows.take(largest.height as usize);
+        let mismatches = |x: u32| rows.clone().fold(0, |any, words| any | words[(x / TILE) as usize]);
+        let (mut left, mut right) = (largest.x, largest.right());
+        while left > clip.x {
+            let available = (left - 1) % TILE + 1;
+            let matching = (mismatches(left - 1) << (TILE - available)).leading_zeros().min(available);
+            left -= matching;
+            if matching < available {
+                break;
+            }
+        }
+        while right < clip.right() {
+            let available = TILE - right % TILE;
+            let matching = (mismatches(right) >> (right % TILE)).trailing_zeros().min(available);
+            right += matching;
+            if matching < available {
+                break;
+            }
+        }
+        let widened = Rect { x: left, width: right - left, ..largest }.intersection(clip);
+        // The targets of a move must not overlap.
+        if self.rects.iter().all(|&rect| widened.contains(rect) || widened.intersection(rect).is_empty()) {
+            self.rects.retain(|&rect| !widened.contains(rect));
+            self.rects.push(widened);
         }
     }
 

@@ -81,15 +81,36 @@ impl Axis {
 
     /// The small pixels that lie wholly within the large pixels `from..to`, at the current phase.
     fn inner_span(&self, from: u32, to: u32) -> (u32, u32) {
-        let edge = |at: u32, up: i64| {
-            (i64::from(at) * self.small - self.phase + up).div_euclid(self.large).clamp(0, self.small) as u32
-        };
-        (edge(from, self.large - 1), edge(to, 0))
+        (self.pixel_at(from, self.large - 1), self.pixel_at(to, 0))
+    }
+
+    /// The small pixels that overlap the large pixels `from..to`, at the current phase.
+    fn outer_span(&self, from: u32, to: u32) -> (u32, u32) {
+        (self.pixel_at(from, 0), self.pixel_at(to, self.large - 1))
+    }
+
+    fn pixel_at(&self, large_pixel: u32, offset: i64) -> u32 {
+        (i64::from(large_pixel) * self.small - self.phase + offset).div_euclid(self.large).clamp(0, self.small) as u32
     }
 
     fn under(&self, pixel: u32) -> (usize, &[u32]) {
         (self.firsts[pixel as usize], &self.weights[pixel as usize * self.taps..][..self.taps])
     }
+}
+
+/// Maps a rectangle of the screen to the picture, with one of [`Axis`]'s spans.
+fn scale([horizontal, vertical]: &[Axis; 2], rect: Rect, span: fn(&Axis, u32, u32) -> (u32, u32)) -> Rect {
+    let (left, right) = span(horizontal, rect.x, rect.right());
+    let (top, bottom) = span(vertical, rect.y, rect.bottom());
+    Rect::between(left, top, right, bottom)
+}
+
+/// A dragged window, in the picture. The pixels between the two rectangles blend its edge with what lies behind it, so
+/// they are new at every position. They are left as they were until the drag pauses.
+#[derive(Clone, Copy, Default)]
+struct DraggedWindow {
+    inner: Rect,
+    outer: Rect,
 }
 
 pub struct Downscaler {
@@ -105,6 +126,8 @@ pub struct Downscaler {
     sliding: Rect,
     /// The other areas that changed with the last move. If those move next, the motion is a scroll and not a drag.
     uncovered: Vec<Rect>,
+    /// Empty unless the last change was a drag.
+    dragged: DraggedWindow,
     picture: Picture,
     is_blank: bool,
     /// One vertically averaged row, still at full width: the sums of red and blue, and the sums of green.
@@ -133,6 +156,7 @@ impl Downscaler {
             sliding_axes: axes(),
             sliding: Rect::EMPTY,
             uncovered: Vec::with_capacity(grid.count()),
+            dragged: DraggedWindow::default(),
             picture: Picture::new(small),
             is_blank: true,
             sums: [(); 2].map(|()| vec![0; size.width as usize]),
@@ -149,14 +173,15 @@ impl Downscaler {
     }
 
     pub fn has_damage(&self) -> bool {
-        self.is_blank || !self.changes.damaged().is_empty()
+        self.is_blank || !self.changes.damaged().is_empty() || !self.dragged.outer.is_empty()
     }
 
-    /// Brings the picture up to date, and calls `on_damage` with each rectangle of the picture that was redrawn.
+    /// Brings the picture up to date, and calls `on_damage` with each rectangle of the picture that was redrawn. The edge
+    /// of a dragged window is left for the next call.
     pub fn shrink(&mut self, screen: View<'_>, mut on_damage: impl FnMut(Rect)) {
         if std::mem::take(&mut self.is_blank) {
             self.reference.draw(screen, screen.size().rect(), Fidelity::Final);
-            on_damage(self.draw(screen, screen.size().rect(), false));
+            on_damage(self.average(screen, self.picture.size().rect(), false));
         }
         self.changes.reset(false);
         let attempt = if self.changes.sample(self.simd, screen, self.reference.view()) {
@@ -169,23 +194,24 @@ impl Downscaler {
         self.diff_pass.run(attempt, screen, &mut self.changes, &mut self.reference, |_, _, _| {});
 
         let moved = self.diff_pass.targets.iter().copied().fold(Rect::EMPTY, Rect::union);
+        let before = std::mem::take(&mut self.dragged);
         if !moved.is_empty() {
             self.slide(attempt.shift, moved);
+        }
+        let DraggedWindow { inner, outer } = self.dragged;
+        for edge in before.outer.around(before.inner).flat_map(|edge| edge.around(outer)) {
+            on_damage(self.average(screen, edge, false));
         }
         for index in 0..self.changes.tiles().len() {
             let rect = self.changes.tiles()[index].1;
             self.reference.draw(screen, rect, Fidelity::Final);
-            if !moved.contains(rect) {
-                on_damage(self.draw(screen, rect, self.sliding.contains(rect)));
+            for part in scale(&self.fixed_axes, rect, Axis::span).around(outer).filter(|_| !moved.contains(rect)) {
+                on_damage(self.average(screen, part, self.sliding.contains(rect)));
             }
         }
-        if moved.is_empty() {
-            return;
-        }
-        if self.sliding == moved {
-            self.draw_dragged(screen, moved, on_damage);
-        } else {
-            on_damage(self.draw(screen, moved, true));
+        let target = if outer.is_empty() { scale(&self.fixed_axes, moved, Axis::span) } else { inner };
+        if !moved.is_empty() && !target.is_empty() {
+            on_damage(self.average(screen, target, true));
         }
     }
 
@@ -200,29 +226,11 @@ impl Downscaler {
         self.uncovered.clear();
         self.uncovered.extend(self.changes.tiles().iter().map(|&(_, rect)| rect).filter(|&rect| !moved.contains(rect)));
         self.sliding = if is_drag { moved } else { self.uncovered.iter().copied().fold(moved, Rect::union) };
-    }
-
-    /// Only pixels wholly inside the window slide, so that the pixels around the window stay as the viewer has them.
-    fn draw_dragged(&mut self, screen: View<'_>, rect: Rect, mut on_damage: impl FnMut(Rect)) {
-        let row = Rect { height: 1, ..rect };
-        let column = Rect { width: 1, ..rect };
-        for edge in [row, column, Rect { y: rect.bottom() - 1, ..row }, Rect { x: rect.right() - 1, ..column }] {
-            on_damage(self.draw(screen, edge, false));
+        if self.sliding == moved {
+            // Only pixels wholly inside the window slide, so that the pixels around it stay as the viewer has them.
+            let inner = scale(&self.sliding_axes, moved, Axis::inner_span);
+            self.dragged = DraggedWindow { inner, outer: scale(&self.fixed_axes, moved, Axis::outer_span) };
         }
-        let [horizontal, vertical] = &self.sliding_axes;
-        let (left, right) = horizontal.inner_span(rect.x, rect.right());
-        let (top, bottom) = vertical.inner_span(rect.y, rect.bottom());
-        if left < right && top < bottom {
-            on_damage(self.average(screen, Rect::between(left, top, right, bottom), true));
-        }
-    }
-
-    /// Downscales `rect` of the screen, and returns the rectangle of the picture that was drawn.
-    fn draw(&mut self, screen: View<'_>, rect: Rect, is_sliding: bool) -> Rect {
-        let [horizontal, vertical] = &self.fixed_axes;
-        let (left, right) = horizontal.span(rect.x, rect.right());
-        let (top, bottom) = vertical.span(rect.y, rect.bottom());
-        self.average(screen, Rect::between(left, top, right, bottom), is_sliding)
     }
 
     /// Computes the pixels in `target` of the picture, and returns `target`.

@@ -29,7 +29,7 @@ use framewire_sys::Simd;
 pub use {
     downscaler::Downscaler,
     jobs::{OneThread, Workers},
-    update_builder::{TextCoding, UpdateStats},
+    update_builder::{OptionalOps, UpdateStats},
 };
 
 use self::{
@@ -118,7 +118,7 @@ pub struct Encoder {
 
 impl Encoder {
     /// The first update is a keyframe.
-    pub fn new(size: Size, text_coding: TextCoding) -> Result<Self, Error> {
+    pub fn new(size: Size, ops: OptionalOps) -> Result<Self, Error> {
         format::check_size(size)?;
         let simd = Simd::best();
         let grid = Grid::new(size);
@@ -131,7 +131,7 @@ impl Encoder {
             changes,
             reference: Reference::new(simd, grid),
             motion: MotionDetector::new(grid),
-            builder: UpdateBuilder::new(simd, size, reuse.cache.slot_count(), text_coding)?,
+            builder: UpdateBuilder::new(simd, size, reuse.cache.slot_count(), ops)?,
             reuse,
             rate_control: RateControl::new(),
             needs_video_key: true,
@@ -139,6 +139,23 @@ impl Encoder {
             regions: Vec::with_capacity(grid.count()),
             patches: Vec::with_capacity(grid.count()),
         })
+    }
+
+    /// Starts again with a keyframe, like a new encoder. It keeps its memory, since faulting in a picture's pages takes tens
+    /// of milliseconds in a virtual machine.
+    pub fn reset(&mut self) -> Result<(), Error> {
+        self.changes.damage(self.grid.size.rect());
+        self.reference.clear();
+        self.reuse.cache.clear();
+        self.motion = MotionDetector::new(self.grid);
+        self.rate_control = RateControl::new();
+        self.needs_video_key = true;
+        self.builder.reset()
+    }
+
+    /// Whether this encoder is what [`Encoder::new`] makes of these arguments.
+    pub fn is_for(&self, size: Size, ops: OptionalOps) -> bool {
+        self.grid.size == size && self.builder.ops() == ops
     }
 
     /// Notes that `rect` may have changed. Damage accumulates until the next `encode`.

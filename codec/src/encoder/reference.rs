@@ -51,6 +51,13 @@ impl Reference {
         Self { simd, grid, picture: Picture::new(grid.size), due: vec![None; grid.count()], low_fidelity: Vec::new() }
     }
 
+    /// Makes the picture black and exact, as a viewer's is before a keyframe.
+    pub(super) fn clear(&mut self) {
+        self.picture.fill(self.grid.size.rect(), 0);
+        self.due.fill(None);
+        self.low_fidelity.clear();
+    }
+
     pub(super) fn view(&self) -> View<'_> {
         self.picture.view()
     }

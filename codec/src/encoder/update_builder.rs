@@ -17,25 +17,30 @@ use crate::{
     error::Error,
     format::{KEYFRAME, NEW_STREAM, Script, max_update_length, op, put_uint},
     geometry::{Rect, Size},
+    strip::{MAX_STRIP_AREA, StripModel},
 };
 
-/// How text is sent.
+/// The operations that a viewer must ask for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum TextCoding {
-    /// As rows of pixels, which every viewer decodes.
-    Rows,
-    /// From a dictionary of columns, for viewers that ask for it.
-    Columns,
+pub struct OptionalOps {
+    /// Without Columns, text is sent as rows of pixels.
+    pub columns: bool,
+    /// Without Strip, all exact photographs are sent as Photo.
+    pub strip: bool,
 }
 
-impl TextCoding {
+impl OptionalOps {
+    pub const NONE: Self = Self { columns: false, strip: false };
+    pub const ALL: Self = Self { columns: true, strip: true };
+
     fn zstd_parameters(self) -> &'static [CParameter] {
-        match self {
-            // Level 3 is as fast as level 1; level 5 saves a tenth and takes three times as long.
-            Self::Rows => &[CParameter::CompressionLevel(3)],
+        if self.columns {
             // Columns leave zstd a small fraction of the bytes. A deeper search saves as much as level 6, which is slow
             // on the smallest updates.
-            Self::Columns => &[CParameter::CompressionLevel(5), CParameter::SearchLog(4)],
+            &[CParameter::CompressionLevel(5), CParameter::SearchLog(4)]
+        } else {
+            // Level 3 is as fast as level 1; level 5 saves a tenth and takes three times as long.
+            &[CParameter::CompressionLevel(3)]
         }
     }
 }
@@ -65,24 +70,30 @@ pub(super) struct UpdateBuilder {
     keyframe_fields: [usize; 3],
     glyphs: GlyphCache,
     jobs: PhotoJobs,
+    strips: Option<StripModel>,
     stream: ScriptStream,
 }
 
 impl UpdateBuilder {
-    pub(super) fn new(simd: Simd, size: Size, slots: usize, text_coding: TextCoding) -> Result<Self, Error> {
+    pub(super) fn new(simd: Simd, size: Size, slots: usize, ops: OptionalOps) -> Result<Self, Error> {
         Ok(Self {
             summary: UpdateStats::default(),
             script: Script::new(size),
             attachments: Vec::new(),
-            text: (text_coding == TextCoding::Columns).then(|| TextEncoder::new(simd, size)),
+            text: ops.columns.then(|| TextEncoder::new(simd, size)),
             text_slack: 0,
             size,
             flags: KEYFRAME | NEW_STREAM,
             keyframe_fields: [size.width as usize, size.height as usize, slots],
             glyphs: GlyphCache::new(),
             jobs: PhotoJobs::default(),
-            stream: ScriptStream::new(size, text_coding.zstd_parameters())?,
+            strips: ops.strip.then(StripModel::new),
+            stream: ScriptStream::new(size, ops.zstd_parameters())?,
         })
+    }
+
+    pub(super) fn ops(&self) -> OptionalOps {
+        OptionalOps { columns: self.text.is_some(), strip: self.strips.is_some() }
     }
 
     pub(super) fn begin(&mut self) {
@@ -98,8 +109,17 @@ impl UpdateBuilder {
         if let Some(text) = &mut self.text {
             text.restart();
         }
+        if let Some(strips) = &mut self.strips {
+            strips.clear();
+        }
         self.flags |= NEW_STREAM;
         self.stream.restart()
+    }
+
+    /// Makes the next update a keyframe.
+    pub(super) fn reset(&mut self) -> Result<(), Error> {
+        self.flags |= KEYFRAME;
+        self.restart()
     }
 
     /// Writes the patches, lossy first, so that an exact patch is painted over any lossy patch that it overlaps.
@@ -112,7 +132,7 @@ impl UpdateBuilder {
                 self.summary.mosaic += patch.rect.area();
             }
         }
-        self.jobs.run(batch, workers, &mut self.script, &mut self.attachments)?;
+        self.write_photos(batch, workers)?;
         for patch in batch.patches {
             match patch.coding {
                 Coding::Fill(colour) => _ = self.script.byte(op::FILL).rect(patch.rect).colour(colour),
@@ -138,6 +158,23 @@ impl UpdateBuilder {
             *counter += patch.rect.area();
         }
         self.flush_text();
+        Ok(())
+    }
+
+    fn write_photos(&mut self, batch: &Batch<'_>, workers: &dyn Workers) -> Result<(), Error> {
+        let exact = batch.patches.iter().filter(|patch| patch.coding == Coding::Photo).map(|patch| patch.rect);
+        // Beside a video frame, the bytes that strips save would not be worth their time.
+        let suits_strips = exact.clone().map(Rect::area).sum::<usize>() <= MAX_STRIP_AREA && self.summary.video == 0;
+        let Some(strips) = self.strips.as_mut().filter(|_| suits_strips) else {
+            let codings = [Coding::Jpeg, Coding::Photo];
+            return self.jobs.run(batch, &codings, workers, &mut self.script, &mut self.attachments);
+        };
+        self.jobs.run(batch, &[Coding::Jpeg], workers, &mut self.script, &mut self.attachments)?;
+        for rect in exact {
+            let start = self.attachments.len();
+            strips.encode(batch.picture.crop(rect), &mut self.attachments);
+            self.script.byte(op::STRIP).rect(rect).uint(self.attachments.len() - start);
+        }
         Ok(())
     }
 

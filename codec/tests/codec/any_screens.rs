@@ -102,9 +102,9 @@ proptest! {
     #![proptest_config(seeded(150))]
 
     #[test]
-    fn lossless_updates_are_exact_after_each(size in sizes(), actions in actions(), has_columns in any::<bool>()) {
+    fn lossless_updates_are_exact_after_each(size in sizes(), actions in actions(), has_optional_ops in any::<bool>()) {
         let replay = Replay::new(Picture::new(size), None);
-        let mut replay = if has_columns { replay } else { replay.without_columns() };
+        let mut replay = if has_optional_ops { replay } else { replay.without_optional_ops() };
         replay.quality = Quality::EXACT;
         perform(&mut replay, &actions, |replay, damage| {
             replay.send(damage);
@@ -128,6 +128,18 @@ proptest! {
             replay.send(damage);
             assert!(replay.encoder.refine_at().is_some() || replay.wrong_pixels() == 0);
         });
+        replay.rest();
+        prop_assert_eq!(replay.wrong_pixels(), 0);
+    }
+
+    #[test]
+    fn after_a_reset_a_new_viewer_ends_exact(size in sizes(), before in actions(), after in actions()) {
+        let mut replay = Replay::new(Picture::new(size), fake_video::pair(1000));
+        perform(&mut replay, &before, |replay, damage| _ = replay.send(damage));
+        replay.encoder.reset().unwrap();
+        let mut replay = Replay { encoder: replay.encoder, ..Replay::new(replay.screen, fake_video::pair(1000)) };
+        prop_assert!(replay.send(Rect::default()).unwrap().keyframe);
+        perform(&mut replay, &[before, after].concat(), |replay, damage| _ = replay.send(damage));
         replay.rest();
         prop_assert_eq!(replay.wrong_pixels(), 0);
     }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use framewire_codec::{Picture, Rect, Size, UpdateStats};
+use framewire_codec::{Encoder, OptionalOps, Picture, Quality, Rect, Size, UpdateStats};
 use framewire_scenes::{
     Replay, Scene,
     art::{Theme, page, photograph},
@@ -118,6 +118,21 @@ fn wallpaper_is_sent_only_the_first_time_that_it_is_uncovered() {
     let first = bytes(&replay.updates[..120]);
     let second = bytes(&replay.updates[120..]);
     assert!(second * 8 < first, "{second} bytes the second time round, {first} the first");
+}
+
+#[test]
+fn strips_of_wallpaper_take_a_fifth_fewer_bytes_than_photos() {
+    let scene = Scene::drag(SIZE, 30);
+    let [photos, strips] = [false, true].map(|strip| {
+        let mut replay = Replay::new(scene.pictures[0].clone(), None);
+        replay.encoder = Encoder::new(SIZE, OptionalOps { strip, ..OptionalOps::ALL }).unwrap();
+        replay.quality = Quality::EXACT;
+        replay.send(SIZE.rect());
+        replay.play(&scene);
+        assert_eq!(replay.wrong_pixels(), 0);
+        bytes(&replay.updates[1..])
+    });
+    assert!(5 * strips < 4 * photos, "{strips} against {photos}");
 }
 
 #[test]

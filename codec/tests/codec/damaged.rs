@@ -26,7 +26,7 @@ fn each_fault_is_named() {
     let fill_all = [1, 0, 0, 100, 70, 1, 2, 3];
     let fill_again = [1, 199, 1, 0, 100, 70, 1, 2, 3];
     assert!(Decoder::new(None).unwrap().decode(&keyframe(&[&fill_all[..], &fill_again].concat())).is_ok());
-    let faults: [(Vec<u8>, &str); 18] = [
+    let faults: [(Vec<u8>, &str); 21] = [
         (vec![], "ends early"),
         (vec![0, 0, 0], "follows no keyframe"),
         (vec![3, 0xFF, 0xFF, 0x03, 1, 0, 0, 0], "outside the limits"),
@@ -37,6 +37,9 @@ fn each_fault_is_named() {
         (keyframe(&[3, 2, 0, 1, 0, 0, 5, 5]), "out of bounds"),
         (keyframe(&[4, 8, 0, 0, 5, 5]), "no such slot"),
         (keyframe(&[5, 0, 60, 0, 0, 0, 5, 5]), "outside its slot"),
+        ([keyframe(&[10, 0, 0, 1, 1, 2]), vec![0; 2]].concat(), "stated length"),
+        ([keyframe(&[10, 0, 0, 1, 1, 9]), vec![0; 9]].concat(), "stated length"),
+        ([&[3, 0x81, 1, 0x80, 1], &keyframe(&[10, 0, 0, 0x81, 1, 0x80, 1, 0])[3..]].concat(), "strips are too large"),
         (keyframe(&[9, 4, 0, 0]), "unknown flags"),
         (keyframe(&[9, 0, 0x81, 0x80, 0x40]), "too many pixels"),
         (keyframe(&[9, 0, 1, 7, 0, 0, 0]), "pixels are left over"),
@@ -87,7 +90,16 @@ proptest! {
     }
 
     #[test]
-    fn any_script_paints_only_inside_the_picture(script in vec(prop_oneof![0..10u8, any::<u8>()], 0..100)) {
+    fn any_strip_paints_only_inside_its_rectangle(width in 1..30u8, height in 1..30u8, data in vec(any::<u8>(), 0..100)) {
+        let mut decoder = Decoder::new(None).unwrap();
+        _ = decoder.decode(&[keyframe(&[10, 0, 0, width, height, data.len() as u8]), data].concat());
+        let painted = decoder.picture().rows().flatten().filter(|&&pixel| pixel != 0).count();
+        let inside = decoder.picture().crop(Rect::new(0, 0, width.into(), height.into()));
+        prop_assert_eq!(inside.rows().flatten().filter(|&&pixel| pixel != 0).count(), painted);
+    }
+
+    #[test]
+    fn any_script_paints_only_inside_the_picture(script in vec(prop_oneof![0..11u8, any::<u8>()], 0..100)) {
         let mut decoder = Decoder::new(None).unwrap();
         _ = decoder.decode(&keyframe(&script));
         prop_assert!(decoder.changed().iter().all(|&rect| decoder.picture().size().rect().contains(rect)));

@@ -15,7 +15,7 @@ const SIZE: Size = Size::new(1501, 901);
 #[test]
 fn an_update_keeps_near_its_budget_and_text_is_refined_before_photographs_are_exact() {
     let scene = Scene::switch(SIZE, 2);
-    let mut replay = Replay::new(scene.pictures[0].clone(), None).without_columns();
+    let mut replay = Replay::new(scene.pictures[0].clone(), None).without_optional_ops();
     replay.quality.budget = 20_000;
     replay.send(SIZE.rect());
     for step in &scene.steps {
@@ -68,7 +68,7 @@ fn shrunk(scene: &Scene, max_width: u32) -> (Replay, f64) {
     let mut downscaler = Downscaler::new(SIZE, max_width).unwrap().unwrap();
     let mut replay = Replay::new(Picture::new(downscaler.picture().size()), None);
     replay.quality = Quality { jpeg: 70, at_rest: 70, ..Quality::EXACT };
-    for step in [Vec::new()].iter().chain(&scene.steps) {
+    for step in [Vec::new()].iter().chain(&scene.steps).chain(&[Vec::new()]) {
         downscaler.damage(scene.paint(step, &mut screen));
         downscaler.shrink(screen.view(), |rect| replay.encoder.damage(rect));
         replay.screen.paste(downscaler.picture(), 0, 0);
@@ -98,7 +98,30 @@ fn a_drag_in_a_shrunken_picture_finds_the_wallpaper_in_the_cache() {
     let second_round = || replay.updates[41..81].iter().map(|(summary, _)| summary);
     let restored: usize = second_round().map(|summary| summary.restored).sum();
     let sent: usize = second_round().map(|summary| summary.jpeg + summary.exact).sum();
-    assert!(restored > 2 * sent && psnr_db > 28.0, "{restored} against {sent}, at {psnr_db} dB");
+    assert!(restored > 50 * sent && psnr_db > 28.0, "{restored} against {sent}, at {psnr_db} dB");
+}
+
+#[test]
+fn the_edge_of_a_dragged_window_is_drawn_once_the_drag_pauses() {
+    let size = Size::new(800, 600);
+    let wallpaper = photograph(size, 1, 0.0);
+    let window = page(Size::new(400, 300), Theme::DARK, 2);
+    let new = || Downscaler::new(size, size.width / 2).unwrap().unwrap();
+    let (mut stepwise, mut whole) = (new(), new());
+    let mut screen = wallpaper.clone();
+    // At odd positions the edge blends with the wallpaper, and even shifts leave the sampling grid where it is.
+    for step in 0..5 {
+        screen = wallpaper.clone();
+        screen.paste(window.view(), 101 + 14 * step, 51 + 6 * step);
+        stepwise.damage(size.rect());
+        stepwise.shrink(screen.view(), |_| {});
+    }
+    whole.shrink(screen.view(), |_| {});
+    let stale = differing_pixels(stepwise.picture(), whole.picture());
+    assert!(stepwise.has_damage() && (1..=2 * (201 + 151)).contains(&stale), "{stale}");
+    stepwise.shrink(screen.view(), |_| {});
+    assert!(!stepwise.has_damage());
+    assert_eq!(differing_pixels(stepwise.picture(), whole.picture()), 0);
 }
 
 #[test]

@@ -36,7 +36,7 @@ fn columns_take_less_than_half_the_bytes_of_rows_in_any_font() {
         let scene = Scene::log(SIZE, font, 12);
         let [columns, rows] = [true, false].map(|has_columns| {
             let replay = Replay::new(scene.pictures[0].clone(), None);
-            let mut replay = if has_columns { replay } else { replay.without_columns() };
+            let mut replay = if has_columns { replay } else { replay.without_optional_ops() };
             replay.quality = Quality::EXACT;
             replay.send(SIZE.rect());
             replay.updates.clear();

@@ -7,7 +7,7 @@ use std::{
 
 use bytes::Bytes;
 use framewire_codec::{
-    Downscaler, EncodeContext, Encoder, Error, OneThread, Quality, Rect, Size, TextCoding, UpdateStats, View, Workers,
+    Downscaler, EncodeContext, Encoder, Error, OneThread, OptionalOps, Quality, Rect, Size, UpdateStats, View, Workers,
 };
 use framewire_protocol::{MAX_DEFERRABLE_LENGTH, Message, Preset, Update, codecs};
 
@@ -51,7 +51,7 @@ pub(super) struct Lane {
     pub(super) id: u32,
     context: LaneContext,
     preset: Preset,
-    text_coding: TextCoding,
+    ops: OptionalOps,
     /// `None` until there is a picture.
     encoder: Option<Encoder>,
     downscaler: Option<Downscaler>,
@@ -73,7 +73,7 @@ impl Lane {
     pub(super) fn new(id: u32, preset: Preset, codecs: u32, context: LaneContext) -> Self {
         Self {
             id,
-            text_coding: if codecs & codecs::COLUMNS == 0 { TextCoding::Rows } else { TextCoding::Columns },
+            ops: OptionalOps { columns: codecs & codecs::COLUMNS != 0, strip: codecs & codecs::STRIP != 0 },
             encoder: None,
             downscaler: None,
             is_exact_at_rest: false,
@@ -95,8 +95,16 @@ impl Lane {
         self.is_exact_at_rest = self.preset.is_exact(size.width);
         self.downscaler = Downscaler::new(size, self.preset.widest)?;
         let size = self.downscaler.as_ref().map_or(size, |downscaler| downscaler.picture().size());
-        self.encoder = Some(Encoder::new(size, self.text_coding)?);
+        match self.encoder.as_mut().filter(|encoder| encoder.is_for(size, self.ops)) {
+            Some(encoder) => encoder.reset()?,
+            None => self.encoder = Some(Encoder::new(size, self.ops)?),
+        }
         Ok(())
+    }
+
+    /// Takes a closed lane's encoder, for `restart` to reuse.
+    pub(super) fn take_encoder(&mut self, closed: &mut Self) {
+        self.encoder = closed.encoder.take();
     }
 
     pub(super) fn grant(&mut self, credit: Credit) {
@@ -173,7 +181,7 @@ impl Lane {
         let mut quality = self.pacer.quality(waited);
         if self.pacer.is_keyframe_due(captured_at) {
             // A periodic keyframe must not lower the quality for current viewers, so it has no budget.
-            *encoder = Encoder::new(picture.size(), self.text_coding)?;
+            encoder.reset()?;
             quality.budget = usize::MAX;
         }
         self.pacer.count_frame(captured_at);

@@ -87,6 +87,22 @@ impl LaneSlot {
         }
     }
 
+    /// Closes the lane's video encoder, and keeps the rest for `reopen`.
+    pub(super) fn into_spare(mut self) -> Self {
+        if let Some(lane) = &mut self.lane {
+            lane.release_if_idle(Duration::MAX);
+        }
+        self
+    }
+
+    /// Gives the thread and the memory of a spare slot to a new lane. Call `restart` next.
+    pub(super) fn reopen(mut self, mut lane: Lane) -> Self {
+        if let Some(closed) = &mut self.lane {
+            lane.take_encoder(closed);
+        }
+        Self { copy: self.copy, thread: self.thread, ..Self::new(lane) }
+    }
+
     pub(super) fn lane(&self) -> Option<&Lane> {
         self.lane.as_deref()
     }
@@ -126,7 +142,7 @@ impl LaneSlot {
             lane.fence(id);
         }
         if let Some(size) = pending.restart {
-            self.copy = Picture::default();
+            self.stale = vec![size.rect()];
             lane.restart(size)?;
         }
         Ok(())

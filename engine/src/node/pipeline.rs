@@ -20,6 +20,8 @@ const MAX_SECONDARY_WAIT: Duration = Duration::from_millis(8);
 /// Bytes a second at which a lane stays primary, however fast a newer one is. The acks of many viewers make their links
 /// look slow.
 const SUFFICIENT_PRIMARY_RATE: u64 = 250_000;
+/// How long the slot of a recorder's merged lane is kept: until the next seek point, unless the screen has come to rest.
+const SPARE_SLOT_LIFETIME: Duration = Duration::from_secs(70);
 
 /// Why a capture has ended.
 enum CaptureEnd {
@@ -61,6 +63,8 @@ pub(super) struct Pipeline {
     inbox: Receiver<Command>,
     waker: Arc<MonitorWaker>,
     slots: Vec<LaneSlot>,
+    /// A closed slot for the next lane to reuse, and when to free it. A new slot's page faults cost five times its keyframe.
+    spare_slot: Option<(LaneSlot, Duration)>,
     on_complete: OnComplete,
     /// Holds at most one job for each offloaded lane.
     completed: Receiver<EncodeJob>,
@@ -95,6 +99,7 @@ impl Pipeline {
             inbox,
             waker,
             slots: Vec::new(),
+            spare_slot: None,
             on_complete,
             completed,
             stopping_threads: Vec::new(),
@@ -124,8 +129,15 @@ impl Pipeline {
                 break;
             }
         }
+        self.free_spare_slot(Duration::MAX);
         for thread in self.slots.into_iter().filter_map(LaneSlot::close).chain(self.stopping_threads) {
             _ = thread.join();
+        }
+    }
+
+    fn free_spare_slot(&mut self, now: Duration) {
+        if let Some((slot, _)) = self.spare_slot.take_if(|(_, until)| *until <= now) {
+            self.stopping_threads.extend(slot.close());
         }
     }
 
@@ -169,10 +181,12 @@ impl Pipeline {
             for lane in self.slots.iter_mut().filter_map(LaneSlot::lane_mut) {
                 lane.release_if_idle(now);
             }
+            self.free_spare_slot(now);
 
             let frames = self.lanes().filter(wants_frame).map(|lane| delayed(lane, lane.frame_at()));
             let slices = self.lanes().filter_map(|lane| Some(delayed(lane, lane.refine_at()?)));
-            let releases = self.lanes().filter_map(Lane::release_at).map(Some);
+            let spare_until = self.spare_slot.as_ref().map(|&(_, until)| until);
+            let releases = self.lanes().filter_map(Lane::release_at).chain(spare_until).map(Some);
             let mut wake_at: Option<Duration> = None;
             let mut awaits_room = false;
             for due in frames.chain(slices).chain(releases) {
@@ -280,6 +294,11 @@ impl Pipeline {
             Some((first, second)) => second.absorb(first, frame)?,
             None => {}
         }
+        // Each seek point of a recording opens a lane, which is merged after its keyframe.
+        if let Some(index) = self.slots.iter().position(|slot| slot.id == merge.from && slot.is_unwatched) {
+            self.free_spare_slot(Duration::MAX);
+            self.spare_slot = Some((self.slots.remove(index).into_spare(), now + SPARE_SLOT_LIFETIME));
+        }
         self.handle(Command::Close { lane: merge.from })
     }
 
@@ -327,7 +346,11 @@ impl Pipeline {
     fn handle(&mut self, command: Command) -> Result<(), CaptureEnd> {
         match command {
             Command::Open { lane, preset, codecs } => {
-                self.slots.push(LaneSlot::new(Lane::new(lane, preset, codecs, self.context.clone())));
+                let opened = Lane::new(lane, preset, codecs, self.context.clone());
+                self.slots.push(match self.spare_slot.take() {
+                    Some((spare, _)) => spare.reopen(opened),
+                    None => LaneSlot::new(opened),
+                });
                 let size = self.monitor.size;
                 if let Some(slot) = self.slot_mut(lane) {
                     slot.restart(size)?;

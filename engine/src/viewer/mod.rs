@@ -157,7 +157,7 @@ impl Viewer {
             options,
             failover,
             backoff: Backoff::default(),
-            codecs: CodecBans::new(codecs.unwrap_or(0) | codecs::COLUMNS | codecs::UNFINISHED_UPDATES),
+            codecs: CodecBans::new(codecs.unwrap_or(0) | codecs::COLUMNS | codecs::STRIP | codecs::UNFINISHED_UPDATES),
             monitor: None,
             monitors: Vec::new(),
             streams: Vec::new(),

@@ -244,6 +244,6 @@ fn a_viewer_gives_up_the_codec_that_failed_and_keeps_the_better_one() {
             () = async { while viewer.next_event().await.is_ok() {} } => panic!("the viewer has ended"),
         }
     });
-    let all = codecs::ANY_VIDEO | codecs::COLUMNS | codecs::FULL_CHROMA | codecs::HALF_SIZE;
+    let all = codecs::ANY_VIDEO | codecs::COLUMNS | codecs::STRIP | codecs::FULL_CHROMA | codecs::HALF_SIZE;
     assert_eq!(offered, [all, all - VP8]);
 }

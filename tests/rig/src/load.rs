@@ -9,7 +9,7 @@ use framewire_protocol::{
 use framewire_transport::{Connection, Dialer};
 
 /// The codecs that the engine's viewer decodes with GStreamer. Offering the same ones puts a load viewer on its lane.
-pub const CODECS: u32 = codecs::ANY_VIDEO | codecs::COLUMNS | codecs::FULL_CHROMA | codecs::HALF_SIZE;
+pub const CODECS: u32 = codecs::ANY_VIDEO | codecs::COLUMNS | codecs::STRIP | codecs::FULL_CHROMA | codecs::HALF_SIZE;
 
 pub async fn join(link: &str, role: Role) -> Result<Connection, Problem> {
     let link: Link = link.parse()?;

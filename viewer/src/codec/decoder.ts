@@ -4,6 +4,7 @@ import { Damage } from "./damage.ts";
 import { FLAG_KEYFRAME, FLAG_NEW_STREAM, MAX_AREA, MAX_SIDE, MAX_SLOTS, maxUpdateBytes } from "./format.ts";
 import { LossyAttachments, type LossyDecoders, type VideoChunk } from "./lossy.ts";
 import type { Pixels } from "./picture.ts";
+import { StripModel } from "./strip.ts";
 import { Surface } from "./surface.ts";
 import { ZstdStream } from "./zstd.ts";
 
@@ -14,6 +15,7 @@ export class UpdateDecoder {
   /** The last update held a video frame. */
   hadVideo = false;
   private readonly dictionary = new ColumnDictionary();
+  private readonly strips = new StripModel();
   private readonly scripts: ZstdStream;
   private readonly photos: ZstdStream;
   private surface: Surface | null = null;
@@ -39,6 +41,7 @@ export class UpdateDecoder {
       const surface = this.readHeader(flags, reader);
       if (flags & FLAG_NEW_STREAM) {
         this.dictionary.clear();
+        this.strips.clear();
         await this.scripts.restart();
       }
       const script = this.readScript(reader, surface.picture);
@@ -81,7 +84,7 @@ export class UpdateDecoder {
       this.surface.restart();
       return;
     }
-    this.surface = new Surface(width | 0, height | 0, slots, this.damage, this.dictionary, (frame, size) =>
+    this.surface = new Surface(width | 0, height | 0, slots, this.damage, this.dictionary, this.strips, (frame, size) =>
       this.photos.decompressFrame(frame, size),
     );
   }

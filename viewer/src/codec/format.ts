@@ -10,6 +10,8 @@ export const MAX_SIDE = 16_384;
 export const MAX_AREA = 2 ** 26;
 export const MAX_SLOTS = 8192;
 export const MAX_MOVE_RECTS = 1024;
+/** Of all the Strips in one update. */
+export const MAX_STRIP_AREA = 2 ** 14;
 export const MAX_WINDOW_BYTES = 8 * 2 ** 20;
 /** How many times over one script may cover the picture's tiles. */
 export const MAX_COVERAGE = 8;
@@ -26,6 +28,7 @@ export const Op = {
   photo: 7,
   video: 8,
   columns: 9,
+  strip: 10,
 } as const;
 
 /** Each is also the codec's bit in Watch. */
@@ -33,7 +36,14 @@ export const Codec = { h264: 1, vp8: 2, vp9: 4 } as const;
 export type Codec = (typeof Codec)[keyof typeof Codec];
 
 /** The other bits of `codecs` in Watch. */
-export const Feature = { limitedRange: 8, columns: 16, fullChroma: 32, unfinishedUpdates: 64, halfSize: 128 } as const;
+export const Feature = {
+  limitedRange: 8,
+  columns: 16,
+  fullChroma: 32,
+  unfinishedUpdates: 64,
+  halfSize: 128,
+  strip: 256,
+} as const;
 
 export interface Rect {
   x: number;

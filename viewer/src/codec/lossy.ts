@@ -118,4 +118,5 @@ export class LossyAttachments implements Operations {
   readonly save = this.usePicture;
   readonly restore = this.usePicture;
   readonly columns = this.usePicture;
+  readonly strip = this.usePicture;
 }

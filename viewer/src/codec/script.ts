@@ -6,6 +6,7 @@ import {
   emptyRect,
   MAX_COVERAGE,
   MAX_MOVE_RECTS,
+  MAX_STRIP_AREA,
   Op,
   type Rect,
   TILE,
@@ -24,6 +25,7 @@ export interface Operations {
   restore(slot: number, x: number, y: number, rect: Rect): void;
   jpeg(rect: Rect, head: Bytes, rest: Bytes): void;
   photo(rect: Rect, data: Bytes): void;
+  strip(rect: Rect, data: Bytes): void;
   video(codec: Codec, flags: number, area: Rect, data: Bytes): void;
   /** One rect to paint from (`x`, `y`) in the video frame. */
   videoRect(rect: Rect, x: number, y: number): void;
@@ -48,6 +50,7 @@ export class ScriptReader {
   private lastTop = 0;
   private nextSlot = 0;
   private work = 0;
+  private stripArea = 0;
   private hadVideo = false;
 
   constructor(
@@ -66,6 +69,7 @@ export class ScriptReader {
     this.lastTop = 0;
     this.nextSlot = 0;
     this.work = 0;
+    this.stripArea = 0;
     this.hadVideo = false;
     while (this.script.remaining > 0) this.operation(operations);
     if (this.attachments.remaining > 0) throw new FormatError("attachment bytes are left over");
@@ -97,6 +101,9 @@ export class ScriptReader {
         break;
       case Op.photo:
         operations.photo(this.paintedRect(), this.attachment());
+        break;
+      case Op.strip:
+        operations.strip(this.stripRect(), this.attachment());
         break;
       case Op.video:
         this.video(operations);
@@ -196,6 +203,13 @@ export class ScriptReader {
     const rect = this.readRect(this.rect);
     if (rect.width > TILE || rect.height > TILE) throw new FormatError("a Save is larger than its slot");
     this.chargeWork(TILE * TILE);
+    return rect;
+  }
+
+  private stripRect(): Rect {
+    const rect = this.paintedRect();
+    this.stripArea += rect.width * rect.height;
+    if (this.stripArea > MAX_STRIP_AREA) throw new FormatError("an update's Strips are too large");
     return rect;
   }
 

@@ -7,6 +7,7 @@ import { move } from "./move.ts";
 import { writePhoto } from "./photo.ts";
 import { BLACK, copy, fill, type Pixels, writeRgb } from "./picture.ts";
 import { type Operations, ScriptReader } from "./script.ts";
+import type { StripModel } from "./strip.ts";
 import { upscale } from "./upscale.ts";
 
 /** All that a keyframe resets: the picture and the cache, and the operations that change them. */
@@ -28,6 +29,7 @@ export class Surface implements Operations {
     private readonly slots: number,
     private readonly damage: Damage,
     private readonly dictionary: ColumnDictionary,
+    private readonly strips: StripModel,
     private readonly inflate: (frame: Bytes, size: number) => Bytes,
   ) {
     this.cache = new Cache(width, height, slots);
@@ -99,6 +101,11 @@ export class Surface implements Operations {
 
   photo(rect: Rect, data: Bytes): void {
     writePhoto(this.picture, rect, this.inflate(data, 3 * rect.width * rect.height));
+    this.damage.add(rect);
+  }
+
+  strip(rect: Rect, data: Bytes): void {
+    this.strips.paint(this.picture, rect, data);
     this.damage.add(rect);
   }
 

@@ -39,7 +39,7 @@ export class Watcher {
     private readonly painter: Painter,
     private readonly events: WatcherEvents,
   ) {
-    this.codecs = new CodecBans(media.codecs | Feature.columns | Feature.unfinishedUpdates);
+    this.codecs = new CodecBans(media.codecs | Feature.columns | Feature.strip | Feature.unfinishedUpdates);
   }
 
   /** A null target stops watching. */
