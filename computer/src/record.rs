@@ -92,6 +92,9 @@ impl Definition {
         if self.format != FORMAT {
             return Err(format!("it has format {}, which is of a later release", self.format));
         }
+        if self.usage.ms_by_waker.values().try_fold(0u64, |sum, &ms| sum.checked_add(ms)).is_none() {
+            return Err("its awake time is impossibly long".into());
+        }
         check_name(&self.name).and(check_name(&self.id)).map_err(|problem| problem.to_string())
     }
 
