@@ -21,7 +21,7 @@ pub const ABSENCE_TIMEOUT: Duration = Duration::from_secs(15 * 60);
 pub const SEEK_SPACING_BYTES: u64 = 512 << 10;
 /// Added to each update's bytes: even the shortest update takes as long to play as this much of a keyframe.
 const UPDATE_WEIGHT: u64 = 512;
-/// Applies at any bit rate: each seek point costs the node a keyframe and a new encoder.
+/// Applies at any bit rate: each seek point costs the node a keyframe.
 pub const MIN_SEEK_INTERVAL: Duration = Duration::from_secs(10);
 /// A seek point is also due after this time, which bounds how much activity a damaged block loses.
 pub const MAX_SEEK_INTERVAL: Duration = Duration::from_secs(60);

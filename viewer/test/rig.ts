@@ -29,7 +29,7 @@ export const MONITORS = message(
   record(7, "right", 16, 0, 8, 8, 100, 1),
 );
 /** What the client asks for besides video. */
-export const FEATURES = Feature.columns | Feature.unfinishedUpdates;
+export const FEATURES = Feature.columns | Feature.strip | Feature.unfinishedUpdates;
 export const WATCH = encode.watch(7, "", 3 | FEATURES);
 
 export const update = (data: Bytes, monitor = 7) => message(8, 0, monitor, 0, 0, data);

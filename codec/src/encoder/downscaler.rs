@@ -105,12 +105,20 @@ fn scale([horizontal, vertical]: &[Axis; 2], rect: Rect, span: fn(&Axis, u32, u3
     Rect::between(left, top, right, bottom)
 }
 
-/// A dragged window, in the picture. The pixels between the two rectangles blend its edge with what lies behind it, so
-/// they are new at every position. They are left as they were until the drag pauses.
+/// A dragged window, in the picture. The pixels between `inner` and `outer` blend its edge with what lies behind it, so they
+/// are new at every position. They are left as they were until the drag pauses.
 #[derive(Clone, Copy, Default)]
 struct DraggedWindow {
     inner: Rect,
     outer: Rect,
+    /// All that the window may have contributed to, at an earlier phase.
+    reach: Rect,
+}
+
+impl DraggedWindow {
+    fn edges(self) -> impl Iterator<Item = Rect> {
+        self.reach.around(self.inner)
+    }
 }
 
 pub struct Downscaler {
@@ -173,11 +181,23 @@ impl Downscaler {
     }
 
     pub fn has_damage(&self) -> bool {
-        self.is_blank || !self.changes.damaged().is_empty() || !self.dragged.outer.is_empty()
+        self.is_blank || !self.changes.damaged().is_empty()
+    }
+
+    /// Whether the last change was a drag, so that the window's edge is not drawn yet.
+    pub fn has_stale_edge(&self) -> bool {
+        !self.dragged.reach.is_empty()
+    }
+
+    /// Draws that edge. `screen` must be the one that was last shrunk.
+    pub fn draw_edge(&mut self, screen: View<'_>, mut on_damage: impl FnMut(Rect)) {
+        for edge in std::mem::take(&mut self.dragged).edges() {
+            on_damage(self.average(screen, edge, false));
+        }
     }
 
     /// Brings the picture up to date, and calls `on_damage` with each rectangle of the picture that was redrawn. The edge
-    /// of a dragged window is left for the next call.
+    /// of a dragged window is left for the next call, or for `draw_edge`.
     pub fn shrink(&mut self, screen: View<'_>, mut on_damage: impl FnMut(Rect)) {
         if std::mem::take(&mut self.is_blank) {
             self.reference.draw(screen, screen.size().rect(), Fidelity::Final);
@@ -198,8 +218,8 @@ impl Downscaler {
         if !moved.is_empty() {
             self.slide(attempt.shift, moved);
         }
-        let DraggedWindow { inner, outer } = self.dragged;
-        for edge in before.outer.around(before.inner).flat_map(|edge| edge.around(outer)) {
+        let DraggedWindow { inner, outer, .. } = self.dragged;
+        for edge in before.edges().flat_map(|edge| edge.around(outer)) {
             on_damage(self.average(screen, edge, false));
         }
         for index in 0..self.changes.tiles().len() {
@@ -229,7 +249,8 @@ impl Downscaler {
         if self.sliding == moved {
             // Only pixels wholly inside the window slide, so that the pixels around it stay as the viewer has them.
             let inner = scale(&self.sliding_axes, moved, Axis::inner_span);
-            self.dragged = DraggedWindow { inner, outer: scale(&self.fixed_axes, moved, Axis::outer_span) };
+            let [outer, reach] = [Axis::outer_span, Axis::span].map(|span| scale(&self.fixed_axes, moved, span));
+            self.dragged = DraggedWindow { inner, outer, reach };
         }
     }
 

@@ -118,10 +118,27 @@ fn the_edge_of_a_dragged_window_is_drawn_once_the_drag_pauses() {
     }
     whole.shrink(screen.view(), |_| {});
     let stale = differing_pixels(stepwise.picture(), whole.picture());
-    assert!(stepwise.has_damage() && (1..=2 * (201 + 151)).contains(&stale), "{stale}");
+    assert!(stepwise.has_stale_edge() && (1..=2 * (201 + 151)).contains(&stale), "{stale}");
     stepwise.shrink(screen.view(), |_| {});
-    assert!(!stepwise.has_damage());
+    assert!(!stepwise.has_stale_edge());
     assert_eq!(differing_pixels(stepwise.picture(), whole.picture()), 0);
+}
+
+#[test]
+fn a_scroll_that_uncovers_nothing_leaves_no_line_below_its_pane() {
+    let size = Size::new(800, 600);
+    let mut sheet = Picture::new(Size::new(800, 900));
+    sheet.paste(photograph(Size::new(800, 500), 1, 0.0).view(), 0, 200);
+    let mut downscaler = Downscaler::new(size, 400).unwrap().unwrap();
+    let mut screen = Picture::new(size);
+    // The odd shift moves the sampling grid over the pane's edge, and the shift back uncovers only blank rows.
+    for top in [0, 21, 0] {
+        screen.paste(sheet.view().crop(Rect::new(0, top, 800, 400)), 0, 0);
+        downscaler.damage(Rect::new(0, 0, 800, 400));
+        downscaler.shrink(screen.view(), |_| {});
+    }
+    downscaler.draw_edge(screen.view(), |_| {});
+    assert!(downscaler.picture().rows().skip(200).flatten().all(|&pixel| pixel == 0));
 }
 
 #[test]

@@ -21,6 +21,8 @@ use crate::video::LaneVideo;
 
 /// How long a fence waits for the screen to rest before one frame is made exact regardless.
 const FENCE_REST_TIMEOUT: Duration = Duration::from_millis(600);
+/// After this long without a step, a drag has paused, and a downscaled lane draws the window's edge.
+const DRAG_PAUSE: Duration = Duration::from_millis(200);
 
 /// What all the lanes of a monitor have in common.
 #[derive(Clone)]
@@ -55,6 +57,8 @@ pub(super) struct Lane {
     /// `None` until there is a picture.
     encoder: Option<Encoder>,
     downscaler: Option<Downscaler>,
+    /// When the downscaler's stale edge needs a frame.
+    pub(super) edge_due_at: Option<Duration>,
     is_exact_at_rest: bool,
     video: LaneVideo,
     pacer: Pacer,
@@ -76,6 +80,7 @@ impl Lane {
             ops: OptionalOps { columns: codecs & codecs::COLUMNS != 0, strip: codecs & codecs::STRIP != 0 },
             encoder: None,
             downscaler: None,
+            edge_due_at: None,
             is_exact_at_rest: false,
             video: LaneVideo::new(context.shared.encoders.clone(), codecs, preset.fps),
             pacer: Pacer::new(&preset),
@@ -136,6 +141,7 @@ impl Lane {
         self.fences.awaiting_current.is_some()
             || self.encoder.as_ref().is_some_and(Encoder::has_damage)
             || self.downscaler.as_ref().is_some_and(Downscaler::has_damage)
+            || self.edge_due_at.is_some_and(|at| at <= self.context.start.elapsed())
     }
 
     /// Whether the lane is not downscaled, and has sent its first update.
@@ -165,7 +171,12 @@ impl Lane {
         let mut downscaler = self.downscaler.take();
         if let Some((downscaler, encoder)) = downscaler.as_mut().zip(self.encoder.as_mut()) {
             downscaler.shrink(screen, |rect| encoder.damage(rect));
+            if self.fences.awaiting_current.is_some() {
+                downscaler.draw_edge(screen, |rect| encoder.damage(rect));
+            }
         }
+        self.edge_due_at =
+            downscaler.as_ref().is_some_and(Downscaler::has_stale_edge).then(|| captured_at + DRAG_PAUSE);
         let result = self.send_changes(downscaler.as_ref().map_or(screen, Downscaler::picture), captured_at, workers);
         self.downscaler = downscaler;
         // Only the primary lane allocates ahead: most others close before they would use the memory.

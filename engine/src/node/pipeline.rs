@@ -187,9 +187,10 @@ impl Pipeline {
             let slices = self.lanes().filter_map(|lane| Some(delayed(lane, lane.refine_at()?)));
             let spare_until = self.spare_slot.as_ref().map(|&(_, until)| until);
             let releases = self.lanes().filter_map(Lane::release_at).chain(spare_until).map(Some);
+            let edges = self.lanes().filter_map(|lane| lane.edge_due_at.filter(|&at| at > now)).map(Some);
             let mut wake_at: Option<Duration> = None;
             let mut awaits_room = false;
-            for due in frames.chain(slices).chain(releases) {
+            for due in frames.chain(slices).chain(releases).chain(edges) {
                 match due {
                     Some(due) => wake_at = Some(wake_at.map_or(due, |earliest| earliest.min(due))),
                     None => awaits_room = true,

@@ -143,7 +143,7 @@ impl Stream {
         autoreleasepool(|_| unsafe {
             let settings = SCStreamConfiguration::new();
             if !settings.respondsToSelector(sel!(setCapturesAudio:)) {
-                return Err("sound needs macOS 13 or later".into());
+                return Err("this release of macOS is too old".into());
             }
             settings.setCapturesAudio(true);
             settings.setSampleRate(SAMPLE_RATE as isize);

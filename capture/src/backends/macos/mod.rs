@@ -114,6 +114,10 @@ struct FrameReceiver {
 
 impl Receiver for FrameReceiver {
     fn frame(&self, Sample { bytes, stride, width, height, dirty }: Sample<'_>) {
+        // The user may have stopped only another stream.
+        if let Err(error) = self.consent.check() {
+            return self.sink.fail(error);
+        }
         let rect = |[x, y, width, height]: [f64; 4]| covering(x, y, width, height);
         let damage: Option<Vec<_>> =
             dirty.filter(|dirty| !dirty.is_empty()).map(|dirty| dirty.into_iter().map(rect).collect());

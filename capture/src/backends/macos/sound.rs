@@ -2,8 +2,13 @@
 
 use framewire_sys::macos::{Receiver, SAMPLE_RATE, Stream};
 
-use super::{consent::Consent, displays::failed};
+use super::consent::Consent;
 use crate::Error;
+
+fn failed(cause: String) -> Error {
+    let hint = "That takes macOS 13 or later, and the permission Screen & System Audio Recording.";
+    Error::new(format!("The Mac's sound cannot be captured: {cause}."), hint)
+}
 
 /// Opens captures of a [`MacOs`](super::MacOs) desktop's sound.
 #[derive(Clone)]
@@ -35,7 +40,8 @@ struct SoundReceiver<F> {
 
 impl<F: Fn(Result<[Vec<f32>; 2], Error>) + Send + Sync> Receiver for SoundReceiver<F> {
     fn sound(&self, channels: [Vec<f32>; 2]) {
-        (self.take)(Ok(channels));
+        // The user may have stopped only the stream of a display.
+        (self.take)(self.consent.check().map(|()| channels));
     }
 
     fn stopped(&self, cause: String, by_user: bool) {
