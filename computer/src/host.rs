@@ -46,6 +46,8 @@ pub struct SupervisorOptions {
     pub storage: Option<String>,
     /// Whether computers may have a network. On by default.
     pub has_network: bool,
+    /// Which private networks, and which of the host's own addresses, computers may connect to. By default none.
+    pub reachable_networks: Vec<ipnet::Ipv4Net>,
     /// How long, in a calendar month, the computers that one person or agent has woken may be awake together.
     pub max_awake_per_waker: Option<Duration>,
     /// A PEM file of authorities to trust for the relay, besides the link's pin and the system's.
@@ -62,6 +64,7 @@ impl SupervisorOptions {
             idle: Duration::from_secs(600),
             storage: None,
             has_network: true,
+            reachable_networks: Vec::new(),
             max_awake_per_waker: None,
             ca_file: None,
         }

@@ -102,7 +102,8 @@ impl Supervisor {
         };
         let (link, link_changes) = watch::channel(None);
         let host = Arc::new(Host {
-            launcher: Launcher::new(&options.program, &root, options.has_network).await?,
+            launcher: Launcher::new(&options.program, &root, options.has_network, options.reachable_networks.clone())
+                .await?,
             starts: Semaphore::new(2 * std::thread::available_parallelism().map_or(1, Into::into)),
             renewed_at: Mutex::default(),
             awake_times: Mutex::default(),

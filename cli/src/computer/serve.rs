@@ -1,7 +1,7 @@
 //! `framewire computer serve`: the supervisor, and unless it is given a relay, one in the same process.
 
 use std::{
-    net::SocketAddr,
+    net::{Ipv4Addr, SocketAddr},
     path::{Path, PathBuf},
     sync::Arc,
     time::Duration,
@@ -10,7 +10,7 @@ use std::{
 use framewire_command::{
     self as command, admin::AdminListener, note, print, problem_text, read_text, secret, state_files,
 };
-use framewire_computer::{RelayAccess, Supervisor, SupervisorEvent, SupervisorOptions, api};
+use framewire_computer::{Ipv4Net, RelayAccess, Supervisor, SupervisorEvent, SupervisorOptions, api};
 use framewire_engine::{NodeOptions, Problem, code, system_error};
 use framewire_relay::{RecordingOptions, Relay, RelayOptions};
 use rustix::process::{Resource, Rlimit};
@@ -42,6 +42,9 @@ pub(super) struct Arguments {
     /// Give no computer a network
     #[arg(long)]
     no_network: bool,
+    /// Let computers connect to these private networks or addresses of this host, such as 10.1.0.0/16,192.168.1.5
+    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = parse_network, conflicts_with = "no_network")]
+    reach: Vec<Ipv4Net>,
     /// How long the computers that one person or agent wakes may be awake in a calendar month
     #[arg(long, value_name = "TIME", value_parser = command::parse_lifetime)]
     max_awake_per_waker: Option<Duration>,
@@ -51,6 +54,11 @@ pub(super) struct Arguments {
     /// Record each computer while it is awake, into this folder
     #[arg(long, value_name = "DIR", conflicts_with_all = ["relay", "relay_file"])]
     record: Option<PathBuf>,
+}
+
+fn parse_network(text: &str) -> Result<Ipv4Net, &'static str> {
+    let network = text.trim().parse().or_else(|_| text.trim().parse::<Ipv4Addr>().map(Ipv4Net::from));
+    network.map_err(|_| "give an IPv4 address or network, such as 192.168.1.5 or 10.1.0.0/16")
 }
 
 async fn start_relay(listen: SocketAddr, state_dir: &Path, record: Option<PathBuf>) -> Result<Arc<Relay>, Problem> {
@@ -141,6 +149,7 @@ pub(super) async fn run(
     options.idle = arguments.idle;
     options.storage = arguments.storage;
     options.has_network = !arguments.no_network;
+    options.reachable_networks.clone_from(&arguments.reach);
     options.max_awake_per_waker = arguments.max_awake_per_waker;
     options.ca_file = ca_file;
     let supervisor = Supervisor::start(options).await?;

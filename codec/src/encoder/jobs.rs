@@ -68,16 +68,15 @@ pub(super) struct Batch<'a> {
 }
 
 impl PhotoJobs {
-    /// Codes the patches that have one of `codings`, and writes their operations and attachments: `Jpeg`, then `Photo`.
+    /// Codes the `Jpeg` patches and then the `Photo` ones, and writes their operations and attachments.
     pub(super) fn run(
         &mut self,
         batch: &Batch<'_>,
-        codings: &[Coding],
         workers: &dyn Workers,
         script: &mut Script,
         attachments: &mut Vec<u8>,
     ) -> Result<(), Error> {
-        let jobs = || batch.patches.iter().filter(|patch| codings.contains(&patch.coding));
+        let jobs = || batch.patches.iter().filter(|patch| matches!(patch.coding, Coding::Jpeg | Coding::Photo));
         let area: usize = jobs().map(|patch| patch.rect.area()).sum();
         let threads = workers.count().min(jobs().count()).min(1 + area / MIN_AREA_PER_THREAD);
         if threads == 0 {
@@ -90,7 +89,7 @@ impl PhotoJobs {
         let worker_states = &mut self.worker_states[..threads];
         let next = AtomicUsize::new(0);
         workers.run(threads, &|thread| {
-            worker_states[thread].lock().unwrap_or_else(PoisonError::into_inner).work(batch, codings, &next)
+            worker_states[thread].lock().unwrap_or_else(PoisonError::into_inner).work(batch, &next)
         });
 
         for (coding, op) in [(Coding::Jpeg, op::JPEG), (Coding::Photo, op::PHOTO)] {
@@ -117,7 +116,7 @@ impl PhotoJobs {
 }
 
 impl Worker {
-    fn work(&mut self, batch: &Batch<'_>, codings: &[Coding], next: &AtomicUsize) {
+    fn work(&mut self, batch: &Batch<'_>, next: &AtomicUsize) {
         self.bytes.clear();
         self.done.clear();
         loop {
@@ -127,9 +126,7 @@ impl Worker {
             let view = batch.picture.crop(patch.rect);
             let result = match patch.coding {
                 Coding::Jpeg => self.encoder.lossy(view, batch.jpeg_quality, &mut self.bytes),
-                Coding::Photo if codings.contains(&Coding::Photo) => {
-                    self.encoder.exact(batch.simd, view, &mut self.bytes)
-                }
+                Coding::Photo => self.encoder.exact(batch.simd, view, &mut self.bytes),
                 _ => continue,
             };
             if let Err(error) = result {

@@ -6,13 +6,13 @@
 use std::{
     fmt::Display,
     fs::{self, File},
-    io::{self, PipeWriter, Read},
+    io::{self, Read},
     os::{
         fd::{AsFd, AsRawFd, OwnedFd},
         unix::fs::{MetadataExt, PermissionsExt, fchown},
     },
     path::Path,
-    process::{Child, Command, Stdio},
+    process::{Child, Command},
     sync::mpsc::{self, RecvTimeoutError},
     thread,
     time::{Duration, Instant},
@@ -26,7 +26,7 @@ use rustix::{
 
 use super::{
     bubblewrap::{self, STAGED_HOME, STAGED_PLUGIN_LIST, STAGED_PROGRAM, STAGING},
-    control,
+    control, network,
     spec::{SAVE_TIME, Spec},
 };
 
@@ -35,8 +35,6 @@ const STAGED_IMAGE: &str = "/tmp/home.img";
 const MOUNT_TIMEOUT: Duration = Duration::from_secs(30);
 /// The guest's own, beyond the time that it gives its programs.
 const EXIT_TIME: Duration = Duration::from_secs(5);
-/// Where clouds hand out a machine's credentials.
-const METADATA_NETWORKS: [&str; 3] = ["169.254.0.0/16", "100.100.100.200/32", "168.63.129.16/32"];
 
 fn failed<E: Display>(step: &'static str) -> impl Fn(E) -> String {
     move |error| format!("{step} failed: {error}")
@@ -109,40 +107,6 @@ fn await_mount(fuse: &mut Child) -> io::Result<()> {
     fs::set_permissions(STAGED_HOME, fs::Permissions::from_mode(mode | 0o700))
 }
 
-/// Moves this thread into a network that reaches out through slirp4netns, which ends when the returned pipe is closed.
-fn connect_network() -> io::Result<(Child, PipeWriter)> {
-    let ((exit_reader, exit), (mut ready, ready_writer)) = (io::pipe()?, io::pipe()?);
-    let mut command = Command::new("slirp4netns");
-    command.args(["--configure", "--mtu=65520", "--disable-host-loopback", "--enable-sandbox", "--enable-seccomp"]);
-    command.args([
-        "--exit-fd=0",
-        "--ready-fd=1",
-        "--netns-type=path",
-        &format!("/proc/{}/ns/net", std::process::id()),
-        "tap0",
-    ]);
-    command.stdin(exit_reader).stdout(ready_writer);
-    // This thread stays in the host's network.
-    let (go, wait) = mpsc::channel();
-    let outside =
-        thread::Builder::new().spawn(move || wait.recv().map_err(io::Error::other).and_then(|()| command.spawn()))?;
-    namespaces::unshare_network()?;
-    _ = go.send(());
-    let slirp = outside.join().map_err(|_| io::ErrorKind::Other)??;
-    ready.read_exact(&mut [0]).map_err(|_| io::Error::other("slirp4netns has ended"))?;
-
-    let (routes, mut writer) = io::pipe()?;
-    io::Write::write_all(
-        &mut writer,
-        METADATA_NETWORKS.map(|network| format!("route add prohibit {network}\n")).concat().as_bytes(),
-    )?;
-    drop(writer);
-    if !Command::new("ip").args(["-batch", "-"]).stdin(routes).stdout(Stdio::null()).status()?.success() {
-        return Err(io::Error::other("ip has not added a route"));
-    }
-    Ok((slirp, exit))
-}
-
 /// Waits for the sandbox's end, and kills it if that is overdue.
 fn supervise(mut sandbox: Child, lease: Option<Duration>) -> Result<(), String> {
     let (sender, events) = mpsc::channel();
@@ -171,7 +135,8 @@ fn supervise(mut sandbox: Child, lease: Option<Duration>) -> Result<(), String> 
 }
 
 fn run_sandbox(spec: &Spec, socket: OwnedFd, fuse: &mut Child) -> Result<(), String> {
-    let network = spec.has_network.then(connect_network).transpose().map_err(failed("connecting the network"))?;
+    let network = spec.has_network.then(|| network::connect(&spec.reachable_networks));
+    let network = network.transpose().map_err(failed("connecting the network"))?;
     await_mount(fuse).map_err(failed("mounting the home"))?;
     let sandbox = bubblewrap::command(spec).and_then(|mut command| command.stdin(socket).spawn());
     let outcome = supervise(sandbox.map_err(failed("starting bubblewrap"))?, spec.lease);

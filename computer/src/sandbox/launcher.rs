@@ -58,6 +58,7 @@ pub(crate) struct Launcher {
     program: PathBuf,
     plugin_list: PathBuf,
     has_network: bool,
+    reachable_networks: Vec<ipnet::Ipv4Net>,
     cgroups: Cgroups,
 }
 
@@ -88,7 +89,12 @@ async fn read_log(mut stderr: ChildStderr) -> String {
 
 impl Launcher {
     /// Makes one sandbox, to see that it can.
-    pub(crate) async fn new(program: &Path, root: &Path, has_network: bool) -> Result<Self, Problem> {
+    pub(crate) async fn new(
+        program: &Path,
+        root: &Path,
+        has_network: bool,
+        reachable_networks: Vec<ipnet::Ipv4Net>,
+    ) -> Result<Self, Problem> {
         let needed = &PROGRAMS[..PROGRAMS.len() - if has_network { 0 } else { 2 }];
         let (programs, packages): (Vec<_>, Vec<_>) =
             needed.iter().copied().filter(|(name, _)| find_program(name.as_ref()).is_none()).unzip();
@@ -98,7 +104,13 @@ impl Launcher {
         }
         let program = find_program(program)
             .ok_or_else(|| unavailable(format_args!("{} cannot be found", program.display()), "Install framewire."))?;
-        let launcher = Self { program, plugin_list: root.join("gstreamer.bin"), has_network, cgroups: Cgroups::find() };
+        let launcher = Self {
+            program,
+            plugin_list: root.join("gstreamer.bin"),
+            has_network,
+            reachable_networks,
+            cgroups: Cgroups::find(),
+        };
 
         let trial = Definition::new("trial", Settings { quota: 10_000_000, ..Settings::default() });
         let folder = tempfile::tempdir_in(root).map_err(|error| system_error("make a temporary folder", error))?;
@@ -150,6 +162,7 @@ impl Launcher {
             program: self.program.clone(),
             plugin_list: self.plugin_list.clone(),
             has_network: self.has_network && computer.settings.has_network,
+            reachable_networks: self.reachable_networks.clone(),
             lease,
             job,
         };

@@ -9,6 +9,7 @@ mod control;
 mod guest;
 mod keeper;
 mod launcher;
+mod network;
 mod programs;
 mod spec;
 

@@ -2,6 +2,7 @@
 
 use std::{path::PathBuf, time::Duration};
 
+use ipnet::Ipv4Net;
 use serde::{Deserialize, Serialize};
 
 use crate::settings::Settings;
@@ -36,6 +37,7 @@ pub(super) struct Spec {
     pub(super) program: PathBuf,
     pub(super) plugin_list: PathBuf,
     pub(super) has_network: bool,
+    pub(super) reachable_networks: Vec<Ipv4Net>,
     /// The keeper kills the computer once the supervisor has been silent for this long.
     pub(super) lease: Option<Duration>,
     pub(super) job: Job,

@@ -38,29 +38,37 @@ fn a_computer_sees_nothing_of_its_host_or_of_another_and_keeps_to_its_quota() {
 }
 
 #[test]
-fn an_ordinary_users_computer_reaches_other_hosts_but_not_its_own_hosts_loopback() {
+fn an_ordinary_users_computer_reaches_public_addresses_and_only_the_private_ones_that_are_listed() {
     let [host, other] = Host::pair();
-    let listen = "import socket, sys\n\
-        inet, unix = socket.create_server((sys.argv[1], 8000)), socket.socket(socket.AF_UNIX)\n\
+    // The first network stands for the internet.
+    for (host, number) in [(&host, 1), (&other, 2)] {
+        for network in ["198.51.100", "192.168.7"] {
+            host.run(&format!("ip address add {network}.{number}/24 dev cable"));
+        }
+    }
+    let listen = "import socket\n\
+        inet, unix = socket.create_server(('', 8000)), socket.socket(socket.AF_UNIX)\n\
         unix.bind('\\0service'); unix.listen(); print(flush=True); input()";
-    let _servers = [(&host, "127.0.0.1"), (&other, Host::ADDRESSES[1])].map(|(host, address)| {
-        let server = Process::start(host.command(Form::PYTHON).args(["-c", listen, address]));
+    let _servers = [&host, &other].map(|host| {
+        let server = Process::start(host.command(Form::PYTHON).args(["-c", listen]));
         server.line();
         server
     });
     let mut command = host.command("unshare");
     command.args(["--map-user=1000", "--map-group=1000"]).arg(binary("framewire"));
-    let computers = Computers { host: host.clone(), ..Computers::with(command, TempDir::new().unwrap(), &[]) };
+    let computers = Computers::with(command, TempDir::new().unwrap(), &["--reach", "192.168.7.2, 172.20.1.1/16"]);
+    let computers = Computers { host: host.clone(), ..computers };
     let [mut online, mut offline] =
         ["online", "offline --no-network"].map(|line| Agent::on(&host, &computers.create(line)[2]));
     let reaches = |agent: &mut Agent, family: &str, address: &str| {
         let script = format!("import socket; print(socket.socket(socket.{family}).connect_ex({address}) == 0)");
         shell(agent, &format!("python3 -c \"{script}\"")).to_lowercase().parse::<bool>().unwrap()
     };
-    let remote = format!("('{}', 8000)", Host::ADDRESSES[1]);
-    assert!(reaches(&mut online, "AF_INET", &remote) && !reaches(&mut offline, "AF_INET", &remote));
+    for remote in ["('198.51.100.2', 8000)", "('192.168.7.2', 8000)"] {
+        assert!(reaches(&mut online, "AF_INET", remote) && !reaches(&mut offline, "AF_INET", remote), "{remote}");
+    }
     // slirp4netns gives the host and its name server the last two.
-    for address in ["127.0.0.1", "10.0.2.2", "10.0.2.3"] {
+    for address in [Host::ADDRESSES[1], "198.51.100.1", "192.168.7.1", "127.0.0.1", "10.0.2.2", "10.0.2.3"] {
         assert!(!reaches(&mut online, "AF_INET", &format!("('{address}', 8000)")), "{address}");
     }
     assert!(!reaches(&mut online, "AF_UNIX", r"'\0service'"));
