@@ -163,13 +163,12 @@ impl UpdateBuilder {
 
     fn write_photos(&mut self, batch: &Batch<'_>, workers: &dyn Workers) -> Result<(), Error> {
         let exact = batch.patches.iter().filter(|patch| patch.coding == Coding::Photo).map(|patch| patch.rect);
-        // Beside a video frame, the bytes that strips save would not be worth their time.
-        let suits_strips = exact.clone().map(Rect::area).sum::<usize>() <= MAX_STRIP_AREA && self.summary.video == 0;
+        // Beside a video frame or a JPEG, the bytes that strips save would not be worth their time.
+        let is_lossy = self.summary.video > 0 || batch.patches.iter().any(|patch| patch.coding == Coding::Jpeg);
+        let suits_strips = !is_lossy && exact.clone().map(Rect::area).sum::<usize>() <= MAX_STRIP_AREA;
         let Some(strips) = self.strips.as_mut().filter(|_| suits_strips) else {
-            let codings = [Coding::Jpeg, Coding::Photo];
-            return self.jobs.run(batch, &codings, workers, &mut self.script, &mut self.attachments);
+            return self.jobs.run(batch, workers, &mut self.script, &mut self.attachments);
         };
-        self.jobs.run(batch, &[Coding::Jpeg], workers, &mut self.script, &mut self.attachments)?;
         for rect in exact {
             let start = self.attachments.len();
             strips.encode(batch.picture.crop(rect), &mut self.attachments);
