@@ -6,7 +6,6 @@
 use crate::{
     error::Error,
     geometry::Rect,
-    photo::grow_to,
     picture::{Picture, View},
     range_coder::{BitCoder, Probability, RangeDecoder, RangeEncoder},
 };
@@ -78,7 +77,7 @@ pub(crate) struct StripModel {
 impl StripModel {
     pub(crate) fn new() -> Self {
         let contexts = Box::new([[[Context::NEW; PLANE_CLASSES]; NEIGHBOUR_CLASSES]; 3]);
-        Self { contexts, row: Vec::new(), above_left: Default::default() }
+        Self { contexts, row: Vec::with_capacity(MAX_STRIP_AREA), above_left: Default::default() }
     }
 
     pub(crate) fn clear(&mut self) {
@@ -87,7 +86,7 @@ impl StripModel {
 
     pub(crate) fn encode(&mut self, view: View<'_>, out: &mut Vec<u8>) {
         let mut encoder = RangeEncoder::new(out);
-        grow_to(&mut self.row, view.size().width as usize);
+        self.row.resize(view.size().width as usize, Default::default());
         for (y, row) in view.rows().enumerate() {
             for (x, &pixel) in row.iter().enumerate() {
                 self.code_pixel(&mut encoder, x, y, pixel);
@@ -98,7 +97,7 @@ impl StripModel {
 
     pub(crate) fn decode(&mut self, data: &[u8], picture: &mut Picture, rect: Rect) -> Result<(), Error> {
         let mut decoder = RangeDecoder::new(data);
-        grow_to(&mut self.row, rect.width as usize);
+        self.row.resize(rect.width as usize, Default::default());
         for (y, row) in picture.rows_mut(rect).enumerate() {
             for (x, pixel) in row.iter_mut().enumerate() {
                 *pixel = self.code_pixel(&mut decoder, x, y, 0);
