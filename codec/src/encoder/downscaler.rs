@@ -225,7 +225,10 @@ impl Downscaler {
         for index in 0..self.changes.tiles().len() {
             let rect = self.changes.tiles()[index].1;
             self.reference.draw(screen, rect, Fidelity::Final);
-            for part in scale(&self.fixed_axes, rect, Axis::span).around(outer).filter(|_| !moved.contains(rect)) {
+            if moved.contains(rect) {
+                continue;
+            }
+            for part in scale(&self.fixed_axes, rect, Axis::span).around(outer) {
                 on_damage(self.average(screen, part, self.sliding.contains(rect)));
             }
         }

@@ -203,7 +203,7 @@ impl Encoder {
                 _ => Region::new(self.simd, screen, tile, rect),
             });
         }
-        self.motion.observe(&self.regions, &self.reuse.sources, tools.now);
+        self.motion.observe(&self.regions, &self.reuse.sources, self.builder.summary.keyframe, tools.now);
         let EncodeContext { now, waited, quality, workers, video } = tools;
         // The next frame is likely to wait as long.
         let motion_ends = now + waited.min(MAX_EXTRA_REFINE_DELAY) + MOTION_REFINE_DELAY;

@@ -30,6 +30,8 @@ struct TileActivity {
     heat: u8,
     is_photo: bool,
     is_text: bool,
+    /// The tile was last sent for a keyframe, which does not show that it has changed.
+    is_from_keyframe: bool,
     /// The tile has been sent as video since the video last paused.
     was_video: bool,
 }
@@ -172,7 +174,7 @@ impl MotionDetector {
     }
 
     /// Notes this update's regions. Those that touch `moved` are what a scroll or drag uncovered.
-    pub(super) fn observe(&mut self, regions: &[Region], moved: &[Rect], now: Duration) {
+    pub(super) fn observe(&mut self, regions: &[Region], moved: &[Rect], is_keyframe: bool, now: Duration) {
         for region in regions {
             let tile = &mut self.tiles[region.tile];
             let is_uncovered = moved.iter().any(|moved| !moved.intersection(region.rect).is_empty());
@@ -195,6 +197,7 @@ impl MotionDetector {
                 heat,
                 is_photo: region.content == Content::Photo,
                 is_text: region.content == Content::Text,
+                is_from_keyframe: is_keyframe,
                 ..*tile
             };
         }
@@ -258,10 +261,8 @@ impl MotionDetector {
             return None;
         }
         // The quieter parts of a video take longer to heat, and adding each later would cost a key frame.
-        let active = self
-            .tiles
-            .iter()
-            .filter(|tile| self.suits_video(tile) && tile.heat > 0 && now.saturating_sub(tile.changed_at) <= MAX_GAP);
+        let changed = self.tiles.iter().filter(|tile| tile.heat > 0 && !tile.is_from_keyframe);
+        let active = changed.filter(|tile| self.suits_video(tile) && now.saturating_sub(tile.changed_at) <= MAX_GAP);
         let mut video = core;
         loop {
             let near = active.clone().filter(|tile| !video.grown(TILE).intersection(tile.rect).is_empty());

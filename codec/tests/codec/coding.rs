@@ -176,6 +176,22 @@ fn a_film_is_video_by_its_second_frame_and_the_text_around_it_stays_exact() {
 }
 
 #[test]
+fn a_film_that_plays_during_a_keyframe_does_not_take_the_wallpaper_into_its_video() {
+    let scene = Scene::film(SIZE, Size::new(320, 192), 4);
+    let film = scene.steps[0][0].to;
+    let mut replay = Replay::new(photograph(SIZE, 1, 0.0), fake_video::pair(1000));
+    replay.send(SIZE.rect());
+    for step in &scene.steps {
+        replay.now += Duration::from_millis(40);
+        let damage = scene.paint(step, &mut replay.screen);
+        replay.send(damage);
+    }
+    // The stand-in takes three bytes for each pixel of the video's area.
+    let (summary, update) = replay.updates.last().unwrap();
+    assert_eq!((summary.video, update.len() / film.area()), (film.area(), 3));
+}
+
+#[test]
 fn a_frame_of_half_size_is_interpolated_between_its_pixels() {
     for (width, height) in [(481, 271), (482, 272)] {
         let scene = Scene::film(SIZE, Size::new(width, height), 3);
