@@ -149,6 +149,10 @@ impl GstEncoder {
         self.pipeline.contexts()
     }
 
+    pub(super) fn has_rate_control(&self) -> bool {
+        self.uncontrolled_bitrate.is_none()
+    }
+
     /// Makes the next frame a key frame. Returns `false` if that takes a restart.
     pub(super) fn request_key(&mut self) -> bool {
         if !self.has_encoded {

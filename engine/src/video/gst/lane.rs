@@ -222,7 +222,7 @@ impl LaneVideo {
             State::Starting { settings, .. } => has_shape(settings),
             State::Running(encoder) => {
                 let needs_restart = !encoder.update_bitrate(bitrate);
-                self.needs_rate_control |= needs_restart;
+                self.needs_rate_control |= needs_restart && !encoder.has_rate_control();
                 !needs_restart && !encoder.is_broken && has_shape(&encoder.settings) && (!key || encoder.request_key())
             }
         }
