@@ -7,27 +7,41 @@ use framewire_protocol::{MAX_DEFERRABLE_LENGTH, MAX_DEFERRED_ACKS, Message};
 use parking_lot::Mutex;
 use tokio::{sync::Notify, time::Instant};
 
-/// It has no limit of its own: acks bound the updates and the channels, and the recorder never waits for the disk.
+/// The memory that the waiting messages may take. It leaves out updates, which the recorder's acks bound.
+const MAX_QUEUED_BYTES: usize = 16 << 20;
+
+#[derive(Default)]
+struct Queued {
+    /// Each with the time that it was sent.
+    messages: Vec<(Instant, Message)>,
+    bytes: usize,
+}
+
 #[derive(Default)]
 pub(crate) struct RecorderQueue {
-    /// Each with the time that it was sent.
-    messages: Mutex<Vec<(Instant, Message)>>,
+    queued: Mutex<Queued>,
     ready: Notify,
 }
 
 impl RecorderQueue {
-    pub(crate) fn push(&self, message: Message) {
-        let is_small = matches!(&message, Message::Update { update } if update.data.len() <= MAX_DEFERRABLE_LENGTH);
-        let mut messages = self.messages.lock();
-        messages.push((Instant::now(), message));
-        if !is_small || messages.len() > MAX_DEFERRED_ACKS {
+    /// Queues the message in any case, and returns whether the queue is still within its limit.
+    pub(crate) fn push(&self, message: Message) -> bool {
+        let (is_small, bytes) = match &message {
+            Message::Update { update } => (update.data.len() <= MAX_DEFERRABLE_LENGTH, 0),
+            other => (false, size_of::<Message>() + other.heap_bytes()),
+        };
+        let mut queued = self.queued.lock();
+        queued.messages.push((Instant::now(), message));
+        queued.bytes += bytes;
+        if !is_small || queued.messages.len() > MAX_DEFERRED_ACKS {
             self.ready.notify_one();
         }
+        queued.bytes <= MAX_QUEUED_BYTES
     }
 
     /// Wakes the recorder if anything waits.
     pub(crate) fn flush(&self) {
-        if !self.messages.lock().is_empty() {
+        if !self.queued.lock().messages.is_empty() {
             self.ready.notify_one();
         }
     }
@@ -37,7 +51,7 @@ impl RecorderQueue {
     }
 
     pub(crate) fn take(&self) -> Vec<(Instant, Message)> {
-        std::mem::take(&mut self.messages.lock())
+        std::mem::take(&mut *self.queued.lock()).messages
     }
 }
 
@@ -64,5 +78,14 @@ mod tests {
         queue.flush();
         queue.ready().await;
         assert_eq!(queue.take().len(), 1);
+    }
+
+    #[test]
+    fn messages_that_are_not_acked_reach_a_limit_and_are_all_kept() {
+        let queue = RecorderQueue::default();
+        let info = || Message::LaneInfo { lane: 0, monitor: 0, preset: "x".repeat(1 << 20), encoder: String::new() };
+        assert_eq!((0..20).take_while(|_| queue.push(info())).count(), 15);
+        assert_eq!(queue.take().len(), 16);
+        assert!(queue.push(info()));
     }
 }

@@ -63,7 +63,12 @@ impl NodeSession {
         }
         for (peer, message) in state.router.drain_messages() {
             if peer == Peer::Viewer(RECORDER) {
-                self.recorder_queue.push(message);
+                // Dropping messages would damage the recording, so their source is stopped instead.
+                if !self.recorder_queue.push(message)
+                    && let Some(node) = state.senders.get(&Peer::Node)
+                {
+                    node.close(Problem::lost("it sent faster than it could be recorded"));
+                }
             } else if let Some(sender) = state.senders.get(&peer) {
                 sender.send(message);
             }
