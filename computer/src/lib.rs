@@ -26,7 +26,6 @@ pub use framewire_engine::{
     builtin::{ComputerState, HomeStorage},
     code,
 };
-pub use ipnet::Ipv4Net;
 
 #[doc(hidden)]
 pub use self::sandbox::{HELPER_COMMAND, run_helper};

@@ -23,7 +23,7 @@ use crate::{
     error::blocking,
     host::{Host, SupervisorOptions},
     record::{Definition, Record, this_month},
-    sandbox::{self, Launcher},
+    sandbox::{self, Launcher, NetworkAccess},
     settings::{Settings, check_name},
     storage::Storage,
 };
@@ -101,9 +101,9 @@ impl Supervisor {
             None => None,
         };
         let (link, link_changes) = watch::channel(None);
+        let network = options.has_network.then(|| NetworkAccess { private: options.reachable_networks.clone() });
         let host = Arc::new(Host {
-            launcher: Launcher::new(&options.program, &root, options.has_network, options.reachable_networks.clone())
-                .await?,
+            launcher: Launcher::new(&options.program, &root, network).await?,
             starts: Semaphore::new(2 * std::thread::available_parallelism().map_or(1, Into::into)),
             renewed_at: Mutex::default(),
             awake_times: Mutex::default(),

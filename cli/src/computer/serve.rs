@@ -10,9 +10,10 @@ use std::{
 use framewire_command::{
     self as command, admin::AdminListener, note, print, problem_text, read_text, secret, state_files,
 };
-use framewire_computer::{Ipv4Net, RelayAccess, Supervisor, SupervisorEvent, SupervisorOptions, api};
+use framewire_computer::{RelayAccess, Supervisor, SupervisorEvent, SupervisorOptions, api};
 use framewire_engine::{NodeOptions, Problem, code, system_error};
 use framewire_relay::{RecordingOptions, Relay, RelayOptions};
+use ipnet::Ipv4Net;
 use rustix::process::{Resource, Rlimit};
 use serde_json::json;
 use tokio::net::TcpListener;

@@ -95,7 +95,7 @@ fn show(command: &mut Command, path: &Path) {
 fn options(spec: &Spec) -> io::Result<Vec<u8>> {
     let mut command = Command::new("bwrap");
     command.args(["--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try"]);
-    command.args((!spec.has_network).then_some("--unshare-net"));
+    command.args(spec.network.is_none().then_some("--unshare-net"));
     command.args(["--uid", "1000", "--gid", "1000", "--cap-drop", "ALL", "--new-session", "--die-with-parent"]);
     command.args(["--hostname", &spec.name, "--proc", "/proc", "--dev", "/dev"]);
     for (folder, mode) in [("/tmp", "1777"), ("/var/tmp", "1777"), ("/dev/shm", "1777"), (RUNTIME_FOLDER, "0700")] {

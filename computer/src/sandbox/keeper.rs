@@ -135,7 +135,7 @@ fn supervise(mut sandbox: Child, lease: Option<Duration>) -> Result<(), String> 
 }
 
 fn run_sandbox(spec: &Spec, socket: OwnedFd, fuse: &mut Child) -> Result<(), String> {
-    let network = spec.has_network.then(|| network::connect(&spec.reachable_networks));
+    let network = spec.network.as_ref().map(|access| network::connect(&access.private));
     let network = network.transpose().map_err(failed("connecting the network"))?;
     await_mount(fuse).map_err(failed("mounting the home"))?;
     let sandbox = bubblewrap::command(spec).and_then(|mut command| command.stdin(socket).spawn());

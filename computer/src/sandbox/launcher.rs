@@ -18,7 +18,7 @@ use tokio::{
 use super::{
     cgroup::{Cgroup, Cgroups},
     control::{self, ControlSocket, Report},
-    spec::{Job, Role, Spec},
+    spec::{Job, NetworkAccess, Role, Spec},
 };
 use crate::{
     error::blocking,
@@ -57,8 +57,8 @@ fn unavailable(cause: impl std::fmt::Display, hint: impl Into<String>) -> Proble
 pub(crate) struct Launcher {
     program: PathBuf,
     plugin_list: PathBuf,
-    has_network: bool,
-    reachable_networks: Vec<ipnet::Ipv4Net>,
+    /// `None` gives no computer a network.
+    network: Option<NetworkAccess>,
     cgroups: Cgroups,
 }
 
@@ -89,13 +89,8 @@ async fn read_log(mut stderr: ChildStderr) -> String {
 
 impl Launcher {
     /// Makes one sandbox, to see that it can.
-    pub(crate) async fn new(
-        program: &Path,
-        root: &Path,
-        has_network: bool,
-        reachable_networks: Vec<ipnet::Ipv4Net>,
-    ) -> Result<Self, Problem> {
-        let needed = &PROGRAMS[..PROGRAMS.len() - if has_network { 0 } else { 2 }];
+    pub(crate) async fn new(program: &Path, root: &Path, network: Option<NetworkAccess>) -> Result<Self, Problem> {
+        let needed = &PROGRAMS[..PROGRAMS.len() - if network.is_some() { 0 } else { 2 }];
         let (programs, packages): (Vec<_>, Vec<_>) =
             needed.iter().copied().filter(|(name, _)| find_program(name.as_ref()).is_none()).unzip();
         if !programs.is_empty() {
@@ -104,13 +99,7 @@ impl Launcher {
         }
         let program = find_program(program)
             .ok_or_else(|| unavailable(format_args!("{} cannot be found", program.display()), "Install framewire."))?;
-        let launcher = Self {
-            program,
-            plugin_list: root.join("gstreamer.bin"),
-            has_network,
-            reachable_networks,
-            cgroups: Cgroups::find(),
-        };
+        let launcher = Self { program, plugin_list: root.join("gstreamer.bin"), network, cgroups: Cgroups::find() };
 
         let trial = Definition::new("trial", Settings { quota: 10_000_000, ..Settings::default() });
         let folder = tempfile::tempdir_in(root).map_err(|error| system_error("make a temporary folder", error))?;
@@ -161,8 +150,7 @@ impl Launcher {
             image: home.image(),
             program: self.program.clone(),
             plugin_list: self.plugin_list.clone(),
-            has_network: self.has_network && computer.settings.has_network,
-            reachable_networks: self.reachable_networks.clone(),
+            network: self.network.clone().filter(|_| computer.settings.has_network),
             lease,
             job,
         };

@@ -21,7 +21,7 @@ pub(crate) use self::{
     bubblewrap::check_hidden,
     control::Report,
     launcher::{Launcher, ReportWithStream, Sandbox},
-    spec::Job,
+    spec::{Job, NetworkAccess},
 };
 
 /// The whole of a helper process, which must still have one thread. `argument` is what follows [`HELPER_COMMAND`].

@@ -30,14 +30,20 @@ impl Role {
     }
 }
 
+/// A network that reaches public addresses.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct NetworkAccess {
+    /// The private networks, and the addresses of the host, that it reaches too.
+    pub(crate) private: Vec<Ipv4Net>,
+}
+
 #[derive(Serialize, Deserialize)]
 pub(super) struct Spec {
     pub(super) name: String,
     pub(super) image: PathBuf,
     pub(super) program: PathBuf,
     pub(super) plugin_list: PathBuf,
-    pub(super) has_network: bool,
-    pub(super) reachable_networks: Vec<Ipv4Net>,
+    pub(super) network: Option<NetworkAccess>,
     /// The keeper kills the computer once the supervisor has been silent for this long.
     pub(super) lease: Option<Duration>,
     pub(super) job: Job,
