@@ -152,7 +152,9 @@ fn a_large_film_without_fine_detail_is_sent_at_half_size() {
     for (frame, time) in film.pictures[1..].iter_mut().zip(0..) {
         for (row, y) in frame.rows_mut(size.rect()).zip(0..) {
             for (pixel, x) in row.iter_mut().zip(0..) {
-                let wave = |at: i32| (128.0 + 100.0 * (at as f32 / 25.0).sin()) as u8;
+                // The colours are pale, since Chromium does not interpolate chroma, and that error would hide any other.
+                let grey = 128.0 + 80.0 * ((x + y - 3 * time) as f32 / 20.0).sin();
+                let wave = |at: i32| (grey + 20.0 * (at as f32 / 25.0).sin()) as u8;
                 *pixel = u32::from_be_bytes([0, wave(x + 3 * time), wave(x + y - 4 * time), wave(y + 2 * time)]);
             }
         }
@@ -161,7 +163,7 @@ fn a_large_film_without_fine_detail_is_sent_at_half_size() {
         let green = |pixel: u32| pixel >> 8 & 0xFF;
         let row = seen.view().crop(film.steps[0][0].to).row(300);
         let is_between = |three: &[u32]| green(three[1]) == (green(three[0]) + green(three[2])) / 2;
-        row.windows(3).step_by(2).all(is_between) && best_psnr(seen, &film) > 34.0
+        row.windows(3).step_by(2).all(is_between) && best_psnr(seen, &film) > 36.0
     };
     let server = XServer::start(film.size());
     let scene_window = SceneWindow::open(&server, &film);

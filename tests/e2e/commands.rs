@@ -6,7 +6,7 @@ use std::{
 };
 
 use framewire_engine::code;
-use framewire_rig::{Host, Process, Relay, SceneWindow, Share, XServer, binary, is_running, wait_until};
+use framewire_rig::{Host, Process, Relay, SceneWindow, Share, XServer, binary, is_running, wait_for, wait_until};
 use framewire_scenes::Scene;
 use serde_json::Value;
 
@@ -31,7 +31,8 @@ fn each_refusal_names_its_cause() {
     let server = XServer::start(SIZE);
     let relay = Relay::start(&[]);
     let tcp = TcpListener::bind("127.0.0.1:0").unwrap();
-    let udp = UdpSocket::bind("127.0.0.1:0").unwrap();
+    // The port must be free for TCP, which is bound first.
+    let udp = wait_for("a port", || UdpSocket::bind(TcpListener::bind("127.0.0.1:0").ok()?.local_addr().ok()?).ok());
     let [tcp, udp] = [tcp.local_addr(), udp.local_addr()].map(|address| address.unwrap().to_string());
     let viewer = relay.token(&["--node", "a"]);
     let silent = relay.token(&["--node", "a", "--role", "node", "--url", &udp]);

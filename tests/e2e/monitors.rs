@@ -120,7 +120,7 @@ fn two_films_share_a_narrow_link_evenly() {
         });
         is_playing.store(false, std::sync::atomic::Ordering::Relaxed);
     });
-    assert!(counts[0].abs_diff(counts[1]) < 70, "{counts:?}");
+    assert!(counts[0].abs_diff(counts[1]) < 60, "{counts:?}");
 }
 
 #[test]

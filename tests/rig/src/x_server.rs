@@ -10,7 +10,7 @@ use std::{
 
 use framewire_codec::{Picture, Size, View};
 use x11rb::{
-    connection::Connection,
+    connection::{Connection, RequestConnection},
     protocol::{
         xproto::{ConnectionExt, CreateGCAux, ImageFormat, KEY_PRESS_EVENT, KEY_RELEASE_EVENT},
         xtest::ConnectionExt as _,
@@ -159,7 +159,9 @@ pub(crate) fn put(x: &RustConnection, target: u32, pixels: View<'_>, left: u32, 
     let gc = x.generate_id().unwrap();
     let rows = pixels.rows().collect::<Vec<_>>();
     x.create_gc(gc, target, &CreateGCAux::new()).unwrap();
-    for (band, y) in rows.chunks(64).zip((top as i16..).step_by(64)) {
+    // As few requests as possible, since a capture may come between two of them.
+    let band_height = x.maximum_request_bytes() / (4 * pixels.size().width as usize) - 1;
+    for (band, y) in rows.chunks(band_height).zip((top as usize..).step_by(band_height)) {
         let width = pixels.size().width as u16;
         let height = band.len() as u16;
         let band = band.concat();
@@ -170,7 +172,7 @@ pub(crate) fn put(x: &RustConnection, target: u32, pixels: View<'_>, left: u32, 
             width,
             height,
             left as i16,
-            y,
+            y as i16,
             0,
             24,
             framewire_sys::as_bytes(&band),
