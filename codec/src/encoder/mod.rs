@@ -99,7 +99,7 @@ pub struct EncodeContext<'a> {
     pub video: Option<&'a mut dyn VideoEncoder>,
 }
 
-/// Encodes one lane. After an error the encoder is out of sync with its viewers, and must be replaced.
+/// Encodes one lane. After an error the encoder is out of sync with its viewers, until it is reset.
 pub struct Encoder {
     simd: Simd,
     grid: Grid,

@@ -42,19 +42,23 @@ pub(super) struct Reference {
     picture: Picture,
     /// For each tile that may hold an inexact pixel, when to refine it.
     due: Vec<Option<Duration>>,
+    /// How many tiles are due at some time, so that an exact picture's are not searched after each key.
+    due_count: usize,
     /// For each tile, whether it may hold a low-fidelity pixel. Empty until the first such pixel is drawn.
     low_fidelity: Vec<bool>,
 }
 
 impl Reference {
     pub(super) fn new(simd: Simd, grid: Grid) -> Self {
-        Self { simd, grid, picture: Picture::new(grid.size), due: vec![None; grid.count()], low_fidelity: Vec::new() }
+        let due = vec![None; grid.count()];
+        Self { simd, grid, picture: Picture::new(grid.size), due, due_count: 0, low_fidelity: Vec::new() }
     }
 
     /// Makes the picture black and exact, as a viewer's is before a keyframe.
     pub(super) fn clear(&mut self) {
         self.picture.fill(self.grid.size.rect(), 0);
         self.due.fill(None);
+        self.due_count = 0;
         self.low_fidelity.clear();
     }
 
@@ -74,7 +78,7 @@ impl Reference {
         }
         if due.is_some() {
             for tile in self.grid.under(rect) {
-                self.due[tile] = due;
+                self.set_due(tile, due);
             }
         }
         if tag & LOW_FIDELITY != 0 {
@@ -103,7 +107,7 @@ impl Reference {
     fn schedule_refinement(&mut self, rect: Rect, due: Option<Duration>) {
         if due.is_some() {
             for tile in self.grid.under(rect) {
-                self.due[tile] = self.due[tile].or(due);
+                self.set_due(tile, self.due[tile].or(due));
                 if let Some(low_fidelity) = self.low_fidelity.get_mut(tile) {
                     *low_fidelity = true;
                 }
@@ -114,7 +118,7 @@ impl Reference {
     /// Delays refining a video's still parts, which would soon be overwritten.
     pub(super) fn postpone(&mut self, area: Rect, until: Duration) {
         for tile in self.grid.under(area) {
-            self.due[tile] = self.due[tile].map(|due| due.max(until));
+            self.set_due(tile, self.due[tile].map(|due| due.max(until)));
         }
     }
 
@@ -131,8 +135,13 @@ impl Reference {
     pub(super) fn mark_medium_fidelity(&mut self, rect: Rect, due: Duration) {
         self.retag(rect, |pixel| pixel & !(LOW_FIDELITY | STAMP) | INEXACT);
         for tile in self.grid.under(rect) {
-            self.due[tile] = self.due[tile].or(Some(due));
+            self.set_due(tile, self.due[tile].or(Some(due)));
         }
+    }
+
+    fn set_due(&mut self, tile: usize, due: Option<Duration>) {
+        self.due_count = self.due_count + usize::from(due.is_some()) - usize::from(self.due[tile].is_some());
+        self.due[tile] = due;
     }
 
     fn retag(&mut self, rect: Rect, change: impl Fn(u32) -> u32) {
@@ -148,12 +157,15 @@ impl Reference {
     }
 
     pub(super) fn next_due(&self) -> Option<Duration> {
-        self.due.iter().flatten().min().copied()
+        self.due.iter().flatten().take(self.due_count).min().copied()
     }
 
     /// If the tile is due by `now`, returns the bounds of its inexact pixels, which the caller must now refine.
     pub(super) fn take_due(&mut self, tile: usize, now: Duration) -> Option<Rect> {
-        self.due[tile].take_if(|due| *due <= now)?;
+        if self.due[tile]? > now {
+            return None;
+        }
+        self.set_due(tile, None);
         self.bounds_of(tile, INEXACT)
     }
 
@@ -188,7 +200,7 @@ impl Reference {
                     *ours |= theirs & tags(*ours);
                 }
             }
-            self.due[tile] = self.due[tile].max(due);
+            self.set_due(tile, self.due[tile].max(due));
         }
         self.low_fidelity = vec![true; self.low_fidelity.len().max(other.low_fidelity.len())];
     }
