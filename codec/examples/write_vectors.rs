@@ -3,8 +3,11 @@
 
 use std::{path::PathBuf, time::Duration};
 
-use framewire_codec::{Decoder, Encoder, OptionalOps, Rect, Size};
-use framewire_scenes::{Font, Replay, Scene, art::Theme};
+use framewire_codec::{Decoder, Encoder, OptionalOps, Quality, Rect, Size};
+use framewire_scenes::{
+    Blit, Font, Replay, Scene,
+    art::{Theme, photograph},
+};
 
 fn put_bytes(out: &mut Vec<u8>, bytes: &[u8]) {
     let mut length = bytes.len();
@@ -16,10 +19,10 @@ fn put_bytes(out: &mut Vec<u8>, bytes: &[u8]) {
     out.extend_from_slice(bytes);
 }
 
-fn record(scene: &Scene, exact_pixels: usize, ops: OptionalOps) -> Vec<u8> {
+fn record(scene: &Scene, quality: Quality, ops: OptionalOps) -> Vec<u8> {
     let mut replay = Replay::new(scene.pictures[0].clone(), None);
     replay.encoder = Encoder::new(scene.size(), ops).unwrap();
-    replay.quality.exact_pixels = exact_pixels;
+    replay.quality = quality;
     replay.send(scene.size().rect());
     let (last, steps) = scene.steps.split_last().unwrap();
     for step in steps {
@@ -52,14 +55,14 @@ fn main() {
     let folder = PathBuf::from(std::env::args().nth(1).expect("a folder to write to"));
     let size = Size::new(201, 139);
     let scenes = [
-        ("typing", Scene::typing(Size::new(97, 71), Theme::BITMAP, 4), usize::MAX),
-        ("scroll", Scene::scroll(size, Theme::LIGHT, &[(0, 30), (5, 40), (-5, -40), (0, -30), (0, 9)]), usize::MAX),
-        ("switch", Scene::switch(size, 5), usize::MAX),
-        ("photo", Scene::pan(Size::new(171, 121), 3), 0),
+        ("typing", Scene::typing(Size::new(97, 71), Theme::BITMAP, 4), Quality::EXACT),
+        ("scroll", Scene::scroll(size, Theme::LIGHT, &[(0, 30), (5, 40), (-5, -40), (0, -30), (0, 9)]), Quality::EXACT),
+        ("switch", Scene::switch(size, 5), Quality::EXACT),
+        ("photo", Scene::pan(Size::new(171, 121), 3), Quality { exact_pixels: 0, ..Replay::QUALITY }),
     ];
     let write = |name: &str, bytes| std::fs::write(folder.join(format!("{name}.bin")), bytes).unwrap();
-    for (name, scene, exact_pixels) in scenes {
-        write(name, record(&scene, exact_pixels, OptionalOps::NONE));
+    for (name, scene, quality) in scenes {
+        write(name, record(&scene, quality, OptionalOps::NONE));
     }
     let shifts = [(0, 7), (0, 31), (3, 9), (0, 12)];
     let with_columns = [
@@ -68,14 +71,20 @@ fn main() {
         ("columns-subpixel", Scene::log(Size::new(271, 99), Font::SUBPIXEL, 3)),
     ];
     for (name, scene) in with_columns {
-        write(name, record(&scene, usize::MAX, OptionalOps { strip: false, ..OptionalOps::ALL }));
+        write(name, record(&scene, Quality::EXACT, OptionalOps { strip: false, ..OptionalOps::ALL }));
     }
-    // Noise has residuals of every size.
-    let mut strips = Scene::pan(Size::new(91, 71), 3);
+    // Noise has residuals of every size, and the steps are a column, a row, and two strips at once.
+    let size = Size::new(91, 71);
+    let mut photo = photograph(size, 6, 0.0);
     let mut state = 1u32;
-    for pixel in strips.pictures[0].rows_mut(Rect::new(20, 10, 30, 9)).flatten() {
+    for pixel in photo.rows_mut(Rect::new(20, 10, 30, 9)).flatten() {
         state = state.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
         *pixel = state >> 8;
     }
-    write("strips", record(&strips, usize::MAX, OptionalOps::ALL));
+    let blit = |rect| Blit { picture: 1, from: rect, to: rect };
+    let [column, row, tall, wide] =
+        [Rect::new(5, 3, 1, 60), Rect::new(9, 0, 50, 1), Rect::new(70, 2, 4, 40), Rect::new(0, 66, 60, 3)].map(blit);
+    let steps = vec![vec![column], vec![row], vec![tall, wide]];
+    let strips = Scene { pictures: vec![photo, photograph(size, 7, 0.0)], steps, rate: 30 };
+    write("strips", record(&strips, Quality::EXACT, OptionalOps::ALL));
 }

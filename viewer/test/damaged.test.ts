@@ -1,6 +1,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { encode as encodeJpeg } from "jpeg-js";
+import { type Rect, VIDEO_HALF_SIZE } from "../src/codec/format.ts";
+import { BLACK } from "../src/codec/picture.ts";
 import { type Bytes, FormatError, Writer } from "../src/wire/bytes.ts";
 import {
   newDecoder,
@@ -10,6 +12,7 @@ import {
   rect,
   Script,
   seeded,
+  whiteFrame,
   zstdBlocks,
   zstdFrame,
   zstdHeader,
@@ -83,6 +86,7 @@ const CASES: Record<string, [Bytes, RegExp]> = {
   "an empty video frame": [key((s) => s.video(1, true, ALL, new Uint8Array(), [ALL])), /attachment is empty/],
   "a video without a key frame": [key((s) => s.video(1, false, ALL, BYTE, [])), /without a key frame/],
   "a rect outside its video": [key((s) => s.video(1, true, DOT, BYTE, [ALL])), /outside its area/],
+  "a video of three rects": [key((s) => s.video(1, true, ALL, BYTE, [DOT, DOT, DOT])), /more rects/],
   "two video frames": [key((s) => s.video(1, true, ALL, BYTE, []).video(1, true, ALL, BYTE, [])), /two video/],
 };
 
@@ -105,9 +109,10 @@ test("randomly damaged updates decode or give a FormatError", async () => {
       .move(2, -1, [rect(4, 0, 9, 9), rect(20, 4, 30, 30)])
       .restore(1, 2, 2, rect(70, 9, 20, 20))
       .strip(rect(30, 9, 2, 2), new Uint8Array(5))
-      .photo(rect(9, 9, 2, 2), photoOf(noise(random, 12), 2)),
+      .photo(rect(9, 9, 2, 2), photoOf(noise(random, 12), 2))
+      .video(1, true, rect(40, 20, 31, 20), BYTE, [rect(41, 21, 30, 9)], VIDEO_HALF_SIZE),
   );
-  const decoder = newDecoder();
+  const decoder = newDecoder({ video: whiteFrame });
   const outcomes = { decoded: 0, refused: 0 };
   for (let round = 0; round < 3000; round++) {
     const update = good.slice(0, random(8) === 0 ? random(good.length) : good.length);
@@ -122,3 +127,38 @@ test("randomly damaged updates decode or give a FormatError", async () => {
   }
   assert.ok(outcomes.decoded > 100 && outcomes.refused > 100, JSON.stringify(outcomes));
 });
+
+/** Operations with random contents, each of which may paint only `where`. */
+const RANDOM_OPERATIONS: Record<string, (script: Script, where: Rect, random: (below: number) => number) => Script> = {
+  "a Strip": (script, where, random) => script.strip(where, noise(random, 1 + random(3 * where.width * where.height))),
+  "a line of Columns": (script, { x, y, width, height }, random) => {
+    const tokens = Array.from({ length: random(8) }, () => [random(9), random(3), 128, random(256)][random(4)]);
+    return script.columns(new Array(random(9)).fill(7), [2 * x, 2 * y, width, height, ...tokens, 0]);
+  },
+  "a Video of half size": (script, where, random) => {
+    const [left, top, right, bottom] = [random(3), random(3), random(3), random(3)];
+    const area = rect(where.x - left, where.y - top, left + where.width + right, top + where.height + bottom);
+    return script.video(1, true, area, BYTE, [where], VIDEO_HALF_SIZE);
+  },
+};
+
+for (const [name, operation] of Object.entries(RANDOM_OPERATIONS)) {
+  test(`${name} paints only inside its rectangle, or is refused`, async () => {
+    const random = seeded(5);
+    const decoder = newDecoder({ video: whiteFrame });
+    let painted = 0;
+    for (let round = 0; round < 2000; round++) {
+      const where = rect(2 + random(5), 2 + random(5), 1 + random(6), 1 + random(6));
+      const picture = await decoder.decode(operation(new Script(), where, random).keyframe(16, 16)).catch((error) => {
+        assert.ok(error instanceof FormatError, `round ${round}: ${error}`);
+      });
+      picture?.words.forEach((word, at) => {
+        if (word === BLACK) return;
+        const [x, y] = [(at % 16) - where.x, (at >> 4) - where.y];
+        assert.ok(x >= 0 && y >= 0 && x < where.width && y < where.height, `round ${round}`);
+        painted++;
+      });
+    }
+    assert.ok(painted > 0);
+  });
+}

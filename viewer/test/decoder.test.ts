@@ -4,6 +4,7 @@ import { setImmediate } from "node:timers/promises";
 import { encode as encodeJpeg } from "jpeg-js";
 import { MAX_BOXES } from "../src/codec/damage.ts";
 import { Codec, type Rect, VIDEO_HALF_SIZE } from "../src/codec/format.ts";
+import type { LossyDecoders } from "../src/codec/lossy.ts";
 import { BLACK, type Pixels } from "../src/codec/picture.ts";
 import { newDecoder, noise, photoOf, rect, rgbOf, Script, seeded } from "./support.ts";
 
@@ -41,12 +42,20 @@ class Model {
 }
 
 /** Adds one random operation to the script, and makes the same change to the models. */
+const hasVideo = new WeakSet<Script>();
+
+/** Takes a video frame's data for its R, G and B. */
+const rawFrame: LossyDecoders["video"] = async ({ width, height, data }) => {
+  const word = (at: number) => data[at] | (data[at + 1] << 8) | (data[at + 2] << 16) | BLACK;
+  return { width, height, words: Int32Array.from({ length: width * height }, (_, index) => word(3 * index)) };
+};
+
 function randomOperation(random: (below: number) => number, script: Script, model: Model, slots: Model[]): void {
   const within = (width: number, height: number, longest = 999) => {
     const size = [1 + random(Math.min(width, longest)), 1 + random(Math.min(height, longest))];
     return rect(random(width - size[0] + 1), random(height - size[1] + 1), size[0], size[1]);
   };
-  const kind = random(7);
+  const kind = random(8);
   const slot = random(SLOTS);
   const where = within(WIDTH, HEIGHT, kind === 3 || kind === 4 ? 64 : 999);
   const source = new Model(where.width, where.height, noise(random, 3 * where.width * where.height));
@@ -65,6 +74,19 @@ function randomOperation(random: (below: number) => number, script: Script, mode
     const top = random(65 - where.height);
     script.restore(slot, left, top, where);
     model.paint(where, (x, y) => slots[slot].at(left + x, top + y));
+  } else if (kind === 7 && !hasVideo.has(script)) {
+    hasVideo.add(script);
+    const frame = new Model((where.width + 1) >> 1, (where.height + 1) >> 1, source.rgb);
+    const part = within(where.width, where.height);
+    const target = { ...part, x: where.x + part.x, y: where.y + part.y };
+    script.video(Codec.vp8, true, where, frame.rgb, [target], VIDEO_HALF_SIZE);
+    const around = (at: number, length: number) => [at >> 1, Math.min((at + 1) >> 1, (length - 1) >> 1)];
+    model.paint(target, (x, y) => {
+      const [upper, lower] = around(part.y + y, where.height);
+      const column = (at: number) => frame.at(at, upper).map((value, c) => (value + frame.at(at, lower)[c] + 1) >> 1);
+      const [left, right] = around(part.x + x, where.width).map(column);
+      return left.map((value, channel) => (value + right[channel]) >> 1);
+    });
   } else {
     const dx = random(2) * (random(41) - 20);
     const dy = random(2) * (random(41) - 20);
@@ -86,7 +108,7 @@ function randomOperation(random: (below: number) => number, script: Script, mode
 
 test("random scripts give the model's picture, and painting only their damage is enough", async () => {
   const random = seeded(7);
-  const decoder = newDecoder();
+  const decoder = newDecoder({ video: rawFrame });
   const canvas = new Int32Array(WIDTH * HEIGHT);
   for (let round = 0; round < 8; round++) {
     const model = new Model(WIDTH, HEIGHT);

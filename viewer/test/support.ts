@@ -20,6 +20,13 @@ export const lossyDecoders: LossyDecoders = {
   video: () => Promise.reject(new Error("there is no video decoder")),
 };
 
+/** Stands in for a video decoder. */
+export const whiteFrame: LossyDecoders["video"] = async ({ width, height }) => ({
+  width,
+  height,
+  words: new Int32Array(width * height).fill(-1),
+});
+
 export function newDecoder(overrides: Partial<LossyDecoders> = {}): UpdateDecoder {
   return new UpdateDecoder(zstd, { ...lossyDecoders, ...overrides });
 }

@@ -156,7 +156,9 @@ export class ScriptReader {
     if (flags > (VIDEO_KEY | VIDEO_LIMITED | VIDEO_HALF_SIZE)) throw new FormatError(`a Video has the flags ${flags}`);
     const area = this.readRect(this.area);
     operations.video(codec, flags, area, this.attachment());
-    for (let count = this.script.uint(); count > 0; count--) {
+    const count = this.script.uint();
+    if (count > this.tiles) throw new FormatError("a Video has more rects than the picture has tiles");
+    for (let index = 0; index < count; index++) {
       const rect = this.paintedRect();
       const x = rect.x - area.x;
       const y = rect.y - area.y;
