@@ -6,11 +6,8 @@ use std::{
 };
 
 use criterion::{Criterion, criterion_group, criterion_main};
-use framewire_codec::{
-    Decoder, EncodeContext, Encoder, Error, OneThread, OptionalOps, Picture, Range, Rect, Size, VideoCodec,
-    VideoDecoder, VideoEncoder, VideoFrame, View,
-};
-use framewire_scenes::{Replay, Scene, art::photograph, differing_pixels, psnr};
+use framewire_codec::{Decoder, EncodeContext, Encoder, OneThread, OptionalOps, Picture, Range, Size};
+use framewire_scenes::{HalfSizeFrame, Replay, Scene, art::photograph, differing_pixels, psnr};
 use framewire_sys::Simd;
 
 const SIZES: [(&str, Size); 2] = [("1080p", Size::new(1920, 1080)), ("4K", Size::new(3840, 2160))];
@@ -42,8 +39,10 @@ fn diff(criterion: &mut Criterion) {
 }
 
 /// The time that the encoder and the decoder take over a scene's steps, and over refining what they left.
-fn time_scene(scene: &Scene) -> [Duration; 2] {
-    let Replay { mut screen, mut encoder, mut decoder, mut now, quality, .. } = Replay::opening(scene, None);
+fn time_scene(scene: &Scene, has_video: bool) -> [Duration; 2] {
+    let video = has_video.then(|| HalfSizeFrame::new(scene.size()).pair());
+    let Replay { mut screen, mut encoder, mut decoder, mut video, mut now, quality, .. } =
+        Replay::opening(scene, video);
     let mut times = [Duration::ZERO; 2];
     let mut update = Vec::new();
     for step in scene.steps.iter().map(Some).chain([None]) {
@@ -52,11 +51,12 @@ fn time_scene(scene: &Scene) -> [Duration; 2] {
             encoder.damage(scene.paint(step, &mut screen));
         }
         update.clear();
+        let video = video.as_mut().map(|video| &mut **video as _);
         let start = Instant::now();
         let summary = match step {
             Some(_) => encoder.encode(
                 screen.view(),
-                EncodeContext { now, waited: Duration::ZERO, quality, workers: &OneThread, video: None },
+                EncodeContext { now, waited: Duration::ZERO, quality, workers: &OneThread, video },
                 &mut update,
             ),
             None => encoder.refine(Duration::MAX, usize::MAX, 100, &OneThread, &mut update),
@@ -75,12 +75,14 @@ fn time_scene(scene: &Scene) -> [Duration; 2] {
 /// Times are for one step.
 fn scenes(criterion: &mut Criterion) {
     for (label, size) in SIZES {
-        for name in Scene::NAMES {
+        let as_video = ["film", "zoom", "fade", "glass"].map(|name| (name, true));
+        for (name, has_video) in Scene::NAMES.map(|name| (name, false)).into_iter().chain(as_video) {
+            let suffix = if has_video { " as video" } else { "" };
             let scene = std::cell::LazyCell::new(|| Scene::named(name, size).unwrap());
             for (side, stage) in ["encode", "decode"].into_iter().enumerate() {
                 // A pass is a whole scene, and already the mean of many steps, so each sample is one pass.
-                criterion.bench_function(&format!("{stage}/{label}/{name}"), |bencher| {
-                    bencher.iter_custom(|steps| time_scene(&scene)[side].mul_f64(steps as f64));
+                criterion.bench_function(&format!("{stage}/{label}/{name}{suffix}"), |bencher| {
+                    bencher.iter_custom(|steps| time_scene(&scene, has_video)[side].mul_f64(steps as f64));
                 });
             }
         }
@@ -174,36 +176,10 @@ fn colour(criterion: &mut Criterion) {
     }
 }
 
-/// Carries a frame of half size outside the update, so that the decoder does nothing but scale it up.
-#[derive(Clone)]
-struct HalfSizeFrame(Picture);
-
-impl VideoEncoder for HalfSizeFrame {
-    fn begin(&mut self, _: View<'_>, _: bool) -> bool {
-        true
-    }
-
-    fn update(&mut self, _: View<'_>, _: Rect) {}
-
-    fn finish(&mut self, _: &mut Vec<u8>) -> Option<VideoFrame> {
-        Some(VideoFrame { codec: VideoCodec::H264, key: true, range: Range::Full, is_half_size: true })
-    }
-}
-
-impl VideoDecoder for HalfSizeFrame {
-    fn decode(&mut self, _: VideoFrame, _: Size, _: &[u8]) -> Result<(), Error> {
-        Ok(())
-    }
-
-    fn paint(&mut self, part: Rect, picture: &mut Picture, target: Rect) {
-        picture.paste(self.0.view().crop(part), target.x, target.y);
-    }
-}
-
 fn upscale(criterion: &mut Criterion) {
     for (label, size) in SIZES {
-        let frame = HalfSizeFrame(photograph(size.halved(), 1, 0.0));
-        let mut replay = Replay::new(Picture::new(size), Some((Box::new(frame.clone()), Box::new(frame.clone()))));
+        let frame = HalfSizeFrame::new(size);
+        let mut replay = Replay::new(Picture::new(size), Some(frame.pair()));
         for seed in 1..4 {
             replay.screen = photograph(size, seed, 0.0);
             replay.send(size.rect());

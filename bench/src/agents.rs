@@ -10,7 +10,7 @@ use std::{
 use framewire_engine::Size;
 use framewire_rig::{Agent, LinkConditions, SceneWindow, Shaper, Share, XServer};
 use framewire_scenes::{Scene, art::Theme};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::{
     client::{percentile_ms, play},
@@ -43,14 +43,14 @@ impl Fixture {
     }
 }
 
-fn screenshots(name: &str, scene: &Scene, count: usize, gate: &mut Gate) {
+fn screenshots(name: &str, scene: &Scene, limit: &Value, count: usize, gate: &mut Gate) {
     let Fixture { agent, shaper, .. } = &mut Fixture::start(scene);
     let before = shaper.bytes_to_client();
     let mut times = Vec::new();
     let mut memory = Vec::new();
     let mut size = 0;
     for _ in 0..count {
-        let shot = agent.call("screenshot", json!({}));
+        let shot = agent.call("screenshot", limit.clone());
         times.push(Duration::from_secs_f64(shot["ms"].as_f64().unwrap() / 1000.0));
         memory.push(agent.memory() / 1_000_000);
         size = shot["image"].as_str().unwrap().len() * 3 / 4000;
@@ -136,8 +136,12 @@ pub(crate) fn run() -> bool {
     let film = Scene::film(SIZE, Size::new(1280, 720), 100);
     println!("still desktop          shots  p50_ms  p95_ms  png_kB  link_bytes  early_MB  late_MB");
     let mut gate = Gate::default();
-    screenshots("a page of text", &text, 700, &mut gate);
-    screenshots("windows on a photo", &Scene::drag(SIZE, 1), 140, &mut gate);
+    let full_size = json!({ "max_width": SIZE.width, "max_height": SIZE.height });
+    let photo = Scene::drag(SIZE, 1);
+    screenshots("a page of text", &text, &json!({}), 700, &mut gate);
+    screenshots("  at full size", &text, &full_size, 140, &mut gate);
+    screenshots("windows on a photo", &photo, &json!({}), 140, &mut gate);
+    screenshots("  at full size", &photo, &full_size, 140, &mut gate);
     println!("\nwindow                             elements  p50_ms  p95_ms");
     let row = "<tr><td><input type=checkbox><td><a href=/>An order</a><td>March 14<td>Paid<td><button>Edit</button>";
     let orders = format!("data:text/html,<h1>Orders</h1><input placeholder=Search><table>{}", row.repeat(500));

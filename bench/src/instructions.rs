@@ -3,14 +3,15 @@
 use std::process::Command;
 
 use framewire_codec::Size;
-use framewire_scenes::{Replay, Scene};
+use framewire_scenes::{HalfSizeFrame, Replay, Scene};
 
 const SIZE: Size = Size::new(1280, 720);
 /// Compilers differ by a few percent.
 const TOLERANCE: f64 = 1.15;
 
 /// Thousands of instructions for a step, encoded and decoded, on x86-64 with AVX2. Lower a budget when the codec improves.
-const BUDGETS: [(&str, u64); 12] = [
+/// With `+video`, motion goes to a stand-in for the video codec, and otherwise as still pictures.
+const BUDGETS: [(&str, u64); 16] = [
     ("typing", 75),
     ("scroll", 3941),
     ("page", 5442),
@@ -23,6 +24,10 @@ const BUDGETS: [(&str, u64); 12] = [
     ("fade", 24_327),
     ("log", 8195),
     ("glass", 25_603),
+    ("film+video", 0),
+    ("zoom+video", 0),
+    ("fade+video", 0),
+    ("glass+video", 0),
 ];
 
 /// Callgrind counts inside this function only.
@@ -33,8 +38,9 @@ fn counted_steps(replay: &mut Replay, scene: &Scene) {
 
 /// Prints the number of steps, and returns whether the picture ended exact.
 pub(crate) fn replay(name: &str) -> bool {
-    let scene = Scene::named(name, SIZE).expect("a known scene");
-    let mut replay = Replay::opening(&scene, None);
+    let video_scene = name.strip_suffix("+video");
+    let scene = Scene::named(video_scene.unwrap_or(name), SIZE).expect("a known scene");
+    let mut replay = Replay::opening(&scene, video_scene.map(|_| HalfSizeFrame::new(SIZE).pair()));
     counted_steps(&mut replay, &scene);
     println!("{}", scene.steps.len());
     replay.wrong_pixels() == 0
@@ -58,7 +64,7 @@ pub(crate) fn check() -> bool {
         let counted = count(scene);
         let is_over = counted as f64 > budget as f64 * TOLERANCE;
         println!(
-            "{scene:8} {counted:>7} thousand instructions a step; on record {budget:>7}{}",
+            "{scene:12} {counted:>7} thousand instructions a step; on record {budget:>7}{}",
             if is_over { "  OVER" } else { "" }
         );
         passed &= !is_over;

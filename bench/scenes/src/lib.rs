@@ -3,11 +3,13 @@
 pub mod art;
 mod effects;
 mod font;
+mod half_size_frame;
 mod replay;
 
 use art::{Theme, glyph, over, page, photograph};
 pub use font::Font;
 use framewire_codec::{Picture, Rect, Size};
+pub use half_size_frame::HalfSizeFrame;
 pub use replay::{Replay, differing_pixels, psnr};
 
 /// A copy from one of a scene's pictures to the screen.
