@@ -95,6 +95,9 @@ impl Channel {
     /// The most bytes in one message.
     pub const MAX_MESSAGE_LENGTH: usize = 32 << 10;
 
+    /// A relay drops a node's audit entries beyond these, for all of its channels together.
+    #[doc(hidden)]
+    pub const MAX_AUDIT_ENTRIES_PER_MINUTE: usize = 6000;
     /// The ack window of a bulk channel, in either direction.
     #[doc(hidden)]
     pub const BULK_WINDOW: u64 = 512 << 10;

@@ -29,7 +29,8 @@ const MAX_UNACKED_UPSTREAM_BYTES: u64 = 64 << 10;
 /// Bulk messages have these two limits in place of the input rate.
 const MAX_UNACKED_BULK_BYTES: u64 = 2 * Channel::BULK_WINDOW;
 const MAX_UNACKED_BULK_MESSAGES: u64 = 256;
-const MAX_AUDIT_ENTRIES_PER_MINUTE: usize = 600;
+/// How long after the first audit entry that is dropped their count is logged.
+const DROPPED_AUDIT_DELAY: Duration = Duration::from_secs(1);
 /// In characters.
 const MAX_AUDIT_ACTION_LENGTH: usize = 64;
 const MAX_AUDIT_DETAIL_LENGTH: usize = 1024;
@@ -48,8 +49,22 @@ pub(crate) struct Channels {
     /// it could overtake the data and change what its channel numbers mean.
     stale_bytes: BTreeMap<ViewerId, u64>,
     audit_limit: TokenBucket,
-    /// Entries beyond that limit, since the last one within it.
-    dropped_audit_entries: u64,
+    dropped_audit: Option<DroppedAudit>,
+}
+
+/// Audit entries beyond the limit, whose count has not been logged yet.
+#[derive(Debug)]
+struct DroppedAudit {
+    count: u64,
+    /// Of the first of them.
+    viewer: ViewerId,
+    channel: String,
+    log_at: Duration,
+}
+
+fn audit_entry(channel: &str, action: &str, detail: &str) -> AuditEvent {
+    let reason = format!("{channel}:{action:.MAX_AUDIT_ACTION_LENGTH$}");
+    AuditEvent::Channel(AuditEntry { event: "channel", reason, detail: format!("{detail:.MAX_AUDIT_DETAIL_LENGTH$}") })
 }
 
 fn unknown_channel() -> Problem {
@@ -68,8 +83,8 @@ impl Channels {
             is_paused: false,
             shared_upstream_limit: TokenBucket::new(SHARED_UPSTREAM_RATE, SHARED_UPSTREAM_RATE),
             stale_bytes: BTreeMap::new(),
-            audit_limit: TokenBucket::per_period(MAX_AUDIT_ENTRIES_PER_MINUTE, Duration::from_secs(60)),
-            dropped_audit_entries: 0,
+            audit_limit: TokenBucket::per_period(Channel::MAX_AUDIT_ENTRIES_PER_MINUTE, Duration::from_secs(60)),
+            dropped_audit: None,
         }
     }
 
@@ -325,23 +340,15 @@ impl Channels {
         cx: &mut Context,
     ) -> Result<(), Problem> {
         let channel = self.declaration(index).ok_or_else(|| Problem::violation("it audited an undeclared channel"))?;
-        let name = channel.name.clone();
-        let entry = |action: &str, detail: &str| {
-            let reason = format!("{name}:{action:.MAX_AUDIT_ACTION_LENGTH$}");
-            AuditEvent::Channel(AuditEntry {
-                event: "channel",
-                reason,
-                detail: format!("{detail:.MAX_AUDIT_DETAIL_LENGTH$}"),
-            })
-        };
-        if !self.audit_limit.try_take(1.0, cx.now) {
-            self.dropped_audit_entries += 1;
+        let channel = channel.name.clone();
+        if self.audit_limit.try_take(1.0, cx.now) {
+            cx.audit(viewer, audit_entry(&channel, action, detail));
             return Ok(());
         }
-        if self.dropped_audit_entries > 0 {
-            cx.audit(viewer, entry("dropped", &std::mem::take(&mut self.dropped_audit_entries).to_string()));
-        }
-        cx.audit(viewer, entry(action, detail));
+        let log_at = cx.now + DROPPED_AUDIT_DELAY;
+        let dropped = self.dropped_audit.get_or_insert(DroppedAudit { count: 0, viewer, channel, log_at });
+        dropped.count += 1;
+        cx.tick_at(dropped.log_at);
         Ok(())
     }
 
@@ -398,6 +405,10 @@ impl Channels {
         for channel in self.by_id.values_mut() {
             channel.poll(lanes, cx);
         }
+        if let Some(dropped) = self.dropped_audit.take_if(|dropped| dropped.log_at <= cx.now) {
+            cx.audit(dropped.viewer, audit_entry(&dropped.channel, "dropped", &dropped.count.to_string()));
+        }
+        cx.tick_at(self.dropped_audit.as_ref().map(|dropped| dropped.log_at));
     }
 
     #[cfg(test)]

@@ -204,16 +204,16 @@ fn the_declaration_sets_the_stream_and_what_is_recorded() {
 fn audit_entries_are_named_after_their_channel_and_limited() {
     let mut sim = sim(Delivery::Broadcast);
     let audit = || Message::ChannelAudit { channel: 0, viewer: 1, action: "said".into(), detail: "hi".into() };
-    for _ in 0..1000 {
+    for _ in 0..6400 {
         sim.send_from_node(audit());
     }
-    sim.play(seconds(1));
+    sim.play(seconds(2));
     sim.send_from_node(audit());
     let entry = |reason: &str, detail: &str| {
         (1, AuditEvent::Channel(AuditEntry { event: "channel", reason: reason.into(), detail: detail.into() }))
     };
     let events: Vec<_> = sim.router.drain_audit_events().collect();
-    assert_eq!(events[599..], [entry("test:said", "hi"), entry("test:dropped", "400"), entry("test:said", "hi")]);
+    assert_eq!(events[5999..], [entry("test:said", "hi"), entry("test:dropped", "400"), entry("test:said", "hi")]);
 }
 
 #[test]
