@@ -5,6 +5,7 @@ use std::{
     fs::{self, File},
     io::{self, Read, Seek, SeekFrom},
     path::{Path, PathBuf},
+    time::SystemTime,
 };
 
 use framewire_engine::{
@@ -27,6 +28,7 @@ struct Transfer {
     /// `None` for a folder.
     file: Option<File>,
     size: u64,
+    modified: Option<SystemTime>,
     key: String,
     /// Above 1, it is added to the name.
     number: u32,
@@ -67,6 +69,16 @@ impl Transfer {
         match self.file {
             Some(_) => FileStep::Create { path: self.path(), size: self.size, key: self.key.clone(), replaces: false },
             None => FileStep::CreateFolder { path: self.path() },
+        }
+    }
+
+    /// The parts of a file that has changed meanwhile may not belong together.
+    fn check_unchanged(&self) -> io::Result<()> {
+        let metadata = self.file.as_ref().ok_or(io::ErrorKind::IsADirectory)?.metadata()?;
+        if (metadata.len(), metadata.modified().ok()) == (self.size, self.modified) {
+            Ok(())
+        } else {
+            Err(io::Error::other("it has changed during the upload"))
         }
     }
 
@@ -187,6 +199,7 @@ impl Uploader {
         let Some(transfer) = &mut self.current else { return Ok(None) };
         let Some(offset) = transfer.sent else { return Ok(self.pending.is_empty().then(|| transfer.first_step())) };
         if offset == transfer.size {
+            transfer.check_unchanged().map_err(|error| unreadable(&transfer.item.local, error))?;
             transfer.sent = None;
             return Ok(Some(FileStep::Finish {}));
         }
@@ -217,6 +230,25 @@ impl Uploader {
             return Err(io::Error::other("it is not a regular file"));
         };
         let key = format!("{}-{:?}", std::process::id(), Instant::now());
-        Ok(Transfer { item, file, size: metadata.len(), key, number: 1, sent: None, confirmed: 0 })
+        let modified = metadata.modified().ok();
+        Ok(Transfer { item, file, size: metadata.len(), modified, key, number: 1, sent: None, confirmed: 0 })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_that_grows_during_its_upload_is_not_finished() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        fs::write(&file, "abc").unwrap();
+        let mut uploader = Uploader::default();
+        uploader.queue.push_back(Item { local: file.path().into(), path: "a".into() });
+        assert!(matches!(uploader.next_step(), Ok(Some(FileStep::Create { size: 3, .. }))));
+        uploader.current.as_mut().unwrap().sent = Some(0);
+        assert!(matches!(uploader.next_step(), Ok(Some(FileStep::Write { .. }))));
+        fs::write(&file, "abcd").unwrap();
+        assert!(uploader.next_step().unwrap_err().to_string().contains("has changed"));
     }
 }
