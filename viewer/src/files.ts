@@ -9,7 +9,7 @@ export interface FileEntry {
 }
 
 export interface TransferOptions {
-  /** Cancels the transfer, which then leaves nothing behind. */
+  /** Cancels the transfer, which then leaves nothing behind. An upload whose last part has arrived completes. */
   readonly signal?: AbortSignal;
   readonly onProgress?: (bytes: number, total: number) => void;
 }
@@ -21,7 +21,8 @@ export interface UploadOptions extends TransferOptions {
 
 /**
  * Paths are relative to the folder, with `/` between names. Each call waits for control, and resumes after a lost
- * connection. If the node refuses it, the error's `problem` says why.
+ * connection. It rejects if the node refuses it, or if the view fails, is removed or gets another node's link. The error's
+ * `problem` says why.
  */
 export interface SharedFolder {
   /** The node offers the folder to this link. */

@@ -31,6 +31,7 @@ const MESSAGES = {
   clipboard_too_large: ["At most 8 MiB are pasted at once.", "Upload it as a file."],
   clipboard_unreadable: ["The browser could not read the clipboard.", "Copy it again."],
   file_changed: ["The file has changed during the download.", "Download it again."],
+  node_left: ["The view no longer shows the node that this was for.", "Open that node, and start again."],
   pointer_lock_failed: ["The browser did not lock the pointer.", "Wait a second, and try again."],
   no_monitors: ["The node has no monitor.", "The picture appears by itself when one is plugged in."],
   decode_failed: ["The picture cannot be decoded.", `A fresh one has been asked for. ${HINT_UPDATE}`],

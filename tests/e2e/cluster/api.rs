@@ -82,8 +82,8 @@ fn the_operators_page_shows_the_cluster_and_limits_pauses_and_revokes() {
         let button = format!(
             "[...document.querySelectorAll('#{parent} button')].find((each) => each.textContent === {label:?})"
         );
-        tab.await_true(&format!("Boolean({button})"));
-        tab.evaluate(&format!("window.confirm = () => true, {button}.click()"));
+        tab.evaluate("window.confirm = () => true, null");
+        tab.activate_by_keyboard(&button);
     };
     for (table, words) in [("relay-table", &*cluster.url(0)), ("viewer-table", "<b>ada</b>"), ("audit-table", "joined")]
     {

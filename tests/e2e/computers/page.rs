@@ -18,20 +18,20 @@ fn a_person_wakes_inspects_and_resets_a_computer_that_a_watcher_cannot() {
     assert_eq!(watcher.evaluate("wake.hidden && document.getElementById('computer-actions').hidden"), true);
 
     let tab = browser.open(&control);
-    let click = |id: &str| tab.click_on(&format!("document.getElementById('{id}')"));
-    click("wake");
+    let press = |id: &str| tab.activate_by_keyboard(&format!("document.getElementById('{id}')"));
+    press("wake");
     tab.await_phase("live");
     let mut agent = Agent::start(&link);
     shell(&mut agent, "head -c 30000000 /dev/urandom >kept; printf '<b>%s</b>' done");
-    click("computer");
+    press("computer");
     tab.await_true("/^3\\d MB of 100 MB$/.test(document.getElementById('computer-disk').textContent)");
-    click("computer-sleep");
+    press("computer-sleep");
     tab.await_text("computer-state", "Asleep");
     tab.await_text("computer-commands", "<b>done</b>");
     tab.assert_passes_axe();
     assert_eq!(watcher.text("computer-commands"), "");
 
-    click("computer-reset");
+    press("computer-reset");
     assert_eq!(tab.evaluate("document.getElementById('reset-submit').disabled"), true);
     tab.type_keys("ada\n");
     tab.await_text("toast-message", "has been reset");

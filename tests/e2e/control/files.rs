@@ -79,6 +79,7 @@ fn the_page_uploads_browses_and_downloads_and_asks_before_it_replaces() {
     drop_on(tab, &notes);
     tab.await_text("toast-message", "Take control");
     page.take();
+    assert_eq!(tab.evaluate("toast.hidden"), true);
 
     drop_on(tab, &photos(local.path()));
     await_row(tab, "Uploaded 300 kB.");
@@ -103,7 +104,7 @@ fn the_page_uploads_browses_and_downloads_and_asks_before_it_replaces() {
 
     // More than a page keeps in memory, and more names than one message holds.
     let large = noise(17 << 20);
-    fs::write(shared.path().join("photos/large.bin"), &large).unwrap();
+    fs::write(shared.path().join("photos/large.bin"), "").unwrap();
     for number in 0..100 {
         fs::write(shared.path().join(format!("photos/z{number}")), "").unwrap();
     }
@@ -112,6 +113,7 @@ fn the_page_uploads_browses_and_downloads_and_asks_before_it_replaces() {
     tab.press("Enter");
     tab.await_text("entries", "z99");
     tab.await_text("entries", "<b>größe & co.bin300 kB");
+    fs::write(shared.path().join("photos/large.bin"), &large).unwrap();
     tab.evaluate(&format!("{}.focus()", button("entries", "large.bin")));
     tab.press("Enter");
     wait_until("the download", || tree(downloads.path()) == ["large.bin"]);
@@ -119,6 +121,29 @@ fn the_page_uploads_browses_and_downloads_and_asks_before_it_replaces() {
     tab.assert_passes_axe();
     let audit = audit_details(&share.state, &["upload", "download"]);
     assert!(audit.len() == 7 && audit[6].contains("photos/large.bin, 17825792 bytes"), "{audit:?}");
+    let stored = "navigator.storage.getDirectory().then((root) => root.getDirectoryHandle('downloads'))
+        .then((folder) => Array.fromAsync(folder.keys())).then((names) => names.length)";
+    assert_eq!(tab.evaluate(stored), 1);
+
+    tab.evaluate(
+        "{ const picker = document.getElementById('upload-files-picker'), picked = new DataTransfer();
+           picked.items.add(new File(['picked'], 'picked.txt'));
+           picker.click = () => { picker.files = picked.files; picker.dispatchEvent(new Event('change')) }; true }",
+    );
+    tab.activate_by_keyboard("document.getElementById('upload-files')");
+    await_row(tab, "Uploaded 6");
+    assert_eq!(read("photos/picked.txt"), "picked");
+
+    // Without control, a transfer waits, so it is surely unfinished when it is cancelled or the link changes.
+    tab.evaluate(&format!("view.requestControl('give-back'), {}.click()", button("entries", "large.bin")));
+    tab.await_true("!view.state.control.isMine");
+    tab.activate_by_keyboard(&button("transfers", "Cancel"));
+    await_row(tab, "Cancelled.");
+    assert_eq!((tree(downloads.path()).len(), tab.evaluate(stored)), (1, json!(1)));
+    let upload =
+        "{ const upload = view.files.upload('a', new Blob()); view.link = view.link.replace('/n/', '/n/other');
+                    upload.catch((error) => error.problem.code) }";
+    assert_eq!(tab.evaluate(upload), "node_left");
 }
 
 #[test]

@@ -69,17 +69,18 @@ fn a_wall_from_another_origin_paints_renews_its_tokens_and_lets_tiles_off_screen
     assert_eq!(tab.tell("axe"), json!([]));
 
     wait_until("the token to expire", || unix_now() > first_token_ends);
-    tab.evaluate("document.querySelector('button').click()");
+    tab.activate_by_keyboard("document.querySelector('button')");
     wait_until("control", || tab.evaluate("view.state.control.isMine") == true);
     assert_eq!(tab.evaluate("view.state.control.holder.name"), "dashboard");
     let loads_cursor = "Object.assign(new Image(), { src: document.createElement('canvas').toDataURL() }).decode()";
     tab.evaluate(loads_cursor);
-    tab.evaluate("document.querySelector('button').click()");
+    tab.press("Escape");
+    tab.press("Escape");
     tab.await_true("view.state.control.holder === null");
 
     let mut holder = TestViewer::holding(nodes[0].link_for("control"));
     tab.await_text("wall", "Ask for control");
-    tab.evaluate("document.querySelector('button').click()");
+    tab.activate_by_keyboard("document.querySelector('button')");
     tab.await_text("wall", "to answerStop asking");
     holder.until(|viewer, _| viewer.control().askers.len() == 1);
     holder.viewer.request_control(ControlRequest::Decline(holder.viewer.control().askers[0].id));

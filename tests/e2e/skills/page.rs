@@ -7,8 +7,8 @@ use tempfile::TempDir;
 use super::share;
 use crate::support::{Browser, Tab};
 
-fn click(tab: &Tab<'_>, id: &str) {
-    tab.click_on(&format!("document.getElementById('{id}')"));
+fn press(tab: &Tab<'_>, id: &str) {
+    tab.activate_by_keyboard(&format!("document.getElementById('{id}')"));
 }
 
 #[test]
@@ -24,12 +24,12 @@ fn a_person_teaches_and_reviews_in_the_page_and_makes_a_skill_of_an_agents_run()
     let watcher = browser.open(&share.link);
     let tab = browser.open(&format!("{}&name=Ada", share.link_for("control")));
     tab.await_phase("live");
-    click(&tab, "skills");
-    click(&tab, "teach");
+    press(&tab, "skills");
+    press(&tab, "teach");
     tab.await_text("toast-message", "Only the holder of control can teach");
-    click(&tab, "take");
+    press(&tab, "take");
     tab.await_true("view.state.control.isMine");
-    click(&tab, "teach");
+    press(&tab, "teach");
     tab.type_keys("Sign <b>in</b>\n");
     tab.await_text("teaching-text", "is teaching “Sign <b>in</b>”: 1 step");
     tab.await_true("document.activeElement === view");
@@ -39,17 +39,17 @@ fn a_person_teaches_and_reviews_in_the_page_and_makes_a_skill_of_an_agents_run()
     assert_eq!(watcher.evaluate("skills.hidden && document.getElementById('teaching-buttons').hidden"), true);
     tab.assert_passes_axe();
 
-    click(&tab, "teach-finish");
+    press(&tab, "teach-finish");
     tab.await_text("review-steps", "2. Type \"ada\" into the field \"User\"");
     tab.await_true("review.querySelector('img')?.naturalWidth > 0");
     tab.evaluate("{ const use = review.querySelectorAll('select')[1]; use.value = 'parameter'; for (const type of ['input', 'change']) use.dispatchEvent(new Event(type, { bubbles: true })) }");
     tab.await_text("review-status", "Parameters: user. Secrets: password.");
     tab.assert_passes_axe();
-    tab.click_on("review.querySelectorAll('[type=checkbox]')[2]");
+    tab.activate_by_keyboard("review.querySelectorAll('[type=checkbox]')[2]");
     wait_until("the draft", || !tab.text("review-status").contains("Secrets"));
-    click(&tab, "review-approve");
+    press(&tab, "review-approve");
     tab.await_text("toast-message", "Approved as the skill sign-b-in-b.");
-    click(&tab, "take");
+    press(&tab, "take");
     agent.call("wait", json!({ "until": "control" }));
     assert_eq!(
         agent.call("skills", json!({ "name": "sign-b-in-b" }))["skills"][0]["steps"].as_array().unwrap().len(),
@@ -69,12 +69,12 @@ fn a_person_teaches_and_reviews_in_the_page_and_makes_a_skill_of_an_agents_run()
     wait_until("the run's end", || stored() == 1);
     let replay = browser.open(share.link_for("replay"));
     replay.await_text("actions", "Typed 10 characters");
-    click(&replay, "make-skill");
+    press(&replay, "make-skill");
     replay.await_text("make-skill-note", "This link cannot make skills");
     let player = browser.open(&share.link_for("control").replace("/n/", "/r/"));
     player
         .evaluate("navigation.onnavigate = (event) => { window.next = event.destination.url; event.preventDefault() }");
-    click(&player, "make-skill");
+    press(&player, "make-skill");
     let review = browser.open(player.evaluate("window.next").as_str().unwrap());
     review.await_text("review-steps", "Type \"From a run\" into the field \"Subject\"");
 }

@@ -99,6 +99,26 @@ impl Tab<'_> {
         self.browser.ask(json!(["clickAt", self.id, self.evaluate(&centre)]));
     }
 
+    /// Presses Tab until the element has the focus, and then Enter, or the space bar for a checkbox. `element` is a script
+    /// that gives it.
+    #[track_caller]
+    pub(crate) fn activate_by_keyboard(&self, element: &str) {
+        self.await_true(&format!("({element})?.offsetWidth > 0"));
+        framewire_rig::wait_until(&format!("the focus to reach {element}"), || {
+            if self.evaluate(&format!("document.activeElement === ({element})")) == true {
+                return true;
+            }
+            // A desktop under control takes Tab itself.
+            if self.evaluate("document.activeElement.state?.control.isMine") == true {
+                self.chord(&["Control", "Alt", "Home"]);
+            } else {
+                self.press("Tab");
+            }
+            false
+        });
+        self.press(if self.evaluate("document.activeElement.type") == "checkbox" { "Space" } else { "Enter" });
+    }
+
     pub(crate) fn move_mouse(&self, x: u32, y: u32) {
         self.browser.ask(json!(["moveMouse", self.id, [x, y]]));
     }

@@ -246,9 +246,14 @@ export class FramewireView extends HTMLElement {
     return this.#input.lockPointer();
   }
 
+  /** @internal Has transfers yield to input that does not go through `sendInput`. */
+  noteInput(inputs: readonly Input[]): void {
+    this.#folder.onInput(inputs);
+  }
+
   /** Requires control. */
   sendInput(inputs: readonly Input[]): void {
-    this.#folder.onInput(inputs);
+    this.noteInput(inputs);
     this.#clipboard.send(this.transformInput(inputs));
   }
 
@@ -329,6 +334,7 @@ export class FramewireView extends HTMLElement {
   disconnectedCallback(): void {
     this.#attached?.abort();
     this.#attached = undefined;
+    this.#folder.abortAll(problem("node_left"));
     this.#stop();
     this.#setState({ ...INITIAL_STATE, node: this.#state.node, phase: "asleep" });
     this.#sound.close();
@@ -355,6 +361,9 @@ export class FramewireView extends HTMLElement {
     this.#stop();
     this.#display.clear();
     const parsed = parseLink(this.link, "n", !this.#renewToken);
+    if (this.#link && (this.#link.base !== parsed.link?.base || this.#link.node !== parsed.link.node)) {
+      this.#folder.abortAll(problem("node_left"));
+    }
     this.#link = parsed.link && withToken(parsed.link, this.#replacedToken ?? parsed.link.token);
     if (this.#link) this.#sessionKey ||= takeSessionKey(this.#link);
     this.#state = { ...INITIAL_STATE, node: parsed.link?.node ?? "" };
@@ -510,6 +519,7 @@ export class FramewireView extends HTMLElement {
   #setState(state: ViewState): void {
     this.#state = state;
     if (state.phase === "failed") this.#worker?.rejectPending(state.problem?.message ?? "The view has failed.");
+    if (state.phase === "failed") this.#folder.abortAll(state.problem ?? problem("viewer_failed"));
     if (state.phase === "failed" && !state.picture) {
       this.#stop();
       this.#display.clear();

@@ -2,7 +2,7 @@ import type { Input } from "../control.ts";
 import type { ChannelHub } from "../element/channel-hub.ts";
 import type { FileEntry, SharedFolder, TransferOptions, UploadOptions } from "../files.ts";
 import { ProblemError, problem } from "../problems.ts";
-import { hasChannel, type ViewState } from "../state.ts";
+import { hasChannel, type Problem, type ViewState } from "../state.ts";
 import { FILES, fileStep } from "../wire/builtin.ts";
 import type { Bytes } from "../wire/bytes.ts";
 import { FileRequests } from "./requests.ts";
@@ -28,14 +28,14 @@ const ignore = () => undefined;
 class Queue {
   private last: Promise<unknown> = Promise.resolve();
 
-  run(signal: AbortSignal | undefined, transfer: () => Promise<void>): Promise<void> {
+  run(signal: AbortSignal, transfer: () => Promise<void>): Promise<void> {
     return new Promise((resolve, reject) => {
-      const abort = () => reject(signal?.reason);
-      signal?.addEventListener("abort", abort);
+      const abort = () => reject(signal.reason);
+      signal.addEventListener("abort", abort);
       this.last = this.last
         .then(transfer)
         .then(resolve, reject)
-        .finally(() => signal?.removeEventListener("abort", abort));
+        .finally(() => signal.removeEventListener("abort", abort));
     });
   }
 }
@@ -55,6 +55,8 @@ export class FolderClient implements SharedFolder {
   private readonly requests: FileRequests;
   /** The node keeps one upload and one download open, and the two would share one window at the relay. */
   private readonly queue = new Queue();
+  /** Aborts all the calls that are under way. */
+  private calls = new AbortController();
   private window = new DelayWindow();
   private inputAt = Number.NEGATIVE_INFINITY;
   private pressedAt = Number.NEGATIVE_INFINITY;
@@ -75,16 +77,25 @@ export class FolderClient implements SharedFolder {
     this.requests.interrupt();
   }
 
+  /** Rejects every call that is under way, so that none goes on with another node. */
+  abortAll(reason: Problem): void {
+    this.calls.abort(new ProblemError(reason));
+    this.calls = new AbortController();
+    this.requests.interrupt();
+  }
+
   onInput(inputs: readonly Input[]): void {
-    if (inputs.some((input) => "isDown" in input && input.isDown)) this.pressedAt = performance.now();
+    const isPress = (input: Input) => input.type === "terminal-keys" || ("isDown" in input && input.isDown);
+    if (inputs.some(isPress)) this.pressedAt = performance.now();
     this.inputAt = performance.now();
   }
 
-  list(path: string, { signal }: TransferOptions = {}): Promise<FileEntry[]> {
+  list(path: string, options: TransferOptions = {}): Promise<FileEntry[]> {
+    const signal = this.callSignal(options.signal);
     return this.requests.persist(signal, async () => {
       const all: FileEntry[] = [];
       for (;;) {
-        signal?.throwIfAborted();
+        signal.throwIfAborted();
         const { entries, total } = await this.requests.call(fileStep.list(path, all.length), "entries");
         all.push(...entries);
         if (entries.length === 0 || all.length >= Math.min(total, MAX_ENTRIES)) return all;
@@ -93,12 +104,21 @@ export class FolderClient implements SharedFolder {
   }
 
   async createFolder(path: string, { signal }: TransferOptions = {}): Promise<void> {
-    await this.requests.persist(signal, () => this.requests.call(fileStep.createFolder(path), "done"));
+    await this.requests.persist(this.callSignal(signal), () => this.requests.call(fileStep.createFolder(path), "done"));
   }
 
   upload(path: string, file: Blob, options: UploadOptions = {}): Promise<void> {
     const { requests } = this;
     const key = crypto.getRandomValues(new Uint32Array(4)).join("-");
+    // Once the node has been told to finish, it may have replaced a file, so it is too late to cancel.
+    let isFinishing = false;
+    const cancellation = new AbortController();
+    const signal = this.callSignal(cancellation.signal);
+    const cancelIfAsked = () => {
+      if (options.signal?.aborted && !isFinishing) cancellation.abort(options.signal.reason);
+    };
+    cancelIfAsked();
+    options.signal?.addEventListener("abort", cancelIfAsked);
     let block = { from: 0, bytes: new Uint8Array() };
     const request = async (offset: number, length: number) => {
       if (offset < block.from || offset + length > block.from + block.bytes.length)
@@ -114,19 +134,25 @@ export class FolderClient implements SharedFolder {
       const created = await this.timed(requests.call(create, "created", "done"), false);
       // Otherwise the upload is complete, and only the answer to its last step was lost.
       if (created.kind !== "created") return;
-      await this.pipeline({ from: created.offset, size: file.size, request, onAnswer: ignore }, options);
+      isFinishing = false;
+      cancelIfAsked();
+      const parts = { from: created.offset, size: file.size, request, onAnswer: ignore };
+      await this.pipeline(parts, { ...options, signal });
+      signal.throwIfAborted();
+      isFinishing = true;
       await requests.call(fileStep.finish(), "done");
     };
-    return this.queue.run(options.signal, () =>
-      requests.persist(options.signal, attempt).catch((error) => {
+    const transfer = () =>
+      requests.persist(signal, attempt).catch((error) => {
         requests.call(fileStep.cancel(), "done").catch(ignore);
         throw error;
-      }),
-    );
+      });
+    return this.queue.run(signal, transfer).finally(() => options.signal?.removeEventListener("abort", cancelIfAsked));
   }
 
   async download(path: string, destination: WritableStream<Bytes>, options: TransferOptions = {}): Promise<void> {
     const { requests } = this;
+    const signal = this.callSignal(options.signal);
     const writer = destination.getWriter();
     let written = 0;
     let firstVersion: string | undefined;
@@ -144,15 +170,19 @@ export class FolderClient implements SharedFolder {
       const { size, version } = await this.timed(requests.call(fileStep.open(path), "opened"), false);
       firstVersion ??= version;
       if (version !== firstVersion) throw new ProblemError(problem("file_changed"));
-      await this.pipeline({ from: written, size, request, onAnswer }, options);
+      await this.pipeline({ from: written, size, request, onAnswer }, { ...options, signal });
     };
     try {
-      await this.queue.run(options.signal, () => requests.persist(options.signal, attempt));
+      await this.queue.run(signal, () => requests.persist(signal, attempt));
       await writer.close();
     } catch (error) {
       await writer.abort(error).catch(ignore);
       throw error;
     }
+  }
+
+  private callSignal(own: AbortSignal | undefined): AbortSignal {
+    return own ? AbortSignal.any([own, this.calls.signal]) : this.calls.signal;
   }
 
   private async timed<T>(answer: Promise<T>, hasData: boolean): Promise<T> {

@@ -78,6 +78,7 @@ export class TerminalTabs {
   send(input: Input): void {
     if (this.source === MAIN) this.view.sendInput([input]);
     else if (this.source) {
+      this.view.noteInput([input]);
       for (const part of this.view.transformInput([input]).flatMap(split))
         this.view.send(this.source, encodeTerminal.input([part]));
     } else if (this.isVisible && this.typeAhead.length < MAX_TYPE_AHEAD) this.typeAhead.push(input);

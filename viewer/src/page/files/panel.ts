@@ -1,6 +1,7 @@
 import type { FramewireView } from "../../element/view.ts";
 import type { FileEntry } from "../../files.ts";
 import { problemOf } from "../../problems.ts";
+import type { ViewState } from "../../state.ts";
 import { byId, create, setText } from "../dom.ts";
 import { formatBytes } from "../format.ts";
 import { setUpPanel } from "../panel.ts";
@@ -33,7 +34,7 @@ export function setUpFiles(view: FramewireView, showToast: ShowToast): void {
 
   function entryRow({ name, isFolder, size }: FileEntry): HTMLElement {
     if (isFolder) return row(`${name}/`, "", () => enter([...names, name]));
-    return row(name, formatBytes(size), () => void download(view.files, prefix(), name, size));
+    return row(name, formatBytes(size), () => void download(view.files, prefix(), name));
   }
 
   function enter(path: string[]): void {
@@ -75,6 +76,17 @@ export function setUpFiles(view: FramewireView, showToast: ShowToast): void {
     }
   }
 
+  function explainRefusedDrop(): void {
+    const obstacle = ({ phase, control }: ViewState) => {
+      if (phase !== "live") return "Files can be uploaded only while the desktop is connected.";
+      if (!control.allowed.files) return "The host does not share files. That takes --allow files.";
+      if (!view.files.isOffered) return "This link cannot upload files.";
+      return control.isMine ? "" : "Take control to upload files.";
+    };
+    const message = obstacle(view.state);
+    showToast({ message, hint: "" }, (state) => obstacle(state) === message);
+  }
+
   const setOpen = setUpPanel("files", () => void refresh());
   view.addEventListener("statechange", ({ detail: { control } }) => {
     byId("files").hidden = !view.files.isOffered && panel.hidden;
@@ -99,8 +111,7 @@ export function setUpFiles(view: FramewireView, showToast: ShowToast): void {
     setText("drop-hint", `Drop to upload into /${prefix()}`);
     if (event.type !== "drop") return;
     if (isUsable) start(droppedItems(event.dataTransfer));
-    else if (view.files.isOffered) showToast({ message: "Take control to upload files.", hint: "" }, () => !isUsable);
-    else showToast({ message: "This link cannot upload files.", hint: "The host needs --allow files." }, () => true);
+    else explainRefusedDrop();
   };
   for (const type of ["dragover", "dragleave", "drop"] as const) document.addEventListener(type, onDrag);
   window.addEventListener("beforeunload", (event) => {

@@ -10,11 +10,11 @@ const FOLDER = "downloads";
 /** The browser does not tell when it has copied the collected file. */
 const KEEP_MS = 10 * 60_000;
 
-export interface Download {
-  readonly stream: WritableStream<Bytes>;
-  /** Call once the stream has been closed. */
-  save(name: string): Promise<void>;
-  discard(): void;
+/** A file in the page's private file system. */
+interface TemporaryFile {
+  readonly handle: FileSystemFileHandle;
+  readonly writable: FileSystemWritableFileStream;
+  remove(): void;
 }
 
 function handOver(content: Blob, name: string): void {
@@ -24,52 +24,60 @@ function handOver(content: Blob, name: string): void {
   setTimeout(() => URL.revokeObjectURL(href), KEEP_MS);
 }
 
-function inMemory(): Download {
-  const parts: Blob[] = [];
-  return {
-    stream: new WritableStream({ write: (part) => void parts.push(new Blob([part])) }),
-    save: async (name) => handOver(new Blob(parts), name),
-    discard: () => undefined,
-  };
-}
-
-/** Each write to a file is a round trip to another process, so many parts are joined for one. */
-function buffered(file: FileSystemWritableFileStream): WritableStream<Bytes> {
-  const block = new Uint8Array(BLOCK_BYTES);
-  let length = 0;
-  const flush = async () => {
-    await file.write(block.subarray(0, length));
-    length = 0;
-  };
-  return new WritableStream({
-    write: async (part) => {
-      if (length + part.length > BLOCK_BYTES) await flush();
-      block.set(part, length);
-      length += part.length;
-    },
-    close: () => flush().then(() => file.close()),
-    abort: (reason) => file.abort(reason),
-  });
-}
-
-async function onDisk(folder: FileSystemDirectoryHandle): Promise<Download> {
-  const id = crypto.randomUUID();
-  const handle = await folder.getFileHandle(id, { create: true });
-  const discard = () => void folder.removeEntry(id).catch(() => undefined);
-  const save = async (name: string) => {
-    handOver(await handle.getFile(), name);
-    setTimeout(discard, KEEP_MS);
-  };
-  return { stream: buffered(await handle.createWritable()), save, discard };
-}
-
 const privateFolder = async (create: boolean) =>
   (await navigator.storage.getDirectory()).getDirectoryHandle(FOLDER, { create });
 
-export function startDownload(size: number): Promise<Download> {
-  if (size <= MAX_MEMORY_BYTES) return Promise.resolve(inMemory());
-  // There is no private file system without HTTPS, or in some private windows.
-  return privateFolder(true).then(onDisk).catch(inMemory);
+async function createTemporaryFile(): Promise<TemporaryFile> {
+  const folder = await privateFolder(true);
+  const id = crypto.randomUUID();
+  const handle = await folder.getFileHandle(id, { create: true });
+  const remove = () => void folder.removeEntry(id).catch(() => undefined);
+  return { handle, writable: await handle.createWritable(), remove };
+}
+
+export class Download {
+  readonly stream = new WritableStream<Bytes>({
+    write: (part) => this.append(part),
+    close: () => this.flush().then(() => this.file?.writable.close()),
+    abort: (reason) => this.file?.writable.abort(reason),
+  });
+  /** Each write to a file or a Blob is a round trip to another process, so many parts are joined for one. */
+  private block = new Uint8Array();
+  private blockLength = 0;
+  private inMemory = new Blob();
+  /** Undefined while the download is small, and null if there is no private file system. */
+  private file: TemporaryFile | null | undefined;
+
+  /** Call once the stream has been closed. */
+  async save(name: string): Promise<void> {
+    handOver((await this.file?.handle.getFile()) ?? this.inMemory, name);
+    if (this.file) setTimeout(this.file.remove, KEEP_MS);
+  }
+
+  discard(): void {
+    this.file?.remove();
+  }
+
+  private async append(part: Bytes): Promise<void> {
+    // A download that waits for its turn takes no memory.
+    if (this.block.length === 0) this.block = new Uint8Array(BLOCK_BYTES);
+    if (this.blockLength + part.length > BLOCK_BYTES) await this.flush();
+    this.block.set(part, this.blockLength);
+    this.blockLength += part.length;
+  }
+
+  private async flush(): Promise<void> {
+    if (this.file === undefined && this.inMemory.size + this.blockLength > MAX_MEMORY_BYTES) {
+      // There is no private file system without HTTPS, or in some private windows.
+      this.file = await createTemporaryFile().catch(() => null);
+      await this.file?.writable.write(this.inMemory);
+      if (this.file) this.inMemory = new Blob();
+    }
+    const bytes = this.block.subarray(0, this.blockLength);
+    if (this.file) await this.file.writable.write(bytes);
+    else this.inMemory = new Blob([this.inMemory, bytes]);
+    this.blockLength = 0;
+  }
 }
 
 /** Removes what a page that was closed early has left. A file that is still being written is locked, and stays. */

@@ -2,7 +2,7 @@ import type { SharedFolder, UploadOptions } from "../../files.ts";
 import { ProblemError } from "../../problems.ts";
 import { formatBytes } from "../format.ts";
 import type { LocalItem } from "./local-files.ts";
-import { startDownload } from "./save.ts";
+import { Download } from "./save.ts";
 import { type Resolution, TransferRow } from "./transfer-row.ts";
 
 /** Returns false if the name is taken. */
@@ -52,10 +52,10 @@ export function upload(folder: SharedFolder, item: LocalItem, prefix: string, on
   });
 }
 
-export function download(folder: SharedFolder, prefix: string, name: string, size: number): Promise<void> {
+export function download(folder: SharedFolder, prefix: string, name: string): Promise<void> {
   const row = new TransferRow(name);
   return row.run(async () => {
-    const target = await startDownload(size);
+    const target = new Download();
     try {
       const onProgress = (bytes: number, total: number) => row.showProgress(bytes, total);
       await folder.download(prefix + name, target.stream, { signal: row.signal, onProgress });
