@@ -29,6 +29,7 @@ fn a_person_teaches_and_reviews_in_the_page_and_makes_a_skill_of_an_agents_run()
     tab.await_text("toast-message", "Only the holder of control can teach");
     press(&tab, "take");
     tab.await_true("view.state.control.isMine");
+    assert_eq!(tab.evaluate("toast.hidden"), true);
     press(&tab, "teach");
     tab.type_keys("Sign <b>in</b>\n");
     tab.await_text("teaching-text", "is teaching “Sign <b>in</b>”: 1 step");

@@ -49,6 +49,10 @@ impl Share {
         if command.get_envs().all(|(name, _)| name != "WAYLAND_DISPLAY") {
             command.env_remove("WAYLAND_DISPLAY");
         }
+        // Another shell would read this machine's start-up files, which may do anything.
+        if command.get_envs().all(|(name, _)| name != "SHELL") {
+            command.env("SHELL", "/bin/sh");
+        }
         if !arguments.iter().any(|argument| ["--listen", "--lan", "--relay"].contains(argument)) {
             command.args(["--listen", "127.0.0.1:0"]);
         }

@@ -1,6 +1,6 @@
 /** A line chart, with its limit as a dashed line. */
 
-const WIDTH = 480;
+const MIN_WIDTH = 240;
 const HEIGHT = 150;
 /** Room for the labels. */
 const LEFT = 70;
@@ -25,11 +25,13 @@ function shape(tag: string, attributes: Record<string, string | number>, text = 
 }
 
 export function drawChart(parent: HTMLElement, { points, limit, format, ends, description }: Chart): void {
+  // One unit is a CSS pixel, so that the labels have the same size at any width.
+  const width = Math.max(MIN_WIDTH, parent.clientWidth);
   const top = 1.2 * Math.max(1000, limit?.value ?? 0, ...points.map(([, value]) => value));
   const y = (value: number) => BOTTOM - (value / top) * (BOTTOM - TOP);
   const level = (value: number, kind: string) =>
-    shape("line", { class: kind, x1: LEFT, x2: WIDTH, y1: y(value), y2: y(value) });
-  const svg = shape("svg", { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "img", "aria-label": description });
+    shape("line", { class: kind, x1: LEFT, x2: width, y1: y(value), y2: y(value) });
+  const svg = shape("svg", { viewBox: `0 0 ${width} ${HEIGHT}`, role: "img", "aria-label": description });
   for (const value of [0, top / 2, top]) {
     svg.append(
       level(value, "axis"),
@@ -40,11 +42,11 @@ export function drawChart(parent: HTMLElement, { points, limit, format, ends, de
     const label = `${limit.name}: ${format(limit.value)}`;
     svg.append(level(limit.value, "limit"), shape("text", { x: LEFT + 4, y: y(limit.value) - 4 }, label));
   }
-  const line = points.map(([across, value]) => `${LEFT + across * (WIDTH - LEFT)},${y(value)}`);
+  const line = points.map(([across, value]) => `${LEFT + across * (width - LEFT)},${y(value)}`);
   svg.append(
     shape("polyline", { points: line.join(" ") }),
     shape("text", { x: LEFT, y: HEIGHT - 2 }, ends[0]),
-    shape("text", { x: WIDTH, y: HEIGHT - 2, "text-anchor": "end" }, ends[1]),
+    shape("text", { x: width, y: HEIGHT - 2, "text-anchor": "end" }, ends[1]),
   );
   parent.replaceChildren(svg);
 }

@@ -7,10 +7,16 @@ const DISPLAY_MS = 12_000;
 /** Whether the cause of a notice still exists. */
 type Applies = (state: ViewState) => boolean;
 
-/** The toast closes when `applies` turns false, or else after a while. */
-export type ShowToast = (text: Pick<Problem, "message" | "hint">, applies: Applies) => void;
+/**
+ * The toast closes when `applies` turns false, or else after a while. By default it tells of a refusal, which applies
+ * until the connection or control changes.
+ */
+export type ShowToast = (text: Pick<Problem, "message" | "hint"> & Partial<Problem>, applies?: Applies) => void;
 
-function refusalApplies({ code }: Problem, before: ViewState): Applies {
+/** They come from what was in flight when control or the connection ended, which has its own message. */
+const UNSHOWN_REFUSALS = ["not_in_control", "channel_unavailable"];
+
+function refusalApplies(code: string | undefined, before: ViewState): Applies {
   if (code === "control_held" || code === "control_declined") {
     // The refusal may arrive while the request is still listed. Only a later request makes it obsolete.
     let hasRequestEnded = !before.control.isAsking;
@@ -41,7 +47,7 @@ export function setUpToast(view: FramewireView): ShowToast {
     shownApplies = null;
   }
 
-  const show: ShowToast = ({ message, hint }, applies) => {
+  const show: ShowToast = ({ code, message, hint }, applies = refusalApplies(code, view.state)) => {
     toast.hidden = false;
     shownApplies = applies;
     setText("toast-message", message);
@@ -67,8 +73,7 @@ export function setUpToast(view: FramewireView): ShowToast {
     if (!state.problem) showQualityChange(state);
   });
   view.addEventListener("refused", ({ detail: problem }) => {
-    // `not_in_control` comes from input that was in flight when control ended, which has its own message.
-    if (problem.code !== "not_in_control") show(problem, refusalApplies(problem, view.state));
+    if (!UNSHOWN_REFUSALS.includes(problem.code)) show(problem);
   });
   byId("toast-close").addEventListener("click", hide);
   return show;

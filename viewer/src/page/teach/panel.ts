@@ -27,7 +27,7 @@ function row(title: string, detail: string, verb: string, act: () => void): HTML
 export function setUpSkills(view: FramewireView, showToast: ShowToast): void {
   const call = connectCalls(view, SKILLS);
   const panel = byId("skills-panel");
-  const report = (error: unknown) => showToast(problemOf(error), () => true);
+  const report = (error: unknown) => showToast(problemOf(error));
   const openReview = setUpReview(call, showToast, () => void refresh());
   /** The player leads here with this option. */
   let requested = optionOf(location.hash, "review");

@@ -24,7 +24,7 @@ export function setUpStrip(view: FramewireView, showToast: ShowToast, onFinished
   const title = byId("teach-title") as HTMLInputElement;
   let recording: Status["recording"] = null;
   let isMine = false;
-  const report = (error: unknown) => showToast(problemOf(error), () => true);
+  const report = (error: unknown) => showToast(problemOf(error));
 
   function render(): void {
     byId("teaching").hidden = !recording;
