@@ -1,6 +1,6 @@
 //! Key names as people, xdotool, browsers and automation libraries spell them.
 
-use framewire_engine::{Input, Modifiers};
+use framewire_engine::{Input, Modifiers, quoted};
 
 use crate::error::{Error, Result};
 
@@ -109,7 +109,10 @@ pub(crate) fn parse_modifiers(words: &[String]) -> Result<Modifiers> {
     let mut modifiers = Modifiers::NONE;
     for key in keys {
         let Some(&(_, modifier)) = MODIFIER_KEYS.iter().find(|&&(name, _)| name == key) else {
-            return Err(Error::invalid(format!("{key:?} is not a modifier."), "Give ctrl, shift, alt or meta."));
+            return Err(Error::invalid(
+                format!("{} is not a modifier.", quoted(&key)),
+                "Give ctrl, shift, alt or meta.",
+            ));
         };
         modifiers = modifiers | modifier;
     }
@@ -138,7 +141,7 @@ impl Chord {
         }
         let hint =
             "Give a key or a chord, such as Enter, Tab, ArrowDown, F5 or ctrl+shift+t. For text, use computer_type.";
-        Err(Error::invalid(format!("{:?} is not a key.", text.chars().take(60).collect::<String>()), hint))
+        Err(Error::invalid(format!("{} is not a key.", quoted(text)), hint))
     }
 
     /// Parses a chord such as `Enter`, `ctrl+shift+t`, `Ctrl-C` or `ctrl++`.

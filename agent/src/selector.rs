@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use framewire_engine::{builtin::Element, code};
+use framewire_engine::{builtin::Element, code, quoted};
 
 use crate::error::Error;
 
@@ -58,7 +58,7 @@ impl Listed {
     }
 
     fn describe(&self) -> String {
-        format!("{} {} {:.60?}", self.id, self.element.role, self.element.name)
+        format!("{} {} {}", self.id, self.element.role, quoted(&self.element.name))
     }
 }
 
@@ -129,10 +129,10 @@ impl Selector<'_> {
                     [] => "It may have to be scrolled into view. Call computer_elements.".into(),
                     similar => format!("Give the id or the whole name of one: {}.", list(similar)),
                 };
-                (format!("No visible element is called {text:.80?}."), hint)
+                (format!("No visible element is called {}.", quoted(text)), hint)
             }
             ref several => (
-                format!("{} elements are called {text:.80?}.", several.len()),
+                format!("{} elements are called {}.", several.len(), quoted(text)),
                 format!("Give the id of one: {}.", list(several)),
             ),
         };

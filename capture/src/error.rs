@@ -90,3 +90,9 @@ pub(crate) fn check_size(size: Size) -> Result<(), Error> {
     framewire_codec::check_size(size)
         .map_err(|error| Error::new(format!("The monitor cannot be captured: {error}."), "Try another resolution."))
 }
+
+/// `text` in quotes for a message, escaped and cut to 200 characters. `{:.200?}` would ignore the precision.
+#[cfg(any(feature = "browser", all(target_os = "linux", feature = "x11")))]
+pub(crate) fn quoted(text: &str) -> String {
+    format!("{:?}", format!("{text:.200}"))
+}

@@ -10,7 +10,7 @@ use std::{
 };
 
 use framewire_command::state_files::{open_lock_file, unusable};
-use framewire_engine::{Problem, code};
+use framewire_engine::{Problem, code, quoted};
 
 /// e2fsck's lowest exit code for a file system that it has not repaired.
 const UNREPAIRED: i32 = 4;
@@ -88,7 +88,7 @@ impl Home {
             return Ok(());
         }
         let errors = String::from_utf8_lossy(&output.stderr);
-        Err(unusable(image, format_args!("{program} says {:.300?}", errors.trim())))
+        Err(unusable(image, format_args!("{program} says {}", quoted(errors.trim()))))
     }
 
     pub(crate) fn create_if_missing(&self, quota: u64) -> Result<(), Problem> {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use framewire_engine::{Grant, Permissions, Problem, Size};
+use framewire_engine::{Grant, Permissions, Problem, Size, quoted};
 use serde::{Deserialize, Serialize};
 
 const MAX_NAME_LENGTH: usize = 32;
@@ -73,7 +73,7 @@ pub(crate) fn check_name(name: &str) -> Result<(), Problem> {
     }
     let hint =
         format!("Use up to {MAX_NAME_LENGTH} letters, digits, '-', '_' and '.', starting with a letter or digit.");
-    Err(Problem::invalid(format!("{name:.80?} cannot be the name of a computer."), hint))
+    Err(Problem::invalid(format!("{} cannot be the name of a computer.", quoted(name)), hint))
 }
 
 /// As files and the HTTP API spell them. What is left out is the default.

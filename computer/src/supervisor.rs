@@ -13,7 +13,7 @@ use framewire_command::{
     read_text, secret,
     state_files::{self, open_lock_file, unusable},
 };
-use framewire_engine::{Link, Links, Problem, builtin::ComputerState, code};
+use framewire_engine::{Link, Links, Problem, builtin::ComputerState, code, quoted};
 use futures_util::future::join_all;
 use parking_lot::Mutex;
 use tokio::sync::{Semaphore, watch};
@@ -66,7 +66,7 @@ struct Inner {
 }
 
 fn unknown(name: &str) -> Problem {
-    Problem::new(code::COMPUTER_UNKNOWN, format!("There is no computer {name:.80?}."), "List the computers.")
+    Problem::new(code::COMPUTER_UNKNOWN, format!("There is no computer {}.", quoted(name)), "List the computers.")
 }
 
 fn name_in_use(name: &str) -> Problem {
@@ -327,7 +327,7 @@ impl Supervisor {
         let mut record = latest.ok_or_else(|| {
             Problem::new(
                 code::COMPUTER_UNKNOWN,
-                format!("No computer {name:.80?} has been deleted in the last 30 days."),
+                format!("No computer {} has been deleted in the last 30 days.", quoted(name)),
                 "List the computers.",
             )
         })?;

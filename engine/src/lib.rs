@@ -47,7 +47,7 @@ pub use export::render;
 pub use export::{ExportEvent, save_png, write_png};
 pub use framewire_codec::{Picture, Rect, Size, View};
 #[doc(hidden)]
-pub use framewire_protocol::{builtin, capability, check_session, system_error};
+pub use framewire_protocol::{builtin, capability, check_session, quoted, system_error};
 #[cfg(target_os = "linux")]
 #[doc(inline)]
 pub use framewire_sys::hide_environment;

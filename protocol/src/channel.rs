@@ -5,6 +5,7 @@ use bytes::{Bytes, BytesMut};
 use crate::{
     Problem, Scope,
     field::{Field, Malformed, fields, numbered, put_bytes, take_bytes},
+    quoted,
 };
 
 const MAX_NAME_LENGTH: usize = 64;
@@ -134,7 +135,7 @@ impl Channel {
             let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte));
             if !is_plain || !(1..=MAX_NAME_LENGTH).contains(&name.len()) {
                 let hint = format!("Use 1 to {MAX_NAME_LENGTH} letters, digits, `-`, `_` and `.`.");
-                return Err(Problem::invalid(format!("{name:.80?} cannot be a channel's name."), hint));
+                return Err(Problem::invalid(format!("{} cannot be a channel's name.", quoted(name)), hint));
             }
             if channels[..index].iter().any(|earlier| earlier.name == *name) {
                 return Err(Problem::invalid(format!("Two channels are called {name}."), "Rename one."));

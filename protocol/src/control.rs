@@ -7,6 +7,7 @@ use bytes::{Bytes, BytesMut};
 use crate::{
     Problem, Role, code,
     field::{Field, Malformed, fields, hidden_constructor, numbered},
+    quoted,
 };
 
 /// Whether something is allowed.
@@ -99,7 +100,7 @@ impl FromStr for Permissions {
                 _ => {
                     let hint = "Give any of control, paste, clipboard, resize, teach, terminal, exec, files, exec=ask and \
                                 files=ask, joined by commas.";
-                    return Err(Problem::invalid(format!("{name:.40?} cannot be allowed."), hint));
+                    return Err(Problem::invalid(format!("{} cannot be allowed.", quoted(name)), hint));
                 }
             }
         }

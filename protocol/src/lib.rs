@@ -54,7 +54,7 @@ pub use task::{
     check_session, session_folder,
 };
 pub use terminal::TerminalOutput;
-pub use text::printable;
+pub use text::{printable, quoted};
 pub use token::{TokenKey, TrustedKey};
 pub use token_bucket::TokenBucket;
 pub use window::{Ack, Capacity, Window};

@@ -4,7 +4,7 @@ use std::{fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 
-use crate::Problem;
+use crate::{Problem, quoted};
 
 /// A step of the ladder. A higher one compares as greater.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -64,7 +64,7 @@ impl FromStr for PresetName {
 
     fn from_str(text: &str) -> Result<Self, Problem> {
         Self::ALL.into_iter().find(|name| name.as_str().eq_ignore_ascii_case(text.trim())).ok_or_else(|| {
-            let message = format!("{text:.40?} is not one of the presets native, sharp, smooth and steady.");
+            let message = format!("{} is not one of the presets native, sharp, smooth and steady.", quoted(text));
             Problem::invalid(message, "A viewer that pins none of them gets the best that fits.")
         })
     }

@@ -2,7 +2,7 @@
 
 use std::{fmt, str::FromStr};
 
-use crate::{Problem, Role, code};
+use crate::{Problem, Role, code, quoted};
 
 /// One right of a token. What acts on a node must also be allowed by that node.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -127,7 +127,7 @@ impl FromStr for Scope {
     fn from_str(name: &str) -> Result<Self, Problem> {
         Self::ALL.into_iter().find(|scope| scope.as_str().eq_ignore_ascii_case(name)).ok_or_else(|| {
             let hint = format!("Give any of {}, joined by commas.", Self::ALL.map(Self::as_str).join(", "));
-            Problem::invalid(format!("There is no scope {name:.40?}."), hint)
+            Problem::invalid(format!("There is no scope {}.", quoted(name)), hint)
         })
     }
 }

@@ -8,6 +8,7 @@ use crate::{
     Grant, Participant, Permissions, Problem,
     control::not_allowed,
     field::{Field, fields, hidden_constructor, numbered, tagged},
+    quoted,
 };
 
 /// A task's data travels in chunks. Each is answered before the next is sent, so that none delays the picture.
@@ -45,7 +46,7 @@ tagged! {
 /// Whether a session may be called `id`, which is also its folder's name.
 pub fn check_session(id: &str) -> Result<(), Problem> {
     let hint = "Use up to 64 letters, digits, '-', '_' and '.', starting with a letter or digit.";
-    crate::check_name(id).map_err(|_| Problem::invalid(format!("{id:.80?} cannot be a session's id."), hint))
+    crate::check_name(id).map_err(|_| Problem::invalid(format!("{} cannot be a session's id.", quoted(id)), hint))
 }
 
 /// From the shared folder. Empty for no session.

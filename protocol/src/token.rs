@@ -10,7 +10,7 @@ use serde::{Deserialize, de::IgnoredAny};
 use crate::{
     Claims, Problem, Role, Scope,
     claims::{CLOCK_LEEWAY, json},
-    code,
+    code, quoted,
 };
 
 const MAX_TOKEN_LENGTH: usize = 4096;
@@ -169,7 +169,7 @@ fn check_backend_claims(claims: &Claims) -> Result<(), String> {
     // A misspelt name would leave the token with the right that it was meant to lack.
     let is_unknown = |name: &&String| !name.parse::<Scope>().is_ok_and(|scope| scope.as_str() == *name);
     match claims.without.iter().find(is_unknown) {
-        Some(name) => Err(format!("its `without` has {name:.40?}, which is no scope")),
+        Some(name) => Err(format!("its `without` has {}, which is no scope", quoted(name))),
         None => Ok(()),
     }
 }

@@ -75,7 +75,8 @@ fn check_met(response: Response<Value>) -> Result<Response<Value>> {
             || response.result["ended"] == "timed-out" =>
         {
             let errors = response.result["stderr"].as_str().unwrap_or_default().trim();
-            let hint = format!("Its errors: {errors:.500?}. End it in `|| true` to go on all the same.");
+            let hint =
+                format!("Its errors: {:?}. End it in `|| true` to go on all the same.", format!("{errors:.500}"));
             Err(Error::new(code::COMMAND_FAILED, response.summary, hint).with_applied(Applied::Yes))
         }
         None => Ok(response),

@@ -1,5 +1,6 @@
 //! Schemas that every host accepts, and lenient parsing of arguments as models really write them.
 
+use framewire_engine::quoted;
 use schemars::{JsonSchema, Schema, generate::SchemaSettings, transform::RecursiveTransform};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
@@ -53,7 +54,7 @@ pub(super) fn parse_arguments<T: DeserializeOwned>(mut arguments: Object, schema
         let Some(property) = properties.get(name) else {
             let known: Vec<_> = properties.as_object().into_iter().flat_map(Map::keys).map(String::as_str).collect();
             return Err(Error::invalid(
-                format!("There is no argument {:?}.", name.chars().take(40).collect::<String>()),
+                format!("There is no argument {}.", quoted(name)),
                 format!("It takes: {}.", known.join(", ")),
             ));
         };

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use framewire_engine::quoted;
 use futures_util::future::BoxFuture;
 use rmcp::model::{self, ToolAnnotations};
 use schemars::JsonSchema;
@@ -72,7 +73,7 @@ pub(super) fn prepare(tools: &[Tool], computer: &Computer, name: &str, arguments
     let Some(tool) = tools.iter().find(|tool| short(&tool.definition.name) == short(name)) else {
         let names: Vec<_> = tools.iter().map(|tool| &*tool.definition.name).collect();
         return Err(Error::invalid(
-            format!("There is no tool {name:.60?}."),
+            format!("There is no tool {}.", quoted(name)),
             format!("There are: {}.", names.join(", ")),
         ));
     };

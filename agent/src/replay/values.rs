@@ -1,5 +1,7 @@
 //! A run's parameters and secrets, checked before its first step.
 
+use framewire_engine::quoted;
+
 use crate::{
     error::{Error, Result},
     selector::normalize,
@@ -32,7 +34,7 @@ impl Values {
         let mut parameters = Vec::<Parameter>::new();
         for (name, value) in given {
             let Some(name) = names.iter().find(|known| known.eq_ignore_ascii_case(name.trim())) else {
-                return Err(Error::invalid(format!("{} has no parameter {name:.64?}.", skill.name), hint));
+                return Err(Error::invalid(format!("{} has no parameter {}.", skill.name, quoted(&name)), hint));
             };
             if parameters.iter().any(|earlier| earlier.name == *name) {
                 return Err(Error::invalid(format!("The parameter {name} is given twice."), hint));

@@ -5,7 +5,7 @@ use std::time::Duration;
 use framewire_engine::{
     ViewerEvent,
     builtin::{self, DesktopAnswer, DesktopCall, DesktopReply, DesktopRequest},
-    code,
+    code, quoted,
 };
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
@@ -139,7 +139,7 @@ impl Session {
                         Some(DesktopAnswer::Point { bounds, x, y }) if bounds == element.bounds => return Ok((x, y)),
                         Some(DesktopAnswer::Covered { text }) => Error::new(
                             code::ELEMENT_UNKNOWN,
-                            format!("The element is covered by something that says {text:.80?}."),
+                            format!("The element is covered by something that says {}.", quoted(&text)),
                             "Close that, or scroll. To click there all the same, give a point.",
                         ),
                         _ => Error::new(

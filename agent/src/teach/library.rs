@@ -6,7 +6,7 @@ use std::{cmp::Reverse, fmt::Display, sync::Arc, time::Duration};
 
 use base64::prelude::*;
 use framewire_command::state_files::{make_folder, unusable};
-use framewire_engine::{Bytes, NodeChannel, Participant, Problem, Role, code};
+use framewire_engine::{Bytes, NodeChannel, Participant, Problem, Role, code, quoted};
 use futures_util::TryStreamExt;
 use object_store::{ObjectStore, ObjectStoreExt, PutMode, local::LocalFileSystem, path::Path};
 use serde::de::DeserializeOwned;
@@ -50,14 +50,14 @@ fn stem(file: &str) -> &str {
 
 fn no_skill(name: &str) -> Problem {
     Problem::invalid(
-        format!("There is no skill {name:.64?}."),
+        format!("There is no skill {}.", quoted(name)),
         "List the skills. A demonstration becomes one when a person approves it.",
     )
 }
 
 fn no_demonstration(id: &str) -> Problem {
     let hint = "It is kept from its end until it is approved or discarded, and for at most 30 days.";
-    Problem::invalid(format!("There is no demonstration {id:.40?}."), hint)
+    Problem::invalid(format!("There is no demonstration {}.", quoted(id)), hint)
 }
 
 impl Library {

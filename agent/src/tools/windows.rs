@@ -1,6 +1,9 @@
 //! Listing and arranging windows.
 
-use framewire_engine::builtin::{self, DesktopAnswer, DesktopCall};
+use framewire_engine::{
+    builtin::{self, DesktopAnswer, DesktopCall},
+    quoted,
+};
 
 use crate::{
     computer::Computer,
@@ -117,8 +120,8 @@ fn find(all: &[Window], text: &str) -> Result<u64> {
     let mut by_rule = rules.iter().map(|rule| all.iter().filter(|window| rule(window)).collect::<Vec<_>>());
     let message = match by_rule.find(|found| !found.is_empty()).filter(|_| !wanted.is_empty()).as_deref() {
         Some([only]) => return Ok(only.id),
-        Some(several) => format!("{} windows have {text:.80?} in their title.", several.len()),
-        None => format!("No window has the id or the title {text:.80?}."),
+        Some(several) => format!("{} windows have {} in their title.", several.len(), quoted(text)),
+        None => format!("No window has the id or the title {}.", quoted(text)),
     };
     Err(Error::invalid(message, "List the windows, and give the id of one."))
 }

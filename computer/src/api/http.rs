@@ -116,7 +116,7 @@ async fn route(
     fields.extend(name.map(|name| ("name".into(), name.into())));
     let request: Request = serde_json::from_value(fields.into()).map_err(|error| {
         Problem::invalid(
-            format!("The request cannot be used: {:.300}.", error.to_string()),
+            format!("The request cannot be used: {:.300}.", error.to_string().trim_end_matches('.')),
             "See the manual's page on computers.",
         )
     })?;

@@ -1,6 +1,6 @@
 //! The values that a holder of control types by name, and their removal from what the node sends.
 
-use crate::Problem;
+use crate::{Problem, quoted};
 
 const MAX_NAME_LENGTH: usize = 64;
 /// In characters.
@@ -59,11 +59,21 @@ impl Secrets {
             [] => "The node has none. It takes `framewire share --secret NAME=FILE` there.".into(),
             _ => format!("The node has: {}.", names.join(", ")),
         };
-        Err(Problem::invalid(format!("There is no secret {name:.64?}."), hint))
+        Err(Problem::invalid(format!("There is no secret {}.", quoted(name)), hint))
     }
 
     pub(super) fn redact(&self, text: &str) -> String {
         String::from_utf8_lossy(&self.redact_bytes(text.into())).into_owned()
+    }
+
+    /// Redacts `text`, and only then cuts it to at most `length` bytes, so that no part of a value is left.
+    pub(super) fn shorten(&self, text: &str, length: usize) -> String {
+        let text = self.redact(text);
+        if text.len() <= length {
+            text
+        } else {
+            format!("{}…", &text[..text.floor_char_boundary(length - '…'.len_utf8())])
+        }
     }
 
     /// Puts `[secret NAME]` in the place of each value.

@@ -1,6 +1,6 @@
 //! Which of a node's monitors a name stands for.
 
-use crate::{Monitor, Problem, Size, code};
+use crate::{Monitor, Problem, Size, code, quoted};
 
 /// The name that selects all monitors, unless a monitor has it.
 const ALL: &str = "all";
@@ -31,7 +31,7 @@ pub(super) fn select_monitors(monitors: &[Monitor], name: Option<&str>) -> Resul
             unknown("The node has no monitor.".into(), "Plug one in, or share a virtual desktop.".into())
         }
         (_, Some(name), _) if !name.trim().eq_ignore_ascii_case(ALL) => {
-            unknown(format!("The node has no monitor {name:?}."), format!("It has {}.", names()))
+            unknown(format!("The node has no monitor {}.", quoted(name)), format!("It has {}.", names()))
         }
         (_, _, [only]) => Ok(Selection { monitors: monitors.into(), bounds: only.clone() }),
         _ => match bounding_monitor(monitors) {

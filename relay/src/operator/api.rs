@@ -12,7 +12,7 @@ use axum::{
 };
 use clap::FromArgMatches;
 use framewire_command::ProblemJson;
-use framewire_protocol::{Claims, system_error, unix_now};
+use framewire_protocol::{Claims, quoted, system_error, unix_now};
 use serde_json::{Map, Value, json};
 use tokio::sync::Semaphore;
 
@@ -86,7 +86,7 @@ async fn read_options(request: Request) -> Result<Options, Problem> {
             let text = match value {
                 Value::String(text) => text.clone(),
                 Value::Bool(_) | Value::Number(_) => value.to_string(),
-                _ => return Err(invalid(format!("{name:.40?} is no text, number or boolean."))),
+                _ => return Err(invalid(format!("{} is no text, number or boolean.", quoted(&name)))),
             };
             options.push((name.clone(), text));
         }
@@ -100,7 +100,7 @@ pub(super) fn parse(operation: &Operation, options: &Options) -> Result<StateCom
     let mut arguments = vec![operation.command.to_owned()];
     for (name, value) in options {
         let option = known.iter().find(|option| option.get_id() == name.as_str());
-        let option = option.ok_or_else(|| invalid(format!("This operation has no option {name:.40?}.")))?;
+        let option = option.ok_or_else(|| invalid(format!("This operation has no option {}.", quoted(name))))?;
         match value.as_str() {
             _ if !is_flag(option) => arguments.push(format!("--{name}={value}")),
             "true" => arguments.push(format!("--{name}")),

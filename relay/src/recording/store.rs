@@ -12,6 +12,7 @@ use std::{
 };
 
 use framewire_command::{secret, state_files};
+use framewire_protocol::quoted;
 use framewire_recording::{Destination, Reader, Title};
 use jiff::Timestamp;
 use parking_lot::Mutex;
@@ -299,7 +300,7 @@ impl RecordingStore {
 
 fn unknown(id: &str) -> Problem {
     let hint = "It may have been deleted, or have passed the retention. Look at the list of recordings.";
-    Problem::new(code::RECORDING_UNKNOWN, format!("There is no recording {id:.120?}."), hint)
+    Problem::new(code::RECORDING_UNKNOWN, format!("There is no recording {}.", quoted(id)), hint)
 }
 
 fn create_file(path: &Path, title: &Title) -> io::Result<File> {

@@ -1,11 +1,11 @@
 //! An agent's keyboard and pointer tools.
 
 use framewire_engine::code;
-use framewire_rig::Form;
+use framewire_rig::{Form, XServer};
 use serde_json::{Value, json};
 
 use super::{at, failure, start};
-use crate::support::FormDesktop;
+use crate::support::{FormDesktop, SIZE};
 
 #[test]
 fn an_agent_fills_in_a_form() {
@@ -146,4 +146,23 @@ fn a_thousand_malformed_calls_each_get_a_known_code_and_change_nothing() {
     assert_eq!((&agent.call("status", json!({}))["control"], desktop.server.pointer()), (&json!("nobody"), before));
     agent.call("type", json!({ "text": "fine" }));
     desktop.form.await_value("text", "fine");
+}
+
+#[test]
+fn an_error_repeats_only_the_start_of_a_long_name() {
+    let server = XServer::start(SIZE);
+    let (_share, mut agent) = start(&server, "control,teach");
+    let long = "é".repeat(10_000);
+    for (tool, arguments) in [
+        (&*long, json!({})),
+        ("click", json!({ &long: 1 })),
+        ("key", json!({ "keys": long })),
+        ("screenshot", json!({ "monitor": long })),
+        ("skills", json!({ "name": long })),
+        ("skills", json!({ "demonstration": long })),
+        ("windows", json!({ "action": "close", "window": long })),
+    ] {
+        let answer = agent.attempt(tool, arguments).to_string();
+        assert!(answer.contains("éé") && answer.len() < 3000, "{tool:.20}: {answer:.300}");
+    }
 }

@@ -206,6 +206,17 @@ fn without_a_window_a_dialog_is_named_as_what_is_in_the_way() {
     assert!(refused["message"].as_str().is_some_and(|text| text.contains("Your name?")), "{refused}");
     agent.call("browser", json!({ "action": "accept_dialog", "text": "Bo" }));
     assert_eq!(shop.received(), json!({ "name": "Bo" }));
+
+    agent.call("browser", json!({ "url": shop.url("repeat") }));
+    await_element(&mut agent, "Password");
+    agent.call("type", json!({ "element": "Password", "secret": "shop" }));
+    click(&mut agent, "Check");
+    for (tool, arguments) in [("click", json!({ "x": 300, "y": 300 })), ("elements", json!({}))] {
+        let refused = agent.attempt(tool, arguments);
+        let message = refused["message"].as_str().unwrap_or_default();
+        assert!(message.contains("Wrong: [secret shop]!") && message.len() < 1000, "{tool}: {refused}");
+    }
+    agent.call("browser", json!({ "action": "accept_dialog" }));
     agent.call("key", json!({ "keys": "ctrl+w" }));
     await_tabs(&mut agent, &["order*"]);
     work_on_a_tricky_page(&mut agent, &shop);

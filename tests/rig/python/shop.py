@@ -69,6 +69,8 @@ PAGES = {
         We use cookies</div>""",
     "/upload": """<input type=file aria-label=Attachment
         onchange="fetch('/report', {method: 'POST', body: 'did=' + files[0].name})">""",
+    "/repeat": """<input type=password id=field aria-label=Password>
+        <button onclick="alert(`Wrong: ${field.value}${'!'.repeat(20000)}`)">Check</button>""",
     "/ask": """<button onclick="fetch('/report', {method: 'POST', body: 'name=' + prompt('Your name?')})">Ask</button>
         <button onclick="open('/terms', '', 'width=400,height=300')">Pop up</button>""",
 }

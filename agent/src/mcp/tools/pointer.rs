@@ -1,6 +1,6 @@
 //! `computer_click`, `computer_move`, `computer_drag`, `computer_scroll`, `computer_button_down` and `computer_button_up`.
 
-use framewire_engine::Button;
+use framewire_engine::{Button, quoted};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -65,7 +65,7 @@ impl TargetArguments {
         let target = self.optional()?.ok_or_else(no_target)?;
         let words = match &target {
             Target::Point(geometry::Point { x, y }) => format!("{x}, {y}"),
-            Target::Element(element) => format!("{element:.80?}"),
+            Target::Element(element) => quoted(element),
         };
         Ok((target, words))
     }

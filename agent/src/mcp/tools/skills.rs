@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use framewire_engine::quoted;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -111,7 +112,12 @@ pub(in crate::mcp) async fn run(computer: Computer, arguments: RunArguments) -> 
         let text = match value {
             Value::String(text) => text,
             Value::Number(_) | Value::Bool(_) => value.to_string(),
-            _ => return Err(Error::invalid(format!("The parameter {name:.64?} is no text."), "Give it as a string.")),
+            _ => {
+                return Err(Error::invalid(
+                    format!("The parameter {} is no text.", quoted(&name)),
+                    "Give it as a string.",
+                ));
+            }
         };
         request.parameters.push((name, text));
     }

@@ -1,5 +1,6 @@
 //! The steps on a browser's tabs and dialogs.
 
+use framewire_engine::quoted;
 use tokio::time::Instant;
 
 use super::Actor;
@@ -23,8 +24,8 @@ impl Actor<'_> {
                 Some(dialog) if reads_alike(wanted, &dialog.message, &examples) => return Ok(()),
                 Some(dialog) => {
                     return Err(failed(format!(
-                        "The page's dialog says {:.200?}, and not {wanted:?}.",
-                        dialog.message
+                        "The page's dialog says {}, and not {wanted:?}.",
+                        quoted(&dialog.message)
                     )));
                 }
                 None if Instant::now() >= deadline => return Err(failed("The page shows no dialog.")),

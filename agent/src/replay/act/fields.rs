@@ -2,7 +2,7 @@
 
 use framewire_engine::{
     builtin::{self, Element},
-    code,
+    code, quoted,
 };
 use tokio::time::Instant;
 
@@ -87,7 +87,7 @@ impl Actor<'_> {
         }
         let Some(field) = field.filter(|field| field.role != "date") else { return Ok(()) };
         let holds_it = |field: &Element| holds(field, text, replaces);
-        self.verify(field.key, holds_it, |field| format!("The field holds {:.80?} after the typing.", field.value))
+        self.verify(field.key, holds_it, |field| format!("The field holds {} after the typing.", quoted(&field.value)))
             .await
     }
 
@@ -107,7 +107,9 @@ impl Actor<'_> {
         // Chromium does not tell which options of a long list are in view, and without a window it lists none.
         if !before.window.page.is_empty() && !list.value.is_empty() && !(1..=MAX_CLICKED_OPTIONS).contains(&shown) {
             finder.computer.type_text(TypeText::new(format!("{option}\n"))).await?;
-            return self.verify(list.key, is_chosen, |list| format!("The list has {:.80?} chosen.", list.value)).await;
+            return self
+                .verify(list.key, is_chosen, |list| format!("The list has {} chosen.", quoted(&list.value)))
+                .await;
         }
         let mut deadline = Instant::now() + finder.timeout;
         let mut search = None;
@@ -124,8 +126,8 @@ impl Actor<'_> {
                     Err(error) if error.problem().code() == code::ELEMENT_UNKNOWN => error.to_string(),
                     outcome => break outcome.map(drop)?,
                 },
-                [] => format!("The option {option:.80?} was not found in {target}."),
-                ref several => format!("{} options are called {option:.80?}.", several.len()),
+                [] => format!("The option {} was not found in {target}.", quoted(option)),
+                ref several => format!("{} options are called {}.", several.len(), quoted(option)),
             };
             if Instant::now() >= deadline {
                 return Err(failed(reason).with_applied(Applied::Unknown));
@@ -146,7 +148,7 @@ impl Actor<'_> {
         self.verify(
             list.key,
             |list| is_chosen(list) || list.value.is_empty(),
-            |list| format!("The list has {:.80?} chosen.", list.value),
+            |list| format!("The list has {} chosen.", quoted(&list.value)),
         )
         .await
     }

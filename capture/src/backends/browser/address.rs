@@ -2,7 +2,7 @@
 
 use url::{Host, Url};
 
-use crate::Error;
+use crate::{Error, error::quoted};
 
 pub(super) const BLANK: &str = "about:blank";
 
@@ -23,7 +23,7 @@ pub(super) fn parse_address(text: &str) -> Result<String, Error> {
     };
     let allowed = url.filter(|url| ["http", "https", "data"].contains(&url.scheme()) || url.as_str() == BLANK);
     let hint = "Give one such as example.org or http://localhost:8000. Local files cannot be opened.";
-    allowed.map(String::from).ok_or_else(|| Error::invalid(format!("{text:.80?} is not a web address."), hint))
+    allowed.map(String::from).ok_or_else(|| Error::invalid(format!("{} is not a web address.", quoted(text)), hint))
 }
 
 /// Where a running browser offers DevTools.
@@ -43,7 +43,7 @@ impl Address {
         let is_plain = text.bytes().all(|byte| byte.is_ascii_graphic()) && port.parse::<u16>().is_ok();
         if !is_plain || !["http", "ws"].contains(&&*scheme.to_lowercase()) {
             let hint = "Give the browser's --remote-debugging-port, such as 9222 or http://127.0.0.1:9222. Reach another machine's through a tunnel.";
-            return Err(Error::new(format!("{text:.80?} is not a DevTools address."), hint));
+            return Err(Error::new(format!("{} is not a DevTools address.", quoted(text)), hint));
         }
         let authority = format!("{}:{port}", if host.is_empty() { "127.0.0.1" } else { host });
         Ok(Self { authority, path: path.starts_with("/devtools/browser").then(|| path.into()) })

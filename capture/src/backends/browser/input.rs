@@ -50,9 +50,10 @@ fn editing_command(code: &str, modifiers: u32) -> Option<&'static str> {
     (modifiers & !shift == MODIFIERS[Modifier::Meta as usize] && !command.is_empty()).then_some(command)
 }
 
+/// The dialog's text is whole and unescaped, so that the node can find the secrets in it.
 pub(super) fn blocked_by(Dialog { kind, message, .. }: &Dialog) -> Error {
     let hint = "Enter accepts it, and Escape dismisses it. A prompt takes what is typed before that.";
-    Error::refused(format!("The page waits for an answer to its {kind} dialog: {message:.200?}."), hint)
+    Error::refused(format!("The page waits for an answer to its {kind} dialog: \"{message}\"."), hint)
 }
 
 pub(super) struct TabInjector {

@@ -18,6 +18,7 @@ use crate::{
     Capture, Environment, Error, Monitor, Observer, Source,
     automation::{Accessibility, WindowManager},
     check_size,
+    error::quoted,
     input::Injector,
 };
 
@@ -160,7 +161,7 @@ impl Source for VirtualDesktop {
     fn set_keyboard_layout(&self, layout: &str) -> Result<(), Error> {
         let unknown = || {
             let hint = "Give a name from XKB, such as us, de, fr or us(dvorak).";
-            Error::invalid(format!("There is no keyboard layout {layout:.40?}."), hint)
+            Error::invalid(format!("There is no keyboard layout {}.", quoted(layout)), hint)
         };
         let is_name = |byte: u8| byte.is_ascii_alphanumeric() || b"_-()".contains(&byte);
         if !layout.starts_with(|first: char| first.is_ascii_alphabetic()) || !layout.bytes().all(is_name) {

@@ -8,7 +8,7 @@ use std::{
 use x11rb::protocol::xproto::{AtomEnum, ConnectionExt as _, MapState, Window};
 
 use super::server::Server;
-use crate::Error;
+use crate::{Error, error::quoted};
 
 const POLL_PERIOD: Duration = Duration::from_millis(50);
 const MAX_LISTED_WINDOWS: usize = 20;
@@ -41,7 +41,7 @@ pub(super) fn find(server: &Server, name: &str, timeout: Duration) -> Result<Win
 
 fn describe<'a>(windows: impl IntoIterator<Item = &'a Candidate>) -> String {
     let listed = windows.into_iter().take(MAX_LISTED_WINDOWS);
-    listed.map(|Candidate { id, title }| format!("{id:#x} {title:.80?}")).collect::<Vec<_>>().join(", ")
+    listed.map(|Candidate { id, title }| format!("{id:#x} {}", quoted(title))).collect::<Vec<_>>().join(", ")
 }
 
 fn matches<'a>(all: &'a [Candidate], name: &str) -> Vec<&'a Candidate> {

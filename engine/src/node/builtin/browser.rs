@@ -18,16 +18,6 @@ const MAX_TABS: usize = 64;
 const MAX_TITLE_LENGTH: usize = 120;
 const MAX_OTHER_URL_LENGTH: usize = 250;
 
-/// Redacts `text`, and cuts it to at most `length` bytes.
-pub(super) fn shorten(text: &str, length: usize, secrets: &Secrets) -> String {
-    let text = secrets.redact(text);
-    if text.len() <= length {
-        text
-    } else {
-        format!("{}…", &text[..text.floor_char_boundary(length - '…'.len_utf8())])
-    }
-}
-
 pub(super) fn state_of(browser: &dyn Browser, secrets: &Secrets) -> BrowserState {
     let automation::BrowserState { mut tabs, dialog } = browser.state();
     let mut excess = tabs.len().saturating_sub(MAX_TABS);
@@ -38,14 +28,14 @@ pub(super) fn state_of(browser: &dyn Browser, secrets: &Secrets) -> BrowserState
     });
     let tab = |automation::Tab { id, title, url, is_active, is_loading }| Tab {
         id,
-        title: shorten(&title, MAX_TITLE_LENGTH, secrets),
-        url: shorten(&url, if is_active { MAX_URL_LENGTH } else { MAX_OTHER_URL_LENGTH }, secrets),
+        title: secrets.shorten(&title, MAX_TITLE_LENGTH),
+        url: secrets.shorten(&url, if is_active { MAX_URL_LENGTH } else { MAX_OTHER_URL_LENGTH }),
         is_active,
         is_loading,
     };
     let dialog = dialog.map(|automation::Dialog { kind, message, is_visible, .. }| Dialog {
         kind,
-        message: shorten(&message, MAX_VALUE_LENGTH, secrets),
+        message: secrets.shorten(&message, MAX_VALUE_LENGTH),
         is_visible,
     });
     BrowserState { tabs: tabs.into_iter().map(tab).collect(), dialog }

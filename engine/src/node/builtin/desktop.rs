@@ -11,7 +11,7 @@ use framewire_protocol::builtin::{
     MAX_NAME_LENGTH, MAX_URL_LENGTH, MAX_VALUE_LENGTH, Place, Window,
 };
 
-use super::browser::{shorten, state_of};
+use super::browser::state_of;
 use crate::{
     ChannelEvent, NodeChannel, Participant, Problem, Role, code,
     node::{
@@ -82,7 +82,7 @@ async fn answer(
     let outcome = outcome.await;
     outcome
         .map_err(|error| system_error("reach the desktop", error))?
-        .map_err(|error| unavailable(Error { message: shared.secrets.redact(&error.message), ..error }))
+        .map_err(|error| unavailable(error, &shared.secrets))
 }
 
 /// For a recording, which a watch link can open.
@@ -131,7 +131,7 @@ fn carry_out(call: DesktopCall, shared: &Shared) -> Result<Vec<DesktopAnswer>, E
             return Ok(match automation::aim(&mut *source.accessibility()?, key)? {
                 Aim::At(bounds, (x, y)) => vec![DesktopAnswer::Point { bounds: to_bounds(bounds), x, y }],
                 Aim::Covered(text) => {
-                    vec![DesktopAnswer::Covered { text: shorten(&text, MAX_NAME_LENGTH, &shared.secrets) }]
+                    vec![DesktopAnswer::Covered { text: shared.secrets.shorten(&text, MAX_NAME_LENGTH) }]
                 }
                 Aim::Gone => Vec::new(),
             });
@@ -183,10 +183,10 @@ pub(super) fn describe_element(element: automation::Element, shared: &Shared) ->
     Element {
         key,
         role: role.into(),
-        name: shorten(&name, MAX_NAME_LENGTH, &shared.secrets),
-        value: shorten(&value, MAX_VALUE_LENGTH, &shared.secrets),
+        name: shared.secrets.shorten(&name, MAX_NAME_LENGTH),
+        value: shared.secrets.shorten(&value, MAX_VALUE_LENGTH),
         states: states.join(" "),
-        row: shorten(&row, builtin::MAX_ROW_LENGTH, &shared.secrets),
+        row: shared.secrets.shorten(&row, builtin::MAX_ROW_LENGTH),
         bounds: to_bounds(bounds),
     }
 }
@@ -203,9 +203,9 @@ pub(super) fn place_of(shared: &Shared, tree: &automation::Tree) -> Place {
     let tab = || Some(source.browser()?.state().tabs.into_iter().find(|tab| tab.is_active)?.url);
     let page = Some(tree.address.clone()).filter(|address| !address.is_empty()).or_else(tab).unwrap_or_default();
     Place {
-        title: shorten(&title, MAX_NAME_LENGTH, &shared.secrets),
-        program: shorten(&program, MAX_NAME_LENGTH, &shared.secrets),
-        page: shorten(&page, MAX_URL_LENGTH, &shared.secrets),
+        title: shared.secrets.shorten(&title, MAX_NAME_LENGTH),
+        program: shared.secrets.shorten(&program, MAX_NAME_LENGTH),
+        page: shared.secrets.shorten(&page, MAX_URL_LENGTH),
         bounds: to_bounds(bounds),
     }
 }
@@ -222,8 +222,8 @@ fn list_elements(shared: &Shared) -> Result<Vec<DesktopAnswer>, Error> {
 fn list_windows(shared: &Shared) -> Result<Vec<DesktopAnswer>, Error> {
     let convert = |automation::Window { id, title, program, bounds, is_focused, is_minimized }| Window {
         id,
-        title: shorten(&title, MAX_NAME_LENGTH, &shared.secrets),
-        program: shorten(&program, MAX_NAME_LENGTH, &shared.secrets),
+        title: shared.secrets.shorten(&title, MAX_NAME_LENGTH),
+        program: shared.secrets.shorten(&program, MAX_NAME_LENGTH),
         bounds: to_bounds(bounds),
         is_focused,
         is_minimized,

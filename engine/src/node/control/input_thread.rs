@@ -7,7 +7,6 @@ use std::{
 };
 
 use crossbeam_channel::{Sender, bounded};
-use framewire_capture::Source;
 use framewire_protocol::Input;
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
@@ -15,7 +14,7 @@ use tokio::sync::oneshot;
 use super::input_worker::{Command, InputBatch, InputWorker, Job, Monitors, Turn, control_ended, unavailable};
 use crate::{
     Problem, code,
-    node::{input_tap::InputTap, reply::Reply},
+    node::{reply::Reply, shared::Shared},
     system_error,
 };
 
@@ -49,23 +48,20 @@ impl JobSender {
 
 impl InputThread {
     /// Also returns the names of the source's capabilities. Fails if it takes no input.
-    pub(super) async fn start(
-        source: Arc<dyn Source>,
-        tap: Arc<InputTap>,
-        needs_clipboard: bool,
-    ) -> Result<(Self, Vec<&'static str>), Problem> {
+    pub(super) async fn start(shared: &Shared, needs_clipboard: bool) -> Result<(Self, Vec<&'static str>), Problem> {
         let (commands, inbox) = bounded(MAX_QUEUED_COMMANDS);
         let (report, opened) = oneshot::channel();
         let turn = Arc::<Mutex<Turn>>::default();
         let worker_turn = turn.clone();
+        let (source, tap, secrets) = (shared.source.backend.clone(), shared.tap.clone(), shared.secrets.clone());
         let thread = thread::Builder::new().name("fw-input".into()).spawn(move || {
-            let mut worker = InputWorker::new(source, tap, worker_turn);
+            let mut worker = InputWorker::new(source, tap, secrets, worker_turn);
             _ = report.send(worker.open(needs_clipboard));
             worker.run(&inbox);
         });
         let thread = thread.map_err(|error| system_error("start a thread", error))?;
         let opened = opened.await.map_err(|error| system_error("open the desktop for input", error))?;
-        Ok((Self { commands, turn, thread }, opened.map_err(unavailable)?))
+        Ok((Self { commands, turn, thread }, opened.map_err(|error| unavailable(error, &shared.secrets))?))
     }
 
     pub(super) fn jobs(&self) -> JobSender {

@@ -10,7 +10,7 @@ use framewire_capture::{
     self as capture, ErrorKind, Monitor, Source,
     input::{self, ClipboardEntry, CopyListener, InputState, Modifier},
 };
-use framewire_protocol::{Button, HOLD_PERIOD, Input, Modifiers, capability};
+use framewire_protocol::{Button, HOLD_PERIOD, Input, Modifiers, builtin::MAX_VALUE_LENGTH, capability};
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
@@ -20,6 +20,7 @@ use crate::{
     node::{
         input_tap::{InputTap, Observed},
         reply::Reply,
+        secrets::Secrets,
     },
 };
 
@@ -103,7 +104,8 @@ struct Context<'a> {
     should_continue: &'a mut dyn FnMut() -> bool,
 }
 
-pub(in crate::node) fn unavailable(error: capture::Error) -> Problem {
+/// The error's message can quote a page, which can repeat a secret that was typed into it.
+pub(in crate::node) fn unavailable(error: capture::Error, secrets: &Secrets) -> Problem {
     let code = match error.kind {
         ErrorKind::Failed => code::DEVICE_UNAVAILABLE,
         ErrorKind::MissingKey => code::KEY_UNAVAILABLE,
@@ -111,7 +113,7 @@ pub(in crate::node) fn unavailable(error: capture::Error) -> Problem {
         ErrorKind::Invalid => code::INVALID_ARGUMENT,
         ErrorKind::NotLoaded => code::NAVIGATION_FAILED,
     };
-    Problem::new(code, error.message, error.hint)
+    Problem::new(code, secrets.shorten(&error.message, MAX_VALUE_LENGTH), error.hint)
 }
 
 pub(super) fn control_ended() -> Problem {
@@ -140,6 +142,7 @@ pub(super) fn check(input: &Input, monitors: &Monitors) -> Result<(), Problem> {
 pub(super) struct InputWorker {
     source: Arc<dyn Source>,
     tap: Arc<InputTap>,
+    secrets: Arc<Secrets>,
     devices: Option<InputState>,
     turn: Arc<Mutex<Turn>>,
     seen_turn: Turn,
@@ -177,9 +180,14 @@ impl Confinement {
 }
 
 impl InputWorker {
-    pub(super) fn new(source: Arc<dyn Source>, tap: Arc<InputTap>, turn: Arc<Mutex<Turn>>) -> Self {
+    pub(super) fn new(
+        source: Arc<dyn Source>,
+        tap: Arc<InputTap>,
+        secrets: Arc<Secrets>,
+        turn: Arc<Mutex<Turn>>,
+    ) -> Self {
         let confinement = source.is_partial().then(Confinement::default);
-        Self { source, tap, devices: None, turn, seen_turn: Turn::default(), copy_listener: None, confinement }
+        Self { source, tap, secrets, devices: None, turn, seen_turn: Turn::default(), copy_listener: None, confinement }
     }
 
     /// Opens the injector, and returns the names of its capabilities.
@@ -237,7 +245,7 @@ impl InputWorker {
         if error.kind == ErrorKind::Failed {
             self.devices = None;
         }
-        unavailable(error)
+        unavailable(error, &self.secrets)
     }
 
     /// Does nothing unless the injector is open. After a failure, the next input reopens it.
@@ -320,7 +328,7 @@ impl InputWorker {
         }
         let (devices, confinement) = match self.devices() {
             Ok(devices) => devices,
-            Err(error) => return batch.reply.refuse(unavailable(error)),
+            Err(error) => return batch.reply.refuse(unavailable(error, &self.secrets)),
         };
         let mut is_interrupted = false;
         let mut should_continue = || {

@@ -78,8 +78,7 @@ impl Control {
         }
         let mut input_thread = None;
         if allowed.control {
-            let (started, abilities) =
-                InputThread::start(shared.source.backend.clone(), shared.tap.clone(), allowed.clipboard).await?;
+            let (started, abilities) = InputThread::start(&shared, allowed.clipboard).await?;
             input_thread = Some(started);
             capabilities.extend(abilities);
         }
