@@ -151,6 +151,7 @@ fn a_thousand_malformed_calls_each_get_a_known_code_and_change_nothing() {
 #[test]
 fn an_error_repeats_only_the_start_of_a_long_name() {
     let server = XServer::start(SIZE);
+    let _manager = server.manage_windows();
     let (_share, mut agent) = start(&server, "control,teach");
     let long = "é".repeat(10_000);
     for (tool, arguments) in [
