@@ -24,10 +24,10 @@ const BUDGETS: [(&str, u64); 16] = [
     ("fade", 24_327),
     ("log", 8195),
     ("glass", 25_603),
-    ("film+video", 0),
-    ("zoom+video", 0),
-    ("fade+video", 0),
-    ("glass+video", 0),
+    ("film+video", 3821),
+    ("zoom+video", 8050),
+    ("fade+video", 6266),
+    ("glass+video", 7321),
 ];
 
 /// Callgrind counts inside this function only.
