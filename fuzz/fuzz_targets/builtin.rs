@@ -24,6 +24,7 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let mut exchange = ClipboardExchange::default();
     for payload in data.split(|&byte| byte == b'|').map(Bytes::copy_from_slice) {
         round_trip::<SoundPacket>(&payload);
+        SoundPacket::parse(payload.clone());
         round_trip::<ResizeRequest>(&payload);
         round_trip::<FileRequest>(&payload);
         round_trip::<FileReply>(&payload);

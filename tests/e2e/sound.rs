@@ -3,11 +3,15 @@
 use std::{path::Path, time::Duration};
 
 use framewire_engine::{SoundPlayer, ViewerEvent, code};
-use framewire_rig::{Cluster, Relay, Share, SoundDevice, XServer, binary, level_of, tone, wait_for, wait_until};
+use framewire_protocol::{
+    ChannelData, Message, Monitor, Role,
+    builtin::{self, SoundPacket},
+};
+use framewire_rig::{Cluster, Relay, Share, SoundDevice, XServer, binary, level_of, load, tone, wait_for, wait_until};
 use gstreamer::{self as gst, prelude::*};
 use tempfile::TempDir;
 
-use crate::support::{Browser, NativeWindow, SIZE, TestViewer, framewire};
+use crate::support::{Browser, NativeWindow, SIZE, TestViewer, framewire, runtime};
 
 const LOW: f64 = 500.0;
 const HIGH: f64 = 3000.0;
@@ -98,6 +102,59 @@ fn a_desktops_own_output_is_sent_only_while_it_sounds_and_only_with_the_scope() 
     drop(playing);
     // This ends only once no packet has come for fifteen packets' time.
     client.until_quiet();
+}
+
+#[test]
+fn a_flood_of_noise_in_place_of_opus_leaves_the_sound_working() {
+    let share = Share::start("", &VIRTUAL);
+    let mut original = TestViewer::ready(&share.link);
+    original.viewer.subscribe(SoundPlayer::CHANNEL);
+    let playing = SoundDevice::of(&share).play(&tone(LOW, LONG));
+
+    // A node that repeats the share's packets, or in their place what `noise` sends.
+    let relay = Relay::start(&[]);
+    let runtime = runtime();
+    let mut node = runtime.block_on(load::join(&relay.node_link("desk"), Role::Node)).unwrap();
+    let sender = node.sender().clone();
+    runtime.spawn(async move { while node.receive().await.is_ok() {} });
+    sender.send(Message::Monitors { source: String::new(), monitors: vec![Monitor::new("", (0, 0), (320, 240))] });
+    sender.send(Message::Channels { channels: vec![builtin::sound_channel()] });
+    let (noise, unsent) = std::sync::mpsc::sync_channel(0);
+    runtime.spawn(async move {
+        let mut sequence = 0;
+        while let Ok(event) = original.viewer.next_event().await {
+            let ViewerEvent::ChannelMessage(message) = event else { continue };
+            let real = builtin::decode::<SoundPacket>(message.data).unwrap().opus;
+            for opus in unsent.try_recv().unwrap_or_else(|_| vec![real]) {
+                sequence += 1;
+                let data = builtin::encode(&SoundPacket { sequence, opus });
+                sender.send(Message::ChannelData { message: ChannelData { channel: 0, viewer: 0, flags: 0, data } });
+            }
+            sender.send(Message::Heartbeat { round_trip: 0 });
+        }
+    });
+
+    let link = relay.token(&["--node", "desk"]);
+    let speakers = [(); 2].map(|()| SoundDevice::start());
+    let [in_window, in_page] = speakers.each_ref().map(SoundDevice::listen);
+    let window = NativeWindow::open(&link, &speakers[0].environment);
+    let browser = Browser::with_sound("chromium", &speakers[1]);
+    let tab = browser.open(&format!("{link}&transport=websocket"));
+    tab.await_true("!!window.mute");
+    tab.click_on("view");
+    in_window.await_level(LOW, FULL);
+    in_page.await_level(LOW, FULL);
+
+    let mut rng = fastrand::Rng::with_seed(1);
+    let mut packet = |_| (0..[0, 1, 3, 120, 1000, 32_000][rng.usize(..6)]).map(|_| rng.u8(..)).collect();
+    for _ in 0..100 {
+        noise.send((0..10).map(&mut packet).collect()).unwrap();
+    }
+    drop(playing);
+    let _playing = SoundDevice::of(&share).play(&tone(HIGH, LONG));
+    in_page.await_level(HIGH, FULL);
+    in_window.await_level(HIGH, FULL);
+    assert!(window.process.peak_memory() < 200 << 20);
 }
 
 #[test]

@@ -8,7 +8,8 @@ use framewire_engine::{
     Bytes, Problem, Viewer,
     builtin::{self, CLIPBOARD, ClipboardExchange, ClipboardMessage, MAX_CLIPBOARD_LENGTH},
 };
-use image::{ImageFormat, RgbaImage};
+use framewire_protocol::Monitor;
+use image::{DynamicImage, ImageDecoder, ImageFormat, Limits, RgbaImage, codecs::png::PngDecoder};
 use tokio::time::Instant;
 
 /// After a chord that may copy, the node's report of the copy can be under way for this long.
@@ -154,11 +155,22 @@ fn read(local: &mut arboard::Clipboard) -> Entry {
     [text.into(), local.get().html().unwrap_or_default().into(), png.into_inner().into()]
 }
 
+/// A short PNG can stand for gigabytes of pixels, so its size is checked first.
+fn decode_png(png: &[u8]) -> Result<RgbaImage, Problem> {
+    let decoder = PngDecoder::with_limits(Cursor::new(png), Limits::default()).map_err(failed)?;
+    let (width, height) = decoder.dimensions();
+    if u64::from(width) * u64::from(height) > Monitor::MAX_AREA {
+        let message = format!("The copied image of {width}x{height} has more than 67 million pixels.");
+        return Err(Problem::invalid(message, "It stays on the desktop. Save it as a file, and download that."));
+    }
+    Ok(DynamicImage::from_decoder(decoder).map_err(failed)?.into_rgba8())
+}
+
 /// arboard writes either an image or texts. An entry with plain text is taken for text.
 fn write(local: &mut arboard::Clipboard, [text, html, png]: &[Vec<u8>; 3]) -> Result<(), Problem> {
     let [text, html] = [text, html].map(|bytes| String::from_utf8_lossy(bytes));
     let written = if text.is_empty() && !png.is_empty() {
-        let image = image::load_from_memory_with_format(png, ImageFormat::Png).map_err(failed)?.into_rgba8();
+        let image = decode_png(png)?;
         let (width, height) = (image.width() as usize, image.height() as usize);
         local.set_image(ImageData { width, height, bytes: image.into_raw().into() })
     } else if html.is_empty() {

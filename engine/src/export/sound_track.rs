@@ -42,7 +42,7 @@ impl SoundTrack {
                 Some((_, Message::Channels { channels })) => self.channels = ChannelReader::new(channels),
                 Some((at, Message::ChannelData { message })) => {
                     let sound = self.channels.read(message).filter(|message| message.channel == builtin::SOUND);
-                    let packet = sound.and_then(|sound| builtin::decode(sound.data));
+                    let packet = sound.and_then(|sound| SoundPacket::parse(sound.data));
                     self.upcoming = packet.map(|packet| (Duration::from_millis(at.into()), packet));
                 }
                 Some(_) => {}

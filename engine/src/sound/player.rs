@@ -64,7 +64,7 @@ impl SoundPlayer {
 
     /// Call it as soon as a message arrives. Those of other channels are ignored. After an error, start a new player.
     pub fn play(&mut self, message: &ChannelMessage) -> Result<(), Problem> {
-        let packet = builtin::decode(message.data.clone()).filter(|_| message.channel == Self::CHANNEL);
+        let packet = SoundPacket::parse(message.data.clone()).filter(|_| message.channel == Self::CHANNEL);
         let Some(SoundPacket { sequence, opus }) = packet else { return Ok(()) };
         let now = self.pipeline.0.current_running_time().map_or(Duration::ZERO, Duration::from);
         let Some(Slot { at, lost }) = self.playout.schedule(sequence, now) else { return Ok(()) };

@@ -107,6 +107,27 @@ impl SoundPacket {
     pub const LOST: &[u8] = &[0xF4];
     /// An Opus packet of silence.
     pub const SILENT: &[u8] = &[0xF4, 0xFF, 0xFE];
+
+    /// `None` if it is malformed, or lasts other than [`Self::DURATION`], which would shift all the sound after it.
+    pub fn parse(payload: Bytes) -> Option<Self> {
+        decode(payload).filter(|packet: &Self| opus_duration(&packet.opus) == Some(Self::DURATION))
+    }
+}
+
+/// From the packet's table-of-contents byte (RFC 6716, section 3.1).
+fn opus_duration(packet: &[u8]) -> Option<Duration> {
+    let toc = *packet.first()?;
+    let frame_micros = match usize::from(toc >> 3) {
+        silk @ 0..12 => [10_000, 20_000, 40_000, 60_000][silk % 4],
+        hybrid @ 12..16 => [10_000, 20_000][hybrid % 2],
+        celt => [2_500, 5_000, 10_000, 20_000][celt % 4],
+    };
+    let frames = match toc & 3 {
+        0 => 1,
+        1 | 2 => 2,
+        _ => packet.get(1)? & 0x3F,
+    };
+    Some(Duration::from_micros(frame_micros * u64::from(frames)))
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -74,3 +74,29 @@ impl PeerMessage {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use framewire_protocol::Route;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_long_message_arrives_and_an_endless_one_is_refused_at_the_limit() {
+        let (mut near, mut far) = Connection::pair();
+        near.expect(Route::Peer);
+        let name = "x".repeat(100 * PART_LENGTH);
+        PeerMessage::Claim(name.clone()).send(near.sender());
+        assert!(matches!(PeerMessage::receive(&mut far).await, Ok(Some(PeerMessage::Claim(found))) if found == name));
+
+        let data = Bytes::from(vec![b' '; PART_LENGTH]);
+        let send = async {
+            for _ in 0..=MAX_LENGTH / PART_LENGTH {
+                near.sender().send(Message::PeerData { data: data.clone(), is_last: false });
+                tokio::task::yield_now().await;
+            }
+        };
+        let (received, ()) = tokio::join!(PeerMessage::receive(&mut far), send);
+        assert!(received.unwrap_err().message().contains("too long"));
+    }
+}

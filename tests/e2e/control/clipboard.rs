@@ -1,7 +1,11 @@
 //! Copying and pasting between a viewer's clipboard and the desktop's.
 
 use base64::prelude::*;
-use framewire_engine::{Picture, Size, ViewerEvent, builtin::CLIPBOARD, code};
+use framewire_engine::{
+    Picture, Size, ViewerEvent,
+    builtin::{CLIPBOARD, MAX_CLIPBOARD_LENGTH},
+    code,
+};
 use framewire_rig::{ClipboardClient, Form, Share, Sway, XServer, wait_for, wait_until};
 use serde_json::json;
 
@@ -158,6 +162,46 @@ fn the_window_copies_and_pastes() {
     local.copy(json!({ "image/png": png }));
     window.xdotool("key ctrl+v");
     await_image(&picture, || remote.paste("image/png"));
+}
+
+/// 50 MB of zeros at one bit a pixel, which are 1.6 GB of RGBA.
+fn huge_blank_png() -> String {
+    let mut bytes = Vec::new();
+    let mut encoder = png::Encoder::new(&mut bytes, 20_000, 20_000);
+    encoder.set_depth(png::BitDepth::One);
+    encoder.set_compression(png::Compression::Fast);
+    encoder.write_header().unwrap().write_image_data(&vec![0; 20_000 * 20_000 / 8]).unwrap();
+    BASE64_STANDARD.encode(bytes)
+}
+
+#[test]
+fn an_entry_at_the_limit_arrives_and_a_larger_one_is_refused_by_name() {
+    let desktop = FormDesktop::start();
+    let remote = ClipboardClient::start(&desktop.server);
+    let share = Share::start(&desktop.server.display, &FLAGS);
+    let window = NativeWindow::open(share.link_for("control"), &[]);
+    let local = ClipboardClient::start(&window.server);
+    window.take_control();
+    window.xdotool("key a");
+    desktop.form.await_value("text", "a");
+    let await_refusal = |words| wait_until(words, || window.process.stderr().contains(words));
+
+    let longest = "x".repeat(MAX_CLIPBOARD_LENGTH);
+    remote.copy(json!({ TEXT: longest }));
+    wait_until("the copy", || local.paste(TEXT) == longest);
+    remote.copy(json!({ TEXT: longest.repeat(10) }));
+    await_refusal("What was copied has more than 8 MiB.");
+    remote.copy(json!({ "image/png": huge_blank_png() }));
+    await_refusal("20000x20000 has more than 67 million pixels");
+    assert!(local.paste(TEXT) == longest);
+
+    local.copy(json!({ TEXT: longest + "y" }));
+    window.xdotool("key ctrl+v");
+    await_refusal("At most 8 MiB are pasted at once.");
+    window.xdotool("key b");
+    desktop.form.await_value("text", "ab");
+    let peaks = [&share.process, &window.process].map(|process| process.peak_memory() >> 20);
+    assert!(peaks.iter().all(|&megabytes| megabytes < 300), "{peaks:?}");
 }
 
 #[test]

@@ -254,6 +254,35 @@ fn nothing_outside_the_folder_is_reached_and_only_a_person_with_control_transfer
 }
 
 #[test]
+fn the_largest_numbers_and_names_in_a_request_cost_one_part_at_most() {
+    let server = XServer::start(SIZE);
+    let shared = TempDir::new().unwrap();
+    let contents = noise(4 * builtin::MAX_PART_LENGTH);
+    fs::write(shared.path().join("old"), &contents).unwrap();
+    let share = share(&server.display, shared.path(), &[]);
+    let mut client = TestViewer::holding(share.link_for("control"));
+    let mut call = |step| call(&mut client, step);
+
+    let listed = call(FileStep::List { path: String::new(), offset: u32::MAX });
+    assert_eq!(listed, Ok(FileAnswer::Entries { entries: Vec::new(), total: 1 }));
+    call(FileStep::Open { path: "old".into() }).unwrap();
+    let data = contents[..builtin::MAX_PART_LENGTH].to_vec().into();
+    assert_eq!(call(FileStep::Read { offset: 0, length: u32::MAX }), Ok(FileAnswer::Data { data }));
+    call(FileStep::Read { offset: u64::MAX, length: u32::MAX }).unwrap_err();
+
+    let create = |path: String| FileStep::Create { path, size: u64::MAX, key: "key".into(), replaces: false };
+    for path in ["x".repeat(8192), "x/".repeat(4000) + "x"] {
+        call(create(path.clone())).unwrap_err();
+        call(FileStep::CreateFolder { path }).unwrap_err();
+    }
+    call(create("new".into())).unwrap();
+    call(FileStep::Write { offset: 0, data: "ab".into() }).unwrap();
+    call(FileStep::Write { offset: u64::MAX, data: "cd".into() }).unwrap_err();
+    call(FileStep::Finish {}).unwrap_err();
+    assert_eq!(fs::read_dir(shared.path()).unwrap().count(), 1);
+}
+
+#[test]
 fn the_window_uploads_what_is_dropped_on_it() {
     let server = XServer::start(SIZE);
     let [shared, local] = [(); 2].map(|()| TempDir::new().unwrap());
