@@ -40,12 +40,14 @@ const MAX_DRIFT_MS: f64 = 10.0;
 /// Speech stays intelligible well beyond this share of short dropouts.
 const MAX_DROPOUT_PERCENT: f64 = 3.0;
 
+#[derive(Default)]
 struct Measurement {
     /// In milliseconds, for each click that was heard.
     sound: Vec<f64>,
     picture: Vec<f64>,
-    /// The share of 10 ms blocks in which the hum is more than 6 dB down.
     dropout_percent: f64,
+    /// The same on the desktop's own output, before framewire has the sound.
+    source_dropout_percent: f64,
     node_cpu_percent: f64,
 }
 
@@ -55,6 +57,14 @@ fn clicks_over_hum(count: usize) -> Vec<i16> {
         *sample += click;
     }
     period.repeat(count)
+}
+
+/// The share of 10 ms blocks from `start` on in which the hum is more than 6 dB down.
+fn dropout_percent(listener: &Listener, start: usize) -> f64 {
+    let samples = listener.samples_from(start);
+    let blocks = samples.chunks_exact(SAMPLE_RATE / 100);
+    let dropouts = blocks.clone().filter(|block| level_of(block, HUM) < 0.5 / f64::from(HUM_DIVISOR)).count();
+    100.0 * dropouts as f64 / blocks.len() as f64
 }
 
 /// The first sample of a click from `start` on.
@@ -107,8 +117,7 @@ fn measure(is_browser: bool, link: Option<LinkConditions>, count: usize) -> Meas
     let [played, heard] = [&output, &speakers].map(SoundDevice::listen);
     let _playing = output.play(&clicks_over_hum(WARM_UP_CLICKS + count + 5));
     let is_measuring = AtomicBool::new(true);
-    let mut result =
-        Measurement { sound: Vec::new(), picture: Vec::new(), dropout_percent: 0.0, node_cpu_percent: 0.0 };
+    let mut result = Measurement::default();
     scope(|scope| {
         scope.spawn(|| {
             while link.is_some() && is_measuring.load(Relaxed) {
@@ -120,7 +129,8 @@ fn measure(is_browser: bool, link: Option<LinkConditions>, count: usize) -> Meas
             click = await_click(&played, click + SAMPLE_RATE / 2);
         }
         sleep(CLICK_PERIOD / 2);
-        let (first_heard, started_at, cpu_before) = (heard.length(), Instant::now(), share.process.cpu_time());
+        let [first_played, first_heard] = [&played, &heard].map(Listener::length);
+        let (started_at, cpu_before) = (Instant::now(), share.process.cpu_time());
         for _ in 0..count {
             let heard_before = heard.length();
             click = await_click(&played, played.length().max(click + SAMPLE_RATE / 2));
@@ -136,10 +146,8 @@ fn measure(is_browser: bool, link: Option<LinkConditions>, count: usize) -> Meas
         is_measuring.store(false, Relaxed);
         result.node_cpu_percent =
             100.0 * (share.process.cpu_time() - cpu_before).div_duration_f64(started_at.elapsed());
-        let samples = heard.samples_from(first_heard);
-        let blocks = samples.chunks_exact(SAMPLE_RATE / 100);
-        let dropouts = blocks.clone().filter(|block| level_of(block, HUM) < 0.5 / f64::from(HUM_DIVISOR)).count();
-        result.dropout_percent = 100.0 * dropouts as f64 / blocks.len() as f64;
+        result.dropout_percent = dropout_percent(&heard, first_heard);
+        result.source_dropout_percent = dropout_percent(&played, first_played);
     });
     result
 }
@@ -149,9 +157,10 @@ pub(crate) fn run(drift_minutes: Option<usize>) -> bool {
     let mut gate = Gate::default();
     let all = [(true, None), (false, None), (true, Some(LOSSY)), (false, Some(LOSSY))];
     let (cases, count) = drift_minutes.map_or((&all[..], 30), |minutes| (&all[..1], 60 * minutes));
-    println!("viewer    link              sound_ms  picture_ms  drift_ms  dropouts_%  node_cpu_%");
+    println!("viewer    link              sound_ms  picture_ms  drift_ms  dropouts_%  at_source_%  node_cpu_%");
     for &(is_browser, link) in cases {
-        let Measurement { sound, picture, dropout_percent, node_cpu_percent } = measure(is_browser, link, count);
+        let Measurement { sound, picture, dropout_percent, source_dropout_percent, node_cpu_percent } =
+            measure(is_browser, link, count);
         let name = format!(
             "{:10}{:16}",
             if is_browser { "Chromium" } else { "window" },
@@ -160,7 +169,8 @@ pub(crate) fn run(drift_minutes: Option<usize>) -> bool {
         let (latency, picture) = (median(sound.clone()), median(picture));
         let tenth = sound.len().div_ceil(10);
         let drift = median(sound[sound.len() - tenth..].to_vec()) - median(sound[..tenth].to_vec());
-        println!("{name}{latency:10.1}{picture:12.1}{drift:10.1}{dropout_percent:12.2}{node_cpu_percent:12.1}");
+        print!("{name}{latency:10.1}{picture:12.1}{drift:10.1}");
+        println!("{dropout_percent:12.2}{source_dropout_percent:13.2}{node_cpu_percent:12.1}");
         gate.check(dropout_percent <= MAX_DROPOUT_PERCENT, format!("at most {MAX_DROPOUT_PERCENT}% of dropouts"));
         if link.is_none() {
             gate.check(latency < MAX_LATENCY_MS, format!("sound in under {MAX_LATENCY_MS} ms"));
