@@ -8,6 +8,10 @@ mod address;
 #[allow(dead_code)]
 #[path = "../../transport/src/proxy.rs"]
 mod proxy;
+/// For `address`, in place of the capture crate's private module.
+mod error {
+    pub(crate) use framewire_protocol::quoted;
+}
 
 use framewire_capture::Error;
 use framewire_command::{
