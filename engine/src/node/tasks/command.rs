@@ -1,7 +1,7 @@
 //! Runs one command in the desktop's environment, until it exits, times out or is stopped.
 
 use std::{
-    io::{self, Read},
+    io,
     path::PathBuf,
     process::{Child, Command, ExitStatus, Stdio},
     sync::{
@@ -13,90 +13,13 @@ use std::{
 };
 
 use framewire_capture::Environment;
-use framewire_protocol::{MAX_OUTPUT_LENGTH, TaskReport, TaskStage};
+use framewire_protocol::TaskStage;
 use framewire_sys::ProcessTree;
-use parking_lot::{Condvar, Mutex};
 
-use super::result::TaskResult;
-use crate::{
-    Problem,
-    node::{journal::Journal, secrets::Secrets},
-    system_error,
-};
+use super::{output::Collector, result::TaskResult};
+use crate::{Problem, system_error};
 
 const POLL_PERIOD: Duration = Duration::from_millis(10);
-/// How long to wait for the rest of the output, if a background program keeps the pipes open.
-const PIPE_DRAIN_TIMEOUT: Duration = Duration::from_millis(150);
-
-#[derive(Default)]
-struct Output {
-    /// Stdout and stderr.
-    streams: [Vec<u8>; 2],
-    is_cut: bool,
-    closed: usize,
-    is_taken: bool,
-}
-
-/// Gathers one command's output.
-pub(super) struct Collector {
-    /// The number of the command's task.
-    number: u64,
-    journal: Arc<Journal>,
-    secrets: Arc<Secrets>,
-    output: Mutex<Output>,
-    closed: Condvar,
-}
-
-impl Collector {
-    pub(super) fn new(number: u64, journal: Arc<Journal>, secrets: Arc<Secrets>) -> Self {
-        Self { number, journal, secrets, output: Mutex::default(), closed: Condvar::new() }
-    }
-
-    /// The result of a command that still runs.
-    pub(super) fn so_far(&self) -> TaskResult {
-        let output = self.output.lock();
-        self.result(output.streams.clone(), output.is_cut, TaskStage::Running, None)
-    }
-
-    /// Frees the output. A program that the command left running keeps the collector.
-    pub(super) fn release(&self) {
-        self.output.lock().streams = Default::default();
-    }
-
-    fn result(&self, streams: [Vec<u8>; 2], is_cut: bool, stage: TaskStage, exit_code: Option<i32>) -> TaskResult {
-        let [mut out, mut errors] = streams.map(|stream| self.secrets.redact_bytes(stream));
-        let is_cut = is_cut || out.len() + errors.len() > MAX_OUTPUT_LENGTH;
-        // Each stream is guaranteed half of the limit, so that a flood on one does not hide the other.
-        errors.truncate(MAX_OUTPUT_LENGTH.saturating_sub(out.len()).max(MAX_OUTPUT_LENGTH / 2));
-        out.truncate(MAX_OUTPUT_LENGTH - errors.len());
-        let report =
-            TaskReport { stage, exit_code, is_cut, errors_length: errors.len() as u64, ..TaskReport::default() };
-        TaskResult { report, data: [out, errors].concat().into() }
-    }
-
-    /// Keeps reading after the command has ended, so that programs which it left running do not die on a write.
-    fn collect(self: &Arc<Self>, stream: usize, mut pipe: impl Read + Send + 'static) -> io::Result<()> {
-        let collector = self.clone();
-        let collect = move || {
-            let mut buffer = vec![0; 64 << 10];
-            while let Ok(length @ 1..) = pipe.read(&mut buffer) {
-                let mut output = collector.output.lock();
-                if output.is_taken {
-                    drop(output);
-                    thread::sleep(POLL_PERIOD);
-                    continue;
-                }
-                let kept = length.min(MAX_OUTPUT_LENGTH - output.streams[stream].len());
-                output.streams[stream].extend_from_slice(&buffer[..kept]);
-                output.is_cut |= kept < length;
-                collector.journal.outputs.append(collector.number, &buffer[..length]);
-            }
-            collector.output.lock().closed += 1;
-            collector.closed.notify_all();
-        };
-        thread::Builder::new().name("fw-task-out".into()).spawn(collect).map(drop)
-    }
-}
 
 #[cfg(unix)]
 fn shell(line: &str, environment: &Environment) -> Command {
@@ -123,18 +46,7 @@ fn exit_code(status: ExitStatus) -> Option<i32> {
     status.code()
 }
 
-fn wait_for_exit(
-    child: &mut Child,
-    collector: &Arc<Collector>,
-    limit: Duration,
-    stop: &AtomicBool,
-) -> io::Result<(TaskStage, Option<i32>)> {
-    if let Some(pipe) = child.stdout.take() {
-        collector.collect(0, pipe)?;
-    }
-    if let Some(pipe) = child.stderr.take() {
-        collector.collect(1, pipe)?;
-    }
+fn wait_for_exit(child: &mut Child, limit: Duration, stop: &AtomicBool) -> io::Result<(TaskStage, Option<i32>)> {
     let start = Instant::now();
     loop {
         if let Some(status) = child.try_wait()? {
@@ -175,21 +87,21 @@ pub(super) fn run(
     collector: &Arc<Collector>,
     stop: &AtomicBool,
 ) -> Result<TaskResult, Problem> {
+    let failed = |error| system_error("run the command", error);
+    let pipes = collector.open_pipes().map_err(failed)?;
+    let [stdout, stderr] = pipes.each_ref().map(|pipe| pipe.try_clone().map_err(failed));
     let mut command = shell(line, environment);
-    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    command.stdin(Stdio::null()).stdout(stdout?).stderr(stderr?);
     if let Some(folder) = folder {
         command.current_dir(folder);
     }
-    let failed = |error| system_error("run the command", error);
     let mut tree = ProcessTree::spawn(&mut command).map_err(failed)?;
-    let exit = wait_for_exit(&mut tree.root, collector, limit, stop);
+    // It keeps the pipes open.
+    drop(command);
+    let exit = wait_for_exit(&mut tree.root, limit, stop);
     if !matches!(exit, Ok((TaskStage::Finished, _))) {
         tree.kill();
     }
     let (stage, exit_code) = exit.map_err(failed)?;
-    let mut output = collector.output.lock();
-    collector.closed.wait_while_for(&mut output, |output| output.closed < 2, PIPE_DRAIN_TIMEOUT);
-    output.is_taken = true;
-    // Not taken out, since a poll may come before the task's end is handled.
-    Ok(collector.result(output.streams.clone(), output.is_cut, stage, exit_code))
+    Ok(collector.finish(pipes, stage, exit_code))
 }

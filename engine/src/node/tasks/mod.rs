@@ -2,6 +2,7 @@
 
 mod command;
 mod files;
+mod output;
 mod result;
 mod result_cache;
 mod task;
@@ -26,7 +27,7 @@ use tokio::{
 
 pub(super) use self::files::{SharedFolder, failed, not_a_file, relative};
 use self::{
-    command::Collector,
+    output::Collector,
     result::{Downloads, TaskResult},
     result_cache::{ResultCache, check_repeat},
     task::{Task, ending_line},

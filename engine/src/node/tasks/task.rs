@@ -11,7 +11,7 @@ use std::{
 use framewire_protocol::{Activity, Step, TaskKind, TaskReport, TaskStage, random_id};
 use tokio::time::Instant;
 
-use super::{command::Collector, result::TaskResult};
+use super::{output::Collector, result::TaskResult};
 use crate::node::reply::Reply;
 
 pub(super) struct Task {
