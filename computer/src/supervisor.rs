@@ -244,7 +244,7 @@ impl Supervisor {
 
     /// Its last 20 commands, the earliest first, without waking it.
     pub async fn commands(&self, name: &str) -> Result<Vec<CommandRecord>, Problem> {
-        Ok(self.find(name).await?.history())
+        Ok(self.find(name).await?.history().await)
     }
 
     /// It starts asleep, and takes no room until its first wake.

@@ -7,7 +7,7 @@ use std::{
 
 use framewire_engine::{
     Scope, ViewerEvent,
-    builtin::{self, ComputerCall, ComputerReply, ComputerRequest, ComputerStatus, PastCommand},
+    builtin::{self, ComputerCall, ComputerReply, ComputerRequest, ComputerState, ComputerStatus, PastCommand},
     code,
 };
 use tokio::time::timeout;
@@ -53,6 +53,11 @@ impl Session {
     ) -> Result<Vec<PastCommand>> {
         let channel = call.channel();
         let is_begin = call == ComputerCall::Begin {};
+        let resulting_state = match call {
+            ComputerCall::Begin {} | ComputerCall::Wake {} => Some(ComputerState::Awake),
+            ComputerCall::Sleep {} | ComputerCall::Reset { .. } => Some(ComputerState::Asleep),
+            _ => None,
+        };
         // The supervisor knows a repeat by its id, and does not carry it out twice.
         let request = ComputerRequest { id: (RandomState::new().hash_one(()) as u32).max(1), call };
         let answered = self.observe(move |state, event| {
@@ -88,10 +93,21 @@ impl Session {
         });
         let timed_out =
             |_| Error::new(code::TIMED_OUT, "The computer's supervisor did not answer.", "Ask for the status.");
-        tokio::select! {
-            outcome = timeout(REQUEST_TIMEOUT, answered) => outcome.map_err(timed_out)?,
-            () = cancellation.cancelled() => Err(Error::cancelled()),
+        let commands = tokio::select! {
+            outcome = timeout(REQUEST_TIMEOUT, answered) => outcome.map_err(timed_out)??,
+            () = cancellation.cancelled() => return Err(Error::cancelled()),
+        };
+        if let Some(wanted) = resulting_state {
+            self.await_state(wanted).await;
         }
+        Ok(commands)
+    }
+
+    /// The status has a channel of its own, so a reply can overtake it. Another caller may have changed the state again.
+    async fn await_state(&self, wanted: ComputerState) {
+        let reached = self
+            .observe(move |state, _| Ok(state.power.status.as_ref().filter(|status| status.state == wanted).map(drop)));
+        _ = timeout(STATUS_TIMEOUT, reached).await;
     }
 
     /// `None` for a node that is no computer, or whose supervisor cannot be reached.

@@ -13,7 +13,7 @@ use futures_util::future::BoxFuture;
 use tokio::{
     sync::mpsc,
     task::JoinSet,
-    time::{sleep_until, timeout},
+    time::{sleep_until, timeout, timeout_at},
 };
 
 use super::{
@@ -27,7 +27,7 @@ use crate::{
     error::wake_failed,
     home::Home,
     record::this_month,
-    sandbox::{Job, Report, ReportWithStream, Sandbox},
+    sandbox::{Job, Report, ReportWithStream, Request, Sandbox},
     storage::{LEASE_TIME, RENEWAL_PERIOD},
 };
 
@@ -36,8 +36,9 @@ const START_TIMEOUT: Duration = Duration::from_secs(45);
 const ACCOUNTING_PERIOD: Duration = Duration::from_secs(30);
 /// While a person watches, the disk's use is read this often.
 const DISK_PERIOD: Duration = Duration::from_secs(5);
-
 const ROOM_CHECK_PERIOD: Duration = Duration::from_millis(500);
+/// A computer's programs can suspend its node.
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// What the relay reports that keeps a computer awake.
 #[derive(Default)]
@@ -227,7 +228,7 @@ impl<'a> Awake<'a> {
                 self.transfers.join_next().await;
                 self.transfers.extend(self.context.library.clone().map(|library| skills::receive(library, stream)));
             }
-            (Report::Connect | Report::Demonstration, None) => {}
+            (Report::Connect | Report::Demonstration, None) | (Report::Flushed, _) => {}
             (Report::Holder(holder), _) => self.holder = holder,
             (Report::Disk(used), _) if used == self.context.persistence.definition().disk_used => {}
             (Report::Disk(used), _) => {
@@ -236,7 +237,19 @@ impl<'a> Awake<'a> {
             (Report::Command { number, by, command, stage, exit_code, output }, _) => {
                 self.history.add(CommandRecord::new(number, &by, &command, &stage, exit_code, &output));
                 self.history.save(&self.folder);
-                self.sandbox.ask_for_disk();
+                self.sandbox.request(Request::Disk);
+            }
+        }
+    }
+
+    /// Takes in what the guest has yet to report. Its answers to viewers go another way, and can overtake its reports.
+    async fn flush_reports(&mut self) {
+        self.sandbox.request(Request::Flush);
+        let deadline = Instant::now() + FLUSH_TIMEOUT;
+        while Instant::now() < deadline {
+            match timeout_at(deadline.into(), self.sandbox.next_report()).await {
+                Ok(Some((Report::Flushed, _)) | None) | Err(_) => return,
+                Ok(Some(report)) => self.on_report(report).await,
             }
         }
     }
@@ -308,7 +321,9 @@ impl<'a> Awake<'a> {
                 },
                 command = self.context.inbox.recv() => {
                     let Some(command) = command else { return ("the supervisor stopped".into(), None) };
-                    used_at = Instant::now();
+                    if !matches!(command.action, Action::FlushHistory) {
+                        used_at = Instant::now();
+                    }
                     if matches!(command.action, Action::SetMaxAwake(_)) {
                         account_at = used_at;
                     }
@@ -322,7 +337,7 @@ impl<'a> Awake<'a> {
                 },
                 () = sleep_until(idle_at.into()), if !was_in_use => return ("idle".into(), None),
                 () = sleep_until(disk_at.into()), if self.context.activity.people > 0 => {
-                    self.sandbox.ask_for_disk();
+                    self.sandbox.request(Request::Disk);
                     disk_at = Instant::now() + DISK_PERIOD;
                 }
             }
@@ -334,6 +349,9 @@ impl<'a> Awake<'a> {
 
     /// Returns a command for which the computer has to sleep.
     async fn on_command(&mut self, command: Command) -> Option<Command> {
+        if matches!(command.action, Action::FlushHistory | Action::Reset { .. } | Action::Sleep | Action::Stop) {
+            self.flush_reports().await;
+        }
         let viewer = command.caller.viewer;
         let callers = &mut self.context.activity.callers;
         let outcome = match &command.action {
@@ -344,10 +362,10 @@ impl<'a> Awake<'a> {
             }
             Action::End => {
                 callers.retain(|&id| Some(id) != viewer);
-                self.sandbox.ask_for_disk();
+                self.sandbox.request(Request::Disk);
                 Ok(())
             }
-            Action::Wake => Ok(()),
+            Action::Wake | Action::FlushHistory => Ok(()),
             Action::SetMaxAwake(time) => self.context.persistence.set_max_awake(*time).await,
             Action::Reset { confirm, .. } => {
                 match check_confirmation(&self.name, confirm).and_then(|()| self.check_unused(viewer)) {

@@ -16,6 +16,8 @@ pub(crate) enum Action {
         is_browser_only: bool,
     },
     SetMaxAwake(Option<std::time::Duration>),
+    /// Brings the history up to date. It does not count as use.
+    FlushHistory,
     Delete,
     /// The supervisor stops.
     Stop,

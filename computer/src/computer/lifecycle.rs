@@ -88,7 +88,7 @@ impl Lifecycle {
         let (outcome, next) = match action {
             Action::Begin | Action::Wake => return self.wake(command).await,
             Action::Sleep if self.context.persistence.is_behind() => (self.save().await, Next::Wait),
-            Action::End | Action::Sleep => (Ok(()), Next::Wait),
+            Action::End | Action::Sleep | Action::FlushHistory => (Ok(()), Next::Wait),
             Action::Reset { confirm, is_browser_only } => {
                 (self.reset(confirm, *is_browser_only, caller).await, Next::Wait)
             }

@@ -61,7 +61,10 @@ impl Computer {
         self.state.record()
     }
 
-    pub(crate) fn history(&self) -> Vec<CommandRecord> {
+    pub(crate) async fn history(&self) -> Vec<CommandRecord> {
+        if self.info().state == builtin::ComputerState::Awake {
+            _ = self.act(Action::FlushHistory).await;
+        }
         history::read(&self.folder)
     }
 

@@ -7,7 +7,7 @@ use framewire_engine::{
     builtin::{self, ComputerCall, ComputerReply, ComputerRequest},
     code,
 };
-use futures_util::future::{FutureExt, Shared, select_all};
+use futures_util::future::{FutureExt, OptionFuture, Shared, select_all};
 use tokio::sync::{mpsc, oneshot};
 
 use super::{
@@ -54,24 +54,27 @@ pub(super) async fn serve(proxy: Proxy, state: Arc<State>, folder: PathBuf, comm
         let ChannelEvent::Message { from, data, .. } = event else { continue };
         let channel = channels[index].clone();
         let Some(ComputerRequest { id, call }) = builtin::decode(data) else { continue };
-        let answer = |outcome: Result<_, Problem>| {
-            let (problem, commands) =
-                outcome.map_or_else(|problem| (Some(problem), Vec::new()), |commands| (None, commands));
-            send_reply(channel.clone(), from.clone(), ComputerReply { id, problem, commands })
-        };
         let info = state.info();
+        let is_awake = info.state == builtin::ComputerState::Awake;
         let action = match call {
             _ if call.channel() != channel.declaration().name => {
                 Err(Problem::invalid("This call belongs on another channel.", "Send it there."))
             }
             ComputerCall::Commands {} => {
-                answer(Ok(history::read(&folder).into_iter().map(Into::into).collect())).await;
+                let flushed =
+                    is_awake.then(|| submit(&commands, Ok(Action::FlushHistory), caller(&proxy, &from, &info.name)));
+                let folder = folder.clone();
+                tokio::spawn(async move {
+                    OptionFuture::from(flushed).await;
+                    let commands = history::read(&folder).into_iter().map(Into::into).collect();
+                    send_reply(channel, from, ComputerReply { id, problem: None, commands }).await;
+                });
                 continue;
             }
             // A watch link sees a computer that is awake, and does not wake it.
             ComputerCall::Begin {} | ComputerCall::End {} if from.role == Role::Viewer => {
-                let is_awake = info.state == builtin::ComputerState::Awake;
-                answer(if is_awake { Ok(Vec::new()) } else { Err(asleep(&info.name)) }).await;
+                let problem = (!is_awake).then(|| asleep(&info.name));
+                send_reply(channel, from, ComputerReply { id, problem, commands: Vec::new() }).await;
                 continue;
             }
             ComputerCall::Begin {} => Ok(Action::Begin),

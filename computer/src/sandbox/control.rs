@@ -1,5 +1,5 @@
-//! The socket between the supervisor and a guest. Each packet from the guest is a [`Report`], and each to it asks for a
-//! [`Report::Disk`]. The guest ends when the socket does. The very first packet is for the keeper, and has the home's lock.
+//! The socket between the supervisor and a guest. Each packet from the guest is a [`Report`], and each to it is a
+//! [`Request`]. The guest ends when the socket does. The very first packet is for the keeper, and has the home's lock.
 
 use std::{
     io::{self, IoSlice, IoSliceMut},
@@ -38,6 +38,15 @@ pub(crate) enum Report {
     Holder(Option<u64>),
     /// The bytes in use.
     Disk(u64),
+    /// Everything that happened before the request has been reported.
+    Flushed,
+}
+
+/// The report that the supervisor wants.
+#[derive(Clone, Copy)]
+pub(crate) enum Request {
+    Disk,
+    Flush,
 }
 
 /// Its bytes, and the descriptor that came with them.
@@ -73,8 +82,8 @@ impl ControlSocket {
         }
     }
 
-    pub(super) fn ask_for_disk(&self) {
-        _ = net::send(self.0.as_fd(), b"?", SendFlags::NOSIGNAL);
+    pub(super) fn request(&self, request: Request) {
+        _ = net::send(self.0.as_fd(), &[request as u8], SendFlags::NOSIGNAL);
     }
 
     /// The other end then receives `None`, and can still send.

@@ -18,7 +18,7 @@ use rustix::process::{self, DumpableBehavior, Resource, Rlimit};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::{
-    control::{ControlSocket, Report},
+    control::{ControlSocket, Report, Request},
     programs,
     spec::{HOME, Job, MAX_PROCESSES, RUNTIME_FOLDER},
 };
@@ -188,11 +188,14 @@ async fn share(settings: &Settings, socket: Arc<ControlSocket>) -> Result<(), Pr
     };
     let outcome = loop {
         let report = tokio::select! {
+            // An agent can have a command's result before its end is reported, and then ask for sleep or for the history.
+            biased;
             event = node.next_event() => match event {
                 Ok(event) => report_of(&node, event),
                 Err(problem) => break Err(problem),
             },
             request = socket.receive() => match request {
+                Some((packet, _)) if packet == [Request::Flush as u8] => Some(Report::Flushed),
                 Some(_) => Some(disk_report()),
                 None => break Ok(()),
             },

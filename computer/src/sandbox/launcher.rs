@@ -17,7 +17,7 @@ use tokio::{
 
 use super::{
     cgroup::{Cgroup, Cgroups},
-    control::{self, ControlSocket, Report},
+    control::{self, ControlSocket, Report, Request},
     spec::{Job, NetworkAccess, Role, Spec},
 };
 use crate::{
@@ -190,8 +190,8 @@ impl Sandbox {
         Some((serde_json::from_slice(&packet).ok()?, attachment.and_then(|descriptor| to_stream(descriptor).ok())))
     }
 
-    pub(crate) fn ask_for_disk(&self) {
-        self.socket.ask_for_disk();
+    pub(crate) fn request(&self, request: Request) {
+        self.socket.request(request);
     }
 
     pub(crate) async fn renew_lease(&mut self) {

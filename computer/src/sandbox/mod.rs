@@ -19,7 +19,7 @@ pub use self::spec::HELPER_COMMAND;
 use self::spec::Role;
 pub(crate) use self::{
     bubblewrap::check_hidden,
-    control::Report,
+    control::{Report, Request},
     launcher::{Launcher, ReportWithStream, Sandbox},
     spec::{Job, NetworkAccess},
 };
