@@ -70,6 +70,7 @@ impl Session {
 
     async fn apply(&self, mut inputs: Vec<Input>) -> Result<()> {
         let mut request_id = None;
+        let last_move = inputs.iter().rfind(|input| matches!(input, Input::Move { .. })).cloned();
         let acknowledged = self.observe(move |state, event| match event {
             None => {
                 request_id = Some(state.viewer.apply_input(std::mem::take(&mut inputs))?);
@@ -77,7 +78,12 @@ impl Session {
             }
             Some(ViewerEvent::Applied { id, problem, is_partial, .. }) if Some(*id) == request_id => match problem {
                 Some(problem) => Err(state.refusal(problem, *is_partial)),
-                None => Ok(Some(())),
+                None => {
+                    if let Some(input) = &last_move {
+                        state.pointer.on_applied(input, &state.viewer);
+                    }
+                    Ok(Some(()))
+                }
             },
             Some(event) => state.check_connection(event).map(|()| None),
         });

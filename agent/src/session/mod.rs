@@ -13,6 +13,7 @@ mod handle;
 mod help;
 mod input;
 mod json_call;
+mod pointer;
 mod power;
 mod power_state;
 mod resume;

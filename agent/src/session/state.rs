@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use framewire_engine::{ControlEnd, ControlRequest, Input, Picture, Problem, Role, Viewer, ViewerEvent, builtin, code};
 use tokio::time::Instant;
 
-use super::{help::Help, power_state::PowerState, task_states::TaskStates};
+use super::{help::Help, pointer::PointerState, power_state::PowerState, task_states::TaskStates};
 use crate::{
     error::{Applied, Error, Result},
     frames::FrameHistory,
@@ -46,6 +46,7 @@ pub(crate) struct SessionState {
     pub(crate) help: Help,
     pub(super) tasks: TaskStates,
     pub(super) power: PowerState,
+    pub(crate) pointer: PointerState,
     pub(super) element_ids: ElementIds,
     /// When the agent last scrolled.
     pub(super) scrolled_at: Option<Instant>,
@@ -76,6 +77,7 @@ impl SessionState {
             help: Help::default(),
             tasks: TaskStates::default(),
             power: PowerState::default(),
+            pointer: PointerState::default(),
             element_ids: ElementIds::default(),
             scrolled_at: None,
             last_call_id: 0,
@@ -154,6 +156,7 @@ impl SessionState {
                 self.unseen_updates += 1;
                 self.set_paused(self.is_paused || self.unseen_updates > MAX_UNSEEN_UPDATES);
             }
+            ViewerEvent::Pointer => self.pointer.on_report(&self.viewer),
             ViewerEvent::Activity(activity) => self.tasks.update(activity, self.viewer.id()),
             ViewerEvent::Control if self.viewer.has_control() => self.answer_countdown(),
             _ => {}

@@ -70,7 +70,7 @@ impl Computer {
                 allowed: if may_control { control.allowed } else { Permissions::default() },
                 computer,
                 latest_frame: state.frames.latest_id(),
-                pointer: state.frames.get(None).ok().flatten().zip(state.viewer.pointer_on_desktop()).map(
+                pointer: state.frames.get(None).ok().flatten().zip(state.pointer.position(&state.viewer)).map(
                     |(frame, (x, y))| {
                         let bounds = frame.desktop_to_image(builtin::Bounds { x, y, width: 1, height: 1 });
                         Point::new(bounds.x, bounds.y)

@@ -44,6 +44,7 @@ fn screenshots_are_exact_and_points_map_back_until_the_monitors_change() {
         (at((5, 6)), (5, 6)),
     ] {
         agent.call("move", point);
+        assert_eq!(agent.call("status", json!({}))["pointer"], json!([expected.0, expected.1]));
         assert_eq!(server.pointer(), expected);
     }
     for point in [at((900, 100)), at((1440, 300)), json!({ "x": 100, "y": 0, "frame": third["frame"] })] {
