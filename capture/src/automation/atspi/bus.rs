@@ -22,6 +22,8 @@ const ROOT_PATH: &str = "/org/a11y/atspi/accessible/root";
 const NULL_PATH: &str = "/org/a11y/atspi/null";
 /// A program that hangs must not hold up the others for long.
 const CALL_TIMEOUT: Duration = Duration::from_millis(1500);
+/// The bus starts the registry at the first call, which can outlast several timeouts on a busy machine.
+const MAX_REGISTRY_RETRIES: usize = 5;
 const MAX_CALLS_IN_FLIGHT: usize = 64;
 
 /// A program's name on the bus, and a path in it.
@@ -53,7 +55,13 @@ impl Bus {
     }
 
     pub(super) async fn programs(&self) -> Result<Vec<Object>, Error> {
-        let reply = self.connection.call_method(Some(REGISTRY), ROOT_PATH, Some(ACCESSIBLE), "GetChildren", &()).await;
+        let call = || self.connection.call_method(Some(REGISTRY), ROOT_PATH, Some(ACCESSIBLE), "GetChildren", &());
+        let mut reply = call().await;
+        for _ in 0..MAX_REGISTRY_RETRIES {
+            if matches!(&reply, Err(zbus::Error::InputOutput(error)) if error.kind() == std::io::ErrorKind::TimedOut) {
+                reply = call().await;
+            }
+        }
         reply.and_then(|reply| reply.body().deserialize()).map_err(unreachable)
     }
 
