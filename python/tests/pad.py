@@ -14,11 +14,19 @@ BUTTON = re.compile(r"\x1b\[<(\d+);\d+;\d+(.)")
 class Pad:
     def __init__(self, computer):
         self.computer = computer
+        # The desktop's own terminal would otherwise open on top.
+        self.await_window(lambda window: True)
         computer.write_file("pad", "")
         computer.exec(COMMAND)
         self.seen = ""
         self.expect("ready\n")
+        self.await_window(lambda window: window.title == "pad")
         computer.windows("focus", "pad")
+
+    def await_window(self, is_wanted):
+        deadline = time.monotonic() + 30
+        while not any(map(is_wanted, self.computer.windows())):
+            assert time.monotonic() < deadline, "the window has not opened"
 
     def expect(self, more):
         """Waits until this has followed what was expected before. A button is written as <0M>, without its place."""

@@ -100,6 +100,8 @@ fn control_and_a_command_outlast_the_restart_of_a_single_relay() {
         relay.restart(&[]);
     });
     let mut holder = TestViewer::holding(share.link_for("control"));
+    // The node hears whom to reserve control for just after it has given it, and before this input.
+    assert_eq!(holder.apply(&[Input::Move { monitor: 0, x: 2, y: 2 }]), "");
     relay.process.kill();
     relay.restart(&[]);
     // Until the person is back, control is kept from the agent.
