@@ -9,7 +9,7 @@ use std::{
 };
 
 use bytes::{Bytes, BytesMut};
-use framewire_protocol::{Deframer, Message, Stream, append_frame};
+use framewire_protocol::{Deframer, Delivery, Message, Stream, append_frame};
 
 use crate::Problem;
 
@@ -65,15 +65,25 @@ struct SentOnStream {
 }
 
 #[derive(Default)]
-pub(crate) struct SentMessages([SentOnStream; 2]);
+pub(crate) struct SentMessages {
+    streams: [SentOnStream; 2],
+    /// How each of the node's channels delivers.
+    deliveries: Vec<Delivery>,
+}
 
 impl SentMessages {
     /// The TunnelDown for a message. These must be sent in the order of the calls.
     pub(crate) fn wrap(&mut self, viewer: u64, message: Message, now: Instant) -> Message {
         let is_low_priority = message.stream() == Stream::Pictures;
         let down = |frame, number, oldest| Message::TunnelDown { viewer, is_low_priority, frame, number, oldest };
-        let Some(key) = key_of(&message) else { return down(encode(&message), 0, 0) };
-        let sent = &mut self.0[usize::from(is_low_priority)];
+        if let Message::Channels { channels } = &message {
+            self.deliveries = channels.iter().map(|channel| channel.delivery).collect();
+        }
+        // A download is for one viewer, and would fill both ends' memory at the speed of the link.
+        let is_unicast = matches!(&message, Message::ChannelData { message }
+            if self.deliveries.get(message.channel as usize) == Some(&Delivery::Unicast));
+        let Some(key) = key_of(&message).filter(|_| !is_unicast) else { return down(encode(&message), 0, 0) };
+        let sent = &mut self.streams[usize::from(is_low_priority)];
         if let Some(&number) = sent.numbers.get(&key) {
             return down(Bytes::new(), number, 0);
         }
@@ -126,9 +136,23 @@ impl ReceivedMessages {
 
 #[cfg(test)]
 mod tests {
-    use framewire_protocol::Update;
+    use framewire_protocol::{Channel, ChannelData, Scope, Update};
 
     use super::*;
+
+    #[test]
+    fn a_message_for_one_viewer_is_not_kept() {
+        let mut sent = SentMessages::default();
+        let channels =
+            [Delivery::Unicast, Delivery::Latest].map(|delivery| Channel::new("a", delivery, Scope::Picture));
+        sent.wrap(1, Message::Channels { channels: channels.into() }, Instant::now());
+        let is_kept = [0, 1].map(|channel| {
+            let message = ChannelData { channel, data: vec![0; 100].into(), ..ChannelData::default() };
+            let wrapped = sent.wrap(1, Message::ChannelData { message }, Instant::now());
+            matches!(wrapped, Message::TunnelDown { number: 1.., .. })
+        });
+        assert_eq!(is_kept, [false, true]);
+    }
 
     #[test]
     fn every_viewer_gets_its_message_and_a_recent_payload_crosses_once() {
