@@ -1,10 +1,19 @@
 //! A command's async runtime, and the signals that stop it.
 
+use std::time::Duration;
+
 use framewire_protocol::{Problem, system_error};
 use tokio::runtime::{Builder, Runtime};
 
+/// Tokio's blocking threads take work in turns. With its default of 10 s, a few calls keep all the threads of a past burst.
+const BLOCKING_THREAD_KEEP_ALIVE: Duration = Duration::from_millis(250);
+
 pub fn runtime(mut builder: Builder) -> Result<Runtime, Problem> {
-    builder.enable_all().build().map_err(|error| system_error("start", error))
+    builder
+        .enable_all()
+        .thread_keep_alive(BLOCKING_THREAD_KEEP_ALIVE)
+        .build()
+        .map_err(|error| system_error("start", error))
 }
 
 /// Waits for Ctrl-C, SIGTERM or the closing of the terminal. They are caught from the moment of this call.
