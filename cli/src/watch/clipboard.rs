@@ -14,6 +14,9 @@ use tokio::time::Instant;
 
 /// After a chord that may copy, the node's report of the copy can be under way for this long.
 const COPY_REPORT_TIME: Duration = Duration::from_secs(1);
+const MAX_READ_ATTEMPTS: usize = 8;
+/// Each attempt waits for seconds on an owner that hangs.
+const READ_RETRY_TIME: Duration = Duration::from_secs(3);
 
 /// Text, HTML and PNG.
 type Entry = [Bytes; 3];
@@ -143,8 +146,18 @@ fn open(local: &mut Option<arboard::Clipboard>) -> Result<&mut arboard::Clipboar
     Ok(local.insert(opened))
 }
 
-/// A format that the clipboard lacks is empty.
+/// On X11, arboard gives up on a long entry after a pause of 10 ms between its parts, and then reports no content.
 fn read(local: &mut arboard::Clipboard) -> Entry {
+    let deadline = Instant::now() + READ_RETRY_TIME;
+    (0..MAX_READ_ATTEMPTS)
+        .take_while(|_| Instant::now() < deadline)
+        .map(|_| read_once(local))
+        .find(|entry| entry.iter().any(|format| !format.is_empty()))
+        .unwrap_or_default()
+}
+
+/// A format that the clipboard lacks is empty.
+fn read_once(local: &mut arboard::Clipboard) -> Entry {
     let mut png = Cursor::new(Vec::new());
     if let Ok(ImageData { width, height, bytes }) = local.get_image()
         && let Some(image) = RgbaImage::from_raw(width as u32, height as u32, bytes.into_owned())
