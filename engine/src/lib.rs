@@ -18,7 +18,8 @@
 //!
 //! | Feature | Gives |
 //! |---|---|
-//! | `x11`, `wayland`, `windows`, `macos`, `browser` | The [`Source`] of that name, on the systems that have it |
+//! | `x11`, `wayland`, `windows`, `macos`, `browser`, `vnc`, `wlroots` | The [`Source`] of that name, on the systems that have it |
+//! | `desktop-tools` | The clipboard, file transfers, resizing, and for agents windows, secrets, requests for help and the log of their actions. `accessibility`, `browser`, `sound` and `terminal` include it |
 //! | `accessibility` | The controls of an X11 or a virtual desktop, for agents |
 //! | `gstreamer` | Video for what moves. Without it, that goes as still pictures |
 //! | `sound` | The desktop's sound, and a [`SoundPlayer`] for viewers. It includes `gstreamer` |

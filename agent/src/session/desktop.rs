@@ -46,8 +46,13 @@ impl Session {
             }
             Ok(None)
         });
-        let too_old =
-            |_| Error::new(code::VERSION_UNSUPPORTED, "The node or the relay is too old for this.", "Update both.");
+        let too_old = |_| {
+            Error::new(
+                code::VERSION_UNSUPPORTED,
+                "The node or the relay is too old for this.",
+                "Update both. An embedded node needs the cargo feature `desktop-tools`.",
+            )
+        };
         timeout(DECLARATION_TIMEOUT, declared).await.map_err(too_old)?
     }
 

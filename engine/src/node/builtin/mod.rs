@@ -1,5 +1,6 @@
 //! Sound, the clipboard, files, resizing, further terminals, and what agents use. Each is a task on a declared channel, as
-//! an embedder's own feature would be, and is not started unless it is allowed.
+//! an embedder's own feature would be, and is not started unless it is allowed. Without the cargo feature `desktop-tools`,
+//! none is started, and the linker drops them.
 
 mod browser;
 mod clipboard;
@@ -44,6 +45,9 @@ pub(super) fn all_declarations(
     }
     let allow = options.allow;
     let mut channels = options.channels.clone();
+    if !cfg!(feature = "desktop-tools") {
+        return check_no_tools(options).map(|()| channels);
+    }
     channels.extend(options.sound.then(builtin::sound_channel));
     channels.extend(allow.clipboard.then(builtin::clipboard_channel));
     // Transfers have no step at which a person could be asked.
@@ -74,6 +78,21 @@ pub(super) fn all_declarations(
     Ok(channels)
 }
 
+fn check_no_tools(options: &NodeOptions) -> Result<(), Problem> {
+    let wanted = [
+        (options.sound, "sound", "sound"),
+        (options.allow.clipboard, "allow.clipboard", "desktop-tools"),
+        (options.allow.resize, "allow.resize", "desktop-tools"),
+        (options.allow.teach, "allow.teach", "desktop-tools"),
+        (!options.secrets.is_empty(), "secrets", "desktop-tools"),
+    ];
+    let Some((_, option, feature)) = wanted.into_iter().find(|&(is_set, ..)| is_set) else { return Ok(()) };
+    Err(Problem::invalid(
+        format!("This build lacks `{option}`."),
+        format!("Build it with the cargo feature `{feature}`."),
+    ))
+}
+
 /// Whether a message on this channel shows that its sender is at work. A viewer answers each copy on the desktop, and
 /// follows its window's size, with nobody there.
 pub(super) fn is_activity(channel: &Channel) -> bool {
@@ -96,16 +115,33 @@ impl Builtins {
         options: &NodeOptions,
         teacher: Option<Teacher>,
     ) -> Result<Self, Problem> {
-        let (mut tasks, mut teaching, stop_teacher) = (JoinSet::new(), JoinSet::new(), watch::Sender::new(()));
+        let mut builtins =
+            Self { tasks: JoinSet::new(), teacher: JoinSet::new(), stop_teacher: watch::Sender::new(()) };
+        #[cfg(feature = "desktop-tools")]
+        if options.sound {
+            sound::check(shared).await?;
+        }
+        if cfg!(feature = "desktop-tools") {
+            builtins.spawn(channels, shared, control, options, teacher)?;
+        }
+        Ok(builtins)
+    }
+
+    fn spawn(
+        &mut self,
+        channels: Vec<NodeChannel>,
+        shared: &Arc<Shared>,
+        control: ControlHandle,
+        options: &NodeOptions,
+        teacher: Option<Teacher>,
+    ) -> Result<(), Problem> {
+        let Self { tasks, teacher: teaching, stop_teacher } = self;
         let mut teaching_channels = Vec::new();
         let mut channels = channels.into_iter();
         while let Some(channel) = channels.next() {
             let control = control.clone();
             match (channel.declaration().name.as_str(), &options.folder) {
-                (builtin::SOUND, _) => {
-                    sound::check(shared).await?;
-                    tasks.spawn(sound::run(channel, shared.clone()));
-                }
+                (builtin::SOUND, _) => _ = tasks.spawn(sound::run(channel, shared.clone())),
                 (builtin::CLIPBOARD, _) => _ = tasks.spawn(clipboard::run(channel, control)),
                 (builtin::FILES, Some(folder)) => _ = tasks.spawn(files::run(channel, control, files::open(folder)?)),
                 (builtin::RESIZE, _) => {
@@ -114,7 +150,7 @@ impl Builtins {
                 }
                 (builtin::TERMINALS, _) => {
                     let environment = shared.source.shell_environment(&options.environment);
-                    terminals::spawn(&mut tasks, channel, channels.by_ref().collect(), &control, &environment);
+                    terminals::spawn(tasks, channel, channels.by_ref().collect(), &control, &environment);
                 }
                 (builtin::HELP, _) => _ = tasks.spawn(help::run(channel, shared.clone())),
                 (builtin::INSPECT | builtin::OPERATE, _) => {
@@ -141,7 +177,7 @@ impl Builtins {
                 stop_teacher.subscribe(),
             ));
         }
-        Ok(Self { tasks, teacher: teaching, stop_teacher })
+        Ok(())
     }
 
     pub(super) async fn stop(mut self) {

@@ -10,6 +10,7 @@ use crate::{ChannelEvent, NodeChannel, NodeEvent, Problem, node::shared::Shared,
 const RETRY_PERIOD: Duration = Duration::from_secs(1);
 
 /// Fails unless a capture starts.
+#[cfg(feature = "desktop-tools")]
 pub(super) async fn check(shared: &Shared) -> Result<(), Problem> {
     let origin = shared.source.sound.clone();
     let tried = spawn_blocking(move || SoundCapture::start(&origin, drop, drop).map(drop));
