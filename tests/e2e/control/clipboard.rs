@@ -183,7 +183,8 @@ fn an_entry_at_the_limit_arrives_and_a_larger_one_is_refused_by_name() {
     let local = ClipboardClient::start(&window.server);
     window.take_control();
     window.xdotool("key a");
-    desktop.form.await_value("text", "a");
+    // A release that waited behind the large entries would let the key repeat.
+    desktop.form.until(|form| form["text"] == "a" && form["down"] == json!([]));
     let await_refusal = |words| wait_until(words, || window.process.stderr().contains(words));
 
     let longest = "x".repeat(MAX_CLIPBOARD_LENGTH);
