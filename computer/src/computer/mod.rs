@@ -45,12 +45,13 @@ impl Computer {
         let (proxy, events) = Proxy::start(link, options, state::asleep(&record.definition.name)).await?;
         let state = Arc::new(State::new(record, host.storage.is_some(), proxy.channels()[0].clone()));
         let (commands, inbox) = mpsc::channel(command::MAX_QUEUED);
-        tokio::spawn(requests::serve(proxy.clone(), state.clone(), folder.clone(), commands.clone()));
+        let computer = Self { commands, state: state.clone(), proxy: proxy.clone(), folder };
+        tokio::spawn(requests::serve(computer.clone()));
         if let Some((library, channel)) = library.clone().zip(proxy.channels().last()) {
             tokio::spawn(library.serve(channel.clone()));
         }
-        tokio::spawn(Lifecycle::new(host, state.clone(), proxy.clone(), events, inbox, library).run());
-        Ok(Self { commands, state, proxy, folder })
+        tokio::spawn(Lifecycle::new(host, state, proxy, events, inbox, library).run());
+        Ok(computer)
     }
 
     pub(crate) fn info(&self) -> ComputerInfo {

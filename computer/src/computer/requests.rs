@@ -1,19 +1,19 @@
 //! Answers what viewers ask on a computer's channels. The relay has checked each channel's scope.
 
-use std::{collections::VecDeque, path::PathBuf, sync::Arc};
+use std::collections::VecDeque;
 
 use framewire_engine::{
     ChannelEvent, NodeChannel, Participant, Problem, Proxy, Role,
     builtin::{self, ComputerCall, ComputerReply, ComputerRequest},
     code,
 };
-use futures_util::future::{FutureExt, OptionFuture, Shared, select_all};
+use futures_util::future::{FutureExt, Shared, select_all};
 use tokio::sync::{mpsc, oneshot};
 
 use super::{
+    Computer,
     command::{Action, Caller, Command, gone},
-    history,
-    state::{State, asleep},
+    state::asleep,
 };
 
 const MAX_RECENT_REQUESTS: usize = 16;
@@ -47,28 +47,24 @@ async fn send_reply(channel: NodeChannel, to: Participant, reply: ComputerReply)
 }
 
 /// Runs until the proxy has stopped.
-pub(super) async fn serve(proxy: Proxy, state: Arc<State>, folder: PathBuf, commands: mpsc::Sender<Command>) {
+pub(super) async fn serve(computer: Computer) {
+    let Computer { proxy, commands, .. } = &computer;
     let channels = &proxy.channels()[1..builtin::computer_channels().len()];
     let mut recent = VecDeque::<((u64, u32), Shared<_>)>::new();
     while let (Ok(event), index, _) = select_all(channels.iter().map(|channel| Box::pin(channel.next_event()))).await {
         let ChannelEvent::Message { from, data, .. } = event else { continue };
         let channel = channels[index].clone();
         let Some(ComputerRequest { id, call }) = builtin::decode(data) else { continue };
-        let info = state.info();
+        let info = computer.info();
         let is_awake = info.state == builtin::ComputerState::Awake;
         let action = match call {
             _ if call.channel() != channel.declaration().name => {
                 Err(Problem::invalid("This call belongs on another channel.", "Send it there."))
             }
             ComputerCall::Commands {} => {
-                let flushed =
-                    is_awake.then(|| submit(&commands, Ok(Action::FlushHistory), caller(&proxy, &from, &info.name)));
-                let folder = folder.clone();
-                tokio::spawn(async move {
-                    OptionFuture::from(flushed).await;
-                    let commands = history::read(&folder).into_iter().map(Into::into).collect();
-                    send_reply(channel, from, ComputerReply { id, problem: None, commands }).await;
-                });
+                // Answered in turn, since each reply holds a whole history.
+                let commands = computer.history().await.into_iter().map(Into::into).collect();
+                send_reply(channel, from, ComputerReply { id, problem: None, commands }).await;
                 continue;
             }
             // A watch link sees a computer that is awake, and does not wake it.
@@ -92,7 +88,7 @@ pub(super) async fn serve(proxy: Proxy, state: Arc<State>, folder: PathBuf, comm
         let outcome = match recent.iter().find(|(known, _)| Some(*known) == key) {
             Some((_, outcome)) => outcome.clone(),
             None => {
-                let outcome = submit(&commands, action, caller(&proxy, &from, &info.name)).shared();
+                let outcome = submit(commands, action, caller(proxy, &from, &info.name)).shared();
                 recent.extend(key.map(|key| (key, outcome.clone())));
                 recent.drain(..recent.len().saturating_sub(MAX_RECENT_REQUESTS));
                 outcome
