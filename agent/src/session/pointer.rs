@@ -2,37 +2,66 @@
 
 use std::time::Duration;
 
-use framewire_engine::{Input, Viewer};
+use framewire_engine::{Input, Monitor};
 use tokio::time::Instant;
 
-/// A move that the node has not confirmed by then is taken to have been overridden.
+/// A move that a running stream has not confirmed by then is taken to have been overridden.
 const CONFIRMATION_TIMEOUT: Duration = Duration::from_secs(3);
+
+/// In the coordinates that place the monitors.
+type Position = (i32, i32);
 
 #[derive(Default)]
 pub(crate) struct PointerState {
-    unconfirmed_move: Option<((i32, i32), Instant)>,
+    reported: Option<Position>,
+    /// A move during a pause has no deadline, and holds until the next report.
+    unconfirmed_move: Option<(Position, Option<Instant>)>,
 }
 
 impl PointerState {
-    pub(super) fn on_applied(&mut self, input: &Input, viewer: &Viewer) {
+    pub(super) fn on_applied(&mut self, input: &Input, monitors: &[Monitor], is_paused: bool) {
         if let Input::Move { monitor: id, x, y } = *input
-            && let Some(monitor) = viewer.monitors().iter().find(|monitor| monitor.id == id)
+            && let Some(monitor) = monitors.iter().find(|monitor| monitor.id == id)
         {
-            let target = (monitor.x.saturating_add_unsigned(x), monitor.y.saturating_add_unsigned(y));
-            self.unconfirmed_move = Some((target, Instant::now()));
-            self.on_report(viewer);
+            self.on_move((monitor.x.saturating_add_unsigned(x), monitor.y.saturating_add_unsigned(y)), is_paused);
         }
     }
 
-    pub(super) fn on_report(&mut self, viewer: &Viewer) {
-        self.unconfirmed_move.take_if(|(target, _)| viewer.pointer_on_desktop() == Some(*target));
+    fn on_move(&mut self, target: Position, is_paused: bool) {
+        let deadline = (!is_paused).then(|| Instant::now() + CONFIRMATION_TIMEOUT);
+        self.unconfirmed_move = (self.reported != Some(target)).then_some((target, deadline));
     }
 
-    /// In the coordinates that place the monitors.
-    pub(crate) fn position(&self, viewer: &Viewer) -> Option<(i32, i32)> {
+    pub(super) fn on_report(&mut self, reported: Option<Position>) {
+        self.reported = reported;
+        self.unconfirmed_move.take_if(|(target, deadline)| deadline.is_none() || reported == Some(*target));
+    }
+
+    pub(crate) fn position(&self, now: Instant) -> Option<Position> {
         match self.unconfirmed_move {
-            Some((target, at)) if at.elapsed() < CONFIRMATION_TIMEOUT => Some(target),
-            _ => viewer.pointer_on_desktop(),
+            Some((target, deadline)) if deadline.is_none_or(|deadline| now < deadline) => Some(target),
+            _ => self.reported,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_move_holds_until_the_node_could_have_reported_it() {
+        let mut pointer = PointerState::default();
+        let now = Instant::now();
+        let later = now + CONFIRMATION_TIMEOUT * 100;
+        pointer.on_move((2, 2), false);
+        pointer.on_report(Some((1, 1)));
+        assert_eq!(pointer.position(now), Some((2, 2)));
+        assert_eq!(pointer.position(later), Some((1, 1)));
+
+        pointer.on_move((3, 3), true);
+        assert_eq!(pointer.position(later), Some((3, 3)));
+        pointer.on_report(Some((4, 4)));
+        assert_eq!(pointer.position(later), Some((4, 4)));
     }
 }

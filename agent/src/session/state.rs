@@ -61,7 +61,7 @@ pub(crate) struct SessionState {
     active_captures: usize,
     last_call_at: Instant,
     unseen_updates: u32,
-    is_paused: bool,
+    pub(super) is_paused: bool,
     is_idle: bool,
 }
 
@@ -156,7 +156,7 @@ impl SessionState {
                 self.unseen_updates += 1;
                 self.set_paused(self.is_paused || self.unseen_updates > MAX_UNSEEN_UPDATES);
             }
-            ViewerEvent::Pointer => self.pointer.on_report(&self.viewer),
+            ViewerEvent::Pointer => self.pointer.on_report(self.viewer.pointer_on_desktop()),
             ViewerEvent::Activity(activity) => self.tasks.update(activity, self.viewer.id()),
             ViewerEvent::Control if self.viewer.has_control() => self.answer_countdown(),
             _ => {}

@@ -1,6 +1,7 @@
 //! The state of the node and of control.
 
 use framewire_engine::{Monitor, Permissions, Problem, Role, builtin};
+use tokio::time::Instant;
 
 use crate::{
     computer::Computer,
@@ -70,7 +71,7 @@ impl Computer {
                 allowed: if may_control { control.allowed } else { Permissions::default() },
                 computer,
                 latest_frame: state.frames.latest_id(),
-                pointer: state.frames.get(None).ok().flatten().zip(state.pointer.position(&state.viewer)).map(
+                pointer: state.frames.get(None).ok().flatten().zip(state.pointer.position(Instant::now())).map(
                     |(frame, (x, y))| {
                         let bounds = frame.desktop_to_image(builtin::Bounds { x, y, width: 1, height: 1 });
                         Point::new(bounds.x, bounds.y)
