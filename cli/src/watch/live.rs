@@ -162,6 +162,7 @@ impl LiveView {
                     None => break Ok(()),
                 },
                 () = sleep_until_first(deadlines) => self.input.on_timer(&mut self.viewer),
+                outcome = self.clipboard.stored() => self.report(outcome),
                 () = &mut stop_signal => break Ok(()),
                 event = self.viewer.next_event() => match event {
                     Ok(event) => self.on_viewer_event(event),

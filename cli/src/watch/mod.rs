@@ -9,6 +9,7 @@ mod delay_window;
 mod input;
 mod keymap;
 mod live;
+mod local_clipboard;
 mod player;
 mod pointer_lock;
 mod resize;
