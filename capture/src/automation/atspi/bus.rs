@@ -1,6 +1,6 @@
 //! Calls on the accessibility bus. A control can vanish at any moment, so a failed call gives `None`.
 
-use std::{collections::HashMap, time::Duration};
+use std::{collections::HashMap, io::ErrorKind, time::Duration};
 
 use serde::{Serialize, de::DeserializeOwned};
 use tokio::sync::Semaphore;
@@ -58,8 +58,9 @@ impl Bus {
         let call = || self.connection.call_method(Some(REGISTRY), ROOT_PATH, Some(ACCESSIBLE), "GetChildren", &());
         let mut reply = call().await;
         for _ in 0..MAX_REGISTRY_RETRIES {
-            if matches!(&reply, Err(zbus::Error::InputOutput(error)) if error.kind() == std::io::ErrorKind::TimedOut) {
-                reply = call().await;
+            match &reply {
+                Err(zbus::Error::InputOutput(error)) if error.kind() == ErrorKind::TimedOut => reply = call().await,
+                _ => break,
             }
         }
         reply.and_then(|reply| reply.body().deserialize()).map_err(unreachable)

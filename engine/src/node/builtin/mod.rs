@@ -187,3 +187,19 @@ impl Builtins {
         self.tasks.shutdown().await;
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_build_without_the_tools_refuses_an_option_that_needs_them() {
+        let mut options = NodeOptions::default();
+        options.allow.control = true;
+        assert_eq!(check_no_tools(&options), Ok(()));
+        options.allow.resize = true;
+        let problem = check_no_tools(&options).unwrap_err();
+        assert_eq!(problem.message(), "This build lacks `allow.resize`.");
+        assert_eq!(problem.hint(), "Build it with the cargo feature `desktop-tools`.");
+    }
+}
