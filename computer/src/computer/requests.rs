@@ -8,15 +8,19 @@ use framewire_engine::{
     code,
 };
 use futures_util::future::{FutureExt, Shared, select_all};
-use tokio::sync::{mpsc, oneshot};
+use tokio::{
+    sync::{mpsc, oneshot},
+    task::JoinSet,
+};
 
 use super::{
     Computer,
-    command::{Action, Caller, Command, gone},
-    state::asleep,
+    command::{Action, Caller, Command, MAX_QUEUED, gone},
 };
 
 const MAX_RECENT_REQUESTS: usize = 16;
+/// For each channel. Only a viewer that does not ack makes this many wait, and further replies are then dropped.
+const MAX_WAITING_REPLIES: usize = 2 * MAX_QUEUED;
 
 fn caller(proxy: &Proxy, from: &Participant, computer: &str) -> Caller {
     // A viewer chooses its own name, and would get around a cap with it.
@@ -46,33 +50,45 @@ async fn send_reply(channel: NodeChannel, to: Participant, reply: ComputerReply)
     }
 }
 
+fn misplaced() -> Problem {
+    Problem::invalid("This call belongs on another channel.", "Send it there.")
+}
+
 /// Runs until the proxy has stopped.
 pub(super) async fn serve(computer: Computer) {
-    let Computer { proxy, commands, .. } = &computer;
-    let channels = &proxy.channels()[1..builtin::computer_channels().len()];
+    let [_, usage, management, history, ..] = computer.proxy.channels() else { return };
+    tokio::join!(serve_actions(&computer, [usage, management]), serve_history(&computer, history));
+}
+
+/// Answers in turn, since each reply holds a whole history.
+async fn serve_history(computer: &Computer, channel: &NodeChannel) {
+    while let Ok(event) = channel.next_event().await {
+        let ChannelEvent::Message { from, data, .. } = event else { continue };
+        let Some(ComputerRequest { id, call }) = builtin::decode(data) else { continue };
+        let (problem, commands) = match call {
+            ComputerCall::Commands {} => (None, computer.history().await.into_iter().map(Into::into).collect()),
+            _ => (Some(misplaced()), Vec::new()),
+        };
+        send_reply(channel.clone(), from, ComputerReply { id, problem, commands }).await;
+    }
+}
+
+async fn serve_actions(computer: &Computer, channels: [&NodeChannel; 2]) {
+    let Computer { proxy, commands, .. } = computer;
+    let mut replies = [JoinSet::new(), JoinSet::new()];
     let mut recent = VecDeque::<((u64, u32), Shared<_>)>::new();
     while let (Ok(event), index, _) = select_all(channels.iter().map(|channel| Box::pin(channel.next_event()))).await {
         let ChannelEvent::Message { from, data, .. } = event else { continue };
         let channel = channels[index].clone();
         let Some(ComputerRequest { id, call }) = builtin::decode(data) else { continue };
-        let info = computer.info();
-        let is_awake = info.state == builtin::ComputerState::Awake;
+        let name = &channel.declaration().name;
+        // A watch link wakes nothing. It gets no reply either: by not acking those, it could hold up everyone's.
+        if from.role == Role::Viewer && name == builtin::COMPUTER_USE {
+            continue;
+        }
         let action = match call {
-            _ if call.channel() != channel.declaration().name => {
-                Err(Problem::invalid("This call belongs on another channel.", "Send it there."))
-            }
-            ComputerCall::Commands {} => {
-                // Answered in turn, since each reply holds a whole history.
-                let commands = computer.history().await.into_iter().map(Into::into).collect();
-                send_reply(channel, from, ComputerReply { id, problem: None, commands }).await;
-                continue;
-            }
-            // A watch link sees a computer that is awake, and does not wake it.
-            ComputerCall::Begin {} | ComputerCall::End {} if from.role == Role::Viewer => {
-                let problem = (!is_awake).then(|| asleep(&info.name));
-                send_reply(channel, from, ComputerReply { id, problem, commands: Vec::new() }).await;
-                continue;
-            }
+            _ if call.channel() != name => Err(misplaced()),
+            ComputerCall::Commands {} => Err(misplaced()),
             ComputerCall::Begin {} => Ok(Action::Begin),
             ComputerCall::End {} => Ok(Action::End),
             ComputerCall::Wake {} => Ok(Action::Wake),
@@ -88,14 +104,19 @@ pub(super) async fn serve(computer: Computer) {
         let outcome = match recent.iter().find(|(known, _)| Some(*known) == key) {
             Some((_, outcome)) => outcome.clone(),
             None => {
-                let outcome = submit(commands, action, caller(proxy, &from, &info.name)).shared();
+                let outcome = submit(commands, action, caller(proxy, &from, &computer.info().name)).shared();
                 recent.extend(key.map(|key| (key, outcome.clone())));
                 recent.drain(..recent.len().saturating_sub(MAX_RECENT_REQUESTS));
                 outcome
             }
         };
-        tokio::spawn(async move {
-            send_reply(channel, from, ComputerReply { id, problem: outcome.await.err(), commands: Vec::new() }).await;
-        });
+        let replies = &mut replies[index];
+        while replies.try_join_next().is_some() {}
+        if replies.len() < MAX_WAITING_REPLIES {
+            replies.spawn(async move {
+                let reply = ComputerReply { id, problem: outcome.await.err(), commands: Vec::new() };
+                send_reply(channel, from, reply).await;
+            });
+        }
     }
 }

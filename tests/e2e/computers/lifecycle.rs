@@ -2,6 +2,10 @@
 
 use std::{fs, process::Command};
 
+use framewire_engine::{
+    ViewerEvent,
+    builtin::{self, COMPUTER_USE, ComputerCall, ComputerRequest},
+};
 use framewire_rig::{Agent, Computers, Host, Relay, binary, is_running, wait_until};
 use serde_json::{Value, json};
 
@@ -15,6 +19,12 @@ fn it_sleeps_only_when_unused_and_ten_callers_wake_it_once() {
     let mut agents: Vec<_> = (0..2).map(|_| Agent::start(&link)).collect();
     let mut watcher = TestViewer::connect(&watch);
     watcher.until_interrupted("asleep");
+    if !watcher.viewer.offers(COMPUTER_USE) {
+        watcher.until(|viewer, _| viewer.offers(COMPUTER_USE));
+    }
+    watcher.viewer.subscribe(COMPUTER_USE);
+    let begin = builtin::encode(&ComputerRequest { id: 1, call: ComputerCall::Begin {} });
+    watcher.viewer.send_message(COMPUTER_USE, begin).unwrap();
     let status = &agents[0].call("status", json!({}))["computer"];
     assert_eq!([&status["state"], &status["home"]], ["asleep", "this-host-only"]);
     assert_eq!(Agent::start(&watch).attempt("screenshot", json!({}))["code"], "asleep");
@@ -22,7 +32,10 @@ fn it_sleeps_only_when_unused_and_ten_callers_wake_it_once() {
 
     agents.iter_mut().for_each(|agent| agent.begin(vec![("screenshot", json!({})); 5]));
     assert!(agents.iter().flat_map(Agent::answers).all(|answer| answer["image"].is_string()));
-    watcher.until(|viewer, _| viewer.picture().size().width == 1280);
+    watcher.until(|viewer, event| {
+        assert!(!matches!(event, ViewerEvent::ChannelMessage(_)), "a watch link's call was answered");
+        viewer.picture().size().width == 1280
+    });
     let agent = &mut agents[0];
     shell(agent, "sh -c 'trap \"sleep 0.2; echo saved >work; exit\" TERM; sleep 1000 & wait' >/dev/null 2>&1 &");
     watcher.idle_for(std::time::Duration::from_secs(2));
