@@ -26,12 +26,7 @@ pub(super) async fn send_lines(channel: NodeChannel, shared: Arc<Shared>) {
 
 pub(super) async fn send_outputs(channel: NodeChannel, shared: Arc<Shared>) {
     let outputs = &shared.journal.outputs;
-    let encode = |output: CommandOutput| {
-        let mut data = shared.secrets.redact_bytes(output.data.into());
-        // Short secrets can make it longer.
-        data.drain(..data.len().saturating_sub(builtin::MAX_PART_LENGTH));
-        builtin::encode(&CommandOutput { data: data.into(), ..output })
-    };
+    let encode = |output: CommandOutput| builtin::encode(&output);
     let mut has_subscribers = false;
     loop {
         tokio::select! {

@@ -26,13 +26,28 @@ const MARKER_LENGTH: usize = 8;
 
 #[derive(Default)]
 struct Output {
-    /// Stdout and stderr.
+    /// Stdout and stderr, redacted.
     streams: [Vec<u8>; 2],
+    /// The end of each stream, while it may be the start of a secret.
+    pending: [Vec<u8>; 2],
     is_cut: bool,
     /// For each stream, whether its marker is on its way.
     awaits_marker: [bool; 2],
     closed: usize,
     is_taken: bool,
+}
+
+impl Output {
+    fn result(&self, stage: TaskStage, exit_code: Option<i32>) -> TaskResult {
+        let [mut out, mut errors] = self.streams.clone();
+        let is_cut = self.is_cut || out.len() + errors.len() > MAX_OUTPUT_LENGTH;
+        // Each stream is guaranteed half of the limit, so that a flood on one does not hide the other.
+        errors.truncate(MAX_OUTPUT_LENGTH.saturating_sub(out.len()).max(MAX_OUTPUT_LENGTH / 2));
+        out.truncate(MAX_OUTPUT_LENGTH - errors.len());
+        let report =
+            TaskReport { stage, exit_code, is_cut, errors_length: errors.len() as u64, ..TaskReport::default() };
+        TaskResult { report, data: [out, errors].concat().into() }
+    }
 }
 
 pub(super) struct Collector {
@@ -54,23 +69,12 @@ impl Collector {
     /// The result of a command that still runs.
     pub(super) fn so_far(&self) -> TaskResult {
         let output = self.output.lock();
-        self.result(output.streams.clone(), output.is_cut, TaskStage::Running, None)
+        output.result(TaskStage::Running, None)
     }
 
     /// Frees the output. A program that the command left running keeps the collector.
     pub(super) fn release(&self) {
         self.output.lock().streams = Default::default();
-    }
-
-    fn result(&self, streams: [Vec<u8>; 2], is_cut: bool, stage: TaskStage, exit_code: Option<i32>) -> TaskResult {
-        let [mut out, mut errors] = streams.map(|stream| self.secrets.redact_bytes(stream));
-        let is_cut = is_cut || out.len() + errors.len() > MAX_OUTPUT_LENGTH;
-        // Each stream is guaranteed half of the limit, so that a flood on one does not hide the other.
-        errors.truncate(MAX_OUTPUT_LENGTH.saturating_sub(out.len()).max(MAX_OUTPUT_LENGTH / 2));
-        out.truncate(MAX_OUTPUT_LENGTH - errors.len());
-        let report =
-            TaskReport { stage, exit_code, is_cut, errors_length: errors.len() as u64, ..TaskReport::default() };
-        TaskResult { report, data: [out, errors].concat().into() }
     }
 
     /// The command's stdout and stderr.
@@ -114,12 +118,15 @@ impl Collector {
         self.changed.notify_all();
     }
 
+    /// Redacts before anything is cut, since a part of a secret would not be recognised.
     fn append(&self, output: &mut Output, stream: usize, bytes: &[u8]) {
+        output.pending[stream].extend_from_slice(bytes);
+        let bytes = self.secrets.redact_stream(&mut output.pending[stream], output.is_taken);
         let kept = bytes.len().min(MAX_OUTPUT_LENGTH - output.streams[stream].len());
         output.streams[stream].extend_from_slice(&bytes[..kept]);
         output.is_cut |= kept < bytes.len();
         if !bytes.is_empty() {
-            self.journal.outputs.append(self.number, bytes);
+            self.journal.outputs.append(self.number, &bytes);
         }
     }
 
@@ -141,8 +148,11 @@ impl Collector {
         output.is_cut |= waited.timed_out();
         self.changed.wait_while_for(&mut output, |output| output.closed < 2, LATE_OUTPUT_TIMEOUT);
         output.is_taken = true;
+        for stream in [0, 1] {
+            self.append(&mut output, stream, &[]);
+        }
         // Not taken out, since a poll may come before the task's end is handled.
-        self.result(output.streams.clone(), output.is_cut, stage, exit_code)
+        output.result(stage, exit_code)
     }
 }
 
@@ -157,6 +167,20 @@ mod tests {
         fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
             thread::sleep(LATE_OUTPUT_TIMEOUT);
             self.0.read(&mut buffer[..11])
+        }
+    }
+
+    #[test]
+    fn no_part_of_a_secret_is_left_where_the_output_pauses_or_is_cut() {
+        let secrets = Secrets::new(vec![("a".into(), "0123456789".into())]).unwrap();
+        let collector = Collector::new(1, Arc::default(), Arc::new(secrets));
+        collector.collect(0, &b"is 01234"[..]);
+        assert_eq!(collector.so_far().data, "is ");
+        collector.collect(1, &b"!"[..]);
+        let flood = "0123456789".repeat(MAX_OUTPUT_LENGTH / 10 + 1);
+        collector.collect(0, format!("56789{flood}").as_bytes());
+        for shown in [collector.so_far().data.into(), collector.journal.outputs.tail(1)] {
+            assert!(shown.len() > 8000 && !shown.iter().any(u8::is_ascii_digit));
         }
     }
 
