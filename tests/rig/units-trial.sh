@@ -7,6 +7,7 @@ await() { timeout 300 sh -c "until $1; do sleep 1; done"; }
 token() { runuser -u framewire-relay -- framewire-relay token "$@"; }
 has_picture() { await "framewire snapshot --timeout 20s '$(token --node "$1")' /tmp/$1.png"; }
 
+sed -i 's/^#listen = .*/listen = "127.0.0.1:443"/' /etc/framewire/relay.toml
 systemctl enable --now framewire-relay
 await 'runuser -u framewire-relay -- framewire-relay status'
 token --role node --node lab >/etc/framewire/lab.link
