@@ -54,7 +54,9 @@ impl LocalClipboard {
     /// whose release waited for it would repeat on the desktop.
     pub(super) fn store(&mut self, entry: Incoming) {
         if self.is_storing() {
-            self.queued = Some(entry);
+            if self.queued.is_none() || !entry.iter().all(Vec::is_empty) {
+                self.queued = Some(entry);
+            }
             return;
         }
         let mut state = std::mem::take(&mut self.state);
