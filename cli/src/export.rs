@@ -15,7 +15,7 @@ use framewire_command::{self as command, note, print, problem_json, problem_text
 use framewire_engine::{ExportEvent, Problem, Recording, Size, code, render::format_time};
 use serde_json::json;
 
-use crate::output;
+use crate::{output, values::parse_moment};
 
 const BAR_WIDTH: usize = 30;
 
@@ -32,28 +32,6 @@ pub(crate) struct Arguments {
     /// The monitor's name, or all [default: the main one]
     #[arg(long, value_name = "NAME")]
     monitor: Option<String>,
-}
-
-fn parse_moment(text: &str) -> Result<Duration, &'static str> {
-    let text = text.trim();
-    parse_clock_time(text)
-        .or_else(|| humantime::parse_duration(text).ok())
-        .ok_or("give the time from the recording's start, such as 90, 12.5, 1:30 or 2m")
-}
-
-/// Parses `[[HOURS:]MINUTES:]SECONDS`, with a decimal point or comma.
-fn parse_clock_time(text: &str) -> Option<Duration> {
-    // 1,500 could be either one and a half or fifteen hundred.
-    let is_ambiguous = text.rsplit_once(',').is_some_and(|(_, decimals)| decimals.len() == 3);
-    if is_ambiguous || text.matches(':').count() > 2 {
-        return None;
-    }
-    let mut seconds = 0.0;
-    for part in text.split(':') {
-        let value = part.replace(',', ".").parse::<f64>().ok().filter(|value| value.is_sign_positive())?;
-        seconds = 60.0 * seconds + value;
-    }
-    Duration::try_from_secs_f64(seconds).ok()
 }
 
 pub(crate) async fn run(Arguments { file, out, at, monitor }: Arguments, json: bool) -> Result<(), Problem> {
@@ -139,22 +117,5 @@ impl Progress {
         } else if previous.is_none_or(|previous| previous / 10 != percent / 10) {
             note(bar);
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_moment_is_read_as_people_and_the_player_write_it() {
-        for text in ["90", " 90.0", "90,0", "1:30", "0:01:30", "90s", "1m 30s"] {
-            assert_eq!(parse_moment(text), Ok(Duration::from_secs(90)), "{text}");
-        }
-        assert!(
-            ["", "-1", "1:-5", "1,500", "1:2:3:4", "NaN", "1e99", "soon"]
-                .iter()
-                .all(|text| parse_moment(text).is_err())
-        );
     }
 }

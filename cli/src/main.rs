@@ -20,6 +20,7 @@ mod skill;
 mod snapshot;
 mod source;
 mod token_store;
+mod values;
 mod viewers;
 mod watch;
 

@@ -8,9 +8,7 @@ use framewire_engine::{DesktopOptions, Problem, Size, Source, code};
 
 #[cfg(target_os = "linux")]
 use framewire_command::note;
-/// Above the limit of every source, so that the source reports its own limit.
-const MAX_MONITORS: usize = 64;
-const DEFAULT_SIZE: Size = Size::new(1920, 1080);
+
 #[cfg(feature = "vnc")]
 const MAX_PASSWORD_FILE_BYTES: u64 = 4096;
 
@@ -59,7 +57,7 @@ pub(crate) struct Arguments {
     #[arg(long, value_enum, value_name = "KIND", default_value_t = SourceKind::Auto, ignore_case = true)]
     source: SourceKind,
     /// A virtual desktop's monitors, as in 2, 2x1280x720 or 2560x1440,1080x1920; or the size of a new browser's pages
-    #[arg(long, value_name = "SIZES", value_parser = parse_monitors)]
+    #[arg(long, value_name = "SIZES", value_parser = crate::values::parse_monitors)]
     monitors: Option<std::vec::Vec<Size>>,
     /// Only these monitors, by the names that `framewire monitors` lists, joined by commas
     #[arg(long, value_name = "MONITOR,…", value_delimiter = ',')]
@@ -88,25 +86,6 @@ pub(crate) struct Arguments {
     /// The program to run on a virtual desktop in place of a terminal, or a new browser's addresses and flags
     #[arg(last = true)]
     command: Vec<OsString>,
-}
-
-pub(crate) fn parse_monitors(text: &str) -> Result<Vec<Size>, &'static str> {
-    let mut sizes = Vec::new();
-    for item in text.split([',', ';']).filter(|item| !item.trim().is_empty()) {
-        let numbers: Result<Vec<u32>, _> =
-            item.split(['x', 'X', '×', '*']).map(|number| number.trim().parse()).collect();
-        let (count, size) = match numbers.as_deref() {
-            Ok(&[count]) => (count, DEFAULT_SIZE),
-            Ok(&[width, height]) => (1, Size::new(width, height)),
-            Ok(&[count, width, height]) => (count, Size::new(width, height)),
-            _ => return Err("give a number, sizes such as 1920x1080,1280x720, or both as in 2x1920x1080"),
-        };
-        if sizes.len() + count as usize > MAX_MONITORS {
-            return Err("that is too many monitors; a size is written as 1920x1080");
-        }
-        sizes.extend(std::iter::repeat_n(size, count as usize));
-    }
-    if sizes.is_empty() { Err("give at least one monitor") } else { Ok(sizes) }
 }
 
 fn non_blank_variable(name: &str) -> Option<String> {
@@ -331,22 +310,5 @@ impl ConsentReminder {
 impl Drop for ConsentReminder {
     fn drop(&mut self) {
         self.0.abort();
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn monitors_are_read_as_people_write_them() {
-        let small = Size::new(800, 600);
-        assert_eq!(parse_monitors("2"), Ok(vec![DEFAULT_SIZE; 2]));
-        assert_eq!(parse_monitors(" 1920 × 1080, 2X800x600,"), Ok(vec![DEFAULT_SIZE, small, small]));
-        assert!(
-            ["", "0", "1920", "big", "1x2x3x4", "-1", "4294967295x1x1"]
-                .iter()
-                .all(|text| parse_monitors(text).is_err())
-        );
     }
 }

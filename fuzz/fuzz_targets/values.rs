@@ -8,6 +8,10 @@ mod address;
 #[allow(dead_code)]
 #[path = "../../transport/src/proxy.rs"]
 mod proxy;
+#[path = "../../cli/src/attach/replies.rs"]
+mod replies;
+#[path = "../../cli/src/values.rs"]
+mod values;
 /// For `address`, in place of the capture crate's private module.
 mod error {
     pub(crate) use framewire_protocol::quoted;
@@ -27,6 +31,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     _ = text.parse::<Time>();
     _ = (text.parse::<Permissions>(), text.parse::<PresetName>(), Scope::parse_list(&text));
     _ = (address::parse_address(&text), address::Address::parse(&text), framewire_relay::parse_listen(&text));
+    _ = (values::parse_monitors(&text), values::parse_moment(&text), replies::without_replies(bytes));
     let (address, bypassed) = text.split_once('\n').unwrap_or((&text, ""));
     _ = proxy::Proxy::for_host("relay.example", |name| {
         Some(if name == "no_proxy" { bypassed } else { address }.into())

@@ -1,5 +1,6 @@
 //! `framewire attach`: one of a node's terminals, in the user's own.
 
+mod replies;
 mod tty;
 
 use std::path::PathBuf;

@@ -99,7 +99,7 @@ fn parse_bytes(text: &str) -> Result<u64, String> {
 }
 
 fn parse_size(text: &str) -> Result<Size, &'static str> {
-    match crate::source::parse_monitors(text)?[..] {
+    match crate::values::parse_monitors(text)?[..] {
         [size] => Ok(size),
         _ => Err("give one size, such as 1280x768"),
     }

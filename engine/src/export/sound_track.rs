@@ -1,6 +1,9 @@
 //! A recording's sound as one packet for every 10 ms, with its losses concealed and its silence filled in.
 
-use std::time::Duration;
+use std::{
+    io::{Read, Seek},
+    time::Duration,
+};
 
 use bytes::Bytes;
 use framewire_protocol::{
@@ -29,13 +32,13 @@ pub(super) struct SoundTrack {
 
 impl SoundTrack {
     /// `None` if the recording is silent throughout.
-    pub(super) fn open(reader: &mut Reader) -> Result<Option<Self>, Problem> {
+    pub(super) fn open(reader: &mut Reader<impl Read + Seek>) -> Result<Option<Self>, Problem> {
         let mut track = Self::default();
         track.advance(reader)?;
         Ok(track.upcoming.is_some().then_some(track))
     }
 
-    fn advance(&mut self, reader: &mut Reader) -> Result<(), Problem> {
+    fn advance(&mut self, reader: &mut Reader<impl Read + Seek>) -> Result<(), Problem> {
         self.upcoming = None;
         while self.upcoming.is_none() {
             match self.entries.next() {
@@ -59,7 +62,7 @@ impl SoundTrack {
         Ok(())
     }
 
-    pub(super) fn next_packet(&mut self, reader: &mut Reader) -> Result<Bytes, Problem> {
+    pub(super) fn next_packet(&mut self, reader: &mut Reader<impl Read + Seek>) -> Result<Bytes, Problem> {
         let now = self.position;
         self.position += SoundPacket::DURATION;
         while self.upcoming.as_ref().is_some_and(|(at, packet)| {

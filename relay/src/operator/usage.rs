@@ -36,7 +36,7 @@ enum Key {
     Token,
 }
 
-fn parse_month(text: &str) -> Result<Date, &'static str> {
+pub(super) fn parse_month(text: &str) -> Result<Date, &'static str> {
     let parts = text.trim().split_once(['-', '/']).and_then(|(year, month)| year.parse().ok().zip(month.parse().ok()));
     let date = parts.filter(|&(year, _)| year >= 1970).and_then(|(year, month)| Date::new(year, month, 1).ok());
     date.ok_or("give a year and a month, such as 2026-03")

@@ -14,6 +14,7 @@ mod input;
 mod kiosk;
 mod launch;
 mod navigation;
+mod page_tree;
 mod profile;
 mod screencast;
 mod screencast_frame;
