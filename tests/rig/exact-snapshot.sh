@@ -1,5 +1,6 @@
 #!/bin/sh
 # Runs in a clean root: the installed binaries share a desktop through a relay, and a snapshot must be the X server's own pixels.
+# Arguments are another command that saves the snapshot of FRAMEWIRE_LINK as seen.png.
 set -eu
 cd "$(mktemp -d)"
 export HOME="$PWD"
@@ -21,6 +22,7 @@ export DISPLAY XAUTHORITY LINK
 # Until the screen rests, two pictures of it differ whoever takes them.
 # shellcheck disable=SC2016
 await 'xwd -root >before && framewire snapshot "$LINK" seen.png && xwd -root | cmp -s - before'
+[ $# = 0 ] || { rm seen.png && FRAMEWIRE_LINK=$LINK "$@"; }
 xwdtopnm before | pamdepth 255 >truth.ppm
 pngtopnm seen.png | cmp - truth.ppm
 [ "$(ppmhist -noheader truth.ppm | wc -l)" -gt 3 ]
