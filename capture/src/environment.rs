@@ -92,10 +92,16 @@ const WINDOWS_ALLOWLIST: &[&str] = &[
 pub struct Environment(BTreeMap<OsString, OsString>);
 
 impl Environment {
-    /// This process's locale, search path, home, display and session.
+    /// This process's locale, search path, home, display and session. Without a locale, it has one for UTF-8.
     pub fn inherited() -> Self {
         let names = if cfg!(windows) { WINDOWS_ALLOWLIST } else { UNIX_ALLOWLIST };
-        Self(names.iter().filter_map(|name| Some((name.into(), std::env::var_os(name)?))).collect())
+        let mut inherited =
+            Self(names.iter().filter_map(|name| Some((name.into(), std::env::var_os(name)?))).collect());
+        // A terminal would drop what is typed outside ASCII.
+        if cfg!(unix) && ["LC_ALL", "LC_CTYPE", "LANG"].iter().all(|name| inherited.get(name).is_none()) {
+            inherited.set("LANG", if cfg!(target_os = "macos") { "en_US.UTF-8" } else { "C.UTF-8" });
+        }
+        inherited
     }
 
     pub fn set(&mut self, name: impl Into<OsString>, value: impl Into<OsString>) {

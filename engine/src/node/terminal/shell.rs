@@ -40,9 +40,6 @@ fn command(environment: &Environment) -> CommandBuilder {
     command.env("NCURSES_NO_UTF8_ACS", "1");
     command.env("TERM", "xterm-256color");
     command.env("COLORTERM", "truecolor");
-    if cfg!(unix) && ["LC_ALL", "LC_CTYPE", "LANG"].iter().all(|name| command.get_env(name).is_none()) {
-        command.env("LANG", if cfg!(target_os = "macos") { "en_US.UTF-8" } else { "C.UTF-8" });
-    }
     command
 }
 
