@@ -19,7 +19,7 @@ use parking_lot::Mutex;
 use tokio::sync::{Semaphore, watch};
 
 use crate::{
-    computer::{Action, CommandRecord, Computer, ComputerInfo},
+    computer::{Action, CommandRecord, Computer, ComputerInfo, LINKS_FILE},
     error::blocking,
     host::{Host, SupervisorOptions},
     record::{Definition, Record, this_month},
@@ -311,7 +311,7 @@ impl Supervisor {
         deletion.await.map_err(|error| framewire_engine::system_error("delete it", error))?
     }
 
-    /// Brings back the computer of this name that was deleted last, with its home and its links.
+    /// Brings back the computer of this name that was deleted last, with its home. Its earlier links stay ended.
     pub async fn undelete(&self, name: &str) -> Result<ComputerInfo, Problem> {
         let _naming = self.0.naming.lock().await;
         Ok(self.restore(name.trim()).await?.info())
@@ -339,6 +339,9 @@ impl Supervisor {
                 Some(_) => {}
             }
         }
+        // With the same ids, the relay would accept the ended links again.
+        let links = record.folder(&self.0.host.root).join(LINKS_FILE);
+        fs::write(&links, "").map_err(|error| unusable(&links, error))?;
         record.definition.deleted_at = None;
         self.save(&record).await?;
         self.0.deleted.lock().retain(|other| other.definition.id != record.definition.id);

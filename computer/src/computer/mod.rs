@@ -19,6 +19,9 @@ use self::{command::Command, lifecycle::Lifecycle, state::State};
 pub use self::{history::CommandRecord, state::ComputerInfo};
 use crate::{host::Host, record::Record};
 
+/// In a computer's folder.
+pub(crate) const LINKS_FILE: &str = "links";
+
 /// The supervisor's handle.
 #[derive(Clone)]
 pub(crate) struct Computer {
@@ -37,7 +40,7 @@ impl Computer {
         let library = skills::open(&host, &record)?;
         options.channels = builtin::computer_channels().into();
         options.channels.extend(library.as_ref().map(|_| builtin::skills_channel()));
-        options.links_file = Some(folder.join("links"));
+        options.links_file = Some(folder.join(LINKS_FILE));
         options.waits_for_relay = !is_new;
         // A recording of a deleted computer with this name is then not continued.
         options.label = Some(record.definition.key());
