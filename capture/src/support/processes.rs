@@ -26,6 +26,11 @@ impl ProcessSet {
     pub(crate) fn is_first_running(&mut self) -> bool {
         self.0.first_mut().is_some_and(|first| matches!(first.try_wait(), Ok(None)))
     }
+
+    #[cfg(feature = "x11")]
+    pub(crate) fn is_last_running(&mut self) -> bool {
+        self.0.last_mut().is_some_and(|last| matches!(last.try_wait(), Ok(None)))
+    }
 }
 
 impl Drop for ProcessSet {

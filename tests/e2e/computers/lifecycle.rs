@@ -3,14 +3,14 @@
 use std::{fs, process::Command};
 
 use framewire_engine::{
-    ViewerEvent,
+    Role, ViewerEvent,
     builtin::{self, COMPUTER_USE, ComputerCall, ComputerRequest},
 };
 use framewire_rig::{Agent, Computers, Host, Relay, binary, is_running, wait_until};
 use serde_json::{Value, json};
 
 use super::shell;
-use crate::support::{TestViewer, audit_details, http};
+use crate::support::{TestViewer, audit_details, http, refusal as refusal_of};
 
 #[test]
 fn it_sleeps_only_when_unused_and_ten_callers_wake_it_once() {
@@ -46,10 +46,12 @@ fn it_sleeps_only_when_unused_and_ten_callers_wake_it_once() {
     let processes = computers.process.descendants_with("");
     wait_until("sleep", || computers.state_of("ada") == "asleep");
     wait_until("no process", || !processes.iter().any(|&pid| is_running(pid)));
+    agent.call("type", json!({ "text": "echo typed >waking\n" }));
     assert_eq!(shell(agent, "cat work"), "saved");
     let shown = computers.ask("show ada");
     assert_eq!((&shown["wakes"], &shown["commands"][1]["output"]), (&json!(2), &json!("stayed\n")));
     assert!(shown["awake_seconds_by"]["agent of ada"].as_f64().unwrap() > 4.0, "{shown}");
+    wait_until("what was typed to wake it", || shell(agent, "cat waking || true") == "typed");
 }
 
 #[test]
@@ -105,8 +107,9 @@ fn reset_delete_and_the_cap_touch_one_computer_and_are_audited() {
     let kept_until = computers.ask("delete bob")["kept_until"].as_u64().unwrap();
     assert_eq!((kept_until - std::time::UNIX_EPOCH.elapsed().unwrap().as_secs() + 3600) / 86400, 30);
     assert_eq!(computers.attempt("wake bob")["code"], "computer_unknown");
-    let mut bob = Agent::start(computers.ask("undelete bob")["agent_url"].as_str().unwrap());
-    assert_eq!(shell(&mut bob, files).lines().count(), 2);
+    let mut undeleted = Agent::start(computers.ask("undelete bob")["agent_url"].as_str().unwrap());
+    assert_eq!(shell(&mut undeleted, files).lines().count(), 2);
+    assert_eq!(refusal_of(&bob, Role::Agent), "token_revoked");
 
     let audit = audit_details(&computers.state, &["framewire.computer:"]).join("\n");
     for action in ["create", "wake", "sleep", "reset-browser", "reset", "delete", "undelete"] {

@@ -10,6 +10,7 @@ use std::{
     path::{Path, PathBuf},
     process::{Command, Stdio},
     thread,
+    time::{Duration, Instant},
 };
 
 use framewire_codec::Size;
@@ -29,6 +30,8 @@ const BACKGROUND: u32 = 0x2B_3A4A;
 /// Above the numbers that login managers and `ssh -X` use.
 const DISPLAY_NUMBERS: std::ops::Range<u32> = 100..1000;
 const MAX_SERVER_ATTEMPTS: usize = 5;
+const TERMINAL_TIMEOUT: Duration = Duration::from_secs(10);
+const FOCUS_POLL_PERIOD: Duration = Duration::from_millis(5);
 
 /// Where at-spi2-core keeps the settings of its bus, in its later and its earlier versions.
 const BUS_CONFIGS: [&str; 2] = ["/usr/share/defaults/at-spi2/accessibility.conf", "/etc/at-spi2/accessibility.conf"];
@@ -149,10 +152,12 @@ impl DesktopProcesses {
                 self.children.spawn(client(program).args(arguments).stdout(io::stderr()).stderr(Stdio::inherit()));
             if let Err(error) = spawned {
                 let message = format!("The virtual desktop could not start {}: {error}.", program.display());
-                return Err(Error::new(
-                    message,
-                    "Give the program and each of its arguments as separate words after `--`.",
-                ));
+                let hint = if program.to_string_lossy().contains(' ') {
+                    "Give the program and each of its arguments as separate words after `--`."
+                } else {
+                    "Install it, or give its whole path."
+                };
+                return Err(Error::new(message, hint));
             }
             return Ok(endpoint);
         }
@@ -161,7 +166,22 @@ impl DesktopProcesses {
         self.children
             .spawn(client("xterm".as_ref()).args(appearance).stdout(Stdio::null()))
             .map_err(|error| failed("xterm", error))?;
+        self.await_terminal(&Server::connect(&endpoint)?)?;
         Ok(endpoint)
+    }
+
+    /// What is typed before the terminal has the focus is lost.
+    fn await_terminal(&mut self, server: &Server) -> Result<(), Error> {
+        let (active, deadline) = (server.atom("_NET_ACTIVE_WINDOW")?, Instant::now() + TERMINAL_TIMEOUT);
+        while self.children.is_last_running() && Instant::now() < deadline {
+            let reply =
+                server.connection.get_property(false, server.root(), active, AtomEnum::WINDOW, 0, 1)?.reply()?;
+            if reply.value32().into_iter().flatten().any(|window| window != x11rb::NONE) {
+                break;
+            }
+            thread::sleep(FOCUS_POLL_PERIOD);
+        }
+        Ok(())
     }
 
     pub(super) fn has_server(&mut self) -> bool {
