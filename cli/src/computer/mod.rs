@@ -3,13 +3,20 @@
 mod output;
 mod serve;
 
-use std::{path::PathBuf, time::Duration};
+use std::{
+    path::PathBuf,
+    thread,
+    time::{Duration, Instant},
+};
 
 use framewire_command::{self as command, admin, default_state_dir, units::Time};
 use framewire_computer::{Settings, api::Request};
 use framewire_engine::{Problem, Size, code};
 use serde_json::Value;
 use tokio::runtime::Runtime;
+
+const START_TIMEOUT: Duration = Duration::from_secs(5);
+const POLL_PERIOD: Duration = Duration::from_millis(50);
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -152,6 +159,14 @@ pub(crate) fn run(
         Command::Delete { name } => Request::Delete { name },
         Command::Undelete { name } => Request::Undelete { name },
     };
+    // A script starts the supervisor in the background, and creates a computer in its next line.
+    let deadline = Instant::now() + START_TIMEOUT;
+    while matches!(request, Request::Create { .. })
+        && admin::running(&state_dir, serve::ADMIN_KIND)?.is_empty()
+        && Instant::now() < deadline
+    {
+        thread::sleep(POLL_PERIOD);
+    }
     let supervisor = admin::running(&state_dir, serve::ADMIN_KIND)?.pop().ok_or_else(|| {
         let hint = "Start `framewire computer serve`, as this user and with this --state-dir.";
         Problem::new(code::RELAY_UNREACHABLE, format!("No supervisor runs in {}.", state_dir.display()), hint)

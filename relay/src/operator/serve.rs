@@ -10,7 +10,7 @@ use serde_json::json;
 
 use super::{api, copy};
 use crate::{
-    DEFAULT_PORT, Problem, Relay,
+    Problem, Relay,
     admin_store::AdminStore,
     keys,
     secrets::Secrets,
@@ -80,7 +80,7 @@ fn introduction(relay: &Relay, place: &str, fingerprint: Option<String>) -> Stri
     let advice = match fingerprint {
         None => String::new(),
         Some(_) if address.ip().is_loopback() => {
-            format!("Only this machine can reach it. To let others in, add --listen 0.0.0.0:{DEFAULT_PORT}.\n")
+            format!("Only this machine can reach it. To let others in, add --listen 0.0.0.0:{}.\n", address.port())
         }
         Some(hash) => {
             format!("Browsers warn about its self-made certificate, whose SHA-256 fingerprint is\n  {hash}\n")
