@@ -37,7 +37,9 @@ vectorised! {
     pub fn count_texture(row: &[u32], above: &[u32]) -> (u32, u32) {
         let mut busy = 0;
         let mut soft = 0;
-        for ((&left, &pixel), &above) in row.iter().zip(row.iter().skip(1)).zip(above.iter().skip(1)) {
+        // Slices, since a loop over `skip` is not vectorised in a build with one codegen unit.
+        let (Some(here), Some(up)) = (row.get(1..), above.get(1..)) else { return (0, 0) };
+        for ((&left, &pixel), &above) in row.iter().zip(here).zip(up) {
             let differs = ((pixel ^ left) & RGB != 0) & ((pixel ^ above) & RGB != 0);
             let near = |shift: u32| (pixel >> shift & 255).wrapping_sub(left >> shift & 255).wrapping_add(15) <= 30;
             busy += u32::from(differs);
