@@ -21,6 +21,8 @@ use crate::{host::Host, record::Record};
 
 /// In a computer's folder.
 pub(crate) const LINKS_FILE: &str = "links";
+/// A computer that is falling asleep writes its history at once, but answers only when its home is saved.
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// The supervisor's handle.
 #[derive(Clone)]
@@ -67,7 +69,7 @@ impl Computer {
 
     pub(crate) async fn history(&self) -> Vec<CommandRecord> {
         if self.info().state == builtin::ComputerState::Awake {
-            _ = self.act(Action::FlushHistory).await;
+            _ = tokio::time::timeout(FLUSH_TIMEOUT, self.act(Action::FlushHistory)).await;
         }
         history::read(&self.folder)
     }
