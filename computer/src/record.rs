@@ -70,6 +70,9 @@ pub(crate) struct Definition {
     pub(crate) settings: Settings,
     /// In seconds since 1970.
     pub(crate) deleted_at: Option<u64>,
+    /// The time of its last deletion, which an undeletion keeps. Each host has links of its own, and ends them when the
+    /// store has another time.
+    pub(crate) links_ended_at: Option<u64>,
     pub(crate) usage: Usage,
     pub(crate) disk_used: u64,
 }
@@ -83,6 +86,7 @@ impl Definition {
             id,
             settings,
             deleted_at: None,
+            links_ended_at: None,
             usage: Usage::default(),
             disk_used: 0,
         }

@@ -333,11 +333,12 @@ impl Supervisor {
         })?;
         self.check_free(name)?;
         if let Some(storage) = &self.0.host.storage {
-            match storage.find(name).await? {
+            let stored = match storage.find(name).await? {
                 None => storage.set_deleted(&record.definition, None).await?,
                 Some(other) if other.id != record.definition.id => return Err(name_in_use(name)),
-                Some(_) => {}
-            }
+                Some(stored) => stored,
+            };
+            record.definition.links_ended_at = stored.links_ended_at;
         }
         // With the same ids, the relay would accept the ended links again.
         let links = record.folder(&self.0.host.root).join(LINKS_FILE);

@@ -38,7 +38,7 @@ impl Lifecycle {
         inbox: mpsc::Receiver<Command>,
         library: Option<Library>,
     ) -> Self {
-        let persistence = Persistence { host, state };
+        let persistence = Persistence { host, state, proxy: proxy.clone() };
         let context = awake::Context { persistence, proxy, events, inbox, library, activity: Activity::default() };
         Self { context, failure: None, save_at: Instant::now() }
     }
@@ -162,7 +162,7 @@ impl Lifecycle {
         proxy.await_relay().await?;
         let storage = persistence.host.storage.as_ref();
         let mark = async |time| match storage {
-            Some(storage) => storage.set_deleted(&computer, time).await,
+            Some(storage) => storage.set_deleted(&computer, time).await.map(drop),
             None => Ok(()),
         };
         mark(Some(now)).await?;

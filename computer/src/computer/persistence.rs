@@ -4,7 +4,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use framewire_engine::{Problem, code};
+use framewire_engine::{Problem, Proxy, code};
 
 use super::state::State;
 use crate::{
@@ -19,6 +19,7 @@ use crate::{
 pub(super) struct Persistence {
     pub(super) host: Arc<Host>,
     pub(super) state: Arc<State>,
+    pub(super) proxy: Proxy,
 }
 
 impl Persistence {
@@ -61,10 +62,9 @@ impl Persistence {
     async fn acquire(&self, storage: &Storage) -> Result<Option<String>, Problem> {
         let computer = self.definition();
         let head = storage.acquire(&computer).await?;
-        if head.definition.deleted_at.is_some() {
+        if let Err(problem) = self.follow_deletion(&head.definition).await {
             storage.release(&computer).await?;
-            let message = format!("{} has been deleted on another host.", computer.name);
-            return Err(Problem::new(code::WAKE_REFUSED, message, "Undelete it there, or delete it here too."));
+            return Err(problem);
         }
         self.state.change(|inner| {
             let own = &mut inner.record.definition;
@@ -74,6 +74,21 @@ impl Persistence {
             }
         });
         Ok(head.snapshot)
+    }
+
+    /// Fails if another host has deleted the computer, and ends the links here. The caller may have come with one of them.
+    async fn follow_deletion(&self, stored: &Definition) -> Result<(), Problem> {
+        let has_old_links = stored.links_ended_at != self.definition().links_ended_at;
+        if has_old_links {
+            self.proxy.end_links().await?;
+            self.update(|record| record.definition.links_ended_at = stored.links_ended_at).await?;
+        }
+        let (event, hint) = match stored.deleted_at {
+            Some(_) => ("deleted", "Undelete it there, or delete it here too."),
+            None if has_old_links => ("deleted and undeleted", "Its links here have ended. Ask for new ones."),
+            None => return Ok(()),
+        };
+        Err(Problem::new(code::WAKE_REFUSED, format!("{} has been {event} on another host.", stored.name), hint))
     }
 
     /// Makes the home here the store's, if another host has changed that.

@@ -196,12 +196,14 @@ impl Storage {
         self.update(computer, true, change).await.map(drop)
     }
 
-    pub(crate) async fn set_deleted(&self, computer: &Definition, deleted_at: Option<u64>) -> Result<(), Problem> {
+    /// Returns the store's definition.
+    pub(crate) async fn set_deleted(&self, computer: &Definition, at: Option<u64>) -> Result<Definition, Problem> {
         let change = |head: &mut Head| {
-            head.definition.deleted_at = deleted_at;
+            head.definition.deleted_at = at;
+            head.definition.links_ended_at = at.or(head.definition.links_ended_at);
             head.lease = None;
         };
-        self.update(computer, false, change).await.map(drop)
+        Ok(self.update(computer, false, change).await?.definition)
     }
 
     /// A lease of this host's stays as it is.

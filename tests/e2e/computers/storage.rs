@@ -1,10 +1,12 @@
 //! Homes in an object store, between two hosts.
 
-use framewire_rig::{Agent, Computers, ObjectStore, wait_until};
+use framewire_engine::Role;
+use framewire_rig::{Agent, Computers, ObjectStore, wait_for, wait_until};
 use serde_json::json;
 use tempfile::TempDir;
 
 use super::shell;
+use crate::support::refusal;
 
 const ARGUMENTS: [&str; 2] = ["--storage", ObjectStore::ADDRESS];
 
@@ -32,8 +34,8 @@ fn a_home_moves_between_hosts_whole_and_survives_kills() {
     let mut agent = agent_at(&second);
     shell(&mut agent, "head -c 200000000 /dev/urandom >large; md5sum large >sum");
     agent.begin([("power", json!({ "action": "sleep" }))]);
-    wait_until("the snapshot", || second.state_of("ada") == "asleep");
-    assert_eq!(second.ask("show ada")["home"], "unsaved");
+    let asleep = || Some(second.ask("list")["computers"][0].take()).filter(|ada| ada["state"] == "asleep");
+    assert_eq!(wait_for("the snapshot", asleep)["home"], "unsaved");
     second.process.kill();
     let second = second.again(store.client(), &ARGUMENTS);
     wait_until("the snapshot", || second.ask("show ada")["home"] == "saved");
@@ -48,4 +50,27 @@ fn a_home_moves_between_hosts_whole_and_survives_kills() {
     let first = first.again(store.client(), &ARGUMENTS);
     let mut agent = agent_at(&first);
     assert_eq!((shell(&mut agent, "md5sum -c sum"), shell(&mut agent, describe)), ("large: OK".into(), before));
+}
+
+#[test]
+#[ignore = "needs SeaweedFS; scripts/test --full runs it"]
+fn a_deletion_ends_the_links_of_every_host_for_good() {
+    let store = ObjectStore::start();
+    let [first, second] = [(); 2].map(|()| Computers::with(store.client(), TempDir::new().unwrap(), &ARGUMENTS));
+    let link_of = |answer: serde_json::Value| answer["agent_url"].as_str().unwrap().to_owned();
+    first.create("ada");
+    let old = link_of(second.ask("links ada"));
+    shell(&mut Agent::start(&old), "echo kept >file");
+    second.ask("sleep ada");
+
+    first.ask("delete ada");
+    let undeleted = link_of(first.ask("undelete ada"));
+    assert_eq!(shell(&mut Agent::start(&undeleted), "cat file"), "kept");
+    first.ask("sleep ada");
+
+    assert!(Agent::start(&old).attempt("screenshot", json!({}))["code"].is_string());
+    let new = link_of(second.ask("links ada"));
+    assert_eq!(refusal(&old, Role::Agent), "token_revoked");
+    wait_until("a wake", || second.attempt("wake ada")["state"] == "awake");
+    assert_eq!(shell(&mut Agent::start(&new), "cat file"), "kept");
 }
