@@ -75,9 +75,12 @@ pub(super) fn type_secret(
     let no_field =
         || Error::invalid("No password field has the keyboard focus.", "Click one first. Nothing was typed.");
     let stopped = || Error::refused("The password field stopped taking the secret.", "Take a screenshot.");
-    if await_length(&|length| length.is_some())?.ok_or_else(no_field)? > 0 {
+    let not_emptied = || Error::refused("The password field could not be emptied.", "Take a screenshot.");
+    let old_length = await_length(&|length| length.is_some())?.ok_or_else(no_field)?;
+    // A program may not yet report what was just typed. In an empty box of a code, Backspace moves to the box before.
+    if old_length > 0 || matches!(entry, SecretEntry::Password) {
         devices.clear_field().and(devices.flush())?;
-        await_length(&|length| length == Some(0))?.ok_or_else(stopped)?;
+        await_length(&|length| length == Some(0))?.ok_or_else(not_emptied)?;
     }
     let mut length = 0;
     let mut characters = secret.chars().peekable();
