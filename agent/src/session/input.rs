@@ -80,7 +80,7 @@ impl Session {
                 Some(problem) => Err(state.refusal(problem, *is_partial)),
                 None => {
                     if let Some(input) = &last_move {
-                        state.pointer.on_applied(input, state.viewer.monitors(), state.is_paused);
+                        state.pointer.on_applied(input, &state.viewer, state.is_paused);
                     }
                     Ok(Some(()))
                 }

@@ -71,12 +71,16 @@ impl Computer {
                 allowed: if may_control { control.allowed } else { Permissions::default() },
                 computer,
                 latest_frame: state.frames.latest_id(),
-                pointer: state.frames.get(None).ok().flatten().zip(state.pointer.position(Instant::now())).map(
-                    |(frame, (x, y))| {
+                pointer: state
+                    .frames
+                    .get(None)
+                    .ok()
+                    .flatten()
+                    .zip(state.pointer.position(state.viewer.pointer_on_desktop(), Instant::now()))
+                    .map(|(frame, (x, y))| {
                         let bounds = frame.desktop_to_image(builtin::Bounds { x, y, width: 1, height: 1 });
                         Point::new(bounds.x, bounds.y)
-                    },
-                ),
+                    }),
             })
         });
         status.await

@@ -161,16 +161,17 @@ pub(crate) fn run(
     };
     // A script starts the supervisor in the background, and creates a computer in its next line.
     let deadline = Instant::now() + START_TIMEOUT;
-    while matches!(request, Request::Create { .. })
-        && admin::running(&state_dir, serve::ADMIN_KIND)?.is_empty()
-        && Instant::now() < deadline
-    {
+    let supervisor = loop {
+        if let Some(supervisor) = admin::running(&state_dir, serve::ADMIN_KIND)?.pop() {
+            break supervisor;
+        }
+        if !matches!(request, Request::Create { .. }) || Instant::now() >= deadline {
+            let message = format!("No supervisor runs in {}.", state_dir.display());
+            let hint = "Start `framewire computer serve`, as this user and with this --state-dir.";
+            return Err(Problem::new(code::RELAY_UNREACHABLE, message, hint));
+        }
         thread::sleep(POLL_PERIOD);
-    }
-    let supervisor = admin::running(&state_dir, serve::ADMIN_KIND)?.pop().ok_or_else(|| {
-        let hint = "Start `framewire computer serve`, as this user and with this --state-dir.";
-        Problem::new(code::RELAY_UNREACHABLE, format!("No supervisor runs in {}.", state_dir.display()), hint)
-    })?;
+    };
     let answer: Value = supervisor.ask_patiently(&request)?;
     command::print(if json { answer.to_string() } else { output::text(&answer) });
     Ok(())

@@ -1,6 +1,7 @@
 //! This machine's clipboard.
 
 use std::{
+    hash::{BuildHasher, RandomState},
     io::Cursor,
     time::{Duration, Instant},
 };
@@ -33,8 +34,9 @@ pub(super) struct LocalClipboard {
 struct State {
     /// On X11, what was copied is lost when this is dropped.
     clipboard: Option<arboard::Clipboard>,
-    /// What it held when it had last stored an entry.
-    stored: Option<Entry>,
+    hasher: RandomState,
+    /// The hash of what it held when it had last stored an entry.
+    stored: Option<u64>,
 }
 
 impl LocalClipboard {
@@ -43,7 +45,7 @@ impl LocalClipboard {
     }
 
     pub(super) fn held_after_storing(&self, entry: &Entry) -> bool {
-        self.state.stored.as_ref() == Some(entry)
+        self.state.stored == Some(self.state.hasher.hash_one(entry))
     }
 
     pub(super) fn is_storing(&self) -> bool {
@@ -87,7 +89,8 @@ impl State {
     fn store(&mut self, entry: &Incoming) -> Result<(), Problem> {
         let clipboard = self.open()?;
         let outcome = if entry.iter().all(Vec::is_empty) { Ok(()) } else { write(clipboard, entry) };
-        self.stored = Some(read(clipboard));
+        let held = read(clipboard);
+        self.stored = Some(self.hasher.hash_one(held));
         outcome
     }
 }

@@ -51,6 +51,7 @@ function showStatus(): void {
   document.title = titleText(view.state, whoNeedsHelp());
   setText("node", node || "framewire");
   setText("recorded", view.state.isRecorded ? "Recording" : "");
+  byId("recorded").title = view.state.isRecorded ? "This desktop is being recorded." : "";
   setText("status", statusText(view.state, Boolean(view.hidden)));
 }
 

@@ -172,11 +172,9 @@ impl DesktopProcesses {
 
     /// What is typed before the terminal has the focus is lost.
     fn await_terminal(&mut self, server: &Server) -> Result<(), Error> {
-        let (active, deadline) = (server.atom("_NET_ACTIVE_WINDOW")?, Instant::now() + TERMINAL_TIMEOUT);
+        let deadline = Instant::now() + TERMINAL_TIMEOUT;
         while self.children.is_last_running() && Instant::now() < deadline {
-            let reply =
-                server.connection.get_property(false, server.root(), active, AtomEnum::WINDOW, 0, 1)?.reply()?;
-            if reply.value32().into_iter().flatten().any(|window| window != x11rb::NONE) {
+            if server.cardinals(server.root(), "_NET_ACTIVE_WINDOW")?.iter().any(|&window| window != x11rb::NONE) {
                 break;
             }
             thread::sleep(FOCUS_POLL_PERIOD);

@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use framewire_protocol::builtin::{self, CommandOutput};
+use framewire_protocol::builtin;
 
 use crate::{Channel, ChannelEvent, NodeChannel, node::shared::Shared};
 
@@ -26,7 +26,6 @@ pub(super) async fn send_lines(channel: NodeChannel, shared: Arc<Shared>) {
 
 pub(super) async fn send_outputs(channel: NodeChannel, shared: Arc<Shared>) {
     let outputs = &shared.journal.outputs;
-    let encode = |output: CommandOutput| builtin::encode(&output);
     let mut has_subscribers = false;
     loop {
         tokio::select! {
@@ -34,10 +33,10 @@ pub(super) async fn send_outputs(channel: NodeChannel, shared: Arc<Shared>) {
                 Ok(ChannelEvent::SnapshotRequested { .. }) => {
                     // Those who are already subscribed do not get the snapshot.
                     for output in outputs.take(false).into_iter().filter(|_| has_subscribers) {
-                        _ = channel.send(encode(output)).await;
+                        _ = channel.send(builtin::encode(&output)).await;
                     }
                     has_subscribers = true;
-                    _ = channel.send_snapshot(outputs.take(true).into_iter().map(encode).collect::<Vec<_>>().concat()).await;
+                    _ = channel.send_snapshot(outputs.take(true).iter().map(builtin::encode).collect::<Vec<_>>().concat()).await;
                 }
                 Ok(ChannelEvent::NoSubscribers) => has_subscribers = false,
                 Ok(_) => {}
@@ -45,7 +44,7 @@ pub(super) async fn send_outputs(channel: NodeChannel, shared: Arc<Shared>) {
             },
             () = outputs.changed.notified(), if has_subscribers => {
                 for output in outputs.take(false) {
-                    _ = channel.send(encode(output)).await;
+                    _ = channel.send(builtin::encode(&output)).await;
                 }
                 tokio::time::sleep(OUTPUT_PERIOD).await;
             }
