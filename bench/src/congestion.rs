@@ -47,6 +47,7 @@ async fn stream(
     let (sending, receiving) = tokio::join!(accept, dialer.dial(&link, Role::Viewer));
     let mut sending = sending.unwrap();
     let mut receiving = receiving.unwrap();
+    sending.expect(Route::Viewer);
     receiving.expect(Route::ToViewer);
 
     let mut ticks = tokio::time::interval(PERIOD);
@@ -59,7 +60,7 @@ async fn stream(
     while delays.len() < FRAMES {
         tokio::select! {
             _ = ticks.tick(), if painted.len() < FRAMES => painted.push(Instant::now()),
-            _ = sending.receive() => unacked -= 1,
+            message = sending.receive() => unacked -= usize::from(matches!(message.unwrap(), Message::Ack { .. })),
             message = receiving.receive() => if matches!(message.unwrap(), Message::Update { update } if update.is_last_part()) {
                 let covered = delays.len()..in_flight.pop_front().unwrap();
                 delays.extend(painted[covered].iter().map(Instant::elapsed));
