@@ -54,7 +54,15 @@ fn parse_json(text: Option<&str>) -> Result<Value, Problem> {
 }
 
 pub(crate) fn run(arguments: Arguments, ca_file: Option<PathBuf>) -> Result<(), Problem> {
-    call(arguments, ca_file).inspect_err(|problem| print(problem_json("error", problem)))?
+    call(arguments, ca_file).inspect_err(|problem| print_error(problem, "no"))?
+}
+
+/// With the fields that a tool's error has.
+fn print_error(problem: &Problem, applied: &str) {
+    let mut error = problem_json("error", problem);
+    error["retryable"] = framewire_agent::Error::from(problem.clone()).is_retryable().into();
+    error["applied"] = applied.into();
+    print(error);
 }
 
 /// The inner error is that of a call whose result has been printed.
@@ -64,14 +72,20 @@ fn call(arguments: Arguments, ca_file: Option<PathBuf>) -> Result<Result<(), Pro
     let state_dir = arguments.state_dir.map_or_else(|| default_state_dir("framewire"), Ok)?;
     let server = Server { link, state_dir, ca_file };
     if arguments.close {
-        return server.find()?.map_or(Ok(()), |running| running.ask(&Request::Close)).map(Ok);
+        return server.close().map(Ok);
     }
     let Some(tool) = arguments.tool else {
         print(json!({ "tools": server.find_or_start()?.ask::<Value>(&Request::List)? }));
         return Ok(Ok(()));
     };
     let request = Request::Call { tool, arguments: parse_json(arguments.arguments.as_deref())? };
-    let Answer { mut result, png, problem } = server.find_or_start()?.ask_patiently(&request)?;
+    let Answer { mut result, png, problem } = match server.find_or_start()?.ask_patiently(&request) {
+        Ok(answer) => answer,
+        Err(problem) => {
+            print_error(&problem, "unknown");
+            return Ok(Err(problem));
+        }
+    };
     let mut saved = Ok(());
     match (png, &arguments.output) {
         (Some(png), Some(path)) => saved = save(&png, path),

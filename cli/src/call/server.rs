@@ -5,7 +5,7 @@ use std::{
     path::PathBuf,
     process::{Command, Stdio},
     sync::Arc,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use base64::prelude::*;
@@ -25,6 +25,7 @@ use tokio::sync::{Notify, watch};
 const IDLE_TIMEOUT: Duration = Duration::from_secs(600);
 /// The time for the answer to `Close` to leave.
 const CLOSE_DELAY: Duration = Duration::from_millis(20);
+const EXIT_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(Serialize, Deserialize)]
 pub(super) enum Request {
@@ -67,8 +68,19 @@ impl Server {
         format!("call{hash}")
     }
 
-    pub(super) fn find(&self) -> Result<Option<AdminClient>, Problem> {
+    fn find(&self) -> Result<Option<AdminClient>, Problem> {
         Ok(admin::running(&self.state_dir, &self.socket_kind())?.pop())
+    }
+
+    /// Waits until the process is gone, or a script's next call would reach it.
+    pub(super) fn close(&self) -> Result<(), Problem> {
+        let Some(running) = self.find()? else { return Ok(()) };
+        running.ask::<()>(&Request::Close)?;
+        let deadline = Instant::now() + EXIT_TIMEOUT;
+        while self.find()?.is_some() && Instant::now() < deadline {
+            std::thread::sleep(CLOSE_DELAY);
+        }
+        Ok(())
     }
 
     pub(super) fn find_or_start(&self) -> Result<AdminClient, Problem> {

@@ -68,7 +68,14 @@ fn successive_calls_from_a_shell_share_frames_control_and_handles() {
     for arguments in [["click", "{x: 1}"], ["click", "{}"], ["fly", "{}"]] {
         let (has_succeeded, answer) = call(&arguments);
         assert_eq!((has_succeeded, &answer["code"]), (false, &json!("invalid_argument")), "{arguments:?}");
+        assert_eq!((&answer["retryable"], &answer["applied"]), (&json!(false), &json!("no")), "{arguments:?}");
     }
-    assert!(call(&["--close"]).0);
+    for arguments in ["--close", "status", "--close"] {
+        assert!(call(&[arguments]).0, "{arguments}");
+    }
     assert_eq!(share.event("control_ended")["reason"], "disconnected");
+
+    share.process.freeze(true);
+    let (_, unreachable) = call(&["status"]);
+    assert_eq!((&unreachable["retryable"], &unreachable["applied"]), (&json!(true), &json!("no")), "{unreachable}");
 }
