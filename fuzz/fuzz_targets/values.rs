@@ -1,4 +1,4 @@
-//! Any file or variable that a user has typed is a value or an error.
+//! Any file or variable that a user has typed is a value or an error. So is what answers at a DevTools address.
 
 #![no_main]
 
@@ -32,6 +32,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     _ = (text.parse::<Permissions>(), text.parse::<PresetName>(), Scope::parse_list(&text));
     _ = (address::parse_address(&text), address::Address::parse(&text), framewire_relay::parse_listen(&text));
     _ = (values::parse_monitors(&text), values::parse_moment(&text), replies::without_replies(bytes));
+    _ = address::Address::read_path(bytes);
     let (address, bypassed) = text.split_once('\n').unwrap_or((&text, ""));
     _ = proxy::Proxy::for_host("relay.example", |name| {
         Some(if name == "no_proxy" { bypassed } else { address }.into())

@@ -1,5 +1,8 @@
-//! Reads the addresses that people type: a page's, and a running browser's.
+//! Reads addresses: a page's, and a running browser's.
 
+use std::io::{self, BufRead};
+
+use serde_json::Value;
 use url::{Host, Url};
 
 use crate::{Error, error::quoted};
@@ -47,6 +50,17 @@ impl Address {
         }
         let authority = format!("{}:{port}", if host.is_empty() { "127.0.0.1" } else { host });
         Ok(Self { authority, path: path.starts_with("/devtools/browser").then(|| path.into()) })
+    }
+
+    /// The path of the browser's WebSocket, from its HTTP response to `/json/version`.
+    pub(super) fn read_path(mut response: impl BufRead) -> io::Result<String> {
+        let mut line = String::new();
+        while response.read_line(&mut line)? > 2 {
+            line.clear();
+        }
+        let version = serde_json::Deserializer::from_reader(response).into_iter::<Value>().next().and_then(Result::ok);
+        let address = version.and_then(|version| Self::parse(version["webSocketDebuggerUrl"].as_str()?).ok());
+        address.and_then(|address| address.path).ok_or_else(|| io::Error::other("what answers there is no browser"))
     }
 }
 

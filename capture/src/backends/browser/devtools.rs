@@ -40,14 +40,7 @@ impl Address {
         let mut stream = self.connect_tcp()?;
         // The browser refuses a host name other than `localhost`, and keeps the connection open.
         stream.write_all(format!("GET /json/version HTTP/1.1\r\nHost: {}\r\n\r\n", stream.peer_addr()?).as_bytes())?;
-        let mut response = BufReader::new(stream.take(MAX_HTTP_RESPONSE_BYTES));
-        let mut line = String::new();
-        while response.read_line(&mut line)? > 2 {
-            line.clear();
-        }
-        let version = serde_json::Deserializer::from_reader(response).into_iter::<Value>().next().and_then(Result::ok);
-        let address = version.and_then(|version| Self::parse(version["webSocketDebuggerUrl"].as_str()?).ok());
-        address.and_then(|address| address.path).ok_or_else(|| io::Error::other("what answers there is no browser"))
+        Self::read_path(BufReader::new(stream.take(MAX_HTTP_RESPONSE_BYTES)))
     }
 
     fn open(&self, path: &str) -> io::Result<WebSocket<TcpStream>> {

@@ -10,6 +10,7 @@ use framewire_protocol::builtin::{
     self, Bounds, BrowserAction, DesktopAnswer, DesktopCall, DesktopReply, DesktopRequest, Element, ITEMS_PER_MESSAGE,
     MAX_NAME_LENGTH, MAX_URL_LENGTH, MAX_VALUE_LENGTH, Place, Window,
 };
+use url::{Position, Url};
 
 use super::browser::state_of;
 use crate::{
@@ -111,13 +112,10 @@ fn describe(call: &DesktopCall) -> Option<String> {
 }
 
 /// The rest of an address can hold a credential.
-fn host_of(address: &str) -> &str {
-    let address = address.trim();
-    let rest = ["http://", "https://"].iter().find_map(|scheme| address.strip_prefix(scheme)).unwrap_or(address);
-    let authority = rest.split(['/', '?', '#', '\\']).next().unwrap_or_default();
-    let host = authority.rsplit('@').next().unwrap_or_default();
-    let is_host = host.rsplit_once(':').is_none_or(|(_, port)| port.parse::<u16>().is_ok());
-    if is_host && (1..=255).contains(&host.len()) { host } else { "a page" }
+fn host_of(address: &str) -> String {
+    let parse = |text: &str| Url::parse(text).ok().filter(Url::has_host);
+    let url = parse(address).or_else(|| parse(&format!("http://{}", address.trim())));
+    url.map_or("a page".into(), |url| format!("{:.255}", &url[Position::BeforeHost..Position::AfterPort]))
 }
 
 fn carry_out(call: DesktopCall, shared: &Shared) -> Result<Vec<DesktopAnswer>, Error> {
@@ -247,6 +245,7 @@ mod tests {
         {
             assert_eq!(host_of(address), "example.org");
         }
+        assert_eq!(host_of("localhost:8000/private"), "localhost:8000");
         assert_eq!(host_of("data:,private"), "a page");
     }
 }
