@@ -70,7 +70,7 @@ pub(crate) struct Definition {
     pub(crate) settings: Settings,
     /// In seconds since 1970.
     pub(crate) deleted_at: Option<u64>,
-    /// The time of its last deletion, which an undeletion keeps. Each host has links of its own, and ends them when the
+    /// The time of its last deletion, which an undeletion keeps. Each host has links of its own, and ends them if the
     /// store has another time.
     pub(crate) links_ended_at: Option<u64>,
     pub(crate) usage: Usage,

@@ -29,6 +29,8 @@ use crate::{
 };
 
 const MAX_COMPUTERS: usize = 5000;
+/// A computer that saves its home answers only afterwards. It has the lease then, so no other host has deleted it.
+const CHECK_TIMEOUT: Duration = Duration::from_secs(3);
 const PURGE_PERIOD: Duration = Duration::from_secs(6 * 3600);
 
 /// What [`Supervisor::reset`] wipes.
@@ -189,8 +191,22 @@ impl Supervisor {
         add.await.inspect_err(|_| _ = fs::remove_dir_all(folder))
     }
 
+    /// Moves the computers that have been deleted, here or on another host, to the list of deleted ones.
+    async fn collect_deleted(&self) {
+        let deleted = || self.0.computers.lock().values().find(|computer| computer.is_deleted()).cloned();
+        while let Some(computer) = deleted() {
+            computer.ended().await;
+            let mut computers = self.0.computers.lock();
+            let name = computer.record().definition.name;
+            if computers.get(&name).is_some_and(Computer::is_deleted) {
+                self.0.deleted.lock().extend(computers.remove(&name).map(|computer| computer.record()));
+            }
+        }
+    }
+
     /// One that another host has put into the object store is taken on here.
     async fn find(&self, name: &str) -> Result<Computer, Problem> {
+        self.collect_deleted().await;
         let known = || self.0.computers.lock().get(name.trim()).cloned();
         if known().is_none() {
             self.check_undamaged(name)?;
@@ -251,6 +267,7 @@ impl Supervisor {
     pub async fn create(&self, name: &str, settings: Settings) -> Result<ComputerInfo, Problem> {
         let name = name.trim();
         check_name(name).and(settings.check()).and(self.check_undamaged(name))?;
+        self.collect_deleted().await;
         let _naming = self.0.naming.lock().await;
         self.check_free(name)?;
         let definition = Definition::new(name, settings);
@@ -267,6 +284,10 @@ impl Supervisor {
 
     /// New links that last for `lifetime`, also through sleep and restarts. Earlier ones stay valid.
     pub async fn links(&self, name: &str, lifetime: Duration) -> Result<Links, Problem> {
+        if self.0.host.storage.is_some() {
+            // Links that are issued before a deletion elsewhere is noticed would end with it.
+            _ = tokio::time::timeout(CHECK_TIMEOUT, self.find(name).await?.act(Action::CheckDeletion)).await;
+        }
         self.find(name).await?.links(lifetime).await
     }
 
@@ -297,22 +318,14 @@ impl Supervisor {
 
     /// Ends its links, and frees its name. Its home is kept for 30 days.
     pub async fn delete(&self, name: &str) -> Result<ComputerInfo, Problem> {
-        let (computer, supervisor) = (self.find(name).await?, self.clone());
-        // Spawned, so that it is finished if the caller leaves.
-        let deletion = tokio::spawn(async move {
-            computer.act(Action::Delete).await?;
-            let record = computer.record();
-            let _naming = supervisor.0.naming.lock().await;
-            supervisor.0.computers.lock().remove(&record.definition.name);
-            let info = supervisor.describe_deleted(&record);
-            supervisor.0.deleted.lock().push(record);
-            Ok(info)
-        });
-        deletion.await.map_err(|error| framewire_engine::system_error("delete it", error))?
+        let info = self.act(name, Action::Delete).await?;
+        self.collect_deleted().await;
+        Ok(info)
     }
 
     /// Brings back the computer of this name that was deleted last, with its home. Its earlier links stay ended.
     pub async fn undelete(&self, name: &str) -> Result<ComputerInfo, Problem> {
+        self.collect_deleted().await;
         let _naming = self.0.naming.lock().await;
         Ok(self.restore(name.trim()).await?.info())
     }
@@ -358,6 +371,7 @@ impl Supervisor {
     }
 
     async fn purge(&self) {
+        self.collect_deleted().await;
         let _naming = self.0.naming.lock().await;
         let mut expired = self.0.deleted.lock().clone();
         expired

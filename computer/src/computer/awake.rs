@@ -365,7 +365,7 @@ impl<'a> Awake<'a> {
                 self.sandbox.request(Request::Disk);
                 Ok(())
             }
-            Action::Wake | Action::FlushHistory => Ok(()),
+            Action::Wake | Action::FlushHistory | Action::CheckDeletion => Ok(()),
             Action::SetMaxAwake(time) => self.context.persistence.set_max_awake(*time).await,
             Action::Reset { confirm, .. } => {
                 match check_confirmation(&self.name, confirm).and_then(|()| self.check_unused(viewer)) {

@@ -18,6 +18,8 @@ pub(crate) enum Action {
     SetMaxAwake(Option<std::time::Duration>),
     /// Brings the history up to date. It does not count as use.
     FlushHistory,
+    /// Deletes it here if another host has.
+    CheckDeletion,
     Delete,
     /// The supervisor stops.
     Stop,

@@ -21,12 +21,16 @@ use crate::{error::wake_failed, host::Host, record::unix_now, sandbox::Job, stor
 /// Callers that come this soon after a wake has failed get the same answer.
 const FAILURE_MEMORY: Duration = Duration::from_secs(1);
 const SAVE_RETRY_PERIOD: Duration = Duration::from_secs(30);
+/// Each check is a request to the object store, for each sleeping computer.
+const DELETION_CHECK_PERIOD: Duration = Duration::from_secs(300);
 
 pub(super) struct Lifecycle {
     context: awake::Context,
     failure: Option<(Problem, Instant)>,
     /// When to try again to save the home to the object store.
     save_at: Instant,
+    /// When to look whether another host has deleted it.
+    check_at: Instant,
 }
 
 impl Lifecycle {
@@ -38,15 +42,18 @@ impl Lifecycle {
         inbox: mpsc::Receiver<Command>,
         library: Option<Library>,
     ) -> Self {
-        let persistence = Persistence { host, state, proxy: proxy.clone() };
+        let persistence = Persistence { host, state };
         let context = awake::Context { persistence, proxy, events, inbox, library, activity: Activity::default() };
-        Self { context, failure: None, save_at: Instant::now() }
+        Self { context, failure: None, save_at: Instant::now(), check_at: Instant::now() }
     }
 
     pub(super) async fn run(mut self) {
         let mut next = None;
         loop {
             let context = &mut self.context;
+            if context.persistence.state.is_deleted() {
+                return Box::pin(self.end_links()).await;
+            }
             let command = match next.take() {
                 Some(command) => command,
                 None => tokio::select! {
@@ -63,6 +70,11 @@ impl Lifecycle {
                         if let Err(problem) = Box::pin(self.save()).await {
                             tracing::warn!("the home of {} is not saved: {problem}", self.context.persistence.definition().name);
                         }
+                        continue;
+                    }
+                    () = sleep_until(self.check_at.into()), if context.persistence.host.storage.is_some() => {
+                        _ = Box::pin(context.persistence.check_deletion()).await;
+                        self.check_at = Instant::now() + DELETION_CHECK_PERIOD;
                         continue;
                     }
                 },
@@ -96,10 +108,8 @@ impl Lifecycle {
                 self.failure = None;
                 (self.context.persistence.set_max_awake(*time).await, Next::Wait)
             }
-            Action::Delete => match self.delete(caller).await {
-                Ok(()) => (Ok(()), Next::End),
-                failure => (failure, Next::Wait),
-            },
+            Action::CheckDeletion => (self.context.persistence.check_deletion().await, Next::Wait),
+            Action::Delete => (self.delete(caller).await, Next::Wait),
             Action::Stop => {
                 let hint = "It is back when `framewire computer serve` runs again.";
                 self.context
@@ -170,9 +180,13 @@ impl Lifecycle {
             return mark(None).await.and(Err(problem));
         }
         proxy.audit("delete", format!("by {}", caller.name));
-        let message = format!("{} has been deleted.", computer.name);
-        proxy.stop(Problem::new(code::SHARE_ENDED, message, "Its owner can bring it back for 30 days."), true).await;
         Ok(())
+    }
+
+    async fn end_links(&self) {
+        let message = format!("{} has been deleted.", self.context.persistence.definition().name);
+        let reason = Problem::new(code::SHARE_ENDED, message, "Its owner can bring it back for 30 days.");
+        self.context.proxy.stop(reason, true).await;
     }
 }
 

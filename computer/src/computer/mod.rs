@@ -67,6 +67,16 @@ impl Computer {
         self.state.record()
     }
 
+    /// Whether it has been deleted, here or on another host.
+    pub(crate) fn is_deleted(&self) -> bool {
+        self.state.is_deleted()
+    }
+
+    /// Returns once it has been deleted or stopped, and has left the relay.
+    pub(crate) async fn ended(&self) {
+        self.commands.closed().await;
+    }
+
     pub(crate) async fn history(&self) -> Vec<CommandRecord> {
         if self.info().state == builtin::ComputerState::Awake {
             _ = tokio::time::timeout(FLUSH_TIMEOUT, self.act(Action::FlushHistory)).await;

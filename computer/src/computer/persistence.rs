@@ -4,14 +4,14 @@
 
 use std::{sync::Arc, time::Duration};
 
-use framewire_engine::{Problem, Proxy, code};
+use framewire_engine::{Problem, code};
 
 use super::state::State;
 use crate::{
     error::blocking,
     home::Home,
     host::Host,
-    record::{Definition, Record},
+    record::{Definition, Record, unix_now},
     storage::Storage,
 };
 
@@ -19,7 +19,6 @@ use crate::{
 pub(super) struct Persistence {
     pub(super) host: Arc<Host>,
     pub(super) state: Arc<State>,
-    pub(super) proxy: Proxy,
 }
 
 impl Persistence {
@@ -76,19 +75,22 @@ impl Persistence {
         Ok(head.snapshot)
     }
 
-    /// Fails if another host has deleted the computer, and ends the links here. The caller may have come with one of them.
+    /// If another host has deleted the computer, it is deleted here too, and this fails. That holds also after an
+    /// undeletion, which must not bring this host's links back.
     async fn follow_deletion(&self, stored: &Definition) -> Result<(), Problem> {
-        let has_old_links = stored.links_ended_at != self.definition().links_ended_at;
-        if has_old_links {
-            self.proxy.end_links().await?;
-            self.update(|record| record.definition.links_ended_at = stored.links_ended_at).await?;
+        if stored.deleted_at.is_none() && stored.links_ended_at == self.definition().links_ended_at {
+            return Ok(());
         }
-        let (event, hint) = match stored.deleted_at {
-            Some(_) => ("deleted", "Undelete it there, or delete it here too."),
-            None if has_old_links => ("deleted and undeleted", "Its links here have ended. Ask for new ones."),
-            None => return Ok(()),
-        };
-        Err(Problem::new(code::WAKE_REFUSED, format!("{} has been {event} on another host.", stored.name), hint))
+        self.update(|record| record.definition.deleted_at = stored.deleted_at.or(Some(unix_now()))).await?;
+        let message = format!("{} has been deleted on another host.", stored.name);
+        Err(Problem::new(code::WAKE_REFUSED, message, "Once it is undeleted, ask for new links."))
+    }
+
+    /// [`Self::follow_deletion`], without the lease.
+    pub(super) async fn check_deletion(&self) -> Result<(), Problem> {
+        let Some(storage) = &self.host.storage else { return Ok(()) };
+        let Some(stored) = storage.definition_of(&self.definition()).await? else { return Ok(()) };
+        self.follow_deletion(&stored).await
     }
 
     /// Makes the home here the store's, if another host has changed that.

@@ -109,6 +109,10 @@ impl State {
         self.inner.lock().record.clone()
     }
 
+    pub(super) fn is_deleted(&self) -> bool {
+        self.inner.lock().record.definition.deleted_at.is_some()
+    }
+
     pub(super) fn info(&self) -> ComputerInfo {
         let inner = self.inner.lock();
         let mut record = inner.record.clone();

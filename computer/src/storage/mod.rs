@@ -26,6 +26,8 @@ pub(crate) const LEASE_TIME: Duration = Duration::from_secs(35);
 /// Another host may take it this long after. The rest is for a slow write, and for clocks that differ.
 const TAKEOVER_SECONDS: u64 = 75;
 const HEAD_TIMEOUT: Duration = Duration::from_secs(10);
+/// For a check that is repeated later, and that a computer's commands wait for.
+const READ_TIMEOUT: Duration = Duration::from_secs(2);
 const MAX_HEAD_BYTES: u64 = 1 << 20;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -125,6 +127,11 @@ impl Storage {
             return Err(damaged(&"it is another computer's"));
         }
         Ok(Some((head, version)))
+    }
+
+    pub(crate) async fn definition_of(&self, computer: &Definition) -> Result<Option<Definition>, Problem> {
+        let head = tokio::time::timeout(READ_TIMEOUT, self.read_head(&computer.key())).await;
+        Ok(head.map_err(|_| storage_error("it did not answer in time"))??.map(|(head, _)| head.definition))
     }
 
     /// The computer of this name that is not deleted, if another host has made one.

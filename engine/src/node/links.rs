@@ -139,12 +139,6 @@ impl LinkRenewer {
         Ok(replacement)
     }
 
-    /// Ends all links, from the next declaration on.
-    pub(super) fn replace_all(&mut self) -> Result<(), Problem> {
-        self.granted = Default::default();
-        Purpose::ALL.into_iter().try_for_each(|purpose| self.series.replace(purpose).map(drop))
-    }
-
     /// Fails for a link that would let a guest in unasked, as an older relay grants them.
     pub(super) fn check_grant(&self, role: Role, token: &str) -> Result<(), Problem> {
         let claims = Claims::unverified(token);

@@ -23,7 +23,7 @@ pub(super) enum Purpose {
 }
 
 impl Purpose {
-    pub(super) const ALL: [Self; 4] = [Self::Control, Self::Agent, Self::Replay, Self::Watch];
+    const ALL: [Self; 4] = [Self::Control, Self::Agent, Self::Replay, Self::Watch];
 
     /// Whether its links are for guests.
     pub(super) fn is_for_guests(self) -> bool {

@@ -56,21 +56,34 @@ fn a_home_moves_between_hosts_whole_and_survives_kills() {
 #[ignore = "needs SeaweedFS; scripts/test --full runs it"]
 fn a_deletion_ends_the_links_of_every_host_for_good() {
     let store = ObjectStore::start();
-    let [first, second] = [(); 2].map(|()| Computers::with(store.client(), TempDir::new().unwrap(), &ARGUMENTS));
+    let [first, mut second] = [(); 2].map(|()| Computers::with(store.client(), TempDir::new().unwrap(), &ARGUMENTS));
     let link_of = |answer: serde_json::Value| answer["agent_url"].as_str().unwrap().to_owned();
     first.create("ada");
-    let old = link_of(second.ask("links ada"));
+    let mut old = link_of(second.ask("links ada"));
     shell(&mut Agent::start(&old), "echo kept >file");
     second.ask("sleep ada");
 
-    first.ask("delete ada");
-    let undeleted = link_of(first.ask("undelete ada"));
-    assert_eq!(shell(&mut Agent::start(&undeleted), "cat file"), "kept");
-    first.ask("sleep ada");
+    for is_old_link_used in [true, false] {
+        first.ask("delete ada");
+        let undeleted = link_of(first.ask("undelete ada"));
+        assert_eq!(shell(&mut Agent::start(&undeleted), "cat file"), "kept");
+        first.ask("sleep ada");
+        if is_old_link_used {
+            let mut agent = Agent::start(&old);
+            agent.begin([(); 3].map(|()| ("power", json!({ "action": "reset", "confirm": "ada" }))));
+            assert!(agent.answers().iter().all(|answer| answer["code"].is_string()));
+        }
+        let new = link_of(second.ask("links ada"));
+        assert_eq!(refusal(&old, Role::Agent), "token_revoked");
+        assert_eq!(shell(&mut Agent::start(&new), "cat file"), "kept");
+        second.ask("sleep ada");
+        old = new;
+    }
 
-    assert!(Agent::start(&old).attempt("screenshot", json!({}))["code"].is_string());
-    let new = link_of(second.ask("links ada"));
-    assert_eq!(refusal(&old, Role::Agent), "token_revoked");
-    wait_until("a wake", || second.attempt("wake ada")["state"] == "awake");
-    assert_eq!(shell(&mut Agent::start(&new), "cat file"), "kept");
+    // A host looks at its start, without being asked.
+    second.process.terminate();
+    first.ask("delete ada");
+    let second = second.again(store.client(), &ARGUMENTS);
+    wait_until("the deletion", || second.ask("list")["deleted"][0]["name"] == "ada");
+    assert_eq!(second.attempt("links ada")["code"], "computer_unknown");
 }

@@ -130,14 +130,6 @@ impl Proxy {
         links.ok_or_else(|| Problem::lost("the relay has not issued the links"))
     }
 
-    /// Has the relay refuse the links issued so far. Any attached node is disconnected.
-    pub async fn end_links(&self) -> Result<(), Problem> {
-        let (reply, answer) = oneshot::channel();
-        _ = self.commands.send(Command::EndLinks(reply));
-        let outcome = tokio::time::timeout(RELAY_TIMEOUT, answer).await.ok().and_then(Result::ok);
-        outcome.ok_or_else(|| Problem::lost("the relay cannot be reached"))?
-    }
-
     /// Leaves the relay, and with `ends_links`, has it refuse the links from now on.
     pub async fn stop(&self, reason: Problem, ends_links: bool) {
         _ = self.commands.send(Command::Stop { reason, ends_links });

@@ -48,14 +48,13 @@ pub(super) enum Command {
     Detach(Problem),
     Audit(&'static str, String),
     Links(Duration, oneshot::Sender<Links>),
-    EndLinks(oneshot::Sender<Result<(), Problem>>),
     AwaitRelay(oneshot::Sender<()>),
     Stop { reason: Problem, ends_links: bool },
 }
 
 /// Why a connection to the relay is given up.
 enum Ending {
-    /// A node was attached or detached, or there are new series of links to declare.
+    /// A node was attached or detached.
     Handover,
     Lost(Problem),
     Stop {
@@ -272,11 +271,6 @@ impl Session {
                 if self.link_requests.len() == 1 {
                     self.links.schedule_links(Some(lifetime));
                 }
-            }
-            Some(Command::EndLinks(reply)) => {
-                _ = reply.send(self.links.replace_all());
-                self.node = None;
-                return Some(Ending::Handover);
             }
             Some(Command::AwaitRelay(reply)) => {
                 self.awaiting_relay.retain(|earlier| !earlier.is_closed());
