@@ -113,8 +113,16 @@ fn describe(call: &DesktopCall) -> Option<String> {
 
 /// The rest of an address can hold a credential.
 fn host_of(address: &str) -> String {
-    let parse = |text: &str| Url::parse(text).ok().filter(Url::has_host);
-    let url = parse(address).or_else(|| parse(&format!("http://{}", address.trim())));
+    let address = address.trim();
+    let is_web = |url: &Url| ["http", "https"].contains(&url.scheme());
+    // Without a scheme, a text is an address only if it starts with its host.
+    let starts_with_host = |url: &Url| {
+        let rest = address.to_lowercase();
+        let rest = rest.strip_prefix(&url[Position::BeforeHost..Position::AfterPort]);
+        rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(['/', '?', '#']))
+    };
+    let url = Url::parse(address).ok().filter(is_web);
+    let url = url.or_else(|| Url::parse(&format!("http://{address}")).ok().filter(starts_with_host));
     url.map_or("a page".into(), |url| format!("{:.255}", &url[Position::BeforeHost..Position::AfterPort]))
 }
 
@@ -246,6 +254,8 @@ mod tests {
             assert_eq!(host_of(address), "example.org");
         }
         assert_eq!(host_of("localhost:8000/private"), "localhost:8000");
-        assert_eq!(host_of("data:,private"), "a page");
+        for address in ["data:,private", "data:,a:b@private", "/private/1", "\\private", "app://private"] {
+            assert_eq!(host_of(address), "a page", "{address}");
+        }
     }
 }
