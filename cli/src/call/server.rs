@@ -72,7 +72,7 @@ impl Server {
         Ok(admin::running(&self.state_dir, &self.socket_kind())?.pop())
     }
 
-    /// Waits until the process is gone, or a script's next call would reach it.
+    /// Waits until the process is gone, so that a script's next call does not reach it.
     pub(super) fn close(&self) -> Result<(), Problem> {
         let Some(running) = self.find()? else { return Ok(()) };
         running.ask::<()>(&Request::Close)?;

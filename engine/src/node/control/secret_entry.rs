@@ -88,7 +88,10 @@ pub(super) fn type_secret(
         type_character(devices, character, should_continue)?;
         // A form may be sent as soon as a code is complete.
         let may_leave = characters.peek().is_none() && matches!(entry, SecretEntry::Field(_));
-        length = await_length(&|now| now.map_or(may_leave, |now| now > length))?.ok_or_else(stopped)?;
+        // More than one character after the first is a late report of the old text.
+        let is_first = length == 0 && matches!(entry, SecretEntry::Password);
+        let most = if is_first { character.len_utf16() as u32 } else { u32::MAX };
+        length = await_length(&|now| now.map_or(may_leave, |now| now > length && now <= most))?.ok_or_else(stopped)?;
     }
     Ok(())
 }
