@@ -228,16 +228,22 @@ fn sound_is_recorded_played_back_and_exported_with_its_pauses() {
     let tab = browser.open(share.link_for("replay"));
     tab.await_true("view.duration > 3000 && !sound.hidden");
     tab.assert_passes_axe();
+    // A tone lasts a second, and may be over by the time that the test looks.
+    let await_tone = |start, pitch| {
+        let is_tone = |samples: &[i16]| (0.5..1.2).contains(&level_of(samples, pitch));
+        wait_until(&format!("{pitch} Hz"), || heard.samples_from(start).chunks_exact(48_000 / 5).any(is_tone));
+    };
     tab.click_on("play");
-    heard.await_level(HIGH, 0.5..1.2);
+    await_tone(0, HIGH);
     drop(browser);
 
     share.process.terminate();
     let is_recording = |path: &std::path::PathBuf| path.extension().is_some_and(|extension| extension == "fwr");
     let file =
         wait_for("a file", || folder.path().read_dir().unwrap().map(|entry| entry.unwrap().path()).find(is_recording));
+    let start = heard.length();
     let _window = NativeWindow::open(file.to_str().unwrap(), &speakers.environment);
-    heard.await_level(LOW, 0.5..1.2);
+    await_tone(start, LOW);
 
     let movie = folder.path().join("movie.mp4");
     let output = framewire(&["export"], |command| command.args([&file, &movie]));
