@@ -153,7 +153,8 @@ fn a_browser_keeps_its_profile_through_sleep() {
     agent.call("write_file", json!({ "path": "page.html", "content": page }));
     for visit in ["Visit 1", "Visit 2"] {
         shell(&mut agent, "chromium page.html >/dev/null 2>&1 &");
-        assert_eq!(agent.call("wait", json!({ "element": visit, "timeout_ms": 30_000 }))["met"], true);
+        let waited = agent.call("wait", json!({ "element": visit, "timeout_ms": 30_000 }));
+        assert_eq!(waited["met"], true, "{visit}: {}", agent.attempt("elements", json!({})));
         computers.ask("sleep ada");
     }
 }
