@@ -30,7 +30,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     _ = text.parse::<Volume>().map(|volume| volume.to_string());
     _ = text.parse::<Time>();
     _ = (text.parse::<Permissions>(), text.parse::<PresetName>(), Scope::parse_list(&text));
-    _ = (address::parse_address(&text), address::Address::parse(&text), framewire_relay::parse_listen(&text));
+    _ = (address::host_of(&text), address::Address::parse(&text), framewire_relay::parse_listen(&text));
     _ = (values::parse_monitors(&text), values::parse_moment(&text), replies::without_replies(bytes));
     _ = address::Address::read_path(bytes);
     let (address, bypassed) = text.split_once('\n').unwrap_or((&text, ""));

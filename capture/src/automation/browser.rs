@@ -64,6 +64,9 @@ pub trait Browser: Send + Sync {
     /// Acts on a tab, by default the active one, and waits a while for a page that this loads.
     fn act(&self, tab: Option<u32>, action: BrowserAction) -> Result<(), Error>;
 
+    /// The host and port that [`BrowserAction::Navigate`] would open. The rest of an address can hold a credential.
+    fn host_of(&self, address: &str) -> Option<String>;
+
     /// Carries out a shortcut for which the browser has no window or toolbar. Returns whether `chord` is one. It is in
     /// lower case, with its modifiers in the order of `control+alt+shift+meta+key`.
     fn press(&self, chord: &str) -> Result<bool, Error>;

@@ -3,7 +3,7 @@
 use std::io::{self, BufRead};
 
 use serde_json::Value;
-use url::{Host, Url};
+use url::{Position, Url};
 
 use crate::{Error, error::quoted};
 
@@ -15,18 +15,26 @@ pub(super) fn parse_address(text: &str) -> Result<String, Error> {
     let lower = text.to_lowercase();
     let has_scheme = ["data:", "about:", "file:"].iter().any(|scheme| lower.starts_with(scheme))
         || lower.split_once("://").is_some_and(|(scheme, _)| !scheme.contains(['/', '?', '#']));
-    let url = if has_scheme {
-        Url::parse(text).ok()
-    } else {
-        let local = Url::parse(&format!("http://{text}")).ok().filter(|url| match url.host() {
-            Some(Host::Domain(name)) => !name.contains('.') || name.ends_with(".localhost") || url.port().is_some(),
-            _ => true,
-        });
-        local.or_else(|| Url::parse(&format!("https://{text}")).ok()).filter(|_| !text.starts_with('/'))
-    };
+    let url = if has_scheme { Url::parse(text).ok() } else { add_scheme(text) };
     let allowed = url.filter(|url| ["http", "https", "data"].contains(&url.scheme()) || url.as_str() == BLANK);
     let hint = "Give one such as example.org or http://localhost:8000. Local files cannot be opened.";
     allowed.map(String::from).ok_or_else(|| Error::invalid(format!("{} is not a web address.", quoted(text)), hint))
+}
+
+/// A local host, or a port other than 443, means HTTP.
+fn add_scheme(text: &str) -> Option<Url> {
+    if text.starts_with(['/', '\\']) {
+        return None;
+    }
+    let (http, https) = (Url::parse(&format!("http://{text}")).ok()?, Url::parse(&format!("https://{text}")).ok()?);
+    let is_local = http.domain().is_none_or(|name| !name.contains('.') || name.ends_with(".localhost"));
+    // A URL leaves out its own scheme's default port.
+    Some(if https.port().or(http.port()).map_or(is_local, |port| port != 443) { http } else { https })
+}
+
+pub(super) fn host_of(text: &str) -> Option<String> {
+    let url = Url::parse(&parse_address(text).ok()?).ok().filter(Url::has_host)?;
+    Some(url[Position::BeforeHost..Position::AfterPort].into())
 }
 
 /// Where a running browser offers DevTools.
@@ -74,6 +82,9 @@ mod tests {
             (" example.org/a b\n", "https://example.org/a%20b"),
             ("localhost:8000", "http://localhost:8000/"),
             ("192.0.2.1", "http://192.0.2.1/"),
+            ("192.0.2.1:443", "https://192.0.2.1/"),
+            ("example.org:80", "http://example.org/"),
+            ("example.org:443", "https://example.org/"),
             ("example.org/?next=http://a", "https://example.org/?next=http://a"),
             ("HTTP://Example.org", "http://example.org/"),
             ("about:blank", "about:blank"),
@@ -93,6 +104,24 @@ mod tests {
         ];
         for text in refused.into_iter().chain(["view-source:https://example.org"]) {
             assert!(parse_address(text).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_host_has_no_credential_and_no_path() {
+        let addresses = [
+            "https://ada:pw@example.org/reset/1?token=2#3",
+            " example.org?token=2",
+            "example.org:80",
+            "pw@example.org",
+        ];
+        for address in addresses {
+            assert_eq!(host_of(address).unwrap(), "example.org");
+        }
+        assert_eq!(host_of("localhost:8000/private").unwrap(), "localhost:8000");
+        assert_eq!(host_of("bücher.example/private").unwrap(), "xn--bcher-kva.example");
+        for address in ["data:,private", "data:,a:b@private", "/private/1", "\\private", "app://private"] {
+            assert_eq!(host_of(address), None, "{address}");
         }
     }
 

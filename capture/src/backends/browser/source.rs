@@ -9,6 +9,7 @@ use framewire_codec::Size;
 
 use super::{
     accessibility::PageAccessibility,
+    address,
     client::{Client, has_closed},
     navigation::LOAD_TIMEOUT,
     screencast::MONITOR_NAME,
@@ -143,6 +144,10 @@ impl Browser for BrowserHandle {
 
     fn act(&self, tab: Option<u32>, action: BrowserAction) -> Result<(), Error> {
         self.0.act(tab, action, LOAD_TIMEOUT)
+    }
+
+    fn host_of(&self, address: &str) -> Option<String> {
+        address::host_of(address)
     }
 
     fn press(&self, chord: &str) -> Result<bool, Error> {

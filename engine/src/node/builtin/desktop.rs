@@ -10,7 +10,6 @@ use framewire_protocol::builtin::{
     self, Bounds, BrowserAction, DesktopAnswer, DesktopCall, DesktopReply, DesktopRequest, Element, ITEMS_PER_MESSAGE,
     MAX_NAME_LENGTH, MAX_URL_LENGTH, MAX_VALUE_LENGTH, Place, Window,
 };
-use url::{Position, Url};
 
 use super::browser::state_of;
 use crate::{
@@ -64,7 +63,7 @@ async fn answer(
     if channel.declaration().needs_control && hold.is_none() {
         return Err(Problem::new(code::NOT_IN_CONTROL, "Control has ended.", "Take it again."));
     }
-    if let Some(line) = describe(&call).filter(|_| from.role == Role::Agent) {
+    if let Some(line) = describe(&call, shared).filter(|_| from.role == Role::Agent) {
         shared.journal.actions.push(line, None);
     }
     if let (DesktopCall::TypeSecret { name }, Some(hold), Some(jobs)) = (&call, &hold, &control.jobs) {
@@ -87,7 +86,11 @@ async fn answer(
 }
 
 /// For a recording, which a watch link can open.
-fn describe(call: &DesktopCall) -> Option<String> {
+fn describe(call: &DesktopCall, shared: &Shared) -> Option<String> {
+    let host_of = |address| {
+        let host = shared.source.backend.browser().and_then(|browser| browser.host_of(address));
+        host.map_or("a page".into(), |host| format!("{host:.255}"))
+    };
     Some(match call {
         DesktopCall::FocusWindow { .. } => "Focused a window".into(),
         DesktopCall::PlaceWindow { .. } => "Moved or resized a window".into(),
@@ -109,21 +112,6 @@ fn describe(call: &DesktopCall) -> Option<String> {
         },
         _ => return None,
     })
-}
-
-/// The rest of an address can hold a credential.
-fn host_of(address: &str) -> String {
-    let address = address.trim();
-    let is_web = |url: &Url| ["http", "https"].contains(&url.scheme());
-    // Without a scheme, a text is an address only if it starts with its host.
-    let starts_with_host = |url: &Url| {
-        let rest = address.to_lowercase();
-        let rest = rest.strip_prefix(&url[Position::BeforeHost..Position::AfterPort]);
-        rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(['/', '?', '#']))
-    };
-    let url = Url::parse(address).ok().filter(is_web);
-    let url = url.or_else(|| Url::parse(&format!("http://{address}")).ok().filter(starts_with_host));
-    url.map_or("a page".into(), |url| format!("{:.255}", &url[Position::BeforeHost..Position::AfterPort]))
 }
 
 fn carry_out(call: DesktopCall, shared: &Shared) -> Result<Vec<DesktopAnswer>, Error> {
@@ -241,21 +229,4 @@ fn list_windows(shared: &Shared) -> Result<Vec<DesktopAnswer>, Error> {
 fn split<T: Clone>(items: Vec<T>, is_truncated: bool, answer: impl Fn(Vec<T>) -> DesktopAnswer) -> Vec<DesktopAnswer> {
     let parts = items[..items.len().min(MAX_ITEMS)].chunks(ITEMS_PER_MESSAGE).map(|part| answer(part.into()));
     parts.chain((is_truncated || items.len() > MAX_ITEMS).then_some(DesktopAnswer::Truncated {})).collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_recording_has_only_the_host_of_an_address() {
-        for address in ["https://ada:pw@example.org/reset/1?token=2#3", " example.org?token=2", "http://example.org#2"]
-        {
-            assert_eq!(host_of(address), "example.org");
-        }
-        assert_eq!(host_of("localhost:8000/private"), "localhost:8000");
-        for address in ["data:,private", "data:,a:b@private", "/private/1", "\\private", "app://private"] {
-            assert_eq!(host_of(address), "a page", "{address}");
-        }
-    }
 }
