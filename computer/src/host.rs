@@ -79,6 +79,8 @@ pub(crate) struct Host {
     pub(crate) storage: Option<Storage>,
     /// A start takes a core, and many at once would each run out of time.
     pub(crate) starts: Semaphore,
+    /// The sleeping computers' checks fall due together, and thousands at once would each run out of time.
+    pub(crate) deletion_checks: Semaphore,
     /// A remote relay's link with its latest token, or why that relay has ended it.
     pub(crate) link: watch::Sender<Option<Result<Link, Problem>>>,
     pub(crate) renewed_at: Mutex<Option<Instant>>,

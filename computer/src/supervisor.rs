@@ -31,6 +31,7 @@ use crate::{
 const MAX_COMPUTERS: usize = 5000;
 /// A computer that saves its home answers only afterwards. It has the lease then, so no other host has deleted it.
 const CHECK_TIMEOUT: Duration = Duration::from_secs(3);
+const PARALLEL_DELETION_CHECKS: usize = 16;
 const PURGE_PERIOD: Duration = Duration::from_secs(6 * 3600);
 
 /// What [`Supervisor::reset`] wipes.
@@ -107,6 +108,7 @@ impl Supervisor {
         let host = Arc::new(Host {
             launcher: Launcher::new(&options.program, &root, network).await?,
             starts: Semaphore::new(2 * std::thread::available_parallelism().map_or(1, Into::into)),
+            deletion_checks: Semaphore::new(PARALLEL_DELETION_CHECKS),
             renewed_at: Mutex::default(),
             awake_times: Mutex::default(),
             options,

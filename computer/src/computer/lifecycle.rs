@@ -54,6 +54,11 @@ impl Lifecycle {
             if context.persistence.state.is_deleted() {
                 return Box::pin(self.end_links()).await;
             }
+            let (host, check_at) = (context.persistence.host.clone(), self.check_at);
+            let check_turn = async {
+                sleep_until(check_at.into()).await;
+                host.deletion_checks.acquire().await
+            };
             let command = match next.take() {
                 Some(command) => command,
                 None => tokio::select! {
@@ -72,7 +77,7 @@ impl Lifecycle {
                         }
                         continue;
                     }
-                    () = sleep_until(self.check_at.into()), if context.persistence.host.storage.is_some() => {
+                    _turn = check_turn, if host.storage.is_some() => {
                         _ = Box::pin(context.persistence.check_deletion()).await;
                         self.check_at = Instant::now() + DELETION_CHECK_PERIOD;
                         continue;
@@ -171,13 +176,14 @@ impl Lifecycle {
         // The relay has to end the links, and to write the audit.
         proxy.await_relay().await?;
         let storage = persistence.host.storage.as_ref();
-        let mark = async |time| match storage {
-            Some(storage) => storage.set_deleted(&computer, time).await.map(drop),
-            None => Ok(()),
-        };
-        mark(Some(now)).await?;
+        if let Some(storage) = storage {
+            storage.set_deleted(&computer, Some(now)).await?;
+        }
         if let Err(problem) = persistence.update(|record| record.definition.deleted_at = Some(now)).await {
-            return mark(None).await.and(Err(problem));
+            if let Some(storage) = storage {
+                storage.cancel_deletion(&computer).await?;
+            }
+            return Err(problem);
         }
         proxy.audit("delete", format!("by {}", caller.name));
         Ok(())

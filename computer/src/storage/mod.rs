@@ -1,7 +1,8 @@
 //! Homes in an object store, and the lease by which only one host runs a computer.
 //!
 //! Each computer has one object `NAME@ID/head`, which names its latest snapshot and the host that has the lease. It is
-//! only ever replaced by a conditional write.
+//! only ever replaced by a conditional write. A purge leaves the tombstone `deleted/NAME@ID` in its place, for hosts that
+//! have not seen the deletion.
 
 mod snapshot;
 #[cfg(test)]
@@ -16,7 +17,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     error::storage_error,
-    record::{Definition, unix_now},
+    record::{Definition, Usage, unix_now},
 };
 
 /// A host renews its lease this often.
@@ -47,6 +48,12 @@ pub(crate) struct Head {
     lease: Option<Lease>,
 }
 
+impl Head {
+    fn new(definition: Definition) -> Self {
+        Self { definition, snapshot: None, lease: None }
+    }
+}
+
 pub(crate) struct Storage {
     store: Arc<dyn ObjectStore>,
     host: String,
@@ -54,6 +61,11 @@ pub(crate) struct Storage {
 
 fn head_path(key: &str) -> Path {
     Path::from_iter([key, "head"])
+}
+
+/// It is apart from the heads, which [`Storage::find`] lists.
+fn tombstone_path(key: &str) -> Path {
+    Path::from_iter(["deleted", key])
 }
 
 fn library_path(computer: &Definition) -> Path {
@@ -110,12 +122,20 @@ impl Storage {
         }
     }
 
-    async fn read_head(&self, key: &str) -> Result<Option<(Head, UpdateVersion)>, Problem> {
-        let object = match self.store.get(&head_path(key)).await {
+    /// The head or its tombstone, and the condition on which the head may be written.
+    async fn read_head(&self, key: &str) -> Result<Option<(Head, PutMode)>, Problem> {
+        if let Some((head, version)) = self.read_head_at(&head_path(key), key).await? {
+            return Ok(Some((head, PutMode::Update(version))));
+        }
+        Ok(self.read_head_at(&tombstone_path(key), key).await?.map(|(head, _)| (head, PutMode::Create)))
+    }
+
+    async fn read_head_at(&self, path: &Path, key: &str) -> Result<Option<(Head, UpdateVersion)>, Problem> {
+        let object = match self.store.get(path).await {
             Err(object_store::Error::NotFound { .. }) => return Ok(None),
             object => object.map_err(storage_error)?,
         };
-        let damaged = |cause: &dyn std::fmt::Display| storage_error(format_args!("{key}/head cannot be read: {cause}"));
+        let damaged = |cause: &dyn std::fmt::Display| storage_error(format_args!("{path} cannot be read: {cause}"));
         if object.meta.size > MAX_HEAD_BYTES {
             return Err(damaged(&"it is too long"));
         }
@@ -158,10 +178,8 @@ impl Storage {
         let key = computer.key();
         let attempts = async {
             loop {
-                let (mut head, mode) = match self.read_head(&key).await? {
-                    Some((head, version)) => (head, PutMode::Update(version)),
-                    None => (Head { definition: computer.clone(), snapshot: None, lease: None }, PutMode::Create),
-                };
+                let first = || (Head::new(computer.clone()), PutMode::Create);
+                let (mut head, mode) = self.read_head(&key).await?.unwrap_or_else(first);
                 let is_held = head.lease.as_ref().is_some_and(|lease| lease.host == self.host);
                 let other = head.lease.as_ref().filter(|lease| !is_held && lease.until > unix_now());
                 if other.is_some() || must_hold && !is_held {
@@ -213,6 +231,16 @@ impl Storage {
         Ok(self.update(computer, false, change).await?.definition)
     }
 
+    /// Undoes [`Self::set_deleted`] as if it had not happened, so that no host ends its links.
+    pub(crate) async fn cancel_deletion(&self, computer: &Definition) -> Result<(), Problem> {
+        let change = |head: &mut Head| {
+            head.definition.deleted_at = None;
+            head.definition.links_ended_at = computer.links_ended_at;
+            head.lease = None;
+        };
+        self.update(computer, false, change).await.map(drop)
+    }
+
     /// A lease of this host's stays as it is.
     pub(crate) async fn set_max_awake(&self, computer: &Definition, time: Option<Duration>) -> Result<(), Problem> {
         let lease = self.read_head(&computer.key()).await?.and_then(|(head, _)| head.lease);
@@ -244,14 +272,20 @@ impl Storage {
 
     /// Removes all of a computer's objects, unless another host has brought it back. The head goes last.
     pub(crate) async fn purge(&self, computer: &Definition) -> Result<(), Problem> {
-        if self.acquire(computer).await?.definition.deleted_at != computer.deleted_at {
+        let stored = self.acquire(computer).await?.definition;
+        if stored.deleted_at != computer.deleted_at {
             return self.release(computer).await;
         }
         self.under_lease(computer, self.remove_all_but(computer, None)).await?;
         for path in self.list(&library_path(computer)).await? {
             self.store.delete(&path).await.map_err(storage_error)?;
         }
-        self.store.delete(&head_path(&computer.key())).await.map_err(storage_error)
+        let mut tombstone = Head::new(stored);
+        // The usage names people.
+        tombstone.definition.usage = Usage::default();
+        let (key, bytes) = (computer.key(), serde_json::to_vec(&tombstone).map_err(storage_error)?);
+        self.store.put(&tombstone_path(&key), bytes.into()).await.map_err(storage_error)?;
+        self.store.delete(&head_path(&key)).await.map_err(storage_error)
     }
 
     async fn list(&self, folder: &Path) -> Result<Vec<Path>, Problem> {

@@ -77,5 +77,25 @@ async fn a_snapshot_uploads_only_changes_and_the_last_one_outlasts_an_unfinished
     let mut deleted = ada.clone();
     deleted.deleted_at = Some(1);
     a.purge(&deleted).await.unwrap();
-    assert_eq!(a.list(&Path::default()).await.unwrap(), []);
+    assert_eq!(a.list(&Path::default()).await.unwrap(), [tombstone_path(&ada.key())]);
+}
+
+#[tokio::test]
+async fn a_host_that_was_off_learns_of_a_deletion_after_the_purge() {
+    let ([a, b], ada) = two_hosts();
+    let deleted = a.set_deleted(&ada, Some(1)).await.unwrap();
+    a.purge(&deleted).await.unwrap();
+    assert_eq!(b.find("ada").await.unwrap(), None);
+    assert_eq!(b.definition_of(&ada).await.unwrap().as_ref(), Some(&deleted));
+    assert_eq!(b.acquire(&ada).await.unwrap().definition, deleted);
+    b.purge(&deleted).await.unwrap();
+    assert_eq!(a.list(&Path::default()).await.unwrap(), [tombstone_path(&ada.key())]);
+}
+
+#[tokio::test]
+async fn a_cancelled_deletion_ends_no_links() {
+    let ([a, b], ada) = two_hosts();
+    a.set_deleted(&ada, Some(1)).await.unwrap();
+    a.cancel_deletion(&ada).await.unwrap();
+    assert_eq!(b.acquire(&ada).await.unwrap().definition, ada);
 }
