@@ -57,6 +57,9 @@ pub trait Source: Send + Sync {
         Err(Error::no_windows())
     }
 
+    /// Lets the browsers on a virtual desktop save and quit, which a signal does not.
+    fn close_browsers(&self) {}
+
     /// `None` unless the source is a browser.
     fn browser(&self) -> Option<Arc<dyn Browser>> {
         None

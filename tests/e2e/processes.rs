@@ -11,7 +11,7 @@ use framewire_rig::{Agent, Host, Share, XServer, binary, is_running, wait_for, w
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::support::{SIZE, framewire, run, snapshot};
+use crate::support::{SIZE, framewire, run, snapshot, storing_page};
 
 const COMMAND: &str = "sleep 99 & a=$!; setsid sleep 99 & echo $$ $a $! >draft; mv draft ids; wait";
 
@@ -39,6 +39,30 @@ fn a_closed_terminal_ends_a_share_cleanly() {
     assert_eq!(fs::read_dir(folder.path().join("temporary")).unwrap().count(), 0);
     let file = fs::read_dir(folder.path().join("recordings")).unwrap().next().unwrap().unwrap().path();
     assert!(Reader::open(&file, "").unwrap().outline().unwrap().finished);
+}
+
+#[test]
+fn a_browser_on_a_virtual_desktop_keeps_what_a_page_stored_just_before_the_end() {
+    // A browser reaches nothing outside it.
+    let [host, _] = Host::pair();
+    for browser in ["chromium --no-sandbox --no-first-run --user-data-dir=profile", "firefox-esr --profile ."] {
+        let folder = TempDir::new().unwrap();
+        let requests = folder.path().join("requests");
+        let visit = || {
+            let mut command = host.command(binary("framewire"));
+            command.current_dir(&folder).env("HOME", folder.path());
+            let flags = ["--source", "virtual", "--monitors", "640x480", "--", "sh", "-c"];
+            let script = storing_page::open_in(browser) + " wait";
+            let mut share = Share::with(command, TempDir::new().unwrap(), "", &[&flags[..], &[&script]].concat());
+            let log = wait_for("the page", || fs::read_to_string(&requests).ok().filter(|log| log.contains("?stored")));
+            assert!(share.process.interrupt().success());
+            fs::remove_file(&requests).unwrap();
+            log
+        };
+        visit();
+        let log = visit();
+        assert!(log.contains(storing_page::FOUND_BOTH), "{browser}: {log}");
+    }
 }
 
 #[test]
@@ -76,13 +100,14 @@ fn output_that_cannot_be_written_is_an_error() {
 }
 
 #[test]
-fn twenty_virtual_desktops_start_at_once() {
-    let start = || {
-        let mut command = Command::new(binary("framewire"));
+fn twenty_virtual_desktops_start_at_once_in_two_network_namespaces() {
+    let hosts = Host::pair();
+    let start = |index: usize| {
+        let mut command = hosts[index % 2].command(binary("framewire"));
         command.args(["monitors", "--source", "virtual", "--monitors", "64x64", "--", "true"]);
         command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap()
     };
-    for child in [(); 20].map(|()| start()) {
+    for child in std::array::from_fn::<_, 20, _>(start) {
         let output = child.wait_with_output().unwrap();
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     }

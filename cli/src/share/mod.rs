@@ -141,6 +141,8 @@ pub(crate) async fn run(arguments: Arguments, ca_file: Option<PathBuf>, json: bo
         }
     };
     drop(admin_calls);
+    // First, since a node that stops kills the programs that its commands have started.
+    source.close_browsers();
     for event in node.stop().await {
         reporter.report(event);
     }

@@ -205,7 +205,7 @@ async fn share(settings: &Settings, socket: Arc<ControlSocket>) -> Result<(), Pr
         }
     };
     // First, since a node that stops kills its commands.
-    programs::end_all();
+    programs::end_all(&source);
     node.stop().await;
     _ = socket.report(&disk_report(), None);
     outcome

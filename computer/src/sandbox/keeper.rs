@@ -27,7 +27,7 @@ use rustix::{
 use super::{
     bubblewrap::{self, STAGED_HOME, STAGED_PLUGIN_LIST, STAGED_PROGRAM, STAGING},
     control, network,
-    spec::{SAVE_TIME, Spec},
+    spec::{BROWSER_TIME, SAVE_TIME, Spec},
 };
 
 const NOBODY: u32 = 65534;
@@ -122,7 +122,7 @@ fn supervise(mut sandbox: Child, lease: Option<Duration>) -> Result<(), String> 
     loop {
         match patience.map_or_else(|| Ok(events.recv()?), |patience| events.recv_timeout(patience)) {
             Ok(Event::Renewed) => {}
-            Ok(Event::Released) => patience = Some(SAVE_TIME + EXIT_TIME),
+            Ok(Event::Released) => patience = Some(BROWSER_TIME + SAVE_TIME + EXIT_TIME),
             Ok(Event::Ended(Ok(status))) if status.success() => return Ok(()),
             Ok(Event::Ended(status)) => {
                 return Err(format!("the sandbox ended with {}", status.map_err(failed("waiting"))?));

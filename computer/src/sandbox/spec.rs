@@ -11,7 +11,9 @@ use crate::settings::Settings;
 pub const HELPER_COMMAND: &str = "computer-helper";
 pub(super) const HOME: &str = "/home/agent";
 pub(super) const RUNTIME_FOLDER: &str = "/run/user/1000";
-/// How long a computer's programs get to save and end.
+/// The longest that closing a computer's browsers takes.
+pub(super) const BROWSER_TIME: Duration = Duration::from_secs(12);
+/// How long its other programs then get to save and end.
 pub(super) const SAVE_TIME: Duration = Duration::from_secs(10);
 /// Threads count too.
 pub(super) const MAX_PROCESSES: u64 = 4096;

@@ -337,6 +337,12 @@ impl Source {
         &self.environment
     }
 
+    /// Lets the browsers on a virtual desktop save and quit, before other programs are ended. It blocks for up to 10 s.
+    #[doc(hidden)]
+    pub fn close_browsers(&self) {
+        self.backend.close_browsers();
+    }
+
     /// The environment of the terminal's shell and of commands.
     pub(crate) fn shell_environment(&self, variables: &[(OsString, OsString)]) -> Environment {
         inherited_environment(variables, &[&self.environment[..], &self.shell_variables].concat())

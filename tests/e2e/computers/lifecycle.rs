@@ -10,7 +10,7 @@ use framewire_rig::{Agent, Computers, Host, Relay, binary, is_running, wait_unti
 use serde_json::{Value, json};
 
 use super::shell;
-use crate::support::{TestViewer, audit_details, http, refusal as refusal_of};
+use crate::support::{TestViewer, audit_details, http, refusal as refusal_of, storing_page};
 
 #[test]
 fn it_sleeps_only_when_unused_and_ten_callers_wake_it_once() {
@@ -146,17 +146,50 @@ fn the_http_api_runs_computers_at_a_remote_relay() {
 }
 
 #[test]
-fn a_browser_keeps_its_profile_through_sleep() {
+fn firefox_and_a_headless_chromium_keep_what_a_page_stored_just_before_sleep() {
     let computers = Computers::start(&["--no-network"]);
     let mut agent = Agent::start(&computers.create("ada")[2]);
-    let page = "<script>document.write('<h1>Visit ', localStorage.n = Number(localStorage.n ?? 0) + 1)</script>";
-    agent.call("write_file", json!({ "path": "page.html", "content": page }));
-    for visit in ["Visit 1", "Visit 2"] {
-        shell(&mut agent, "chromium page.html >/dev/null 2>&1 &");
-        let waited = agent.call("wait", json!({ "element": visit, "timeout_ms": 30_000 }));
-        assert_eq!(waited["met"], true, "{visit}: {}", agent.attempt("elements", json!({})));
-        computers.ask("sleep ada");
+    for browser in ["firefox-esr", "chromium --headless --remote-debugging-port=0 --user-data-dir=profile"] {
+        let mut visit = || {
+            let log = "until grep -q stored requests; do sleep 0.05; done; cat requests";
+            let log = shell(&mut agent, &format!("{} {log}", storing_page::open_in(browser)));
+            computers.ask("sleep ada");
+            log
+        };
+        visit();
+        let log = visit();
+        assert!(log.contains(storing_page::FOUND_BOTH), "{browser}: {log}");
     }
+}
+
+#[test]
+fn chromium_keeps_what_a_page_stored_just_before_sleep_though_the_page_asks_to_stay() {
+    let computers = Computers::start(&["--no-network"]);
+    let mut agent = Agent::start(&computers.create("ada")[2]);
+    let page = "<script>
+        function store(button) {
+            localStorage.note = 'kept';
+            document.cookie = 'login=kept; max-age=3600';
+            onbeforeunload = event => event.preventDefault();
+            button.textContent = 'Stored';
+        }
+        document.write(`<h1>Found ${localStorage.note} ${document.cookie}</h1><button onclick=store(this)>Sign in`);
+    </script>";
+    agent.call("write_file", json!({ "path": "index.html", "content": page }));
+    let await_element = |agent: &mut Agent, element| {
+        let waited = agent.call("wait", json!({ "element": element, "timeout_ms": 30_000 }));
+        assert_eq!(waited["met"], true, "{element}: {}", agent.attempt("elements", json!({ "name": "Found" })));
+    };
+    let open = "python3 -m http.server -b 127.0.0.1 >/dev/null 2>&1 &
+        until curl -s 127.0.0.1:8000; do sleep 0.05; done
+        chromium http://127.0.0.1:8000 >/dev/null 2>&1 &";
+    shell(&mut agent, open);
+    await_element(&mut agent, "Found undefined");
+    agent.call("click", json!({ "element": "Sign in" }));
+    await_element(&mut agent, "Stored");
+    computers.ask("sleep ada");
+    shell(&mut agent, open);
+    await_element(&mut agent, "Found kept login=kept");
 }
 
 #[test]

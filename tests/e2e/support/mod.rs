@@ -5,6 +5,7 @@ mod clock;
 mod command;
 mod desktop;
 mod picture;
+pub(crate) mod storing_page;
 mod viewer;
 mod window;
 

@@ -2,9 +2,11 @@
 
 #[cfg(feature = "accessibility")]
 mod accessibility;
+mod browsers;
 mod capture;
 mod controls;
 mod copies;
+mod display_number;
 mod format;
 mod injector;
 mod keyboard;

@@ -3,10 +3,6 @@
 use std::{
     ffi::{OsStr, OsString},
     io::{self, BufRead, BufReader, Read, Seek},
-    os::{
-        linux::net::SocketAddrExt,
-        unix::net::{SocketAddr, UnixDatagram},
-    },
     path::{Path, PathBuf},
     process::{Command, Stdio},
     thread,
@@ -20,6 +16,7 @@ use x11rb::{
 };
 
 use super::{
+    display_number::{self, Reservation},
     monitors,
     resize::Resizer,
     server::{Endpoint, Server},
@@ -72,22 +69,6 @@ pub(super) fn failed(part: &str, cause: impl std::fmt::Display) -> Error {
         format!("The virtual desktop could not start {part}: {cause}."),
         "It needs Xvfb, openbox and xterm. On Debian or Ubuntu: apt install xvfb openbox xterm",
     )
-}
-
-/// Reserves a display number against other framewire processes until the socket is dropped. The kernel frees an
-/// abstract socket when its process ends.
-fn reserve_display(number: u32) -> io::Result<UnixDatagram> {
-    UnixDatagram::bind_addr(&SocketAddr::from_abstract_name(format!("framewire-display-{number}"))?)
-}
-
-fn is_display_taken(number: u32) -> bool {
-    let socket = format!("/tmp/.X11-unix/X{number}");
-    // A server with a private /tmp is visible only through its abstract socket.
-    let is_listed = || {
-        let sockets = std::fs::read("/proc/net/unix").unwrap_or_default();
-        String::from_utf8_lossy(&sockets).contains(&format!("@{socket}\n"))
-    };
-    Path::new(&socket).exists() || Path::new(&format!("/tmp/.X{number}-lock")).exists() || is_listed()
 }
 
 #[derive(Default)]
@@ -196,19 +177,14 @@ impl DesktopProcesses {
         let mut cause = String::from("no display number is free");
         let mut attempts = 0;
         for number in DISPLAY_NUMBERS {
-            let reservation = reserve_display(number);
-            if reservation.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::AddrInUse)
-                || is_display_taken(number)
-            {
-                continue;
-            }
+            let Some(_reservation) = Reservation::new(number) else { continue };
             let display = format!(":{number}");
             match self.try_server(&display, config).map_err(|error| failed("Xvfb", error))? {
                 Ok(()) => return Ok(display),
                 Err(log) => cause = summarize(log),
             }
             // Losing the number to another program's server does not count as a failed attempt.
-            if !is_display_taken(number) {
+            if !display_number::has_server(number) {
                 attempts += 1;
             }
             if attempts == MAX_SERVER_ATTEMPTS {

@@ -2,7 +2,7 @@
 
 use std::{
     io::{self, Write},
-    sync::{Arc, mpsc},
+    sync::{Arc, Once, mpsc},
     thread::{self, JoinHandle},
 };
 
@@ -10,6 +10,7 @@ use framewire_codec::Size;
 use tempfile::NamedTempFile;
 
 use super::{
+    browsers,
     processes::{ACCESSIBILITY_SWITCHES, DesktopConfig, DesktopProcesses, Session, bus_config, failed},
     server::{AUTH_PROTOCOL, Endpoint},
     source::X11,
@@ -44,6 +45,8 @@ pub struct VirtualDesktop {
     authority: NamedTempFile,
     max_size: Option<Size>,
     supervisor: Option<(mpsc::Sender<Request>, JoinHandle<()>)>,
+    /// A browser that stays open is waited for only once.
+    browsers_closed: Once,
 }
 
 impl VirtualDesktop {
@@ -88,7 +91,8 @@ impl VirtualDesktop {
         let supervisor = thread::Builder::new().name("fw-desktop".into()).spawn(move || supervise(&config, inbox));
         let x11 = X11::at(Endpoint { display: String::new(), cookie: None });
         let supervisor = Some((requests, supervisor.map_err(Error::no_thread)?));
-        let mut desktop = Self { x11, environment, authority, max_size: is_resizable.then_some(screen), supervisor };
+        let max_size = is_resizable.then_some(screen);
+        let mut desktop = Self { x11, environment, authority, max_size, supervisor, browsers_closed: Once::new() };
         desktop.x11 = desktop.request(None)?;
         desktop.environment.set_x11_display(&desktop.x11.endpoint.display);
         desktop.environment.set("XAUTHORITY", desktop.authority.path());
@@ -122,6 +126,7 @@ impl VirtualDesktop {
 
 impl Drop for VirtualDesktop {
     fn drop(&mut self) {
+        self.close_browsers();
         if let Some((requests, supervisor)) = self.supervisor.take() {
             drop(requests);
             _ = supervisor.join();
@@ -178,6 +183,13 @@ impl Source for VirtualDesktop {
 
     fn window_manager(&self) -> Result<Box<dyn WindowManager>, Error> {
         self.x11.window_manager()
+    }
+
+    fn close_browsers(&self) {
+        // A desktop that failed to start has no display.
+        if self.x11.endpoint.cookie.is_some() {
+            self.browsers_closed.call_once(|| browsers::close_all(self.x11.endpoint.clone()));
+        }
     }
 }
 

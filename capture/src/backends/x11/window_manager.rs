@@ -86,6 +86,10 @@ impl Ewmh {
         Ok(self.0.connection.send_event(false, self.0.root(), mask, event)?.check()?)
     }
 
+    pub(super) fn request_close(&self, window: xproto::Window) -> Result<(), Error> {
+        self.request(window, "_NET_CLOSE_WINDOW", [0, FROM_PAGER, 0, 0, 0])
+    }
+
     /// A maximized or full-screen window cannot be moved.
     fn restore(&self, window: xproto::Window) -> Result<(), Error> {
         let mut fixed = Vec::new();
@@ -154,7 +158,7 @@ impl WindowManager for Ewmh {
 
     fn close(&self, window: u64) -> Result<(), Error> {
         let window = self.find(window)?;
-        self.request(window, "_NET_CLOSE_WINDOW", [0, FROM_PAGER, 0, 0, 0])?;
+        self.request_close(window)?;
         wait_until(|| Ok(!self.managed()?.contains(&window)))
     }
 }
