@@ -1,7 +1,6 @@
 //! The computers of one state folder.
 
 use std::{
-    cmp::Reverse,
     collections::BTreeMap,
     fs::{self, File},
     path::Path,
@@ -186,6 +185,9 @@ impl Supervisor {
     async fn add_new(&self, definition: Definition) -> Result<Computer, Problem> {
         let record = Record::new(definition);
         let folder = record.folder(&self.0.host.root);
+        if folder.exists() {
+            return Err(unusable(&folder, "it belongs to a computer that is not running"));
+        }
         let add = async {
             self.save(&record).await?;
             self.add(record, true).await
@@ -221,10 +223,11 @@ impl Supervisor {
             return Ok(computer);
         }
         let definition = storage.find(name.trim()).await?.ok_or_else(|| unknown(name))?;
-        if self.0.deleted.lock().iter().any(|record| record.definition.id == definition.id) {
-            return self.restore(name.trim()).await;
+        let deleted = self.0.deleted.lock().iter().find(|record| record.definition.id == definition.id).cloned();
+        match deleted {
+            Some(record) => self.restore(record).await,
+            None => self.add_new(definition).await,
         }
-        self.add_new(definition).await
     }
 
     /// Whether computers' memory is limited, which takes cgroups that this process may make.
@@ -277,7 +280,7 @@ impl Supervisor {
             if storage.find(name).await?.is_some() {
                 return Err(name_in_use(name));
             }
-            storage.set_deleted(&definition, None).await?;
+            storage.publish(&definition).await?;
         }
         let computer = self.add_new(definition).await?;
         computer.audit("create");
@@ -329,28 +332,29 @@ impl Supervisor {
     pub async fn undelete(&self, name: &str) -> Result<ComputerInfo, Problem> {
         self.collect_deleted().await;
         let _naming = self.0.naming.lock().await;
-        Ok(self.restore(name.trim()).await?.info())
-    }
-
-    async fn restore(&self, name: &str) -> Result<Computer, Problem> {
-        let deleted = self.0.deleted.lock().clone();
+        let (name, deleted) = (name.trim(), self.0.deleted.lock().clone());
+        // Another host may have purged an expired one, and the home here may be outdated.
         let latest = deleted
             .into_iter()
-            .rev()
-            .filter(|record| record.definition.name == name)
-            .min_by_key(|record| Reverse(record.definition.deleted_at));
-        let mut record = latest.ok_or_else(|| {
+            .filter(|record| record.definition.name == name && !self.has_expired(record))
+            .max_by_key(|record| record.definition.deleted_at);
+        let record = latest.ok_or_else(|| {
             Problem::new(
                 code::COMPUTER_UNKNOWN,
                 format!("No computer {} has been deleted in the last 30 days.", quoted(name)),
                 "List the computers.",
             )
         })?;
+        Ok(self.restore(record).await?.info())
+    }
+
+    async fn restore(&self, mut record: Record) -> Result<Computer, Problem> {
+        let Definition { name, id, .. } = &record.definition.clone();
         self.check_free(name)?;
         if let Some(storage) = &self.0.host.storage {
             let stored = match storage.find(name).await? {
-                None => storage.set_deleted(&record.definition, None).await?,
-                Some(other) if other.id != record.definition.id => return Err(name_in_use(name)),
+                None => storage.publish(&record.definition).await?,
+                Some(other) if other.id != *id => return Err(name_in_use(name)),
                 Some(stored) => stored,
             };
             record.definition.links_ended_at = stored.links_ended_at;
@@ -360,8 +364,8 @@ impl Supervisor {
         fs::write(&links, "").map_err(|error| unusable(&links, error))?;
         record.definition.deleted_at = None;
         self.save(&record).await?;
-        self.0.deleted.lock().retain(|other| other.definition.id != record.definition.id);
         let computer = self.add(record, false).await?;
+        self.forget_deleted(id);
         computer.audit("undelete");
         Ok(computer)
     }
@@ -372,33 +376,51 @@ impl Supervisor {
         join_all(computers.values().map(|computer| computer.act(Action::Stop))).await;
     }
 
-    async fn purge(&self) {
+    fn has_expired(&self, record: &Record) -> bool {
+        self.describe_deleted(record).kept_until.is_some_and(|until| until < SystemTime::now())
+    }
+
+    fn forget_deleted(&self, id: &str) {
+        self.0.deleted.lock().retain(|record| record.definition.id != id);
+    }
+
+    async fn purge_expired(&self) {
         self.collect_deleted().await;
         let _naming = self.0.naming.lock().await;
-        let mut expired = self.0.deleted.lock().clone();
-        expired
-            .retain(|record| self.describe_deleted(record).kept_until.is_some_and(|until| until < SystemTime::now()));
-        for record in expired {
-            let folder = record.folder(&self.0.host.root);
-            let purge = async {
-                if let Some(storage) = &self.0.host.storage {
-                    storage.purge(&record.definition).await?;
-                }
-                blocking(move || fs::remove_dir_all(&folder).map_err(|error| unusable(&folder, error))).await
-            };
-            match purge.await {
-                Ok(()) => self.0.deleted.lock().retain(|other| other.definition.id != record.definition.id),
-                Err(problem) => {
-                    tracing::warn!("the deleted computer {} cannot be removed: {problem}", record.definition.name)
-                }
+        let deleted = self.0.deleted.lock().clone();
+        for record in deleted.into_iter().filter(|record| self.has_expired(record)) {
+            let name = record.definition.name.clone();
+            if let Err(problem) = self.purge(record).await {
+                tracing::warn!("the deleted computer {name} cannot be removed: {problem}");
             }
         }
+    }
+
+    /// The store decides, since the home here may have changes that were never saved.
+    async fn purge(&self, mut record: Record) -> Result<(), Problem> {
+        let deleted_at = match &self.0.host.storage {
+            Some(storage) => storage.purge(&record.definition).await?,
+            None => record.definition.deleted_at,
+        };
+        if deleted_at.is_none() {
+            self.restore(record).await?;
+        } else if deleted_at == record.definition.deleted_at {
+            let folder = record.folder(&self.0.host.root);
+            blocking(move || fs::remove_dir_all(&folder).map_err(|error| unusable(&folder, error))).await?;
+            self.forget_deleted(&record.definition.id);
+        } else {
+            record.definition.deleted_at = deleted_at;
+            self.save(&record).await?;
+            self.forget_deleted(&record.definition.id);
+            self.0.deleted.lock().push(record);
+        }
+        Ok(())
     }
 }
 
 async fn purge_regularly(supervisor: Weak<Inner>) {
     while let Some(inner) = supervisor.upgrade() {
-        Supervisor(inner).purge().await;
+        Supervisor(inner).purge_expired().await;
         tokio::time::sleep(PURGE_PERIOD).await;
     }
 }

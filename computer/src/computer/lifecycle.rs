@@ -20,7 +20,8 @@ use crate::{error::wake_failed, host::Host, record::unix_now, sandbox::Job, stor
 
 /// Callers that come this soon after a wake has failed get the same answer.
 const FAILURE_MEMORY: Duration = Duration::from_secs(1);
-const SAVE_RETRY_PERIOD: Duration = Duration::from_secs(30);
+/// After a request to the object store has failed.
+const RETRY_PERIOD: Duration = Duration::from_secs(30);
 /// Each check is a request to the object store, for each sleeping computer.
 const DELETION_CHECK_PERIOD: Duration = Duration::from_secs(300);
 
@@ -78,8 +79,8 @@ impl Lifecycle {
                         continue;
                     }
                     _turn = check_turn, if host.storage.is_some() => {
-                        _ = Box::pin(context.persistence.check_deletion()).await;
-                        self.check_at = Instant::now() + DELETION_CHECK_PERIOD;
+                        let is_done = Box::pin(context.persistence.check_deletion()).await.is_ok();
+                        self.check_at = Instant::now() + if is_done { DELETION_CHECK_PERIOD } else { RETRY_PERIOD };
                         continue;
                     }
                 },
@@ -96,7 +97,7 @@ impl Lifecycle {
     async fn save(&mut self) -> Result<(), Problem> {
         let persistence = &self.context.persistence;
         let saved = async { persistence.close(&persistence.open().await?).await }.await;
-        self.save_at = Instant::now() + SAVE_RETRY_PERIOD;
+        self.save_at = Instant::now() + RETRY_PERIOD;
         saved
     }
 
@@ -134,7 +135,7 @@ impl Lifecycle {
             return Next::Wait;
         }
         let outcome = awake::run(&mut self.context, command).await;
-        self.save_at = Instant::now() + SAVE_RETRY_PERIOD;
+        self.save_at = Instant::now() + RETRY_PERIOD;
         match outcome {
             Outcome::Failed(problem) => self.failure = Some((problem, Instant::now())),
             Outcome::Slept(Some(command)) => return Next::Handle(command),
@@ -175,13 +176,13 @@ impl Lifecycle {
         let (computer, now) = (persistence.definition(), unix_now());
         // The relay has to end the links, and to write the audit.
         proxy.await_relay().await?;
-        let storage = persistence.host.storage.as_ref();
-        if let Some(storage) = storage {
-            storage.set_deleted(&computer, Some(now)).await?;
-        }
+        let stored = match &persistence.host.storage {
+            Some(storage) => Some((storage, storage.delete(&computer, now).await?)),
+            None => None,
+        };
         if let Err(problem) = persistence.update(|record| record.definition.deleted_at = Some(now)).await {
-            if let Some(storage) = storage {
-                storage.cancel_deletion(&computer).await?;
+            if let Some((storage, before)) = stored {
+                storage.cancel_deletion(&before).await?;
             }
             return Err(problem);
         }

@@ -118,17 +118,25 @@ fn supervise(mut sandbox: Child, lease: Option<Duration>) -> Result<(), String> 
         }
         sender.send(Event::Released)
     });
-    let mut patience = lease;
+    let from_now = |time| Instant::now() + time;
+    let mut deadline = lease.map(from_now);
     loop {
-        match patience.map_or_else(|| Ok(events.recv()?), |patience| events.recv_timeout(patience)) {
-            Ok(Event::Renewed) => {}
-            Ok(Event::Released) => patience = Some(BROWSER_TIME + SAVE_TIME + EXIT_TIME),
+        let left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
+        match left.map_or_else(|| Ok(events.recv()?), |left| events.recv_timeout(left)) {
+            Ok(Event::Renewed) => deadline = lease.map(from_now),
+            // Another host may run the computer soon after the lease's end.
+            Ok(Event::Released) => {
+                deadline = deadline.into_iter().chain([from_now(BROWSER_TIME + SAVE_TIME + EXIT_TIME)]).min();
+            }
             Ok(Event::Ended(Ok(status))) if status.success() => return Ok(()),
             Ok(Event::Ended(status)) => {
                 return Err(format!("the sandbox ended with {}", status.map_err(failed("waiting"))?));
             }
             // Every process in it ends with bubblewrap.
-            Err(RecvTimeoutError::Timeout) => _ = process::kill_process(pid, Signal::KILL),
+            Err(RecvTimeoutError::Timeout) => {
+                _ = process::kill_process(pid, Signal::KILL);
+                deadline = None;
+            }
             Err(RecvTimeoutError::Disconnected) => return Ok(()),
         }
     }

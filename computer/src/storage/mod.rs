@@ -1,7 +1,7 @@
 //! Homes in an object store, and the lease by which only one host runs a computer.
 //!
 //! Each computer has one object `NAME@ID/head`, which names its latest snapshot and the host that has the lease. It is
-//! only ever replaced by a conditional write. A purge leaves the tombstone `deleted/NAME@ID` in its place, for hosts that
+//! only ever replaced by a conditional write. A purge leaves only the tombstone `deleted/NAME@ID`, for hosts that
 //! have not seen the deletion.
 
 mod snapshot;
@@ -173,7 +173,7 @@ impl Storage {
         &self,
         computer: &Definition,
         must_hold: bool,
-        change: impl Fn(&mut Head),
+        mut change: impl FnMut(&mut Head),
     ) -> Result<Head, Problem> {
         let key = computer.key();
         let attempts = async {
@@ -221,24 +221,31 @@ impl Storage {
         self.update(computer, true, change).await.map(drop)
     }
 
-    /// Returns the store's definition.
-    pub(crate) async fn set_deleted(&self, computer: &Definition, at: Option<u64>) -> Result<Definition, Problem> {
-        let change = |head: &mut Head| {
-            head.definition.deleted_at = at;
-            head.definition.links_ended_at = at.or(head.definition.links_ended_at);
-            head.lease = None;
-        };
+    /// Stores a new computer, or undeletes one. Returns the store's definition.
+    pub(crate) async fn publish(&self, computer: &Definition) -> Result<Definition, Problem> {
+        let change = |head: &mut Head| (head.definition.deleted_at, head.lease) = (None, None);
         Ok(self.update(computer, false, change).await?.definition)
     }
 
-    /// Undoes [`Self::set_deleted`] as if it had not happened, so that no host ends its links.
-    pub(crate) async fn cancel_deletion(&self, computer: &Definition) -> Result<(), Problem> {
+    /// Returns the definition that the store had before.
+    pub(crate) async fn delete(&self, computer: &Definition, at: u64) -> Result<Definition, Problem> {
+        let mut before = computer.clone();
         let change = |head: &mut Head| {
-            head.definition.deleted_at = None;
-            head.definition.links_ended_at = computer.links_ended_at;
+            before = head.definition.clone();
+            (head.definition.deleted_at, head.definition.links_ended_at, head.lease) = (Some(at), Some(at), None);
+        };
+        self.update(computer, false, change).await?;
+        Ok(before)
+    }
+
+    /// Undoes [`Self::delete`], which returned `before`. Unlike an undeletion, it lets the hosts keep their links.
+    pub(crate) async fn cancel_deletion(&self, before: &Definition) -> Result<(), Problem> {
+        let change = |head: &mut Head| {
+            head.definition.deleted_at = before.deleted_at;
+            head.definition.links_ended_at = before.links_ended_at;
             head.lease = None;
         };
-        self.update(computer, false, change).await.map(drop)
+        self.update(before, false, change).await.map(drop)
     }
 
     /// A lease of this host's stays as it is.
@@ -270,11 +277,12 @@ impl Storage {
         }
     }
 
-    /// Removes all of a computer's objects, unless another host has brought it back. The head goes last.
-    pub(crate) async fn purge(&self, computer: &Definition) -> Result<(), Problem> {
+    /// Removes all of a computer's objects, the head last. It does not if another host has undeleted the computer or
+    /// deleted it anew. Returns the time of deletion that the store has.
+    pub(crate) async fn purge(&self, computer: &Definition) -> Result<Option<u64>, Problem> {
         let stored = self.acquire(computer).await?.definition;
         if stored.deleted_at != computer.deleted_at {
-            return self.release(computer).await;
+            return self.release(computer).await.map(|()| stored.deleted_at);
         }
         self.under_lease(computer, self.remove_all_but(computer, None)).await?;
         for path in self.list(&library_path(computer)).await? {
@@ -285,7 +293,8 @@ impl Storage {
         tombstone.definition.usage = Usage::default();
         let (key, bytes) = (computer.key(), serde_json::to_vec(&tombstone).map_err(storage_error)?);
         self.store.put(&tombstone_path(&key), bytes.into()).await.map_err(storage_error)?;
-        self.store.delete(&head_path(&key)).await.map_err(storage_error)
+        self.store.delete(&head_path(&key)).await.map_err(storage_error)?;
+        Ok(computer.deleted_at)
     }
 
     async fn list(&self, folder: &Path) -> Result<Vec<Path>, Problem> {

@@ -72,7 +72,7 @@ async fn a_snapshot_uploads_only_changes_and_the_last_one_outlasts_an_unfinished
     assert!(b.restore(&ada, &second, &there).await.unwrap_err().message().contains("is damaged"));
     assert!(fs::read(there.image()).unwrap() == saved);
 
-    b.set_deleted(&ada, Some(1)).await.unwrap();
+    b.delete(&ada, 1).await.unwrap();
     assert_eq!(a.find("ada").await.unwrap(), None);
     let mut deleted = ada.clone();
     deleted.deleted_at = Some(1);
@@ -83,7 +83,8 @@ async fn a_snapshot_uploads_only_changes_and_the_last_one_outlasts_an_unfinished
 #[tokio::test]
 async fn a_host_that_was_off_learns_of_a_deletion_after_the_purge() {
     let ([a, b], ada) = two_hosts();
-    let deleted = a.set_deleted(&ada, Some(1)).await.unwrap();
+    a.delete(&ada, 1).await.unwrap();
+    let deleted = a.definition_of(&ada).await.unwrap().unwrap();
     a.purge(&deleted).await.unwrap();
     assert_eq!(b.find("ada").await.unwrap(), None);
     assert_eq!(b.definition_of(&ada).await.unwrap().as_ref(), Some(&deleted));
@@ -93,9 +94,11 @@ async fn a_host_that_was_off_learns_of_a_deletion_after_the_purge() {
 }
 
 #[tokio::test]
-async fn a_cancelled_deletion_ends_no_links() {
+async fn a_cancelled_deletion_ends_no_links_and_keeps_another_hosts_deletion() {
     let ([a, b], ada) = two_hosts();
-    a.set_deleted(&ada, Some(1)).await.unwrap();
-    a.cancel_deletion(&ada).await.unwrap();
-    assert_eq!(b.acquire(&ada).await.unwrap().definition, ada);
+    a.cancel_deletion(&a.delete(&ada, 1).await.unwrap()).await.unwrap();
+    assert_eq!(b.delete(&ada, 2).await.unwrap(), ada);
+    a.cancel_deletion(&a.delete(&ada, 3).await.unwrap()).await.unwrap();
+    let stored = b.definition_of(&ada).await.unwrap().unwrap();
+    assert_eq!((stored.deleted_at, stored.links_ended_at), (Some(2), Some(2)));
 }

@@ -87,3 +87,38 @@ fn a_deletion_ends_the_links_of_every_host_for_good() {
     wait_until("the deletion", || second.ask("list")["deleted"][0]["name"] == "ada");
     assert_eq!(second.attempt("links ada")["code"], "computer_unknown");
 }
+
+/// Restarts a host as if it had deleted its computers over 30 days ago.
+fn with_expired_deletions(mut host: Computers, store: &ObjectStore) -> Computers {
+    host.process.terminate();
+    for entry in std::fs::read_dir(host.state.path().join("computers")).unwrap() {
+        let path = entry.unwrap().path().join("computer.json");
+        let Ok(text) = std::fs::read_to_string(&path) else { continue };
+        let mut record: serde_json::Value = serde_json::from_str(&text).unwrap();
+        record["deleted_at"] = 1.into();
+        std::fs::write(path, record.to_string()).unwrap();
+    }
+    host.again(store.client(), &ARGUMENTS)
+}
+
+#[test]
+#[ignore = "needs SeaweedFS; scripts/test --full runs it"]
+fn a_host_purges_and_restores_by_what_the_store_says() {
+    let store = ObjectStore::start();
+    let [first, second] = [(); 2].map(|()| Computers::with(store.client(), TempDir::new().unwrap(), &ARGUMENTS));
+    first.create("ada --quota 500MB");
+    second.ask("links ada");
+    let second = with_expired_deletions(second, &store);
+    wait_until("the live computer's return", || second.ask("list")["computers"][0]["name"] == "ada");
+
+    first.ask("delete ada");
+    let second = with_expired_deletions(second, &store);
+    wait_until("the store's time", || second.ask("list")["deleted"][0] == first.ask("list")["deleted"][0]);
+
+    // The first host has two deleted computers of this name, and the second undeletes the earlier one.
+    let earlier = first.ask("list")["deleted"][0].take();
+    first.create("ada --quota 600MB");
+    first.ask("delete ada");
+    second.ask("undelete ada");
+    assert_eq!(first.ask("show ada")["disk_quota"], earlier["disk_quota"].as_u64().unwrap());
+}
