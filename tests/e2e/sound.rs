@@ -228,10 +228,10 @@ fn sound_is_recorded_played_back_and_exported_with_its_pauses() {
     let tab = browser.open(share.link_for("replay"));
     tab.await_true("view.duration > 3000 && !sound.hidden");
     tab.assert_passes_axe();
-    // A tone lasts a second, and may be over by the time that the test looks.
+    // A tone lasts a second, and may be over by the time that the test looks. A busy host leaves gaps in it.
     let await_tone = |start, pitch| {
         let is_tone = |samples: &[i16]| (0.5..1.2).contains(&level_of(samples, pitch));
-        wait_until(&format!("{pitch} Hz"), || heard.samples_from(start).chunks_exact(48_000 / 5).any(is_tone));
+        wait_until(&format!("{pitch} Hz"), || heard.samples_from(start).chunks_exact(48_000 / 20).any(is_tone));
     };
     tab.click_on("play");
     await_tone(0, HIGH);

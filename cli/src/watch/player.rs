@@ -142,7 +142,12 @@ impl Player {
         if self.speed != 1 {
             return;
         }
+        let was_open = self.sound.is_open();
         let played = self.recording.channel_messages().try_for_each(|message| self.sound.play(message));
+        // Opening the output can take seconds, whose sound would be skipped.
+        if !was_open && self.sound.is_open() {
+            self.clock = Some(PlaybackClock::start(self.recording.position()));
+        }
         if let Err(problem) = played {
             self.show_message(format!("{} {}", problem.message(), problem.hint()));
         }

@@ -32,6 +32,10 @@ impl Sound {
         !self.is_muted
     }
 
+    pub(super) fn is_open(&self) -> bool {
+        self.player.is_some()
+    }
+
     /// When to show a picture that has just come, if it is to wait for its sound.
     pub(super) fn picture_due(&self) -> Option<Instant> {
         self.played_at.filter(|at| at.elapsed() < MAX_PACKET_GAP).map(|_| Instant::now() + PICTURE_DELAY)
