@@ -41,7 +41,7 @@ pub use signal::is_hangup_ignored;
 pub use {
     allocator::{trim_heaps, tune_allocator},
     colour::Range,
-    pages::zeroed_pixels,
+    pages::{sparse_pixels, zeroed_pixels},
     priority::lower_thread_priority,
     process_tree::ProcessTree,
     rows::HASH_WINDOW,

@@ -6,7 +6,7 @@
 /// all in a virtual machine. So where the system offers huge pages on request, this requests them.
 pub fn zeroed_pixels(count: usize) -> Vec<u32> {
     #[allow(unused_mut)]
-    let mut pixels = allocate(count);
+    let mut pixels = sparse_pixels(count);
     #[cfg(target_os = "linux")]
     {
         const HUGE_PAGE: usize = 2 << 20;
@@ -23,11 +23,12 @@ pub fn zeroed_pixels(count: usize) -> Vec<u32> {
     pixels
 }
 
-/// Gives a large buffer a mapping of its own, which goes back to the system when the buffer is freed.
+/// Like [`zeroed_pixels`] on ordinary pages, for a buffer of which little is written. A large one gets a mapping of its
+/// own, which goes back to the system when the buffer is freed.
 ///
 /// Once glibc has freed one mapping, it takes blocks of that size from its heaps and keeps them there. It does that only
 /// up to 32 MiB, so a larger request stays mapped. The surplus is never touched, and costs only address space.
-fn allocate(count: usize) -> Vec<u32> {
+pub fn sparse_pixels(count: usize) -> Vec<u32> {
     const MIN_MAPPED_PIXELS: usize = (1 << 20) / 4;
     const ALWAYS_MAPPED_PIXELS: usize = (33 << 20) / 4;
     let is_glibc = cfg!(all(target_os = "linux", target_env = "gnu", target_pointer_width = "64"));

@@ -4,11 +4,7 @@
 use framewire_sys::{RGB, Simd};
 
 use super::tile_mask::diff_bits;
-use crate::{
-    geometry::Size,
-    picture::View,
-    slots::{SLOT_SIZE, Slots},
-};
+use crate::{geometry::Size, picture::View, slots::SLOT_SIZE};
 
 pub(super) const GLYPH_SLOTS: usize = 256;
 /// Fewer pixels than this cost no more than a reference to a slot.
@@ -30,7 +26,8 @@ struct Entry {
 }
 
 pub(super) struct GlyphCache {
-    slots: Slots,
+    /// Each slot's rows are packed at its start, so that a glyph touches one page.
+    pixels: Vec<u32>,
     /// One for each slot in use.
     entries: Vec<Entry>,
     lookups: u64,
@@ -38,7 +35,8 @@ pub(super) struct GlyphCache {
 
 impl GlyphCache {
     pub(super) fn new() -> Self {
-        Self { slots: Slots::new(GLYPH_SLOTS), entries: Vec::with_capacity(GLYPH_SLOTS), lookups: 0 }
+        let pixels = framewire_sys::sparse_pixels(GLYPH_SLOTS * SLOT_SIZE.area());
+        Self { pixels, entries: Vec::with_capacity(GLYPH_SLOTS), lookups: 0 }
     }
 
     pub(super) fn is_cacheable(pixels: View<'_>, patches: usize) -> bool {
@@ -62,9 +60,10 @@ impl GlyphCache {
         let hash =
             pixels.rows().step_by(2).flatten().fold(0u32, |hash, pixel| hash.rotate_left(5).wrapping_add(pixel & RGB));
         let size = pixels.size();
+        let width = size.width as usize;
         let has_pixels = |&slot: &usize| {
-            let saved = self.slots.view(slot).crop(size.rect());
-            saved.rows().zip(pixels.rows()).all(|(a, b)| diff_bits(simd, a, b) == 0)
+            let saved = self.pixels[slot * SLOT_SIZE.area()..].chunks(width);
+            saved.zip(pixels.rows()).all(|(a, b)| diff_bits(simd, a, b) == 0)
         };
         let candidates = self.entries.iter().enumerate().filter(|(_, entry)| entry.hash == hash && entry.size == size);
         let cached = candidates.map(|(slot, _)| slot).find(has_pixels);
@@ -78,7 +77,9 @@ impl GlyphCache {
         if cached.is_some() {
             return GlyphLookup::Cached(slot);
         }
-        self.slots.save(slot, pixels);
+        for (to, from) in self.pixels[slot * SLOT_SIZE.area()..].chunks_mut(width).zip(pixels.rows()) {
+            to.copy_from_slice(from);
+        }
         GlyphLookup::New(slot)
     }
 }
