@@ -185,14 +185,19 @@ impl Supervisor {
     async fn add_new(&self, definition: Definition) -> Result<Computer, Problem> {
         let record = Record::new(definition);
         let folder = record.folder(&self.0.host.root);
-        if folder.exists() {
+        let is_new_folder = !folder.exists();
+        if Record::load(&folder)?.is_some() {
             return Err(unusable(&folder, "it belongs to a computer that is not running"));
         }
         let add = async {
             self.save(&record).await?;
             self.add(record, true).await
         };
-        add.await.inspect_err(|_| _ = fs::remove_dir_all(folder))
+        let added = add.await;
+        if added.is_err() && is_new_folder {
+            _ = fs::remove_dir_all(folder);
+        }
+        added
     }
 
     /// Moves the computers that have been deleted, here or on another host, to the list of deleted ones.

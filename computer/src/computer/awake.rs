@@ -27,7 +27,7 @@ use crate::{
     error::wake_failed,
     home::Home,
     record::this_month,
-    sandbox::{Job, Report, ReportWithStream, Request, Sandbox},
+    sandbox::{Job, Report, ReportWithStream, Request, SAVE_TIME, Sandbox},
     storage::{LEASE_TIME, RENEWAL_PERIOD},
 };
 
@@ -143,6 +143,8 @@ struct Awake<'a> {
     folder: PathBuf,
     home: Arc<Home>,
     sandbox: Sandbox,
+    /// When the sandbox's lease was last renewed.
+    renewed_at: Instant,
     history: History,
     /// The id of whoever has control.
     holder: Option<u64>,
@@ -185,6 +187,7 @@ impl<'a> Awake<'a> {
             folder,
             home,
             sandbox,
+            renewed_at: Instant::now(),
             history,
             holder: None,
             transfers: JoinSet::new(),
@@ -276,12 +279,12 @@ impl<'a> Awake<'a> {
         Ok(now + left.clamp(Duration::from_millis(10), ACCOUNTING_PERIOD))
     }
 
-    /// Waits for the time of the next renewal, and makes it. Without storage it never ends.
-    fn next_renewal(&self) -> BoxFuture<'static, Result<(), Problem>> {
+    /// Makes the renewal that follows an attempt at `last`. Without storage it never ends.
+    fn next_renewal(&self, last: Instant) -> BoxFuture<'static, Result<(), Problem>> {
         let persistence = self.context.persistence.clone();
         Box::pin(async move {
             let Some(storage) = &persistence.host.storage else { return std::future::pending().await };
-            tokio::time::sleep(RENEWAL_PERIOD).await;
+            sleep_until((last + RENEWAL_PERIOD).into()).await;
             storage.renew(&persistence.definition()).await
         })
     }
@@ -289,8 +292,8 @@ impl<'a> Awake<'a> {
     /// Returns why the computer is to sleep, and the command that asks for it.
     async fn serve(&mut self) -> (String, Option<Command>) {
         let mut used_at = Instant::now();
-        let (mut account_at, mut disk_at, mut renewed_at) = (used_at, used_at, used_at);
-        let mut renewal = self.next_renewal();
+        let (mut account_at, mut disk_at) = (used_at, used_at);
+        let mut renewal = self.next_renewal(self.renewed_at);
         let mut room_checks = tokio::time::interval(ROOM_CHECK_PERIOD);
         loop {
             let was_in_use = self.is_in_use();
@@ -302,15 +305,16 @@ impl<'a> Awake<'a> {
                     match outcome {
                         Ok(()) => {
                             self.sandbox.renew_lease().await;
-                            renewed_at = Instant::now();
+                            self.renewed_at = Instant::now();
                         }
-                        // Its programs can still save before the keeper kills them.
-                        Err(problem) if problem.code() == code::WAKE_REFUSED || renewed_at.elapsed() + RENEWAL_PERIOD > LEASE_TIME => {
+                        // After another attempt, its programs would have no time to save before the keeper kills them.
+                        Err(problem) if problem.code() == code::WAKE_REFUSED
+                            || self.renewed_at.elapsed() + RENEWAL_PERIOD + SAVE_TIME > LEASE_TIME => {
                             return (format!("its lease ended: {problem}"), None);
                         }
                         Err(_) => {}
                     }
-                    renewal = self.next_renewal();
+                    renewal = self.next_renewal(Instant::now());
                 }
                 () = sleep_until(account_at.into()) => match self.account(true).await {
                     Ok(next) => account_at = next,

@@ -21,7 +21,7 @@ pub(crate) use self::{
     bubblewrap::check_hidden,
     control::{Report, Request},
     launcher::{Launcher, ReportWithStream, Sandbox},
-    spec::{Job, NetworkAccess},
+    spec::{Job, NetworkAccess, SAVE_TIME},
 };
 
 /// The whole of a helper process, which must still have one thread. `argument` is what follows [`HELPER_COMMAND`].

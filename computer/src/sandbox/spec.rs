@@ -14,7 +14,7 @@ pub(super) const RUNTIME_FOLDER: &str = "/run/user/1000";
 /// The longest that closing a computer's browsers takes.
 pub(super) const BROWSER_TIME: Duration = Duration::from_secs(12);
 /// How long its other programs then get to save and end.
-pub(super) const SAVE_TIME: Duration = Duration::from_secs(10);
+pub(crate) const SAVE_TIME: Duration = Duration::from_secs(10);
 /// Threads count too.
 pub(super) const MAX_PROCESSES: u64 = 4096;
 
