@@ -52,7 +52,7 @@ fn a_browser_on_a_virtual_desktop_keeps_what_a_page_stored_just_before_the_end()
             let mut command = host.command(binary("framewire"));
             command.current_dir(&folder).env("HOME", folder.path());
             let flags = ["--source", "virtual", "--monitors", "640x480", "--", "sh", "-c"];
-            let script = storing_page::open_in(browser) + " wait";
+            let script = storing_page::open(storing_page::PAGE, browser) + " wait";
             let mut share = Share::with(command, TempDir::new().unwrap(), "", &[&flags[..], &[&script]].concat());
             let log = wait_for("the page", || fs::read_to_string(&requests).ok().filter(|log| log.contains("?stored")));
             assert!(share.process.interrupt().success());

@@ -152,7 +152,7 @@ fn firefox_and_a_headless_chromium_keep_what_a_page_stored_just_before_sleep() {
     for browser in ["firefox-esr", "chromium --headless --remote-debugging-port=0 --user-data-dir=profile"] {
         let mut visit = || {
             let log = "until grep -q stored requests; do sleep 0.05; done; cat requests";
-            let log = shell(&mut agent, &format!("{} {log}", storing_page::open_in(browser)));
+            let log = shell(&mut agent, &format!("{} {log}", storing_page::open(storing_page::PAGE, browser)));
             computers.ask("sleep ada");
             log
         };
@@ -175,14 +175,11 @@ fn chromium_keeps_what_a_page_stored_just_before_sleep_though_the_page_asks_to_s
         }
         document.write(`<h1>Found ${localStorage.note} ${document.cookie}</h1><button onclick=store(this)>Sign in`);
     </script>";
-    agent.call("write_file", json!({ "path": "index.html", "content": page }));
     let await_element = |agent: &mut Agent, element| {
         let waited = agent.call("wait", json!({ "element": element, "timeout_ms": 30_000 }));
         assert_eq!(waited["met"], true, "{element}: {}", agent.attempt("elements", json!({ "name": "Found" })));
     };
-    let open = "python3 -m http.server -b 127.0.0.1 >/dev/null 2>&1 &
-        until curl -s 127.0.0.1:8000; do sleep 0.05; done
-        chromium http://127.0.0.1:8000 >/dev/null 2>&1 &";
+    let open = &storing_page::open(page, "chromium");
     shell(&mut agent, open);
     await_element(&mut agent, "Found undefined");
     agent.call("click", json!({ "element": "Sign in" }));

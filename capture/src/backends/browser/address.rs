@@ -112,6 +112,7 @@ mod tests {
         let addresses = [
             "https://ada:pw@example.org/reset/1?token=2#3",
             " example.org?token=2",
+            "http://example.org#2",
             "example.org:80",
             "pw@example.org",
         ];
